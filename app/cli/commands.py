@@ -1,0 +1,77 @@
+"""The command tree. A tool's command is built only when it is asked for."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+import holdwater
+from holdwater import catalogue
+from holdwater.cli.tool_command import read_text, tool_command
+from holdwater.shared.errors import InputError
+
+SHORT_NAMES = {
+    "audit": "audit_backtest",
+    "check": "check_path",
+    "probe": "probe_backtest",
+    "report": "audit_report",
+    "verdict": "audit_verdict",
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*super().list_commands(ctx), *SHORT_NAMES, *(name.replace("_", "-") for name in catalogue.listings())]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if command := super().get_command(ctx, cmd_name):
+            return command
+        listing = catalogue.listings().get(SHORT_NAMES.get(cmd_name, cmd_name.replace("-", "_")))
+        if listing is None:
+            return None
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(cmd_name, short_help=listing.stored["tool"]["title"])(tool_command(listing))
+        return typer.main.get_command(single)
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"holdwater {holdwater.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Audit trading backtests. Exit codes: 0 passed, 1 failed, 2 bad input, 3 neither passed nor failed."""
+
+
+@app.command()
+def call(
+    tool: Annotated[str, typer.Argument(help="The tool's name.")],
+    arguments: Annotated[str, typer.Argument(help="A JSON object, @FILE, or - for standard input.")] = "{}",
+) -> None:
+    """Call any tool and print its result as JSON."""
+    from holdwater.cli import output
+
+    with output.errors_as_exit():
+        listing = catalogue.find(tool)
+        if arguments == "-":
+            arguments = sys.stdin.read()
+        elif arguments.startswith("@"):
+            arguments = read_text("arguments", arguments[1:])
+        try:
+            decoded = json.loads(arguments)
+        except (ValueError, RecursionError) as error:
+            raise InputError("arguments", f"not valid JSON ({error})", "Give one JSON object.") from None
+        if not isinstance(decoded, dict):
+            raise InputError("arguments", "not a JSON object", 'Write {"name": value}.')
+    output.show(listing.name, output.run(listing, decoded), as_json=True)

@@ -1,0 +1,1 @@
+"""Guided prompts, one Markdown file each."""

@@ -1,0 +1,1 @@
+"""The workflow: start, verdict, one-call audit, ledger and report."""

@@ -1,0 +1,1 @@
+"""Does the code read the future?"""

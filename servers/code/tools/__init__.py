@@ -1,0 +1,1 @@
+"""The code server's tools: one module each, beside its generated listing."""

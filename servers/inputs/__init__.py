@@ -1,0 +1,1 @@
+"""Does the decision follow its inputs?"""

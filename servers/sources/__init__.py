@@ -1,0 +1,1 @@
+"""Do the risk sources answer the same question?"""

@@ -1,0 +1,1 @@
+"""How much independent, unseen evidence is there?"""

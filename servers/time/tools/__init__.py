@@ -1,0 +1,1 @@
+"""The time server's tools: one module each, beside its generated listing."""

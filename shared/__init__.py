@@ -1,0 +1,1 @@
+"""What every server builds on: schemas, the audit session, table reading, statistics and MCP plumbing."""

@@ -1,0 +1,121 @@
+"""What a tool hands to an audit. These models are stored: add fields with defaults, never remove or rename one."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from holdwater.shared.schemas.base import CheckName, Model, Status
+from holdwater.shared.schemas.findings import Finding
+
+# A `subject` file is the strategy's own (code, returns, trades): sharing one passes the trial count on.
+# A `context` file is data that many strategies use (prices, a benchmark).
+FileRole = Literal["subject", "context"]
+
+# The first three state a count. The rest are floors, which alone leave the count unknown.
+Provenance = Literal["declared", "grid", "log", "seen", "series", "experiments", "inherited"]
+
+
+class FileRef(Model):
+    path: str
+    sha256: str
+    size: int
+    role: FileRole = "subject"
+    grows: bool = False
+
+
+class TrialCount(Model):
+    """A lower bound on the number of variants tried, and where it comes from."""
+
+    count: int = Field(ge=1)
+    provenance: Provenance
+    detail: str = ""
+
+
+class Band(Model):
+    """The judgement while the trials charged are at most `up_to` (None: any number)."""
+
+    up_to: int | None
+    verdict: str
+    status: Status
+    reason: str
+
+
+class Discount(Model):
+    """`variants` measured variants behaved like `effective` independent ones."""
+
+    variants: int
+    effective: float
+
+
+class Holdout(Model):
+    """Unseen months, kept so that a later trial count or observed Sharpe re-judges them."""
+
+    months: float
+    target_sharpe: float
+    t_threshold: float
+    charged: bool = Field(True, description="False since a pick: those months were not searched over.")
+    first_clean: str | None = Field(None, description="First unseen month, YYYY-MM.")
+
+
+class Span(Model):
+    """First and last date, as YYYY-MM or YYYY-MM-DD."""
+
+    start: str
+    end: str
+
+
+class CodeFacts(Model):
+    """What the analyser saw. `file` in each finding is absolute, or the label of inline source."""
+
+    findings: list[Finding] = Field(default_factory=list, description="High and medium findings.")
+    ignored: list[Finding] = Field(default_factory=list, description="Ignored inline; `message` is the reason given.")
+    complete: bool = Field(description="Something was analysed, and nothing skipped.")
+    checked: list[str] = Field(description="SHA-256 of each source that was analysed.")
+    calls_llm: str | None = Field(None, description="Where the code calls a language model.")
+
+
+class ProbeFacts(Model):
+    """What the probe ran. Paths are absolute."""
+
+    findings: list[Finding] = Field(default_factory=list, description="Proven leaks.")
+    ran: list[str] = Field(description="Project source files that ran; each is also among the files tracked.")
+    exercised: dict[str, list[int]] = Field(default_factory=dict, description="Lines run, by `path` or `path#cell`.")
+    detects: list[str] = Field(default_factory=list, description="Rules that this run could have proved.")
+
+
+class Evidence(Model):
+    """One judgement for one check. The files that the call read are added by the recorder.
+
+    A later entry replaces an earlier one of its check when it is `about` all that the earlier one was. On the same
+    `basis` it replaces neither a failure nor an entry with a higher `bar`, unless it is `cumulative`.
+    """
+
+    check: CheckName
+    verdict: str
+    status: Status
+    reason: str = Field(description="One sentence, printed in the verdict.")
+    basis: str = Field(description="Fingerprint of the data judged, leaving out the settings.")
+    about: list[str] = Field(default_factory=list, description="Absolute paths or other labels of what was judged.")
+    bar: dict[str, float] = Field(default_factory=dict, description="Settings, signed so that higher is stricter.")
+    cumulative: bool = Field(False, description="Already pools all earlier evidence on this basis.")
+    crashed: bool = False
+    bands: list[Band] = Field(default_factory=list, description="Judgements by a known trial count, ascending.")
+    discount: Discount | None = None
+    holdout: Holdout | None = None
+    span: Span | None = None
+    sharpe: float | None = Field(None, description="Observed annual Sharpe ratio.")
+    costs_bps: float | None = Field(None, description="One-way cost assumed.")
+    code: CodeFacts | None = None
+    probe: ProbeFacts | None = None
+    data: dict[str, JsonValue] = Field(default_factory=dict, description="The tool's own, for its later calls.")
+
+
+def fingerprint(*parts: object) -> str:
+    """A stable digest of bytes and JSON-like values, for `Evidence.basis`."""
+    sha = hashlib.sha256()
+    for part in parts:
+        raw = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True, default=str).encode()
+        sha.update(len(raw).to_bytes(8, "big") + raw)
+    return sha.hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""How a tool is declared, run, recorded, rendered and served."""

@@ -1,0 +1,109 @@
+"""How a tool is declared, and what it may see of the call."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import JsonValue
+
+from holdwater.shared.schemas.base import Args, CheckName, Result
+from holdwater.shared.schemas.evidence import Evidence, TrialCount
+from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
+    from holdwater.shared.session.audit import Audit
+
+A = TypeVar("A", bound=Args)
+R = TypeVar("R", bound=Result)
+
+
+@dataclass
+class Call:
+    """One call of a tool. What is gathered here is recorded with its evidence, and only if the call succeeds."""
+
+    audit: Audit | None = None
+    answer: dict[str, Any] | None = None
+    counts: list[TrialCount] = field(default_factory=list)
+    notes: list[tuple[str, dict[str, JsonValue]]] = field(default_factory=list)
+
+    def trials(
+        self, trials: int | None = None, trial_grid: str | None = None, series: Series | None = None
+    ) -> TrialsInForce:
+        """Declare the caller's count, and get the one in force. `series` is a return series about to be audited."""
+        self.counts += [count for count in stated_counts(trials, trial_grid) if count not in self.counts]
+        return self.audit.trials_with(self.counts, series) if self.audit else TrialsInForce.of(self.counts)
+
+    def saw_trials(self, count: int, detail: str) -> None:
+        """A sweep was seen in code, a run or a trace. It is a floor on the count."""
+        if count > 1:
+            self.counts.append(TrialCount(count=count, provenance="seen", detail=detail))
+
+    def note(self, topic: str, data: dict[str, JsonValue]) -> None:
+        """Keep something that is no judgement, such as a sealed plan. `Audit.notes(topic)` reads it back."""
+        self.notes.append((topic, data))
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[R]):
+    """A tool's result, with what an audit should keep of it.
+
+    In `series`, "returns" is the series audited (for the returns and trades checks). The probe gives every series
+    that could be the script's strategy returns, under any names.
+    """
+
+    result: R
+    evidence: Evidence | None = None
+    series: dict[str, Series] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A flat form for the person. Their answer, if they give one, arrives as `Call.answer`."""
+
+    message: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool(Generic[A, R]):
+    """A tool: the same object serves MCP and the CLI, and is the Python function."""
+
+    name: str
+    title: str
+    description: str
+    args: type[A]
+    result: type[R]
+    run: Callable[[A, Call], Outcome[R]]
+    check: CheckName | None = None
+    positional: tuple[str, ...] = ()
+    read_only: bool = False
+    runs_code: bool = False
+    question: Callable[[A], Question | None] | None = None
+
+    def __call__(self, *values: Any, **arguments: Any) -> R:
+        from holdwater.shared.toolkit.runner import run_tool
+
+        if len(values) > len(self.positional) or set(self.positional[: len(values)]) & set(arguments):
+            raise TypeError(f"{self.name}() takes by position only {list(self.positional)}, each at most once")
+        return run_tool(self, dict(zip(self.positional, values, strict=False)) | arguments)
+
+    def __post_init__(self) -> None:
+        # Let help() and notebooks show a function.
+        kind = inspect.Parameter
+        fields = self.args.model_fields
+        parameters = [
+            kind(
+                name,
+                kind.POSITIONAL_OR_KEYWORD if name in self.positional else kind.KEYWORD_ONLY,
+                default=kind.empty
+                if fields[name].is_required()
+                else fields[name].get_default(call_default_factory=True),
+            )
+            for name in dict.fromkeys([*self.positional, *fields])
+        ]
+        signature = inspect.Signature(parameters, return_annotation=self.result)
+        self.__dict__.update(__doc__=self.description, __name__=self.name, __signature__=signature)
