@@ -1,7 +1,31 @@
 """The `holdwater` command."""
 
+import gc
+import sys
+
 
 def main() -> None:
-    from holdwater.cli.commands import app
+    match sys.argv[1:]:
+        case ["serve"]:
+            _serve_at_once(None)
+        case ["serve", "audit" | "time" | "inputs" | "sources" | "code" as name]:
+            _serve_at_once(name)
+        case ["hook"]:
+            from holdwater.cli.hook import main as hook
 
-    app(prog_name="holdwater")
+            hook()
+        case _:
+            from holdwater.cli.commands import app
+
+            app(prog_name="holdwater")
+
+
+def _serve_at_once(name: str | None) -> None:
+    """Clients wait on this path, some at every call: skip the argument parser, and collect no garbage on import."""
+    gc.disable()
+    from holdwater.server import create_server, serve_stdio
+
+    server = create_server(name)
+    gc.freeze()
+    gc.enable()
+    serve_stdio(server)

@@ -75,3 +75,51 @@ def call(
         if not isinstance(decoded, dict):
             raise InputError("arguments", "not a JSON object", 'Write {"name": value}.')
     output.show(listing.name, output.run(listing, decoded), as_json=True)
+
+
+@app.command()
+def serve(
+    server: Annotated[str | None, typer.Argument(help=f"One of {', '.join(catalogue.SERVERS)}; default all.")] = None,
+    root: Annotated[str | None, typer.Option(help="Confine file access to this folder.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, not stdio.")] = False,
+    host: Annotated[str, typer.Option(help="Beyond loopback, needs --root and HOLDWATER_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8765,
+    allow_host: Annotated[list[str] | None, typer.Option(help="A further name that clients may call it by.")] = None,
+    allow_probe: Annotated[
+        bool | None, typer.Option(help="Let probe_backtest run code. Default: yes on stdio, no on HTTP.")
+    ] = None,
+) -> None:
+    """Run the MCP server."""
+    from holdwater.cli.output import errors_as_exit
+    from holdwater.server import create_server, serve_stdio
+    from holdwater.shared.files import locate
+    from holdwater.shared.toolkit.calls import Access
+
+    with errors_as_exit():
+        if server not in (None, *catalogue.SERVERS):
+            raise InputError("server", f"there is no server {server!r}", f"Use one of {', '.join(catalogue.SERVERS)}.")
+        access = Access(
+            root=None if root is None else locate(root, "--root", "folder"),
+            may_run_code=not http if allow_probe is None else allow_probe,
+        )
+        if http:
+            from holdwater.streamable import serve_http
+
+            serve_http(create_server(server, access), access, host, port, allow_host or [])
+        else:
+            serve_stdio(create_server(server, access))
+
+
+@app.command()
+def verify(
+    audit_id: Annotated[str | None, typer.Argument(help="Default: every audit.")] = None,
+    head: Annotated[str | None, typer.Option(help="A log_head kept from an earlier verdict.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Detect an edited or shortened audit log."""
+    from holdwater.cli import output
+    from holdwater.servers.audit import verification
+
+    with output.errors_as_exit():
+        result = verification.verify(audit_id, head)
+    output.show("verify", result, as_json=as_json)

@@ -10,7 +10,7 @@ from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult
 from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.arguments import validate
-from holdwater.shared.toolkit.tool import A, Call, Outcome, R, Tool
+from holdwater.shared.toolkit.tool import A, Call, Outcome, Question, R, Tool
 from holdwater.shared.work import checkpoint, current_work, working
 
 NOT_RECORDED = "No audit_id was given: this result is stored nowhere and counts toward no verdict."
@@ -52,6 +52,7 @@ def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, A
             call.audit,
             tool.name,
             evidence=outcome.evidence,
+            args=args,
             result=result,
             series=outcome.series,
             files=list(work.files.values()),
@@ -64,6 +65,18 @@ def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, A
                 result.caveats.append(f"In this audit the {check.name} check is {check.status}: {check.reason}")
         result.next_steps += [step for step in audit.next_steps if step not in result.next_steps]
         return result
+
+
+def question_for(tool: Tool[A, R], arguments: Mapping[str, Any]) -> Question | None:
+    """What the tool would ask the person. Nobody is asked on behalf of a call that will be refused."""
+    if tool.question is None:
+        return None
+    args = validate(tool.args, arguments)
+    if isinstance(args, EvidenceArgs) and args.audit_id is not None:
+        from holdwater.shared.session.store import load
+
+        load(args.audit_id)
+    return tool.question(args)
 
 
 def _attempt(tool: Tool[A, R], args: A, call: Call) -> Outcome[R]:

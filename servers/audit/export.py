@@ -1,0 +1,57 @@
+"""An audit or its ledger as one whole document, in Markdown or JSON."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from holdwater.servers.audit.ledger.claims import claims_of
+from holdwater.servers.audit.verdict import AuditVerdict, summarise
+from holdwater.shared.schemas.base import DISCLAIMER, Model
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.text import UNTRUSTED, escape_markdown
+from holdwater.shared.toolkit.render import table, to_json, to_markdown
+
+Form = Literal["markdown", "json"]
+
+
+def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) -> str:
+    """The verdict, the result of each entry in force, and the ledger."""
+    verdict = verdict or summarise(audit)
+    entries = [entry for check in audit.checks for entry in audit.standing(check.name)]
+    if form == "json":
+        results = [{"id": entry.id, "tool": entry.tool, "result": audit.result(entry)} for entry in entries]
+        document = to_json(verdict)
+        ending = {"disclaimer": document.pop("disclaimer")}
+        return _json(document | {"evidence": results, "claims": _dumped(claims_of(audit))} | ending)
+    lines = [to_markdown("audit", verdict).removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
+    if entries:
+        lines += ["## Evidence in force", ""]
+    for entry in entries:
+        summary = audit.result(entry).get("summary", entry.evidence.reason)
+        lines += [f"### {entry.id}: {entry.tool}, as recorded", escape_markdown(summary), ""]
+    return "\n".join([*lines, *_ledger_lines(audit), verdict.disclaimer, ""])
+
+
+def export_ledger(audit: Audit, form: Form) -> str:
+    if form == "json":
+        heading = {"audit_id": audit.audit_id, "subject": audit.log.opened.subject, "audit_verdict": audit.verdict}
+        return _json(heading | {"claims": _dumped(claims_of(audit)), "caveats": [UNTRUSTED], "disclaimer": DISCLAIMER})
+    return "\n".join([*_ledger_lines(audit), UNTRUSTED, "", DISCLAIMER, ""])
+
+
+def _ledger_lines(audit: Audit) -> list[str]:
+    claims = claims_of(audit)
+    lines = [f"## Ledger of {escape_markdown(audit.log.opened.subject)}", ""]
+    for claim in claims:
+        figure = f"{claim.metric} = {claim.value:g} ({claim.metric_schema}). {claim.why}"
+        lines += [f"### {claim.claim_id}: {claim.claim_status}", escape_markdown(claim.text), ""]
+        lines += [escape_markdown(figure), "", *table(_dumped(claim.observations)), ""]
+    return lines if claims else [*lines, "No claim has been recorded.", ""]
+
+
+def _dumped(models: Sequence[Model]) -> list[dict[str, Any]]:
+    return [model.model_dump(mode="json") for model in models]
+
+
+def _json(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"

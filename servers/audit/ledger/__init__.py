@@ -1,0 +1,1 @@
+"""The ledger of quantitative claims, whose status follows from the evidence."""

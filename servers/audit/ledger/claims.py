@@ -1,0 +1,193 @@
+"""A claim's status, derived from its entries and from the audit as it stands."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from holdwater.shared.schemas.base import Model
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.events import Claimed, Entry, Relation, Slippage
+
+ClaimStatus = Literal["refuted", "contradicted", "limited", "hypothesis", "reproduced", "proven", "retired"]
+Effect = Literal["states", "reproduces", "confirms", "limits", "contradicts", "not_compared", "context_only"]
+
+
+class Observation(Model):
+    id: str
+    relation: Relation = Field(description="What the caller said of it.")
+    effect: Effect = Field(description="What it counts as.")
+    why: str
+    text: str
+    value: float | None
+    metric_schema: str
+    evidence_ids: list[str]
+    run: str | None
+    branch: str | None
+    script: str | None
+    citation: str | None
+    live: Slippage | None
+
+
+class Claim(Model):
+    claim_id: str
+    claim_status: ClaimStatus
+    why: str
+    reopened: bool = Field(description="Something that it rested on was retired, replaced or has changed.")
+    text: str
+    metric: str
+    value: float | None
+    metric_schema: str
+    tolerance: float
+    observations: list[Observation]
+
+
+def claims_of(audit: Audit) -> list[Claim]:
+    by_claim: defaultdict[str, list[Claimed]] = defaultdict(list)
+    for event in audit.log.of(Claimed):
+        by_claim[event.claim_id].append(event)
+    return [derive(audit, events) for events in by_claim.values()]
+
+
+def agrees(value: float, reference: float, tolerance: float) -> bool:
+    return abs(value - reference) <= tolerance * abs(reference) + 1e-12
+
+
+def derive(audit: Audit, events: Sequence[Claimed]) -> Claim:
+    first = events[0]
+    lapses = {event.id: _lapse(audit, event) for event in events}
+    runs: list[Claimed] = []
+    observations = []
+    for event in events:
+        effect, why = _effect(audit, first, event, runs)
+        lapse = lapses[event.id]
+        # Editing a script does not undo what it once showed against the claim; only a retirement does.
+        if lapse and (effect not in ("limits", "contradicts") or _was_retired(audit, event)):
+            effect, why = "context_only", lapse
+        elif effect in ("states", "reproduces", "confirms") and event.experiment:
+            runs.append(event)
+        observations.append(
+            Observation(
+                id=event.id,
+                effect=effect,
+                why=why,
+                script=event.script.path if event.script else None,
+                **event.model_dump(include=set(Observation.model_fields) - {"script"}),
+            )
+        )
+    status, why = _status(audit, events, observations)
+    return Claim(
+        claim_id=first.claim_id,
+        claim_status=status,
+        why=why,
+        reopened=status != "proven" and any(each.effect == "context_only" for each in observations),
+        text=first.text,
+        metric=first.metric,
+        value=first.value,
+        metric_schema=first.metric_schema,
+        tolerance=first.tolerance,
+        observations=observations,
+    )
+
+
+def _cited(audit: Audit, event: Claimed) -> list[Entry]:
+    return [entry for name in event.evidence_ids if isinstance(entry := audit.log.find(name), Entry)]
+
+
+def _was_retired(audit: Audit, event: Claimed) -> bool:
+    return any(audit.log.retirement(each) for each in (event, *_cited(audit, event)))
+
+
+def _lapse(audit: Audit, event: Claimed) -> str | None:
+    """Why this entry no longer supports anything."""
+    if retired := audit.log.retirement(event):
+        return f"It was retired at {retired.id}."
+    for entry in _cited(audit, event):
+        if retired := audit.log.retirement(entry):
+            return f"It cites {entry.id}, retired at {retired.id}."
+        if stale := audit.freshness.why_stale(entry):
+            return f"It cites {entry.id}, and {stale}."
+    change = audit.freshness.change_in(event.files)
+    return change and f"{change} since."
+
+
+def _effect(audit: Audit, first: Claimed, event: Claimed, runs: Sequence[Claimed]) -> tuple[Effect, str]:
+    if event.value is not None and (event.metric, event.metric_schema) != (first.metric, first.metric_schema):
+        return "not_compared", "Its metric or schema differs from the claim's, so the figures are not compared."
+    if event.value is not None and first.value is not None and not agrees(event.value, first.value, first.tolerance):
+        return "contradicts", f"{event.value:g} is not within {first.tolerance:.0%} of {first.value:g}."
+    if event.relation in ("limits", "contradicts"):
+        return event.relation, event.text
+    live_note = ""
+    if event.live is not None:
+        paid = event.live.slippage_bps + (event.live.fees_bps or 0)
+        entry = audit.returns_entry
+        assumed = entry.evidence.costs_bps if entry else None
+        if assumed is not None and paid > assumed:
+            return "limits", f"Live fills cost {paid:.3g} bps a side; the backtest assumed {assumed:g}."
+        against = (
+            "; the audit holds no assumed cost to compare" if assumed is None else f", within the {assumed:g} assumed"
+        )
+        live_note = f" Live fills cost {paid:.3g} bps a side{against}."
+    if event is first:
+        return "states", f"The claim itself.{live_note}"
+    if event.value is not None and any(_is_independent(event, run) for run in runs):
+        return "reproduces", f"An independent run gives {event.value:g}.{live_note}"
+    return "confirms", f"It agrees, but is no independent run of the figure.{live_note}"
+
+
+def _is_independent(one: Claimed, other: Claimed) -> bool:
+    """Another named run, from other code or from live trading."""
+    if not one.run or one.experiment == other.experiment:
+        return False
+    if one.live is not None and other.live is None:
+        return True
+    if one.script and other.script:
+        return one.script.sha256 != other.script.sha256
+    return bool(one.branch and other.branch and one.branch != other.branch)
+
+
+def _failed_test(audit: Audit, events: Sequence[Claimed]) -> str | None:
+    """A failure in evidence that the claim cites, or in later evidence about the same files or data."""
+    live = [event for event in events if not audit.log.retirement(event)]
+    cited = [entry for event in live for entry in _cited(audit, event) if not audit.log.retirement(entry)]
+    in_force = {each.entry.seq: each for check in audit.checks for each in audit.judgements(check.name)}
+    for entry in cited:
+        held = in_force.get(entry.seq)
+        judgement = held if held and held.verdict else audit.judge(entry)
+        if judgement.status == "failed":
+            return f"{entry.id} ({entry.tool}) failed: {judgement.reason}"
+    bases = {entry.evidence.basis for entry in cited}
+    scripts = {event.script.sha256 for event in live if event.script}
+    rests_on_returns = any(entry is audit.returns_entry for entry in cited)
+    for each in in_force.values():
+        evidence = each.entry.evidence
+        leak_in_script = evidence.check in ("code", "probe") and any(ref.sha256 in scripts for ref in each.entry.files)
+        if each.status == "failed" and (rests_on_returns or evidence.basis in bases or leak_in_script):
+            return f"{each.entry.id} ({each.entry.tool}) failed: {each.reason}"
+    return None
+
+
+def _status(audit: Audit, events: Sequence[Claimed], observations: Sequence[Observation]) -> tuple[ClaimStatus, str]:
+    retired = audit.log.retirement(events[0])
+    if retired and not retired.boundary:
+        return "retired", f"Withdrawn at {retired.id}: {retired.reason}"
+    if failure := _failed_test(audit, events):
+        return "refuted", failure
+    setbacks: tuple[tuple[Effect, ClaimStatus], ...] = (("contradicts", "contradicted"), ("limits", "limited"))
+    for effect, status in setbacks:
+        if against := next((each for each in observations if each.effect == effect), None):
+            return status, f"{against.id}: {against.why}"
+    if not any(each.effect == "reproduces" for each in observations):
+        lapsed = [f"{each.id} is context only. {each.why} " for each in observations if each.effect == "context_only"]
+        return (
+            "hypothesis",
+            f"{''.join(lapsed[:1])}It needs another named run, from a different script or branch, or live fills.",
+        )
+    if audit.verdict != "no_red_flags":
+        return "reproduced", f"It was reproduced, but the audit is {audit.verdict}."
+    passed_on = {entry.id for check in audit.checks for entry in audit.standing(check.name)}
+    if not any(passed_on.intersection(event.evidence_ids) for event in events if not _lapse(audit, event)):
+        return "reproduced", "It was reproduced, but cites none of the evidence on which the audit passed."
+    return "proven", "It was reproduced independently, and the audit has no red flags."

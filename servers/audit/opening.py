@@ -1,0 +1,131 @@
+"""Opening or resuming an audit, and stating its scope."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from holdwater.servers.audit.thresholds import registered
+from holdwater.servers.audit.verdict import checks_markdown
+from holdwater.shared.errors import InputError
+from holdwater.shared.files import locate
+from holdwater.shared.schemas.base import Args, Model, Result, State
+from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.trials import TrialGrid, Trials, stated_counts
+from holdwater.shared.session import store
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.events import AnyEvent, Kind, ModelRole, Scope, ScopeStated, ThresholdsSet
+from holdwater.shared.session.log import Log
+from holdwater.shared.session.recorder import new_counts
+from holdwater.shared.text import counted, one_line, quote
+from holdwater.shared.work import current_work
+
+LONGEST_SUBJECT = 200
+MOST_THRESHOLDS = 40
+MOST_EARLIER_AUDITS = 25
+
+
+class StartArgs(Args):
+    subject: str = Field(description="The strategy's name.")
+    project_dir: str | None = Field(None, description="Absolute path of its folder.")
+    kind: Kind | None = None
+    model_role: ModelRole | None = Field(None, description="What a language model did; decides: it picks the trades.")
+    uses_risk_sources: bool | None = Field(None, description="It relies on vendors' risk scores.")
+    trials: Trials = None
+    trial_grid: TrialGrid = None
+    thresholds: dict[str, float] = Field(
+        default_factory=dict, description='Bars set in advance, e.g. {"min_sharpe": 1, "costs_bps": 10}.'
+    )
+
+
+class EarlierAudit(Model):
+    audit_id: str
+    subject: str
+    trials: int | None
+    problem: str | None = None
+
+
+class Started(Result):
+    audit_id: str
+    subject: str
+    project_dir: str
+    resumed: bool
+    state: State
+    trials: int | None
+    checks: list[Check]
+    earlier_audits: list[EarlierAudit] = Field(description="Other subjects in this folder, newest first.")
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        return checks_markdown(self.checks) if field == "checks" else None
+
+
+def start(args: StartArgs) -> Started:
+    audit, resumed = open_audit(args)
+    opened = audit.log.opened
+    others = [each for each in store.list_audits(opened.project_dir) if each.audit_id != audit.audit_id]
+    earlier = [_earlier(each) for each in others[:MOST_EARLIER_AUDITS]]
+    owed = [check.name for check in audit.checks if check.status in ("missing", "stale")]
+    caveats = ["A missing check is not a passed one."]
+    if others:
+        caveats.append(
+            f"This folder has {counted(len(others), 'other audit')}. If this strategy grew out of one, "
+            "that audit's trials belong in this count too."
+        )
+    if args.trials is not None and audit.trials.count != args.trials:
+        caveats.append(f"The count in force is {audit.trials.count:,}, not {args.trials:,}: it is never lowered.")
+    return Started(
+        summary=f"{'Resumed' if resumed else 'Opened'} audit {audit.audit_id} of {quote(opened.subject)}. "
+        + (f"Still owed: {', '.join(owed)}." if owed else "Nothing is owed."),
+        audit_id=audit.audit_id,
+        subject=opened.subject,
+        project_dir=opened.project_dir,
+        resumed=resumed,
+        state=audit.state,
+        trials=audit.trials.count,
+        checks=audit.checks,
+        earlier_audits=earlier,
+        next_steps=audit.next_steps,
+        caveats=caveats,
+    )
+
+
+def open_audit(args: StartArgs) -> tuple[Audit, bool]:
+    subject, folder = identify(args)
+    log, resumed = store.open_or_create(subject, folder)
+    return restate(log, args), resumed
+
+
+def identify(args: StartArgs) -> tuple[str, str]:
+    """The subject and folder that name the audit. Everything that can be refused is refused here, before any write."""
+    subject = one_line(args.subject)
+    if not 0 < len(subject) <= LONGEST_SUBJECT:
+        raise InputError("subject", f"it must have 1 to {LONGEST_SUBJECT} characters", "Give the strategy's name.")
+    if len(args.thresholds) > MOST_THRESHOLDS or any(not 0 < len(name) <= 60 for name in args.thresholds):
+        repair = f"Give at most {MOST_THRESHOLDS}, with names of 1 to 60 characters."
+        raise InputError("thresholds", "too many, or a name is empty or too long", repair)
+    stated_counts(args.trials, args.trial_grid)
+    return subject, str(locate(args.project_dir or current_work().root or Path.cwd(), "project_dir", "folder"))
+
+
+def restate(log: Log, args: StartArgs) -> Audit:
+    """Record whatever in `args` is new to the audit."""
+
+    def changes() -> list[AnyEvent]:
+        events: list[AnyEvent] = []
+        facts = {fact: getattr(args, fact) for fact in Scope.model_fields}
+        if new := {fact: value for fact, value in facts.items() if value not in (None, getattr(log.scope, fact))}:
+            events.append(ScopeStated(scope=Scope(**new)))
+        held = registered(log)
+        if moved := {name: value for name, value in args.thresholds.items() if held.get(name) != value}:
+            events.append(ThresholdsSet(thresholds=moved))
+        return [*events, *new_counts(log, "start_audit", stated_counts(args.trials, args.trial_grid))]
+
+    store.append(log, changes)
+    return Audit(log)
+
+
+def _earlier(listed: store.Listed) -> EarlierAudit:
+    try:
+        trials, problem = Audit.open(listed.audit_id).trials.count, None
+    except store.TamperedError as error:
+        trials, problem = None, f"Its log fails verification: {error.fault}."
+    return EarlierAudit(audit_id=listed.audit_id, subject=listed.subject, trials=trials, problem=problem)

@@ -1,0 +1,24 @@
+from holdwater.servers.audit.verdict import AuditVerdict, issue
+from holdwater.shared.schemas.base import Args, Page
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.toolkit.tool import Outcome, Tool
+
+
+class VerdictArgs(Args):
+    audit_id: str
+    page: Page = 1
+
+
+TOOL = Tool(
+    name="audit_verdict",
+    title="Combined verdict of an audit",
+    description=(
+        "The audit's combined verdict: red_flags, incomplete, inconclusive or no_red_flags, with each check's status, "
+        "the trial count in force and the history. A missing check is not a passed one: tell the user what is still "
+        "owed. no_red_flags predicts no profit."
+    ),
+    args=VerdictArgs,
+    result=AuditVerdict,
+    run=lambda args, call: Outcome(issue(Audit.open(args.audit_id))),
+    positional=("audit_id",),
+)

@@ -1,0 +1,183 @@
+"""The combined verdict, with everything that a reader needs in order to distrust it."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from holdwater.servers.audit import thresholds
+from holdwater.servers.audit.history import HistoryItem, describe, history
+from holdwater.shared.schemas.base import CheckName, CombinedVerdict, Model, Result, State, Status
+from holdwater.shared.schemas.checks import Check
+from holdwater.shared.session import store
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.events import Retired, ScopeStated, VerdictIssued
+from holdwater.shared.session.judgement import WORST_FIRST
+from holdwater.shared.session.leak_evidence import short_place
+from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line
+
+STATUS: dict[CombinedVerdict, Status] = {
+    "red_flags": "failed",
+    "incomplete": "inconclusive",
+    "inconclusive": "inconclusive",
+    "no_red_flags": "passed",
+}
+ISSUE_ATTEMPTS = 3
+
+
+class Retirement(Model):
+    id: str
+    what: str
+    reason: str
+    by: str
+
+
+class AuditVerdict(Result):
+    paged: ClassVar[tuple[str, ...]] = ("retirements", "ignored", "history")
+
+    verdict: CombinedVerdict
+    status: Status
+    audit_id: str
+    subject: str
+    state: State
+    trials: int | None = Field(description="The count in force, a lower bound. Null when nothing is known.")
+    trials_known: bool = Field(description="False when nobody stated a count and only floors were seen.")
+    trials_charged: int | None = Field(description="The count after a measured discount.")
+    owed: list[CheckName] = Field(description="Checks that are missing or stale.")
+    checks: list[Check]
+    scope_changes: list[str]
+    thresholds: list[thresholds.Threshold]
+    retirements: list[Retirement]
+    ignored: list[str] = Field(description="Findings ignored inline, with the reasons given.")
+    n_events: int
+    log_head: str = Field(description="Keep it elsewhere, and `holdwater verify --head` can detect a rewritten log.")
+    history: list[HistoryItem] = Field(description="Newest first.")
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        if field == "checks":
+            return checks_markdown(self.checks)
+        if field == "history":
+            lines = (
+                f"{each.id} {each.what}" + (f" ({each.standing})" if each.standing else "") for each in self.history
+            )
+            return [f"- {escape_markdown(line)}" for line in lines]
+        return [] if field == "owed" else None
+
+
+def checks_markdown(checks: list[Check]) -> list[str]:
+    lines = []
+    for check in sorted(checks, key=lambda each: WORST_FIRST.index(each.status)):
+        source = ", ".join(filter(None, [check.verdict, check.evidence_id]))
+        label = f"**{check.name}: {check.status}**" + (f" ({source})" if source else "")
+        lines.append(f"- {label}. {escape_markdown(check.reason)}")
+    return lines
+
+
+def issue(audit: Audit) -> AuditVerdict:
+    """Give the verdict and log that it was given."""
+    log = audit.log
+    for _ in range(ISSUE_ATTEMPTS):
+        event = VerdictIssued(verdict=audit.verdict, trials=audit.trials.count, complete=audit.is_complete)
+        last = log.events[-1]
+        if event.model_copy(update={"seq": last.seq, "at": last.at, "by": last.by}) == last:
+            break
+        if _append_unless_overtaken(audit, event):
+            break
+        audit = Audit(log)
+    return summarise(audit)
+
+
+def _append_unless_overtaken(audit: Audit, event: VerdictIssued) -> bool:
+    judged = len(audit.log.events)
+    return bool(store.append(audit.log, lambda: [event] if len(audit.log.events) == judged else []))
+
+
+def summarise(audit: Audit) -> AuditVerdict:
+    log, trials = audit.log, audit.trials
+    bars = thresholds.review(audit)
+    retirements = [
+        Retirement(
+            id=event.id,
+            what=("everything up to " if event.boundary else "")
+            + f"e{event.target}: {describe(log.events[event.target - 1])}",
+            reason=event.reason,
+            by=event.by,
+        )
+        for event in reversed(log.of(Retired))
+    ]
+    ignored = [
+        f"{short_place(finding)}: {one_line(finding.message, 200)}"
+        for entry in audit.standing("code")
+        if entry.evidence.code
+        for finding in entry.evidence.code.ignored
+    ]
+    return AuditVerdict(
+        verdict=audit.verdict,
+        status=STATUS[audit.verdict],
+        summary=_summary(audit),
+        audit_id=audit.audit_id,
+        subject=log.opened.subject,
+        state=audit.state,
+        trials=trials.count,
+        trials_known=trials.known,
+        trials_charged=trials.charged if trials.count else None,
+        owed=[check.name for check in audit.checks if check.status in ("missing", "stale")],
+        checks=audit.checks,
+        scope_changes=_scope_changes(audit),
+        thresholds=bars,
+        retirements=retirements,
+        ignored=ignored,
+        n_events=len(log.events),
+        log_head=log.head,
+        history=history(audit),
+        next_steps=audit.next_steps,
+        caveats=_caveats(audit, bars),
+    )
+
+
+def _summary(audit: Audit) -> str:
+    sentences = []
+    for status, label in (("failed", "Failed"), ("missing", "Still owed"), ("stale", "Out of date")):
+        if names := [check.name for check in audit.checks if check.status == status]:
+            sentences.append(f"{label}: {', '.join(names)}.")
+    if names := [check.name for check in audit.checks if check.status == "inconclusive"]:
+        sentences.append(f"Inconclusive: {', '.join(names)}.")
+    opening = {
+        "red_flags": "This result does not hold water.",
+        "incomplete": "The audit is not finished, so nothing is cleared.",
+        "inconclusive": "The evidence is complete but does not settle it.",
+        "no_red_flags": f"Every required check passed, at {counted(audit.trials.count or 0, 'trial')} or more.",
+    }
+    return " ".join([opening[audit.verdict], *sentences])
+
+
+def _scope_changes(audit: Audit) -> list[str]:
+    held: dict[str, object] = {}
+    changes = []
+    for event in audit.log.of(ScopeStated):
+        for fact, value in event.scope.model_dump(exclude_none=True).items():
+            if fact in held:
+                changes.append(f"{fact} changed from {held[fact]} to {value} at {event.id}, by {event.by}")
+            held[fact] = value
+    return changes
+
+
+def _caveats(audit: Audit, bars: list[thresholds.Threshold]) -> list[str]:
+    caveats = []
+    if audit.verdict == "no_red_flags":
+        caveats.append("No red flags means that these checks found nothing wrong. It predicts no profit.")
+    elif not audit.is_complete:
+        caveats.append("A missing check is not a passed one.")
+    if audit.scope.model_role == "wrote_code":
+        caveats.append(
+            "A language model wrote the code and may have read about the test period, so its choice of rule "
+            "can hold hindsight that no check here sees."
+        )
+    if audit.trials.count and audit.trials.charged < audit.trials.count:
+        caveats.append(f"A measured sweep lowers the trials charged to {audit.trials.charged:,}.")
+    if moved := [bar.name for bar in bars if bar.moves]:
+        caveats.append(f"Thresholds not held as set in advance: {', '.join(moved)}.")
+    if missed := [bar.name for bar in bars if bar.met is False]:
+        caveats.append(f"Registered thresholds not met: {', '.join(missed)}.")
+    if retired := len(audit.log.of(Retired)):
+        caveats.append(f"This verdict follows {counted(retired, 'retirement')}; read the reasons.")
+    return [*caveats, UNTRUSTED]

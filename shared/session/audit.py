@@ -1,0 +1,228 @@
+"""An audit as it stands: a pure function of its log and of the files on disk."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import JsonValue
+
+from holdwater.shared.schemas.base import AuditNote, CheckName, CombinedVerdict, State
+from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.evidence import Discount, TrialCount
+from holdwater.shared.schemas.trials import TrialsInForce
+from holdwater.shared.session import counting, states, steps, store
+from holdwater.shared.session.consistency import reconcile
+from holdwater.shared.session.events import Counted, Entry, Noted, Scope, VerdictIssued
+from holdwater.shared.session.freshness import Freshness
+from holdwater.shared.session.judgement import WORST_FIRST, Judgement, judge
+from holdwater.shared.session.log import Log
+from holdwater.shared.session.scope import CHECKS, OPTIONAL, requirement, unknown_facts
+from holdwater.shared.session.standing import standing
+from holdwater.shared.text import one_line
+from holdwater.shared.work import current_work
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
+
+LONGEST_REASON = 600
+
+
+class Audit:
+    """A snapshot. After appending to the log, make a new one."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.freshness = Freshness()
+        self._judgements: dict[CheckName, list[Judgement]] = {}
+        self._checks: dict[CheckName, Check] = {}
+        self._series: dict[str, Series] = {}
+
+    @classmethod
+    def open(cls, audit_id: str) -> Audit:
+        return cls(store.load(audit_id))
+
+    @property
+    def audit_id(self) -> str:
+        return self.log.audit_id
+
+    @property
+    def scope(self) -> Scope:
+        return self.log.scope
+
+    # What was supplied
+
+    def history(self, check: CheckName) -> list[Entry]:
+        """A check's entries that were not retired, oldest first, whether or not they still count."""
+        return [entry for entry in self.log.entries[check] if not self.log.retirement(entry)]
+
+    def standing(self, check: CheckName) -> list[Entry]:
+        """The entries that count now, oldest first: not replaced, retired or stale."""
+        return [each.entry for each in self.judgements(check) if each.verdict is not None]
+
+    def notes(self, topic: str) -> list[dict[str, JsonValue]]:
+        return [event.data for event in self.log.of(Noted) if event.topic == topic]
+
+    def result(self, entry: Entry) -> dict[str, Any]:
+        """The tool's result as it was recorded, as JSON; empty if the tool crashed."""
+        if entry.result is None:
+            return {}
+        result: dict[str, Any] = json.loads(store.read_blobs(self.audit_id, [entry.result])[entry.result])
+        return result
+
+    def series(self, entry: Entry, name: str = "returns") -> Series | None:
+        if (digest := entry.series.get(name)) is None:
+            return None
+        if digest not in self._series:
+            from holdwater.shared.series import Series
+
+            self._series[digest] = Series.from_bytes(store.read_blobs(self.audit_id, [digest])[digest])
+        return self._series[digest]
+
+    @cached_property
+    def returns_entry(self) -> Entry | None:
+        return self._latest("returns")
+
+    def returns(self) -> Series | None:
+        return self.series(self.returns_entry) if self.returns_entry else None
+
+    @property
+    def observed_sharpe(self) -> float | None:
+        return self.returns_entry.evidence.sharpe if self.returns_entry else None
+
+    # The trial count
+
+    @cached_property
+    def counts(self) -> list[TrialCount]:
+        return counting.counts_in(self.log)
+
+    @cached_property
+    def trials(self) -> TrialsInForce:
+        return TrialsInForce.of(self.counts, self._discount(None))
+
+    def trials_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> TrialsInForce:
+        """The count that will be in force once the running call, with its counts and series, is recorded."""
+        # A trade log's series is one more only if it is new to the returns and to the trades alike.
+        is_new = series is not None and not any(
+            counting.family_of(self.log, check, series) for check in counting.SERIES_CHECKS
+        )
+        marks = counting.marks_of(self.log, current_work().files.values(), series)
+        known = [*counting.counts_in(self.log, int(is_new)), *counts, *counting.inherited(self.log, marks)]
+        return TrialsInForce.of(known, self._discount(series))
+
+    def _discount(self, audited: Series | None) -> Discount | None:
+        """A measured discount holds only for returns that are the sweep's own selected variant."""
+        sweep = self._latest("sweep")
+        if sweep is None or sweep.evidence.discount is None:
+            return None
+        if (audited := audited or self.returns()) is None:
+            return sweep.evidence.discount
+        from holdwater.shared.session.agreement import disagreement
+
+        selected = self.series(sweep)
+        return sweep.evidence.discount if selected and disagreement(audited, selected) is None else None
+
+    def _latest(self, check: CheckName) -> Entry | None:
+        entry = next((each for each in reversed(self.history(check)) if not each.evidence.crashed), None)
+        return None if entry is None or self.freshness.why_stale(entry) else entry
+
+    # Checks, state and verdict
+
+    def judge(self, entry: Entry) -> Judgement:
+        return judge(entry, self.trials, self.observed_sharpe)
+
+    def judgements(self, check: CheckName) -> list[Judgement]:
+        if check not in self._judgements:
+            in_force = standing(self.log.entries[check], self.log, self.freshness, self.judge)
+            self._judgements[check] = reconcile(self, check, in_force)
+        return self._judgements[check]
+
+    def check(self, name: CheckName) -> Check:
+        if name not in self._checks:
+            self._checks[name] = self._trials_check() if name == "trials" else self._evidence_check(name)
+        return self._checks[name]
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """Every check that the scope can require, and the optional ones that were supplied."""
+        return [self.check(name) for name in CHECKS if name not in OPTIONAL or self.judgements(name)]
+
+    @property
+    def verdict(self) -> CombinedVerdict:
+        return states.combine(check.status for check in self.checks)
+
+    @property
+    def is_complete(self) -> bool:
+        stale = any(each.status == "stale" for name in CHECKS for each in self.judgements(name))
+        return not stale and all(check.status not in ("missing", "stale") for check in self.checks)
+
+    @property
+    def state(self) -> State:
+        last = self.log.events[-1]
+        return states.settle(
+            scoped=self.trials.known and not unknown_facts(self.log),
+            complete=self.is_complete,
+            issued=isinstance(last, VerdictIssued) and last.complete,
+        )
+
+    @property
+    def next_steps(self) -> list[str]:
+        return steps.next_steps(self.state, unknown_facts(self.log), self.checks)
+
+    def note_for(self, check: CheckName | None, evidence_id: str | None) -> AuditNote:
+        return AuditNote(
+            audit_id=self.audit_id,
+            evidence_id=evidence_id,
+            state=self.state,
+            verdict=self.verdict,
+            trials=self.trials.count,
+            check_status=self.check(check).status if check else None,
+        )
+
+    @cached_property
+    def _calls_llm(self) -> str | None:
+        facts = (each.entry.evidence.code for each in self.judgements("code"))
+        return next((one_line(each.calls_llm, 160) for each in facts if each and each.calls_llm), None)
+
+    def _evidence_check(self, name: CheckName) -> Check:
+        need = requirement(name, self.log, self._calls_llm)
+        judgements = self.judgements(name)
+        if not judgements:
+            if need.required or name in OPTIONAL:
+                reason, step = f"Not supplied. {need.why}", steps.SUPPLY.get(name)
+                return Check(name=name, status="missing", reason=reason, required=need.required, next_step=step)
+            return Check(name=name, status="not_applicable", reason=need.why, required=False)
+        worst = min(reversed(judgements), key=lambda each: WORST_FIRST.index(each.status))
+        step = worst.step
+        if step is None and worst.status != "passed":
+            step = f"The {name} check is {worst.status}: address its reason, then run {worst.entry.tool} again."
+        return Check(
+            name=name,
+            status=worst.status,
+            reason=one_line(worst.reason, LONGEST_REASON),
+            required=need.required,
+            verdict=worst.verdict,
+            evidence_id=worst.entry.id,
+            next_step=step,
+        )
+
+    def _trials_check(self) -> Check:
+        source, events = self.trials.source, self.log.of(Counted)
+        reason = "The number of variants tried is unknown."
+        if source is not None:
+            origin = f"{source.provenance}: {one_line(source.detail, 160)}" if source.detail else source.provenance
+            floor = f"At least {source.count:,} ({origin})."
+            reason = f"{floor} Any count is a lower bound." if self.trials.known else f"{floor} Nobody stated a count."
+        check = Check(name="trials", status="passed", reason=reason, required=True)
+        check.evidence_id = next((event.id for event in reversed(events) if event.count is source), None)
+        if not self.trials.known:
+            return check.model_copy(update={"status": "missing", "next_step": steps.SUPPLY["trials"]})
+        logs = {event.files[0].path: event for event in events if event.files}
+        for event in logs.values():
+            if not self.log.retirement(event) and (change := self.freshness.change_in(event.files)):
+                step = f"Run count_trials on the log again; if it is gone, retire {event.id}, which keeps its count."
+                reason = f"{change} since {event.id} counted it. {reason}"
+                return check.model_copy(update={"status": "stale", "reason": reason, "next_step": step})
+        return check

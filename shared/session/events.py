@@ -1,0 +1,134 @@
+"""The events of an audit's log. They are stored: add fields with defaults, never remove or rename one."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue, TypeAdapter
+
+from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
+
+Kind = Literal["backtest", "track_record"]
+ModelRole = Literal["none", "wrote_code", "decides"]
+Relation = Literal["states", "confirms", "limits", "contradicts"]
+
+
+class Scope(Model):
+    """The facts that decide which checks are required. None is unknown."""
+
+    kind: Kind | None = None
+    model_role: ModelRole | None = None
+    uses_risk_sources: bool | None = None
+
+
+class Event(Model):
+    """The store sets `seq` and `at` as it appends."""
+
+    seq: int = 0
+    at: str = ""
+    by: str = ""
+
+    @property
+    def id(self) -> str:
+        return f"e{self.seq}"
+
+
+class Opened(Event):
+    type: Literal["opened"] = "opened"
+    subject: str
+    project_dir: str
+
+
+class ScopeStated(Event):
+    type: Literal["scope"] = "scope"
+    scope: Scope
+
+
+class ThresholdsSet(Event):
+    type: Literal["thresholds"] = "thresholds"
+    thresholds: dict[str, float]
+
+
+class Counted(Event):
+    type: Literal["count"] = "count"
+    tool: str
+    count: TrialCount
+    files: list[FileRef] = Field(default_factory=list)
+
+
+class Entry(Event):
+    """A piece of evidence. `result` and the values of `series` are digests of stored blobs."""
+
+    type: Literal["evidence"] = "evidence"
+    tool: str
+    method: int
+    evidence: Evidence
+    files: list[FileRef] = Field(default_factory=list)
+    result: str | None = None
+    series: dict[str, str] = Field(default_factory=dict)
+    family: str | None = Field(None, description="Shared by a return series and its extensions.")
+    settings: dict[str, float] = Field(default_factory=dict, description="The call's numeric arguments.")
+    figures: dict[str, float] = Field(default_factory=dict, description="The result's top-level numbers.")
+
+
+class Noted(Event):
+    type: Literal["note"] = "note"
+    topic: str
+    data: dict[str, JsonValue]
+
+
+class Retired(Event):
+    """Withdraws the event `target`, or with `boundary` all evidence and claims up to and including it."""
+
+    type: Literal["retired"] = "retired"
+    target: int
+    boundary: bool = False
+    reason: str
+
+
+class Slippage(Model):
+    """What live fills cost, one way, in basis points of the value traded."""
+
+    fills: int
+    slippage_bps: float
+    fees_bps: float | None
+
+
+class Claimed(Event):
+    """A quantitative claim (`relation` is "states"), or a later observation of one."""
+
+    type: Literal["claim"] = "claim"
+    claim_id: str
+    relation: Relation
+    text: str
+    metric: str
+    metric_schema: str
+    value: float | None = None
+    tolerance: float
+    evidence_ids: list[str] = Field(default_factory=list)
+    run: str | None = None
+    branch: str | None = None
+    script: FileRef | None = None
+    citation: str | None = None
+    live: Slippage | None = None
+    files: list[FileRef] = Field(default_factory=list)
+
+    @property
+    def experiment(self) -> str | None:
+        """What tells this experiment from others; None for a mere citation or remark."""
+        if self.run:
+            return f"run {self.run}"
+        is_measured = self.value is not None and (self.script or self.branch or not self.citation)
+        if not is_measured:
+            return None
+        return f"evidence {sorted(self.evidence_ids)}" if self.evidence_ids else self.id
+
+
+class VerdictIssued(Event):
+    type: Literal["verdict"] = "verdict"
+    verdict: str
+    trials: int | None
+    complete: bool
+
+
+AnyEvent = Opened | ScopeStated | ThresholdsSet | Counted | Entry | Noted | Retired | Claimed | VerdictIssued
+EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])

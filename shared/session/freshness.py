@@ -1,0 +1,64 @@
+"""Whether evidence still describes the files, and was judged by today's method."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from holdwater.shared.files import digest
+from holdwater.shared.schemas.evidence import FileRef
+from holdwater.shared.session.events import Entry
+from holdwater.shared.text import one_line
+
+# Raise a tool's number when a change could alter its verdict on the same input: its older evidence then goes stale.
+METHOD_VERSIONS: dict[str, int] = {}
+
+
+def method_version(tool: str) -> int:
+    return METHOD_VERSIONS.get(tool, 1)
+
+
+class Freshness:
+    """One look at the disk: each file is hashed at most once."""
+
+    def __init__(self) -> None:
+        self._changes: dict[tuple[str, str, bool], str | None] = {}
+        self._digests: dict[tuple[str, int], str] = {}
+        self._gone: dict[str, bool] = {}
+
+    def why_stale(self, entry: Entry) -> str | None:
+        if entry.method != method_version(entry.tool):
+            return f"{entry.tool} now uses method version {method_version(entry.tool)}, not {entry.method}"
+        return self.change_in(entry.files)
+
+    def change_in(self, files: Iterable[FileRef]) -> str | None:
+        for ref in files:
+            key = (ref.path, ref.sha256, ref.grows)
+            if key not in self._changes:
+                change = self._change(ref)
+                self._changes[key] = change and f"{one_line(Path(ref.path).name, 80)} {change}"
+            if change := self._changes[key]:
+                return change
+        return None
+
+    def is_gone(self, label: str) -> bool:
+        """True for the absolute path of a file that no longer exists; never for another kind of label."""
+        if label not in self._gone:
+            path = Path(label)
+            try:
+                self._gone[label] = path.is_absolute() and not path.exists()
+            except OSError:
+                self._gone[label] = False
+        return self._gone[label]
+
+    def _change(self, ref: FileRef) -> str | None:
+        path = Path(ref.path)
+        try:
+            if not path.is_file():
+                return "is gone"
+            size = path.stat().st_size
+            if size < ref.size or (size > ref.size and not ref.grows):
+                return "has changed"
+            if (ref.path, ref.size) not in self._digests:
+                self._digests[ref.path, ref.size] = digest(path, ref.size)
+        except OSError:
+            return "cannot be read"
+        return None if self._digests[ref.path, ref.size] == ref.sha256 else "has changed"

@@ -1,0 +1,86 @@
+"""The analyser and the probe, read together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from holdwater.shared.schemas.evidence import ProbeFacts
+from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.text import counted, one_line
+
+
+def weigh_code(code: Sequence[Judgement], probes: Sequence[Judgement]) -> list[Judgement]:
+    """The code check's judgements, after proofs confirm findings and passed probes lower them."""
+    runs = [(each, each.entry.evidence.probe) for each in probes if each.verdict and each.entry.evidence.probe]
+    passed = [facts for each, facts in runs if each.status == "passed"]
+    proofs = [proof for _, facts in runs for proof in facts.findings]
+    weighed = [_weigh(each, passed, proofs) for each in code]
+
+    read = {
+        sha for each in code if each.verdict and each.entry.evidence.code for sha in each.entry.evidence.code.checked
+    }
+    unread = sorted(
+        {
+            ref.path
+            for each, facts in runs
+            for ref in each.entry.files
+            if ref.path in facts.ran and ref.size and ref.sha256 not in read
+        }
+    )
+    if unread and weighed:
+        names = one_line(", ".join(Path(path).name for path in unread), 200)
+        step = f"Run check_path on a folder that holds {names}."
+        weighed[-1] = weighed[-1].doubted(f"The probe ran {names}, which the analyser has not read.", step)
+    return weighed
+
+
+def is_cleared(finding: Finding, passed: Sequence[ProbeFacts]) -> bool:
+    """A passed probe speaks only for lines that it ran and kinds of leak that it can detect."""
+    key = finding.file if finding.cell is None else f"{finding.file}#{finding.cell}"
+    lines = range(finding.line, finding.end_line + 1)
+    return any(finding.rule in run.detects and not set(run.exercised.get(key, ())).isdisjoint(lines) for run in passed)
+
+
+def is_confirmed(finding: Finding, proofs: Sequence[Finding]) -> bool:
+    return any(
+        (proof.file, proof.cell) == (finding.file, finding.cell)
+        and proof.line <= finding.end_line + 1
+        and proof.end_line >= finding.line - 1
+        for proof in proofs
+    )
+
+
+def short_place(finding: Finding) -> str:
+    return one_line(f"{finding.rule} at {finding.model_copy(update={'file': Path(finding.file).name}).place}", 120)
+
+
+def _weigh(judgement: Judgement, passed: Sequence[ProbeFacts], proofs: Sequence[Finding]) -> Judgement:
+    facts = judgement.entry.evidence.code
+    if facts is None or judgement.verdict is None:
+        return judgement
+    ignored = [each for each in facts.ignored if each.severity in ("high", "medium")]
+    if confirmed := [each for each in facts.findings + ignored if is_confirmed(each, proofs)]:
+        reason = f"The probe proved {short_place(confirmed[0])}."
+        if judgement.status == "failed":
+            reason = f"{judgement.reason} {reason}"
+        return replace(judgement, status="failed", verdict="leaks_found", reason=reason)
+
+    left = [each for each in facts.findings if not is_cleared(each, passed)]
+    ignored_left = [each for each in ignored if not is_cleared(each, passed)]
+    if lowered := len(facts.findings) - len(left) + len(ignored) - len(ignored_left):
+        reason = f"A passed probe ran the lines of {counted(lowered, 'finding')}, now only possible."
+        if left:
+            worst = min(left, key=lambda each: each.severity != "high")
+            reason += f" It could not speak for {short_place(worst)}."
+            outcome = ("failed", "leaks_found") if worst.severity == "high" else ("inconclusive", "suspect")
+        elif not facts.complete:
+            reason += " Some source was not checked."
+            outcome = ("inconclusive", "not_checked")
+        else:
+            outcome = ("passed", "no_findings")
+        judgement = replace(judgement, status=outcome[0], verdict=outcome[1], reason=reason)  # type: ignore[arg-type]
+    if ignored_left:
+        reason = f"{short_place(ignored_left[0])} is ignored inline, and no passed probe speaks for it."
+        return judgement.doubted(reason, "Run probe_backtest, or rewrite the ignored line.")
+    return judgement

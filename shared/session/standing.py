@@ -1,0 +1,97 @@
+"""Which of a check's entries still count. This is where asking again cannot launder a result."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from holdwater.shared.session.events import Entry
+from holdwater.shared.session.freshness import Freshness
+from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.session.log import Log
+
+INLINE = "inline:"
+
+
+def standing(
+    entries: Sequence[Entry], log: Log, freshness: Freshness, judge: Callable[[Entry], Judgement]
+) -> list[Judgement]:
+    """The judgements in force, oldest first. A retired failure stays, as inconclusive, until new evidence comes."""
+    by_basis: dict[str, list[Judgement]] = {}
+    for entry in entries:
+        # Moved to the end, so that going back to old data brings its old failures back too.
+        earlier = by_basis.pop(entry.evidence.basis, []) if not log.retirement(entry) else None
+        if earlier is None:
+            by_basis.setdefault(entry.evidence.basis, []).append(judge(entry))
+        else:
+            later = judge(entry)
+            kept = (_unless_replaced(each, later, freshness) for each in earlier)
+            by_basis[entry.evidence.basis] = [*filter(None, kept), later]
+
+    survivors = _Survivors(freshness)
+    for group in by_basis.values():
+        live = [each.entry for each in group if not log.retirement(each.entry)]
+        if live and not live[-1].evidence.crashed:
+            survivors.drop_covered_by(live[-1])
+        for each in group:
+            survivors.add(each)
+
+    newest = max((each.seq for each in entries if not (log.retirement(each) or each.evidence.crashed)), default=0)
+    result = []
+    for each in survivors.oldest_first():
+        if retired := log.retirement(each.entry):
+            if "failed" in (each.status, each.entry.evidence.status) and newest < retired.seq:
+                reason = f"The failure {each.entry.id} was retired, and no new evidence has passed since."
+                result.append(Judgement(each.entry, "inconclusive", None, reason, f"Run {each.entry.tool} again."))
+        elif stale := freshness.why_stale(each.entry):
+            reason = f"{stale} since {each.entry.id} ({each.verdict})."
+            result.append(Judgement(each.entry, "stale", None, reason, f"Run {each.entry.tool} again: {stale}."))
+        else:
+            result.append(each)
+    return result
+
+
+def _unless_replaced(earlier: Judgement, later: Judgement, freshness: Freshness) -> Judgement | None:
+    """`earlier`, with the reason why `later`, on the same data, does not replace it; or None if it does."""
+    old, new = earlier.entry, later.entry
+    if new.evidence.cumulative or old.evidence.crashed or old.method != new.method:
+        return None
+    looser = [name for name, level in old.evidence.bar.items() if new.evidence.bar.get(name, level) < level]
+    if looser and earlier.status != "passed":
+        hold = f"A later call with a looser {looser[0]} does not replace {old.id}."
+    elif earlier.status == "failed" and later.status != "failed":
+        hold = f"A later call on the same data does not replace the failure {old.id}."
+    else:
+        return None
+    if freshness.why_stale(old):
+        # The same data, saved again or elsewhere: the old judgement now rests on the new files.
+        earlier = replace(earlier, entry=old.model_copy(update={"files": new.files}))
+    if earlier.step:
+        return earlier
+    step = f"If {old.id} rested on a mistaken argument, withdraw it with retire_evidence and run {old.tool} again."
+    return replace(earlier, reason=f"{earlier.reason} {hold}", step=step)
+
+
+class _Survivors:
+    """Judgements filed under one thing that they are about, so that a long log is not compared pair by pair."""
+
+    def __init__(self, freshness: Freshness) -> None:
+        self._freshness = freshness
+        self._filed: defaultdict[str, list[tuple[set[str], Judgement]]] = defaultdict(list)
+
+    def add(self, judgement: Judgement) -> None:
+        about = {label for label in judgement.entry.evidence.about if not self._freshness.is_gone(label)}
+        self._filed[min(about, default="")].append((about, judgement))
+
+    def drop_covered_by(self, entry: Entry) -> None:
+        about = set(entry.evidence.about)
+        if entry.evidence.check == "code" and not about:
+            return  # An empty folder was checked.
+        if entry.evidence.check == "code" and entry.files:
+            # Pasted source gives way to files; the probe's coverage rule ties those to what really runs.
+            about |= {label for label in self._filed if label.startswith(INLINE)}
+        for anchor in ("", *about):
+            if kept := [pair for pair in self._filed.pop(anchor, ()) if not pair[0] <= about]:
+                self._filed[anchor] = kept
+
+    def oldest_first(self) -> list[Judgement]:
+        return sorted((each for pairs in self._filed.values() for _, each in pairs), key=lambda each: each.entry.seq)
