@@ -1,0 +1,1 @@
+"""Does an agent's decision change when the facts do, and hold when only the surface does?"""
