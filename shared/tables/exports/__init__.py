@@ -1,0 +1,1 @@
+"""Files that trading platforms export, recognised by their shape."""

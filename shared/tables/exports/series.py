@@ -1,0 +1,44 @@
+"""Recognising an export that holds returns, prices or an equity curve."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from holdwater.shared.tables.document import Document
+from holdwater.shared.tables.exports import hyperliquid
+from holdwater.shared.tables.exports.known import Known
+from holdwater.shared.tables.names import key
+from holdwater.shared.tables.table import Table
+
+__all__ = ["Known", "recognise_series"]
+
+_SHEETS = ("returns", "equity", "nav")
+_FRENCH_MARKET = "Mkt-RF + RF"
+
+
+def recognise_series(document: Document, date_order: str | None = None, prefer: Sequence[str] = _SHEETS) -> Known:
+    if hyperliquid.is_portfolio(document.json):
+        return hyperliquid.portfolio_returns(document.json, document.source)
+    table = document.table(date_order, prefer)
+    keys = {key(name): name for name in table.columns}
+    if "mktrf" in keys or re.search(r"(?i)created (by|using).*(CRSP|Bloomberg)", " ".join(table.preamble)):
+        return _ken_french(table, keys)
+    if {"price", "changepct"} <= set(keys) and {"open", "vol"} & set(keys):
+        return Known(replace(table, format="investing.com"), keys["price"], kind="prices")
+    if {"equity", "drawdownpct"} <= set(keys):
+        return Known(replace(table, format="backtesting.py equity"), keys["equity"], kind="equity")
+    return Known(table)
+
+
+def _ken_french(table: Table, keys: dict[str, str]) -> Known:
+    """His own files are in percent. A copy saved without the preamble or the YYYYMM dates may have been divided."""
+    if not table.preamble and not re.fullmatch(r"\s*\d{6,8}", str(table.frame.item(0, 0))):
+        return Known(table)
+    table, market = replace(table, format="Ken French"), None
+    if {"mktrf", "rf"} <= set(keys) and table.argument == "benchmark":
+        market = _FRENCH_MARKET
+        total = table.numbers(keys["mktrf"], missing=True) + table.numbers(keys["rf"], missing=True)
+        table = replace(table, frame=table.frame.with_columns(pl.Series(market, total)))
+    return Known(table, market=market, kind="returns", units="percent", missing=(-99.99, -999))

@@ -1,0 +1,127 @@
+"""Putting a table's rows in time order, and accounting for every row that is left out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdwater.shared.tables.cadence import Cadence, day_starts, weekdays
+from holdwater.shared.tables.table import Table
+from holdwater.shared.tables.times import DAY, Times, show_time
+from holdwater.shared.text import counted
+
+_GAPS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`index` holds positions in the table, oldest first. Without dates, that is the table's own order."""
+
+    table: Table
+    index: NDArray[np.intp]
+    times: Times | None = None
+    column: str | None = None
+    newest_first: bool = False
+    notes: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    # Whether a row was left out between two that were kept.
+    holes: bool = False
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, which: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Timeline:
+        return replace(self, index=self.index[which], times=self.times.take(which) if self.times else None)
+
+    def without(self, absent: NDArray[np.bool_], why: str) -> Timeline:
+        """Leaves out the rows under a mask, in time order, and says so."""
+        if not absent.any():
+            return self
+        if absent.all():
+            raise self.table.source.error(f"every row {why}", "Check the column, and that the export finished.")
+        kept = np.flatnonzero(~absent)
+        inner = absent[kept[0] : kept[-1]].any()
+        said = f"Left out {self.table.places(self.index[absent])}: {'it' if absent.sum() == 1 else 'each'} {why}."
+        return replace(self.take(kept), dropped=[*self.dropped, said], holes=self.holes or bool(inner))
+
+    def gaps(self, cadence: Cadence) -> list[str]:
+        if self.times is None:
+            return []
+        worst = sorted(cadence.gaps.items(), key=lambda gap: -gap[1])
+        lines = [
+            f"About {counted(missing, 'period')} missing between {show_time(self.times.local[n - 1])} and "
+            f"{show_time(self.times.local[n])} (before {self.table.place(self.index[n])})."
+            for n, missing in worst[:_GAPS_SHOWN]
+        ]
+        if len(worst) > _GAPS_SHOWN:
+            lines.append(f"And {counted(len(worst) - _GAPS_SHOWN, 'further gap')}.")
+        if not cadence.regular and not lines:
+            lines.append("The dates are unevenly spaced.")
+        return lines
+
+    def facts(self) -> dict[str, Any]:
+        """What a `Reading` says about order and extent."""
+        facts: dict[str, Any] = {"newest_first": self.newest_first, "dropped": self.dropped}
+        if self.times is not None:
+            first, last = show_time(self.times.local[0]), show_time(self.times.local[-1])
+            facts |= {"date_order": self.times.order, "start": first, "end": last}
+        return facts
+
+
+def timeline_of(table: Table, *, distinct: bool = True) -> Timeline:
+    """With `distinct`, two rows at one time are refused. Otherwise they keep their order."""
+    column = table.find_time_column()
+    line = Timeline(table, np.arange(len(table)))
+    if column is None:
+        return line
+    times = table.times(column, missing=True)
+    line = replace(line, times=times, column=column)
+    if (undated := np.isnat(times.local)).any():
+        for name in table.numeric_columns():
+            if (valued := undated & ~table.blank(name)).any():
+                raise table.error(int(valued.argmax()), column, "has no date", "Fill it in, or remove the row.")
+        line = line.without(undated, "has no date")
+    line = _sorted(line)
+    return _one_row_a_time(_on_local_dates(line)) if distinct else line
+
+
+def _sorted(line: Timeline) -> Timeline:
+    assert line.times is not None
+    steps = np.diff(line.times.utc).view(np.int64)
+    if (steps >= 0).all():
+        return line
+    if (steps <= 0).all():
+        return replace(line.take(slice(None, None, -1)), newest_first=True)
+    first = int((steps < 0 if (steps > 0).mean() > 0.5 else steps > 0).argmax()) + 1
+    note = f"The rows are out of order, first at {line.table.place(line.index[first])}, and were sorted by time."
+    return replace(line.take(np.argsort(line.times.utc, kind="stable")), notes=[*line.notes, note])
+
+
+def _on_local_dates(line: Timeline) -> Timeline:
+    """Midnights east of Greenwich, once converted to UTC, fall on the day before: Sunday to Thursday evenings."""
+    times = line.times
+    if times is None or not times.zoned or len(line) < 10 or times.local[0] != times.utc[0]:
+        return line
+    clock = times.utc.view(np.int64) % DAY
+    if clock.min() < DAY * 13 / 24 or np.ptp(clock) > DAY / 24 or set(weekdays(times.utc)) != {6, 0, 1, 2, 3}:
+        return line
+    local = (times.dates + 1).astype("M8[us]")
+    note = "The timestamps are local midnights written in UTC, so each was dated a day later."
+    return replace(line, times=replace(times, local=local), notes=[*line.notes, note])
+
+
+def _one_row_a_time(line: Timeline) -> Timeline:
+    assert line.times is not None and line.column is not None
+    stamps, days = line.times.utc, line.times.dates
+    # Daily data with a stray second row on some day is not intraday data.
+    if len(day_starts(days)) > 0.8 * len(days):
+        stamps = days
+    repeats = np.flatnonzero(stamps[1:] == stamps[:-1])
+    if repeats.size:
+        first, second = sorted(line.index[repeats[0] : repeats[0] + 2])
+        cause = f"is a duplicate of the date in {line.table.place(first)} ({counted(repeats.size, 'duplicate')} in all)"
+        raise line.table.error(second, line.column, cause, "Give one row per period, for one strategy.")
+    return line
