@@ -44,7 +44,7 @@ def _listed() -> list[types.Resource]:
 
 def _read(uri: str) -> types.TextResourceContents:
     if match := _TEMPLATE.fullmatch(uri):
-        source = files("holdwater.prompts") / "templates" / f"{match[1]}_backtest.py.txt"
+        source = files("holdwater.prompts") / "templates" / f"{match[1]}_backtest.py"
         return types.TextResourceContents(uri=uri, mime_type="text/x-python", text=source.read_text(encoding="utf-8"))
     if match := _DOCUMENT.fullmatch(uri):
         from holdwater.servers.audit.export import export_audit, export_ledger

@@ -1,17 +1,22 @@
 """The one path that every call takes: validate, run, record, and say what comes next."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic
 
 from holdwater.shared.errors import HoldwaterError, InputError, ToolCrashError
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult
-from holdwater.shared.schemas.evidence import Evidence
+from holdwater.shared.schemas.evidence import Evidence, FileRef
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.arguments import validate
 from holdwater.shared.toolkit.tool import A, Call, Outcome, Question, R, Tool
 from holdwater.shared.work import checkpoint, current_work, working
+
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
 
 NOT_RECORDED = "No audit_id was given: this result is stored nowhere and counts toward no verdict."
 LATER_PAGE = "Later pages are not recorded again."
@@ -19,52 +24,88 @@ LATER_PAGE = "Later pages are not recorded again."
 logger = logging.getLogger("holdwater")
 
 
-def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
-    args = validate(tool.args, arguments)
-    with working(replace(current_work(), files={})) as work:
-        if tool.runs_code and tool.check and not work.may_run_code:
-            raise InputError(tool.name, "this server may not run code", "Restart it with --allow-probe, or use stdio.")
-        call = Call(answer=answer)
-        if not isinstance(args, EvidenceArgs):
-            return _attempt(tool, args, call).result
-        if args.audit_id is None:
-            result = _attempt(tool, args, call).result
-            result.caveats.append(NOT_RECORDED)
-            return result
+@dataclass(frozen=True)
+class Attempt(Generic[A, R]):
+    """A call that has run but is not yet recorded."""
 
-        # The session is imported only by calls that use it.
-        from holdwater.shared.session.audit import Audit
+    tool: Tool[A, R]
+    args: A
+    call: Call
+    files: list[FileRef]
+    outcome: Outcome[R] | ToolCrashError
+
+    def result(self) -> R:
+        if isinstance(self.outcome, ToolCrashError):
+            raise self.outcome
+        return self.outcome.result
+
+    def record(self, audit: Audit) -> tuple[Audit, str | None]:
         from holdwater.shared.session.recorder import record
 
-        call.audit = Audit.open(args.audit_id)
-        try:
-            outcome = _attempt(tool, args, call)
-        except ToolCrashError as crash:
-            if tool.check not in (None, "trials"):
-                record(call.audit, tool.name, evidence=_crash_evidence(tool, crash))
-            raise
-        result = outcome.result
-        if getattr(args, "page", 1) > 1:
-            result.caveats.append(LATER_PAGE)
-            return result
-        checkpoint()  # A cancelled call records nothing.
-        audit, evidence_id = record(
-            call.audit,
-            tool.name,
-            evidence=outcome.evidence,
-            args=args,
-            result=result,
-            series=outcome.series,
-            files=list(work.files.values()),
-            counts=call.counts,
-            notes=call.notes,
+        tool, outcome = self.tool, self.outcome
+        if not isinstance(outcome, ToolCrashError):
+            return record(
+                audit,
+                tool.name,
+                evidence=outcome.evidence,
+                args=self.args,
+                result=outcome.result,
+                series=outcome.series,
+                files=self.files,
+                counts=self.call.counts,
+                notes=self.call.notes,
+            )
+        if tool.check is None or tool.check == "trials":
+            return audit, None
+        crash = Evidence(
+            check=tool.check, verdict="crashed", status="inconclusive", reason=str(outcome), basis="", crashed=True
         )
-        if isinstance(result, EvidenceResult):
-            result.audit = audit.note_for(tool.check, evidence_id)
-            if evidence_id and tool.check and (check := audit.check(tool.check)).status != result.status:
-                result.caveats.append(f"In this audit the {check.name} check is {check.status}: {check.reason}")
-        result.next_steps += [step for step in audit.next_steps if step not in result.next_steps]
+        return record(audit, tool.name, evidence=crash)
+
+
+def attempt(tool: Tool[A, R], args: A, call: Call) -> Attempt[A, R]:
+    """Run a tool. Bad input raises; a crash is kept, since an audit must hear of it."""
+    if tool.runs_code and tool.check:
+        require_leave_to_run_code(tool.name)
+    outcome: Outcome[R] | ToolCrashError
+    with working(replace(current_work(), files={})) as work:
+        checkpoint(0, None, tool.title)
+        try:
+            outcome = tool.run(args, call)
+        except HoldwaterError:
+            raise
+        except Exception as error:
+            logger.exception("%s crashed", tool.name)
+            cause = one_line(f"{type(error).__name__}: {error}", 300)
+            outcome = ToolCrashError(f"{tool.name} crashed ({cause}). It did not run, which is not a pass.")
+            outcome.__cause__ = error
+        checkpoint()  # A cancelled call records nothing.
+    return Attempt(tool, args, call, list(work.files.values()), outcome)
+
+
+def require_leave_to_run_code(argument: str) -> None:
+    if not current_work().may_run_code:
+        raise InputError(argument, "this server may not run code", "Restart it with --allow-probe, or use stdio.")
+
+
+def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
+    args = validate(tool.args, arguments)
+    call = Call(audit=_audit_of(args), answer=answer)
+    done = attempt(tool, args, call)
+    if call.audit is None or getattr(args, "page", 1) > 1:
+        result = done.result()
+        if isinstance(args, EvidenceArgs):
+            result.caveats.append(LATER_PAGE if call.audit else NOT_RECORDED)
         return result
+
+    audit, evidence_id = done.record(call.audit)
+    result = done.result()
+    if isinstance(result, EvidenceResult):
+        result.audit = audit.note_for(tool.check, evidence_id)
+        if evidence_id and tool.check and (check := audit.check(tool.check)).status != result.status:
+            result.caveats.append(f"In this audit the {check.name} check is {check.status}: {check.reason}")
+    result.next_steps += [step for step in audit.next_steps if step not in result.next_steps]
+    return result
 
 
 def question_for(tool: Tool[A, R], arguments: Mapping[str, Any]) -> Question | None:
@@ -72,27 +113,13 @@ def question_for(tool: Tool[A, R], arguments: Mapping[str, Any]) -> Question | N
     if tool.question is None:
         return None
     args = validate(tool.args, arguments)
-    if isinstance(args, EvidenceArgs) and args.audit_id is not None:
-        from holdwater.shared.session.store import load
-
-        load(args.audit_id)
+    _audit_of(args)
     return tool.question(args)
 
 
-def _attempt(tool: Tool[A, R], args: A, call: Call) -> Outcome[R]:
-    checkpoint(0, None, tool.title)
-    try:
-        return tool.run(args, call)
-    except HoldwaterError:
-        raise
-    except Exception as error:
-        logger.exception("%s crashed", tool.name)
-        cause = one_line(f"{type(error).__name__}: {error}", 300)
-        raise ToolCrashError(f"{tool.name} crashed ({cause}). It did not run, which is not a pass.") from error
+def _audit_of(args: object) -> Audit | None:
+    if not isinstance(args, EvidenceArgs) or args.audit_id is None:
+        return None
+    from holdwater.shared.session.audit import Audit  # Only calls that use the session pay for importing it.
 
-
-def _crash_evidence(tool: Tool[A, R], crash: ToolCrashError) -> Evidence:
-    assert tool.check is not None
-    return Evidence(
-        check=tool.check, verdict="crashed", status="inconclusive", reason=str(crash), basis="", crashed=True
-    )
+    return Audit.open(args.audit_id)

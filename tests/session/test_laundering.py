@@ -1,0 +1,163 @@
+"""Nothing can be laundered, and an honest user is never stuck."""
+
+import numpy as np
+import pytest
+
+from holdwater.shared.schemas.evidence import Holdout, Span
+from holdwater.shared.series import Series
+from holdwater.shared.session.agreement import disagreement
+
+
+def test_asking_again_on_the_same_data_does_not_replace_a_failure(bench):
+    bench.returns("failed")
+    bench.returns("passed")
+    assert bench.status("returns") == "failed"
+    assert "retire_evidence" in bench.audit.check("returns").next_step
+
+
+def test_a_detour_through_other_data_does_not_help(bench):
+    bench.returns("failed", seed=0)
+    bench.returns("passed", seed=1)
+    assert bench.status("returns") == "passed"
+    bench.returns("passed", seed=0)
+    assert bench.status("returns") == "failed"
+
+
+def test_saving_the_same_data_again_does_not_help(bench):
+    bench.returns("failed", files=[bench.file("r.csv", "1")])
+    bench.returns("passed", files=[bench.file("r.csv", "1\n")])
+    assert bench.status("returns") == "failed"
+
+
+def test_looser_settings_replace_nothing_but_more_evidence_does(bench):
+    bench.returns("inconclusive", bar={"costs_bps": 10})
+    bench.returns("passed", bar={"costs_bps": 1})
+    assert bench.status("returns") == "inconclusive"
+    bench.returns("passed", bar={"costs_bps": 10})
+    assert bench.status("returns") == "passed"
+
+
+def test_a_crash_is_inconclusive_and_hides_no_failure(bench):
+    bench.returns("passed")
+    bench.supply("returns", "inconclusive", crashed=True, basis="")
+    assert bench.status("returns") == "inconclusive"
+    bench.returns("failed", seed=1)
+    bench.supply("returns", "inconclusive", crashed=True, basis="")
+    assert bench.status("returns") == "failed"
+    bench.returns("passed", seed=2)
+    assert bench.status("returns") == "passed"
+
+
+def test_checking_another_file_does_not_clear_a_leak_but_repairing_it_does(bench):
+    bench.code("a.py", "b.py", findings=[bench.finding("a.py")])
+    bench.code("b.py")
+    assert bench.status("code") == "failed"
+    bench.file("a.py", "repaired")
+    assert bench.status("code") == "stale"
+    bench.code("a.py", "b.py")
+    assert bench.status("code") == "passed"
+    assert [item.standing for item in bench.verdict().history if item.type == "evidence"][-1] == "replaced"
+
+
+def test_a_deleted_file_does_not_leave_the_user_stuck(bench):
+    bench.code("old.py", findings=[bench.finding("old.py")])
+    (bench.folder / "old.py").unlink()
+    bench.code("new.py")
+    assert bench.status("code") == "passed"
+
+
+def test_a_retired_failure_is_inconclusive_until_new_evidence_passes(bench):
+    failure = bench.returns("failed")
+    bench.returns("passed")
+    bench.retire(failure, "costs were typed in percent")
+    assert bench.status("returns") == "inconclusive"
+    bench.returns("passed")
+    assert bench.status("returns") == "passed"
+    assert bench.verdict().retirements[0].reason == "costs were typed in percent"
+
+
+def test_a_boundary_reopens_the_audit_and_keeps_the_trials(bench):
+    bench.everything()
+    for seed in range(1, 7):
+        bench.returns(seed=seed)
+    bench.retire(before="now", reason="prices were not adjusted")
+    verdict = bench.verdict()
+    assert (verdict.owed, verdict.trials) == (["returns", "code", "probe"], 7)
+
+
+def test_the_analyser_must_have_read_what_the_probe_ran(bench):
+    bench.code("main.py")
+    bench.probe("main.py", "helper.py")
+    assert bench.status("code") == "inconclusive"
+    assert "helper.py" in bench.audit.check("code").reason
+    bench.code("helper.py")
+    assert bench.status("code") == "passed"
+
+
+@pytest.mark.parametrize(
+    ("lines", "detects", "status"), [([3], ["LA01"], "passed"), ([9], ["LA01"], "failed"), ([3], ["LA03"], "failed")]
+)
+def test_a_passed_probe_lowers_only_what_it_could_have_seen(bench, lines, detects, status):
+    bench.code("main.py", findings=[bench.finding("main.py")])
+    bench.probe("main.py", lines=lines, detects=detects)
+    assert bench.status("code") == status
+
+
+def test_a_proof_confirms_a_medium_finding(bench):
+    bench.code("main.py", findings=[bench.finding("main.py", severity="medium")])
+    assert bench.status("code") == "inconclusive"
+    bench.probe("main.py", findings=[bench.finding("main.py")])
+    assert bench.status("code") == "failed"
+
+
+def test_an_ignored_finding_is_listed_and_waits_for_the_probe(bench):
+    bench.code("main.py", ignored=[bench.finding("main.py")])
+    assert bench.status("code") == "inconclusive"
+    bench.probe("main.py", lines=[3], detects=["LA01"])
+    assert bench.status("code") == "passed"
+    assert bench.verdict().ignored == ["LA01 at main.py:3: m"]
+
+
+def test_returns_that_the_code_does_not_produce_are_inconclusive(bench):
+    bench.returns(seed=1)
+    bench.probe("main.py", series=bench.series(0))
+    assert bench.status("returns") == "inconclusive"
+
+
+def test_trades_must_agree_with_the_returns(bench):
+    bench.supply("trades", "passed", series=bench.series(0))
+    bench.returns(seed=0)
+    assert bench.status("trades") == "passed"
+    bench.returns(seed=1)
+    assert bench.status("trades") == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "status"), [("2020-01", "2020-10", "passed"), ("2020-01", "2030-10", "inconclusive")]
+)
+def test_the_window_must_be_that_of_the_returns(bench, start, end, status):
+    bench.returns()
+    holdout = Holdout(months=99, target_sharpe=1, t_threshold=2)
+    bench.supply("window", "passed", span=Span(start=start, end=end), holdout=holdout)
+    assert bench.status("window") == status
+
+
+def test_series_agree_through_rounding_slicing_logs_and_compounding(bench):
+    daily = bench.series(days=366)
+    months = daily.dates.astype("M8[M]")
+    monthly = np.array([np.prod(1 + daily.values[months == month]) - 1 for month in np.unique(months)])
+    month_ends = (np.unique(months) + 1).astype("M8[D]") - 1
+    assert disagreement(Series(daily.values.round(5), daily.dates), daily) is None
+    assert disagreement(Series(daily.values[200:], daily.dates[200:]), daily) is None
+    assert disagreement(Series(daily.values[1:]), daily) is None
+    assert disagreement(daily, Series(np.log1p(daily.values), daily.dates)) is None
+    assert disagreement(Series(monthly, month_ends), daily) is None
+
+
+def test_series_that_were_improved_or_shifted_do_not_agree(bench):
+    daily = bench.series()
+    assert "higher" in disagreement(Series(daily.values + 0.0002, daily.dates), daily)
+    assert "differ" in disagreement(Series(daily.values, daily.dates + 1), daily)
+    assert "periods" in disagreement(Series(daily.values, daily.dates + 999), daily)
+    losses = daily.values < np.quantile(daily.values, 0.02)
+    assert disagreement(Series(daily.values[~losses], daily.dates[~losses]), daily)
