@@ -1,0 +1,189 @@
+"""From payloads to observations: choosing each one's adapter, and refusing what is about something else."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from pydantic import Field
+
+from holdwater.servers.sources.constructs import construct_field, construct_label, construct_name
+from holdwater.servers.sources.models import Observation, Step
+from holdwater.servers.sources.payloads import NotJson
+from holdwater.servers.sources.subject import Subject, address_key, chain_name
+from holdwater.servers.sources.vendors import funding, generic
+from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed
+from holdwater.servers.sources.vendors.registry import Registry
+from holdwater.shared.schemas.base import Args, Data
+from holdwater.shared.text import one_line, quote
+from holdwater.shared.work import checkpoint
+
+LONGEST_NOTE = 900
+
+
+class Source(Args):
+    source_id: str = Field(min_length=1, max_length=80)
+    raw: Data = Field(description="The reply as received: JSON, or a .json path.")
+    vendor: str | None = Field(None, description="Default: recognised by shape.")
+    construct: str | None = construct_field(None, max_length=60, description="For an unlisted source.")  # type: ignore[assignment]
+    chain: str | int | None = None
+
+
+@dataclass
+class _Read:
+    source: Source
+    vendor: str | None
+    readings: list[Reading]
+
+
+@dataclass
+class Observed:
+    """`mixed` lists the addresses or chains of payloads that cannot all be about the subject."""
+
+    observations: list[Observation] = field(default_factory=list)
+    fraud_sources: set[str] = field(default_factory=set)
+    mixed: list[str] = field(default_factory=list)
+    trail: list[Step] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+def observe(subject: Subject, sources: Sequence[Source], registry: Registry) -> Observed:
+    """Each source's `raw` is already parsed."""
+    observed = Observed(caveats=list(registry.problems))
+    reads = [_read(source, subject, registry, observed) for source in sources]
+    _settle_identity(reads, subject, observed)
+    for read in reads:
+        source = read.source
+        if "fraud" in source.source_id.lower() or (isinstance(source.raw, dict) and "fraud_probability" in source.raw):
+            observed.fraud_sources.add(source.source_id)
+        observed.observations += [
+            Observation(
+                source_id=source.source_id,
+                vendor=read.vendor,
+                venue=each.venue,
+                construct=each.construct,
+                status=each.status,
+                score=each.score,
+                value=each.value,
+                note=one_line(each.note, LONGEST_NOTE),
+            )
+            for each in read.readings
+        ]
+    return observed
+
+
+def _read(source: Source, subject: Subject, registry: Registry, observed: Observed) -> _Read:
+    checkpoint()
+    adapter = registry.named(source.vendor) if source.vendor else None
+    how = "as named" if adapter else "by its shape"
+    if source.vendor and adapter is None:
+        how += f", since {quote(source.vendor)} is not a listed vendor"
+    if source.raw is None:
+        readings, how = [Reading(_first_construct(adapter), "missing", "No payload.")], "with no payload"
+    elif isinstance(source.raw, NotJson):
+        readings, how = [malformed(_first_construct(adapter), f"Not JSON: {source.raw.cause}.")], "but it is not JSON"
+    else:
+        adapter, readings = _apply(adapter, source, subject, registry, observed)
+
+    tag = construct_name(source.construct)
+    if tag is None and isinstance(source.raw, dict) and isinstance(source.raw.get("construct"), str):
+        tag = construct_name(one_line(source.raw["construct"], 60))
+    if tag and all(each.construct not in (None, tag) for each in readings):
+        observed.caveats.append(f"The tag on {source.source_id} was not used: its vendor's constructs are known.")
+    readings = [replace(each, construct=construct_name(each.construct) or tag) for each in readings]
+
+    vendor = adapter.name if adapter else None
+    found = ", ".join(
+        f"{each.venue or construct_label(each.construct)} {each.status if each.score is None else each.score}"
+        for each in readings
+    )
+    detail = f"{source.source_id}: read as {vendor or 'an unknown vendor'} {how}. {found}."
+    observed.trail.append(Step(step="read", detail=one_line(detail, LONGEST_NOTE)))
+    return _Read(source, vendor, readings)
+
+
+def _first_construct(adapter: Adapter | None) -> str | None:
+    return next(iter(adapter.constructs), None) if adapter else None
+
+
+def _apply(
+    named: Adapter | None, source: Source, subject: Subject, registry: Registry, observed: Observed
+) -> tuple[Adapter, list[Reading]]:
+    raw = source.raw
+    adapter = named
+    hint = ""
+    if named is None or not _recognises(named, source, observed):
+        by_shape = next((each for each in registry.adapters if _recognises(each, source, observed)), generic.ADAPTER)
+        is_funding = named is not None and named.constructs == by_shape.constructs == funding.ADAPTER.constructs
+        if named is None or (is_funding and funding.ADAPTER in (named, by_shape)):
+            adapter = by_shape
+        elif by_shape is not generic.ADAPTER:
+            hint = f" The payload has the shape of {by_shape.name}, not {named.name}."
+    assert adapter is not None
+    if adapter is funding.ADAPTER and isinstance(raw, dict) and "rate" in raw and "venue" not in raw:
+        # The venue sets the interval, so a rate without one takes the name that it came under.
+        venue = source.vendor if source.vendor and named is not funding.ADAPTER else source.source_id
+        raw = raw | {"venue": venue}
+        hint = f" The venue is absent, so it is taken to be {venue}."
+    try:
+        asked = replace(subject, chain=subject.chain or chain_name(source.chain))
+        readings = [replace(each, note=each.note + hint) for each in adapter.read(raw, asked)]
+    except Exception as error:  # One source never sinks the others. Its failure is shown, and scores nothing.
+        cause = one_line(f"{type(error).__name__}: {error}", 160)
+        readings = [malformed(_first_construct(adapter), f"The {adapter.name} adapter failed ({cause}).")]
+    return adapter, readings or [Reading(_first_construct(adapter), "unavailable", "The adapter found no answer.")]
+
+
+def _recognises(adapter: Adapter, source: Source, observed: Observed) -> bool:
+    try:
+        return adapter.recognises(source.raw)
+    except Exception as error:
+        observed.caveats.append(f"The {adapter.name} adapter failed on {source.source_id} ({type(error).__name__}).")
+        return False
+
+
+def _settle_identity(reads: list[_Read], subject: Subject, observed: Observed) -> None:
+    def address_of(source: Source, reading: Reading) -> str | None:
+        return address_key(reading.address) if reading.address else None
+
+    def chain_of(source: Source, reading: Reading) -> str | None:
+        return chain_name(reading.chain) or chain_name(source.chain)
+
+    for read in reads:
+        if fetched_for := chain_name(read.source.chain):
+            _refuse_others([read], chain_of, fetched_for, "the chain it was fetched for", observed)
+    readings = [each for read in reads for each in read.readings]
+    by_ticker = {address_key(each.address) for each in readings if each.address and subject.is_called(each.symbol)}
+    address = subject.address or (by_ticker.pop() if len(by_ticker) == 1 else None)
+    for wanted, name, of in ((address, "address", address_of), (subject.chain, "chain", chain_of)):
+        if wanted:
+            _refuse_others(reads, of, wanted, f"the subject's {name}", observed)
+            continue
+        votes = Counter(filter(None, (of(read.source, each) for read in reads for each in read.readings))).most_common()
+        if len(votes) > 1 and votes[0][1] > votes[1][1]:
+            _refuse_others(reads, of, votes[0][0], f"the other sources' {name}", observed)
+        elif len(votes) > 1:
+            observed.mixed += [one_line(value, 66) for value, _ in votes[:4]]
+
+    symbols = sorted({each.symbol for read in reads for each in read.readings if each.symbol})
+    if symbols and address is None:
+        called = quote(", ".join(symbols), 80)
+        observed.caveats.append(
+            f"The payloads are about {called}, and nothing shows that this is the subject. Put its address in subject."
+        )
+    elif symbols and subject.address is None:
+        observed.caveats.append(
+            f"The subject was matched by ticker to {one_line(address or '', 66)}. Anyone can copy a ticker."
+        )
+
+
+def _refuse_others(
+    reads: list[_Read], of: Callable[[Source, Reading], str | None], wanted: str, whose: str, observed: Observed
+) -> None:
+    for read in reads:
+        refusal = ""
+        for index, reading in enumerate(read.readings):
+            if (found := of(read.source, reading)) not in (None, wanted) and not reading.note.startswith("Refused"):
+                refusal = f"Refused: it is about {quote(found, 70)}, not {whose} {quote(wanted, 70)}."
+                read.readings[index] = replace(malformed(reading.construct, refusal), venue=reading.venue)
+        if refusal:
+            observed.trail.append(Step(step="identity", detail=f"{read.source.source_id}. {refusal}"))

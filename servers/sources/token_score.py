@@ -1,0 +1,223 @@
+"""A token's risk on five dimensions, from figures that the caller has looked up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from holdwater.servers.sources.confidence import window_floor
+from holdwater.servers.sources.models import STATUS_OF, Cause, Confidence, Soundness, soundness
+from holdwater.servers.sources.scale import HOLDER_BASE, Bands, Risk, risk_of, weighted_mean
+from holdwater.servers.sources.subject import Subject, SubjectName
+from holdwater.servers.sources.vendors import carry
+from holdwater.shared.errors import InputError
+from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model
+from holdwater.shared.text import one_line
+
+TOP_TEN = Bands((30, 60, 80), (20, 50, 75, 95))
+LIQUIDITY = Bands((1e5, 1e6, 1e7), (95, 70, 40, 15), edge_goes_below=True)
+THIN_POOL_USD = 100_000
+FUNDING_GAP = Bands((10, 25), (20, 50, 80))
+LOW_COMPOSITE = 35
+ENOUGH_DIMENSIONS = 4
+
+BASELINE_DATE = "2026-07-13"
+BASELINE = {"BTC": 20, "ETH": 20, "SOL": 40, "DOGE": 50, "SHIB": 50, "PEPE": 75, "WIF": 75}
+UNKNOWN_TOKEN = 90
+
+Percent = Annotated[float | None, Field(ge=0, le=100)]
+
+
+class FundingRate(Args):
+    venue: str
+    rate: float
+    intervalHours: float | None = None
+
+
+class TokenArgs(EvidenceArgs):
+    subject: SubjectName = Field(description="Ticker.")
+    top10_pct: Percent = None
+    top1_pct: Percent = None
+    is_honeypot: bool | None = None
+    mint_renounced: bool | None = None
+    freeze_renounced: bool | None = None
+    verified: bool | None = None
+    liquidity_usd: float | None = Field(None, ge=0)
+    holders: int | None = Field(None, ge=0, le=10**12)
+    funding: list[FundingRate] = Field(default_factory=list)
+
+
+class Dimension(Model):
+    dimension: str
+    status: Literal["ok", "unknown"]
+    score: int | None
+    weight: float = Field(description="Before the weights are renormalised over the scored dimensions.")
+    note: str
+
+
+class TokenResult(EvidenceResult):
+    verdict: Risk
+    subject: str
+    composite: int = Field(description="0 (safe) to 100.")
+    basis: Literal["inputs", "baseline", "no_data"]
+    baseline_date: str | None
+    confidence: Confidence
+    confidence_cause: Cause
+    evidence: Soundness
+    dimensions: list[Dimension]
+    unknown: list[str]
+    flags: list[str]
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        return [] if field == "confidence_cause" else None
+
+
+@dataclass(frozen=True)
+class _Reading:
+    score: int | None
+    note: str
+    flag: str | None = None
+
+
+def _concentration(args: TokenArgs) -> _Reading:
+    top1, top10 = args.top1_pct, args.top10_pct
+    if top1 is not None and top10 is not None and top1 > top10:
+        raise InputError("top1_pct", f"{top1:g} is more than top10_pct, {top10:g}", "Give both as percent of supply.")
+    flag = f"One holder has {top1:g}% of the supply." if top1 is not None and top1 > 50 else None
+    if top10 is not None:
+        doubt = " That is under 1%: if it is a fraction, multiply it by 100." if top10 <= 1 else ""
+        return _Reading(TOP_TEN(top10), f"The top ten hold {top10:g}%.{doubt}", flag)
+    return _Reading(80, flag, flag) if flag else _Reading(None, "No share for the top ten holders.")
+
+
+def _contract(args: TokenArgs) -> _Reading:
+    renounced = {"mint": args.mint_renounced, "freeze": args.freeze_renounced}
+    if args.is_honeypot:
+        return _Reading(95, "A honeypot.", "It is a honeypot: it cannot be sold.")
+    if retained := [power for power, given_up in renounced.items() if given_up is False]:
+        note = f"The power to {' and '.join(retained)} is retained."
+        return _Reading(75, note, note)
+    if args.verified and all(renounced.values()):
+        return _Reading(20, "Verified, with mint and freeze renounced.")
+    if args.verified:
+        return _Reading(45, "Verified, but mint and freeze are not both known to be renounced.")
+    if all(fact is None for fact in (args.is_honeypot, args.verified, *renounced.values())):
+        return _Reading(None, "Nothing is known about the contract.")
+    note = "The source is not verified." if args.verified is False else "The source is not known to be verified."
+    return _Reading(60, note, note)
+
+
+def _liquidity(args: TokenArgs) -> _Reading:
+    if (usd := args.liquidity_usd) is None:
+        return _Reading(None, "No pool depth.")
+    return _Reading(
+        LIQUIDITY(usd), f"${usd:,.0f}.", f"The pool holds only ${usd:,.0f}." if usd < THIN_POOL_USD else None
+    )
+
+
+def _holders(args: TokenArgs) -> _Reading:
+    if not args.holders:
+        return _Reading(None, "No holder count. Vendors send 0 when they have none.")
+    return _Reading(HOLDER_BASE(args.holders), f"{args.holders:,} holders.")
+
+
+def _funding(args: TokenArgs) -> _Reading:
+    annual: dict[str, float] = {}
+    for index, each in enumerate(args.funding):
+        venue = one_line(each.venue, 40).lower()
+        hours = carry.usual_hours(venue) if each.intervalHours is None else each.intervalHours
+        if abs(each.rate) > carry.LARGEST_RATE or not carry.SHORTEST_HOURS <= hours <= carry.LONGEST_HOURS:
+            repair = f"Give the fraction paid per interval, and an interval of up to {carry.LONGEST_HOURS} hours."
+            raise InputError(f"funding[{index}]", f"{each.rate:g} per {hours:g} hours is no funding rate", repair)
+        if venue in annual:
+            raise InputError(f"funding[{index}]", f"{venue} is listed twice", "Give one rate for each venue.")
+        annual[venue] = carry.annual_percent(each.rate, hours)
+    if len(annual) < 2:
+        return _Reading(None, "A gap between venues takes rates from two of them.")
+    low, high = min(annual, key=annual.__getitem__), max(annual, key=annual.__getitem__)
+    gap = annual[high] - annual[low]
+    return _Reading(
+        FUNDING_GAP(gap), f"{gap:.1f} points a year, from {low} {annual[low]:.1f}% to {high} {annual[high]:.1f}%."
+    )
+
+
+# Each dimension's weight, how it is read, and the arguments that feed it.
+DIMENSIONS: dict[str, tuple[float, Callable[[TokenArgs], _Reading], str]] = {
+    "concentration": (0.30, _concentration, "top10_pct"),
+    "contract": (0.25, _contract, "is_honeypot, mint_renounced, freeze_renounced, verified"),
+    "liquidity": (0.20, _liquidity, "liquidity_usd"),
+    "holders": (0.15, _holders, "holders"),
+    "funding": (0.10, _funding, "funding on two venues or more"),
+}
+
+
+def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
+    readings = {name: read(args) for name, (_, read, _) in DIMENSIONS.items()}
+    scores = {name: each.score for name, each in readings.items() if each.score is not None}
+    unknown = [name for name in readings if name not in scores]
+    flags = [each.flag for each in readings.values() if each.flag]
+
+    basis: Literal["inputs", "baseline", "no_data"]
+    if scores:
+        basis, composite = "inputs", weighted_mean(list(scores.values()), [DIMENSIONS[name][0] for name in scores])
+        headline = f"{risk_of(composite)} risk, {composite} of 100."
+        caveats = ["The figures are taken as given. The composite blends five questions: read the dimensions too."]
+    elif (asked := Subject.parse(args.subject)).key in BASELINE and asked.address is None:
+        basis, composite = "baseline", BASELINE[asked.key]
+        headline = f"{risk_of(composite)} risk, {composite} of 100, from a baseline dated {BASELINE_DATE}."
+        caveats = ["The baseline is a dated snapshot looked up by ticker, not a measurement. Anyone can copy a ticker."]
+    else:
+        basis, composite, caveats = "no_data", UNKNOWN_TOKEN, []
+        headline = "extreme risk until shown otherwise."
+    if unknown:
+        caveats.append(f"Unknown, which says nothing about safety: {', '.join(unknown)}.")
+
+    confidence, cause = _confidence(len(scores), composite, bool(flags), window)
+    evidence = soundness(confidence)
+    wanted = "; ".join(DIMENSIONS[name][2] for name in unknown)
+    return TokenResult(
+        verdict=risk_of(composite),
+        status=STATUS_OF[evidence],
+        summary=" ".join(
+            [f"{one_line(args.subject, 80)}: {headline}", *flags, f"Confidence is {confidence}.", cause.text]
+        ),
+        subject=one_line(args.subject),
+        composite=composite,
+        basis=basis,
+        baseline_date=BASELINE_DATE if basis == "baseline" else None,
+        confidence=confidence,
+        confidence_cause=cause,
+        evidence=evidence,
+        dimensions=[
+            Dimension(
+                dimension=name,
+                status="ok" if name in scores else "unknown",
+                score=each.score,
+                weight=DIMENSIONS[name][0],
+                note=each.note,
+            )
+            for name, each in readings.items()
+        ],
+        unknown=unknown,
+        flags=flags,
+        next_steps=[f"Look up these inputs and call score_token again: {wanted}. Do not guess them."] if wanted else [],
+        caveats=caveats,
+    )
+
+
+def _confidence(scored: int, composite: int, flagged: bool, window: str | None) -> tuple[Confidence, Cause]:
+    if not scored:
+        return "low", Cause(code="baseline_only", text="No dimension had inputs to score.")
+    count = f"{scored} of {len(DIMENSIONS)} dimensions"
+    if scored < 2:
+        return "low", Cause(code="too_few_dimensions", figures={"scored": scored}, text=f"Only {count} was scored.")
+    if flagged and composite < LOW_COMPOSITE:
+        text = "A flag was raised, which the low composite hides."
+        return "low", Cause(code="flag_on_low_score", figures={"composite": composite}, text=text)
+    if floor := window_floor(window):
+        return "low", floor
+    if scored < ENOUGH_DIMENSIONS:
+        text = f"{count} were scored; high confidence takes {ENOUGH_DIMENSIONS}."
+        return "medium", Cause(code="some_dimensions", figures={"scored": scored}, text=text)
+    return "high", Cause(code="enough_dimensions", figures={"scored": scored}, text=f"{count} were scored.")

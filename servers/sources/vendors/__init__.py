@@ -1,0 +1,1 @@
+"""One adapter per vendor: a pure function from the payload, as received, to readings."""

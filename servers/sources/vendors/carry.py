@@ -1,0 +1,65 @@
+"""What the funding adapters share: annualising a rate, and finding the subject's contract in a venue's reply."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from holdwater.servers.sources.scale import Bands
+from holdwater.servers.sources.subject import Subject
+from holdwater.servers.sources.vendors.adapter import Reading, malformed, scored
+from holdwater.shared.text import one_line
+
+CARRY = "carry_cost"
+HOUR_MS = 3_600_000
+HOURLY_VENUES = ("hyperliquid", "dydx")
+# A rate is a fraction of the position, paid at least once a day and at most every few seconds.
+LARGEST_RATE, SHORTEST_HOURS, LONGEST_HOURS = 1, 0.001, 24
+ANNUAL_PERCENT = Bands((10, 25, 50, 100), (20, 40, 60, 80, 95))
+
+_QUOTE = re.compile(r"(?<=.)(?:USDT|USDC|USD)?(?:PERP|SWAP)?$")
+_MULTIPLE = re.compile(r"^(?:10{3,}|1M|k)(?=[A-Z])")
+
+
+def usual_hours(venue: str) -> int:
+    return 1 if venue.lower().startswith(HOURLY_VENUES) else 8
+
+
+def annual_percent(rate: float, hours: float) -> float:
+    return rate * 24 / hours * 36_500
+
+
+def carry(rate: float, hours: float, contract: str, interval_basis: str) -> Reading:
+    annual = annual_percent(rate, hours)
+    payer = "longs pay" if rate > 0 else "shorts pay" if rate < 0 else "nobody pays"
+    note = f"{contract}: {rate:g} per {hours:g} h ({interval_basis}) is {annual:.2f}% a year; {payer}."
+    return scored(CARRY, ANNUAL_PERCENT(abs(annual)), note, round(annual, 6))
+
+
+def at_venue(reading: Reading, venue: str | None, note: str) -> list[Reading]:
+    return [replace(reading, venue=venue, note=note)]
+
+
+def coin_of(contract: str) -> str:
+    """PEPE, from 1000PEPEUSDT, PEPE-USDT-SWAP or kPEPE."""
+    first = re.split(r"[-_/:]", _MULTIPLE.sub("", contract))[0].upper()
+    return _QUOTE.sub("", first, count=1)
+
+
+def contract_for(subject: Subject, contracts: Iterable[str]) -> str | None:
+    """The contract that the subject spells out; else its coin's, preferring a perpetual against USDT."""
+    listed = sorted(set(contracts), key=lambda name: ("_" in name, "USDT" not in name, len(name), name))
+    for name in listed:
+        if re.sub(r"[\W_]", "", name).upper() == "".join(subject.words):
+            return name
+    for word in subject.words:
+        matches = [name for name in listed if name.upper() == word] or [
+            name for name in listed if coin_of(name) in (word, coin_of(word))
+        ]
+        if matches:
+            return matches[0]
+    return None
+
+
+def not_the_subject(contracts: Iterable[str]) -> Reading:
+    listed = one_line(", ".join(dict.fromkeys(contracts)), 100) or "no named contract"
+    return malformed(CARRY, f"Refused: the reply covers {listed}, and the subject names none. Put its ticker there.")

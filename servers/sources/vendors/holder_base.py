@@ -1,0 +1,18 @@
+"""The holder count, which several vendors report."""
+
+from typing import Any
+
+from holdwater.servers.sources.scale import HOLDER_BASE
+from holdwater.servers.sources.vendors.adapter import Reading, malformed, scored, unavailable
+from holdwater.servers.sources.vendors.fields import Fields
+
+
+def holder_base(payload: Any, path: str) -> Reading:
+    fields = Fields(payload)
+    count = fields.number(path, least=0)
+    if fields.unusable:
+        return malformed("holder_base", fields.note("The holder count is not a count."))
+    if not count:
+        reason = "No holder count." if count is None else f"{path} is 0, which vendors also send for held tokens."
+        return unavailable("holder_base", fields.note(reason))
+    return scored("holder_base", HOLDER_BASE(count), f"{count:,.0f} holders.", count)

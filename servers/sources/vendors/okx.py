@@ -1,0 +1,86 @@
+"""OKX swap funding. The interval is the distance between the reply's own payment times."""
+
+from collections import defaultdict
+from typing import Any
+
+from holdwater.servers.sources.subject import Subject
+from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, unavailable
+from holdwater.servers.sources.vendors.carry import (
+    CARRY,
+    HOUR_MS,
+    LARGEST_RATE,
+    LONGEST_HOURS,
+    at_venue,
+    carry,
+    contract_for,
+    not_the_subject,
+)
+from holdwater.servers.sources.vendors.fields import Fields, as_number, error_in
+from holdwater.shared.text import quote
+
+USUAL_HOURS = 8
+
+
+def recognises(raw: Any) -> bool:
+    if isinstance(raw, dict) and "code" in raw and ("msg" in raw or "data" in raw) and "result" not in raw:
+        return True
+    rows = raw.get("data", [raw]) if isinstance(raw, dict) else raw
+    return isinstance(rows, list) and any(isinstance(row, dict) and "instId" in row for row in rows)
+
+
+def read(raw: Any, subject: Subject) -> list[Reading]:
+    fields = Fields(raw)
+    reading = _funding(raw, fields, subject)
+    return at_venue(reading, "okx", fields.note(reading.note))
+
+
+def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
+    if error := error_in(raw):
+        return unavailable(CARRY, error)
+    listed: list[Any] | None
+    if isinstance(raw, list) or fields.peek("instId"):
+        listed = raw if isinstance(raw, list) else [raw]
+    elif (code := fields.number("code")) != 0:
+        said = "no success code" if code is None else f"code {code:g}: {quote(fields.peek('msg'), 120)}"
+        return unavailable(CARRY, f"OKX answered with {said}.")
+    else:
+        listed = fields.rows("data")
+    if not listed:
+        return (malformed if fields.unusable else unavailable)(CARRY, "The reply's data lists no instrument.")
+    by_instrument: defaultdict[str, list[Fields]] = defaultdict(list)
+    for index, node in enumerate(listed):
+        row = fields.item(node, f"data[{index}]")
+        if name := row.text("instId"):
+            by_instrument[name].append(row)
+    instrument = contract_for(subject, by_instrument)
+    if instrument is None:
+        return not_the_subject(by_instrument)
+
+    rows = sorted(by_instrument[instrument], key=lambda row: as_number(row.peek("fundingTime")) or 0)
+    rate = rows[-1].number("fundingRate", -LARGEST_RATE, LARGEST_RATE)
+    if rate is None:
+        return (malformed if fields.unusable else unavailable)(CARRY, f"{instrument} has no funding rate.")
+    hours, basis = _interval(rows)
+    return carry(rate, hours, instrument, basis)
+
+
+def _interval(rows: list[Fields]) -> tuple[float, str]:
+    due, following = rows[-1].number("fundingTime", least=1), rows[-1].number("nextFundingTime", least=1)
+    previous = as_number(rows[-2].peek("fundingTime") if len(rows) > 1 else rows[-1].peek("prevFundingTime"))
+    for start, end, basis in (
+        (due, following, "fundingTime to nextFundingTime"),
+        (previous, due, "since the last one"),
+    ):
+        if start and end and 0.25 <= (hours := round((end - start) / HOUR_MS, 2)) <= LONGEST_HOURS:
+            return hours, basis
+    return USUAL_HOURS, "assumed: fundingTime and nextFundingTime give no interval"
+
+
+ADAPTER = Adapter(
+    name="okx",
+    aliases=("okx_funding", "okex"),
+    constructs=(CARRY,),
+    payload="The funding-rate or funding-rate-history reply. The upcoming rate is scored, not the settled one.",
+    recognises=recognises,
+    read=read,
+)
