@@ -1,0 +1,1 @@
+"""Is a return series more than luck, costs and market exposure?"""

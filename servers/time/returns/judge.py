@@ -1,0 +1,271 @@
+"""Judging a return series that is already in memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdwater.servers.time.returns import flags as rulebook
+from holdwater.servers.time.returns import shape
+from holdwater.servers.time.returns.costs import charge_costs
+from holdwater.servers.time.returns.flags import Facts, Rule
+from holdwater.servers.time.returns.relative import against_benchmark
+from holdwater.servers.time.returns.result import (
+    Deflation,
+    Flag,
+    ReturnsResult,
+    ReturnsVerdict,
+    Significance,
+    TrialPoint,
+)
+from holdwater.servers.time.returns.score import excess_concentration, score
+from holdwater.shared.schemas.base import CheckName
+from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
+from holdwater.shared.schemas.trials import TrialsInForce
+from holdwater.shared.series import Series
+from holdwater.shared.stats.serial import Floats, mean_test
+from holdwater.shared.stats.sharpe import SharpeEstimate, compound, lo_t
+from holdwater.shared.tables import Returns, per_period_rate
+from holdwater.shared.text import counted
+
+TRIAL_LADDER = (1, 2, 5, 10, 20, 50, 100, 1000, 10000)
+NOTABLE_INFLATION = 1.5
+NOTABLE_CONCENTRATION = 1.5
+HIGH_TURNOVER = 4.0
+# A stated variance this close to the zero-skill one is that figure rounded, not an attempt to lower it.
+VARIANCE_ROUNDING = 0.99
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What a series is judged against. Arrays have one row per return."""
+
+    benchmark: Floats | None = None  # NaN where it has no matching period.
+    turnover: float | Floats | None = None  # One-way, per period, as a fraction of capital.
+    costs_bps: float | None = None
+    returns_are_net: bool = False
+    trials_sr_variance: float | None = None  # Annual.
+    risk_free_rate: float = 0.0  # Annual.
+    in_audit: bool = False
+    flags: Sequence[Flag] = ()  # The caller's own findings. They count in the verdict, the score and the bands.
+
+
+@dataclass(frozen=True)
+class Judged:
+    result: ReturnsResult
+    evidence: Evidence
+    series: dict[str, Series]
+
+
+def judge_returns(
+    returns: Returns, trials: TrialsInForce, terms: Terms | None = None, check: CheckName = "returns"
+) -> Judged:
+    """`returns` must be daily or slower: compound intraday ones with `Returns.daily` first."""
+    terms = terms or Terms()
+    values, dates, per_year = returns.values, returns.dates, returns.periods_per_year
+    risk_free = per_period_rate(terms.risk_free_rate, per_year, "risk_free_rate")
+    excess = values - risk_free
+    facts = _gather(returns, excess, risk_free, terms)
+    test, rules = facts.test, rulebook.rules_for(facts, terms.flags)
+
+    flags = rulebook.flags_at(rules, trials.charged)
+    if not trials.known:
+        flags.append(rulebook.unknown_trials_flag(trials.count))
+    verdict, deflated = rulebook.verdict_of(flags), facts.deflated(trials.charged)
+    years = shape.years(values, dates, per_year, risk_free)
+    concentration = shape.concentration(excess, test, per_year)
+    drawdown = shape.drawdown(values, dates)
+    points, parts = score(facts, flags, deflated if trials.known else None, years, concentration)
+    first_doubt = min((rule.start for rule in rules if rule.counts), default=None)
+    result = ReturnsResult(
+        verdict=verdict,
+        status=rulebook.STATUS[verdict],
+        summary="",
+        score=points,
+        sharpe=facts.sharpe,
+        deflated_sharpe=deflated,
+        t_stat=test.t,
+        n_obs=test.n,
+        effective_n_obs=test.n_effective,
+        periods_per_year=per_year,
+        start=None if dates is None else str(dates[0]),
+        end=None if dates is None else str(dates[-1]),
+        trials=trials.count,
+        trials_charged=trials.count and trials.charged,
+        best_case=not trials.known,
+        passes_up_to_trials=first_doubt and first_doubt - 1,
+        fails_at_trials=min((rule.start for rule in rules if rule.flag.severity == "major"), default=None),
+        total_return=compound(values),
+        annual_return=compound(values, per_year / test.n),
+        annual_volatility=test.sd * math.sqrt(per_year),
+        max_drawdown=drawdown.depth,
+        hit_rate=facts.hit_rate,
+        annual_risk_free_rate=terms.risk_free_rate,
+        reasons=[f"{each.check}: {each.reason}" if each.check else each.reason for each in flags]
+        or [rulebook.ALL_PASSED],
+        flags=flags,
+        costs=facts.costs,
+        significance=_significance(facts, excess),
+        deflation=_deflation(facts, trials.charged),
+        by_trials=_by_trials(facts, rules, trials.charged),
+        thirds=facts.thirds,
+        years=years,
+        concentration=concentration,
+        drawdown=drawdown,
+        benchmark=facts.relative,
+        score_parts=parts,
+        next_steps=list(dict.fromkeys(flag.next_step for flag in flags if flag.next_step)),
+    )
+    result.summary = _summary(result)
+    result.caveats = list(_caveats(result, terms))
+    series = {"returns": returns.series()}
+    if terms.benchmark is not None:
+        series["benchmark"] = Series(np.nan_to_num(terms.benchmark), dates)
+    return Judged(result, _evidence(result, rules, series["returns"], check), series)
+
+
+def series_basis(series: Series) -> str:
+    """The same for a series saved again with other digits, or with its dates relabelled."""
+    return fingerprint((np.round(series.values, 8) + 0.0).tobytes())
+
+
+def _gather(returns: Returns, excess: Floats, risk_free: float, terms: Terms) -> Facts:
+    values, per_year = returns.values, returns.periods_per_year
+    test = mean_test(excess)
+    estimate = SharpeEstimate.of(excess, test)
+    variance = None if terms.trials_sr_variance is None else terms.trials_sr_variance / per_year
+    too_low = variance is not None and variance < VARIANCE_ROUNDING * estimate.zero_skill_variance
+    costs, net = charge_costs(excess, per_year, terms.turnover, terms.costs_bps, terms.returns_are_net)
+    moving = np.count_nonzero(values)
+    return Facts(
+        test=test,
+        estimate=estimate,
+        periods_per_year=per_year,
+        variance=max(variance, estimate.zero_skill_variance) if variance is not None and terms.in_audit else variance,
+        variance_too_low=too_low,
+        costs=costs,
+        net_mean=float(net.mean()),
+        thirds=shape.thirds(values, returns.dates, per_year, risk_free),
+        relative=None if terms.benchmark is None else against_benchmark(net, terms.benchmark - risk_free, per_year),
+        hit_rate=np.count_nonzero(values > 0) / moving if moving else math.nan,
+        worst=float(values.min()),
+        dated=returns.dates is not None,
+        regular=returns.regular,
+    )
+
+
+def _significance(facts: Facts, excess: Floats) -> Significance:
+    test, estimate = facts.test, facts.estimate
+    return Significance(
+        newey_west_t=test.newey_west_t,
+        lo_t=lo_t(excess, test),
+        lags=test.lags,
+        autocorrelation=test.autocorrelation,
+        adjusted_sharpe=facts.sharpe / math.sqrt(test.inflation),
+        sharpe_standard_error=estimate.standard_error * math.sqrt(facts.periods_per_year),
+        skew=estimate.skew,
+        kurtosis=estimate.kurtosis,
+    )
+
+
+def _deflation(facts: Facts, trials: int) -> Deflation:
+    estimate, per_year = facts.estimate, facts.periods_per_year
+    hurdle, years_each = estimate.hurdle(trials, facts.variance), facts.test.inflation / per_year
+    return Deflation(
+        hurdle_sharpe=hurdle * math.sqrt(per_year),
+        probabilistic_sharpe=estimate.probability_above(0),
+        trials_sr_variance=(estimate.zero_skill_variance if facts.variance is None else facts.variance) * per_year,
+        zero_skill_variance=estimate.zero_skill_variance * per_year,
+        selection_t=rulebook.required_t(trials),
+        min_track_record_years=estimate.minimum_track_record() * years_each,
+        min_track_record_years_deflated=estimate.minimum_track_record(hurdle) * years_each,
+    )
+
+
+def _by_trials(facts: Facts, rules: Sequence[Rule], charged: int) -> list[TrialPoint]:
+    """The verdict had the count been known to be each of these, among them each count at which it changes."""
+
+    def verdict(trials: int) -> ReturnsVerdict:
+        return rulebook.verdict_of(rulebook.flags_at(rules, trials))
+
+    changes = {rule.start for rule in rules if rule.start > 1 and verdict(rule.start) != verdict(rule.start - 1)}
+    return [
+        TrialPoint(trials=trials, deflated_sharpe=facts.deflated(trials), verdict=verdict(trials))
+        for trials in sorted({*TRIAL_LADDER, *changes, charged})
+    ]
+
+
+def _summary(result: ReturnsResult) -> str:
+    figures = f"{counted(result.n_obs, 'period')} at {result.periods_per_year:g} a year"
+    if result.sharpe is not None and result.deflated_sharpe is not None:
+        charge = "as a best case (the trial count is unknown)"
+        if not result.best_case and result.trials:
+            discounted = f", charged as {result.trials_charged:,}" if result.trials_charged != result.trials else ""
+            charge = f"at {counted(result.trials, 'trial')}{discounted}"
+        figures = f"Sharpe {result.sharpe:.2f} over {figures}; deflated Sharpe {result.deflated_sharpe:.3f} {charge}"
+    summary = f"{figures}. {rulebook.reason_of(result.flags)}"
+    if result.best_case and result.verdict != "major_red_flags" and result.fails_at_trials:
+        if result.passes_up_to_trials:
+            summary += f" It stays clear of luck up to {counted(result.passes_up_to_trials, 'trial')}."
+        summary += f" It would fail at {counted(result.fails_at_trials, 'trial')}."
+    return summary
+
+
+def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
+    costs, significance = result.costs, result.significance
+    if result.verdict == "no_red_flags":
+        yield "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
+    if not result.best_case:
+        yield "The trial count is a lower bound."
+    if terms.in_audit and any(flag.code == "variance_below_zero_skill" for flag in result.flags):
+        yield "In an audit, trials_sr_variance is raised to the zero-skill variance."
+    if result.n_obs > NOTABLE_INFLATION * result.effective_n_obs and significance.adjusted_sharpe is not None:
+        yield (
+            f"The returns are autocorrelated (overlapping or smoothed): {result.n_obs:,} count as "
+            f"{result.effective_n_obs:,.0f}, and the Sharpe ratio adjusted for that is "
+            f"{significance.adjusted_sharpe:.2f}."
+        )
+    if costs.basis == "already_net":
+        unused = " costs_bps was not charged again." if terms.costs_bps else ""
+        yield f"The returns were declared net of costs, which cannot be checked here.{unused}"
+    elif costs.basis == "default":
+        yield f"No costs_bps was given, so {costs.costs_bps:g} bps was assumed."
+    elif costs.basis == "stated" and not (costs.costs_bps and costs.turnover):
+        yield "The cost or the turnover given is zero, so nothing was charged."
+    if costs.turnover is not None and costs.turnover > HIGH_TURNOVER:
+        yield f"Turnover is {costs.turnover:.3g} times capital each period. It must be per period, and not in shares."
+    if (excess_concentration(result.concentration) or 0) > NOTABLE_CONCENTRATION:
+        best = result.concentration[-1]
+        yield (
+            f"RA06: the best 5% of periods hold {best.profit_share:.0%} of the profit, where normal returns would "
+            f"put {best.normal_share:.0%}."
+        )
+    if (result.sharpe or 0) > 0 > (result.total_return or 0):
+        yield "The mean is positive, but volatility makes the compounded return negative."
+    if not terms.risk_free_rate:
+        yield "No risk-free rate was deducted."
+
+
+def _evidence(result: ReturnsResult, rules: Sequence[Rule], series: Series, check: CheckName) -> Evidence:
+    costs, deflation = result.costs, result.deflation
+    fit = (result.benchmark and result.benchmark.correlation) or 0.0
+    # Every key is always there: a call that leaves a setting out is as loose as can be in that setting.
+    bar = {
+        "cost": (costs.costs_bps or 0.0) * (costs.turnover or 0.0),
+        "trials_sr_variance": round((deflation.trials_sr_variance or 0) / (deflation.zero_skill_variance or 1), 6),
+        "risk_free_rate": result.annual_risk_free_rate,
+        "benchmark": round(fit**2, 1),  # One that explains less of the returns leaves more to pass as alpha.
+    }
+    return Evidence(
+        check=check,
+        verdict=result.verdict,
+        status=result.status,
+        reason=rulebook.reason_of(result.flags),
+        basis=series_basis(series),
+        bar=bar,
+        bands=rulebook.bands_of(rules),
+        span=Span(start=result.start, end=result.end) if result.start and result.end else None,
+        sharpe=result.sharpe,
+        costs_bps=costs.costs_bps,
+    )

@@ -1,0 +1,67 @@
+"""The sweep audit from a caller's arguments: read the table and its benchmark, then judge it."""
+
+import difflib
+
+import numpy as np
+from pydantic import Field
+
+from holdwater.servers.time.returns.flags import LEAST_BENCHMARK_COVER
+from holdwater.servers.time.sweep.judge import Sweep
+from holdwater.shared.errors import InputError
+from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
+from holdwater.shared.schemas.trials import Trials
+from holdwater.shared.tables import DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
+from holdwater.shared.text import quote
+
+
+class SweepArgs(EvidenceArgs):
+    returns: Data = Field(description="Path or content; a column per variant.")
+    selected: str | int | None = Field(None, description="Column chosen. Default: the best.")
+    benchmark: Data = Field(None, description="Column, path or content.")
+    trials: Trials = None
+    resamples: int = Field(1000, ge=200, le=20_000)
+    freq: str | float | None = Field(None, description="If undated.")
+    units: Units | None = None
+    input_kind: InputKind | None = None
+    date_order: DateOrder | None = None
+    page: Page = 1
+
+
+def read_sweep(args: SweepArgs) -> tuple[Sweep, ReturnMatrix, Reading, Reading | None]:
+    """The sweep to judge, its table compounded to daily, and how the table and the benchmark were read."""
+    read = read_return_matrix(
+        args.returns,
+        "returns",
+        freq=args.freq,
+        units=args.units,
+        input_kind=args.input_kind,
+        date_order=args.date_order,
+        exclude=[args.benchmark],
+    )
+    matrix = read.daily()
+    values, dates, benchmark, benchmark_reading = matrix.values, matrix.dates, None, None
+    if args.benchmark is not None:
+        aligned = matrix.column(0).benchmark(args.benchmark)
+        benchmark, benchmark_reading, rows = aligned.values, aligned.reading, aligned.matched
+        if rows.mean() < LEAST_BENCHMARK_COVER:
+            cause = f"it covers only {np.count_nonzero(rows):,} of the sweep's {len(rows):,} periods"
+            raise InputError("benchmark", cause, "Give a benchmark for the whole of the returns.")
+        if not rows.all():
+            values, dates, benchmark = values[rows], None if dates is None else dates[rows], benchmark[rows]
+    sweep = Sweep(
+        names=matrix.names,
+        values=values,
+        periods_per_year=matrix.periods_per_year,
+        dates=dates,
+        benchmark=benchmark,
+        selected=None if args.selected is None else _find(matrix, str(args.selected)),
+    )
+    return sweep, matrix, read.reading, benchmark_reading
+
+
+def _find(matrix: ReturnMatrix, name: str) -> int:
+    if (column := matrix.find(name)) is not None:
+        return column
+    near = difflib.get_close_matches(name[:200], matrix.names, 3) or matrix.names[:3]
+    repair = f"Give a column's name, such as {', '.join(map(quote, near))}."
+    raise InputError("selected", f"{quote(name)} is not one of the {len(matrix.names):,} variants", repair)

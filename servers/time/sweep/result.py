@@ -1,0 +1,93 @@
+"""What the sweep audit reports. Sharpe ratios are annual, and of the returns over the benchmark if there is one."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from holdwater.shared.schemas.base import EvidenceResult, Figure, Model
+from holdwater.shared.tables import Reading
+from holdwater.shared.text import escape_markdown
+
+SweepVerdict = Literal["no_edge", "not_testable", "survives"]
+
+
+class Variant(Model):
+    name: str
+    sharpe: Figure
+    t_stat: float
+    p_value: float = Field(description="Step-down: adjusted for the other variants and for any trials not given.")
+
+
+class Overfitting(Model):
+    probability: float = Field(description="That the best on half the blocks ranks below the median on the rest.")
+    probability_of_loss: float = Field(description="That it makes nothing on the rest.")
+    median_sharpe_in_sample: Figure
+    median_sharpe_out_of_sample: Figure
+    blocks: int
+    splits: int
+
+
+class Dependence(Model):
+    mean_correlation: Figure
+    participation_ratio: float
+    participation_ratio_if_independent: float = Field(description="What sampling noise alone would leave of it.")
+    largest_eigenvalue: float
+    marchenko_pastur_bound: float
+    factors_above_bound: int
+    kish_n_eff: float = Field(description="A description only: as a discount on trials it passes far too much noise.")
+
+
+class Window(Model):
+    start: str
+    end: str
+    sharpe: Figure
+    profit_share: Figure
+    rank: int = Field(description="Among all variants in this window; 1 is best.")
+
+
+class EdgeWindow(Model):
+    start: str
+    end: str
+    profit_share: float
+    sharpe_inside: Figure
+    sharpe_elsewhere: Figure
+
+
+class SweepResult(EvidenceResult):
+    paged: ClassVar[tuple[str, ...]] = ("survivors",)
+
+    verdict: SweepVerdict
+    p_value: Figure = Field(None, description="That the best of this many worthless trials does as well as the best.")
+    best: str | None = None
+    selected: str | None = Field(None, description="The variant that the verdict is about.")
+    selected_p_value: Figure = None
+    sharpe: Figure = Field(None, description="Of the selected variant.")
+    t_stat: Figure = None
+    deflated_sharpe: Figure = Field(None, description="Of the selected variant, at the trials charged.")
+    pbo: Figure = Field(None, description="Probability of backtest overfitting.")
+    n_variants: int
+    n_untestable: int = Field(description="Variants that are constant or hardly ever trade.")
+    effective_trials: Figure = Field(None, description="Independent trials that the variants given amount to.")
+    trials: int | None = Field(description="A lower bound: the variants given, or a larger count in force.")
+    trials_charged: int | None = None
+    best_case: bool = Field(
+        description="No count was stated, so the variants given are taken to be all that was tried."
+    )
+    fails_at_trials: int | None = Field(None, description="Smallest count at which the selected variant has no edge.")
+    n_obs: int
+    periods_per_year: float
+    n_survivors: int = 0
+    reality_check_p_value: Figure = Field(None, description="With hopeless variants counted in full.")
+    resamples: int
+    block_length: int | None = None
+    edge_window: EdgeWindow | None = Field(None, description="Set when the edge lives in one stretch of the record.")
+    windows: list[Window] = Field(default_factory=list)
+    overfitting: Overfitting | None = None
+    dependence: Dependence | None = None
+    survivors: list[Variant] = Field(default_factory=list)
+    reading: Reading | None = None
+    benchmark_reading: Reading | None = None
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        value = getattr(self, field)
+        return [escape_markdown(value.describe())] if isinstance(value, Reading) else None

@@ -1,0 +1,35 @@
+"""audit_sweep: is the best of these variants more than the luck of the search?"""
+
+from holdwater.servers.time.sweep.audit import SweepArgs, read_sweep
+from holdwater.servers.time.sweep.judge import judge_sweep
+from holdwater.servers.time.sweep.result import SweepResult
+from holdwater.shared.text import UNTRUSTED
+from holdwater.shared.toolkit.tool import Call, Outcome, Tool
+
+
+def run(args: SweepArgs, call: Call) -> Outcome[SweepResult]:
+    sweep, matrix, reading, benchmark_reading = read_sweep(args)
+    call.saw_trials(len(sweep.names), "columns given to audit_sweep")
+    result, evidence, column = judge_sweep(sweep, call.trials(args.trials), args.resamples)
+    result.reading, result.benchmark_reading = reading, benchmark_reading
+    if left_out := len(matrix.values) - len(sweep.values):
+        result.caveats.append(f"{left_out:,} periods that the benchmark lacks were left out.")
+    result.caveats += [*reading.warnings(), *(benchmark_reading.warnings() if benchmark_reading else []), UNTRUSTED]
+    return Outcome(result, evidence, {} if column is None else {"returns": matrix.column(column).series()})
+
+
+TOOL = Tool(
+    name="audit_sweep",
+    title="Audit a parameter sweep",
+    description=(
+        "Test whether the best of a sweep or leaderboard beats the luck of the search: bootstrap p-value, overfitting "
+        "probability, and effective_trials, the only discount on trials that an audit accepts. "
+        "Give every variant, losers too. If you don't know how many variants were tried, ask the user; never guess "
+        "or omit it."
+    ),
+    args=SweepArgs,
+    result=SweepResult,
+    run=run,
+    check="sweep",
+    positional=("returns",),
+)

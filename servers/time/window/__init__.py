@@ -1,0 +1,1 @@
+"""Is there enough unseen time? Knowledge windows and track records."""

@@ -1,0 +1,209 @@
+"""How much of a backtest lies after the model's knowledge cutoff, and whether that is enough."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from holdwater.servers.time.window.cutoffs import DocumentedCutoff, resolve_cutoff
+from holdwater.servers.time.window.length import (
+    MEANING,
+    Bar,
+    EffectiveTrials,
+    InAudit,
+    Length,
+    LengthResult,
+    Statement,
+    TargetSharpe,
+    TThreshold,
+    count_caveats,
+    measure,
+    measure_the_search,
+    power_caveat,
+    set_bar,
+    state,
+    status_of,
+)
+from holdwater.servers.time.window.months import future_caveats, month_text, parse_span
+from holdwater.shared.schemas.base import EvidenceArgs, Figure, Model
+from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
+from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialGrid, Trials, TrialsInForce
+from holdwater.shared.text import UNTRUSTED, counted
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
+
+
+class WindowArgs(EvidenceArgs):
+    cutoff: str | None = Field(None, description="Last month the model saw, YYYY-MM.")
+    start: str = Field(description="First month tested.")
+    end: str = Field(description="Last month tested.")
+    model: str | None = Field(None, max_length=200, description="Name or API id, to look its cutoff up.")
+    cutoff_source: str | None = Field(None, max_length=999, description="Where cutoff is documented.")
+    target_sharpe: TargetSharpe = 1
+    t_threshold: TThreshold = 2
+    trials: Trials = None
+    trial_grid: TrialGrid = None
+    effective_trials: EffectiveTrials = None
+
+
+class Performance(Model):
+    start: str
+    end: str
+    n_obs: int
+    total_return: Figure
+    sharpe: Figure = Field(description="Annual, before any costs or risk-free rate given to audit_returns.")
+    t_stat: Figure
+
+
+class WindowResult(LengthResult):
+    total_months: int
+    open_book_months: int = Field(description="Up to and including the cutoff month.")
+    effective_months: int = Field(description="After the cutoff month.")
+    months_required: int = Field(description="A true target Sharpe clears the bar half the time at this length.")
+    months_for_80_power: int
+    t_required: float
+    power: float
+    detectable_sharpe: float | None
+    fails_at_trials: int | None = Field(description="Smallest charged count at which the clean months are too few.")
+    start: str
+    end: str
+    first_clean_month: str | None
+    cutoff: str = Field(description="As used: the later of the declared and the documented one.")
+    cutoff_basis: Literal["declared", "documented"]
+    cutoff_source: str | None
+    declared_cutoff_too_early: bool
+    documented_cutoff: DocumentedCutoff | None
+    clean_performance: Performance | None = Field(None, description="The audit's returns on the clean months alone.")
+    open_book_performance: Performance | None = None
+
+
+def judge_window(
+    args: WindowArgs, trials: TrialsInForce, audit: InAudit | None = None, returns: Series | None = None
+) -> tuple[WindowResult, Evidence]:
+    cutoff = resolve_cutoff(args.cutoff, args.cutoff_source, args.model)
+    first, last = parse_span(args.start, args.end)
+    start, end = first.month, last.month
+    bar = set_bar(args.target_sharpe, args.t_threshold, trials, args.effective_trials, audit)
+    first_clean = max(start, cutoff.month + 1)
+    total, clean = end - start + 1, max(end - first_clean + 1, 0)
+    length = measure(clean, bar)
+    causes, remedies = _diagnose(length, bar, start, end, cutoff.month)
+    reason = (
+        f"{clean:,} of {counted(total, 'month')} lie after the {cutoff.basis} cutoff {month_text(cutoff.month)}; "
+        f"a Sharpe of {bar.sharpe:.3g} needs {length.months_required:,} {bar.charge_in_words()}."
+    )
+    flag = " The declared cutoff is earlier than the documented one." if cutoff.declared_too_early else ""
+    result = WindowResult(
+        **length.model_dump(exclude={"months"}),
+        status=status_of(length.verdict, best_case=not trials.known),
+        summary=f"{reason} {MEANING[length.verdict]}{flag}",
+        target_sharpe=bar.sharpe,
+        t_threshold=bar.t,
+        trials=trials.count,
+        effective_trials=args.effective_trials,
+        best_case=not trials.known,
+        causes=causes,
+        remedies=remedies,
+        total_months=total,
+        open_book_months=total - clean,
+        effective_months=clean,
+        start=month_text(start),
+        end=month_text(end),
+        first_clean_month=month_text(first_clean) if clean else None,
+        cutoff=month_text(cutoff.month),
+        cutoff_basis=cutoff.basis,
+        cutoff_source=cutoff.source,
+        declared_cutoff_too_early=cutoff.declared_too_early,
+        documented_cutoff=cutoff.documented,
+        next_steps=[remedy.text for remedy in remedies] + ([] if trials.known else [ASK_FOR_TRIALS]),
+        caveats=[
+            *count_caveats(length, bar),
+            *bar.caveats,
+            *cutoff.caveats,
+            *future_caveats(last),
+            power_caveat(length),
+            "Months after the cutoff are clean only if no search tool, retrieval or prompt showed them to the model.",
+            *([UNTRUSTED] if args.cutoff_source or (args.model and not cutoff.documented) else []),
+        ],
+    )
+    if returns is not None:
+        _add_performance(result, returns, start, first_clean, end)
+    elif audit is not None and clean:
+        result.next_steps.append("After audit_returns, call this again to see the clean months' performance alone.")
+    evidence = Evidence(
+        check="window",
+        verdict=result.verdict,
+        status=result.status,
+        reason=reason + flag,
+        basis=fingerprint("window", start, end),
+        # The cutoff is a setting: naming an earlier one later must not erase what the first showed.
+        bar={"t_threshold": bar.t, "target_sharpe": -args.target_sharpe, "cutoff": total - clean},
+        holdout=Holdout(
+            months=clean, target_sharpe=args.target_sharpe, t_threshold=bar.t, first_clean=result.first_clean_month
+        ),
+        span=Span(start=result.start, end=result.end),
+    )
+    return result, evidence
+
+
+def _diagnose(length: Length, bar: Bar, start: int, end: int, cutoff: int) -> tuple[list[Statement], list[Statement]]:
+    """Why the window falls short, and only the remedies that would act on those causes."""
+    if length.verdict == "sufficient":
+        return [], []
+    total, clean, required, alone = end - start + 1, int(length.months), length.months_required, bar.months(1)
+    first_clean = max(start, cutoff + 1)
+    causes = []
+    remedies = [
+        state(
+            "run_forward",
+            "Freeze the strategy and run it forward to {until}: {months:,} more clean months.",
+            until=month_text(first_clean + required - 1),
+            months=required - clean,
+        )
+    ]
+    if clean < total:
+        wording = "The model may have seen {months:,} of the {total:,} months, so they test memory and not skill."
+        causes.append(state("open_book", wording, months=total - clean, total=total))
+        if total >= required:
+            wording = "Repeat the test with a model whose documented cutoff is {cutoff} or earlier."
+            remedies.append(state("earlier_model", wording, cutoff=month_text(end - required)))
+    if total < required:
+        wording = "Even with every month clean, the test has {total:,} of the {required:,} needed."
+        causes.append(state("short_test", wording, total=total, required=required))
+    if start > cutoff + 1:
+        wording = "Start the test at {start}: that adds {months:,} months which are also after the cutoff."
+        earliest = max(cutoff + 1, end - required + 1)
+        remedies.append(state("start_earlier", wording, start=month_text(earliest), months=start - earliest))
+    if clean and required > alone and bar.trials.count:
+        wording = "The search over {trials:,} trials raises the months needed from {alone:,} to {required:,}."
+        causes.append(state("many_trials", wording, trials=bar.trials.count, alone=alone, required=required))
+        remedies.append(measure_the_search(bar.trials.count))
+        wording = "Or fix one variant now and judge it on later months only, as a track record: it needs {months:,}."
+        remedies.append(state("fresh_holdout", wording, months=alone))
+    if clean < total:
+        wording = "Meanwhile, plan_perturbations tests whether the model reads its inputs or recalls the outcome."
+        remedies.append(state("perturb_inputs", wording))
+    return causes, remedies
+
+
+def _add_performance(result: WindowResult, returns: Series, start: int, first_clean: int, end: int) -> None:
+    from holdwater.servers.time.window.performance import performance_between
+
+    if returns.dates is None:
+        result.caveats.append("The audit's returns have no dates, so their clean months cannot be picked out.")
+        return
+    result.open_book_performance = seen = performance_between(returns, start, min(first_clean - 1, end))
+    result.clean_performance = clean = performance_between(returns, first_clean, end)
+    if clean is None:
+        if result.effective_months:
+            result.caveats.append("None of the audit's returns falls in the clean months.")
+    elif clean.sharpe is not None:
+        before = f", against {seen.sharpe:.2f} before" if seen and seen.sharpe is not None else ""
+        result.summary += f" On the clean months alone the Sharpe is {clean.sharpe:.2f}{before}."
+        if clean.t_stat is not None and clean.t_stat < result.t_required:
+            result.caveats.append(
+                f"The clean months alone give t = {clean.t_stat:.2f}, under the {result.t_required:.2f} required: "
+                "they do not show an edge."
+            )
