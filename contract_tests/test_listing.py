@@ -76,7 +76,7 @@ async def test_input_schemas_have_none_of_the_constructs_that_clients_mangle(too
             assert not {"$ref", "$defs", "anyOf", "oneOf", "allOf", "prefixItems"} & set(schema), tool.name
             assert schema.get("type") != "array" or schema.get("items"), tool.name
         for name, schema in tool.input_schema.get("properties", {}).items():
-            assert isinstance(schema.get("type"), str), (tool.name, name)
+            assert "null" not in schema.get("type", "null"), (tool.name, name)
 
 
 async def test_the_list_fits_every_clients_budget(tools):

@@ -10,10 +10,10 @@ def main() -> None:
             _serve_at_once(None)
         case ["serve", "audit" | "time" | "inputs" | "sources" | "code" as name]:
             _serve_at_once(name)
-        case ["hook"]:
+        case ["hook", *paths] if "--help" not in paths:
             from holdwater.cli.hook import main as hook
 
-            hook()
+            sys.exit(hook(paths))
         case _:
             from holdwater.cli.commands import app
 

@@ -131,7 +131,9 @@ class Audit:
     # Checks, state and verdict
 
     def judge(self, entry: Entry) -> Judgement:
-        return judge(entry, self.trials, self.observed_sharpe)
+        # A sweep's own discount always holds for the sweep itself.
+        own = entry.evidence.discount
+        return judge(entry, TrialsInForce.of(self.counts, own) if own else self.trials, self.observed_sharpe)
 
     def judgements(self, check: CheckName) -> list[Judgement]:
         if check not in self._judgements:

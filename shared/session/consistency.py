@@ -74,7 +74,7 @@ def _window_spans_the_returns(audit: Audit, judgement: Judgement) -> Judgement:
 
 
 def _sources_need_a_holdout(audit: Audit, judgement: Judgement) -> Judgement:
-    if any(each.verdict == "no_holdout" for each in audit.judgements("window")):
+    if any(each.verdict in ("no_holdout", "underpowered") for each in audit.judgements("window")):
         return judgement.doubted("Confidence is low, because the window has no usable holdout.")
     return judgement
 

@@ -56,6 +56,6 @@ def _judge_holdout(entry: Entry, holdout: Holdout, trials: TrialsInForce, observ
     if holdout.charged:
         terms += f" at {counted(charged, 'trial')}" if trials.count else " in the best case"
     reason = f"{holdout.months:.4g} unseen months; {terms} needs {whole_months(needed)}."
-    if holdout.months >= round(needed, 9):
+    if holdout.months >= whole_months(needed):
         return Judgement(entry, "passed", "sufficient", reason)
     return Judgement(entry, "inconclusive", "underpowered", reason)

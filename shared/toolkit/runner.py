@@ -90,6 +90,8 @@ def require_leave_to_run_code(argument: str) -> None:
 
 def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
     args = validate(tool.args, arguments)
+    if tool.records_itself:
+        return attempt(tool, args, Call()).result()
     call = Call(audit=_audit_of(args), answer=answer)
     done = attempt(tool, args, call)
     if call.audit is None or getattr(args, "page", 1) > 1:

@@ -82,6 +82,7 @@ class Tool(Generic[A, R]):
     positional: tuple[str, ...] = ()
     read_only: bool = False
     runs_code: bool = False
+    records_itself: bool = False
     question: Callable[[A], Question | None] | None = None
 
     def __call__(self, *values: Any, **arguments: Any) -> R:
@@ -93,17 +94,17 @@ class Tool(Generic[A, R]):
 
     def __post_init__(self) -> None:
         # Let help() and notebooks show a function.
-        kind = inspect.Parameter
-        fields = self.args.model_fields
-        parameters = [
-            kind(
-                name,
-                kind.POSITIONAL_OR_KEYWORD if name in self.positional else kind.KEYWORD_ONLY,
-                default=kind.empty
-                if fields[name].is_required()
-                else fields[name].get_default(call_default_factory=True),
-            )
-            for name in dict.fromkeys([*self.positional, *fields])
-        ]
+        parameters: list[inspect.Parameter] = []
+        default: object = inspect.Parameter.empty
+        for name in dict.fromkeys([*self.positional, *self.args.model_fields]):
+            info, by_position = self.args.model_fields[name], name in self.positional
+            if not info.is_required():
+                default = info.get_default(call_default_factory=True)
+            elif not by_position:
+                default = inspect.Parameter.empty
+            elif default is not inspect.Parameter.empty:
+                default = ...  # Required, but Python allows no bare parameter after one with a default.
+            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if by_position else inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, kind, default=default))
         signature = inspect.Signature(parameters, return_annotation=self.result)
         self.__dict__.update(__doc__=self.description, __name__=self.name, __signature__=signature)
