@@ -1,0 +1,111 @@
+"""The pages. They only read: looking at an audit here adds nothing to its log."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from holdwater.servers.audit.report.pages import content_policy, environment
+from holdwater.servers.audit.verdict import summarise
+from holdwater.shared.errors import HoldwaterError, InputError, StoreError
+from holdwater.shared.i18n import Lang
+from holdwater.shared.session import store
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.toolkit.render import to_json
+from holdwater.shared.toolkit.runner import NOT_RECORDED
+from holdwater.web.calculators import CALCULATORS
+from holdwater.web.guard import OwnOriginOnly
+
+AUDITS_PER_PAGE = 20
+POLICY = content_policy(form_action="'self'")
+HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Links:
+    """Addresses that keep the reader's language."""
+
+    request: Request
+    lang: Lang
+
+    def to(self, path: str, **query: object) -> str:
+        query |= {} if self.lang == "en" else {"lang": self.lang}
+        return f"{path}?{urlencode(query)}" if query else path
+
+    @property
+    def in_other_language(self) -> str:
+        return "?" + urlencode({**self.request.query_params, "lang": "zh" if self.lang == "en" else "en"})
+
+
+def create_app() -> Starlette:
+    return Starlette(
+        routes=[
+            Route("/", _audits),
+            Route("/audits/{audit_id}", _report),
+            *(Route(f"/{name}", partial(_calculator, name=name)) for name in CALCULATORS),
+        ],
+        middleware=[Middleware(OwnOriginOnly)],
+        exception_handlers={404: _problem, HoldwaterError: _problem},
+    )
+
+
+def _audits(request: Request) -> HTMLResponse:
+    asked = request.query_params.get("page", "")
+    listed = store.list_audits()
+    pages = max(-(-len(listed) // AUDITS_PER_PAGE), 1)
+    page = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 10 else 1
+    rows = [_row(each) for each in listed[(page - 1) * AUDITS_PER_PAGE : page * AUDITS_PER_PAGE]]
+    return _page(request, "audits.html", {"rows": rows, "page": page, "pages": pages})
+
+
+def _row(listed: store.Listed) -> dict[str, Any]:
+    """One audit that cannot be opened must not hide the others."""
+    try:
+        audit = Audit.open(listed.audit_id)
+        return {"listed": listed, "verdict": audit.verdict, "checks": audit.checks, "at": audit.log.events[-1].at}
+    except StoreError as error:
+        return {"listed": listed, "problem": str(error)}
+
+
+def _report(request: Request) -> HTMLResponse:
+    from holdwater.servers.audit.report.page import report_context
+
+    audit = Audit.open(request.path_params["audit_id"])
+    return _page(request, "report.html", report_context(audit, summarise(audit)))
+
+
+def _calculator(request: Request, name: str) -> HTMLResponse:
+    calculator, form = CALCULATORS[name], request.query_params
+    context: dict[str, Any] = {"name": name, "example": calculator.example, "form": dict(form)}
+    if any(field in form for field in calculator.example):
+        try:
+            result = calculator.run(form)
+        except InputError as error:
+            return _page(request, "calculator.html", context | {"error": error}, 422)
+        result.caveats.remove(NOT_RECORDED)  # The page says so in its own words.
+        context["r"] = to_json(result)
+    return _page(request, "calculator.html", context)
+
+
+def _problem(request: Request, error: Exception) -> HTMLResponse:
+    is_absent = isinstance(error, HTTPException | InputError)
+    return _page(request, "problem.html", {"problem": None if is_absent else str(error)}, 404 if is_absent else 500)
+
+
+def _page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> HTMLResponse:
+    lang: Lang = "zh" if request.query_params.get("lang") == "zh" else "en"
+    page = environment(lang, "holdwater.web").get_template(template)
+    return HTMLResponse(page.render(context, links=Links(request, lang), policy=POLICY), status, HEADERS)

@@ -1,0 +1,1 @@
+"""An audit as one self-contained page, and the writing of report files."""

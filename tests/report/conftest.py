@@ -1,0 +1,109 @@
+"""Audits to report on, made with the real tools."""
+
+import numpy as np
+import pytest
+
+import holdwater
+
+HOSTILE = '</title></style></code>"><img src=x onerror=alert(1)><script>alert(2)</script> $\\bad{$ {{7*7}} [a](b) | `'
+DAYS = np.busday_offset("2019-01-02", np.arange(1690))
+
+
+def write_table(path, dates, **columns):
+    rows = (
+        ",".join([str(day), *(f"{each:.8f}" for each in row)])
+        for day, *row in zip(dates, *columns.values(), strict=True)
+    )
+    path.write_text("\n".join([",".join(["date", *columns]), *rows]))
+    return str(path)
+
+
+class Project:
+    """A folder with an audit, to which each method adds one kind of evidence."""
+
+    def __init__(self, folder, subject="Earnings drift, large caps", **scope):
+        self.folder = folder
+        self.id = holdwater.start_audit(subject, str(folder), **scope).audit_id
+
+    def returns(self, sharpe=1.3, days=DAYS, **terms):
+        random = np.random.default_rng(7)
+        market, noise = random.normal(0.0004, 0.011, len(days)), random.normal(0, 0.007, len(days))
+        values = 0.1 * market + noise
+        values += sharpe * values.std() / np.sqrt(252) - values.mean()
+        path = write_table(self.folder / "returns.csv", days, strategy=values, market=market)
+        terms = {"benchmark": "market", "turnover": 0.15, "costs_bps": 5} | terms
+        return holdwater.audit_returns(returns=path, column="strategy", audit_id=self.id, **terms)
+
+    def window(self, **dates):
+        dates = {"cutoff": "2023-10", "start": "2019-01", "end": "2025-06"} | dates
+        return holdwater.knowledge_window(audit_id=self.id, **dates)
+
+    def perturbations(self, detail="A beat becomes a miss"):
+        runs = [{"kind": "material", "detail": detail, "flipped": index != 3} for index in range(6)]
+        runs += [{"kind": "cosmetic", "detail": "Tickers renamed", "flipped": False}] * 6
+        return holdwater.counterfactual_audit(runs, audit_id=self.id)
+
+    def sources(self, name="desk"):
+        sources = [
+            {"source_id": "pools", "raw": {"pairs": [{"chainId": "ethereum", "liquidity": {"usd": 40_000}}]}},
+            {"source_id": "rates", "raw": {"venue": "okx", "rate": 0.0001}},
+            {"source_id": name, "raw": {"tier": "LOW"}, "construct": "liquidity_depth"},
+            {"source_id": "silent", "raw": {}, "construct": "tradability"},
+        ]
+        return holdwater.decision_confidence("ABLE", sources, audit_id=self.id)
+
+    def signal(self):
+        random = np.random.default_rng(3)
+        signal = random.normal(size=len(DAYS))
+        price = 100 * np.exp(np.cumsum(random.normal(0, 0.01, len(DAYS)) + 0.003 * np.roll(signal, 1)))
+        path = write_table(self.folder / "signal.csv", DAYS, price=price, signal=signal)
+        return holdwater.audit_signal(data=path, horizons=["1", "5"], self_check=False, audit_id=self.id)
+
+    def sweep(self):
+        variants = np.random.default_rng(5).normal(0.0002, 0.01, (6, len(DAYS)))
+        path = write_table(
+            self.folder / "sweep.csv", DAYS, **{f"lookback_{n}": each for n, each in enumerate(variants)}
+        )
+        return holdwater.audit_sweep(returns=path, audit_id=self.id)
+
+    def claim(self, text="The strategy has a Sharpe ratio of 1.3 after costs."):
+        figure = {"metric": "sharpe", "metric_schema": "daily, net of 5 bps", "audit_id": self.id}
+        first = holdwater.record_claim(claim=text, value=1.3, run="first", branch="main", **figure)
+        holdwater.record_claim(
+            claim_id=first.claim_id, claim="Rewritten.", value=1.25, run="second", branch="new", **figure
+        )
+
+    def mistyped_count(self, reason="900 was a slip for 9."):
+        slip = holdwater.count_trials(trials=900, audit_id=self.id)
+        holdwater.retire_evidence(audit_id=self.id, evidence_id=slip.audit.evidence_id, reason=reason)
+
+
+def full_audit(folder, text=None):
+    """Every kind of evidence. With `text`, that stands wherever a user can put their own."""
+    own = [] if text is None else [text]
+    scope = {"kind": "backtest", "model_role": "decides", "uses_risk_sources": True, "trial_grid": "3x3"}
+    project = Project(folder, *own, **scope, thresholds={"min_sharpe": 1.5, "costs_bps": 10})
+    project.mistyped_count(*own)
+    project.returns()
+    project.window(cutoff_source=text)
+    project.perturbations(*own)
+    project.sources(*(each[:60] for each in own))
+    project.signal()
+    project.sweep()
+    project.claim(*own)
+    return project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return lambda *subject, **scope: Project(tmp_path, *subject, **scope)
+
+
+@pytest.fixture
+def full(tmp_path):
+    return lambda text=None: full_audit(tmp_path, text)
+
+
+@pytest.fixture
+def hostile():
+    return HOSTILE
