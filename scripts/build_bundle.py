@@ -1,6 +1,7 @@
-"""Build dist/holdwater.mcpb, the one-click bundle for Claude Desktop. Needs uv."""
+"""Build the one-click bundle for Claude Desktop, at the path given or in dist/. Needs uv."""
 
 import subprocess
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -20,7 +21,7 @@ sources.holdwater.path = "{wheel}"
 
 
 def main() -> None:
-    target = ROOT / "dist" / "holdwater.mcpb"
+    target = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "dist" / "holdwater.mcpb"
     target.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(["uv", "build", "--quiet", "--wheel", "--out-dir", scratch, str(ROOT)], check=True)

@@ -123,3 +123,21 @@ def verify(
     with output.errors_as_exit():
         result = verification.verify(audit_id, head)
     output.show("verify", result, as_json=as_json)
+
+
+@app.command()
+def hook(files: Annotated[list[str] | None, typer.Argument(help="Default: a hook event on stdin.")] = None) -> None:
+    """Report high leak findings, for pre-commit and Claude Code."""
+    from holdwater.cli.hook import main
+
+    raise typer.Exit(main(files or []))
+
+
+@app.command()
+def web(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8766) -> None:
+    """Serve the audits and calculators to a browser on this machine."""
+    from holdwater.cli.output import errors_as_exit
+    from holdwater.web.serving import serve_web
+
+    with errors_as_exit():
+        serve_web(port)
