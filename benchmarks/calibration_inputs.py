@@ -1,0 +1,175 @@
+"""False passes and power of the inputs axis, on seeded simulations.
+
+    python benchmarks/calibration_inputs.py [--runs 400] [signal gate forecasts perturbations]
+
+Exits 1 if any null cell passes more than 7% of the time, beyond two standard errors.
+"""
+
+import argparse
+import math
+import sys
+import zlib
+from itertools import product
+
+import numpy as np
+from scipy.signal import lfilter
+
+from holdwater.servers.inputs.gates.audit import audit_gate
+from holdwater.servers.inputs.gates.log import Log
+from holdwater.servers.inputs.gates.models import GateArgs
+from holdwater.servers.inputs.market.rows import Market
+from holdwater.servers.inputs.signals.audit import audit_signal
+from holdwater.servers.inputs.signals.models import SignalArgs
+from holdwater.shared.tables import Reading
+
+LIMIT = 0.07
+ROWS, BURN_IN, VOLATILITY = 3000, 1000, 0.001
+TIMES = np.arange(ROWS) * 300_000_000
+READING = Reading(source="simulated", format="arrays", columns={"signal": "signal"}, rows_used=ROWS)
+PERSISTENCES = (0, 0.9, 0.98, 0.995)
+
+
+def persistent(shocks, persistence):
+    """AR(1) with the variance of its shocks."""
+    return lfilter([math.sqrt(1 - persistence**2)], [1, -persistence], shocks)
+
+
+def shocks_of(kind, rng, size=ROWS + BURN_IN):
+    """Returns with about unit variance that nothing can predict, except when averaged."""
+    if kind == "fat tails":
+        return rng.standard_t(3, size) / math.sqrt(3)
+    if kind == "skewed":
+        return (0.3 * rng.standard_normal(size) - 7 * ((rng.random(size) < 0.02) - 0.02)) / 1.025
+    noise = rng.standard_normal(size)
+    if kind == "clustered":
+        # Volatility persists, and rises after falls.
+        driver = 0.8 * rng.standard_normal(size) - 0.6 * np.roll(noise, 1)
+        return noise * np.exp(0.7 * persistent(driver, 0.99) - 0.49)
+    if kind == "averaged":
+        return persistent(noise, 0.25)
+    return noise + (0.05 if kind == "drifting" else 0)
+
+
+def market_of(returns, signal):
+    return Market(TIMES, 100 * np.cumprod(1 + VOLATILITY * returns[-ROWS:]), signal[-ROWS:], READING)
+
+
+def signal_of(source, persistence, returns, rng):
+    if source == "price level":
+        return np.cumsum(returns)
+    if source == "volatility":
+        return persistent(np.abs(returns), persistence)
+    return persistent(returns if source == "past returns" else rng.standard_normal(len(returns)), persistence)
+
+
+def signal_run(rng, source, persistence, kind="normal", horizons=(), edge=0.0):
+    """Passes by the calibrated test, and by episode t-tests with Benjamini-Hochberg."""
+    returns = shocks_of(kind, rng)
+    signal = signal_of(source, persistence, returns - (0.05 if kind == "drifting" else 0), rng)
+    returns[1:] += edge * np.convolve(np.sign(signal) * (np.abs(signal) >= 1.5), np.ones(72) / 72)[: len(returns) - 1]
+    scaled = source in ("price level", "volatility")
+    args = SignalArgs(data="", threshold=1.5, standardize=scaled, horizons=list(horizons), self_check=False)
+    result = audit_signal(market_of(returns, signal), args)
+    return None if result.verdict == "inconclusive" else (result.verdict == "survives", result.n_bh_survivors > 0)
+
+
+def gate_run(rng, vetoes, persistence, kind="normal", horizon="30m", skill=0.0):
+    """Passes by the calibrated test, and by independent draws. A quarter of the firings are blocked."""
+    returns = shocks_of(kind, rng)
+    market = market_of(returns, signal_of("independent", 0.9, returns, rng) * 1.4)
+    rows = np.flatnonzero(np.abs(market.signal[:-72]) >= 1.5)
+    sides = -np.sign(market.signal[rows]).astype(np.int8)
+    driver = signal_of("past returns" if vetoes == "against trend" else vetoes, persistence, returns, rng)[-ROWS:]
+    urge = driver[rows] * (-sides if vetoes == "against trend" else 1)
+    gains = sides * (market.prices[rows + 6] / market.prices[rows] - 1)
+    urge = math.sqrt(1 - skill**2) * urge / urge.std() - skill * gains / gains.std()
+    blocked = urge > np.quantile(urge, 0.75)
+    everything = np.ones(blocked.sum(), dtype=bool)
+    log = Log(TIMES[rows[blocked]], sides[blocked], everything, everything)
+    result = audit_gate(market, log, GateArgs(data="", decisions="", threshold=1.5, horizon=horizon))
+    return None if result.verdict == "inconclusive" else (result.verdict == "selective", result.naive_percentile < 5)
+
+
+class Tables:
+    def __init__(self, runs):
+        self.runs, self.worst, self.over = runs, 0.0, []
+
+    def show(self, title, columns, rows, run, *, null=True):
+        """`rows` maps a label to a function from a column to `run`'s arguments."""
+        print(f"\n{title}\n\n| | {' | '.join(map(str, columns))} |\n|---|{'---|' * len(columns)}")
+        for label, arguments in rows.items():
+            cells = [self._cell(f"{title}/{label}/{column}", run, arguments(column), null) for column in columns]
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
+
+    def _cell(self, name, run, arguments, null):
+        rng = np.random.default_rng(zlib.crc32(name.encode()))
+        outcomes = (run(rng, *arguments) for _ in range(self.runs if null else max(self.runs // 4, 1)))
+        # Untestable runs are left out: counting them would flatter the rate.
+        tested = np.array([each for each in outcomes if each is not None])
+        if not len(tested):
+            return "untestable"
+        ours, *others = tested.mean(axis=0)
+        if null:
+            self.worst = max(self.worst, ours)
+            if ours > LIMIT + 2 * math.sqrt(LIMIT * (1 - LIMIT) / len(tested)):
+                self.over.append(name)
+        return f"{ours:.{1 if null else 0}%}" + "".join(f" ({other:.0%})" for other in others)
+
+
+def signal_tables(tables):
+    rows = {
+        f"{source}, {kind}": lambda persistence, source=source, kind=kind: (source, persistence, kind)
+        for source, kind in product(("independent", "past returns"), ("normal", "fat tails", "clustered"))
+    }
+    rows["independent, averaged prices"] = lambda persistence: ("independent", persistence, "averaged")
+    rows["past returns, drifting"] = lambda persistence: ("past returns", persistence, "drifting")
+    rows["volatility, clustered"] = lambda persistence: ("volatility", persistence, "clustered")
+    short = (1, 5, 20)
+    rows["past returns, skewed, 1/5/20 bars"] = lambda persistence: ("past returns", persistence, "skewed", short)
+    rows["past returns, normal, 1/5/20 bars"] = lambda persistence: ("past returns", persistence, "normal", short)
+    tables.show("Signals with no edge, by persistence (episode t-tests)", PERSISTENCES, rows, signal_run)
+    level = {"1/5/20 bars": short, "72/144/288 bars": ()}
+    rows = {label: lambda kind, bars=bars: ("price level", 1, kind, bars) for label, bars in level.items()}
+    tables.show("The price's own z-score as the signal", ("normal", "clustered"), rows, signal_run)
+    rows = {
+        f"persistence {each}": lambda edge, each=each: ("independent", each, "normal", (), edge)
+        for each in PERSISTENCES[1:]
+    }
+    tables.show("Signal power, by edge (episode t-tests)", (0.1, 0.2, 0.4, 0.6), rows, signal_run, null=False)
+
+
+def gate_tables(tables):
+    cases = (
+        ("independent", "normal", "30m"),
+        ("independent", "fat tails", "30m"),
+        ("independent", "drifting", "6h"),
+        ("volatility", "clustered", "30m"),
+        ("against trend", "normal", "30m"),
+        ("against trend", "clustered", "6h"),
+    )
+    rows = {", ".join(case): lambda persistence, case=case: (case[0], persistence, *case[1:]) for case in cases}
+    tables.show("Gates with no skill, by persistence of vetoes (independent draws)", PERSISTENCES, rows, gate_run)
+    rows = {
+        f"persistence {each}": lambda skill, each=each: ("independent", each, "normal", "30m", skill)
+        for each in (0, 0.98)
+    }
+    tables.show("Gate power, by skill (independent draws)", (0.05, 0.1, 0.2, 0.3), rows, gate_run, null=False)
+
+
+SECTIONS = {"signal": signal_tables, "gate": gate_tables}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    parser.add_argument("--runs", type=int, default=400, help="for each null cell; a quarter as many for power")
+    options = parser.parse_args()
+    tables = Tables(options.runs)
+    for name in options.sections or SECTIONS:
+        SECTIONS[name](tables)
+    print(f"\nWorst false-pass rate: {tables.worst:.1%}. Cells over {LIMIT:.0%}: {tables.over or 'none'}.")
+    return 1 if tables.over else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Were the trades that a gate blocked any worse than a random pick?"""

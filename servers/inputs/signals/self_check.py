@@ -1,0 +1,93 @@
+"""Testing the test, on the user's own prices: it must see a leak, ignore noise and not care about the sign."""
+
+import math
+
+import numpy as np
+
+from holdwater.servers.inputs.arrays import Flags, Floats, Sides
+from holdwater.servers.inputs.market.firings import Rule
+from holdwater.servers.inputs.signals.models import PlantedLeak, SelfCheck
+from holdwater.servers.inputs.signals.study import Study, Trial
+from holdwater.servers.inputs.significance import ALPHA
+from holdwater.shared.work import checkpoint
+
+LEAK_STRENGTHS = (0.1, 0.2, 0.4, 0.6, 0.8, 0.95)
+# Shuffles, and how many may pass by chance. A sound test exceeds either allowance under 0.3% of the time.
+SHUFFLES, SHUFFLES_ON_LONG_DATA = (20, 4), (5, 2)
+LONG_DATA_ROWS = 100_000
+
+
+def self_check(study: Study, rule: Rule, trial: Trial, seed: int) -> SelfCheck:
+    assert study.market.signal is not None
+    rng = np.random.default_rng(seed)
+    sides, known = rule.apply(study.market.signal)
+    planted = _plant_leaks(study, sides, known, trial, rng)
+    detected = planted[-1].strength if _passes(planted[-1].p_value) else None
+
+    shuffles, allowed = SHUFFLES if len(sides) <= LONG_DATA_ROWS else SHUFFLES_ON_LONG_DATA
+    passes = 0
+    for done in range(shuffles):
+        checkpoint(done, shuffles, "Shuffling the signal")
+        passes += _passes(study.test(_shuffled(sides, known, rng), known, rule.sides).p_value)
+
+    mirror = rule.mirrored()
+    flipped = study.test(*mirror.apply(-study.market.signal), mirror.sides).p_value
+    unchanged = flipped is not None and math.isclose(flipped, trial.p_value or 0, rel_tol=1e-6)
+    failures = {
+        "no planted leak turned the verdict, so this data is too short to show an edge": detected is None,
+        f"{passes} of {shuffles} shuffled signals passed, so this data fools the test": passes > allowed,
+        "flipping the signal's sign changed the result": not unchanged,
+    }
+    return SelfCheck(
+        passed=not any(failures.values()),
+        leak_detected_at=detected,
+        planted=planted,
+        shuffles=shuffles,
+        shuffles_passed=passes,
+        sign_flip_unchanged=unchanged,
+        failures=[failure for failure, happened in failures.items() if happened],
+    )
+
+
+def _passes(p_value: float | None) -> bool:
+    return p_value is not None and p_value <= ALPHA
+
+
+def _plant_leaks(study: Study, sides: Sides, known: Flags, trial: Trial, rng: np.random.Generator) -> list[PlantedLeak]:
+    """Signals that fire as often as the user's, and know more and more of the shortest horizon's return."""
+    windows = min((sample.windows for sample in trial.tested), key=lambda each: int(each.exits.sum()))
+    usable = np.flatnonzero(windows.complete & known)
+    future, noise = _ranks(windows.returns[usable]), _ranks(rng.random(len(usable)))
+    highs, lows = int((sides[usable] > 0).sum()), int((sides[usable] < 0).sum())
+    planted = []
+    for strength in LEAK_STRENGTHS:
+        order = usable[np.argsort(strength * future + math.sqrt(1 - strength**2) * noise)]
+        leaky = np.zeros_like(sides)
+        leaky[order[:lows]], leaky[order[len(order) - highs :]] = -1, 1
+        planted.append(PlantedLeak(strength=strength, p_value=study.test(leaky, known, (1, -1)).p_value))
+        if _passes(planted[-1].p_value):
+            break
+    return planted
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ranks as normal scores, so that a strength means the same under fat tails."""
+    from scipy.special import ndtri
+
+    scores = np.empty(len(values))
+    scores[np.argsort(values)] = ndtri((np.arange(len(values)) + 0.5) / len(values))
+    return scores
+
+
+def _shuffled(sides: Sides, known: Flags, rng: np.random.Generator) -> Sides:
+    """The signal's runs in a random order. Shuffling single rows would remove the persistence that fools tests."""
+    values = sides[known]
+    starts = np.flatnonzero(np.diff(values, prepend=2))
+    kinds, lengths = values[starts], np.diff(starts, append=len(values))
+    order = np.arange(len(starts))
+    # Firing runs trade places with firing runs and quiet ones with quiet ones, so that episodes stay apart.
+    for group in (kinds == 0, kinds != 0):
+        order[group] = rng.permutation(order[group])
+    shuffled = np.zeros_like(sides)
+    shuffled[known] = np.roll(np.repeat(kinds[order], lengths[order]), rng.integers(len(values)))
+    return shuffled

@@ -1,0 +1,46 @@
+from holdwater.servers.inputs.market.rows import read_market
+from holdwater.servers.inputs.signals.audit import audit_signal
+from holdwater.servers.inputs.signals.models import SignalArgs, SignalResult
+from holdwater.shared.schemas.evidence import Evidence
+from holdwater.shared.toolkit.tool import Call, Outcome, Tool
+
+FEWEST_EPISODES_IN_AN_AUDIT = 5
+
+DESCRIPTION = (
+    "Tests whether prices move after a signal fires, beyond drift and chance: survives, no_edge, or inconclusive if "
+    "nothing is testable. The verdict allows for overlapping windows and persistent signals; the naive and episode "
+    "t-tests shown beside it do not, so never quote those as proof. Fix threshold and horizons before looking. "
+    "A pass is not profit."
+)
+
+
+def run(args: SignalArgs, call: Call) -> Outcome[SignalResult]:
+    market = read_market(args)
+    raised = call.audit is not None and args.min_episodes < FEWEST_EPISODES_IN_AN_AUDIT
+    if raised:
+        args = args.model_copy(update={"min_episodes": FEWEST_EPISODES_IN_AN_AUDIT})
+    result = audit_signal(market, args)
+    if raised:
+        result.caveats.insert(0, f"Inside an audit min_episodes is at least {args.min_episodes}, so that was used.")
+    evidence = Evidence(
+        check="signal",
+        verdict=result.verdict,
+        status=result.status,
+        reason=result.summary,
+        basis=market.fingerprint,
+        about=[f"signal {market.reading.columns['signal']} in {market.origin}"],
+        bar={"self_check": float(args.self_check)} if result.n_cells_tested else {},
+    )
+    return Outcome(result, evidence)
+
+
+TOOL = Tool(
+    name="audit_signal",
+    title="Test a signal",
+    description=DESCRIPTION,
+    args=SignalArgs,
+    result=SignalResult,
+    run=run,
+    check="signal",
+    positional=("data",),
+)
