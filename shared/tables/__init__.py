@@ -7,6 +7,7 @@ that it came in, for errors.
     read_returns        one series, as `Returns`, which also lines up a benchmark, turnover or positions
     read_return_matrix  one column per variant, as a `ReturnMatrix`
     read_prices         `Prices`: closes, and OHLC where given, by ticker
+    read_trades         a `TradeLog` of fills, from a plain table or a platform's export
     read_json           a JSON value, within the limits
     parse_date, parse_time, per_period_rate   for single arguments
 
@@ -23,29 +24,33 @@ if TYPE_CHECKING:
     from holdwater.shared.tables.alignment import Aligned
     from holdwater.shared.tables.cadence import per_period_rate
     from holdwater.shared.tables.document import read_json, read_table
+    from holdwater.shared.tables.exports.trades import read_trades
     from holdwater.shared.tables.matrix import ReturnMatrix, read_return_matrix
     from holdwater.shared.tables.prices import Bars, Prices, read_prices
     from holdwater.shared.tables.reading import DateOrder, Frequency, InputKind, Reading, Units
     from holdwater.shared.tables.returns import Returns, read_returns
     from holdwater.shared.tables.table import Table
     from holdwater.shared.tables.times import Times, parse_date, parse_time
+    from holdwater.shared.tables.trade_log import TradeLog
 
 __all__ = [
     "Aligned", "Bars", "DateOrder", "Frequency", "InputKind", "Prices", "Reading", "ReturnMatrix", "Returns", "Table",
-    "Times", "Units", "parse_date", "parse_time", "per_period_rate", "read_json", "read_prices", "read_return_matrix",
-    "read_returns", "read_table",
+    "Times", "TradeLog", "Units", "parse_date", "parse_time", "per_period_rate", "read_json", "read_prices",
+    "read_return_matrix", "read_returns", "read_table", "read_trades",
 ]  # fmt: skip
 
 _HOMES = {
     "alignment": ("Aligned",),
     "cadence": ("per_period_rate",),
     "document": ("read_json", "read_table"),
+    "exports.trades": ("read_trades",),
     "matrix": ("ReturnMatrix", "read_return_matrix"),
     "prices": ("Bars", "Prices", "read_prices"),
     "reading": ("DateOrder", "Frequency", "InputKind", "Reading", "Units"),
     "returns": ("Returns", "read_returns"),
     "table": ("Table",),
     "times": ("Times", "parse_date", "parse_time"),
+    "trade_log": ("TradeLog",),
 }
 
 

@@ -73,8 +73,7 @@ def align_benchmark(returns: Returns, data: Any, argument: str, date_order: str 
         by_row[benchmark.index] = benchmark.values
         values = by_row[returns.index]
     elif returns.finer is not None:
-        bars = _by_position(returns.finer, benchmark.values, benchmark, argument)
-        values = returns.finer.compound_by_day(bars)
+        values = returns.finer.compound_by_day(_by_position(returns.finer, benchmark.values, benchmark, argument))
     else:
         values = _by_position(returns, benchmark.values, benchmark, argument)
     return _aligned(values, benchmark.reading, returns, argument)

@@ -58,10 +58,11 @@ def cadence_of(times: Times | None, freq: str | float | None, argument: str, rep
     if _is_number(freq):
         if 1 / _TOLERANCE <= stated.periods_per_year / found.periods_per_year <= _TOLERANCE:
             return replace(found, periods_per_year=stated.periods_per_year)
-    elif stated.frequency == found.frequency and stated.step_seconds in (0, round(found.step_seconds)):
-        return found
-    elif (str(freq).lower(), found.frequency) == ("1m", "monthly"):
-        return found
+    else:
+        same = stated.frequency == found.frequency and stated.step_seconds in (0, round(found.step_seconds))
+        # "1m" is a minute to some libraries and a month to others.
+        if same or (str(freq).lower(), found.frequency) == ("1m", "monthly"):
+            return found
     cause = f"{quote(freq)} contradicts the dates, which are {found.frequency} at {found.periods_per_year:,.6g} a year"
     raise InputError(argument, cause, "Leave freq out, or correct the dates.")
 
@@ -96,6 +97,15 @@ def day_starts(days: Stamps) -> NDArray[np.intp]:
 def weekdays(days: Stamps) -> NDArray[np.int64]:
     """0 is Monday."""
     return (days.astype("M8[D]").view(np.int64) + 3) % 7
+
+
+def trading_days(first: np.datetime64, last: np.datetime64, active: Stamps, all_week: bool = False) -> Stamps:
+    """Every weekday from `first` to `last`, and the `active` days. Weekends too, if Saturdays are among those."""
+    days = np.arange(first, last + 1, dtype="M8[D]")
+    # Sunday evenings and the small hours of Saturday belong to five-day markets as well.
+    if all_week or (weekdays(active) == 5).mean() > 0.05:
+        return days
+    return np.union1d(days[weekdays(days) < 5], active)
 
 
 def per_period_rate(annual: float, periods_per_year: float, argument: str) -> float:

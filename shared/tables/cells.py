@@ -3,7 +3,9 @@
 import re
 import unicodedata
 
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "nat", "null", "none", "nil", "-", "--", ".", "–", "—"})  # fmt: skip
+MISSING = frozenset(
+    {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "nat", "null", "none", "nil", "-", "--", ".", "–", "—"}
+)
 CURRENCIES = (
     "USDT|USDC|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|CNH|RMB|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|TRY|RUB|"
     "TWD|BTC|ETH|kr|zł|Kč|Rs|元|円|원"

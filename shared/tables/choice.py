@@ -81,7 +81,9 @@ def _is_side(name: str) -> bool:
     said = words(name)
     if said & RETURN_WORDS - {"r", "change"} and not said & {"rf", "drawdown", "volatility"}:
         return False
-    return bool(said & SIDE_WORDS) and not (said & (EQUITY_WORDS | {"strategy"}) and not said & {"drawdown", "dd", "turnover", "cash", *POSITION_WORDS})  # fmt: skip
+    # "Closing cash balance" and "strategy drawdown" only describe the series, but "equity after fees" is it.
+    is_own = said & (EQUITY_WORDS | {"strategy"}) and not said & {"drawdown", "dd", "turnover", "cash", *POSITION_WORDS}
+    return bool(said & SIDE_WORDS) and not is_own
 
 
 def _is_counter(table: Table, name: str) -> bool:
@@ -115,11 +117,11 @@ def _plausible(line: Timeline, names: list[str]) -> list[str]:
     if any(name in candidates for name in levels) or len(rates) > 1:
         money = [n for n in rates if words(n) & MONEY_WORDS and np.nanmax(np.abs(values[n]), initial=0) > 1]
         candidates = [name for name in candidates if name not in money]
-    kept: list[str] = []
+    kept: dict[str, Floats] = {}
     for name in sorted(candidates, key=lambda n: (n not in rates, "log" in words(n), n not in levels)):
         forms = _as_returns(values[name], name in levels, name in totals)
-        if not any(_agree(form, other) for first in kept for other in _as_returns(values[first], first in levels, False)[:1] for form in forms):  # fmt: skip
-            kept.append(name)
+        if not any(_agree(form, other) for form in forms for other in kept.values()):
+            kept[name] = forms[0]
     return [name for name in names if name in kept] or names
 
 

@@ -15,6 +15,7 @@ from holdwater.shared.tables.grid import Grid
 
 # On a tie the earlier one wins, since commas also occur inside numbers and dates.
 SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
 # Above this size polars splits the text. Below it, and where polars objects, the more forgiving csv module does.
 FAST_PATH_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 20
@@ -34,6 +35,9 @@ def split_delimited(content: bytes, argument: str) -> Grid:
         separator = _sniff(_sample(content))
     if separator == "|":
         content = _MARKDOWN_RULE.sub(b"", content)
+    if separator == _NO_SEPARATOR:
+        # pandas writes a lone column's NaN this way, and it must not pass for a blank line.
+        content = re.sub(rb'(?m)^""(?=\r?$)', b"NaN", content)
     if separator == " ":
         return _split_on_spaces(content.decode(), argument)
 
@@ -74,10 +78,10 @@ def _sniff(sample: str) -> str:
     top = max(shares.values(), default=0)
     best = next((separator for separator, share in shares.items() if share >= max(0.7 * top, 0.3)), None)
     if best == "," and _is_one_column_of_numbers(lines):
-        return "\x1f"
+        return _NO_SEPARATOR
     if best is None and _is_spaced(lines):
         return " "
-    return best or "\x1f"
+    return best or _NO_SEPARATOR
 
 
 def _is_one_column_of_numbers(lines: list[str]) -> bool:

@@ -148,7 +148,8 @@ def _from_list(items: Any, source: Source, format: str, name: str) -> Table:
         return _from_records(items, source, format)
     if not _is_list(first):
         return _from_columns({name or "value": items}, source, format)
-    table = find_table(Grid.of_rows([list(map(_text, row)) if _is_list(row) else [_text(row)] for row in items], source.argument), source, format)  # fmt: skip
+    rows = [list(map(_text, row)) if _is_list(row) else [_text(row)] for row in items]
+    table = find_table(Grid.of_rows(rows, source.argument), source, format)
     table.row_word = "item"
     return table
 
@@ -173,14 +174,16 @@ def _flatten(records: Sequence[Mapping[Any, Any]], prefix: str, columns: dict[st
         values = [record.get(name) for record in records]
         kinds = set(map(type, values))
         if kinds & {dict, list}:
-            nested = [
-                item if isinstance(item, dict) else dict(enumerate(item[:_LONGEST_SPREAD_LIST])) if isinstance(item, list) else {}
-                for item in values
-            ]  # fmt: skip
-            _flatten(nested, f"{prefix}{name}.", columns, source)
+            _flatten(list(map(_fields, values)), f"{prefix}{name}.", columns, source)
             if kinds <= {dict, list, type(None)}:
                 continue
         columns[f"{prefix}{name}"] = values
+
+
+def _fields(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, list):
+        return dict(enumerate(value[:_LONGEST_SPREAD_LIST]))
+    return value if isinstance(value, dict) else {}
 
 
 def _from_columns(columns: dict[str, Any], source: Source, format: str) -> Table:

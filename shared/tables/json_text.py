@@ -75,7 +75,8 @@ def _decode(text: str, argument: str) -> Any:
         return found
 
     decoder, space = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False), re.compile(r"\s*")
-    values, position = [], len(text) - len(text.lstrip())
+    values: list[Any] = []
+    position = len(text) - len(text.lstrip())
     while position < len(text) or not values:
         value, position = decoder.raw_decode(text, position)
         values.append(value)

@@ -9,7 +9,7 @@ import polars as pl
 
 from holdwater.shared.tables.cells import CURRENCIES, is_missing, is_value, is_written_date
 from holdwater.shared.tables.grid import Grid, filled
-from holdwater.shared.tables.names import distinct, is_time_name, key, words
+from holdwater.shared.tables.names import DATE_NAMES, distinct, is_time_name, key, words
 from holdwater.shared.tables.source import Source
 from holdwater.shared.tables.table import Table
 from holdwater.shared.text import counted
@@ -89,6 +89,10 @@ def find_table(grid: Grid, source: Source, format: str) -> Table:
         table.notes.append(f"Skipped {counted(top, 'line')} above the table.")
     if header is None:
         table.notes.append("There is no header row.")
+    elif start > header + 1:
+        table.notes.append(f"The header runs from row {grid.rows[header]} to row {grid.rows[start - 1]}.")
+    if blank := int(body.rows[-1] - grid.rows[start]) + 1 - int(np.searchsorted(grid.rows, body.rows[-1]) - start + 1):
+        table.notes.append(f"Skipped {counted(blank, 'blank row')}.")
     return table
 
 
@@ -133,9 +137,16 @@ def _header_row(head: list[Line], shape: _Shape) -> int | None:
 
     def merit(n: int) -> tuple[bool, int, int, int, int]:
         names = [cell for cell in head[n] if cell and not _UNIT.fullmatch(cell)]
-        texts = sum(not is_value(head[n][column]) and bool(head[n][column]) for column in shape.values)
+        texts = [bool(head[n][column]) and not is_value(head[n][column]) for column in shape.values if column]
+        names_date = shape.date is not None and key(head[n][shape.date]) in DATE_NAMES
         usual = sum(len(name) < 30 and (is_time_name(name) or bool(words(name) & _USUAL_WORDS)) for name in names)
-        return 2 * texts >= len(shape.values), usual, len(set(names)), -sum(is_data[:n]), n
+        return (
+            all(texts) or (names_date and not any(map(is_written_date, head[n]))),
+            usual,
+            len(set(names)),
+            -sum(is_data[:n]),
+            n,
+        )
 
     return max(candidates, key=merit, default=None)
 
@@ -156,9 +167,10 @@ def _continues_header(head: list[Line], n: int, shape: _Shape) -> bool:
     cells = [line[column] for column in shape.values if not is_missing(line[column])]
     if shape.date is not None and not any(map(is_value, cells[:1])) and not is_missing(line[shape.date]):
         return not re.search(r"\d\d", line[shape.date]) and not any("." in cell for cell in filter(is_value, cells))
-    if len(shape.used) == 1:
-        return bool(cells) and _UNIT.fullmatch(cells[0]) is not None and not is_value(cells[0])
-    return bool(cells) and not any(re.search(r"\d", cell) and " " in cell or is_value(cell) for cell in cells)
+    if (shape.date is None and shape.values[0] != 0) or len(shape.used) == 1:
+        # With no date to miss, only the look of a unit tells such a row from a damaged first row.
+        return bool(cells) and all(_UNIT.fullmatch(cell) and not is_value(cell) for cell in line if cell)
+    return bool(cells) and not any(is_value(cell) or re.search(r" .*\d|\d.* ", cell) for cell in cells)
 
 
 def _column_names(grid: Grid, header: int, start: int) -> list[str]:
@@ -170,7 +182,7 @@ def _column_names(grid: Grid, header: int, start: int) -> list[str]:
         if all(_UNIT.fullmatch(cell) for cell in line[1:] if cell):
             marked = [re.search(r"(?i)%|percent|pct|bps", unit) is not None for unit in line]
             names = [f"{n} ({u.strip('()[]')})" if m else n for n, u, m in zip(names, line, marked, strict=True)]
-    above = []
+    above: list[Line] = []
     while header - len(above) > 0 and grid.rows[header - len(above) - 1] == grid.rows[header] - len(above) - 1:
         above += grid.lines(header - len(above) - 1, header - len(above))
 

@@ -18,7 +18,7 @@ from holdwater.shared.tables.choice import value_columns
 from holdwater.shared.tables.document import open_document
 from holdwater.shared.tables.exports.hyperliquid import is_portfolio
 from holdwater.shared.tables.exports.series import Known, recognise_series
-from holdwater.shared.tables.meaning import LEVELS, Stated, kind_of, looks_like_levels, present, units_of
+from holdwater.shared.tables.meaning import LEVELS, RATES, Stated, kind_of, looks_like_levels, present, units_of
 from holdwater.shared.tables.names import bare, distinct, key, listed
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.pivot import name_column, widen
@@ -80,7 +80,7 @@ def read_return_matrix(
     """From a wide or long table, a folder or list of files, or Hyperliquid replies by name."""
     settings: dict[str, Any] = {"freq": freq, "units": units, "input_kind": input_kind}
     if files := files_of(data, argument):
-        read = {}
+        read: dict[str, Returns] = {}
         for name, path in files.items():
             checkpoint(len(read), len(files), "Reading variants")
             try:
@@ -152,8 +152,9 @@ def _from_table(known: Known, stated: Stated, exclude: Iterable[object]) -> Retu
     raw[np.isin(raw, known.missing)] = np.nan
     absent = np.isnan(raw)
     sparsest = names[int(absent.sum(axis=0).argmax())]
-    line = line.without(absent.any(axis=1), f"lacks a value for some variant, most often {quote(sparsest, 40)}")
-    raw = raw[~absent.any(axis=1)] if absent.any() else raw
+    incomplete = np.asarray(absent.any(axis=1))
+    whole, line = line, line.without(incomplete, f"lacks a value for some variant, most often {quote(sparsest, 40)}")
+    raw = raw[~incomplete] if incomplete.any() else raw
 
     # The liveliest of a few columns speaks for all: a variant that never traded says nothing about kind or units.
     some = list(range(0, len(names), max(len(names) // 16, 1)))
@@ -163,11 +164,13 @@ def _from_table(known: Known, stated: Stated, exclude: Iterable[object]) -> Retu
     stated = known.presets(stated, label)
     kind = kind_of(label, sample, stated)
     if not stated.get("input_kind"):
-        for place in np.flatnonzero((raw.min(axis=0) > 0.2) != (kind in LEVELS)):
+        for place in np.flatnonzero((raw.min(axis=0) > 0.2) != (kind in LEVELS)).tolist():
             if looks_like_levels(present(raw[:, place])) != (kind in LEVELS):
                 cause = f"{listed([names[lively], names[place]])} are not both returns or both levels"
                 raise table.source.error(cause, "Give one column per variant and nothing else.")
-    cadence = cadence_for(line, stated, kind, known)
+    for place in np.flatnonzero(absent.any(axis=0)).tolist() if kind in RATES else []:
+        whole.refuse_holes(absent[:, place], names[place])
+    cadence = cadence_for(line, stated, known)
     units = None if kind in LEVELS else units_of(label, sample, cadence, stated, kind)
     columns = [simple_returns(Numbers(raw[:, n], mark), kind, units, line, name) for n, name in enumerate(names)]
     values = np.array(columns).T
@@ -197,7 +200,8 @@ def _joined(read: dict[str, Returns], argument: str, label: str) -> ReturnMatrix
     dropped += [f"Left out up to {counted(lost, 'period')} that not every series has."] if lost else []
     gaps = [f"{quote(name)}: {line}" for name, each in read.items() for line in each.reading.gaps][:5]
     facts = {"format": first.reading.format, "kind": first.reading.kind, "units": first.reading.units}
-    reading = model.reading.model_copy(update={"source": label, "rows_dropped": lost, "dropped": dropped, "gaps": gaps} | facts)  # fmt: skip
+    losses = {"rows_dropped": lost, "dropped": dropped, "gaps": gaps}
+    reading = model.reading.model_copy(update={"source": label, **facts, **losses})
     cadence = replace(model.cadence, regular=model.regular and all(each.regular for each in series))
     values = np.column_stack(columns)
     return ReturnMatrix(values=values, names=list(read), cadence=cadence, reading=reading, stamps=model.stamps)

@@ -25,6 +25,7 @@ PRICE_WORDS = frozenset({"close", "price", "prices", "px", "last", "settle", "ku
 CUMULATIVE_WORDS = frozenset({"cum", "cumulative", "cumul", "cumret", "cumprod", "cumsum", "growth"})
 MONEY_WORDS = frozenset({"pnl", "profit", "gain", "usd", "eur", "dollar", "dollars"})
 LEVELS = ("prices", "equity")
+RATES = ("returns", "log_returns")
 DIVISORS: dict[Units, float] = {"decimal": 1, "percent": 100, "bps": 10_000}
 
 _SAMPLE = 20_000
@@ -66,8 +67,10 @@ def present(values: Floats) -> Floats:
 
 
 def is_wandering(values: Floats) -> bool:
-    """Whether each value stays near the last, as levels do. For independent returns this ratio is near 2."""
-    return len(values) > 2 and bool(np.mean(np.diff(values) ** 2) < (0.02 + 25 / len(values)) * min(values.var(), 1e300)) and bool(np.mean(np.diff(values) ** 2) < values.var())  # fmt: skip
+    """Whether each value stays near the last, as levels do. Independent returns step by twice their variance."""
+    if len(values) < 3:
+        return False
+    return bool(np.mean(np.diff(values) ** 2) < min(0.02 + 25 / len(values), 1) * values.var())
 
 
 def looks_like_levels(values: Floats) -> bool:
@@ -83,7 +86,7 @@ def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
     levels = looks_like_levels(values) and numbers.units is None
     column = f"column {quote(name, 40)}"
     if kind := stated.get("input_kind"):
-        if kind in ("returns", "log_returns") and levels and np.median(values) > 0.5 and is_wandering(values):
+        if kind in RATES and levels and np.median(values) > 0.5 and is_wandering(values):
             raise stated.doubt("input_kind", f"{column} holds levels, not {kind}", "equity", "prices")
         return cast(InputKind, kind)
 

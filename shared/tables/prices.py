@@ -82,7 +82,8 @@ def read_prices(data: Any, argument: str, *, date_order: str | None = None, role
     parts = dict(data) if frames else files_of(data, argument)
     if not parts:
         return _from_table(open_document(data, argument, role).table(date_order, ("prices", "price")))
-    bars, readings = {}, []
+    bars: dict[str, Bars] = {}
+    readings: list[Reading] = []
     for name, part in parts.items():
         checkpoint(len(readings), len(parts), "Reading prices")
         try:
@@ -120,7 +121,8 @@ def _from_table(table: Table) -> Prices:
         close = numbers[columns["close"]]
         priced = lines[ticker].take(~np.isnan(close[lines[ticker].index]))
         if (bad := close[priced.index] <= 0).any():
-            raise table.error(priced.index[bad.argmax()], columns["close"], "is not a positive price", "Give prices, not returns.")  # fmt: skip
+            first = priced.index[bad.argmax()]
+            raise table.error(first, columns["close"], "is not a positive price", "Give prices, not returns.")
         if priced.times is not None and len(priced):
             bars[ticker] = Bars(
                 priced.times.local, **{role: numbers[name][priced.index] for role, name in columns.items()}
@@ -186,7 +188,9 @@ def _by_ticker(line: Timeline, by: str) -> dict[str, Timeline]:
     table = line.table
     tickers = pl.Series("ticker", table.texts(by), dtype=pl.String).gather(line.index)
     if tickers.has_nulls():
-        raise table.error(line.index[tickers.is_null().arg_max()], by, "has no value", "Name the ticker on every row.")
+        raise table.error(
+            line.index[tickers.is_null().arg_max() or 0], by, "has no value", "Name the ticker on every row."
+        )
     lines = {}
     for ticker, places in tickers.to_frame().with_row_index().group_by("ticker", maintain_order=True).all().iter_rows():
         own = lines[ticker] = line.take(np.array(places))

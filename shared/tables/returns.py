@@ -15,7 +15,7 @@ from holdwater.shared.tables.cadence import Cadence, cadence_of, day_starts, inf
 from holdwater.shared.tables.choice import choose_column, selected_column, value_columns
 from holdwater.shared.tables.document import open_document
 from holdwater.shared.tables.exports.series import Known, recognise_series
-from holdwater.shared.tables.meaning import DIVISORS, LEVELS, Floats, Stated, kind_of, units_of
+from holdwater.shared.tables.meaning import DIVISORS, LEVELS, RATES, Floats, Stated, kind_of, units_of
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.reading import Frequency, InputKind, Reading, Units
 from holdwater.shared.tables.table import Table
@@ -182,12 +182,16 @@ def returns_from(known: Known, stated: Stated, exclude: Iterable[object] = (), m
     numbers = table.marked_numbers(name, missing=True)
     values = numbers.values[line.index]
     values[np.isin(values, known.missing)] = np.nan
-    line = line.without(absent := np.isnan(values), "has no value")
+    absent, whole = np.isnan(values), line
+    line = line.without(absent, "has no value")
     numbers = Numbers(values[~absent] if absent.any() else values, numbers.units)
 
     stated = known.presets(stated, name)
     kind = kind_of(name, numbers, stated)
-    cadence = cadence_for(line, stated, kind, known)
+    # A missing level loses nothing, since the next return spans it. A benchmark's leaves one period unmatched.
+    if kind in RATES and not market:
+        whole.refuse_holes(absent, name)
+    cadence = cadence_for(line, stated, known)
     units = None if kind in LEVELS else units_of(name, numbers, cadence, stated, kind)
     values = simple_returns(numbers, kind, units, line, name)
     fields = period_fields(line, cadence, kind, units, len(values), known)
@@ -195,16 +199,16 @@ def returns_from(known: Known, stated: Stated, exclude: Iterable[object] = (), m
     return Returns(values=values, known_units=known.units, **fields)
 
 
-def cadence_for(line: Timeline, stated: Stated, kind: InputKind, known: Known) -> Cadence:
+def cadence_for(line: Timeline, stated: Stated, known: Known) -> Cadence:
     cadence = cadence_of(line.times, stated.get("freq"), stated.argument("freq"), stated.repair("freq", *FREQ_OPTIONS))
-    # A missing level loses nothing, since the next return spans it. A missing return could have been any loss.
-    incomplete = line.holes and kind in ("returns", "log_returns")
-    return replace(cadence, regular=False) if incomplete or known.blind_spot else cadence
+    return replace(cadence, regular=False) if known.blind_spot else cadence
 
 
 def simple_returns(numbers: Numbers, kind: InputKind, units: Units | None, line: Timeline, name: str) -> Floats:
     """Levels give one return fewer than they have rows."""
-    values = numbers.values if numbers.units or units in (None, "decimal") else numbers.values / DIVISORS[units or "decimal"]  # fmt: skip
+    values = numbers.values
+    if units is not None and units != "decimal" and not numbers.units:
+        values = values / DIVISORS[units]
 
     def refuse(bad: NDArray[np.bool_], cause: str, repair: str) -> None:
         if bad.any():
@@ -240,7 +244,7 @@ def period_fields(
     if kind == "cumulative":
         notes.append("Cumulative returns are taken as compounded from the start.")
     gaps = [known.blind_spot] if known.blind_spot else []
-    if cadence.gaps or not (known.blind_spot or line.holes):
+    if cadence.gaps or not known.blind_spot:
         gaps += line.gaps(cadence)
     reading = line.table.reading(
         {"date": line.column} if line.column else {},

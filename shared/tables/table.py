@@ -111,8 +111,8 @@ class Table:
     def pick(self, stated: str | None, likely: Likely, argument: str | None = None) -> str:
         found = self.pick_optional(stated, likely, argument)
         if found is None:
-            usual = [name for tier in likely for name in ((tier,) if isinstance(tier, str) else tier)]
-            cause = f"no column of {self.source.label} is called {listed(usual, 4)}; it has {listed(self.columns, 12)}"
+            usual = " or ".join(quote(tier if isinstance(tier, str) else tier[0]) for tier in likely[:4] if tier)
+            cause = f"no column of {self.source.label} is named like {usual}; it has {listed(self.columns, 12)}"
             settled = argument and argument != self.argument
             repair = f"Set {argument} to the column's name." if settled else "Add or rename that column."
             raise InputError(argument or self.argument, cause, repair)

@@ -27,8 +27,6 @@ class Timeline:
     newest_first: bool = False
     notes: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
-    # Whether a row was left out between two that were kept.
-    holes: bool = False
 
     def __len__(self) -> int:
         return len(self.index)
@@ -42,10 +40,17 @@ class Timeline:
             return self
         if absent.all():
             raise self.table.source.error(f"every row {why}", "Check the column, and that the export finished.")
-        kept = np.flatnonzero(~absent)
-        inner = absent[kept[0] : kept[-1]].any()
         said = f"Left out {self.table.places(self.index[absent])}: {'it' if absent.sum() == 1 else 'each'} {why}."
-        return replace(self.take(kept), dropped=[*self.dropped, said], holes=self.holes or bool(inner))
+        return replace(self.take(~absent), dropped=[*self.dropped, said])
+
+    def refuse_holes(self, absent: NDArray[np.bool_], column: str) -> None:
+        """A missing return between two others could have been any loss. At either end it only shortens the series."""
+        if not absent.any() or absent.all():
+            return
+        first, last = int(absent.argmin()), len(absent) - int(absent[::-1].argmin())
+        if (holes := np.flatnonzero(absent[first:last]) + first).size:
+            cause = f"is a gap in the returns (NaN or empty in {counted(holes.size, 'row')})"
+            raise self.table.error(self.index[holes[0]], column, cause, "Fill it in, with 0 if nothing was held.")
 
     def gaps(self, cadence: Cadence) -> list[str]:
         if self.times is None:

@@ -29,7 +29,13 @@ _CLOCK = (
     r"(?: ?[\[(][\w/ ]+[\])])?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:\d\d)?)?")
-_EPOCH_UNITS = ((1e11, "seconds", 1e6), (1e14, "milliseconds", 1e3), (1e17, "microseconds", 1), (9e18, "nanoseconds", 1e-3))  # fmt: skip
+# Each unit with the size that its numbers stay under, and its length in microseconds.
+_EPOCH_UNITS = (
+    (1e11, "seconds", 1e6),
+    (1e14, "milliseconds", 1e3),
+    (1e17, "microseconds", 1),
+    (9e18, "nanoseconds", 1e-3),
+)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from holdwater.shared.tables.document import Document
-from holdwater.shared.tables.exports import hyperliquid
+from holdwater.shared.tables.exports import binance, freqtrade, hyperliquid, ibkr, metatrader, quantconnect, tradingview
 from holdwater.shared.tables.exports.known import Known
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
+from holdwater.shared.tables.trip_tables import holds_round_trips
 
 __all__ = ["Known", "recognise_series"]
 
@@ -21,7 +22,16 @@ _FRENCH_MARKET = "Mkt-RF + RF"
 def recognise_series(document: Document, date_order: str | None = None, prefer: Sequence[str] = _SHEETS) -> Known:
     if hyperliquid.is_portfolio(document.json):
         return hyperliquid.portfolio_returns(document.json, document.source)
-    table = document.table(date_order, prefer)
+    if result := quantconnect.result_in(document.json):
+        return quantconnect.read_equity(result, document.source)
+    if freqtrade.is_result(document.json):
+        return freqtrade.read_equity(document.json, document.source)
+    if report := metatrader.report_in(document):
+        return metatrader.read_equity(report)
+    is_statement = ibkr.is_flex_xml(document) or ibkr.activity_grid(document) or binance.order_history_grid(document)
+    if is_statement or _lists_trades(table := document.table(date_order, prefer)):
+        cause = f"{document.source.label} lists trades, not a return for each period"
+        raise document.source.error(cause, "Give it to audit_trade_log, with daily prices.")
     keys = {key(name): name for name in table.columns}
     if "mktrf" in keys or re.search(r"(?i)created (by|using).*(CRSP|Bloomberg)", " ".join(table.preamble)):
         return _ken_french(table, keys)
@@ -30,6 +40,12 @@ def recognise_series(document: Document, date_order: str | None = None, prefer: 
     if {"equity", "drawdownpct"} <= set(keys):
         return Known(replace(table, format="backtesting.py equity"), keys["equity"], kind="equity")
     return Known(table)
+
+
+def _lists_trades(table: Table) -> bool:
+    keys = set(map(key, table.columns))
+    fills = "price" in keys and keys & {"side", "type"} and keys & {"quantity", "qty", "size", "amount", "executed"}
+    return bool(fills or tradingview.columns_of(table) or (holds_round_trips(table) and keys & {"pnl", "size"}))
 
 
 def _ken_french(table: Table, keys: dict[str, str]) -> Known:

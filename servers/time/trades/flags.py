@@ -1,0 +1,109 @@
+"""What the log itself holds against a pass. The flags of its daily returns come from the returns audit."""
+
+from collections.abc import Iterator
+
+from holdwater.servers.time.returns.result import Flag
+from holdwater.servers.time.trades.account import Account
+from holdwater.servers.time.trades.fill_checks import FillReview
+from holdwater.servers.time.trades.ledger import Ledger
+from holdwater.servers.time.trades.marking import Holding
+from holdwater.servers.time.trades.result import SurvivorshipHint, TickerProfit
+from holdwater.shared.tables import TradeLog
+from holdwater.shared.tables.names import listed
+from holdwater.shared.text import counted, quote
+
+# The share of the profit that one ticker may hold, by the fewest tickers that it applies from.
+LARGEST_SHARE = ((5, 0.5), (3, 0.8))
+# So many fills, and so large a share of them, at the day's very best price.
+FEWEST_PERFECT, MOST_PERFECT = 5, 0.25
+# How much of the trades' own gains and losses a stated profit may add to what their prices explain.
+MOST_UNEXPLAINED = 0.05
+
+_SURVIVORSHIP_STEPS = {
+    "reused_symbol": "Key the data by a permanent identifier, and check which company these prices belong to.",
+    "before_first_price": "Check when each ticker was listed, and give prices from the first fill on.",
+    "no_name_leaves": "Rerun on the universe as it stood at each date, with delisted names. If it was fixed before "
+    "the first trade (ETFs, futures), ask the user to confirm, and pass fixed_universe.",
+}
+
+
+def survivorship(hints: list[SurvivorshipHint]) -> Iterator[Flag]:
+    for kind, step in _SURVIVORSHIP_STEPS.items():
+        if found := [hint for hint in hints if hint.kind == kind and hint.counts]:
+            more = f" The same goes for {counted(len(found) - 1, 'other ticker')}." if len(found) > 1 else ""
+            yield Flag(check="TL01", code=kind, reason=found[0].detail + more, next_step=step)
+
+
+def concentration(tickers: list[TickerProfit]) -> Iterator[Flag]:
+    best = max(tickers, key=lambda each: each.pnl)
+    limit = next((share for fewest, share in LARGEST_SHARE if len(tickers) >= fewest), None)
+    if limit is not None and best.share is not None and best.share > limit:
+        reason = (
+            f"The profit is concentrated: of {len(tickers):,} tickers, {quote(best.ticker, 30)} made {best.share:.0%}."
+        )
+        step = "Ask whether that name would have been chosen at the time, and audit the log without it."
+        yield Flag(check="TL02", code="one_ticker", reason=reason, next_step=step)
+
+
+def fills(review: FillReview, row_word: str) -> Iterator[Flag]:
+    if review.suspects:
+        worst = review.suspects[0]
+        where = "on a day with no session"
+        if worst.low is not None and worst.high is not None:
+            bounds = "the day's range was" if worst.problem == "outside_range" else "the closes allow about"
+            where = f"when {bounds} {worst.low:.6g} to {worst.high:.6g}"
+        reason = (
+            f"{review.outside:,} of {counted(review.checked, 'fill')} lie outside their day's prices. The worst is "
+            f"{row_word} {worst.row}: a {worst.side} at {worst.price:.6g} on {worst.date}, {where}."
+        )
+        step = "Check that fills and prices share one adjustment for splits and one time zone, then the fill model."
+        yield Flag(check="TL03", code="fills_outside_prices", reason=reason, next_step=step)
+    if review.at_best >= max(FEWEST_PERFECT, MOST_PERFECT * review.ranged):
+        reason = f"{review.at_best:,} of {review.ranged:,} fills bought the day's exact low or sold its exact high."
+        step = "A day's extremes are known only after it. Fill at the next open, or at a limit set in advance."
+        yield Flag(check="TL03", code="perfect_fills", reason=reason, next_step=step)
+
+
+def marks(holdings: list[Holding]) -> Iterator[Flag]:
+    step = "Pass prices: daily closes for every ticker, best with highs and lows, from the first fill to the end."
+    unpriced = [each.ticker for each in holdings if each.bars is None]
+    if len(unpriced) == len(holdings):
+        reason = "Without daily prices, profit appears only when a trade closes, so drawdowns are hidden."
+        yield Flag(check="TL04", code="no_prices", reason=reason, next_step=step)
+    elif unpriced:
+        reason = f"There are no daily prices for {listed(unpriced, 4)}, whose drawdowns are hidden."
+        yield Flag(check="TL04", code="missing_prices", reason=reason, next_step=step)
+    if stale := [each for each in holdings if each.bars is not None and each.unmarked_days]:
+        worst = max(stale, key=lambda each: each.unmarked_days)
+        more = f", as were {counted(len(stale) - 1, 'other ticker')}" if len(stale) > 1 else ""
+        reason = f"{quote(worst.ticker or 'The asset', 30)} was held on {counted(worst.unmarked_days, 'day')} without "
+        reason += f"a daily price{more}, so drawdowns are hidden."
+        yield Flag(check="TL04", code="stale_prices", reason=reason, next_step=step)
+
+
+def completeness(log: TradeLog, ledger: Ledger, account: Account) -> Iterator[Flag]:
+    if account.ruined_on is not None:
+        reason = f"The capital of {account.capital:,.6g} was gone on {account.ruined_on}, where the returns end."
+        step = "Check initial_capital, and that it is in the log's currency."
+        yield Flag(check="TL05", code="account_ruined", severity="major", reason=reason, next_step=step)
+    if not ledger.fills["ends_trade"].any():
+        yield Flag(check="TL05", code="nothing_closed", reason="No trade in the log is closed at a known profit.")
+    if account.basis == "assumed":
+        reason = (
+            f"The capital is unknown, so returns are on {account.capital:,.6g}: the most that the positions needed."
+        )
+        yield Flag(check="TL05", code="capital_unknown", reason=reason, next_step="Pass initial_capital.")
+    for omission in log.omissions:
+        yield Flag(check="TL05", code="log_incomplete", reason=omission, next_step="Give a log of the whole history.")
+    # A platform may leave fees out of a profit that it calls net, so those are no part of the gap.
+    excess = sum(each.stated - each.by_prices for each in ledger.episodes) - max(float(ledger.fills["fee"].sum()), 0)
+    if excess > MOST_UNEXPLAINED * sum(abs(each.by_prices) for each in ledger.episodes) + 1e-12:
+        reason = f"The stated profit is {excess:,.6g} more than the log's own prices and quantities explain."
+        step = "Check the profit, side and quantity columns."
+        yield Flag(check="TL05", code="profit_unexplained", reason=reason, next_step=step)
+
+
+def disagreement(cause: str) -> Flag:
+    reason = f"The trades and the audit's returns do not agree: {cause}."
+    step = "Give audit_trade_log and audit_returns data from the same run, with its prices and initial_capital."
+    return Flag(check="TL06", code="returns_disagree", reason=reason, next_step=step)

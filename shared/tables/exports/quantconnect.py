@@ -1,0 +1,127 @@
+"""QuantConnect's backtest result: the equity chart, and the orders."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from holdwater.shared.tables.cadence import day_starts, weekdays
+from holdwater.shared.tables.exports.known import Known, amount, day, dig
+from holdwater.shared.tables.json_tables import json_table
+from holdwater.shared.tables.meaning import Floats
+from holdwater.shared.tables.source import Source
+from holdwater.shared.tables.table import Table
+from holdwater.shared.tables.times import DAY, Stamps
+from holdwater.shared.tables.trade_fields import prices_in, tickers_in
+from holdwater.shared.tables.trade_log import TradeLog, fill_rows, leave_out, trade_log
+
+FORMAT = "QuantConnect backtest"
+_FILLED = ("3", "filled")
+
+
+def result_in(value: Any) -> Any:
+    """The result itself, which the API wraps in one more object. None for any other JSON."""
+    for each in (value, dig(value, "backtest"), dig(value, "results")):
+        if dig(each, "charts", "Strategy Equity") is not None or (dig(each, "orders") and dig(each, "statistics")):
+            return each
+    return None
+
+
+def read_equity(result: Any, source: Source) -> Known:
+    times, equity = _points(result, "Strategy Equity", "Equity", source)
+    # Daily samples are taken at the algorithm's midnight, and close the day before.
+    midnight = 5 * DAY // 24
+    if dig(result, "charts", "Benchmark", "series", "Benchmark", "values"):
+        market_times, market = _points(result, "Benchmark", "Benchmark", source)
+        clock = (market_times.view(np.int64) + DAY // 2) % DAY - DAY // 2
+        midnight = int(clock.max()) if np.ptp(clock) <= DAY // 24 else midnight
+        benchmark = _daily(market_times, market, midnight, "Benchmark")
+    else:
+        benchmark = None
+    frame = _daily(times, equity, midnight, "Equity")
+    weekend = weekdays(frame["date"].to_numpy()) >= 5
+    weekend[0] = False
+    if not frame["Equity"].diff().filter(weekend).abs().sum():
+        frame = frame.filter(~weekend)
+    if benchmark is not None:
+        frame = frame.join(benchmark, on="date", how="left", maintain_order="left")
+    table = Table.of(source, FORMAT, frame, "day")
+    table.notes.append(f"The {len(times):,} points of the equity chart were cut to each day's last.")
+    return Known(table, "Equity", market=None if benchmark is None else "Benchmark", kind="equity")
+
+
+def read_trades(result: Any, source: Source) -> TradeLog:
+    orders = dig(result, "orders")
+    orders = list(orders.values()) if isinstance(orders, Mapping) else orders
+    if not isinstance(orders, list) or not orders:
+        raise source.error("the result holds no orders", "Download the full result, not the summary.")
+    records = [
+        {name: dig(order, name) for name in ("id", "quantity", "price", "value", "status")}
+        | {"time": dig(order, "lastFillTime") or dig(order, "time")}
+        | {"symbol": dig(order, "symbol", "value") or dig(order, "symbol")}
+        for order in orders
+    ]
+    table = json_table(records, source, FORMAT)
+    table.row_word = "order"
+    table = leave_out(table, np.array([(s or "").lower() not in _FILLED for s in table.texts("status")]), "not filled")
+    quantity, price = table.numbers("quantity"), prices_in(table, "price", zero=True)
+    value = np.abs(table.numbers("value", missing=True))
+    tickers = tickers_in(table, table.pick(None, ["symbol"]))
+    with np.errstate(all="ignore"):
+        ratio = pl.Series(value / np.abs(quantity * price)).fill_nan(None)
+    # An order's value includes the contract's multiplier and the exchange rate. At a price of zero, it is unseen.
+    sizes = pl.DataFrame({"ticker": tickers, "ratio": ratio}).select(pl.col("ratio").forward_fill().over("ticker"))
+    multiplier = sizes["ratio"].fill_null(1.0).round(4).to_numpy()
+    fees = _fees(result, table, np.abs(quantity * price * multiplier))
+    fills = fill_rows(table, table.times("time"), quantity, price, ticker=tickers, multiplier=multiplier, fee=fees)
+    settings = dig(result, "algorithmConfiguration")
+    capital = amount(dig(result, "statistics", "Start Equity"))
+    if capital is None and dig(result, "charts", "Strategy Equity", "series", "Equity", "values"):
+        capital = float(_points(result, "Strategy Equity", "Equity", source)[1][0])
+    currency = dig(settings, "accountCurrency")
+    return trade_log(
+        table,
+        fills,
+        "fills",
+        {},
+        initial_capital=capital,
+        currency=currency[:20] if isinstance(currency, str) else None,
+        start=day(dig(settings, "startDate"), source),
+        end=day(dig(settings, "endDate"), source),
+    )
+
+
+def _fees(result: Any, table: Table, value: Floats) -> Floats:
+    """Orders carry no fee. Closed trades name theirs, and the rest of the total is spread over the other orders."""
+    place = {name: index for index, name in enumerate(table.texts("id"))}
+    fees = np.zeros(len(table))
+    trades = dig(result, "totalPerformance", "closedTrades")
+    for trade in trades if isinstance(trades, list) else []:
+        ids = dig(trade, "orderIds")
+        if orders := [place[str(each)] for each in (ids if isinstance(ids, list) else []) if str(each) in place]:
+            fees[orders] += (amount(dig(trade, "totalFees")) or 0) / len(orders)
+    rest = (amount(dig(result, "statistics", "Total Fees")) or 0) - fees.sum()
+    weights = np.where(fees == 0, value, 0) if value[fees == 0].any() else value
+    return fees + weights * (max(rest, 0) / (weights.sum() or 1))
+
+
+def _points(result: Any, chart: str, series: str, source: Source) -> tuple[Stamps, Floats]:
+    """A point is [time, value], [time, open, high, low, close] or, in old results, {x, y}."""
+    values = dig(result, "charts", chart, "series", series, "values")
+    if not isinstance(values, list) or not values:
+        raise source.error(f"the chart {chart} has no points", "Download the full result.")
+    pairs = [(p[0], p[-1]) if isinstance(p, list) and p else (dig(p, "x"), dig(p, "y")) for p in values]
+    table = json_table([{"time": time, series: value} for time, value in pairs], source, FORMAT)
+    table = table.take(~table.blank(series))
+    if not len(table):
+        raise source.error(f"the chart {chart} has no values", "Download the full result.")
+    times = table.times("time").utc
+    order = np.argsort(times, kind="stable")
+    return times[order], table.numbers(series)[order]
+
+
+def _daily(times: Stamps, values: Floats, midnight: int, name: str) -> pl.DataFrame:
+    days = (times - np.timedelta64(midnight + 1, "us")).astype("M8[D]")
+    last = np.append(day_starts(days)[1:], len(days)) - 1
+    return pl.DataFrame({"date": days[last], name: values[last]})
