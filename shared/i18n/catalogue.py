@@ -6,7 +6,7 @@ translated like any other. A sentence that matches nothing stays in English, and
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import resources
@@ -15,12 +15,12 @@ from holdwater.shared.i18n import Lang
 
 SLOT = re.compile(r"\{(\w+)(?::(\w+))?\}")
 PLURAL = "[s]"
-# By a slot's kind: a figure, date or name; users' text; a list of words; another wording.
-_MATCHES = {"": r"\S+?", "text": r".*?", "words": r".+?", "phrase": r".*?"}
-_SENTENCE_END = re.compile(r'(?:(?<=[.?…])|(?<=[.?]")) ')
+SENTENCE_END = re.compile(r'(?:(?<=[.?…])|(?<=[.?]")) ')
 # A wording can span sentence ends, of its own or inside a quotation.
-MOST_PIECES = 12
-LONGEST_SENTENCE = 1500
+MOST_PIECES = 8
+LONGEST_SENTENCE = 1000
+# Users' text can be made to fit a wording in very many ways. Past these limits it stays as it is.
+MOST_STEPS, DEEPEST = 20_000, 30
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,17 @@ class Piece:
 
 
 class Wording:
-    """An English wording with slots, and its translation."""
+    """English with slots, and its translation. There is one more literal than there are slots."""
 
     def __init__(self, english: str, translated: str) -> None:
         self.english, self.translated = english, translated
-        self.kinds = dict(SLOT.findall(english))
-        self.literals = SLOT.split(english)[::3]
-        self.anchor = max((part for each in self.literals for part in each.split(PLURAL)), key=len)
-
-    def match(self, text: str) -> dict[str, str] | None:
-        found = _pattern(self).fullmatch(text) if self.anchor in text else None
-        return found.groupdict() if found else None
-
-
-@cache
-def _pattern(wording: Wording) -> re.Pattern[str]:
-    literals = (re.escape(each).replace(re.escape(PLURAL), "s?") for each in wording.literals)
-    slots = [f"(?P<{name}>{_MATCHES[kind]})" for name, kind in wording.kinds.items()]
-    return re.compile("".join(literal + slot for literal, slot in zip(literals, [*slots, ""], strict=True)))
+        self.slots: list[tuple[str, str]] = SLOT.findall(english)
+        literals = SLOT.split(english)[::3]
+        self.literals = [
+            list(dict.fromkeys([each.replace(PLURAL, "s"), each.replace(PLURAL, "")])) for each in literals
+        ]
+        self.anchor = max((part for each in literals for part in each.split(PLURAL)), key=len)
+        self.exactness = sum(map(len, literals))
 
 
 class Catalogue:
@@ -55,41 +48,9 @@ class Catalogue:
         self.labels, self.words = tables["labels"], tables["words"]
         self.sentences, self.phrases = _most_exact_first(tables["sentences"]), _most_exact_first(tables["phrases"])
 
-    def pieces(self, text: str) -> list[Piece]:
-        parts, done = _SENTENCE_END.split(text), list[Piece]()
-        while parts:
-            for taken in range(1, min(len(parts), MOST_PIECES) + 1):
-                if (translated := self._translate(" ".join(parts[:taken]), self.sentences)) is not None:
-                    done.append(Piece(translated, is_english=False))
-                    break
-            else:
-                taken = 1
-                done.append(Piece(parts[0] + " " * (len(parts) > 1), is_english=True))
-            del parts[:taken]
-        return done
-
-    def phrase(self, text: str) -> str | None:
-        return self._translate(text, self.phrases) if text else text
-
-    def _translate(self, text: str, wordings: Iterable[Wording]) -> str | None:
-        if len(text) > LONGEST_SENTENCE:
-            return None
-        for wording in wordings:
-            if (captured := wording.match(text)) is not None:
-                filled = {name: self._fill(value, wording.kinds[name]) for name, value in captured.items()}
-                if None not in filled.values():
-                    return wording.translated.format_map(filled)
-        return None
-
-    def _fill(self, value: str, kind: str) -> str | None:
-        if kind == "words":
-            return self.words[", "].join(self.words.get(word, word) for word in re.split(", | and | or ", value))
-        return self.phrase(value) if kind == "phrase" else value
-
 
 def _most_exact_first(table: Mapping[str, str]) -> list[Wording]:
-    wordings = (Wording(english, translated) for english, translated in table.items())
-    return sorted(wordings, key=lambda each: -sum(map(len, each.literals)))
+    return sorted((Wording(*pair) for pair in table.items()), key=lambda each: -each.exactness)
 
 
 @cache
@@ -97,23 +58,96 @@ def catalogue(lang: Lang) -> Catalogue:
     return Catalogue(tomllib.loads(resources.files(__package__).joinpath(f"{lang}.toml").read_text(encoding="utf-8")))
 
 
+class _Matcher:
+    """A backtracking search. A regular expression would not do: a slot matches only if its content translates."""
+
+    def __init__(self, lang: Lang) -> None:
+        self.catalogue, self.steps, self.depth = catalogue(lang), 0, 0
+
+    def translate(self, text: str, wordings: Iterable[Wording]) -> str | None:
+        if len(text) > LONGEST_SENTENCE or self.depth > DEEPEST:
+            return None
+        self.depth += 1
+        fitting = ((each, values) for each in wordings if each.anchor in text for values in self._fits(each, text, 0))
+        translated = next((wording.translated.format_map(values) for wording, values in fitting), None)
+        self.depth -= 1
+        return translated
+
+    def _fits(self, wording: Wording, text: str, index: int) -> Iterator[dict[str, str]]:
+        """Each way in which `text` is the wording from its literal `index` on."""
+        for literal in filter(text.startswith, wording.literals[index]):
+            rest = text[len(literal) :]
+            if index == len(wording.slots):
+                yield from [] if rest else [{}]
+                continue
+            name, kind = wording.slots[index]
+            if name == "n" and not rest[:1].isdigit():
+                continue
+            for end in range(len(rest if kind else rest.partition(" ")[0]) + 1):
+                if not rest.startswith(tuple(wording.literals[index + 1]), end):
+                    continue
+                self.steps += 1
+                if self.steps > MOST_STEPS:
+                    return
+                for later in self._fits(wording, rest[end:], index + 1):
+                    if (value := self._fill(rest[:end], kind)) is not None:
+                        yield later | {name: value}
+
+    def _fill(self, value: str, kind: str) -> str | None:
+        match kind:
+            case "text":
+                return value
+            case "phrase":
+                return value and self.translate(value, self.catalogue.phrases)
+            case "own":
+                return self.translate(value, self.catalogue.phrases) or value
+            case "sentence":
+                return self.translate(value, self.catalogue.sentences)
+            case "words":
+                return self._words(value)
+        return value if value and not value.endswith((",", ";")) else None
+
+    def _words(self, value: str) -> str | None:
+        """Names, each perhaps with its figure or status. More than that is a sentence, which must not pass as a list."""
+        words, items = self.catalogue.words, [item.split(" ") for item in value.split(", ")]
+        if not value or any(len(item) > 2 for item in items):
+            return None
+        return words[", "].join(" ".join(words.get(name, name) for name in item) for item in items)
+
+
 @lru_cache(maxsize=4096)
 def pieces(text: str, lang: Lang) -> tuple[Piece, ...]:
     """`text` sentence by sentence. `is_english` marks one that should have been translated and was not."""
-    return (Piece(text, is_english=False),) if lang == "en" or not text else tuple(catalogue(lang).pieces(text))
+    if lang == "en" or not text:
+        return (Piece(text, is_english=False),)
+    parts, done = SENTENCE_END.split(text), []
+    while parts:
+        matcher = _Matcher(lang)
+        for taken in range(1, min(len(parts), MOST_PIECES) + 1):
+            if translated := matcher.translate(" ".join(parts[:taken]), matcher.catalogue.sentences):
+                done.append(Piece(translated, is_english=False))
+                break
+        else:
+            taken = 1
+            done.append(Piece(parts[0] + " " * (len(parts) > 1), is_english=True))
+        del parts[:taken]
+    return tuple(done)
 
 
 def translate(text: str, lang: Lang) -> str:
     return "".join(piece.text for piece in pieces(text, lang))
 
 
+@lru_cache(maxsize=4096)
 def phrase(text: str, lang: Lang) -> str:
-    """Part of a sentence, which may be ours or a user's own."""
-    return text if lang == "en" else catalogue(lang).phrase(text) or text
+    """A line that is no sentence, and may be a user's own."""
+    if lang == "en":
+        return text
+    return _Matcher(lang).translate(text, catalogue(lang).phrases) or catalogue(lang).words.get(text, text)
 
 
 def label(english: str, lang: Lang, /, **values: object) -> str:
-    """A page's own heading or caption, looked up as it is written."""
+    """A heading or caption, looked up as it is written."""
     wording = english if lang == "en" else catalogue(lang).labels.get(english, english)
     return wording.format(**values) if values else wording
 

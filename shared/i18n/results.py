@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from holdwater.shared.i18n import Lang
-from holdwater.shared.i18n.catalogue import pieces, translate
+from holdwater.shared.i18n.catalogue import phrase, pieces, translate
 from holdwater.shared.schemas.base import DISCLAIMER, Result
 
 R = TypeVar("R", bound=Result)
@@ -15,8 +15,10 @@ PROSE = frozenset({
     "summary", "next_steps", "caveats", "disclaimer",
     "causes.text", "remedies.text", "documented_cutoff.note",
     "confidence_cause.text", "contradictions.detail", "observations.note", "audit_trail.detail",
-    "checks.reason", "checks.next_step", "scope_changes", "thresholds.moves", "retirements.what", "history.what",
+    "checks.reason", "checks.next_step",
 })  # fmt: skip
+# Lines that are no sentences, and may end in users' text.
+LINES = frozenset({"scope_changes", "thresholds.moves", "retirements.what", "history.what"})
 UNTRANSLATED = "Some sentences have no translation, and are left in English."
 
 
@@ -45,4 +47,4 @@ def _translated(value: Any, path: str, lang: Lang, left: list[str]) -> Any:
     if isinstance(value, str) and path in PROSE:
         left += [piece.text for piece in pieces(value, lang) if piece.is_english]
         return translate(value, lang)
-    return value
+    return phrase(value, lang) if isinstance(value, str) and path in LINES else value

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from holdwater.shared.i18n.catalogue import label, translate
+from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import Result
 from holdwater.shared.text import escape_markdown
 
@@ -13,6 +15,8 @@ WIDEST_TABLE_CELL = 240
 
 def to_json(result: Result) -> dict[str, Any]:
     data = result.model_dump(mode="json")
+    if result.paging:
+        data["paging"]["more"] = translate(result.paging.more, language_of(result))
     order = [*LEADING, *(key for key in data if key not in LEADING + TRAILING), *TRAILING]
     return {key: data[key] for key in order if key in data}
 
@@ -31,7 +35,7 @@ def to_markdown(name: str, result: Result) -> str:
         if lines is None and _is_scalar(value):
             figures.append(f"- {key}: {_scalar(value)}")
         elif lines := _block(value) if lines is None else lines:
-            sections.append([f"### {key.replace('_', ' ').capitalize()}", *lines])
+            sections.append([f"### {label(key.replace('_', ' ').capitalize(), language_of(result))}", *lines])
     blocks = [[heading], [escape_markdown(result.summary)], figures, *sections, [result.disclaimer]]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 

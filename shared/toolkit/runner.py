@@ -90,6 +90,15 @@ def require_leave_to_run_code(argument: str) -> None:
 
 def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
     args = validate(tool.args, arguments)
+    result = _run_and_record(tool, args, answer)
+    if (lang := getattr(args, "lang", "en")) == "en":
+        return result
+    from holdwater.shared.i18n.results import localise
+
+    return localise(result, lang)  # Only after recording: an audit stores English.
+
+
+def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) -> R:
     if tool.records_itself:
         return attempt(tool, args, Call()).result()
     call = Call(audit=_audit_of(args), answer=answer)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from holdwater.shared.schemas.base import CheckName
-from holdwater.shared.schemas.evidence import Holdout, TrialCount
+from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
@@ -41,35 +41,40 @@ def by_trials(audit: Audit) -> ByTrials | None:
         return None
     counts = sorted({1, *(count for entry in entries for count in _changes(audit, entry))})
     cases = [_supposing(audit, count) for count in counts]
-    charged = audit.trials.charged
-    reach = max(charged, *(count for count in counts if count < 10**MOST_DECADES_FOR_A_CHANGE))
+    now = audit.trials.count
+    reach = max(now or 1, *(count for count in counts if count < 10**MOST_DECADES_FOR_A_CHANGE))
     decades = max(FEWEST_DECADES, math.ceil(math.log10(2 * reach)))
     names = dict.fromkeys(entry.evidence.check for entry in entries)
     return ByTrials(
         checks={name: _stretches(counts, [case.check(name).status for case in cases], decades) for name in names},
         combined=_stretches(counts, [case.verdict for case in cases], decades),
         ticks={10**power: power / decades for power in range(0, decades + 1, decades // MOST_TICKS + 1)},
-        now=_place(charged, decades) if audit.trials.count else None,
+        now=None if now is None else _place(now, decades),
     )
 
 
 def _rests_on_count(entry: Entry) -> bool:
-    holdout: Holdout | None = entry.evidence.holdout
+    holdout = entry.evidence.holdout
     return bool(entry.evidence.bands or (holdout and holdout.charged))
 
 
 def _changes(audit: Audit, entry: Entry) -> Iterator[int]:
-    if entry.evidence.holdout is None:
-        yield from (band.up_to + 1 for band in entry.evidence.bands if band.up_to is not None)
-    elif count := first_count(lambda trials: _supposing(audit, trials).judge(entry).status != "passed"):
-        yield count
+    """More trials never improve a status, so each step down has one first count."""
+
+    def first_among(*statuses: str) -> int | None:
+        return first_count(lambda count: _supposing(audit, count).judge(entry).status in statuses)
+
+    yield from filter(None, [first_among("inconclusive", "failed"), first_among("failed")])
 
 
 def _supposing(audit: Audit, count: int) -> Audit:
     case = Audit(audit.log)
-    case.freshness = audit.freshness
-    case.returns_entry = audit.returns_entry
-    case.trials = TrialsInForce.of([TrialCount(count=count, provenance="declared")])
+    case.freshness, case.returns_entry = audit.freshness, audit.returns_entry
+    case.counts = [TrialCount(count=count, provenance="declared")]
+    # Whether a sweep's discount applies does not depend on the count, and is slow to work out again.
+    discounts = [each.evidence.discount for each in audit.history("sweep") if each.evidence.discount]
+    is_discounted = audit.trials.charged < (audit.trials.count or 1)
+    case.trials = TrialsInForce.of(case.counts, discounts[-1] if is_discounted else None)
     return case
 
 

@@ -1,4 +1,5 @@
 from holdwater.servers.audit.verdict import AuditVerdict, issue
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import Args, Page
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.toolkit.tool import Outcome, Tool
@@ -6,6 +7,7 @@ from holdwater.shared.toolkit.tool import Outcome, Tool
 
 class VerdictArgs(Args):
     audit_id: str
+    lang: Lang = "en"
     page: Page = 1
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import Field, JsonValue
 
 from holdwater.servers.inputs.perturbations.fisher import Verdict
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import Args, Data, EvidenceArgs, EvidenceResult, Model, Page, Result
 from holdwater.shared.text import code_span, escape_markdown
 
@@ -87,6 +88,7 @@ class CounterfactualArgs(EvidenceArgs):
     baseline: Data = Field(default=None, description="Raw decision on the unchanged case.")
     runs: list[Answer] = Field(default_factory=list, description="Raw decisions on the plan's runs.")
     alpha: float = Field(default=0.05, ge=1e-12, lt=1)
+    lang: Lang = "en"
     page: Page = 1
 
 

@@ -8,6 +8,7 @@ from holdwater.servers.sources.observe import Source
 from holdwater.servers.sources.payloads import load_payload
 from holdwater.servers.sources.subject import Subject, SubjectName
 from holdwater.servers.sources.vendors.registry import installed
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.text import one_line
@@ -29,6 +30,7 @@ class DecisionArgs(EvidenceArgs):
     sources: list[Source] = Field(max_length=MOST_SOURCES)
     chain: str | int | None = Field(None, description="Name or id, e.g. ethereum.")
     weights: dict[str, float] | None = Field(None, description="By source_id; default 1.")
+    lang: Lang = "en"
 
 
 def run(args: DecisionArgs, call: Call) -> Outcome[DecisionResult]:

@@ -26,6 +26,7 @@ from holdwater.servers.time.window.length import (
     status_of,
 )
 from holdwater.servers.time.window.months import future_caveats, month_text, parse_span
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs, Figure, Model
 from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
 from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialGrid, Trials, TrialsInForce
@@ -46,6 +47,7 @@ class WindowArgs(EvidenceArgs):
     trials: Trials = None
     trial_grid: TrialGrid = None
     effective_trials: EffectiveTrials = None
+    lang: Lang = "en"
 
 
 class Performance(Model):

@@ -25,6 +25,7 @@ from holdwater.servers.time.window.length import (
 )
 from holdwater.servers.time.window.months import DAYS_PER_MONTH, Date, future_caveats, parse_date, parse_span
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs
 from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
 from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce
@@ -43,6 +44,7 @@ class RecordArgs(EvidenceArgs):
     t_threshold: TThreshold = 2
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS, description="Size of the whole board.")
     effective_trials: EffectiveTrials = None
+    lang: Lang = "en"
 
 
 class RecordResult(LengthResult):
