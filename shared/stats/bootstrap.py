@@ -68,7 +68,7 @@ def max_test(values: Floats, resamples: int = 1000, seed: int = 0) -> MaxTest:
     """`values` has a row per period and a column per series, none of them constant."""
     n, width = values.shape
     whitened, means = whiten(values)
-    length, missed = _blocking(whitened, means)
+    length, missed = _blocking(whitened)
     blocks = max(round(n / length), 2)
     sums = _block_sums(whitened, length)
     squares = sums * sums
@@ -112,8 +112,8 @@ def whiten(values: Floats) -> tuple[Singles, Floats]:
     return scores, means / scale * (1 - rho) / left
 
 
-def _blocking(whitened: Singles, means: Floats) -> tuple[int, float]:
-    """A block length for the columns on average and for the leading one, and the variance that it misses, as a factor.
+def _blocking(whitened: Singles) -> tuple[int, float]:
+    """A block length for the columns on average, and the variance that it misses, as a factor.
 
     Slow, faint dependence is invisible in one column but shows in the average of many.
     """
@@ -121,8 +121,7 @@ def _blocking(whitened: Singles, means: Floats) -> tuple[int, float]:
     widest, shortest = widest_bandwidth(n), max(round(n ** (1 / 3) / 2), 1)
     sample = whitened[:, np.linspace(0, width - 1, min(width, SERIES_FOR_BLOCK_LENGTH)).astype(int)].astype(np.float64)
     average = autocovariances(sample, widest).mean(axis=1)
-    leader = autocovariances(whitened[:, means.argmax()].astype(np.float64), widest)
-    length = max(min(max(bandwidth(each, n, shortest) for each in (leader, average)), n // 10), 1)
+    length = max(min(bandwidth(average, n, shortest), n // 10), 1)
 
     independent = sample.shape[1] ** 2 / float(np.sum((sample.T @ sample / n) ** 2))
     reach = bandwidth(average, n, length, pooled=independent)

@@ -56,9 +56,11 @@ def bandwidth(covariances: Floats, n: int, narrowest: int | None = None, pooled:
     andrews = 1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * n) ** (1 / 3)
     usual = 4 * (n / 100) ** (2 / 9) if narrowest is None else narrowest
     lags = wider = min(int(max(usual, andrews)), widest)
-    while 0 < wider < widest:
-        wider = min(2 * wider, widest)
-        error = math.sqrt(4 / 3 * (wider - lags) / (n * pooled))
+    # Dependence that reaches further still is a change of regime, which is reported as such and not as noise.
+    furthest = min(int(2 * math.sqrt(n)), widest)
+    while 0 < wider < furthest:
+        wider = min(2 * wider, furthest)
+        error = (wider - lags) * math.sqrt(4 / 3 / (wider * n * pooled))  # Of the difference, for white noise.
         if bartlett(covariances, wider) > bartlett(covariances, lags) * (1 + WIDENING_EVIDENCE * error):
             lags = wider
     return lags

@@ -72,7 +72,7 @@ def judge_returns(
     flags = rulebook.flags_at(rules, trials.charged)
     if not trials.known:
         flags.append(rulebook.unknown_trials_flag(trials.count))
-    verdict, deflated = rulebook.verdict_of(flags), facts.deflated(trials.charged)
+    verdict, deflated = rulebook.verdict_of(flags), facts.deflated(trials.charged) if facts.testable else None
     years = shape.years(values, dates, per_year, risk_free)
     concentration = shape.concentration(excess, test, per_year)
     drawdown = shape.drawdown(values, dates)
@@ -107,8 +107,8 @@ def judge_returns(
         flags=flags,
         costs=facts.costs,
         significance=_significance(facts, excess),
-        deflation=_deflation(facts, trials.charged),
-        by_trials=_by_trials(facts, rules, trials.charged),
+        deflation=_deflation(facts, trials.charged) if facts.testable else None,
+        by_trials=_by_trials(facts, rules, trials.charged) if facts.testable else [],
         thirds=facts.thirds,
         years=years,
         concentration=concentration,
@@ -122,7 +122,7 @@ def judge_returns(
     series = {"returns": returns.series()}
     if terms.benchmark is not None:
         series["benchmark"] = Series(np.nan_to_num(terms.benchmark), dates)
-    return Judged(result, _evidence(result, rules, series["returns"], check), series)
+    return Judged(result, _evidence(result, facts, rules, series["returns"], check), series)
 
 
 def series_basis(series: Series) -> str:
@@ -247,13 +247,13 @@ def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
         yield "No risk-free rate was deducted."
 
 
-def _evidence(result: ReturnsResult, rules: Sequence[Rule], series: Series, check: CheckName) -> Evidence:
-    costs, deflation = result.costs, result.deflation
+def _evidence(result: ReturnsResult, facts: Facts, rules: Sequence[Rule], series: Series, check: CheckName) -> Evidence:
+    costs, zero_skill = result.costs, facts.estimate.zero_skill_variance
     fit = (result.benchmark and result.benchmark.correlation) or 0.0
     # Every key is always there: a call that leaves a setting out is as loose as can be in that setting.
     bar = {
         "cost": (costs.costs_bps or 0.0) * (costs.turnover or 0.0),
-        "trials_sr_variance": round((deflation.trials_sr_variance or 0) / (deflation.zero_skill_variance or 1), 6),
+        "trials_sr_variance": round((facts.variance or zero_skill) / zero_skill, 6),
         "risk_free_rate": result.annual_risk_free_rate,
         "benchmark": round(fit**2, 1),  # One that explains less of the returns leaves more to pass as alpha.
     }

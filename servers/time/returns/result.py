@@ -139,7 +139,7 @@ class ReturnsResult(EvidenceResult):
     flags: list[Flag]
     costs: Costs
     significance: Significance
-    deflation: Deflation
+    deflation: Deflation | None = Field(description="Null for a series too short to test.")
     by_trials: list[TrialPoint]
     thirds: list[Period]
     years: list[Period]

@@ -10,13 +10,15 @@ from holdwater.servers.time.sweep.judge import Sweep
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.trials import Trials
+from holdwater.shared.series import Series
+from holdwater.shared.session.agreement import disagreement
 from holdwater.shared.tables import DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
 from holdwater.shared.text import quote
 
 
 class SweepArgs(EvidenceArgs):
     returns: Data = Field(description="Path or content; a column per variant.")
-    selected: str | int | None = Field(None, description="Column chosen. Default: the best.")
+    selected: str | int | None = Field(None, description="Column chosen. Default: the audited or the best.")
     benchmark: Data = Field(None, description="Column, path or content.")
     trials: Trials = None
     resamples: int = Field(1000, ge=200, le=20_000)
@@ -27,8 +29,11 @@ class SweepArgs(EvidenceArgs):
     page: Page = 1
 
 
-def read_sweep(args: SweepArgs) -> tuple[Sweep, ReturnMatrix, Reading, Reading | None]:
-    """The sweep to judge, its table compounded to daily, and how the table and the benchmark were read."""
+def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, ReturnMatrix, Reading, Reading | None]:
+    """The sweep to judge, its table compounded to daily, and how the table and the benchmark were read.
+
+    `audited` is the series that an audit already holds: if it is one of the variants, that one was selected.
+    """
     read = read_return_matrix(
         args.returns,
         "returns",
@@ -54,9 +59,22 @@ def read_sweep(args: SweepArgs) -> tuple[Sweep, ReturnMatrix, Reading, Reading |
         periods_per_year=matrix.periods_per_year,
         dates=dates,
         benchmark=benchmark,
-        selected=None if args.selected is None else _find(matrix, str(args.selected)),
+        selected=_column_of(audited, matrix) if args.selected is None else _find(matrix, str(args.selected)),
     )
     return sweep, matrix, read.reading, benchmark_reading
+
+
+def _column_of(audited: Series | None, matrix: ReturnMatrix) -> int | None:
+    if audited is None:
+        return None
+    own, columns = audited.values, matrix.values
+    if audited.dates is not None and matrix.dates is not None:
+        _, own_rows, rows = np.intersect1d(audited.dates, matrix.dates, return_indices=True)
+        own, columns = own[own_rows], columns[rows]
+    if not len(own) or len(own) != len(columns):
+        return None
+    nearest = int(np.abs(columns - own[:, None]).sum(axis=0).argmin())
+    return None if disagreement(audited, matrix.column(nearest).series()) else nearest
 
 
 def _find(matrix: ReturnMatrix, name: str) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -51,6 +52,18 @@ class Significance:
     def p_value(self, column: int, unmeasured: int = 0) -> float:
         own = float(self.p_values[column])
         return _with_others(own, self._chance(column), unmeasured) if unmeasured else own
+
+    def best(self, excess: Floats, unmeasured: int = 0) -> int:
+        """The highest Sharpe ratio among the survivors, or among all if none survives."""
+        ratios = excess.mean(axis=0) / excess.std(axis=0)
+        return max(self.survivors(unmeasured) or range(len(ratios)), key=ratios.__getitem__)
+
+    def survivors(self, unmeasured: int = 0) -> list[int]:
+        """Largest t first."""
+        order = np.argsort(-self.test.t, kind="stable").tolist()
+        return list(
+            takewhile(lambda each: self.test.t[each] >= LOWEST_T and self.p_value(each, unmeasured) <= ALPHA, order)
+        )
 
     def reality_check_p_value(self, unmeasured: int) -> float:
         return _with_others(self.test.reality_check_p_value(), self._chance(int(self.test.t.argmax())), unmeasured)
@@ -120,7 +133,8 @@ def judge_sweep(sweep: Sweep, trials: TrialsInForce, resamples: int = 1000) -> t
 
     excess = excess if len(columns) == width else excess[:, columns]
     found = significance(excess, resamples)
-    best = int(found.test.t.argmax())
+    unmeasured = (result.trials or 1) - width  # An untestable variant can never survive, so it is not among these.
+    best = found.best(excess, unmeasured)
     chosen = best if sweep.selected is None else columns.index(sweep.selected)
     names = [one_line(sweep.names[column], LONGEST_NAME) for column in columns]
     # Variants that could not be tested were not measured either, so they get no discount.
@@ -161,13 +175,13 @@ def _fill_in(
     chosen: int,
 ) -> None:
     count = result.trials or 1
-    # An untestable variant that was given can never be a survivor, so only trials not given raise the p-value.
     unmeasured = count - result.n_variants
     tolerated = found.tolerates(chosen)
     result.verdict = "survives" if unmeasured <= tolerated else "no_edge"
     result.status = STATUS[result.verdict]
     result.best, result.selected = names[best], names[chosen]
-    result.p_value, result.selected_p_value = found.p_value(best, unmeasured), found.p_value(chosen, unmeasured)
+    result.p_value = found.p_value(int(found.test.t.argmax()), unmeasured)
+    result.selected_p_value = found.p_value(chosen, unmeasured)
     result.reality_check_p_value, result.block_length = found.reality_check_p_value(unmeasured), found.test.block_length
     result.effective_trials = discount.effective
     result.trials_charged = _charged(count, discount)
@@ -176,10 +190,8 @@ def _fill_in(
     own = np.ascontiguousarray(excess[:, chosen])
     result.sharpe, result.t_stat = annual_sharpe(own, result.periods_per_year), float(found.test.t[chosen])
     result.deflated_sharpe = SharpeEstimate.of(own, mean_test(own)).deflated(result.trials_charged)
-    for column in map(int, np.argsort(-found.test.t, kind="stable")):
-        t = float(found.test.t[column])
-        if t < LOWEST_T or (p_value := found.p_value(column, unmeasured)) > ALPHA:
-            break
+    for column in found.survivors(unmeasured):
+        t, p_value = float(found.test.t[column]), found.p_value(column, unmeasured)
         sharpe = annual_sharpe(excess[:, column], result.periods_per_year)
         result.survivors.append(Variant(name=names[column], sharpe=sharpe, t_stat=t, p_value=p_value))
     result.n_survivors = len(result.survivors)
@@ -220,17 +232,16 @@ def _evidence(sweep: Sweep, result: SweepResult, reason: str) -> Evidence:
 
 def _summary(result: SweepResult) -> str:
     beyond = f", with {result.trials:,} trials in all" if (result.trials or 0) > result.n_variants else ""
-    parts = [
-        f"The best of {counted(result.n_variants, 'variant')}, {quote(result.best)}, has p = {result.p_value:.3g}"
-        f"{beyond}."
-    ]
-    if result.selected != result.best:
-        parts.append(f"The selected one, {quote(result.selected)}, has p = {result.selected_p_value:.3g}.")
+    which = "best" if result.selected == result.best else "selected"
+    variant = f"The {which} variant, {quote(result.selected)} (Sharpe {result.sharpe:.2f}"
+    if result.selected_p_value != result.p_value:
+        variant += f", p = {result.selected_p_value:.3g}"
+    parts = [f"The sweep of {counted(result.n_variants, 'variant')} has p = {result.p_value:.3g}{beyond}."]
     if result.verdict == "survives":
-        parts.append(f"It survives the search ({counted(result.n_survivors, 'survivor')} in all).")
+        parts.append(f"{variant}), survives the search ({counted(result.n_survivors, 'survivor')} in all).")
     else:
-        short = f" (t = {result.t_stat:.2f}, under 2)" if (result.selected_p_value or 1) <= ALPHA else ""
-        parts.append(f"That cannot be told from luck{short}.")
+        short = f": its t is {result.t_stat:.2f}, under 2" if (result.selected_p_value or 1) <= ALPHA else ""
+        parts.append(f"{variant}), cannot be told from luck{short}.")
     parts.append(f"The variants amount to about {result.effective_trials:g} independent trials.")
     if edge := result.edge_window:
         parts.append(

@@ -57,8 +57,8 @@ class SweepResult(EvidenceResult):
     paged: ClassVar[tuple[str, ...]] = ("survivors",)
 
     verdict: SweepVerdict
-    p_value: Figure = Field(None, description="That the best of this many worthless trials does as well as the best.")
-    best: str | None = None
+    p_value: Figure = Field(None, description="That this many worthless trials give so large a studentised mean.")
+    best: str | None = Field(None, description="Highest Sharpe among the survivors, or among all if there is none.")
     selected: str | None = Field(None, description="The variant that the verdict is about.")
     selected_p_value: Figure = None
     sharpe: Figure = Field(None, description="Of the selected variant.")

@@ -8,7 +8,7 @@ from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 
 def run(args: SweepArgs, call: Call) -> Outcome[SweepResult]:
-    sweep, matrix, reading, benchmark_reading = read_sweep(args)
+    sweep, matrix, reading, benchmark_reading = read_sweep(args, call.audit.returns() if call.audit else None)
     call.saw_trials(len(sweep.names), "columns given to audit_sweep")
     result, evidence, column = judge_sweep(sweep, call.trials(args.trials), args.resamples)
     result.reading, result.benchmark_reading = reading, benchmark_reading

@@ -28,4 +28,5 @@ TOOL = Tool(
     result=WindowResult,
     run=run,
     check="window",
+    positional=("cutoff", "start", "end"),
 )
