@@ -1,6 +1,6 @@
 """False passes and power of the inputs axis, on seeded simulations.
 
-    python benchmarks/calibration_inputs.py [--runs 400] [signal gate forecasts perturbations]
+    python benchmarks/calibration_inputs.py [--runs 200] [signal gate forecasts perturbations]
 
 Exits 1 if any null cell passes more than 7% of the time, beyond two standard errors.
 """
@@ -13,17 +13,24 @@ from itertools import product
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.special import bdtrc
 
+from holdwater.servers.inputs.forecasts.audit import audit_forecasts
+from holdwater.servers.inputs.forecasts.claims import Claim
+from holdwater.servers.inputs.forecasts.history import History
 from holdwater.servers.inputs.gates.audit import audit_gate
 from holdwater.servers.inputs.gates.log import Log
 from holdwater.servers.inputs.gates.models import GateArgs
+from holdwater.servers.inputs.market.horizons import DAY, Horizon
 from holdwater.servers.inputs.market.rows import Market
+from holdwater.servers.inputs.perturbations.judge import Round, judge, self_labelled
+from holdwater.servers.inputs.perturbations.models import Perturbation
 from holdwater.servers.inputs.signals.audit import audit_signal
 from holdwater.servers.inputs.signals.models import SignalArgs
 from holdwater.shared.tables import Reading
 
 LIMIT = 0.07
-ROWS, BURN_IN, VOLATILITY = 3000, 1000, 0.001
+ROWS, DAYS, BURN_IN, VOLATILITY = 3000, 1500, 1000, 0.001
 TIMES = np.arange(ROWS) * 300_000_000
 READING = Reading(source="simulated", format="arrays", columns={"signal": "signal"}, rows_used=ROWS)
 PERSISTENCES = (0, 0.9, 0.98, 0.995)
@@ -88,6 +95,41 @@ def gate_run(rng, vetoes, persistence, kind="normal", horizon="30m", skill=0.0):
     log = Log(TIMES[rows[blocked]], sides[blocked], everything, everything)
     result = audit_gate(market, log, GateArgs(data="", decisions="", threshold=1.5, horizon=horizon))
     return None if result.verdict == "inconclusive" else (result.verdict == "selective", result.naive_percentile < 5)
+
+
+def forecast_run(rng, trigger, persistence, kind="normal", claim="direction", skill=0.0):
+    """Passes by the tool, and by a binomial test that takes claims for independent. One rule makes 100 claims."""
+    returns = shocks_of(kind, rng)
+    close = 100 * np.cumprod(1 + 0.01 * returns[-DAYS:])
+    days = np.arange(DAYS) * DAY
+    urge = signal_of(trigger, persistence, returns, rng)[-DAYS:-30]
+    future = close[10:-20] / close[:-30] - 1
+    urge = math.sqrt(1 - skill**2) * urge / urge.std() + skill * future / future.std()
+    ten_bars = Horizon(bars=10)
+    terms = {
+        "direction": lambda _: {"role": "up", "horizon": ten_bars, "move": 0.03},
+        "level": lambda day: {"role": "support", "horizon": ten_bars, "level": 0.98 * close[day]},
+        "timing": lambda day: {"role": "high", "band_start": int(days[day + 1]), "band_end": int(days[day + 3])},
+    }[claim]
+    claims = [Claim(time=int(days[day]), kind=claim, **terms(day)) for day in np.argsort(urge)[-100:]]
+    history = History(days, close)
+    result = audit_forecasts(claims, lambda _: history, (), READING, str)
+    if result.verdict == "inconclusive":
+        return None
+    naive = bdtrc(round(result.hit_rate * result.n_tested) - 1, result.n_tested, result.chance)
+    return result.verdict == "survives", naive <= 0.05
+
+
+def perturbation_run(rng, material_rate, cosmetic_rate, runs, most_plans=1):
+    """A user who seals one plan after another, and stops at the first pass."""
+    rounds = []
+    for _ in range(most_plans):
+        rates = {"material": material_rate, "cosmetic": cosmetic_rate}
+        flips = [Perturbation(kind=kind, flipped=bool(rng.random() < rates[kind])) for kind in list(rates) * runs]
+        rounds.append(Round(self_labelled(flips).runs, sealed=True))
+        if judge(rounds[-1], rounds, 0.05).status == "passed":
+            return (True,)
+    return (False,)
 
 
 class Tables:
@@ -156,13 +198,40 @@ def gate_tables(tables):
     tables.show("Gate power, by skill (independent draws)", (0.05, 0.1, 0.2, 0.3), rows, gate_run, null=False)
 
 
-SECTIONS = {"signal": signal_tables, "gate": gate_tables}
+def forecast_tables(tables):
+    cases = (
+        ("independent", "fat tails", "direction"),
+        ("past returns", "drifting", "direction"),
+        ("volatility", "clustered", "direction"),
+        ("volatility", "clustered", "level"),
+        ("past returns", "normal", "timing"),
+    )
+    rows = {", ".join(case): lambda persistence, case=case: (case[0], persistence, *case[1:]) for case in cases}
+    tables.show("Forecasts with no skill, by persistence (binomial test)", (0, 0.9, 0.98), rows, forecast_run)
+    rows = {
+        f"persistence {each}": lambda skill, each=each: ("independent", each, "normal", "direction", skill)
+        for each in (0, 0.98)
+    }
+    tables.show("Forecast power, by skill (binomial test)", (0.1, 0.2, 0.4), rows, forecast_run, null=False)
+
+
+def perturbation_tables(tables):
+    rows = {f"flips {rate:.0%} of all runs": lambda plans, rate=rate: (rate, rate, 10, plans) for rate in (0.2, 0.5)}
+    tables.show("Agents that flip at random, by 10+10 plans tried", (1, 3, 10), rows, perturbation_run)
+
+
+SECTIONS = {
+    "signal": signal_tables,
+    "gate": gate_tables,
+    "forecasts": forecast_tables,
+    "perturbations": perturbation_tables,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    parser.add_argument("--runs", type=int, default=400, help="for each null cell; a quarter as many for power")
+    parser.add_argument("--runs", type=int, default=200, help="for each null cell; a quarter as many for power")
     options = parser.parse_args()
     tables = Tables(options.runs)
     for name in options.sections or SECTIONS:

@@ -1,4 +1,7 @@
+import numpy as np
+import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import holdwater
 
@@ -24,5 +27,21 @@ def labelled():
             for kind, runs, flips in kinds
             for number in range(runs)
         ]
+
+    return build
+
+
+@pytest.fixture
+def market():
+    """Five-minute rows of a random walk with a persistent signal. `edge` moves prices after high and low firings."""
+
+    def build(seed=0, rows=3000, persistence=0.9, edge=0.0, step="5min", from_prices=False):
+        rng = np.random.default_rng(seed)
+        returns = rng.standard_normal(rows)
+        shocks = returns if from_prices else rng.standard_normal(rows)
+        signal = lfilter([np.sqrt(1 - persistence**2)], [1, -persistence], shocks)
+        returns[1:] += edge * np.convolve(np.sign(signal) * (np.abs(signal) >= 1.5), np.ones(12) / 12)[: rows - 1]
+        times = pd.date_range("2024-01-01", periods=rows, freq=step)
+        return pd.DataFrame({"timestamp": times, "price": 100 * np.cumprod(1 + returns / 1000), "signal": signal})
 
     return build

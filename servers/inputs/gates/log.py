@@ -51,8 +51,9 @@ class Log:
 def read_log(args: GateArgs) -> Log:
     try:
         table = tables.read_table(args.decisions, "decisions", date_order=args.date_order)
-    except InputError:
-        if not _is_empty(args.decisions):
+    except InputError as error:
+        # An empty log is how a gate that never tripped reports itself.
+        if "no rows" not in error.cause:
             raise
         nothing = np.zeros(0, dtype=bool)
         return Log(np.zeros(0, dtype=np.int64), None, nothing, nothing)
@@ -77,14 +78,6 @@ def read_log(args: GateArgs) -> Log:
         reading=table.reading({role: name for role, name in columns.items() if name}),
         origin=origin_of(table),
     )
-
-
-def _is_empty(decisions: object) -> bool:
-    """An empty list is how a gate that never tripped reports itself."""
-    try:
-        return bool(tables.read_json(decisions, "decisions", role="subject") == [])
-    except InputError:
-        return False
 
 
 def _holding(table: Table, names: tuple[str, ...], words: dict[str, int]) -> str | None:

@@ -41,7 +41,7 @@ class Horizon:
 
 
 def show_duration(microseconds: float) -> str:
-    unit = next((unit for unit in "dhm" if microseconds >= UNITS[unit] * (2 if unit != "m" else 1)), "s")
+    unit = next((unit for unit in "dhm" if microseconds >= UNITS[unit]), "s")
     return f"{microseconds / UNITS[unit]:.4g}{unit}"
 
 
