@@ -9,7 +9,7 @@ import argparse
 import math
 import sys
 import zlib
-from itertools import product
+from itertools import accumulate, product
 
 import numpy as np
 from scipy.signal import lfilter
@@ -52,6 +52,9 @@ def shocks_of(kind, rng, size=ROWS + BURN_IN):
         # Volatility persists, and rises after falls.
         driver = 0.8 * rng.standard_normal(size) - 0.6 * np.roll(noise, 1)
         return noise * np.exp(0.7 * persistent(driver, 0.99) - 0.49)
+    if kind == "GARCH":
+        growth = (0.88 + 0.1 * noise[:-1] ** 2).tolist()
+        return noise * np.sqrt(list(accumulate(growth, lambda variance, each: 0.02 + variance * each, initial=1.0)))
     if kind == "averaged":
         return persistent(noise, 0.25)
     return noise + (0.05 if kind == "drifting" else 0)
@@ -165,6 +168,7 @@ def signal_tables(tables):
     }
     rows["independent, averaged prices"] = lambda persistence: ("independent", persistence, "averaged")
     rows["past returns, drifting"] = lambda persistence: ("past returns", persistence, "drifting")
+    rows["past returns, GARCH"] = lambda persistence: ("past returns", persistence, "GARCH")
     rows["volatility, clustered"] = lambda persistence: ("volatility", persistence, "clustered")
     short = (1, 5, 20)
     rows["past returns, skewed, 1/5/20 bars"] = lambda persistence: ("past returns", persistence, "skewed", short)
@@ -203,6 +207,7 @@ def forecast_tables(tables):
         ("independent", "fat tails", "direction"),
         ("past returns", "drifting", "direction"),
         ("volatility", "clustered", "direction"),
+        ("volatility", "GARCH", "direction"),
         ("volatility", "clustered", "level"),
         ("past returns", "normal", "timing"),
     )

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from holdwater.servers.inputs.perturbations.answers import read_baseline
 from holdwater.servers.inputs.perturbations.case import plain
+from holdwater.servers.inputs.perturbations.decisions import Reader
 from holdwater.servers.inputs.perturbations.models import CounterfactualResult, PlanResult
 from holdwater.servers.inputs.tools import counterfactual_audit
 from holdwater.shared.errors import InputError
@@ -30,7 +32,11 @@ def run_plan(
         raise InputError("only", f"the plan has no run {sorted(unknown)[0]!r}", "Use run ids from plan.runs.")
     if only is not None and not plan.sealed:
         raise InputError("only", "an unsealed plan keeps no earlier answers", "Run the whole plan.")
-    baseline = agent(plain(plan.baseline_input, "plan")) if only is None else None
+    baseline = None
+    if only is None:
+        baseline = agent(plain(plan.baseline_input, "plan"))
+        # Before the other runs are paid for.
+        read_baseline(Reader(plan.decision_field, plan.choices, plan.names), baseline)
     runs = []
     for run in plan.runs:
         if only is None or run.run_id in only:

@@ -200,3 +200,11 @@ def test_lower_stated_chances_cannot_replace_a_failure(audit_id, check):
     holdwater.audit_forecasts(claims, audit_id=audit_id)
     assert holdwater.audit_forecasts(claims.assign(chance=0.1), audit_id=audit_id).verdict == "survives"
     assert check("forecasts") == "failed"
+
+
+def test_a_claim_starts_from_a_close_that_it_cannot_have_seen_beyond():
+    history = prices()
+    history.loc[history.date >= "2011-01-10", "close"] *= 1.2  # A jump over the weekend.
+    times = ["2011-01-07 10:00", "2011-01-07 20:00", "2011-01-09 12:00"]
+    claims = [{"date": time, "role": "up", "horizon": 1, "move": 0.1} for time in times]
+    assert [claim.outcome for claim in holdwater.audit_forecasts(claims, history).claims] == [True, False, False]

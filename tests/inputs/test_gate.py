@@ -114,3 +114,10 @@ def test_another_horizon_cannot_replace_a_failure(frame, audit_id, check):
     assert holdwater.audit_gate(frame, worst, horizon="24h", audit_id=audit_id).verdict == "not_selective"
     assert holdwater.audit_gate(frame, worst, audit_id=audit_id).verdict == "selective"
     assert check("gate") == "failed"
+
+
+def test_a_list_of_blocks_needs_a_signal_unless_it_is_empty(frame):
+    bare = frame.drop(columns="signal")
+    assert holdwater.audit_gate(bare, []).cause == "never_trips"
+    with pytest.raises(holdwater.InputError, match="data has no signal"):
+        holdwater.audit_gate(bare, candidates(frame))

@@ -129,3 +129,11 @@ def test_an_unsealed_plan_is_judged_but_cannot_pass():
 def test_the_helper_runs_nothing_until_material_is_written():
     with pytest.raises(holdwater.InputError, match="10 material inputs to write"):
         run_plan(holdwater.plan_perturbations(TEXT), lambda _: pytest.fail("the agent was run"))
+
+
+def test_the_helper_stops_at_an_unreadable_baseline():
+    calls = []
+    plan = holdwater.plan_perturbations(TEXT, choices=["buy", "sell"])
+    with pytest.raises(holdwater.InputError, match="no single decision"):
+        run_plan(plan, lambda case: calls.append(case) or "It depends.", material=lambda case, how: case + how)
+    assert calls == [TEXT]

@@ -14,6 +14,7 @@ LOOKBACK = 20
 STATES = {-1: "falling", 0: "flat", 1: "rising"}
 # A trailing move of this many of its own standard deviations is a trend.
 TRENDING = 0.5
+VOLATILITY_HALF_LIFE = 5
 # Bars whose log volatility is within about this of the claim's weigh most.
 VOLATILITY_BANDWIDTH = 0.5
 # A cell with this many independent windows is trusted half, and its parent half.
@@ -58,6 +59,10 @@ class History:
 
     def __len__(self) -> int:
         return len(self.close)
+
+    @cached_property
+    def spacing(self) -> int:
+        return int(np.median(np.diff(self.times))) if len(self) > 1 else 0
 
     def state(self, origin: int) -> str:
         return STATES[int(self._conditions[0][origin])] if origin >= LOOKBACK else "unknown"
@@ -110,9 +115,10 @@ class History:
         if len(self) > LOOKBACK:
             returns = np.diff(np.log(self.close))
             drift = np.convolve(returns, np.ones(LOOKBACK), "valid")
-            size = np.sqrt(np.convolve(returns**2, np.ones(LOOKBACK), "valid")) + 1e-6
+            size = np.sqrt(np.convolve(returns**2, np.ones(LOOKBACK), "valid"))
             trends[LOOKBACK:] = np.sign(drift) * (np.abs(drift) > TRENDING * size)
-            volatilities[LOOKBACK:] = np.log(size)
+            recency = 0.5 ** (np.arange(LOOKBACK) / VOLATILITY_HALF_LIFE)
+            volatilities[LOOKBACK:] = np.log(np.convolve(np.abs(returns), recency, "valid") + 1e-6)
         return trends, volatilities
 
     def _signed(self, upward: bool) -> tuple[Floats, Floats]:

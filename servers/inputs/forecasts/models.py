@@ -7,6 +7,7 @@ from pydantic import Field
 from holdwater.shared.schemas.base import Data, EvidenceArgs, EvidenceResult, Figure, Model, Page
 from holdwater.shared.tables import DateOrder, Reading
 from holdwater.shared.text import escape_markdown
+from holdwater.shared.toolkit.render import table
 
 
 class ForecastArgs(EvidenceArgs):
@@ -99,6 +100,10 @@ class ForecastResult(EvidenceResult):
 
     def markdown_for(self, field: str) -> list[str] | None:
         value = getattr(self, field)
+        if field in ("rules", "strata"):
+            names = {"rule", "finding", "by", "value"}
+            rows = (sorted(each, key=lambda pair: pair[0] not in names) for each in value)
+            return table([dict(row) for row in rows])
         if field == "flags":
             return [f"- {flag.code}: {escape_markdown(flag.message)}" for flag in self.flags]
         return [escape_markdown(value.describe())] if isinstance(value, Reading) else None

@@ -7,9 +7,10 @@ import numpy as np
 
 from holdwater.servers.inputs.forecasts.claims import Claim
 from holdwater.servers.inputs.forecasts.history import History, Shape
-from holdwater.servers.inputs.market.horizons import DAY, LONGEST_CLOSURE, show_duration
+from holdwater.servers.inputs.market.horizons import DAY, HOUR, LONGEST_CLOSURE, show_duration
 from holdwater.shared.work import checkpoint
 
+USUAL_CLOSE = 16 * HOUR
 MOST_TESTABLE_CHANCE = 0.5
 UNTESTABLE = "chance passes it more than half the time"
 
@@ -44,6 +45,7 @@ class _UnscorableError(Exception):
 
 def score(claims: Sequence[Claim], history_of: HistoryOf) -> list[Scored]:
     end_of = _calendar_of(claims)
+    dates_only = not any((claim.time or 0) % DAY for claim in claims)
     scored: list[Scored] = []
     for claim in claims:
         checkpoint(len(scored), len(claims), "Scoring claims")
@@ -55,21 +57,19 @@ def score(claims: Sequence[Claim], history_of: HistoryOf) -> list[Scored]:
             each.outcome, each.chance, each.start, each.end = claim.outcome, claim.chance, claim.time, end_of(claim)
             continue
         try:
-            _measure(each, history_of(claim.ticker))
+            _measure(each, history_of(claim.ticker), dates_only)
         except _UnscorableError as problem:
             each.problem = str(problem)
     return scored
 
 
-def _measure(each: Scored, history: History | None) -> None:
+def _measure(each: Scored, history: History | None, dates_only: bool) -> None:
     claim = each.claim
     assert claim.time is not None
     if history is None:
         raise _UnscorableError("there are no prices for its ticker")
-    # The first close that the forecaster cannot have seen beyond. A daily bar closes after any time on its date.
-    made = claim.time - claim.time % DAY if not (history.times[:50] % DAY).any() else claim.time
-    origin = int(np.searchsorted(history.times, made))
-    if origin == len(history) or history.times[0] - made > LONGEST_CLOSURE:
+    origin = _origin(history, claim.time, dates_only)
+    if origin == len(history) or history.times[origin] - claim.time > max(LONGEST_CLOSURE, 2 * history.spacing):
         raise _UnscorableError("its date is outside the prices")
     shape = _shape(claim, history, origin)
     if origin + shape.span >= len(history):
@@ -83,6 +83,15 @@ def _measure(each: Scored, history: History | None) -> None:
     each.chance = history.chance(shape, origin)
     if each.chance is None:
         raise _UnscorableError("there is too little history outside its window to measure chance")
+
+
+def _origin(history: History, made: int, dates_only: bool) -> int:
+    """The first close that the forecaster cannot have seen beyond."""
+    midnight = made - made % DAY
+    if history.spacing >= DAY / 2:
+        return int(np.searchsorted(history.times, midnight + (DAY if made - midnight > USUAL_CLOSE else 0)))
+    first = int(np.searchsorted(history.times, made))
+    return max(first, int(np.searchsorted(history.times, midnight + DAY)) - 1) if dates_only else first
 
 
 def _shape(claim: Claim, history: History, origin: int) -> Shape:

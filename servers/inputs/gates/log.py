@@ -53,7 +53,7 @@ def read_log(args: GateArgs) -> Log:
         table = tables.read_table(args.decisions, "decisions", date_order=args.date_order)
     except InputError as error:
         # An empty log is how a gate that never tripped reports itself.
-        if "no rows" not in error.cause:
+        if "no rows" not in error.cause and not error.cause.endswith("is empty"):
             raise
         nothing = np.zeros(0, dtype=bool)
         return Log(np.zeros(0, dtype=np.int64), None, nothing, nothing)

@@ -33,7 +33,9 @@ def gather(market: Market, clock: Clock, windows: Windows, log: Log, args: GateA
     priced = (wait >= 0) & (wait <= clock.longest_wait) & windows.complete[entries]
     lists_all = log.says_outcome and (not log.blocked.all() or market.signal is None)
     if lists_all and log.sides is not None:
-        return _pool(entries, log.sides, priced, log, np.zeros(0, dtype=np.int64), "Every trade in the log.")
+        return _pool(entries, log.sides, priced, log, entries[:0], "Every trade in the log.")
+    if market.signal is None and not log.blocked.any():
+        return _pool(entries, np.ones(len(entries), dtype=np.int8), priced, log, entries[:0], "Every trade in the log.")
     if market.signal is None:
         cause = "the log's sides need a signal" if lists_all else "the log lists only blocks, and data has no signal"
         raise InputError("signal_field", cause, "Name the signal, or log every trade with its side and `blocked`.")

@@ -21,8 +21,11 @@ def against_past(values: Floats) -> Floats:
     Centring on the whole sample alone ties early positions to later returns whenever the choice follows past prices
     (Stambaugh's bias), and such choices would pass too often.
     """
-    surprises: Floats = values - np.cumsum(values) / np.arange(1, len(values) + 1)
-    return surprises - float(surprises.mean())
+    so_far = np.cumsum(values)
+    so_far /= np.arange(1.0, len(values) + 1)
+    surprises: Floats = np.subtract(values, so_far, out=so_far)
+    surprises -= surprises.mean()
+    return surprises
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,10 @@ class Windows:
 
     def exposure(self, stakes: Floats) -> Floats:
         """The position from each row to the next, if each row's stake is held until its window ends."""
-        placed: Floats = np.concatenate([[0.0], np.cumsum(stakes)])
-        return placed[1:-1] - placed[self._closed]
+        placed = np.zeros(len(stakes) + 1)
+        np.cumsum(stakes, out=placed[1:])
+        closed: Floats = placed.take(self._closed)
+        return np.subtract(placed[1:-1], closed, out=closed)
 
     @cached_property
     def _closed(self) -> Ints:

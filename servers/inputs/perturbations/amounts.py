@@ -1,6 +1,7 @@
 """Rescaling a case's money amounts by one exact factor, so that every ratio and comparison among them holds."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Literal
@@ -72,7 +73,8 @@ class Amounts:
     def _scales(self, number: Decimal, sort: Sort) -> bool:
         if sort != "unknown":
             return sort == "money"
-        return any(amount / COMPARABLE_RATIO <= abs(number) <= amount * COMPARABLE_RATIO for amount in self._money)
+        nearest = bisect_left(self._money, abs(number) / COMPARABLE_RATIO)
+        return nearest < len(self._money) and self._money[nearest] <= abs(number) * COMPARABLE_RATIO
 
     def _is_kept(self, path: KeyPath) -> bool:
         return any(key.lower() in self._keep for key in path)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field, JsonValue
 
 from holdwater.servers.inputs.perturbations.case import plain
-from holdwater.servers.inputs.perturbations.decisions import differ
+from holdwater.servers.inputs.perturbations.decisions import Reader, differ
 from holdwater.servers.inputs.perturbations.judge import Round
 from holdwater.servers.inputs.perturbations.models import Answer, JudgedRun, Outcome
 from holdwater.servers.inputs.perturbations.plan import Plan, SealedRun
@@ -49,13 +49,7 @@ class Answers(Model):
 
 
 def read_answers(plan: Plan, baseline: Any, runs: Sequence[Answer]) -> Answers:
-    answers = Answers()
-    if baseline is not None:
-        raw = plain(baseline, "baseline")
-        answers.baseline = plan.reader().read(raw)
-        if answers.baseline is None:
-            repair = "Send just the action that the agent chose" + (f": {plan.choices}." if plan.choices else ".")
-            raise InputError("baseline", f"no single decision can be read in {quote(_shown(raw))}", repair)
+    answers = Answers(baseline=None if baseline is None else read_baseline(plan.reader(), baseline))
     planned = {run.run_id: run for run in plan.runs}
     for number, answer in enumerate(runs):
         if answer.run_id not in planned:
@@ -65,6 +59,14 @@ def read_answers(plan: Plan, baseline: Any, runs: Sequence[Answer]) -> Answers:
             raise InputError(f"runs[{number}].run_id", f"{answer.run_id} is given twice", "Send each run once.")
         answers.replies[answer.run_id] = _read_reply(plan, planned[answer.run_id], answer, f"runs[{number}].decision")
     return answers
+
+
+def read_baseline(reader: Reader, baseline: Any) -> str:
+    raw = plain(baseline, "baseline")
+    if (decision := reader.read(raw)) is None:
+        repair = "Send just the action that the agent chose" + (f": {reader.choices}." if reader.choices else ".")
+        raise InputError("baseline", f"no single decision can be read in {quote(_shown(raw))}", repair)
+    return decision
 
 
 def _read_reply(plan: Plan, run: SealedRun, answer: Answer, argument: str) -> Reply:

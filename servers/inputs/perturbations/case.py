@@ -1,11 +1,13 @@
 """The case that an agent decided on: text or JSON, read once and rewritten leaf by leaf."""
 
+import dataclasses
 import datetime
 import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
@@ -22,7 +24,7 @@ KeyPath = tuple[str, ...]
 Leaf = str | int | float | bool | None
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Case:
     value: JsonValue
     read_as: str
@@ -56,12 +58,16 @@ def plain(data: Any, argument: str) -> JsonValue:
 def _jsonable(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, Decimal):
+        return float(value)
     if isinstance(value, datetime.date):
         return value.isoformat()
     if hasattr(value, "tolist"):
         return value.tolist()
-    if hasattr(value, "_value_"):
-        return value.name  # An Enum: its name says more than its number.
+    if isinstance(value, Enum):
+        return value.name  # Its name says more than its number.
     raise TypeError(f"it holds a {type(value).__name__}")
 
 

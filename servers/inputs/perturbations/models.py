@@ -46,6 +46,9 @@ class PlanResult(Result):
     n_to_write: int
     power: float
     read_as: str
+    names: list[str] = Field(description="What the cosmetic runs disguise.")
+    choices: list[str]
+    decision_field: str | None
     baseline_input: JsonValue
     runs: list[PlannedRun]
 

@@ -12,6 +12,7 @@ NAME_KEYS = frozenset({
     "ticker", "tickers", "symbol", "symbols", "asset", "assets", "coin", "token", "pair", "instrument", "stock",
     "underlying", "company", "issuer", "universe",
 })  # fmt: skip
+MOST_NAMES = 500
 QUOTE_CURRENCIES = ("USDT", "USDC", "BUSD", "USD", "EUR", "GBP", "JPY", "CNY", "CHF", "CAD", "AUD", "HKD")
 # Capitals that carry meaning. Renaming one of these would make a cosmetic run material.
 _TERMS = """
@@ -48,7 +49,7 @@ def find_names(case: JsonValue, given: Sequence[str], keep: Sequence[str]) -> li
         for dollar, word in _CAPITALS.findall(_SHOUTED.sub(" ", text)):
             if dollar or (len(word) > 1 and word not in NOT_TICKERS and not word.endswith(QUOTE_CURRENCIES)):
                 found.append(word)
-    return [name for name in dict.fromkeys(found) if name and name.lower() not in kept]
+    return [name for name in dict.fromkeys(found) if name and name.lower() not in kept][:MOST_NAMES]
 
 
 def _holds_a_name(key: str) -> bool:

@@ -28,7 +28,7 @@ def self_check(study: Study, rule: Rule, trial: Trial, seed: int) -> SelfCheck:
     passes = 0
     for done in range(shuffles):
         checkpoint(done, shuffles, "Shuffling the signal")
-        passes += _passes(study.test(_shuffled(sides, known, rng), known, rule.sides).p_value)
+        passes += study.test(_shuffled(sides, known, rng), known, rule.sides).passes
 
     mirror = rule.mirrored()
     flipped = study.test(*mirror.apply(-study.market.signal), mirror.sides).p_value

@@ -43,6 +43,13 @@ class Trial:
     def p_value(self) -> float | None:
         return self.p_of(self.tested[0]) if self.tested else None
 
+    @property
+    def passes(self) -> bool:
+        # Most trials are settled by the strongest cell's own p, which the correction can only raise.
+        if not self.tested or significance.two_sided(self.tested[0].z or 0) > significance.ALPHA:
+            return False
+        return (self.p_value or 0) <= significance.ALPHA
+
 
 class Study:
     def __init__(
