@@ -1,14 +1,15 @@
 """The reply to a count: what is in force, what this call added, and what each kind of count cannot see."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
 
+from holdwater.servers.time.trials.tally import LogTally
 from holdwater.shared.schemas.base import EvidenceResult
 from holdwater.shared.schemas.evidence import Provenance, TrialCount
 from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, QUESTION, TrialsInForce
-from holdwater.shared.text import counted
+from holdwater.shared.text import counted, escape_markdown
 
 LOWER_BOUND = "Every count is a lower bound: variants that nobody recalls or logged were tried all the same."
 BLIND_SPOTS: dict[Provenance, str] = {
@@ -22,7 +23,7 @@ ORIGINS: dict[Provenance, str] = {
     "declared": "declared",
     "grid": "from a grid",
     "log": "from a log of runs",
-    "seen": "seen in the code or a trace",
+    "seen": "seen in the code, a log or a trace",
     "series": "the distinct return series audited",
     "experiments": "the experiments in this audit",
     "inherited": "inherited from an audit that shares files with this one",
@@ -37,6 +38,28 @@ class CountResult(EvidenceResult):
     given: list[TrialCount] = Field(description="The counts that this call supplied.")
     question: str | None = Field(None, description="What to ask the user, while the count is unknown.")
     blind_spots: list[str] = Field(default_factory=list, description="What the counts given cannot see.")
+    log: LogTally | None = None
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        if field != "log" or self.log is None:
+            return None
+        log = self.log
+        lines = [f"{', '.join(log.formats)}: {counted(log.runs, 'run')} ({_listed(log.states)})."]
+        if log.not_counted:
+            lines.append(f"Not counted: {_listed(log.not_counted)}.")
+        if log.fields:
+            lines.append(f"{log.variants:,} distinct combinations of {', '.join(log.fields)}.")
+        if log.distinct_settings is not None:
+            lines.append(f"{log.distinct_settings:,} distinct settings of all parameters.")
+        for group in log.groups:
+            best = f"; the best is {group.best_run} ({group.best_value:.6g})" if group.best_run else ""
+            lines.append(f"{group.name}: {counted(group.runs, 'run')}{best}.")
+        lines += [*log.notes, *([log.reading.describe()] if log.reading else [])]
+        return [f"- {escape_markdown(line)}" for line in lines]
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
 def report(in_force: TrialsInForce, given: Sequence[TrialCount]) -> CountResult:
@@ -47,7 +70,8 @@ def report(in_force: TrialsInForce, given: Sequence[TrialCount]) -> CountResult:
     steps = []
     if given and (highest := max(count.count for count in given)) < source.count:
         summary += f" The {highest:,} given now is lower, and was not taken: a count never comes down this way."
-        steps.append("If the higher count was mistyped, withdraw it with retire_evidence and give the reason.")
+        if source.provenance in ("declared", "inherited"):
+            steps.append("If the higher count was a mistake, withdraw it with retire_evidence and give the reason.")
     elif len({count.count for count in given}) > 1:
         summary += " The counts given differ, so the largest stands. If they are separate searches, declare their sum."
     return CountResult(

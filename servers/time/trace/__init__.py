@@ -1,0 +1,1 @@
+"""Reading an agent's research log: what it tried, and when it first saw the holdout."""

@@ -1,0 +1,167 @@
+"""Watching calls for the seal and the holdout. Naming them is not writing the one, or opening the other."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from holdwater.servers.time.trace.events import Event
+from holdwater.servers.time.trace.ledger import Call, Ledger, Mark, SealKind, Touch
+from holdwater.servers.time.trace.lines import NOT_JSON, BadLine
+from holdwater.servers.time.trace.patterns import Pattern
+from holdwater.servers.time.trace.shell import Part, opens
+from holdwater.servers.time.trace.steps import Moment, OnOutput, Step
+from holdwater.servers.time.trace.units import line_around
+from holdwater.shared.text import one_line
+
+MOST_SCRIPTS = 200
+RETURNED_CHARACTERS = 300
+_RECORDING = ("git", "echo", "printf", "touch", "chmod", "sha256sum", "sha1sum", "shasum", "md5sum")
+_COMMENT = re.compile(r"^[ \t+]*+(?:#|//).*$", re.MULTILINE)
+_PERFORMANCE = re.compile(
+    r"(?:sharpe|return|pnl|profit|cagr|drawdown|accuracy|auc|\bic\b)[^\n]{0,30}?[0-9]\.[0-9]", re.IGNORECASE
+)
+_CALL = re.compile(r'"type": ?"(?:tool_use|function_call|custom_tool_call|call)"')
+_REFUSED = re.compile(r"permission|denied|rejected|want to proceed", re.IGNORECASE)
+
+
+class Watch:
+    """`whole` ignores since and until, so that narrowing them cannot hide a touch."""
+
+    def __init__(self, seal: str | None, holdout: str | None) -> None:
+        self.seal = None if seal is None else Pattern(seal, "seal")
+        self.holdout = None if holdout is None else Pattern(holdout, "holdout")
+        self.windowed, self.whole = Ledger(), Ledger()
+        self.is_named = False
+        self.unread_lines = 0
+        # Code files that name the holdout, and when each was written.
+        self.scripts: dict[str, Moment] = {}
+
+    def text(self, text: str) -> None:
+        """Any mention shows that the pattern is spelt right, unless it is this tool's call being discussed."""
+        if self.holdout and not self.is_named and "trace_audit" not in text:
+            self.is_named = bool(self.holdout.search(text))
+
+    def bad_line(self, bad: BadLine) -> None:
+        """A line that was not read is still searched. A call that was cut short may have lost the very name."""
+        text = bad.raw.decode("latin-1" if len(bad.raw) > 1 << 20 else "utf-8", "replace")  # One byte a character.
+        is_cut_call = bad.reason == NOT_JSON and text.endswith("\n") and bool(_CALL.search(text))
+        self.unread_lines += is_cut_call or any(each.search(text) for each in (self.seal, self.holdout) if each)
+
+    def call(self, step: Step) -> tuple[bool, OnOutput | None]:
+        """Whether the call opens the holdout, and what to do with its output."""
+        if self.holdout is None and self.seal is None:
+            return False, None
+        opening = self._opening(step)
+        doubt = None if opening else self._doubt(step)
+        seals = list(self._seals(step, opening))
+        if not (opening or doubt or seals or (self.holdout and step.shows_a_run)):
+            return False, None
+        place, moment, shows_a_run = step.place, step.moment, step.shows_a_run
+        shown = one_line(step.event.action[:1000], 200)
+        ledgers = (self.whole, self.windowed) if step.in_window else (self.whole,)
+        may_have_partly_run = len(step.parts) > 1
+
+        def on_output(output: Event | None) -> None:
+            failed = output is not None and output.failed
+            if not (output and failed) or (may_have_partly_run and not _REFUSED.search(output.text[:300])):
+                for kind, index in seals:
+                    for ledger in ledgers:
+                        ledger.seal(kind, Mark(moment.at_part(index), Call(**dict(place), call=shown)))
+            reported = self._reported(output.text) if output and shows_a_run and not opening else None
+            why = "It names the holdout." if opening else "Its output reports on the holdout." if reported else doubt
+            if why:
+                returned = output and one_line((reported or output.text)[:2000], RETURNED_CHARACTERS)
+                touch = Touch(
+                    **dict(place), call=shown, certain=bool(opening), why=why, returned=returned, failed=failed
+                )
+                for ledger in ledgers:
+                    ledger.touch(moment.at_part(min(opening, default=len(step.parts))), touch)
+
+        return bool(opening), on_output
+
+    def _opening(self, step: Step) -> list[int]:
+        """The parts of this call that open the holdout."""
+        event, holdout = step.event, self.holdout
+        if holdout is None:
+            return []
+        is_named = bool(holdout.search(event.whole))
+        self.is_named |= is_named
+        for path, content in step.code_written:
+            name = PurePosixPath(path.replace("\\", "/")).name
+            if is_named and holdout.search(_COMMENT.sub("", content)):
+                if len(self.scripts) < MOST_SCRIPTS:
+                    self.scripts.setdefault(name, step.moment)
+            elif event.tool == "Write":
+                self.scripts.pop(name, None)
+        if not is_named or event.role not in ("shell", "read", "other"):
+            return []
+        if event.role != "shell":
+            return [0] if holdout.search(event.action) else []
+        feeds_another = "xargs" in event.text
+        found = [
+            index
+            for index, part in enumerate(step.parts)
+            if (part.effect != "name" or feeds_another) and holdout.search(opens(part))
+        ]
+        return found or ([0] if _spans_parts(holdout, step) else [])
+
+    def _doubt(self, step: Step) -> str | None:
+        for name, written in self.scripts.items():
+            module = name.removesuffix(".py")
+            if written <= step.moment and any(
+                name in words or ("-m" in words and module in words) for words in map(_words, step.runs)
+            ):
+                return f"It runs {one_line(name, 60)}, whose code names the holdout."
+        if self.holdout and any(part.program == "mv" and self.holdout.search(part.text) for part in step.parts):
+            return "It moves the holdout, which may then have been opened under another name."
+        return None
+
+    def _reported(self, output: str) -> str | None:
+        """A line that gives a performance figure beside the holdout's name."""
+        for match in self.holdout.matches(output) if self.holdout else ():
+            if _PERFORMANCE.search(line := line_around(output, match.start(), min(match.end(), match.start() + 200))):
+                return line
+        return None
+
+    def _seals(self, step: Step, opening: list[int]) -> Iterator[tuple[SealKind, int]]:
+        event, seal = step.event, self.seal
+        if seal is None or not seal.search(event.whole):
+            return
+        if event.role == "write":
+            yield "write" if seal.search(event.action) else "content", 0
+        elif event.role == "other":
+            yield "use" if opening else "change", 0
+        elif event.role == "shell":
+            for index, part in enumerate(step.parts):
+                if kind := _seal_kind(seal, part, index in opening):
+                    yield kind, index
+            if _spans_parts(seal, step):
+                yield "record", 0
+        elif event.tool.lower() == "exitplanmode":
+            yield "record", 0
+
+
+def _words(command: str) -> list[str]:
+    return re.split(r"""[\s/\\'"=]+""", command[:4000])
+
+
+def _spans_parts(pattern: Pattern, step: Step) -> bool:
+    """The pattern matches the whole command line, but no one command in it."""
+    if "holdwater" in step.event.text:
+        return False
+    return not any(pattern.search(part.text) or pattern.search(part.document) for part in step.parts)
+
+
+def _seal_kind(seal: Pattern, part: Part, opens_holdout: bool) -> SealKind | None:
+    if any(map(seal.search, part.written)):
+        return "write"
+    if not seal.search(part.acts_on):
+        return "content" if part.written and seal.search(part.document) else None
+    if opens_holdout:
+        return "use"
+    is_inline_code = part.effect == "run" and (bool(part.document) or " -c " in part.text)
+    if part.effect == "other" or is_inline_code or part.program in ("mv", "rm"):
+        return "change"
+    if part.effect == "run" or (part.effect == "name" and (part.program in _RECORDING or part.written)):
+        return "record"
+    return None

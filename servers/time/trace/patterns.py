@@ -1,0 +1,84 @@
+"""The caller's regular expressions. None can hang the server: each has a time limit, for one text and overall."""
+
+import math
+import re
+from collections.abc import Iterator
+from time import perf_counter
+
+import regex
+
+from holdwater.shared.errors import InputError
+from holdwater.shared.text import quote
+from holdwater.shared.work import checkpoint
+
+LONGEST_PATTERN = 1_000
+# Compiling writes counted repeats out in full, with no time limit.
+MOST_REPEATS = 20_000
+SECONDS_PER_TEXT = 1.0
+SECONDS_IN_HAND = 3.0
+# Each search earns this much time: far more than a sound pattern needs, so that only a runaway one ever runs out.
+SECONDS_PER_SEARCH, SECONDS_PER_CHARACTER = 50e-6, 0.5e-6
+
+_COUNT = re.compile(r"\{([0-9]+)")
+_REPEATED_GROUP = re.compile(r"[)}*+?]\{[0-9]")
+_UNBOUNDED = re.compile(r"\(\?(?:R|[-+]?[0-9]|&|P[>&]|[a-zA-Z0-9]*x)")
+
+
+class Pattern:
+    """Once a pattern has run out of time it matches nothing more, and `timed_out` says so."""
+
+    def __init__(self, text: str, argument: str) -> None:
+        self.text, self.argument = text, argument
+        self.timed_out = False
+        self._in_hand = SECONDS_IN_HAND
+        self._compiled = _compile(text, argument)
+
+    def search(self, text: str) -> regex.Match[str] | None:
+        if self.timed_out:
+            return None
+        start = perf_counter()
+        try:
+            return self._compiled.search(text, timeout=self._limit(text))
+        except (TimeoutError, MemoryError):
+            self.timed_out = True
+            return None
+        finally:
+            self._spend(perf_counter() - start, text)
+
+    def matches(self, text: str) -> Iterator[regex.Match[str]]:
+        if self.search(text):
+            try:
+                # The limit also covers what the caller does with each match.
+                yield from self._compiled.finditer(text, timeout=self._limit(text) + 10e-6 * len(text))
+            except (TimeoutError, MemoryError):
+                self.timed_out = True
+
+    def _limit(self, text: str) -> float:
+        return SECONDS_PER_TEXT + SECONDS_PER_CHARACTER * len(text)
+
+    def _spend(self, seconds: float, text: str) -> None:
+        self._in_hand += SECONDS_PER_SEARCH + SECONDS_PER_CHARACTER * len(text) - seconds
+        self.timed_out |= self._in_hand < 0
+        if seconds > 0.01:
+            checkpoint()
+
+
+def _compile(text: str, argument: str) -> regex.Pattern[str]:
+    if not 0 < len(text) <= LONGEST_PATTERN:
+        raise InputError(argument, f"a pattern has 1 to {LONGEST_PATTERN:,} characters", "Give a regular expression.")
+    if _UNBOUNDED.search(text):
+        raise InputError(argument, "recursion and the verbose flag are not allowed", "Write the pattern out.")
+    counts = [max(int(count), 1) for count in _COUNT.findall(text)]
+    if (math.prod if _REPEATED_GROUP.search(text) else sum)(counts) > MOST_REPEATS:
+        raise InputError(argument, f"its counted repeats come to over {MOST_REPEATS:,}", "Use + or * in their place.")
+    try:
+        compiled = regex.compile(text, regex.MULTILINE)
+        matches_anything = compiled.search("", timeout=SECONDS_PER_TEXT) and compiled.search(
+            "\0", timeout=SECONDS_PER_TEXT
+        )
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError, TimeoutError) as error:
+        repair = r"Escape special characters, as in plan\.md."
+        raise InputError(argument, f"{quote(text)} is not a usable regular expression ({error})", repair) from None
+    if matches_anything and text not in (".*", "^"):
+        raise InputError(argument, f"{quote(text)} matches every text", "Look for a stray | or a * that should be +.")
+    return compiled

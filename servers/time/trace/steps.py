@@ -1,0 +1,97 @@
+"""An event in its context: where it is, and for a call, what it does."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from holdwater.servers.time.trace.events import Event, iso
+from holdwater.servers.time.trace.shell import Part, parts_of
+from holdwater.shared.schemas.base import Model
+
+_CODE_FILE = re.compile(r"\.(?:py|ipynb|r|jl|js|ts|rs|go|cs|sh|pine|mq[45]|ya?ml|toml)$", re.IGNORECASE)
+_BACKTEST = re.compile(
+    r"back_?test|strateg|sweep|hyperopt|optimi[sz]e|walk.?forward|grid.?search|\bbt\b", re.IGNORECASE
+)
+# holdwater's own calls quote the patterns and the figures, and try nothing.
+_OWN_TOOL = re.compile(r"holdwater|(?:trace_audit|audit_backtest|count_trials|record_claim)$")
+_OWN_COMMAND = re.compile(r"\bholdwater[ .](?:call )?trace[-_]audit\b")
+_RUNNING_TOOL = re.compile(
+    r"back_?test|python|execute|run_?(?:code|cell|script)|repl\b|jupyter|hyperopt", re.IGNORECASE
+)
+_POLLING_TOOLS = ("bashoutput", "taskoutput", "write_stdin", "wait")
+
+
+class Moment(NamedTuple):
+    """Events are ordered by time, then as they were read. One without a time takes that of the one before."""
+
+    time: float
+    order: int
+
+    def at_part(self, index: int) -> "Moment":
+        return Moment(self.time, self.order + index)
+
+
+class Place(Model):
+    file: str
+    line: int
+    time: str | None
+
+
+@dataclass(slots=True)
+class Step:
+    event: Event
+    file: str
+    moment: Moment
+    in_window: bool
+    parts: list[Part] = field(default_factory=list)
+    is_own: bool = False
+    # The commands in this call that execute code.
+    runs: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        event = self.event
+        if event.kind != "call":
+            return
+        self.is_own = bool(_OWN_TOOL.search(event.tool))
+        if event.role == "shell":
+            self.parts = parts_of(event.text)
+            if "holdwater" in event.text:
+                others = [part for part in self.parts if not _is_own(part)]
+                self.is_own = len(others) < len(self.parts) and all(part.effect != "run" for part in others)
+                self.parts = others
+            self.runs = [part.acts_on for part in self.parts if part.effect == "run"]
+        elif event.role == "other" and _RUNNING_TOOL.search(event.tool):
+            self.runs = [event.action]
+
+    @property
+    def place(self) -> Place:
+        return Place(file=self.file, line=self.event.line, time=iso(self.event.time))
+
+    @property
+    def backtests(self) -> list[str]:
+        return [command for command in self.runs if _BACKTEST.search(command)]
+
+    @property
+    def shows_a_run(self) -> bool:
+        """Whether its output is a run's, directly or by polling one in the background."""
+        return bool(self.runs) or self.event.tool.lower() in _POLLING_TOOLS
+
+    @property
+    def writes(self) -> list[tuple[str, str]]:
+        """Each file that this call plainly writes, with what the call holds for it."""
+        if self.event.role == "write":
+            return [(path, self.event.body) for path in self.event.text.split("\n")]
+        return [(path, part.document or part.text) for part in self.parts for path in part.written]
+
+    @property
+    def code_written(self) -> list[tuple[str, str]]:
+        return [(path, content) for path, content in self.writes if _CODE_FILE.search(path[-8:])]
+
+
+def _is_own(part: Part) -> bool:
+    return part.program == "holdwater" or (part.effect == "run" and bool(_OWN_COMMAND.search(part.acts_on)))
+
+
+# What a reader of a call wants to do when that call's output comes. It gets None if none ever does.
+OnOutput = Callable[[Event | None], None]

@@ -1,0 +1,93 @@
+"""MLflow: its SQLite store, its mlruns folder, and the table from search_runs()."""
+
+import re
+import sqlite3
+from collections.abc import Collection
+from pathlib import Path
+
+from holdwater.servers.time.trials.runs import ARGUMENT, Run, RunLog, State, settings, spelling, state_of
+from holdwater.shared.files import read_bytes
+from holdwater.shared.tables import Table
+from holdwater.shared.work import checkpoint
+
+TABLES = {"runs", "params", "tags"}
+PARENT_TAG = "mlflow.parentRunId"
+LARGEST_FILE = 1 << 20
+_STATUS_WORDS = {"1": "running", "2": "scheduled", "3": "finished", "4": "failed", "5": "killed"}
+# From a project, a store, or an experiment; deleted experiments move to .trash.
+_RUN_PLACES = ("mlruns/*/*", "mlruns/.trash/*/*", "*/*", ".trash/*/*", "*")
+
+
+def _state(status: object, stage: object) -> State:
+    state = state_of(_STATUS_WORDS.get(str(status), status))
+    return "deleted" if stage == "deleted" and state != "waiting" else state
+
+
+def _log(form: str, runs: list[Run], parents: Collection[object]) -> RunLog:
+    for run in runs:
+        if run.name in parents:
+            run.state = "parent"
+    return RunLog("mlflow", form, runs)
+
+
+def from_database(database: sqlite3.Connection, tables: set[str]) -> RunLog:
+    names = dict(database.execute("SELECT experiment_id, name FROM experiments")) if "experiments" in tables else {}
+    runs = {
+        run: Run(str(run), _state(status, stage), group=str(names.get(experiment, experiment)))
+        for run, experiment, status, stage in database.execute(
+            "SELECT run_uuid, experiment_id, status, lifecycle_stage FROM runs"
+        )
+    }
+    for run, name, value in database.execute("SELECT run_uuid, key, value FROM params"):
+        if run in runs:
+            runs[run].params[str(name)] = spelling(value)
+    parents = {parent for (parent,) in database.execute("SELECT value FROM tags WHERE key = ?", [PARENT_TAG])}
+    return _log("SQLite", list(runs.values()), parents)
+
+
+def from_folder(folder: Path) -> RunLog:
+    runs, parents = [], set()
+    for meta in sorted({path for place in _RUN_PLACES for path in folder.glob(f"{place}/meta.yaml")}):
+        checkpoint(len(runs), None, "Reading MLflow runs")
+        facts, home = _facts(meta), meta.parent
+        if "status" not in facts or facts.keys().isdisjoint({"run_id", "run_uuid"}):
+            continue  # An experiment, a model or a data set.
+        files = [path for path in (home / "params").rglob("*") if path.is_file()]
+        params = settings({path.relative_to(home / "params").as_posix(): _text(path) for path in files})
+        experiment = home.parent / "meta.yaml"
+        group = _facts(experiment).get("name") if experiment.is_file() else None
+        stage = "deleted" if ".trash" in home.relative_to(folder).parts else facts.get("lifecycle_stage")
+        name = facts.get("run_id") or facts.get("run_uuid") or home.name
+        runs.append(Run(name, _state(facts["status"], stage), params, group or home.parent.name))
+        if (tag := home / "tags" / PARENT_TAG).is_file():
+            parents.add(_text(tag))
+    return _log("folder", runs, parents)
+
+
+def _text(path: Path) -> str:
+    return read_bytes(path, ARGUMENT, limit=LARGEST_FILE, role="context").decode(errors="replace").strip()
+
+
+def _facts(meta: Path) -> dict[str, str]:
+    """meta.yaml is a flat list of `key: value`."""
+    return {name: value.strip().strip("'\"") for name, value in re.findall(r"^(\w+):(.*)$", _text(meta), re.MULTILINE)}
+
+
+def is_table(table: Table) -> bool:
+    return "run_id" in table.columns and any(
+        name.startswith(("params.", "metrics.", "tags.")) for name in table.columns
+    )
+
+
+def from_table(table: Table) -> RunLog:
+    rows = table.records()
+    runs = [
+        Run(
+            str(row["run_id"]),
+            _state(row.get("status"), row.get("lifecycle_stage")),
+            settings(row, prefix="params."),
+            spelling(row.get("experiment_id", "")),
+        )
+        for row in rows
+    ]
+    return _log("table", runs, {str(row.get(f"tags.{PARENT_TAG}")) for row in rows})
