@@ -1,0 +1,1 @@
+"""The probe: it proves a leak by re-running the user's script on data whose future was changed."""

@@ -1,0 +1,149 @@
+"""Records the orders given to backtrader, backtesting.py and vectorbt: the decisions, never the fills.
+
+Each run of an engine is a book. Its orders are timed by the engine's own clock, beside the bars that it was fed, so
+that no time zone or relabelling of bars can make an order look early.
+"""
+
+from __future__ import annotations
+
+import functools
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+from . import values
+from .libraries import Patch, wrap
+from .recorder import Recorder
+
+DAYS_TO_1970 = 719163
+
+
+def open_book(recorder: Recorder, engine: str) -> dict[str, Any]:
+    lines = recorder.sources.project_lines()
+    book = {"engine": engine, "lines": lines, "orders": [], "equity": [], "bars": None, "started": recorder.clock}
+    recorder.books.append(book)
+    return book
+
+
+class Engines:
+    def __init__(self, recorder: Callable[[], Recorder]) -> None:
+        self._recorder = recorder
+        self._book: dict[str, Any] = {"orders": [], "equity": []}
+        self._at_open = False
+
+    def patches(self) -> list[tuple[str, Patch]]:
+        return [
+            ("backtrader", self._backtrader),
+            ("backtesting.backtesting", self._backtesting),
+            ("vectorbt", self._vectorbt),
+        ]
+
+    def _order(self, time: int, text: str) -> None:
+        lines = self._recorder().sources.project_lines(1)
+        self._book["orders"].append((time, self._at_open, text, lines[0] if lines else None))
+
+    def _backtrader(self, module: Any) -> None:
+        def clock(datas: Any) -> int:
+            return _from_ordinal(max((data.datetime[0] for data in datas if len(data)), default=0.0))
+
+        def run(original: Any, cerebro: Any, *args: Any, **options: Any) -> Any:
+            book = self._book = open_book(self._recorder(), "backtrader")
+            self._feeds = cerebro.datas
+            result = original(cerebro, *args, **options)
+            feed = max(cerebro.datas, key=lambda data: len(data.close.array))
+            times = array("q", (_from_ordinal(each) for each in feed.datetime.array if each == each))
+            book["bars"] = (times.tobytes(), *(array("d", line.array).tobytes() for line in (feed.open, feed.close)))
+            return result
+
+        def order(side: str, original: Any, strategy: Any, *args: Any, **options: Any) -> Any:
+            placed = original(strategy, *args, **options)
+            if placed is not None:
+                # Before the open, backtrader's own sizing reads the close, which is not the strategy's doing.
+                terms = () if self._at_open else (abs(placed.size), placed.price)
+                self._order(clock(strategy.datas), _order_text(side, placed.data._name, *terms))
+            return placed
+
+        def before_open(original: Any, *args: Any) -> Any:
+            self._at_open = True
+            try:
+                return original(*args)
+            finally:
+                self._at_open = False
+
+        def value(original: Any, broker: Any) -> None:
+            original(broker)
+            self._book["equity"].append((clock(self._feeds), float(broker.getvalue())))
+
+        wrap(module, "Cerebro.run", lambda original, cerebro, **options: original(cerebro, **{**options, "maxcpus": 1}))
+        wrap(module, "Cerebro.runstrategies", run)
+        wrap(module, "brokers.BackBroker.next", value)
+        for side in ("buy", "sell"):
+            wrap(module, f"Strategy.{side}", functools.partial(order, side))
+        for name in ("_next_open", "_oncepost_open"):
+            wrap(module, f"Strategy.{name}", before_open)
+
+    def _backtesting(self, module: Any) -> None:
+        def run(original: Any, backtest: Any, **options: Any) -> Any:
+            book = self._book = open_book(self._recorder(), "backtesting.py")
+            self._times = _feed(book, backtest._data["Open"], backtest._data["Close"])
+            result = original(backtest, **options)
+            book["equity"] = list(zip(self._times, result["_equity_curve"]["Equity"].tolist()))
+            return result
+
+        def order(original: Any, broker: Any, size: float, *args: Any, **options: Any) -> Any:
+            terms = [each for each in (*args[:4], options.get("limit"), options.get("stop")) if isinstance(each, float)]
+            self._order(
+                self._times[len(broker._data) - 1], _order_text("buy" if size > 0 else "sell", "", abs(size), *terms)
+            )
+            return original(broker, size, *args, **options)
+
+        def close(original: Any, trade: Any, *args: Any, **options: Any) -> Any:
+            self._order(self._times[len(trade._Trade__broker._data) - 1], "close")
+            return original(trade, *args, **options)
+
+        wrap(module, "Backtest.run", run)
+        wrap(module, "_Broker.new_order", order)
+        wrap(module, "Trade.close", close)
+
+    def _vectorbt(self, module: Any) -> None:
+        def run(names: tuple[str, ...], original: Any, close: Any, *args: Any, **options: Any) -> Any:
+            portfolio = original(close, *args, **options)
+            if values.library(close) != "pandas":
+                return portfolio
+            book = self._book = open_book(self._recorder(), "vectorbt")
+            price = options.get("price")
+            is_priced = values.library(price) == "pandas" and price.shape == close.shape
+            times = _feed(book, price if is_priced else close, close)
+            # An order that is filled at the price of its own row must be known when that price is.
+            self._at_open = is_priced and not price.equals(close)
+            for name, given in {**dict(zip(names, args)), **options}.items():
+                table = values.floats(given) if name in names and values.library(given) else None
+                if table is not None and len(table) == len(times):
+                    table = values.numpy().nan_to_num(table.reshape(len(times), -1))
+                    for row, column in zip(*table.nonzero()):
+                        self._order(times[row], _order_text(name, f"column {column}", table[row, column]))
+            self._at_open = False
+            worth = values.floats(portfolio.value()).reshape(len(times), -1).sum(axis=1)
+            book["equity"] = list(zip(times, worth.tolist()))
+            return portfolio
+
+        signals = ("entries", "exits", "short_entries", "short_exits")
+        wrap(module, "Portfolio.from_signals", functools.partial(run, signals))
+        wrap(module, "Portfolio.from_orders", functools.partial(run, ("size",)))
+
+
+def _feed(book: dict[str, Any], opens: Any, closes: Any) -> list[int]:
+    """Note the bars of a pandas feed, and give their times. Without dates, a bar's number is its time."""
+    stamps = values.stamps(closes.index)
+    times: list[int] = list(range(len(closes))) if stamps is None else stamps.tolist()
+    prices = (values.numpy().nansum(values.floats(each).reshape(len(times), -1), axis=1) for each in (opens, closes))
+    book["bars"] = (array("q", times).tobytes(), *(each.tobytes() for each in prices))
+    return times
+
+
+def _from_ordinal(days: float) -> int:
+    return int((days - DAYS_TO_1970) * 86_400 + 1e-5) * 10**9
+
+
+def _order_text(side: str, asset: str, *terms: float | None) -> str:
+    return " ".join(filter(None, [side, asset, *(f"{each:.7g}" for each in terms if each is not None)]))

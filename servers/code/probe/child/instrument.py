@@ -1,0 +1,338 @@
+"""Rewrites the script's syntax tree, in memory, so that its own lines report to the recorder.
+
+Every statement and every watched operation is a numbered site. The numbers depend only on the source, so they are the
+same in each run whichever hooks that run asks for.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from . import symbols
+from .symbols import Scope
+
+HOOK = "__holdwater__"
+NO_VALUES, LAST_VALUES, ALL_VALUES = 0, 1, 2
+
+OPERATORS = {ast.Mult: "mul", ast.MatMult: "matmul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Sub: "sub"}
+COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+PRODUCT_METHODS = {"mul", "multiply", "dot", "matmul", "inner", "einsum", "average", "where", "mask", "mean"}
+CHOOSERS = {"max", "min", "sorted", "argmax", "argmin", "nanargmax", "nanargmin", "idxmax", "idxmin", "arg_max"}
+CHOOSERS |= {"arg_min", "nlargest", "nsmallest", "sort_values", "argsort", "sort", "top_k"}
+PRINTERS = {"print", "pprint", "display", "format", "info", "warning"}
+COMPILED = ("jit", "vectorize", "cfunc", "script", "tf.function")
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Which hooks a run wants: how much of each statement's value, and which operations (None for all)."""
+
+    values: int
+    watched: frozenset[int] | None
+
+
+class Instrumenter(ast.NodeTransformer):
+    def __init__(self, file: str, cell: int | None, first_site: int, mode: Mode) -> None:
+        self.file, self.cell, self.first_site, self.mode = file, cell, first_site, mode
+        self.sites: list[dict[str, Any]] = []
+        self.scope = Scope()
+        self.controls: list[int] = []
+        self.function = self.statement = -1
+        self.links: dict[int, int] = {}
+        self.compiled: set[str] = set()
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        for call in ast.walk(node):
+            if isinstance(call, ast.Call) and _called_name(call).endswith("jit"):
+                self.compiled |= {each.id for each in call.args if isinstance(each, ast.Name)}
+        return self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        decorators = [ast.unparse(each).split("(")[0] for each in node.decorator_list]
+        if node.name in self.compiled or any(name.endswith(COMPILED) for name in decorators):
+            return node  # A compiler reads this function, and would not know the hooks.
+        site = self._site("entry", node, end=node.lineno, text=node.name)
+        outer = self.scope, self.function, self.controls
+        self.scope = Scope(str(site), symbols.local_names(node), self.scope)
+        self.function, self.controls = site, []
+        self.sites[-1]["writes"] = [self.scope.symbol(name) for name in symbols.parameters(node)]
+        node.body = self._block(node.body)
+        if self.mode.values:
+            entered = ast.copy_location(ast.Expr(self._hook("enter", site, node)), node)
+            node.body.insert(int(ast.get_docstring(node) is not None), entered)
+        self.scope, self.function, self.controls = outer
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        return self._assignment(node, node.targets)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return node if node.value is None else self._assignment(node, [node.target])
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        return self._assignment(node, [node.target])
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        if node.value is not None:
+            site = self._statement("return", node, node.value)
+            node.value = self._noted(site, self.visit(node.value))
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        call = node.value
+        if isinstance(call, (ast.Yield, ast.YieldFrom)) and call.value is not None:
+            site = self._statement("return", node, call.value)
+            call.value = self._noted(site, self.visit(call.value))
+            return node
+        if not isinstance(call, ast.Call):
+            return self.generic_visit(node)
+        receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
+        if receiver is None or not symbols.is_plain_path(receiver):
+            site = self._statement("value", node, call)
+            node.value = self._noted(site, self.visit(call))
+            return node
+        site = self._statement("value", node, call, symbols.writes(receiver, self.scope, True), ast.unparse(receiver))
+        after = self._after(site, node, receiver)
+        appends = _called_name(call) == "append" and len(call.args) == 1 and not isinstance(call.args[0], ast.Starred)
+        if appends:
+            call.args = [self._stepped(site, self._used(call.args[0]))]
+        else:
+            node.value = self.visit(call)
+        return [node, *after]
+
+    def visit_If(self, node: ast.If | ast.While) -> ast.AST:
+        site = self._statement("test", node.test, node.test)
+        choice = self._operation("improves", node.test, node.test, node.test) if _keeps_best(node) else None
+        node.test = self._noted(site, self.visit(node.test))
+        if choice is not None and self._watches(choice):
+            node.test = self._hook("improves", choice, node.test, node.test)
+        with self._controlled_by(site):
+            node.body, node.orelse = self._block(node.body), self._block(node.orelse)
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        return self.visit_If(node)
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        site = self._statement("loop", node.iter, node.iter, symbols.writes(node.target, self.scope))
+        node.iter = self._noted(site, self.visit(node.iter))
+        with self._controlled_by(site):
+            node.body, node.orelse = self._block(node.body), self._block(node.orelse)
+        return node
+
+    def visit_match_case(self, node: Any) -> ast.AST:
+        node.body = self._block(node.body)  # Patterns may hold no calls.
+        return node  # type: ignore[no-any-return]
+
+    def visit_arguments(self, node: ast.arguments) -> ast.AST:
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        name = OPERATORS.get(type(node.op))
+        literals = [isinstance(each, ast.Constant) for each in (node.left, node.right)]
+        if isinstance(node.op, ast.Mod) and literals[0]:
+            node.right = self._shown(self.visit(node.right))
+            return node
+        if isinstance(node.op, ast.Add) and any(literals):
+            node.left, node.right = self._used(node.left), self._used(node.right)
+            return node
+        if name is None or all(literals) or (any(literals) and name == "sub"):
+            return self.generic_visit(node)
+        site = self._operation(name, node, node.left, node.right)
+        self.generic_visit(node)
+        return self._hook(name, site, node, node.left, node.right) if self._watches(site) else node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        name, left, right = COMPARISONS.get(type(node.ops[0])), node.left, node.comparators[0]
+        if name is None or len(node.ops) > 1 or isinstance(left, ast.Constant) or isinstance(right, ast.Constant):
+            return self.generic_visit(node)
+        site = self._operation("compare", node, left, right)
+        self.generic_visit(node)
+        if not self._watches(site):
+            return node
+        return self._hook("compare", site, node, ast.Constant(name), node.left, node.comparators[0])
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        node.test, node.body, node.orelse = self.visit(node.test), self._used(node.body), self._used(node.orelse)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        is_fixed = isinstance(keys[0], (ast.Constant, ast.List)) if keys else True
+        if not isinstance(node.ctx, ast.Load) or is_fixed or any(isinstance(k, (ast.Slice, ast.Starred)) for k in keys):
+            return self.generic_visit(node)
+        site = self._operation("select", node, keys[0], node.value)
+        self.generic_visit(node)
+        return self._hook("select", site, node, node.value, node.slice) if self._watches(site) else node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        node.value = self._shown(self.visit(node.value))
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        link, name, function = self.links.get(id(node)), _called_name(node), node.func
+        outer, self.statement = self.statement, self.statement if link is None else link
+        site, hook, condition = None, "method", None
+        if name in CHOOSERS and (isinstance(function, ast.Attribute) or name in ("max", "min", "sorted")):
+            site, hook = self._operation(name, node, node, node), "chooser"
+        elif isinstance(function, ast.Attribute) and name in PRODUCT_METHODS:
+            operands = [each for each in node.args if not isinstance(each, ast.Constant)]
+            if not operands or ast.unparse(function.value) not in ("np", "numpy"):
+                operands.insert(0, function.value)
+            site = self._operation(name, node, operands[0], operands[min(1, len(operands) - 1)])
+        elif name == "then" and (condition := _when_condition(node)) is not None:
+            site = self._operation("where", node, condition, node.args[0])
+            twin = copy.deepcopy(condition)
+            self.generic_visit(node)
+            if self._watches(site):
+                node.args = [self._hook("then", site, node, twin, node.args[0])]
+            site = None
+        if condition is None:
+            self.generic_visit(node)
+        if site is not None and self._watches(site):
+            node.func = self._hook(hook, site, node, node.func, ast.Constant(name))
+        if name in PRINTERS or (name == "round" and len(node.args) == 2):
+            node.args = [
+                each if isinstance(each, (ast.Starred, ast.Constant)) else self._shown(each) for each in node.args
+            ]
+        elif name in ("round", "to_string") and isinstance(node.func, ast.Attribute):
+            node.func.value = self._shown(node.func.value)
+        self.statement = outer
+        return node if link is None else self._noted(link, node)
+
+    def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign, targets: list[ast.expr]) -> list[ast.stmt]:
+        assert node.value is not None
+        target = targets[0]
+        written = {symbol for each in targets for symbol in symbols.writes(each, self.scope)}
+        site = self._statement("value", node, node.value, written, ast.unparse(target))
+        facts = self.sites[site - self.first_site]
+        if isinstance(node, ast.AugAssign):
+            facts["reads"] += symbols.reads(target, self.scope, {})
+        if isinstance(target, ast.Subscript):
+            facts["reads"] += symbols.reads(target.slice, self.scope, {})
+            container, key = symbols.container_of(target.value), symbols.constant_key(target)
+            facts["column"] = key
+            if symbols.is_plain_path(container):
+                after = self._after(site, node, container, key)
+                node.value = self._stepped(site, self._used(node.value))
+                return [node, *after]
+        if isinstance(node, ast.AugAssign) and symbols.is_plain_path(target):
+            after = self._after(site, node, target)
+            if isinstance(node.op, ast.Mult) and isinstance(target, ast.Name):
+                product = self._operation("mul", node, target, node.value)
+                node.value = self._stepped(site, self.visit(node.value))
+                if self._watches(product):
+                    value = self._hook("imul", product, node, ast.Name(target.id, ast.Load()), node.value)
+                    return [ast.copy_location(ast.Assign([target], value), node), *after]
+            else:
+                node.value = self._stepped(site, self._used(node.value))
+            return [node, *after]
+        node.value = self._noted(site, self._used(node.value) if self.controls else self.visit(node.value))
+        return [node]
+
+    def _site(self, kind: str, node: Any, **facts: Any) -> int:
+        site = {"kind": kind, "file": self.file, "cell": self.cell, "line": node.lineno, "end": node.end_lineno}
+        self.sites.append({**site, "function": self.function, "controls": list(self.controls), **facts})
+        return self.first_site + len(self.sites) - 1
+
+    def _statement(self, kind: str, node: ast.AST, value: ast.expr, written: Iterable[str] = (), name: str = "") -> int:
+        """A site for the statement. In a method chain that spans lines, each call gets one as well."""
+        for call in _chain(value):
+            assert isinstance(call.func, ast.Attribute)
+            site = self._site("link", call, line=call.func.end_lineno, text=call.func.attr)
+            self.links[id(call)] = site
+            self.sites[-1].update(self._flow(call), writes=[f"#{site}"])
+        flow = self._flow(ast.Expr(value))
+        self.statement = self._site(kind, node, **flow, writes=sorted(written), text=name)
+        return self.statement
+
+    def _flow(self, node: ast.AST) -> dict[str, Any]:
+        read, lines = symbols.reads(node, self.scope, self.links), symbols.column_lines(node, self.links)
+        return {"reads": sorted(read), "column_lines": lines, "takes_end": symbols.takes_end(node)}
+
+    def _operation(self, name: str, node: ast.AST, left: ast.expr, right: ast.expr) -> int:
+        sides = [sorted(symbols.reads(each, self.scope, self.links)) for each in (left, right)]
+        texts = [ast.unparse(each)[:120] for each in (left, right)]
+        return self._site("operation", node, text=name, statement=self.statement, sides=sides, side_texts=texts)
+
+    def _used(self, node: ast.expr) -> ast.expr:
+        """A bare value that is kept or added up: it may be a return that is earned only under a condition."""
+        bare = node.operand if isinstance(node, ast.UnaryOp) else node
+        if not isinstance(bare, (ast.Name, ast.Attribute, ast.Subscript)) or not (self.controls or self.function >= 0):
+            return self.visit(node)  # type: ignore[no-any-return]
+        site = self._operation("use", node, node, node)
+        node = self.visit(node)
+        return self._hook("use", site, node, node) if self._watches(site) else node
+
+    def _watches(self, site: int) -> bool:
+        return self.mode.watched is None or site in self.mode.watched
+
+    def _hook(self, name: str, site: int, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+        function = ast.Attribute(ast.Name(HOOK, ast.Load()), name, ast.Load())
+        return ast.copy_location(ast.Call(function, [ast.Constant(site), *arguments], []), place)
+
+    def _shown(self, value: ast.expr) -> ast.expr:
+        return self._hook("show", self._site("figure", value, statement=self.statement), value, value)
+
+    def _noted(self, site: int, value: ast.expr) -> ast.expr:
+        return self._hook("note", site, value, value) if self.mode.values else value
+
+    def _stepped(self, site: int, value: ast.expr) -> ast.expr:
+        return self._hook("step", site, value, value) if self.mode.values == ALL_VALUES else value
+
+    def _after(self, site: int, node: ast.stmt, changed: ast.expr, key: str | None = None) -> list[ast.stmt]:
+        """A statement that records the object which `node` has changed in place."""
+        if not self.mode.values:
+            return []
+        loaded = copy.deepcopy(changed)
+        loaded.ctx = ast.Load()  # type: ignore[attr-defined]
+        return [ast.copy_location(ast.Expr(self._hook("hold", site, node, loaded, ast.Constant(key))), node)]
+
+    def _block(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        block = ast.Module(body, [])
+        self.generic_visit(block)
+        return block.body
+
+    @contextmanager
+    def _controlled_by(self, site: int) -> Iterator[None]:
+        self.controls.append(site)
+        yield
+        self.controls.pop()
+
+
+def _called_name(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def _chain(value: ast.expr) -> list[ast.Call]:
+    """The calls of a method chain that is laid out over several lines, first one first."""
+    calls = []
+    while isinstance(value, ast.Call) and isinstance(value.func, ast.Attribute):
+        calls.append(value)
+        value = value.func.value
+        while isinstance(value, (ast.Attribute, ast.Subscript)):
+            value = value.value
+    return calls[::-1] if len({call.func.end_lineno for call in calls}) > 1 else []
+
+
+def _when_condition(call: ast.Call) -> ast.expr | None:
+    """`c` in polars' `when(c).then(x)`."""
+    when = getattr(call.func, "value", None)
+    if isinstance(when, ast.Call) and _called_name(when) == "when" and len(when.args) == len(call.args) == 1:
+        return when.args[0]
+    return None
+
+
+def _keeps_best(node: ast.If | ast.While) -> bool:
+    """`if score > best: best = score`, in any spelling that assigns to something the comparison reads."""
+    comparisons = [each for each in ast.walk(node.test) if isinstance(each, ast.Compare)]
+    ordered = [each for each in comparisons if isinstance(each.ops[0], (ast.Gt, ast.GtE, ast.Lt, ast.LtE))]
+    compared = {name.id for each in ordered for name in ast.walk(each) if isinstance(name, ast.Name)}
+    assignments = [each for each in node.body if isinstance(each, ast.Assign)]
+    targets = [name for each in assignments for name in ast.walk(each.targets[0]) if isinstance(name, ast.Name)]
+    return isinstance(node, ast.If) and any(name.id in compared for name in targets)

@@ -1,0 +1,195 @@
+"""Lines up the two sides of each way in which a position can meet a return, element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from .values import floats, library, numpy
+
+MAX_FILTERED_COLUMNS = 16
+
+
+def _add(result: Any, amounts: Any) -> Any:
+    return result + amounts
+
+
+@dataclass
+class Pair:
+    """Two float arrays of one shape. In every kind but `product` and `scaled`, `left` selects from `right`.
+
+    `like` lends its dates. `disturb` gives the script's result as if `amounts` had been added to the elements.
+    """
+
+    kind: str
+    left: Any
+    right: Any
+    like: Any
+    disturb: Callable[[Any, Any], Any] = _add
+    column: str = ""
+
+
+def product(left: Any, right: Any, axis: Any = None, kind: str = "product") -> list[Pair]:
+    if not (library(left) or library(right)) or any(type(each).__name__ == "Expr" for each in (left, right)):
+        return []
+    by_rows = axis in (0, "index")
+    if library(left) == library(right) == "pandas":
+        if left.ndim == right.ndim:
+            if not all(one.equals(other) for one, other in zip(left.axes, right.axes)):
+                left, right = left.align(right)
+        elif left.ndim == 2:
+            left, right = left.align(right, axis=0 if by_rows else 1)
+        else:
+            right, left = right.align(left, axis=0 if by_rows else 1)
+    like = max((left, right), key=lambda each: (getattr(each, "ndim", 0), library(each) == "pandas"))
+    one, other = floats(left), floats(right)
+    if one is None or other is None or not one.size or not other.size:
+        return []
+    if by_rows and {one.ndim, other.ndim} == {1, 2}:
+        one, other = (each[:, None] if each.ndim == 1 else each for each in (one, other))
+    if not (one.ndim and other.ndim):
+        kind = "scaled"
+    one, other = numpy().broadcast_arrays(one, other)
+    return [Pair(kind, one, other, like)] if one.ndim else []
+
+
+def dot(left: Any, right: Any) -> list[Pair]:
+    """A vector with a vector, or a matrix with one weight per column."""
+    shapes = [getattr(each, "ndim", 0) for each in (left, right)]
+    if shapes not in ([1, 1], [2, 1]):
+        return dot(right.T, left) if shapes == [1, 2] else []
+    return _summed(product(left, right))
+
+
+def _summed(pairs: list[Pair]) -> list[Pair]:
+    for pair in pairs:
+        pair.disturb = lambda result, amounts: (
+            result + (amounts.sum(axis=-1) if numpy().ndim(result) else amounts.sum())
+        )
+    return pairs
+
+
+def choice(condition: Any, chosen: Any, otherwise: Any) -> list[Pair]:
+    """`where(condition, chosen, otherwise)`. A fixed outcome other than nothing is a stop, not a position."""
+    if not library(condition):
+        return []
+    if _is_nothing(chosen):
+        condition, chosen, otherwise = ~condition.astype(bool), otherwise, chosen
+    if not library(chosen):
+        return []
+    if not _is_nothing(otherwise):
+        other = floats(otherwise) if library(otherwise) else None
+        if other is None or not ((other > 0).any() and (other < 0).any()):
+            return []
+    return product(condition, chosen, axis=0, kind="mask")
+
+
+def _is_nothing(value: Any) -> bool:
+    return value is None or (isinstance(value, (int, float)) and (value == 0 or value != value))
+
+
+def method(name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any]) -> list[Pair]:
+    """A numpy function or a pandas method that multiplies or selects."""
+    given = args if not library(owner) else (owner, *args)
+    if not given or not any(library(each) for each in given):
+        return []
+    if name == "mean":
+        is_wide = library(given[0]) == "pandas" and given[0].ndim == 2 and options.get("axis") in (1, "columns")
+        returns = floats(given[0]) if is_wide else None
+        if returns is None:
+            return []
+        return _summed([Pair("basket", 1.0 * (returns == returns), returns, given[0])])
+    if name == "average":
+        return _summed(product(options["weights"], given[0])) if "weights" in options else []
+    if len(given) < 2:
+        return []
+    if name in ("mul", "multiply"):
+        return product(given[0], given[1], options.get("axis", given[2] if len(given) > 2 else None))
+    if name == "einsum":
+        is_plain = len(given) == 3 and given[1].shape[-1:] == given[2].shape[-1:] and given[1].ndim >= given[2].ndim
+        return (
+            _summed(product(given[1], given[2]))
+            if is_plain and given[1].shape[-given[2].ndim :] == given[2].shape
+            else []
+        )
+    if name not in ("where", "mask"):
+        return dot(given[0], given[1])
+    if not library(owner):
+        return choice(*given) if len(given) == 3 else []
+    other = options.get("other", given[2] if len(given) > 2 else None)
+    return choice(given[1], owner, other) if name == "where" else choice(given[1], other, owner)
+
+
+def selection(source: Any, key: Any) -> list[Pair]:
+    """`returns[mask]`, `frame.loc[mask, "returns"]`, or `frame[mask]` with each of its columns."""
+    table = source.obj if type(source).__name__ == "_LocIndexer" else source
+    mask, *rest = key if isinstance(key, tuple) else (key,)
+    kinds = (
+        {each.kind for each in mask.dtypes}
+        if hasattr(mask, "columns")
+        else {getattr(getattr(mask, "dtype", None), "kind", "")}
+    )
+    if library(table) not in ("numpy", "pandas") or kinds != {"b"} or not library(mask):
+        return []
+    if rest:
+        if library(table) != "pandas" or not isinstance(rest[0], str):
+            return []
+        table = table[rest[0]]
+    if library(table) == "pandas" and table.ndim == 2:
+        if mask.ndim == 2:
+            return product(mask, table, kind="mask")
+        names = [name for name, kind in table.dtypes.items() if kind.kind == "f" and isinstance(name, str)]
+        pairs = [(name, pair) for name in names[-MAX_FILTERED_COLUMNS:] for pair in selection(table[name], mask)]
+        return [
+            Pair("filter", pair.left, pair.right, table, _column_adder(name, pair.left), name) for name, pair in pairs
+        ]
+    if table.shape != mask.shape:
+        return []
+    pairs_of_rows = product(
+        mask.reindex(table.index) if library(mask) == library(table) == "pandas" else mask, table, kind="mask"
+    )
+    for each in pairs_of_rows:
+        each.disturb = _row_adder(each.left)
+    return pairs_of_rows
+
+
+def _row_adder(kept: Any) -> Callable[[Any, Any], Any]:
+    return lambda result, amounts: result + amounts[kept > 0]
+
+
+def _column_adder(name: str, kept: Any) -> Callable[[Any, Any], Any]:
+    return lambda result, amounts: result.assign(**{name: result[name] + amounts[kept > 0]})
+
+
+def winner(name: str, owner: Any, args: tuple[Any, ...], result: Any) -> tuple[int, str] | None:
+    """How many candidates a max, argmax or sort chose from, and which came first."""
+    is_function = owner is None or isinstance(owner, ModuleType)
+    candidates = (args[0] if len(args) == 1 else None) if is_function else owner
+    if not isinstance(candidates, (list, tuple, dict)) and not (library(candidates) and hasattr(candidates, "shape")):
+        if type(candidates).__name__ not in ("dict_items", "dict_values", "dict_keys", "range"):
+            return None
+    size = len(candidates)
+    if not 3 <= size <= 100_000 or result is None:
+        return None
+    if library(result) == "pandas":
+        return (
+            (size, str(result.index[0])) if name in ("sort_values", "nlargest", "nsmallest") and len(result) else None
+        )
+    if name == "argsort":
+        return (size, f"number {result[-1] + 1}") if result.ndim == 1 else None
+    if library(result):
+        return None
+    if name in ("max", "min", "sorted"):
+        best = result[0] if name == "sorted" else result
+        if library(candidates):
+            numbers = floats(candidates)
+            found = [] if numbers is None else numpy().flatnonzero(numbers == best)
+            return (numbers.size, f"number {found[0] + 1}") if len(found) else None
+        if isinstance(candidates, dict):
+            return size, str(best)[:80]
+        if type(candidates).__name__ == "dict_items":
+            return size, str(best[0])[:80]
+        return next(((size, f"number {at + 1}") for at, each in enumerate(candidates) if each is best), None)
+    return (getattr(candidates, "size", size), str(result)[:80] if name.startswith("idx") else f"number {result + 1}")

@@ -1,0 +1,314 @@
+"""The hooks that the rewritten script calls. Each one gives the script exactly what its own code would have."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+from . import operands, values
+from .instrument import ALL_VALUES
+from .operands import Pair
+from .sources import Sources
+
+MAX_SCALARS = 600_000
+MAX_PRODUCT_BYTES = 160_000_000
+MAX_SNAPSHOT_BYTES = 300_000_000
+MAX_STEPS = 2_000_000
+MAX_TRADES = 20_000
+SNAPSHOTS_PER_SITE = 6
+FIGURES_PER_SITE = 200
+NUDGE = 1 + 1e-5
+PLAIN = (int, float, bool)
+
+
+class Recorder:
+    def __init__(self, sources: Sources, detail: int, tamper: dict[str, Any] | None) -> None:
+        self.sources, self.detail, self.tamper = sources, detail, tamper or {}
+        self.calendar = values.Calendar()
+        self.products: dict[str, dict[str, Any]] = {}
+        self.scalars: dict[int, array[float]] = {}
+        self.choices: dict[int, list[Any]] = {}
+        self.figures: dict[int, list[int | None]] = {}
+        self.statements: dict[int, dict[str, Any]] = {}
+        self.calls: set[tuple[int, str, int]] = set()
+        self.books: list[dict[str, Any]] = []
+        self.started: dict[int, int] = {}
+        self.faults: dict[int, str] = {}
+        self.clock = 0
+        self._held: dict[int, tuple[Any, str | None]] = {}
+        self._product_bytes = self._snapshot_bytes = 0
+        self._nudged = set(self.tamper.get("sites", ()))
+
+    # Operations
+
+    def mul(self, site: int, left: Any, right: Any, apply: Callable[[Any, Any], Any] = operator.mul) -> Any:
+        if _is_number(left) and _is_number(right):
+            return self._scalar(site, apply, left, right)
+        if values.library(left) == values.library(right) == "polars" and type(left).__name__ == "Expr":
+            return self._tapped(site, "product", left * right, left, right)
+        return self._paired(site, apply(left, right), lambda: operands.product(left, right))
+
+    def imul(self, site: int, left: Any, right: Any) -> Any:
+        if not values.library(left) or values.library(left) == "polars":
+            return self.mul(site, left, right, operator.imul)
+        before = left.copy()
+        left *= right
+        return self._paired(site, left, lambda: operands.product(before, right))
+
+    def matmul(self, site: int, left: Any, right: Any) -> Any:
+        return self._paired(site, left @ right, lambda: operands.dot(left, right))
+
+    def truediv(self, site: int, left: Any, right: Any) -> Any:
+        return self._priced(site, operator.truediv, left, right)
+
+    def floordiv(self, site: int, left: Any, right: Any) -> Any:
+        return self._priced(site, operator.floordiv, left, right)
+
+    def sub(self, site: int, left: Any, right: Any) -> Any:
+        return self._priced(site, operator.sub, left, right)
+
+    def compare(self, site: int, name: str, left: Any, right: Any) -> Any:
+        if isinstance(left, float) and isinstance(right, float):
+            return self._scalar(site, getattr(operator, name), left, right)
+        return getattr(operator, name)(left, right)
+
+    def use(self, site: int, value: Any) -> Any:
+        return self._scalar(site, _first, value, 1.0) if isinstance(value, float) else value
+
+    def select(self, site: int, source: Any, key: Any) -> Any:
+        result = source[key]
+        if isinstance(result, PLAIN) or not values.library(result):
+            return result
+        return self._paired(site, result, lambda: operands.selection(source, key))
+
+    def method(self, site: int, function: Any, name: str) -> Any:
+        def call(*args: Any, **options: Any) -> Any:
+            result, owner = function(*args, **options), getattr(function, "__self__", None)
+            if type(result).__name__ == "Expr":
+                is_product = name == "mul" and type(args[0]).__name__ == "Expr"
+                return self._tapped(site, "product", result, owner, args[0]) if is_product else result
+            return self._paired(site, result, lambda: operands.method(name, owner, args, options))
+
+        return call
+
+    def then(self, site: int, condition: Any, value: Any) -> Any:
+        is_lazy = type(condition).__name__ == type(value).__name__ == "Expr"
+        return self._tapped(site, "mask", value, condition, value) if is_lazy else value
+
+    def _priced(self, site: int, apply: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        """A ratio or a difference, whose operands may be the prices that a trade was filled at."""
+        if _is_number(left) and _is_number(right):
+            return self._scalar(site, apply, left, right)
+        result = apply(left, right)
+        if values.library(left) in ("numpy", "pandas") and getattr(right, "shape", None) == left.shape:
+            sides = (
+                [values.floats(each) for each in (left, right)] if left.ndim == 1 and len(left) <= MAX_TRADES else []
+            )
+            if sides and sides[0] is not None and sides[1] is not None:
+                log = self._log(site)
+                if len(log) < MAX_SCALARS:
+                    log.frombytes(values.numpy().column_stack(sides).tobytes())
+                if site in self._nudged:
+                    return result * values.numpy().where(self._is_nudged(*sides), NUDGE, 1.0)
+        return result
+
+    def _log(self, site: int) -> array[float]:
+        if site not in self.scalars:
+            self.scalars[site], self.started[site] = array("d"), self.clock
+        return self.scalars[site]
+
+    def _scalar(self, site: int, apply: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        log = self.scalars.get(site) or self._log(site)
+        result = apply(left, right)
+        if self.tamper:
+            if site in self._nudged and self._is_nudged(left, right):
+                result = result * NUDGE
+            elif self.tamper.get("key") == str(site):
+                result = result + self.tamper["amounts"].get(len(log) // 2, 0.0)
+        if len(log) < MAX_SCALARS:
+            log.append(left)
+            log.append(right)
+        return result
+
+    def _is_nudged(self, left: Any, right: Any) -> Any:
+        price = self.tamper["price"]
+        return True if price is None else (left == price) | (right == price)
+
+    def _paired(self, site: int, result: Any, find: Callable[[], list[Pair]]) -> Any:
+        if self._product_bytes > MAX_PRODUCT_BYTES:
+            self.faults[site] = "too many values to record"
+            return result
+        try:
+            for pair in find():
+                context = ",".join(str(line) for _, line in self.sources.project_lines()[1:])
+                key = f"{site}@{context}/{pair.column}"
+                is_first = self.detail and len(self.products.get(key, {}).get("shapes", ())) < 400
+                dates = self.calendar.of(pair.like) if is_first and values.library(pair.like) == "pandas" else None
+                left, right = pair.left.tobytes(), pair.right.tobytes()
+                shape = (len(pair.left), pair.left.size // len(pair.left))
+                amounts = self._record(key, site, pair.kind, left, right, shape, dates)
+                if amounts:
+                    result = pair.disturb(result, values.numpy().array(amounts).reshape(pair.left.shape))
+        except Exception as error:  # The script must run on; the gap in coverage is reported.
+            self.faults[site] = f"{type(error).__name__}: {error}"
+        return result
+
+    def _record(
+        self, key: str, site: int, kind: str, left: bytes, right: bytes, shape: tuple[int, int], dates: Any = None
+    ) -> list[float]:
+        """Keep one evaluation of a product. Gives what to add to each element, if this run disturbs it."""
+        if key not in self.products:
+            lists: dict[str, Any] = {name: [] for name in ("left", "right", "shapes", "dates")}
+            self.products[key] = {"site": site, "kind": kind, "size": 0, "started": self.clock, **lists}
+        product = self.products[key]
+        start, product["size"], product["ended"] = product["size"], product["size"] + len(left) // 8, self.clock
+        product["left"].append(left)
+        product["right"].append(right)
+        product["shapes"].append(shape)
+        product["dates"].append(None if dates is None else dates.tobytes())
+        self._product_bytes += 2 * len(left)
+        if self.tamper.get("key") != key:
+            return []
+        amounts = [self.tamper["amounts"].get(at, 0.0) for at in range(start, product["size"])]
+        return amounts if any(amounts) else []
+
+    def _tapped(self, site: int, kind: str, result: Any, left: Any, right: Any) -> Any:
+        """A polars expression that reports its operands when it is evaluated, in whatever window or group."""
+        polars = sys.modules["polars"]
+        if type(right).__name__ != "Expr" or any(each.meta.has_multiple_outputs() for each in (left, right)):
+            return result
+        key = f"{site}@{','.join(str(line) for _, line in self.sources.project_lines()[1:])}/"
+
+        def tap(columns: Any) -> Any:
+            product, *sides = columns
+            if len(product) > 1 and all(len(each) == len(product) for each in sides) and product.dtype.is_float():
+                one, other = (values.polars_bytes(each) for each in sides)
+                if amounts := self._record(key, site, kind, one, other, (len(product), 1)):
+                    return product + polars.Series(amounts).cast(product.dtype)
+            return product
+
+        options = (
+            {"return_dtype": polars.dtype_of(result), "is_elementwise": True} if hasattr(polars, "dtype_of") else {}
+        )
+        return polars.map_batches([result, left.alias("_left"), right.alias("_right")], tap, **options)
+
+    # Choices and printed figures
+
+    def chooser(self, site: int, function: Any, name: str) -> Any:
+        def call(*args: Any, **options: Any) -> Any:
+            if len(self.choices.get(site, ())) > 2:
+                return function(*args, **options)
+            if function in (max, min, sorted) and len(args) == 1 and not hasattr(args[0], "__len__"):
+                args = (list(args[0]),)
+            result = function(*args, **options)
+            try:
+                choice = operands.winner(name, getattr(function, "__self__", None), args, result)
+            except Exception as error:
+                self.faults[site], choice = f"{type(error).__name__}: {error}", None
+            self.choices.setdefault(site, []).append(choice)
+            self.started.setdefault(site, self.clock)
+            return result
+
+        return call
+
+    def improves(self, site: int, test: Any) -> Any:
+        """One round of `if score > best`. The winner is the last round that passed."""
+        rounds, winner = self.choices.get(site, [(0, "")])[0]
+        self.choices[site] = [(rounds + 1, f"number {rounds + 1}" if test else winner)]
+        self.started[site] = self.clock
+        return test
+
+    def show(self, site: int, value: Any) -> Any:
+        """A figure on its way to the user, before rounding."""
+        shown = self.figures.setdefault(site, [])
+        if len(shown) <= FIGURES_PER_SITE and not isinstance(value, str):
+            shown.append(self._digest(site, value))
+        return value
+
+    # Statements
+
+    def enter(self, site: int) -> None:
+        self._count(site)
+        callers = self.sources.project_lines(2)[1:]
+        if callers:
+            self.calls.add((site, *callers[0]))
+
+    def note(self, site: int, value: Any) -> Any:
+        self.hold(site, value, None)
+        return self.step(site, value) if self.detail == ALL_VALUES else value
+
+    def step(self, site: int, value: Any) -> Any:
+        statement = self.statements.get(site) or self._statement(site)
+        if self.clock < MAX_STEPS:
+            statement["steps"].append((self.clock, self._digest(site, value), value if type(value) in PLAIN else None))
+        return value
+
+    def hold(self, site: int, value: Any, column: str | None) -> None:
+        statement = self._count(site)
+        if statement["count"] > SNAPSHOTS_PER_SITE:
+            self._held[site] = value, column
+        else:
+            statement["snapshots"].append(self._snapshot(site, value, column))
+
+    def _statement(self, site: int) -> dict[str, Any]:
+        self.statements[site] = {"count": 0, "started": self.clock, "snapshots": [], "steps": []}
+        return self.statements[site]
+
+    def _count(self, site: int) -> dict[str, Any]:
+        self.clock += 1
+        statement = self.statements.get(site) or self._statement(site)
+        statement["count"] += 1
+        statement["ended"] = self.clock
+        return statement
+
+    def _digest(self, site: int, value: Any) -> int | None:
+        try:
+            return values.digest(value)
+        except Exception as error:
+            self.faults[site] = f"{type(error).__name__}: {error}"
+            return None
+
+    def _snapshot(self, site: int, value: Any, column: str | None) -> dict[str, Any]:
+        is_lazy = type(value).__name__ == "LazyFrame"
+        if self._snapshot_bytes > MAX_SNAPSHOT_BYTES or (is_lazy and self.detail != ALL_VALUES):
+            return {}
+        try:
+            # Collecting a lazy frame evaluates its products, which is not the script's doing.
+            products, self.products = self.products, {}
+            taken = values.snapshot(value, self.calendar, column)
+        except Exception as error:
+            self.faults[site], taken = f"{type(error).__name__}: {error}", {}
+        self.products = products
+        self._snapshot_bytes += sum(map(len, taken.get("columns", {}).values()))
+        return taken
+
+    def results(self) -> dict[str, Any]:
+        for site, (value, column) in self._held.items():
+            self.statements[site]["snapshots"].append(self._snapshot(site, value, column))
+        return {
+            "products": self.products,
+            "scalars": {site: log.tobytes() for site, log in self.scalars.items()},
+            "choices": self.choices,
+            "figures": {site: shown for site, shown in self.figures.items() if len(shown) <= FIGURES_PER_SITE},
+            "statements": self.statements,
+            "calls": sorted(self.calls),
+            "books": self.books,
+            "started": self.started,
+            "faults": self.faults,
+        }
+
+
+def _first(value: float, _: float) -> float:
+    return value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, PLAIN) or (
+        type(value).__module__ == "numpy"
+        and getattr(value, "dtype", None) is not None
+        and value.ndim == 0
+        and value.dtype.kind in "fiub"
+    )

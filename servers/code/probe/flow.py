@@ -1,0 +1,100 @@
+"""Which lines of the run fed which. It may link too much; the recorded values then say which links mattered."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from holdwater.servers.code.probe.runs import Run, Site
+
+
+class Flow:
+    def __init__(self, run: Run) -> None:
+        self.sites, self.statements = run.sites, run["statements"]
+        self._writers: dict[str, list[int]] = defaultdict(list)
+        self._returns: dict[int, list[int]] = defaultdict(list)
+        self._by_line: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for site in (self.sites[number] for number in self.statements):
+            for symbol in site.writes:
+                self._writers[symbol].append(site.number)
+            if site.kind == "return":
+                self._returns[site.function].append(site.number)
+            for line in range(site.line, site.end + 1) if site.kind != "entry" else ():
+                self._by_line[site.label, line].append(site.number)
+        self._callers: dict[int, list[int]] = defaultdict(list)
+        self._callees: dict[int, list[int]] = defaultdict(list)
+        for function, label, line in run["calls"]:
+            for caller in self.at(label, line):
+                self._callers[function].append(caller)
+                self._callees[caller].append(function)
+        self._sources: dict[int, set[int]] = {}
+
+    def at(self, label: str, line: int) -> list[int]:
+        """The statements that ran on a line, narrowest first."""
+        return sorted(
+            self._by_line.get((label, line), ()), key=lambda each: self.sites[each].end - self.sites[each].line
+        )
+
+    def writers(self, symbols: Iterable[str], reader: int) -> set[int]:
+        """The statements that wrote these symbols before `reader` last ran."""
+        # A `return` or a call ends before the statement that holds it is counted, so ties go either way.
+        last = self.statements.get(reader, {}).get("ended", float("inf"))
+        found = {writer for symbol in symbols for writer in self._writers.get(symbol, ())}
+        return {writer for writer in found if self.statements[writer]["started"] < last}
+
+    def sources(self, number: int) -> set[int]:
+        if number not in self._sources:
+            site = self.sites[number]
+            found = self.writers(site.reads, number) | set(site.controls)
+            found |= {each for function in self._callees[number] for each in self._returns[function]}
+            for caller in self._callers[number]:
+                found |= self.writers(self.sites[caller].reads, caller) | set(self.sites[caller].controls)
+            self._sources[number] = {each for each in found if each in self.statements and each != number}
+        return self._sources[number]
+
+    def feeding(self, operation: Site, side: int) -> set[int]:
+        """The statements behind one side of an operation, leaving out those that only the other side reads."""
+        if operation.kind != "operation":
+            return self.sources(operation.number) if operation.number in self.statements else set()
+        own, other = (self.writers(operation.sides[at], operation.statement) for at in (side, 1 - side))
+        if operation.statement not in self.statements:
+            return own
+        return own | (self.sources(operation.statement) - other)
+
+    def upstream(self, starts: Iterable[int]) -> set[int]:
+        return _closure(starts, self.sources)
+
+    def downstream(self, starts: Iterable[int], through_tests: bool = True) -> set[int]:
+        readers: dict[int, set[int]] = defaultdict(set)
+        for number in self.statements:
+            for source in self.sources(number):
+                readers[source].add(number)
+        return _closure(
+            starts, lambda each: readers[each] if through_tests or self.sites[each].kind != "test" else set()
+        )
+
+    def computed_into_results(self) -> set[int]:
+        """Statements whose values can reach a printed figure or a call by arithmetic, without deciding a branch."""
+        ends = [each for each in self.statements if self._is_outlet(self.sites[each])]
+        return _closure(
+            ends, lambda each: {source for source in self.sources(each) if self.sites[source].kind != "test"}
+        )
+
+    @staticmethod
+    def _is_outlet(site: Site) -> bool:
+        is_call = site.kind == "value" and all(symbol.endswith("*") for symbol in site.writes)
+        return is_call and not site.controls
+
+    def lines(self) -> dict[str, set[int]]:
+        found: dict[str, set[int]] = defaultdict(set)
+        for label, line in self._by_line:
+            found[label].add(line)
+        return found
+
+
+def _closure(starts: Iterable[int], neighbours: Callable[[int], set[int]]) -> set[int]:
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        new = neighbours(pending.pop()) - found
+        found |= new
+        pending += new
+    return found

@@ -1,0 +1,217 @@
+"""Walks back from a decision that knew the future to the first line whose past changed."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from holdwater.servers.code.probe.child.recorder import SNAPSHOTS_PER_SITE
+from holdwater.servers.code.probe.data.market import Market
+from holdwater.servers.code.probe.flow import Flow
+from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.sinks.base import Violation
+from holdwater.servers.code.probe.sinks.decisions import Book
+from holdwater.servers.code.probe.snapshots import Difference, Snapshot, compare
+
+SMALL_TABLE = 30
+UNDATED_SLACK_BARS = 25
+NEVER = 2**62
+
+# `early`: a dated value changed before the cut. `once`: a fitted or summary value changed. `choice`: another
+# candidate won. `step`: the first thing in a loop to differ. `through`: no evidence either way.
+Kind = Literal["early", "once", "choice", "step", "through"]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A line on the way from the future to the decision."""
+
+    site: Site
+    kind: Kind
+    clock: int
+    difference: Difference | None = None
+    next: "Link | None" = None
+
+    @property
+    def line(self) -> int:
+        """In a statement that names several columns, the line of the one that changed."""
+        return self.site.column_lines.get(self.difference.column, self.site.line) if self.difference else self.site.line
+
+
+class Tracer:
+    """`before` and `after` are the unchanged and the altered run, with every value recorded."""
+
+    def __init__(self, before: Run, after: Run, market: Market, cut: int) -> None:
+        self.before, self.after, self.market, self.cut = before, after, market, cut
+        self.flow = Flow(before)
+        self._choices = {before.sites[site].statement: site for site in before["choices"]}
+        self._columns = {
+            name
+            for each in before["statements"].values()
+            for shot in each["snapshots"]
+            for name in shot.get("columns", ())
+        }
+
+    def origin(self, violation: Violation, site: Site) -> Link | None:
+        sink = violation.sink
+        need = self.cut if violation.time is None else violation.time
+        reads = site.sides[sink.side] if site.sides else site.reads
+        wanted = _mentions(reads) | violation.columns
+        starts = self.flow.feeding(site, sink.side) | ({site.number} if site.kind == "return" else set())
+        links = self._walk([(each, need, wanted, self._only_selects(each, reads), None) for each in sorted(starts)])
+        kinds: tuple[Kind, ...] = ("early", "choice", "once", "step")
+        if violation.kind == "same_bar":
+            kinds = ("early", "step") if isinstance(sink, Book) else ("early",)
+        if any(link.kind == "choice" for link in links):
+            kinds = tuple(each for each in kinds if each in ("early", "choice"))
+        return min((link for link in links if link.kind in kinds), key=lambda link: link.clock, default=None)
+
+    def far_ahead(self, starts: set[int], bars: int) -> Link | None:
+        """The first dated value upstream that changed more than `bars` before the cut, whether or not that mattered."""
+        for number in sorted(self.flow.upstream(starts), key=lambda each: self.flow.statements[each]["started"]):
+            link = self._judge(number, NEVER, frozenset(), False)
+            time = link.difference.time if link and link.kind == "early" and link.difference else None
+            if link and time is not None and self.market.bars_between(time, self.cut) > bars:
+                return link
+        return None
+
+    def _walk(self, pending: list[tuple[int, int, frozenset[str], bool, Link | None]]) -> list[Link]:
+        links, seen = [], set()
+        while pending and len(seen) < 20_000:
+            number, need, wanted, is_strict, reader = pending.pop(0)
+            if (number, wanted, is_strict) in seen:
+                continue
+            seen.add((number, wanted, is_strict))
+            if (link := self._judge(number, need, wanted, is_strict)) is None:
+                continue
+            links.append(link := replace(link, next=reader))
+            if link.kind == "choice":
+                continue
+            site, difference = link.site, link.difference
+            if difference and link.kind == "early":
+                need = min(need, difference.time) if difference.time is not None and not difference.rows else need
+            # A value that could not be compared hands on the columns that its reader wanted.
+            own = _mentions(site.reads) | (difference.columns if difference else wanted)
+            pending += [
+                (each, need, own, self._only_selects(each, site.reads), link)
+                for each in sorted(self.flow.sources(number))
+            ]
+        return links
+
+    def _only_selects(self, source: int, reads: list[str]) -> bool:
+        """The reader takes named columns from the source, never the whole of it."""
+        variables = [each for each in self.flow.sites[source].writes if each in reads and ":" in each]
+        is_selected = bool(variables) and not any(each.endswith("*") or f"{each}*" in reads for each in variables)
+        return is_selected and bool(_mentions(reads) & self._columns)
+
+    def _judge(self, number: int, need: int, wanted: frozenset[str], is_strict: bool) -> Link | None:
+        """None if this line cannot have carried the change: it is the same, or changed too late."""
+        site, old = self.flow.sites[number], self.flow.statements[number]
+        new = self.after["statements"].get(number, {"snapshots": [], "steps": []})
+        if choice := self._other_winner(number):
+            return Link(site, "choice", old["started"], choice)
+        if site.kind == "entry" or not new["snapshots"]:
+            return Link(site, "through", old["started"])
+        step = _first_step(old["steps"], new["steps"])
+        pairs = list(zip(old["snapshots"], new["snapshots"], strict=False))
+        is_repeated = old["count"] > SNAPSHOTS_PER_SITE
+        is_filled = any(symbol.endswith("*") for symbol in site.writes) and "columns" in pairs[-1][0]
+        if is_repeated and is_filled:
+            pairs = [(old["snapshots"][-1], new["snapshots"][-1])]
+        elif is_repeated:
+            if step is not None and (
+                step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].get("dates")
+            ):
+                return self._step(site, old, new, step)
+            pairs = [pair for pair in pairs if pair[0].get("dates")]
+            if not pairs:
+                return Link(site, "through", old["started"]) if _is_opaque(old["steps"]) else None
+        found = [link for pair in pairs if (link := self._judge_pair(site, *pair, need, wanted, is_strict))]
+        best = min(
+            found,
+            key=lambda link: (link.kind == "through", (link.difference and link.difference.time) or 0),
+            default=None,
+        )
+        clock = old["steps"][step][0] if step is not None and is_repeated else old["started"]
+        return best and replace(best, clock=clock)
+
+    def _other_winner(self, number: int) -> Difference | None:
+        site = self._choices.get(number)
+        old, new = self.before["choices"].get(site, []), self.after["choices"].get(site, [])
+        if (
+            len(old) == len(new) == 1
+            and old[0]
+            and new[0]
+            and old[0][0] == new[0][0] < len(self.market.timeline) / 4
+            and old != new
+        ):
+            return Difference("", f"candidate {old[0][1]} of {old[0][0]}", f"candidate {new[0][1]}")
+        return None
+
+    def _step(self, site: Site, old: dict[str, Any], new: dict[str, Any], step: int) -> Link:
+        values = [each["steps"][step][2] if step < len(each["steps"]) else None for each in (old, new)]
+        texts = [
+            "another value" if each is None else f"{each:.8g}" if isinstance(each, float) else str(each)
+            for each in values
+        ]
+        kind: Kind = "through" if site.kind == "loop" else "step"
+        return Link(site, kind, old["steps"][step][0], Difference("", *texts) if None not in values else None)
+
+    def _judge_pair(
+        self, site: Site, old: Snapshot, new: Snapshot, need: int, wanted: frozenset[str], is_strict: bool
+    ) -> Link | None:
+        if "columns" not in old or "columns" not in new:
+            if old.get("digest") is not None and old == new:
+                return None
+            if not old.get("text") or old.get("digest") is None:
+                return Link(site, "through", 0)
+            after = new.get("text", "") if new.get("text") != old["text"] else "another"
+            return Link(site, "once", 0, Difference("", old["text"], after))
+        only = wanted & set(old["columns"])
+        if is_strict and not only and len(old["columns"]) > 1:
+            return None
+        if (difference := compare(old, new, self.cut, only)) is None:
+            return None
+        if difference.time is not None:
+            return (
+                Link(site, "early" if difference.time < self.cut else "through", 0, difference)
+                if difference.time <= need
+                else None
+            )
+        return self._judge_undated(site, difference, need)
+
+    def _judge_undated(self, site: Site, difference: Difference, need: int) -> Link | None:
+        """Rows without dates are taken to end with the data, which can only make a change look later than it is."""
+        timeline, rows = self.market.timeline, difference.rows
+        is_loaded = not any(
+            self.flow.statements[each]["snapshots"] and _is_data(self.flow.statements[each]["snapshots"][0])
+            for each in self.flow.upstream([site.number]) - {site.number}
+        )
+        if is_loaded:
+            return Link(site, "through", 0)
+        if rows < SMALL_TABLE or (difference.row == 0 and rows <= len(timeline)):
+            return Link(site, "once" if rows < len(timeline) / 5 else "early", 0, difference)
+        if rows > len(timeline):
+            future = self.market.bars_between(self.cut, NEVER) / len(timeline)
+            return Link(site, "early" if difference.share > future + 0.15 else "through", 0, difference)
+        time = int(timeline[len(timeline) - rows + min(difference.row, rows - 1)])
+        if self.market.bars_between(need, time) > (
+            UNDATED_SLACK_BARS if time >= self.cut and rows < len(timeline) else 1
+        ):
+            return None
+        return Link(site, "early" if time < self.cut else "through", 0, replace(difference, time=time))
+
+
+def _mentions(reads: list[str]) -> frozenset[str]:
+    return frozenset(symbol[1:] for symbol in reads if symbol.startswith("."))
+
+
+def _is_data(snapshot: Snapshot) -> bool:
+    return "columns" in snapshot
+
+
+def _is_opaque(steps: list[Any]) -> bool:
+    return not steps or steps[0][1] is None
+
+
+def _first_step(old: list[Any], new: list[Any]) -> int | None:
+    """The first evaluation of a line that gave another value."""
+    return next((at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one[1] != other[1]), None)

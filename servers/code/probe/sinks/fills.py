@@ -1,0 +1,256 @@
+"""Trades made in the script's own loops: a price, or a bar's return, that enters the account only now and then.
+
+Whether the script trades at a price must not depend on anything known after that price.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from holdwater.servers.code.probe.data.alter import Experiment
+from holdwater.servers.code.probe.data.columns import Floats, Ints, Mask, moved
+from holdwater.servers.code.probe.data.market import (
+    CLOSE,
+    EXACT,
+    FIELDS,
+    FOLLOWER,
+    HIGH,
+    LOW,
+    OPEN,
+    RETURN,
+    Index,
+    Market,
+    Timing,
+)
+from holdwater.servers.code.probe.data.tables import time_of
+from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
+
+PRICE_FIELDS = (CLOSE, OPEN, FOLLOWER, LOW, HIGH)
+ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
+EVERY_BAR = 0.97
+RECENT_BARS = 12
+
+
+class Ledger:
+    """Finds the sites that trade, and knows all those at which a price may enter the results."""
+
+    def __init__(self, base: Run, market: Market, counted: set[int]) -> None:
+        self.base, self.market = base, market
+        self.fills: list[Fill] = []
+        self.routine: set[tuple[int, int]] = set()
+        self.ignored: set[int] = set()
+        for number in base["scalars"]:
+            site = base.sites[number]
+            if site.text == "compare" or site.statement not in counted or not self._read(site):
+                self.ignored.add(number)
+
+    def _read(self, site: Site) -> bool:
+        sides = self.base.operands(str(site.number))
+        assert sides is not None
+        is_relevant = False
+        for side, values in enumerate(sides):
+            distinct = np.unique(values[np.isfinite(values) & (values != 0)])
+            sample = distinct[:: len(distinct) // 100 + 1]
+            if not len(sample):
+                continue
+            if sample[0] < 0 < sample[-1]:
+                if (
+                    site.text in ("use", "mul")
+                    and (timing := self.market.time(values, search=False))
+                    and self._is_occasional(timing.end[timing.known])
+                ):
+                    self.fills.append(Earning(site, side, self, timing))
+                    is_relevant = True
+                continue
+            shares = [self.market.prices(field)[0].holds(sample, sample * EXACT).mean() for field in PRICE_FIELDS]
+            if site.text not in ARITHMETIC or max(shares) < 0.25:
+                continue
+            field = PRICE_FIELDS[int(np.argmax(np.array(shares) * (1.1, 1.1, 1, 1, 1)))]
+            cells = self.market.price_cells(distinct, field)
+            matched = self.market.prices(field)[0].holds(distinct, distinct * EXACT).sum()
+            if not self._is_occasional(cells[cells >= 0], matched, len(values)):
+                self.routine.add((site.number, side))
+                continue
+            is_relevant = True
+            ratio = float(np.nanmedian(sides[1 - side]) / np.nanmedian(values))
+            is_trade = 0.5 < ratio < 2 or site.text == "mul" or (site.text != "sub" and side == 1)
+            if is_trade and (cells >= 0).sum() >= 2:
+                self.fills.append(Fill(site, side, self, field, cells[cells >= 0]))
+        return is_relevant
+
+    def _is_occasional(self, cells: Ints, distinct: int = 0, evaluations: int = 0) -> bool:
+        """Not something that is computed for every bar, as an indicator or a valuation is."""
+        if not len(cells):
+            return True
+        market = self.market
+        moments = market.instants[cells]
+        alike = (market.field == market.field[cells[0]]) & np.isin(market.track, market.track[cells])
+        alike &= (market.instants >= moments.min()) & (market.instants <= moments.max())
+        available = len(np.unique(market.values[alike])) if distinct else int(alike.sum())
+        return (
+            bool(max(distinct, len(cells)) < EVERY_BAR * available and evaluations < EVERY_BAR * alike.sum())
+            or len(cells) < 3
+        )
+
+    @cached_property
+    def levels(self) -> Index:
+        """Prices that the script compares with a later high or low: limits and stops, at which orders rest."""
+        found = [np.empty(0)]
+        for number in (each for each in self.base["scalars"] if self.base.sites[each].text == "compare"):
+            sides = self.base.operands(str(number))
+            assert sides is not None
+            for own, other in (sides, sides[::-1]):
+                cells = np.maximum(*(self.market.price_cells(other, field) for field in (HIGH, LOW)))
+                if (
+                    np.mean([self.market.prices(field)[0].holds(other, other * EXACT).mean() for field in (HIGH, LOW)])
+                    > 0.4
+                ):
+                    earlier = np.maximum(*(self.market.price_cells(own, field) for field in (OPEN, CLOSE)))
+                    found.append(
+                        own[(earlier >= 0) & (cells >= 0) & (self.market.bar[earlier] < self.market.bar[cells])]
+                    )
+        return Index(np.concatenate(found))
+
+    def uses_elsewhere(self, run: Run, other: Run, price: float, other_price: float, own: tuple[int, int]) -> bool:
+        """`run` has the price in its accounts all the same, by another line."""
+        for number in (each for each in run["scalars"] if each not in self.ignored):
+            sides, others = run.operands(str(number)), other.operands(str(number))
+            assert sides is not None
+            for side, values in enumerate(sides):
+                if (number, side) != own and (number, side) not in self.routine and _holds(values, price):
+                    # An exit at the close on which another trade opens excuses nothing, if both runs have it.
+                    is_exit_too = others is not None and _holds(others[side], other_price) and (number, 1 - side) == own
+                    if not is_exit_too:
+                        return True
+        return False
+
+
+def _holds(values: Floats, wanted: float) -> bool:
+    return bool((np.abs(values - wanted) <= 1e-11 * max(abs(wanted), 1)).any())
+
+
+class Fill(Sink):
+    def __init__(self, site: Site, side: int, ledger: Ledger, field: int, cells: Ints) -> None:
+        super().__init__(site, ledger.base, ledger.market)
+        self.side, self.ledger, self.field, self.cells = side, ledger, field, cells
+        self.started = self.base["started"][site.number]
+        self.moments = self.turns = np.unique(self.market.instants[cells]) + 1
+        self.description = f"trades at `{self.name}`"
+        bars = np.sort(cells)
+        if (is_first := np.diff(bars, prepend=-9) > 1).sum() >= 3:
+            self.turns = np.unique(self.market.instants[bars[is_first]]) + 1
+
+    def used(self, run: Run) -> Floats:
+        sides = run.operands(str(self.site.number))
+        return np.empty(0) if sides is None else sides[self.side]
+
+    def decides_as_in(self, run: Run) -> bool:
+        before, after = self.used(self.base), self.used(run)
+        return len(before) == len(after) and not moved(before, after).any()
+
+    @cached_property
+    def _rests(self) -> bool:
+        prices = self.market.values[self.cells]
+        return self.field != OPEN and bool(self.ledger.levels.holds(prices, prices * EXACT).mean() > 0.5)
+
+    def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
+        """The cells just before the cut, with their values in each run."""
+        market = self.market
+        cells = market.prices(self.field)[1]
+        if self.field in (HIGH, LOW):
+            is_recent = market.instants[cells] == experiment.cut - 1
+        else:
+            earliest = market.timeline[max(int(np.searchsorted(market.timeline, experiment.time)) - RECENT_BARS, 0)]
+            is_recent = (market.instants[cells] < experiment.cut) & (time_of(market.instants[cells]) >= earliest)
+        cells = cells[is_recent & (not self._rests)]
+        cells = cells[market.price_cells(market.values[cells], self.field) == cells]
+        return cells, market.values[cells], market.values[cells]
+
+    def check(self, run: Run, experiment: Experiment) -> Violation | None:
+        if experiment.ended:
+            return None
+        self.responded = self.active = self.responded or not self.decides_as_in(run)
+        cells, *values = self._at_stake(run, experiment)
+        runs = self.base, run
+        logs = [self.used(each) for each in runs]
+        has: list[Mask] = [
+            Index(log).holds(each, 1e-11 * np.maximum(np.abs(each), 1)) for log, each in zip(logs, values, strict=True)
+        ]
+        self.cuts_judged += self.responded and bool(self.moments[0] <= experiment.cut)
+        self.same_bar_judged += bool(has[0].any())
+        for at in np.flatnonzero(has[0] != has[1]):
+            lacking = int(has[0][at])
+            # A trade that is still open at the end never shows its entry, so later trades have to follow.
+            if not self._goes_on(logs[lacking], lacking, experiment):
+                continue
+            own = self.site.number, self.side
+            if self.ledger.uses_elsewhere(
+                runs[lacking], runs[1 - lacking], values[lacking][at], values[1 - lacking][at], own
+            ):
+                continue
+            return self._violation(
+                run, experiment, int(cells[at]), bool(lacking), values[1 - lacking][at], logs[1 - lacking]
+            )
+        return None
+
+    def _goes_on(self, log: Floats, is_altered: int, experiment: Experiment) -> bool:
+        if is_altered:
+            return int((~Index(self.used(self.base)).holds(np.unique(log), 0.0)).sum()) >= 2
+        return int((self.moments > experiment.cut).sum()) >= 2
+
+    def _violation(
+        self, run: Run, experiment: Experiment, cell: int, in_base: bool, value: float, log: Floats
+    ) -> Violation:
+        market = self.market
+        time = int(time_of(market.instants[cell]))
+        texts = [self._text(value), "no trade"][:: 1 if in_base else -1]
+        asset = market.tracks[market.track[cell]].asset
+        kind = "same_bar" if time >= experiment.time else "future"
+        violation = Violation(self, experiment, run, kind, time, texts[0], texts[1], asset, in_base=in_base)  # type: ignore[arg-type]
+        violation.price = float(log[np.nanargmin(np.abs(log - value))])
+        return violation
+
+    def _text(self, value: float) -> str:
+        return f"a trade at the {FIELDS[self.field].replace('follower', 'price')}, {value:.8g}"
+
+    def tamper(self, violation: Violation) -> dict[str, Any]:
+        return {"sites": [self.site.number], "price": violation.price}
+
+
+class Earning(Fill):
+    """A bar's return that is added up only under a condition, as in `r if long else 0`."""
+
+    def __init__(self, site: Site, side: int, ledger: Ledger, timing: Timing) -> None:
+        super().__init__(
+            site, side, ledger, int(ledger.market.field[timing.end[timing.known][0]]), timing.start[timing.known]
+        )
+        self.form, self.description = timing.form, f"earns `{self.name}` under a condition"
+        self.tier = SELECTION
+
+    def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
+        market = self.market
+        index, start, end = market.steps(self.field, self.field, 1)
+        chosen = np.flatnonzero(market.instants[start] < experiment.cut)
+        if self.field == RETURN:
+            chosen = chosen[[not market.tracks[each].table.others for each in market.track[end[chosen]]]]
+        timing = Timing(start[chosen], end[chosen], self.form, 1)
+        assert run.cells is not None
+        simple = market.returns(Timing(timing.start, timing.end, "simple", 1), market.values)
+        is_clear = (index.find(simple, EXACT) >= 0) & (simple != 0)
+        return (
+            timing.end[is_clear],
+            market.returns(timing, market.values)[is_clear],
+            market.returns(timing, run.cells)[is_clear],
+        )
+
+    def _violation(
+        self, run: Run, experiment: Experiment, cell: int, in_base: bool, value: float, log: Floats
+    ) -> Violation:
+        violation = super()._violation(run, experiment, cell, in_base, value, log)
+        violation.could_be_a_stop = violation.kind == "same_bar"
+        return violation
+
+    def _text(self, value: float) -> str:
+        return "the bar's return is earned"
