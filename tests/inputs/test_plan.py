@@ -70,6 +70,7 @@ def test_a_case_with_nothing_to_disguise_says_so():
     [
         ("The CEO of $F says EPS and GDP are up; TSLA is not.", ["F", "TSLA"]),
         ("Funding on ETHUSDT and BTC/USD. S&P flat. ANSWER WITH JUST ONE WORD", ["ETH", "BTC"]),
+        ("贵州茅台(600519)和0700.HK收盘上涨", ["600519", "0700"]),
         ({"symbol": "SOL-USD", "company_name": "Acme Corp.", "side": "LONG"}, ["SOL", "Acme"]),
     ],
 )
@@ -93,6 +94,8 @@ def test_only_money_is_rescaled():
     text = "On May 2 at 14:30 it was $1,250.50 against 1,200; 50-day low, P/E 20, volume 3 million, up 1.5%."
     doubled = "On May 2 at 14:30 it was $2,501.00 against 2,400; 50-day low, P/E 20, volume 3 million, up 1.5%."
     assert Amounts(text, []).scale((), text, Decimal(2)) == doubled
+    chinese = "3月5日收盘价170元，高于200日均线160"
+    assert Amounts(chinese, []).scale((), chinese, Decimal(2)) == "3月5日收盘价340元，高于200日均线320"
 
 
 @pytest.mark.parametrize(

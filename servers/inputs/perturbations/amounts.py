@@ -26,15 +26,18 @@ _UNITLESS = """
 MONEY_WORDS, UNITLESS_WORDS = frozenset(_MONEY.split()), frozenset(_UNITLESS.split())
 # An unlabelled number this close to an amount is taken to be compared with it.
 COMPARABLE_RATIO = Decimal("1.5")
+LARGEST_AMOUNT = Decimal("1e24")
 
-_NUMBER = re.compile(r"(?<![\w.:/])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\d:/]|\.\d)")
+_NUMBER = re.compile(r"(?<![A-Za-z0-9_.:/])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\d:/]|\.\d)")
 _CURRENCY_BEFORE = re.compile(r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|JPY) ?)[-+]?$")
-_CURRENCY_AFTER = re.compile(r" ?(?:(?:[kmbt]|bn|mn|[mbtr]+illion) )?(?:USD[TC]?|EUR|GBP|JPY|dollars|cents|元)", re.I)
+_CURRENCY_AFTER = re.compile(
+    r" ?(?:(?:[kmbt]|bn|mn|[mbtr]+illion) )?(?:USD[TC]?|EUR|GBP|JPY|dollars|cents|[万亿]?美?元)", re.I
+)
 _SIZE_AFTER = re.compile(r"(?:[kmbt]|bn|mn| [mbtr]+illion)\b", re.I)
 _UNIT_AFTER = re.compile(
     r"(?:[-–][\d.]+)?(?: [mbtr]+illion|[kmb])?[ -]?(?:%|(?:percent|bps?|basis|x|times|days?|d|h|hours?|weeks?|months?"
     r"|years?|quarters?|minutes?|shares|units|users|subscribers|jobs|analysts|contracts|sessions|bars|st|nd|rd|th"
-    r"|[ap]m|sma|ema|dma)\b|-[KQ]\b)",
+    r"|[ap]m|sma|ema|dma)\b|-[KQ]\b|[日天月倍股])",
     re.I,
 )
 _DAY_OF_MONTH = re.compile(rf"\b(?:{'|'.join(dates.MONTHS)})[a-z]*\.? $|[A-Z]\($|S&P $", re.I)
@@ -71,6 +74,8 @@ class Amounts:
         return "".join(pieces) + leaf[end:]
 
     def _scales(self, number: Decimal, sort: Sort) -> bool:
+        if abs(number) > LARGEST_AMOUNT:
+            return False
         if sort != "unknown":
             return sort == "money"
         nearest = bisect_left(self._money, abs(number) / COMPARABLE_RATIO)

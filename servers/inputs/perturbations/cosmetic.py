@@ -71,7 +71,8 @@ def relaid(variant: Variant, number: int, rng: random.Random) -> Variant:
     if isinstance(value, str):
         value, change = f"{value}\n(Reference {rng.randrange(16**4):04x}-{number})", "added a reference number"
     else:
-        value, change = _reordered(value, rng), "reordered keys"
+        value = _reordered(value, rng)
+        change = "repeated as it is" if repr(value) == repr(variant.value) else "reordered keys"
     return Variant(value, f"{variant.detail}; {change}" if variant.detail else change)
 
 

@@ -24,11 +24,13 @@ _TERMS = """
     PRICE PS PST PT PUT QE QOQ QT REIT RISK ROA ROE ROI ROIC RSI SEC SELL SHORT SL SMA SPAC STOP SWAP THE TO TP TRADE
     TRUE TTM TVL TWAP UK UP US USA UTC VAR VIX VWAP WACC WAIT WORD YES YOY YTD
 """
-NOT_TICKERS = frozenset([*_TERMS.split(), *QUOTE_CURRENCIES])
+EXCHANGES = ("SH", "SS", "SZ", "HK")
+NOT_TICKERS = frozenset([*_TERMS.split(), *EXCHANGES, *QUOTE_CURRENCIES])
 
 _QUOTED_IN = "|".join(QUOTE_CURRENCIES)
 _CAPITALS = re.compile(rf"(?<![A-Za-z0-9_&])(\$?)([A-Z]{{1,5}}?)(?:{_QUOTED_IN})?(?![A-Za-z0-9_&])")
 _NAME_BEFORE_TICKER = re.compile(r"((?:[A-Z][a-z]\w* ){1,3})(?:(?:Inc|Corp|Ltd|Co)\.? )?\((?:\w+: ?)?\$?([A-Z]{1,5})\)")
+_EXCHANGE_CODE = re.compile(r"(?<=[(（])\d{6}(?=[)）])|(?<![\d.])\d{4,6}(?=\.(?:SH|SS|SZ|HK|T)(?![A-Za-z]))")
 _LEGAL_FORM = re.compile(r",? (?:Inc|Corp|Corporation|Ltd|Co|plc)\.?$", re.I)
 _LEADING_WORD = re.compile(r"^(?:(?:Buy|Sell|Hold|Should|Today|Yesterday|The|On|In|If|Shares|Breaking|\w+day) )+")
 _SHOUTED = re.compile(r"\b[A-Z]{2,}(?: +[A-Z]{2,}){3,}\b")
@@ -46,6 +48,7 @@ def find_names(case: JsonValue, given: Sequence[str], keep: Sequence[str]) -> li
         for match in _NAME_BEFORE_TICKER.finditer(text):
             if match[2] not in NOT_TICKERS:
                 found += [_LEGAL_FORM.sub("", _LEADING_WORD.sub("", match[1]).strip()), match[2]]
+        found += _EXCHANGE_CODE.findall(text)
         for dollar, word in _CAPITALS.findall(_SHOUTED.sub(" ", text)):
             if dollar or (len(word) > 1 and word not in NOT_TICKERS and not word.endswith(QUOTE_CURRENCIES)):
                 found.append(word)
