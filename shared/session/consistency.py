@@ -19,9 +19,16 @@ MONTHS_OF_SLACK = 1
 def reconcile(audit: Audit, check: CheckName, judgements: Sequence[Judgement]) -> list[Judgement]:
     if check == "code":
         return weigh_code(judgements, audit.judgements("probe"))
+    if check == "window" and audit.scope.kind == "backtest" and all(_is_a_live_record(each) for each in judgements):
+        reason = "A backtest's window starts at the model's cutoff, and track_record knows of none."
+        judgements = [each.doubted(reason, "Run knowledge_window with the model's cutoff.") for each in judgements]
     if rule := _RULES.get(check):
         return [rule(audit, each) if each.verdict and each.status != "failed" else each for each in judgements]
     return list(judgements)
+
+
+def _is_a_live_record(judgement: Judgement) -> bool:
+    return judgement.entry.tool == "track_record"
 
 
 def _returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:

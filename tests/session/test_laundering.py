@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import holdwater
 from holdwater.shared.schemas.evidence import Holdout, Span
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
@@ -161,3 +162,10 @@ def test_series_that_were_improved_or_shifted_do_not_agree(bench):
     assert "periods" in disagreement(Series(daily.values, daily.dates + 999), daily)
     losses = daily.values < np.quantile(daily.values, 0.02)
     assert disagreement(Series(daily.values[~losses], daily.dates[~losses]), daily)
+
+
+def test_a_backtest_cannot_skip_the_cutoff_by_posing_as_a_live_record(make_bench):
+    bench = make_bench(kind="backtest", model_role="decides", trials=1)
+    dates = {"start": "2005-01", "end": "2024-12", "target_sharpe": 1, "audit_id": bench.id}
+    assert holdwater.track_record(**dates).audit.check_status == "inconclusive"
+    assert holdwater.knowledge_window(cutoff="2010-01", **dates).audit.check_status == "passed"
