@@ -14,11 +14,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from arch.bootstrap import SPA
+from scipy.integrate import fixed_quad
+from scipy.stats import norm
 
 import holdwater
 from holdwater.shared.stats.bootstrap import max_test
 
 DAYS, VARIANTS, RESAMPLES = 2520, 1000, 1000
+BEST_T = 3.3  # Its p-value is far from both 0 and 1.
 REQUIRED_RATIO = 20
 
 
@@ -32,10 +35,16 @@ def timed(call, repeats=3):
     return min(times), answer
 
 
+def exact_p_value(t):
+    """For normal variants correlated at 0.5, by quadrature over their common factor."""
+    below = fixed_quad(lambda common: norm.cdf(t * 2**0.5 - common) ** VARIANTS * norm.pdf(common), -8, 8, n=300)
+    return 1 - below[0]
+
+
 def main() -> int:
     rng = np.random.default_rng(0)
     values = 0.007 * (rng.standard_normal((DAYS, VARIANTS)) + rng.standard_normal((DAYS, 1)))
-    values[:, 0] += 3.3 * values[:, 0].std() / DAYS**0.5 - values[:, 0].mean()  # A p-value far from both 0 and 1.
+    values[:, 0] += BEST_T * values[:, 0].std() / DAYS**0.5 - values[:, 0].mean()
     frame = pd.DataFrame(values, pd.bdate_range("2010-01-01", periods=DAYS)).add_prefix("v")
 
     def arch_p_value():
@@ -59,7 +68,8 @@ def main() -> int:
 
     tracemalloc.start()
     holdwater.audit_sweep(frame)
-    print(f"\nPeak allocation by Python and numpy: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+    print(f"\nExact p-value: {exact_p_value(BEST_T):.3f}")
+    print(f"Peak allocation by Python and numpy: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
     return 0 if peer / rows["audit_sweep, from a data frame"][0] >= REQUIRED_RATIO else 1
 
 

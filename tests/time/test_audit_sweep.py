@@ -36,6 +36,12 @@ def test_noise_has_no_edge():
     assert (result.reading.rows_used, result.n_variants) == (1260, 20)
 
 
+def test_an_undated_table_gets_the_same_p_value_and_says_what_it_assumed():
+    undated = holdwater.audit_sweep(sweep().to_csv(index=False))
+    assert undated.p_value == pytest.approx(holdwater.audit_sweep(sweep()).p_value)
+    assert any("as if daily" in caveat for caveat in undated.caveats)
+
+
 def test_a_planted_edge_survives():
     result = holdwater.audit_sweep(planted(2), trials=20)
     assert (result.verdict, result.status, result.best, result.edge_window) == ("survives", "passed", "v3", None)

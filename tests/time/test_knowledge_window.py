@@ -169,6 +169,17 @@ def test_an_earlier_cutoff_does_not_replace_a_failure(open_audit):
     audit_id = open_audit(trials=1)
     window(cutoff="2025-06", audit_id=audit_id)
     assert window(cutoff="2015-01", audit_id=audit_id).audit.check_status == "failed"
+    assert window(cutoff="2015-01", start="2020-02", audit_id=audit_id).audit.check_status == "failed"
+    assert holdwater.track_record(**SPAN, audit_id=audit_id).audit.check_status == "failed"
+
+
+def test_running_forward_or_retiring_a_mistake_does_replace_a_failure(open_audit):
+    audit_id = open_audit(trials=1)
+    window(cutoff="2020-06", end="2020-06", audit_id=audit_id)
+    assert window(cutoff="2020-06", audit_id=audit_id).audit.check_status == "passed"
+    mistake = window(cutoff="2026-06", audit_id=audit_id).audit.evidence_id
+    holdwater.retire_evidence(audit_id=audit_id, evidence_id=mistake, reason="The cutoff's year was mistyped.")
+    assert window(cutoff="2020-06", audit_id=audit_id).audit.check_status == "passed"
 
 
 def test_a_raised_count_rejudges_the_window(open_audit, check_of):

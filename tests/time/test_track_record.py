@@ -61,4 +61,5 @@ def test_moving_the_pick_earlier_replaces_nothing(open_audit):
     moved = holdwater.track_record(**call, picked="2020-06")
     assert (moved.verdict, moved.audit.check_status) == ("sufficient", "inconclusive")
     holdwater.track_record(**call)
+    call["start"] = "2020-02"
     assert holdwater.track_record(**call, picked="2020-06").audit.check_status == "inconclusive"

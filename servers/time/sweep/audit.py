@@ -1,6 +1,7 @@
 """The sweep audit from a caller's arguments: read the table and its benchmark, then judge it."""
 
 import difflib
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +15,8 @@ from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
 from holdwater.shared.tables import DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
 from holdwater.shared.text import quote
+
+TAKEN_AS_DAILY = "With no dates or freq, Sharpe ratios are annualised as if daily. No p-value depends on that."
 
 
 class SweepArgs(EvidenceArgs):
@@ -34,15 +37,7 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
 
     `audited` is the series that an audit already holds: if it is one of the variants, that one was selected.
     """
-    read = read_return_matrix(
-        args.returns,
-        "returns",
-        freq=args.freq,
-        units=args.units,
-        input_kind=args.input_kind,
-        date_order=args.date_order,
-        exclude=[args.benchmark],
-    )
+    read = _read(args)
     matrix = read.daily()
     values, dates, benchmark, benchmark_reading = matrix.values, matrix.dates, None, None
     if args.benchmark is not None:
@@ -62,6 +57,27 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
         selected=_column_of(audited, matrix) if args.selected is None else _find(matrix, str(args.selected)),
     )
     return sweep, matrix, read.reading, benchmark_reading
+
+
+def _read(args: SweepArgs) -> ReturnMatrix:
+    read = partial(
+        read_return_matrix,
+        args.returns,
+        "returns",
+        units=args.units,
+        input_kind=args.input_kind,
+        date_order=args.date_order,
+        exclude=[args.benchmark],
+    )
+    try:
+        return read(freq=args.freq)
+    except InputError as error:
+        if args.freq is not None or "the frequency is unknown" not in error.cause:
+            raise
+    # No test here depends on the frequency, so the lack of one is no reason to refuse.
+    matrix = read(freq="daily")
+    matrix.reading.notes.append(TAKEN_AS_DAILY)
+    return matrix
 
 
 def _column_of(audited: Series | None, matrix: ReturnMatrix) -> int | None:

@@ -1,6 +1,6 @@
 """audit_sweep: is the best of these variants more than the luck of the search?"""
 
-from holdwater.servers.time.sweep.audit import SweepArgs, read_sweep
+from holdwater.servers.time.sweep.audit import TAKEN_AS_DAILY, SweepArgs, read_sweep
 from holdwater.servers.time.sweep.judge import judge_sweep
 from holdwater.servers.time.sweep.result import SweepResult
 from holdwater.shared.text import UNTRUSTED
@@ -14,6 +14,8 @@ def run(args: SweepArgs, call: Call) -> Outcome[SweepResult]:
     result.reading, result.benchmark_reading = reading, benchmark_reading
     if left_out := len(matrix.values) - len(sweep.values):
         result.caveats.append(f"{left_out:,} periods that the benchmark lacks were left out.")
+    if TAKEN_AS_DAILY in reading.notes:
+        result.caveats.append(TAKEN_AS_DAILY)
     result.caveats += [*reading.warnings(), *(benchmark_reading.warnings() if benchmark_reading else []), UNTRUSTED]
     return Outcome(result, evidence, {} if column is None else {"returns": matrix.column(column).series()})
 

@@ -9,7 +9,7 @@ def run(args: WindowArgs, call: Call) -> Outcome[WindowResult]:
     trials = call.trials(args.trials, args.trial_grid)
     if call.audit is None:
         return Outcome(*judge_window(args, trials))
-    return Outcome(*judge_window(args, trials, InAudit(call.audit.observed_sharpe), call.audit.returns()))
+    return Outcome(*judge_window(args, trials, InAudit.of(call.audit), call.audit.returns()))
 
 
 TOOL = Tool(

@@ -6,7 +6,7 @@ from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 
 def run(args: RecordArgs, call: Call) -> Outcome[RecordResult]:
-    audit = InAudit(call.audit.observed_sharpe) if call.audit else None
+    audit = InAudit.of(call.audit) if call.audit else None
     return Outcome(*judge_record(args, call.trials(args.trials), audit))
 
 

@@ -18,6 +18,7 @@ from holdwater.servers.time.window.length import (
     TargetSharpe,
     TThreshold,
     count_caveats,
+    hold_to_earlier,
     measure,
     measure_the_search,
     power_caveat,
@@ -140,13 +141,19 @@ def judge_window(
         status=result.status,
         reason=reason + flag,
         basis=fingerprint("window", start, end),
+        about=["the model's cutoff"],
         # The cutoff is a setting: naming an earlier one later must not erase what the first showed.
-        bar={"t_threshold": bar.t, "target_sharpe": -args.target_sharpe, "cutoff": total - clean},
+        bar={
+            "t_threshold": bar.t,
+            "target_sharpe": -args.target_sharpe,
+            "cutoff": cutoff.month if clean < total else 0,
+        },
         holdout=Holdout(
             months=clean, target_sharpe=args.target_sharpe, t_threshold=bar.t, first_clean=result.first_clean_month
         ),
         span=Span(start=result.start, end=result.end),
     )
+    hold_to_earlier(evidence, audit.earlier if audit else (), "cutoff")
     return result, evidence
 
 

@@ -1,17 +1,22 @@
 """Whether a stretch of unseen months is long enough, for both the knowledge window and the track record."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import EvidenceResult, Model, Status
+from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce
 from holdwater.shared.stats.counts import first_count
 from holdwater.shared.stats.power import corrected_t, months_needed, whole_months
 from holdwater.shared.text import counted, escape_markdown
+
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
 
 LengthVerdict = Literal["no_holdout", "underpowered", "sufficient"]
 LOWEST_T_IN_AUDIT = 2.0
@@ -62,6 +67,11 @@ class InAudit:
     """What an audit holds the caller to."""
 
     observed_sharpe: float | None = None
+    earlier: Sequence[Evidence] = ()  # The window check's evidence that still counts.
+
+    @classmethod
+    def of(cls, audit: "Audit") -> Self:
+        return cls(audit.observed_sharpe, [entry.evidence for entry in audit.standing("window")])
 
 
 @dataclass
@@ -113,6 +123,13 @@ def set_bar(sharpe: float, t: float, trials: TrialsInForce, effective: float | N
             f"observed Sharpe, {audit.observed_sharpe:.2f}."
         )
     return bar
+
+
+def hold_to_earlier(evidence: Evidence, earlier: Iterable[Evidence], setting: str) -> None:
+    """Shifting the dates must not make an earlier cutoff or pick new evidence, so it is filed as the same data."""
+    for each in earlier:
+        if each.about == evidence.about and each.bar.get(setting, 0) > evidence.bar[setting]:
+            evidence.basis = each.basis
 
 
 def _check_effective(effective: float, trials: TrialsInForce) -> None:

@@ -20,6 +20,11 @@ class Date:
     def __str__(self) -> str:
         return self.day.isoformat() if self.day else month_text(self.month)
 
+    @property
+    def close(self) -> float:
+        """Where the day or the month ends, in months. Good for ordering only."""
+        return self.month + (self.day.day / 31 if self.day else 1)
+
     def is_before(self, other: "Date") -> bool:
         return self.day < other.day if self.day and other.day else self.month < other.month
 

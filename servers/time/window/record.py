@@ -16,6 +16,7 @@ from holdwater.servers.time.window.length import (
     TargetSharpe,
     TThreshold,
     count_caveats,
+    hold_to_earlier,
     measure,
     measure_the_search,
     power_caveat,
@@ -113,8 +114,9 @@ def judge_record(
         status=result.status,
         reason=reason,
         basis=fingerprint("record", result.start, result.end),
+        about=["the pick"],
         # The pick is a setting: a second call that moves it earlier, or leaves it out, must not replace the first.
-        bar={"t_threshold": bar.t, "target_sharpe": -args.target_sharpe, "picked": shown_months if since else 0},
+        bar={"t_threshold": bar.t, "target_sharpe": -args.target_sharpe, "picked": picked.close if picked else 0},
         holdout=Holdout(
             months=since_months if since else shown_months,
             target_sharpe=args.target_sharpe,
@@ -123,6 +125,7 @@ def judge_record(
         ),
         span=Span(start=result.start, end=result.end),
     )
+    hold_to_earlier(evidence, audit.earlier if audit else (), "picked")
     return result, evidence
 
 
