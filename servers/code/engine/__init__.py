@@ -1,0 +1,1 @@
+"""The abstract interpreter. It reads syntax trees, and never imports or runs the code."""

@@ -1,0 +1,167 @@
+"""Calling the project's own functions and classes, and reading their attributes."""
+
+from __future__ import annotations
+
+import ast
+
+from holdwater.servers.code.domain.columns import opaque
+from holdwater.servers.code.domain.flow import as_data, combine, is_series, join_all
+from holdwater.servers.code.domain.timing import Site
+from holdwater.servers.code.domain.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Data,
+    External,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Module,
+    Partial,
+    Scope,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.engine.branches import NORMAL
+from holdwater.servers.code.engine.iteration import yielded
+from holdwater.servers.code.engine.names import member
+from holdwater.servers.code.engine.state import Activation, Call, Run
+from holdwater.servers.code.libraries import dispatch, frameworks
+
+MAX_DEPTH = 14
+MAX_DEPTH_UNCALLED = 6
+
+
+def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    if isinstance(callee, Function):
+        return call_function(run, callee, args, kwargs, node)
+    if isinstance(callee, Partial):
+        return invoke(run, callee.function, [*callee.args, *args], callee.kwargs | kwargs, node)
+    if isinstance(callee, External):
+        return dispatch.call_external(Call(run, callee.path, args, kwargs, run.site(node)))
+    if isinstance(callee, Class):
+        return instantiate(run, callee, args, kwargs, node)
+    if isinstance(callee, Instance) and callee.of is not None:
+        for name in ("__call__", "forward"):
+            if callee.of.find(name):
+                return invoke(run, attribute(run, callee, name, node), args, kwargs, node)
+    if isinstance(callee, Handle) and callee.tag == "method":
+        return call_method(run, callee.state["of"], callee.state["name"], args, kwargs, node)
+    return dispatch.call_value(callee, Call(run, "__call__", args, kwargs, run.site(node)))
+
+
+def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    if isinstance(owner, Instance) and name not in owner.attrs and not (owner.of and owner.of.find(name)):
+        return dispatch.call_inherited(owner, Call(run, name, args, kwargs, run.site(node)))
+    if isinstance(owner, Instance | Class | Module | External) or (isinstance(owner, Handle) and owner.tag == "super"):
+        return invoke(run, attribute(run, owner, name, node), args, kwargs, node)
+    return dispatch.call_method(owner, Call(run, name, args, kwargs, run.site(node)))
+
+
+def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    definition = function.node
+    run.called.add(Site(function.scope.file, definition))
+    recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
+    if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.orphan else MAX_DEPTH):
+        call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
+        return combine(call.operands()) if recursive else dispatch.unfollowed(call, "calls are nested too deeply here")
+    scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
+    activation = Activation(function, len(run.guards), len(run.loops))
+    caller, statement = run.scope, run.statement
+    run.scope = scope
+    run.stack.append(activation)
+    try:
+        _bind_arguments(run, function, args, kwargs)
+        if isinstance(definition, ast.Lambda):
+            return run.evaluate(run, definition.body)
+        if run.execute(run, definition.body) == NORMAL:
+            activation.returns.append(NONE)
+    finally:
+        run.stack.pop()
+        del run.guards[activation.guards :]
+        run.scope, run.statement = caller, statement
+    if activation.generates:
+        return yielded(activation)
+    return join_all(activation.returns)
+
+
+def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:
+    spec, names = function.node.args, run.scope.names
+    positional = spec.posonlyargs + spec.args if spec.posonlyargs else spec.args
+    for parameter, value in zip(positional, args, strict=False):
+        names[parameter.arg] = value
+    left = dict(kwargs)
+    unknown = left.pop("**", None)
+    defaults: list[ast.expr | None] = [*[None] * (len(positional) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+    for parameter, default in zip(positional + spec.kwonlyargs, defaults, strict=True):
+        name = parameter.arg
+        if name in left:
+            names[name] = left.pop(name)
+        elif name not in names:
+            found = run.evaluate(run, default) if default is not None else opaque(name)
+            if unknown is not None and isinstance(found, Const) and type(found.value) in (int, float):
+                found = Data(as_data(unknown).reads if not is_series(as_data(unknown)) else (), lin=run.fresh("$"))
+            names[name] = found
+    if spec.vararg:
+        names[spec.vararg.arg] = Seq.of(args[len(positional) :])
+    if spec.kwarg:
+        names[spec.kwarg.arg] = Map(dict(left.items()))
+
+
+def fields_of(cls: Class) -> list[str]:
+    return [
+        statement.target.id
+        for each in reversed(cls.lineage())
+        for statement in each.node.body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    ]
+
+
+def instantiate(run: Run, cls: Class, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    instance = Instance(cls, {})
+    frameworks.prepare(run, instance, args, kwargs)
+    if cls.find("__init__"):
+        invoke(run, attribute(run, instance, "__init__", node), [] if "datas" in instance.attrs else args, kwargs, node)
+    else:
+        fields = fields_of(cls)
+        instance.attrs |= dict(zip(fields, args, strict=False)) | kwargs
+        if any(base.endswith("NamedTuple") for base in cls.external_bases()):
+            return Seq({"items": tuple(attribute(run, instance, name, node) for name in fields)}, tuple(fields))
+        if cls.find("__post_init__"):
+            invoke(run, attribute(run, instance, "__post_init__", node), [], {}, node)
+    return frameworks.finish(run, instance, node)
+
+
+def _bound(run: Run, found: Value, instance: Value | None, cls: Class, node: ast.AST) -> Value:
+    if not isinstance(found, Function) or found.style == "staticmethod":
+        return found
+    if found.style == "classmethod":
+        return Partial(found, (cls,))
+    if instance is None:
+        return found
+    return call_function(run, found, [instance], {}, node) if found.style == "property" else Partial(found, (instance,))
+
+
+def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
+    if isinstance(owner, Instance):
+        found = owner.attrs.get(name)
+        if found is not None:
+            return found
+        if owner.of is not None and (found := owner.of.find(name)) is not None:
+            return _bound(run, found, owner, owner.of, node)
+        if name == "__dict__":
+            return Map(dict(owner.attrs.items()))
+        found = owner.attrs[name] = opaque("self." + name)
+        return found
+    if isinstance(owner, Class):
+        found = owner.find(name)
+        return _bound(run, found, None, owner, node) if found else Const(owner.node.name) if name == "__name__" else UNKNOWN
+    if isinstance(owner, Module):
+        return member(run, owner, name)
+    if isinstance(owner, Handle) and owner.tag == "super":
+        cls, instance = owner.state["class"], owner.state["self"]
+        found = next((each.names[name] for each in cls.lineage()[1:] if name in each.names), None)
+        return _bound(run, found, instance, cls, node) if found else External("builtins.object")
+    return dispatch.attribute(run, owner, name, run.site(node))

@@ -1,0 +1,173 @@
+"""Following one file: its top level as a script, then each function that nothing has called."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from holdwater.servers.code.domain.columns import opaque
+from holdwater.servers.code.domain.linear import ZERO, Lin
+from holdwater.servers.code.domain.timing import Site
+from holdwater.servers.code.domain.values import Class, Const, Data, Frame, Function, Instance, Scope, Value
+from holdwater.servers.code.engine import calls, expressions, loops, statements, targets
+from holdwater.servers.code.engine.project import Project, Source
+from holdwater.servers.code.engine.state import Leak, Loop, OutOfBudgetError, Run
+from holdwater.servers.code.libraries.frameworks import engine_of
+from holdwater.servers.code.rules import earnings, hygiene, wording
+from holdwater.servers.code.rules.outputs import check_outputs
+
+SCRIPT_STEPS = 600_000
+FUNCTION_STEPS = 100_000
+FILE_STEPS = 2_500_000
+BAR_INDEX = re.compile(r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)")
+TABLE_NAME = re.compile(r"df|data|dataframe|prices?|close|high|low|open_?|volume|bars|ohlcv?|series|returns|X|y")
+FREQTRADE_STEPS = ("populate_indicators", "populate_entry_trend", "populate_buy_trend", "populate_exit_trend", "populate_sell_trend")
+FREQTRADE_ORDERS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
+
+
+@dataclass
+class Followed:
+    """What following one file showed."""
+
+    leaks: list[Leak] = field(default_factory=list)
+    unfollowed: dict[Site, str] = field(default_factory=dict)
+    sweeps: dict[Site, int] = field(default_factory=dict)
+    used: set[Site] = field(default_factory=set)  # functions whose results were followed to a profit or a model
+    calls_llm: Site | None = None
+
+
+def follow(project: Project, path: str) -> Followed:
+    source = project.source(path)
+    scope = Scope(path, {"__name__": Const("__main__")})
+    run = Run(project, scope, calls.invoke, expressions.evaluate, statements.execute, targets.assign, loops.collect)
+    run.modules[path] = scope
+    entries = _Entries(run, source)
+    entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, source.tree.body))
+    has_sinks = "model" in run.facts or any(bet.totals or bet.stance for bet in run.bets)
+    used = set(run.called) if has_sinks else set()
+    if not has_sinks:
+        frames = [(name, value) for name, value in scope.names.items() if isinstance(value, Data | Frame)]
+        check_outputs(run, Site(path, source.tree), "", frames, None, script=True)
+        run.called.clear()
+    entries.uncalled()
+    leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
+    leaks = [leak for leak in leaks if leak.root is None or leak.site not in run.excused or leak.severity == "high"]
+    profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
+    if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
+        leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
+    return Followed(leaks, run.unfollowed, run.sweeps, used, hygiene.language_model_use(source))
+
+
+def _mentions_costs(run: Run) -> bool:
+    return any(re.search(r"(?i)commission|slippage|fee|cost", run.project.source(path).text) for path in run.modules)
+
+
+class _Entries:
+    def __init__(self, run: Run, source: Source) -> None:
+        self.run, self.source = run, source
+        self.top = run.scope
+        self.steps_left = FILE_STEPS
+        self.mentions = Counter(re.findall(r"\w+", source.text))
+
+    def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
+        """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
+        run = self.run
+        run.steps = allowed = min(steps, self.steps_left)
+        try:
+            action()
+        except (OutOfBudgetError, RecursionError) as error:
+            why = "is nested too deeply" if isinstance(error, RecursionError) else "takes too many steps"
+            run.unfollowed[Site(self.source.path, node)] = f"the code {why} to follow to its end"
+        finally:
+            self.steps_left -= allowed - max(run.steps, 0)
+            run.scope, run.journal, run.callback, run.orphan, run.variants = self.top, None, None, None, 1
+            run.stack, run.guards, run.loops = [], [], []
+
+    def _in_order(self, values: list[Value]) -> list[Function]:
+        """Callers before their helpers, which are the functions that are mentioned more than once."""
+        own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
+        return sorted(own, key=lambda function: self.mentions[function.name] > 1)
+
+    def uncalled(self) -> None:
+        values = list(self.top.names.values())
+        classes = [value for value in values if isinstance(value, Class)]
+        functions = self._in_order(values)
+        for function in functions:
+            if self.mentions[function.name] == 1:
+                self._enter(function, None)
+        for cls in classes:
+            self._enter_class(cls)
+        for function in reversed(functions):
+            self._enter(function, None)
+
+    def _is_called(self, function: Function) -> bool:
+        return Site(function.scope.file, function.node) in self.run.called
+
+    def _enter_class(self, cls: Class) -> None:
+        run = self.run
+        methods = self._in_order(list(cls.names.values()))
+        if all(map(self._is_called, methods)):
+            return
+        if engine_of(cls) and cls not in run.driven:
+            self.attempt(cls.node, FUNCTION_STEPS, lambda: calls.instantiate(run, cls, [], {}, cls.node))
+            return
+        instance = Instance(cls, {})
+        for name in ("__init__", "__post_init__"):
+            if isinstance(setup := cls.find(name), Function):
+                self._enter(setup, instance, again=True)
+        if any(name in cls.names for name in FREQTRADE_STEPS[1:]):
+            self.attempt(cls.node, FUNCTION_STEPS, lambda: self._freqtrade(cls, instance))
+        for method in methods:
+            self._enter(method, instance)
+
+    def _freqtrade(self, cls: Class, instance: Instance) -> None:
+        """The engine hands one frame from step to step, and trades on its entry and exit columns."""
+        run = self.run
+        frame: Value = opaque("dataframe")
+        for name in FREQTRADE_STEPS:
+            if isinstance(step := cls.find(name), Function):
+                run.orphan = step
+                result = calls.call_function(run, step, [instance, frame, opaque("metadata")], {}, step.node)
+                frame = result if isinstance(result, Frame) else frame
+        if isinstance(frame, Frame):
+            orders = Frame({name: frame.cols[name] for name in FREQTRADE_ORDERS if name in frame.cols}, None, frame.rows)
+            check_outputs(run, Site(self.source.path, cls.node), "entry signal", [("", orders)], None, traded=True)
+
+    def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
+        if again or not self._is_called(function):
+            self.attempt(function.node, FUNCTION_STEPS, lambda: self._call(function, instance))
+
+    def _call(self, function: Function, instance: Instance | None) -> None:
+        run, spec = self.run, function.node.args
+        run.orphan = function
+        args: list[Value] = []
+        if instance is not None and instance.of is not None and function.style != "staticmethod":
+            args = [instance.of if function.style == "classmethod" else instance]
+        parameters = [*spec.posonlyargs, *spec.args]
+        defaults = [*[None] * (len(parameters) - len(spec.defaults)), *spec.defaults]
+        given: dict[str, Value] = {}
+        now: Lin | None = None
+        for parameter, default in list(zip(parameters, defaults, strict=True))[len(args) :]:
+            name = parameter.arg
+            if default is None and now is None and BAR_INDEX.fullmatch(name):
+                now = run.fresh("@")
+                run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
+                given[name] = Data(lin=now)
+            elif default is None or (isinstance(default, ast.Constant) and default.value is None and TABLE_NAME.fullmatch(name)):
+                given[name] = opaque(name)
+        before = dict(instance.attrs) if instance is not None else {}
+        widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
+        result = calls.call_function(run, function, args, given, function.node)
+        outputs = [("", result), *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols)]
+        for name, value in instance.attrs.items() if instance is not None else ():
+            if isinstance(value, Frame) and value is before.get(name):
+                changed = {key: data for key, data in value.cols.items() if widths[name].get(key) is not data}
+                outputs.append((name, Frame(changed, None, value.rows)))
+            elif value is not before.get(name):
+                outputs.append((name, value))
+        owner = function.owner.node.name if function.owner is not None else ""
+        plain = owner if function.name.startswith("__") or wording.is_chart(owner) or wording.is_outcome(owner) else ""
+        check_outputs(run, Site(function.scope.file, function.node), f"{plain} {function.name}", outputs, now)

@@ -1,0 +1,142 @@
+"""Loops. A bar loop is followed for consecutive bars, so state carried between passes is one bar older."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from holdwater.servers.code.domain.flow import as_data, with_rows
+from holdwater.servers.code.domain.linear import LENGTH, ZERO, Lin
+from holdwater.servers.code.domain.timing import CLOSE, Cause, Read, Site
+from holdwater.servers.code.domain.values import SCORE, SWEPT, Const, Data, Instance, Seq, Value
+from holdwater.servers.code.engine.branches import BREAK, NORMAL, RAISE, RETURN
+from holdwater.servers.code.engine.iteration import MAX_UNROLLED, Bars, Items, Iteration
+from holdwater.servers.code.engine.state import Loop, Run
+from holdwater.servers.code.operations.storing import grow
+
+MAX_NAMED_ITEMS = 80
+MAX_VARIANTS_FOLLOWED = 24
+UNCOUNTED = -1
+
+
+def repeat(run: Run, iteration: Iteration, body: Callable[[Value], int]) -> int:
+    """Follow a loop's body. Gives how the loop ended."""
+    return _over_bars(run, iteration, body) if isinstance(iteration, Bars) else _over_items(run, iteration, body)
+
+
+def _is_setting(value: Value, depth: int = 0) -> bool:
+    """A number or a model, or a group that holds one. Names and tables are not variants of a strategy."""
+    if isinstance(value, Const):
+        return isinstance(value.value, int | float)
+    if isinstance(value, Seq) and depth < 2:
+        return any(_is_setting(item, depth + 1) for item in value.items)
+    if isinstance(value, Data):
+        return value.lin is not None and value.kind is None
+    return not as_data(value).reads
+
+
+def is_sampled(items: Items, run: Run) -> bool:
+    """Whether only the ends of a long list are followed."""
+    count = len(items.values)
+    if all(isinstance(value, Const) and isinstance(value.value, str) for value in items.values):
+        return count > MAX_NAMED_ITEMS
+    return count > 2 and (count > MAX_UNROLLED or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
+
+
+def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
+    values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
+    outer, depth = run.variants, len(run.guards)
+    count = len(items.values) if items.exact else items.count
+    if values and count != 1 and _is_setting(values[-1]):
+        run.variants = outer * count if count else -abs(outer)
+    try:
+        for value in values:
+            ending = body(value)
+            del run.guards[depth:]
+            if ending == BREAK:
+                break
+            if ending in (RETURN, RAISE):
+                return ending if items.exact else NORMAL
+    finally:
+        run.variants = outer
+    return NORMAL
+
+
+def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
+    k = run.fresh("@")
+    loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k)
+    outer, depth, tick = run.variants, len(run.guards), run.tick
+    most = (3, 2, 1)[min(len(run.loops), 2)]
+    run.loops.append(loop)
+    if bars.count and bars.count <= 500 and bars.first != ZERO and len(run.loops) == 1:
+        run.variants = outer * bars.count
+    try:
+        for number in range(most):
+            position = k + number * bars.step
+            loop.now = bars.first + position
+            run.tick = run.new_base()
+            run.skipped_arm = False
+            ending = body(bars.item(position))
+            del run.guards[depth:]
+            # A further pass can reach more only if a constant kept this one out of a branch.
+            if ending in (BREAK, RETURN, RAISE) or (number and not run.skipped_arm):
+                break
+    finally:
+        run.loops.pop()
+        run.variants, run.tick = outer, tick
+        _close(run, loop)
+        if outer != 1:
+            _final_figures(run, loop)
+    return NORMAL
+
+
+def _close(run: Run, loop: Loop) -> None:
+    """Lists filled by the loop now run to its end."""
+    for target in loop.grown:
+        timeline = target.timeline
+        if timeline is not None and timeline.rows is not None:
+            rows = timeline.rows._replace(hi=loop.stop or LENGTH)
+            if run.loops and target not in run.loops[-1].grown and rows.lo.has("@"):
+                run.loops[-1].grown.append(target)
+            run.write(target.state, "timeline", with_rows(timeline, rows))
+
+
+def _final_figures(run: Run, loop: Loop) -> None:
+    """What a variant's bar loop leaves behind, such as its cash, is that variant's score over the loop's rows."""
+    holder = run.scope.names.get("self")
+    last = (loop.stop or LENGTH) - 1
+    for names in (run.scope.names, holder.attrs if isinstance(holder, Instance) else {}):
+        for name, value in list(names.items()):
+            if isinstance(value, Data) and value.rows is None and any(r.at.weight(loop.cursor) for r in value.reads):
+                if value.flags & SCORE or any(read.marks for read in value.reads):
+                    site = run.site(run.statement or ast.Pass())
+                    read = Read(last, CLOSE, "", Cause("LA09", site, "", tag="final"))
+                    run.write(names, name, Data((read,), None, None, SCORE | SWEPT))
+
+
+def while_counter(node: ast.While) -> str | None:
+    """The variable that a while loop advances."""
+    stepped = [
+        target.id
+        for statement in ast.walk(node)
+        if isinstance(statement, ast.AugAssign | ast.Assign)
+        for target in ([statement.target] if isinstance(statement, ast.AugAssign) else statement.targets)
+        if isinstance(target, ast.Name)
+    ]
+    tested = [part.id for part in ast.walk(node.test) if isinstance(part, ast.Name)]
+    return next((name for name in tested if name in stepped), None)
+
+
+def counted_from(start: Data, stop: Lin | None) -> Bars:
+    first = start.lin or ZERO
+    return Bars(lambda k: Data(kind=start.kind, lin=first + k), first, stop)
+
+
+def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
+    """Fill a list with what a run of bars yields."""
+
+    def body(item: Value) -> int:
+        grow(run, into, item, site)
+        return NORMAL
+
+    _over_bars(run, bars, body)

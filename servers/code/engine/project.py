@@ -1,0 +1,188 @@
+"""The source files of one analysis: parsed on demand, and found by import name without touching the disk."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import json
+import posixpath
+import re
+import warnings
+from dataclasses import dataclass, field
+
+MAX_LINES = 200_000
+MAX_PARSED_BYTES = 4_000_000
+_MAGIC = re.compile(r"^(\s*)(?:[%!?].*|[\w.]+\?\??\s*|([\w, ]+=)\s*[%!].*)$")
+_TIMED_LINE = re.compile(r"^(\s*)%time(?:it)?\s+(?:-\w+\s*\d*\s+)*")
+_PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%timeit", "%%writefile", "%%px")
+
+
+class UnreadableError(Exception):
+    """The text is not Python that can be parsed."""
+
+
+@dataclass(slots=True)
+class Source:
+    """One file. A notebook's code cells are laid end to end."""
+
+    path: str
+    tree: ast.Module
+    text: str
+    cells: list[tuple[int, int]] = field(default_factory=list)  # first line, and number among all cells
+    broken: list[str] = field(default_factory=list)
+    split: list[str] = field(default_factory=list)
+
+    def place(self, line: int) -> tuple[int | None, int]:
+        """The cell of a line, and the line within it."""
+        for first, number in reversed(self.cells):
+            if line >= first:
+                return number, line - first + 1
+        return None, line
+
+    def lines(self) -> list[str]:
+        self.split = self.split or self.text.split("\n")
+        return self.split
+
+
+def _parse(text: str) -> ast.Module:
+    if text.count("\n") > MAX_LINES:
+        raise UnreadableError(f"it has more than {MAX_LINES:,} lines")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text)
+    except SyntaxError as error:
+        raise UnreadableError(f"syntax error at line {error.lineno}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise UnreadableError("it is nested too deeply to parse") from None
+    except ValueError as error:
+        raise UnreadableError(str(error)) from None
+
+
+def without_magics(code: str) -> str:
+    """IPython code as Python, with the same line numbers."""
+    lines = code.split("\n")
+    first = next((line.strip() for line in lines if line.strip()), "")
+    if first.startswith("%%") and not first.startswith(_PYTHON_CELL_MAGICS):
+        return "\n" * (len(lines) - 1)
+    plain, continued = [], False
+    for line in lines:
+        line = _TIMED_LINE.sub(r"\1", line)
+        found = _MAGIC.match(line)
+        if continued or (found and not line.lstrip().startswith(("% ", "!=", "%("))):
+            replacement = "" if continued or not found else found[1] + (f"{found[2]} None" if found[2] else "pass")
+            line, continued = replacement, line.endswith("\\")
+        plain.append(line)
+    return "\n".join(plain)
+
+
+def _parse_leniently(code: str) -> tuple[ast.Module, str]:
+    try:
+        return _parse(code), code
+    except UnreadableError:
+        plain = without_magics(code)
+        if plain == code:
+            raise
+        return _parse(plain), plain
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_source(path: str, text: str) -> Source:
+    if not path.endswith(".ipynb"):
+        return Source(path, *_parse_leniently(_unix(text)))
+    try:
+        notebook = json.loads(text)
+        cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
+        codes = [
+            (number, _unix("".join(cell.get("source", cell.get("input", "")))))
+            for number, cell in enumerate(cells)
+            if cell["cell_type"] == "code"
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise UnreadableError("it is not a Jupyter notebook") from None
+    source = Source(path, ast.Module([], []), "")
+    texts, line = [], 1
+    for number, code in codes:
+        try:
+            tree, code = _parse_leniently(code)
+            source.tree.body += ast.increment_lineno(tree, line - 1).body
+        except UnreadableError as error:
+            source.broken.append(f"cell {number}: {error}")
+        source.cells.append((line, number))
+        texts.append(code)
+        line += code.count("\n") + 1
+    source.text = "\n".join(texts)
+    return source
+
+
+class Project:
+    """Texts by path. Paths use forward slashes."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self.parsed: dict[str, Source | UnreadableError] = {}
+        self.folders: set[str] = set()
+        self.by_name: dict[str, list[str]] = {}
+        for path in texts:
+            folder = posixpath.dirname(path)
+            while folder not in self.folders:
+                self.folders.add(folder)
+                self.by_name.setdefault(posixpath.basename(folder), []).append(folder)
+                folder = posixpath.dirname(folder)
+            if path.endswith(".py"):
+                self.by_name.setdefault(posixpath.basename(path)[:-3], []).append(path[:-3])
+
+    def source(self, path: str) -> Source:
+        if path not in self.parsed:
+            try:
+                self.parsed[path] = parse_source(path, self.texts[path])
+            except UnreadableError as error:
+                self.parsed[path] = error
+        found = self.parsed[path]
+        if isinstance(found, UnreadableError):
+            raise found
+        return found
+
+    def forget_if_large(self) -> None:
+        """Trees take some fifty times the memory of their text, so only so many are kept."""
+        if sum(len(self.texts[path]) for path in self.parsed) > MAX_PARSED_BYTES:
+            self.parsed.clear()
+            gc.collect()
+
+    def with_source(self, source: Source) -> Project:
+        """The same project with one file replaced."""
+        other = Project({})
+        other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
+        other.parsed = {**self.parsed, source.path: source}
+        return other
+
+    def exists(self, stem: str) -> bool:
+        return stem + ".py" in self.texts or stem in self.folders
+
+    def file_of(self, stem: str) -> str | None:
+        return next((path for path in (stem + ".py", stem + "/__init__.py") if path in self.texts), None)
+
+    def find(self, importer: str, dotted: str, level: int) -> str | None:
+        """The stem (path without suffix) of the module that an import names, if it is in the project."""
+        relative = dotted.replace(".", "/")
+        for folder in search_folders(importer, level):
+            stem = posixpath.join(folder, relative) if relative else folder
+            if self.exists(stem) and stem + ".py" != importer:
+                return stem
+        if level == 0:  # A source root such as src/, which the importer is not under.
+            roots = self.by_name.get(dotted.partition(".")[0], [])
+            stems = [posixpath.join(posixpath.dirname(root), relative) for root in roots]
+            stems = [stem for stem in stems if self.file_of(stem) not in (None, importer)]
+            return stems[0] if len(stems) == 1 else None
+        return None
+
+
+def search_folders(importer: str, level: int) -> list[str]:
+    """Where an import is looked for, nearest first."""
+    folders = [posixpath.dirname(importer)]
+    while (parent := posixpath.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    return folders[level - 1 : level] if level else folders

@@ -1,0 +1,1 @@
+"""What each library's functions do to time, as tables of transfer functions."""

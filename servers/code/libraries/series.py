@@ -1,0 +1,470 @@
+"""Methods of a series or array, applied to each column of a frame. pandas, numpy and polars share most names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from holdwater.servers.code.domain.flow import (
+    as_data,
+    column,
+    combine,
+    constant,
+    depend,
+    is_series,
+    map_columns,
+    number,
+    text,
+    to_dates,
+    with_rows,
+)
+from holdwater.servers.code.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome
+from holdwater.servers.code.domain.linear import ONE, ROW, Lin
+from holdwater.servers.code.domain.timing import CLOSE, Read, Reads, Rows, merge
+from holdwater.servers.code.domain.values import (
+    ARRAY,
+    GAPPY,
+    OPAQUE,
+    PICKED,
+    QUANTITY,
+    SCORE,
+    STANCE,
+    SWEPT,
+    TIMED,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    External,
+    Frame,
+    Function,
+    Handle,
+    Map,
+    Partial,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.engine.state import ABSENT, Call
+from holdwater.servers.code.libraries.registry import METHODS, MethodRule, Table, handle, handle_attribute, method
+from holdwater.servers.code.operations import motion
+from holdwater.servers.code.operations.arithmetic import binary, choose, compare, invert, negate, survivors
+from holdwater.servers.code.operations.betting import earn
+from holdwater.servers.code.operations.selecting import best_of, subscript
+
+OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
+OPERATORS |= {"truediv": "/", "true_divide": "/", "floordiv": "//", "pow": "**", "power": "**", "mod": "%"}
+OPERATORS |= {"and_": "&", "or_": "|", "logical_and": "&", "logical_or": "|"}
+RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=", "greater": ">", "less": "<"}
+RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
+REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
+    count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian nanstd
+    nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero histogram bincount"""
+
+
+def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
+    def rule(table: Table, call: Call) -> Value:
+        settings = _chosen_settings(call)
+        return depend(map_columns(table, lambda data: change(data, call)), settings)
+
+    return rule
+
+
+def _chosen_settings(call: Call) -> Reads:
+    """A window or threshold that was itself picked from the data."""
+    return tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
+
+
+def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
+    """Whether the `axis` argument points across columns. An axis that is unknown is taken to."""
+    axis = call.arg(position, "axis", "dim")
+    across = axis is not None and constant(axis, ABSENT) not in (0, "index", "rows")
+    if constant(axis) == -1 and isinstance(table, Data) and not table.flags & (WIDE | OPAQUE):
+        across = False
+    return across != bool(table.flags & TRANSPOSED)
+
+
+@method(
+    """astype cast copy clone round squeeze to_series ravel flatten reshape item tz_localize tz_convert to_frame alias
+    infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view contiguous to
+    rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric rechunk droplevel
+    swaplevel set_axis permute persist compute cache set_sorted explode real"""
+)
+def _same(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame):
+        return with_rows(table, table.rows)
+    if call.name == "floor" and isinstance(table.kind, Clock):
+        return table.but(kind=Clock("period", period=text(call.arg(0)).lower()))
+    if call.name == "to_frame" and text(call.arg(0, "name")):
+        return Frame({text(call.arg(0, "name")): table}, None, table.rows)
+    return table
+
+
+@method("to_numpy to_list tolist numpy to_array")
+def _bare(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame):
+        return Frame(dict(table.cols), table.rest, table.rows, table.flags | ARRAY)
+    return table.but(flags=table.flags | ARRAY, name="list" if "list" in call.name and is_series(table) else table.name)
+
+
+@method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str")
+@each_column
+def _plain(data: Data, call: Call) -> Data:
+    return data.but(kind=None, lin=data.lin if call.name == "abs" else None, name="")
+
+
+@method("sign tanh signbit sigmoid expit")
+@each_column
+def _sign(data: Data, call: Call) -> Data:
+    motion.consume(data)
+    kind = Outcome(data.kind) if isinstance(data.kind, Change) else None
+    return data.but(kind=kind, lin=None, name="", bets=()).flagged(STANCE, QUANTITY)
+
+
+@method("clip")
+def _clip(table: Table, call: Call) -> Value:
+    def clipped(data: Data) -> Data:
+        bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & OPAQUE]
+        two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
+        kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
+        stance = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
+        return combine([data, *bounds], data.kind if kept else None).flagged(STANCE if stance else 0)
+
+    return map_columns(table, clipped)
+
+
+@method("neg negative")
+@each_column
+def _negative(data: Data, call: Call) -> Data:
+    return negate(data)
+
+
+@method("not_ logical_not invert")
+@each_column
+def _not(data: Data, call: Call) -> Data:
+    return invert(data)
+
+
+@method(" ".join([*OPERATORS, "radd", "rsub", "rmul", "rdiv", "rtruediv"]))
+def _arithmetic(table: Table, call: Call) -> Value:
+    other = call.arg(0, "other") or UNKNOWN
+    if call.name not in OPERATORS:
+        return binary(call.run, OPERATORS[call.name[1:]], other, table, call.site)
+    return binary(call.run, OPERATORS[call.name], table, other, call.site)
+
+
+@method(" ".join(RELATIONS))
+def _relation(table: Table, call: Call) -> Value:
+    return compare(call.run, RELATIONS[call.name], table, call.arg(0, "other") or UNKNOWN, call.site)
+
+
+@method("between is_between")
+def _between(table: Table, call: Call) -> Value:
+    above = compare(call.run, ">=", table, call.arg(0, "left", "lower_bound") or UNKNOWN, call.site)
+    upper = "<" if text(call.arg(2, "inclusive", "closed")) in ("left", "neither") else "<="
+    below = compare(call.run, upper, table, call.arg(1, "right", "upper_bound") or UNKNOWN, call.site)
+    return binary(call.run, "&", above, below, call.site)
+
+
+@method("dot matmul inner")
+def _dot(table: Table, call: Call) -> Value:
+    return binary(call.run, "@", table, call.arg(0) or UNKNOWN, call.site)
+
+
+@method("isna isnull is_null is_nan isnan notna notnull is_not_null is_not_nan isfinite is_finite isinf duplicated")
+def _presence(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    missing = call.name in ("isna", "isnull", "is_null", "is_nan", "isnan", "isinf", "duplicated")
+    if data.kind == EXIT and data.rows is not None:
+        return survivors(data, call.site)
+    # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
+    reads = tuple(r for r in data.reads if r.cause and (r.tag == "last" or (data.flags & GAPPY and r.rule != "LA01")))
+    reads = tuple(
+        r._replace(cause=r.cause._replace(rule="SB01", text="Names are kept if they still trade at the end of the sample"))
+        if r.cause and r.tag == "last" and data.flags & WIDE
+        else r
+        for r in reads
+    )
+    return Data(reads, data.rows, MISSING if missing else PRESENCE, data.flags & (WIDE | ARRAY | OPAQUE | TRANSPOSED))
+
+
+@method("isin is_in in1d")
+def _isin(table: Table, call: Call) -> Value:
+    data, among = as_data(table), call.data(0, "values")
+    if isinstance(data.kind, Clock) and isinstance(among.kind, Clock) and is_series(among) and data.kind.unit != "cycle":
+        return Data(among.reads, among.rows, Clock(), STANCE)
+    chosen = tuple(read for read in among.reads if read.cause or (among.rows is None and not among.flags & OPAQUE))
+    chosen += tuple(read for read in among.rows.picked if read.cause) if among.rows else ()
+    kind = data.kind if isinstance(data.kind, Clock) else None
+    return Data(merge(data.reads, chosen), data.rows, kind, STANCE)
+
+
+@method("shift")
+@each_column
+def _shift(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data.but(kind=None)
+    periods = call.run.size(call.arg(0, "periods", "n"))
+    if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
+        return data.but(rows=data.rows._replace(early=None))
+    moved = motion.shift(data, periods, call.site)
+    for read in data.reads:
+        if read.cause and read.leads and not (read.at - periods - ROW).exceeds(0):
+            call.run.excused.add(read.cause.site)
+    return moved
+
+
+@method("diff pct_change")
+@each_column
+def _difference(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data.but(kind=None)
+    if isinstance(data.kind, Clock):
+        return data.but(kind=Clock("cycle"))
+    periods = call.run.size(call.arg(0, "periods", "n"))
+    result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
+    if text(call.arg(None, "fill_method")) in ("bfill", "backfill"):
+        return motion.fill(result, call.site, backward=True)
+    return result
+
+
+@method("cumsum cumprod cummax cummin cum_sum cum_prod cum_max cum_min nancumsum nancumprod cum_count cumcount")
+def _cumulative(table: Table, call: Call) -> Value:
+    if is_across(table, call):
+        return as_data(table).but(kind=None)
+
+    def running(data: Data) -> Data:
+        if "count" in call.name:
+            return Data((), data.rows, Clock("cycle"))
+        if call.option(None, "reverse") is True:
+            return motion.whole(data, call.cause("LA02", "A running total in reverse covers later bars"))
+        return motion.accumulate(call.run, data, call.site, totals="sum" in call.name or "prod" in call.name)
+
+    return map_columns(table, running)
+
+
+@method("ffill pad forward_fill bfill backfill backward_fill")
+@each_column
+def _fill(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data
+    return motion.fill(data, call.site, backward=call.name[0] == "b", limit=number(call.arg(None, "limit")))
+
+
+@method("fillna fill_null replace combine_first coalesce fill")
+def _fillna(table: Table, call: Call) -> Value:
+    how = text(call.arg(None, "method", "strategy"))
+    if how in ("mean", "min", "max"):
+        return map_columns(table, lambda data: combine([data, motion.reduce(call.run, data, how, call.site)], data.kind))
+    if how and how not in ("zero", "one"):
+        return _fill(table, call.like("bfill" if how[0] == "b" else "ffill", []))
+    filler = as_data(call.args[-1] if call.args else call.arg(None, "value"))
+    if not filler.reads or filler.flags & OPAQUE:
+        blank = call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
+        return map_columns(table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace")))
+    # Filling the odd hole with a column's own mean is common, and moves few values.
+    reads = tuple(r._replace(cause=r.cause._replace(weak=True)) if r.cause and not r.per_row else r for r in filler.reads)
+    if isinstance(table, Frame) and filler.flags & WIDE:
+        return map_columns(table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row))))
+    return map_columns(table, lambda data: combine([data, filler.but(reads=reads)], data.kind))
+
+
+@method("interpolate interpolate_by")
+@each_column
+def _interpolate(data: Data, call: Call) -> Data:
+    how = text(call.arg(0, "method"))
+    if how in ("pad", "ffill", "zero", "previous") or constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data
+    return motion.fill(data, call.site, backward=True, name="Interpolation")
+
+
+@method("where mask")
+def _where(table: Table, call: Call) -> Value:
+    test = call.arg(0, "cond") or UNKNOWN
+    test = call.apply(test, table) if isinstance(test, Function) else test
+    other = call.arg(1, "other") or Const(float("nan"))
+    held = as_data(test) if call.name == "where" else invert(as_data(test))
+    if isinstance(table, Frame) and table.cols and not held.flags & WIDE:
+        return map_columns(table, lambda data: choose(call.run, held, data, other, call.site))
+    return choose(call.run, held, table, other, call.site)
+
+
+@method(REDUCTIONS)
+def reduction(table: Table, call: Call) -> Value:
+    name = call.name.removeprefix("nan")
+    takes_level = name in ("quantile", "percentile")
+    if is_across(table, call, 1 if takes_level else 0):
+        return across(as_data(table), name, call)
+    settings = _chosen_settings(call)
+    if isinstance(table, Frame) and table.rows is None:
+        return across(as_data(table), name, call) if table.rest is not None else table
+    reduced = map_columns(table, lambda data: _reduced(data, name, call))
+    if isinstance(reduced, Frame) and (not reduced.cols or table.flags & ARRAY):
+        return as_data(reduced).flagged(0, OPAQUE | (WIDE if table.flags & (ARRAY | OPAQUE) else 0)).but(name="")
+    return depend(reduced, settings)
+
+
+def _reduced(data: Data, name: str, call: Call) -> Data:
+    if data.rows is None or data.rows.scope == "cross":
+        return across(data, name, call)
+    weights = call.arg(None, "weights")
+    return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
+
+
+def across(data: Data, name: str, call: Call) -> Data:
+    """Averaging the returns of some names holds those names."""
+    if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
+        picked = data.rows.picked if data.rows is not None else ()
+        chosen = merge(picked, tuple(read for read in data.reads if read.rule in ("SB01", "LA11")))
+        if chosen and not any(read.at == data.kind.end and read in data.reads for read in picked):
+            data = earn(call.run, Data(chosen, data.rows, None, STANCE), data, data.rows, call.site)
+    return motion.across(data, name)
+
+
+@method("corr cov corrwith corrcoef")
+def _association(table: Table, call: Call) -> Value:
+    both = combine([as_data(table), *call.operands()])
+    if call.name == "corrwith" and is_across(table, call, None):
+        return motion.across(both, call.name)
+    result = motion.reduce(call.run, both, call.name, call.site)
+    outcome = any(isinstance(data.kind, Change | Outcome) for data in (as_data(table), *call.operands()))
+    scored = motion.scored(call.run, call.site) if outcome and call.args and not both.flags & WIDE else 0
+    return result.flagged(scored | (0 if call.args else WIDE))
+
+
+@method("idxmax idxmin argmax argmin nanargmax nanargmin arg_max arg_min")
+def _position_of_extreme(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    if data.rows is None or data.flags & SCORE and data.rows.floating:
+        data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
+        return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=STANCE)
+    if is_across(table, call):
+        return motion.across(data, call.name).flagged(STANCE)
+    return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
+
+
+@method("rank argsort arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
+def _ranked(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    stance = STANCE if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
+    if data.rows is None:
+        return data.but(kind=None).flagged(stance | PICKED)
+    fixed_bins = call.name == "cut" and not isinstance(call.arg(0, "bins"), Const)
+    numpy_default = call.name in ("argsort", "sort") and data.flags & WIDE and call.arg(None, "axis") is None
+    if fixed_bins or numpy_default or is_across(table, call, 0 if call.name == "rank" else None):
+        return combine([data, *call.operands()]).flagged(stance)
+
+    def ranked(each: Data) -> Data:
+        if isinstance(each.kind, Clock | Label):
+            return each
+        cause = call.cause("LA09", f"`{call.name}` sets each row against all the rows, later ones included")
+        reads = tuple(
+            read._replace(cause=read.cause._replace(origin="")) if read.cause else read
+            for read in motion.summarise(call.run, each, cause)
+        )
+        return each.but(reads=merge(each.reads, reads), kind=None, lin=None, name="").flagged(stance)
+
+    return map_columns(table, ranked)
+
+
+@method("rolling expanding ewm")
+def _window(table: Table, call: Call) -> Value:
+    size = call.run.size(call.arg(0, "window", "period")) if call.name == "rolling" else None
+    state = {"data": table, "size": size, "site": call.site, "settings": _chosen_settings(call), "ahead": None}
+    indexer = call.arg(0, "window")
+    if isinstance(indexer, Handle) and indexer.tag == "forward_window":
+        state["ahead"] = indexer.state["size"] - 1, call.cause("LA02", "A forward-looking window covers later bars")
+    elif size is not None and call.option(2, "center") is True:
+        state["ahead"] = _half(size), call.cause("LA02", f"A centred window reads {motion.bars(_half(size))}")
+    state["closed"] = text(call.arg(None, "closed")) in ("left", "neither")
+    return Handle("window", state)
+
+
+def _half(size: Lin) -> Lin:
+    return (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
+
+
+@handle("window")
+def _over_window(window: Handle, call: Call) -> Value:
+    state = window.state
+    if call.name == "__getitem__":
+        return Handle("window", {**state, "data": subscript(call.run, state["data"], call.args[0], call.site)})
+    others = [data for data in call.operands() if is_series(data)]
+    for value in call.args[:1]:
+        if isinstance(value, Function | Partial):  # It sees one window only, so what it does inside cannot leak.
+            inside = Data((Read(ROW, CLOSE, ""),), Rows(scope="cross"))
+            outside = as_data(call.apply(value, inside))
+            others.append(Data(tuple(read for read in outside.reads if read.cause and not read.per_row)))
+
+    def rolled(data: Data) -> Data:
+        data = combine([data, *others], data.kind) if others else data
+        if state["closed"]:
+            data = motion.shift(data, ONE, call.site)
+        if state["ahead"]:
+            return motion.reach(data, *state["ahead"])
+        return motion.window(data, state["size"], state["site"], sums=call.name == "sum")
+
+    return depend(map_columns(state["data"], rolled), state["settings"])
+
+
+@handle_attribute("window")
+def _window_column(run: object, window: Handle, name: str, site: object) -> Value | None:
+    table = window.state["data"]
+    return Handle("window", {**window.state, "data": column(table, name)}) if isinstance(table, Frame) else None
+
+
+@method(
+    """rolling_mean rolling_sum rolling_std rolling_var rolling_min rolling_max rolling_median rolling_quantile
+    rolling_skew rolling_map rolling_rank rolling_mean_by rolling_sum_by rolling_std_by rolling_max_by rolling_min_by
+    ewm_mean ewm_std ewm_var ewm_mean_by cumulative_eval"""
+)
+def _rolled(table: Table, call: Call) -> Value:
+    size = call.arg(1 if call.name.endswith(("_map", "_by")) else 0, "window_size") or UNKNOWN
+    made = _window(table, call.like("rolling", [size], {"center": call.arg(None, "center") or Const(False)}))
+    assert isinstance(made, Handle)
+    return depend(_over_window(made, call.like(call.name.rpartition("_")[2], [], {})), _chosen_settings(call))
+
+
+@method("apply map applymap map_elements map_batches transform agg aggregate")
+def _apply(table: Table, call: Call) -> Value:
+    what = call.arg(0, "func", "arg", "function") or UNKNOWN
+    extra = call.arg(None, "args")
+    args = extra.items if isinstance(extra, Seq) else ()
+    kwargs = {k: v for k, v in call.kwargs.items() if k not in ("axis", "args", "raw", "result_type", "return_dtype", "func")}
+    if text(what) in METHODS:
+        return METHODS[text(what)](table, call.like(text(what), []))
+    if isinstance(what, Seq) or (isinstance(what, Map) and call.name.startswith("agg")):
+        return reduction(table, call.like("mean", []))
+    if not isinstance(what, Function | Partial | External | Handle):
+        return _looked_up(as_data(table), what)
+    rows = table.rows
+    by_column = isinstance(table, Frame) or bool(table.flags & WIDE)
+    if call.name in ("map_batches", "transform") or (by_column and call.name in ("apply", "agg") and not is_across(table, call, 1)):
+        return map_columns(table, lambda data: as_data(call.apply(what, data.flagged(0, WIDE), *args, **kwargs)))
+    # Row by row: the function sees one row, whose place in time is its own.
+    row = map_columns(table, lambda data: data.but(rows=None, lin=ROW if isinstance(data.kind, Clock) else None))
+    result = call.apply(what, row, *args, **kwargs)
+    made = result if isinstance(result, Frame) else as_data(result)
+    return map_columns(made, lambda data: data.but(rows=rows, lin=None).flagged(0, OPAQUE))
+
+
+def _looked_up(keys: Data, table: Value) -> Data:
+    """`keys.map(table)`."""
+    found = as_data(table)
+    if found.flags & OPAQUE and not found.flags & TIMED:
+        return keys.but(kind=None)
+    if keys.rows is not None and found.rows is not None and isinstance(keys.kind, Clock):
+        if found.rows.early and keys.kind.lag.exceeds(found.rows.early.tag == "release"):
+            return motion.shift(found, ONE, found.rows.early.site).but(rows=keys.rows)
+        return to_dates(found, keys.rows).but(rows=keys.rows)
+    kind = keys.kind if isinstance(keys.kind, Outcome) and not found.reads else None
+    return Data(merge(keys.reads, found.reads), keys.rows, kind, keys.flags & ~OPAQUE | (0 if found.reads else STANCE))
+
+
+@method("pipe")
+def _pipe(table: Table, call: Call) -> Value:
+    return call.apply(call.args[0], table, *call.args[1:], **call.kwargs) if call.args else table
+
+
+@method("asof")
+def _asof(table: Table, call: Call) -> Value:
+    return subscript(call.run, table, call.arg(0, "where") or UNKNOWN, call.site, "loc")

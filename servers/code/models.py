@@ -1,0 +1,107 @@
+"""The arguments and results of the static check."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model, Page, Result
+from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.text import code_span, escape_markdown
+
+Verdict = Literal["leaks_found", "suspect", "not_checked", "no_findings"]
+
+
+class CheckPathArgs(EvidenceArgs):
+    path: str = Field(description="A .py file, notebook or folder.")
+    include_glob: str | None = Field(None, description="In a folder, only paths that match.")
+    max_files: int = Field(20_000, ge=1, le=200_000)
+    page: Page = 1
+
+
+class CheckCodeArgs(EvidenceArgs):
+    source: str = Field(description="Python source.")
+    filename: str = Field("source.py", min_length=1, max_length=200)
+    page: Page = 1
+
+
+class ExplainArgs(Args):
+    check_id: str = Field(description="Such as LA01.")
+
+
+class CodeLine(Model):
+    file: str
+    line: int
+    cell: int | None = None
+    code: str
+
+
+class Fix(Model):
+    """Replace these whole lines. It was applied in memory: it parses, clears the finding and adds none."""
+
+    file: str
+    line: int
+    end_line: int
+    cell: int | None = None
+    original: str
+    replacement: str
+    rationale: str
+
+
+class CodeFinding(Finding):
+    chain: list[CodeLine] = Field(description="The lines from the source of the leak to its sink.")
+    fix: Fix | None = None
+
+
+class IgnoredFinding(Finding):
+    reason: str
+
+
+class Gap(Model):
+    """Something that was not checked."""
+
+    file: str
+    line: int | None = None
+    cell: int | None = None
+    reason: str
+
+
+class CheckResult(EvidenceResult):
+    paged: ClassVar[tuple[str, ...]] = ("findings", "skipped", "not_followed", "ignored")
+
+    verdict: Verdict
+    score: int | None = Field(description="100, less 25, 10 or 3 for each high, medium or possible finding.")
+    files_checked: int
+    n_high: int
+    n_medium: int
+    n_possible: int
+    n_skipped: int
+    n_not_followed: int
+    variants: int | None = Field(description="Size of the largest parameter sweep seen: a floor on the trial count.")
+    calls_llm: str | None = Field(description="Where the code uses a language model's API.")
+    findings: list[CodeFinding]
+    skipped: list[Gap] = Field(description="Files that were not read, not parsed or crashed on.")
+    not_followed: list[Gap] = Field(description="Places where a decision passes through code that was not understood.")
+    ignored: list[IgnoredFinding]
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        return [line for finding in self.findings for line in _finding_lines(finding)] if field == "findings" else None
+
+
+def _finding_lines(finding: CodeFinding) -> list[str]:
+    lines = [f"- **{finding.rule}** ({finding.severity}) {code_span(finding.place)}: {escape_markdown(finding.message)}"]
+    for step in finding.chain:
+        where = "" if step.file == finding.file else escape_markdown(step.file.rpartition("/")[2]) + " "
+        where += "" if step.cell is None else f"cell {step.cell} "
+        lines.append(f"  - {where}line {step.line}: {code_span(step.code)}")
+    if fix := finding.fix:
+        change = f"replace {code_span(fix.original)} with {code_span(fix.replacement)}"
+        lines.append(f"  - Fix, at line {fix.line}: {change}. {escape_markdown(fix.rationale)}")
+    return lines
+
+
+class ExplainResult(Result):
+    check_id: str
+    title: str
+    explanation: str
+    repair: str
+    references: list[str]

@@ -1,0 +1,103 @@
+"""In code with no profit and loss, what an indicator or strategy callback hands back is the sink."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from holdwater.servers.code.domain.flow import column
+from holdwater.servers.code.domain.kinds import Change, Outcome, Price
+from holdwater.servers.code.domain.linear import ROW, Lin
+from holdwater.servers.code.domain.timing import BAR, UNFOLLOWED, VOLUME, Read, Site
+from holdwater.servers.code.domain.values import SCORE, STANCE, TIMED, Data, Frame, Instance, Map, Seq, Value
+from holdwater.servers.code.engine.state import Leak, Run
+from holdwater.servers.code.rules import wording
+from holdwater.servers.code.rules.learning import is_market_data
+
+
+def _parts(name: str, value: Value, depth: int = 0) -> Iterator[tuple[str, Data]]:
+    if isinstance(value, Data):
+        yield name, value
+    elif isinstance(value, Frame):
+        yield from ((each, column(value, each)) for each in value.cols)
+        if value.rest is not None:
+            yield name, value.rest.but(rows=value.rows)
+    elif depth < 2:
+        if isinstance(value, Seq | Map) and value.timeline is not None:
+            yield from _parts(name, value.timeline, depth + 1)
+        elif isinstance(value, Seq):
+            for item in value.items:
+                yield from _parts(name, item, depth + 1)
+        elif isinstance(value, Map | Instance):
+            for key, item in (value.entries if isinstance(value, Map) else value.attrs).items():
+                yield from _parts(str(key), item, depth + 1)
+
+
+def _assigned_names(read: Read) -> list[str]:
+    """The names that the value was given on its way here, last first."""
+    names, step = [], read.trail
+    while step is not None:
+        node = step.site.node
+        if isinstance(node, ast.Name | ast.Attribute):
+            names.append(wording.names_in(node).split()[0])
+        elif isinstance(node, ast.Subscript):
+            key = node.slice.elts[-1] if isinstance(node.slice, ast.Tuple) else node.slice
+            names.append(wording.names_in(key if isinstance(key, ast.Constant | ast.JoinedStr) else node))
+        step = step.before
+    return names
+
+
+def _is_label(data: Data, read: Read, name: str, function: str) -> bool:
+    names = [name, *_assigned_names(read)]
+    decides = wording.is_decision(name) or (not name and wording.is_decision(function))
+    if wording.is_outcome(name) or wording.is_outcome(function) or (len(names) > 1 and wording.is_outcome(names[1])):
+        return True
+    if read.rule not in ("LA01", "LA13"):
+        return any(map(wording.is_outcome, names)) and not decides
+    change = data.kind.of if isinstance(data.kind, Outcome) else data.kind
+    forward = isinstance(change, Change) and (change.start is None or (change.start - ROW).sign() in (0, 1) or change.earned)
+    moved_price = isinstance(data.kind, Price) and bool(name) and wording.is_decision(name) or isinstance(data.kind, Change)
+    return moved_price or ((forward or any(map(wording.is_outcome, names))) and not decides)
+
+
+def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str | None:
+    cause = read.cause
+    assert cause is not None
+    decides = bool(data.flags & STANCE) and (wording.is_decision(name) or wording.is_decision(function))
+    meant = decides or any(wording.is_indicator(each) or wording.is_decision(each) for each in (name, function))
+    priced = any(each.source in (BAR, VOLUME) for each in data.reads)
+    if read.per_row:
+        if not read.leads or not (priced or is_market_data(run, data.flagged(0, TIMED))):
+            return None
+        if cause.weak:
+            return "medium" if decides else "possible"
+        return "high" if decides else "medium"
+    if read.at.weight("N") < 1 or cause.tag in ("wrap", "final") or data.flags & SCORE or cause.rule == "SB01":
+        return None
+    if cause.rule == "LA02":
+        return "medium" if priced or (meant and is_market_data(run, data)) else None
+    if not (priced or data.flags & TIMED):
+        return None
+    return "medium" if meant and not cause.weak and (priced or decides) else "possible"
+
+
+def check_outputs(run: Run, root: Site, function: str, outputs: list[tuple[str, Value]], now: Lin | None, *, script: bool = False, traded: bool = False) -> None:
+    """`now` is the bar that the function was asked about, if it takes one."""
+    if wording.is_chart(function) or wording.is_analysis(function):
+        return
+    for label, value in outputs:
+        for name, data in _parts(label, value):
+            for read in data.reads:
+                if read.cause is None or read.rule == UNFOLLOWED or wording.is_chart(name):
+                    continue
+                if data.rows is None and now is not None and data.flags & STANCE and read.at.cursors() == now.cursors():
+                    read = read.moved(read.at - now + ROW)
+                elif data.rows is None or (data.rows.floating and read.rule == "LA13"):
+                    continue
+                severity = _severity(run, data, read, name, function)
+                if traded:
+                    severity = severity and ("medium" if read.cause and read.cause.weak else "high")
+                elif script and severity and not (wording.is_decision(name) and data.flags & STANCE):
+                    severity = "possible"  # A script's loose variables may be there only to be looked at.
+                if severity and read.cause and (traded or not _is_label(data, read, name, function)):
+                    run.leaks.append(Leak(read.rule, severity, read.cause.site, "", read, root, root=root))

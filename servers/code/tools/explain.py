@@ -1,0 +1,14 @@
+from holdwater.servers.code.explanations import explain
+from holdwater.servers.code.models import ExplainArgs, ExplainResult
+from holdwater.shared.toolkit.tool import Outcome, Tool
+
+TOOL = Tool(
+    name="explain",
+    title="Explain a check",
+    description="Explain a check id that any holdwater tool printed: what it finds, why it matters, the repair and references.",
+    args=ExplainArgs,
+    result=ExplainResult,
+    run=lambda args, call: Outcome(explain(args)),
+    positional=("check_id",),
+    read_only=True,
+)
