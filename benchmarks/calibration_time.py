@@ -25,7 +25,7 @@ from scipy.stats import binom
 
 from holdwater.servers.time.returns.judge import Terms, judge_returns
 from holdwater.servers.time.sweep.dependence import effective_trials, kish
-from holdwater.servers.time.sweep.judge import over_benchmark, significance
+from holdwater.servers.time.sweep.significance import over_benchmark, significance
 from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
 from holdwater.shared.tables import Returns
 

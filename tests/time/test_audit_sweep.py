@@ -106,6 +106,12 @@ def test_the_measured_discount_covers_only_the_variants_measured(open_audit):
     assert (audited.trials, audited.trials_charged) == (150, 50 + np.ceil(measured.effective_trials))
 
 
+def test_a_noisy_benchmark_buys_no_discount():
+    result = holdwater.audit_sweep(sweep(), benchmark=4 * sweep(seed=1)["v0"].clip(-0.02, 0.02))
+    assert result.dependence.mean_correlation > 0.9
+    assert result.effective_trials > 19
+
+
 def test_in_an_audit_the_default_is_the_variant_whose_returns_were_audited(open_audit):
     audit_id, frame = open_audit(trials=20), planted(2)
     holdwater.audit_returns(frame["v7"].iloc[5:].round(6), audit_id=audit_id)

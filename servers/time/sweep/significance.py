@@ -1,0 +1,83 @@
+"""Which variants can be tested, against what, and which of them survive the search."""
+
+import math
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from holdwater.servers.time.returns.flags import LOWEST_T
+from holdwater.servers.time.returns.relative import MERE_COPY
+from holdwater.shared.stats.bootstrap import MaxTest, max_test
+from holdwater.shared.stats.counts import first_count
+from holdwater.shared.stats.serial import FLAT, Floats, is_flat
+
+ALPHA = 0.05
+FEWEST_ACTIVE = 10
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The bootstrap's answer, and what it becomes when more was tried than was given."""
+
+    test: MaxTest
+    p_values: Floats
+
+    def p_value(self, column: int, unmeasured: int = 0) -> float:
+        own = float(self.p_values[column])
+        return _with_others(own, self._chance(column), unmeasured) if unmeasured else own
+
+    def best(self, excess: Floats, unmeasured: int = 0) -> int:
+        """The highest Sharpe ratio among the survivors, or among all if none survives."""
+        ratios = excess.mean(axis=0) / excess.std(axis=0)
+        return max(self.survivors(unmeasured) or range(len(ratios)), key=ratios.__getitem__)
+
+    def survivors(self, unmeasured: int = 0) -> list[int]:
+        """Largest t first."""
+        order = np.argsort(-self.test.t, kind="stable").tolist()
+        return list(
+            takewhile(lambda each: self.test.t[each] >= LOWEST_T and self.p_value(each, unmeasured) <= ALPHA, order)
+        )
+
+    def reality_check_p_value(self, unmeasured: int) -> float:
+        return _with_others(self.test.reality_check_p_value(), self._chance(int(self.test.t.argmax())), unmeasured)
+
+    def tolerates(self, column: int) -> float:
+        """How many further trials the variant survives: -1 if it does not survive as it is."""
+        if self.test.t[column] < LOWEST_T or self.p_values[column] > ALPHA:
+            return -1
+        own, chance = float(self.p_values[column]), self._chance(column)
+        first = first_count(lambda unmeasured: _with_others(own, chance, unmeasured) > ALPHA)
+        return math.inf if first is None else first - 1
+
+    def _chance(self, column: int) -> float:
+        return self.test.chance_for_one(float(self.test.t[column]))
+
+
+def _with_others(p_value: float, chance: float, others: int) -> float:
+    """Trials that were not given are charged as independent of those that were, and of each other."""
+    return p_value - (1 - p_value) * math.expm1(others * math.log1p(-min(chance, 1 - 1e-16)))
+
+
+def over_benchmark(values: Floats, benchmark: Floats | None) -> Floats:
+    """Each variant less the benchmark; less that multiple of it, if its beta is over 1, since leverage is no edge."""
+    if benchmark is None:
+        return values
+    centred = benchmark - benchmark.mean()
+    beta = np.ones(values.shape[1]) if is_flat(benchmark) else centred @ values / (centred @ centred)
+    return np.asarray(values - np.outer(benchmark, np.maximum(beta, 1)))
+
+
+def testable_columns(values: Floats, excess: Floats, benchmark: Floats | None) -> list[int]:
+    size = np.maximum(values.max(axis=0), -values.min(axis=0))
+    usable = np.ptp(values, axis=0) > np.maximum(size * FLAT, 1e-14)
+    usable &= np.count_nonzero(values, axis=0) >= FEWEST_ACTIVE
+    if benchmark is not None:
+        usable &= np.ptp(excess, axis=0) > size * MERE_COPY
+        usable &= np.count_nonzero(values != benchmark[:, None], axis=0) >= FEWEST_ACTIVE
+    return np.flatnonzero(usable).tolist()
+
+
+def significance(excess: Floats, resamples: int) -> Significance:
+    test = max_test(excess, resamples)  # The seed is fixed, so that nobody can shop for one.
+    return Significance(test, test.p_values())
