@@ -94,6 +94,8 @@ def align_numbers(returns: Returns, data: Any, argument: str, likely: Sequence[s
         raise stated.doubt("column", f"{listed(names)} could each be the {argument}", *names[:3])
 
     line = timeline_of(table)
+    if all(table.blank(name).all() for name in names):
+        raise InputError(argument, f"the column {listed(names)} is empty", "Fill it in, or leave the argument out.")
     found = np.column_stack([table.numbers(name, missing=True) for name in names])
     found = found[:, 0] if len(names) == 1 else found
     if own is not None and returns.index is not None:

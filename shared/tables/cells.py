@@ -42,7 +42,11 @@ _VALUE_WORDS = {
     *("t", "z", "e", "k", "m", "b", "am", "pm", "at", "utc", "gmt", "bp", "bps", "shares"),
     *("est", "edt", "cst", "cdt", "mst", "mdt", "pst", "pdt", "cet", "cest", "bst", "jst", "ist", "et"),
 }
-_DATE = re.compile(r"\d+([-/.])\d+\1\d+|^\d{4}-\d\d$|^\d\d?/\d{4}$|\d年|[^\W\d_]{3}.*\d{4}|\d-[^\W\d_]{3}-\d")
+_DATE = re.compile(
+    r"(?<![\d.])\d{1,4}([-/.])\d\d?\1\d|^\d{4}-\d\d$|^\d\d?/\d{4}$|\d年|[^\W\d_]{3}.*\d{4}|\d-[^\W\d_]{3}-\d"
+)
+_PLAIN = re.compile(r"-?\d[-\d.: ]{0,60}")
+_LONGEST_VALUE = 80
 _QUARTER = re.compile(r"(?i)\d{4}[- ]?q[1-4]|q[1-4][- ]?\d{4}")
 
 
@@ -52,6 +56,10 @@ def is_missing(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is written like a number or a date."""
+    if _PLAIN.fullmatch(cell):
+        return True
+    if len(cell) > _LONGEST_VALUE:
+        return False
     text = unicodedata.normalize("NFKC", cell).casefold()
     if not re.search(r"\d", text):
         return text.lstrip("+-") in ("inf", "infinity", "∞")
@@ -63,7 +71,7 @@ def is_value(cell: str) -> bool:
 
 def is_written_date(cell: str) -> bool:
     """Whether a cell is a date by its form alone. Epoch and serial numbers are not."""
-    if re.fullmatch(r"[-+]?\d{1,3}(\.\d{3})+(,\d+)?", cell) or not is_value(cell):
+    if not is_value(cell):
         return False
     if any(word in MONTHS for word in re.findall(r"[^\W\d_]+", cell.casefold())):
         return True

@@ -119,9 +119,9 @@ def _plausible(line: Timeline, names: list[str]) -> list[str]:
         candidates = [name for name in candidates if name not in money]
     kept: dict[str, Floats] = {}
     for name in sorted(candidates, key=lambda n: (n not in rates, "log" in words(n), n not in levels)):
-        forms = _as_returns(values[name], name in levels, name in totals)
+        forms = _as_returns(values[name], name in levels, name in totals, "log" in key(name))
         if not any(_agree(form, other) for form in forms for other in kept.values()):
-            kept[name] = forms[0]
+            kept[name] = forms[-1] if name in rates and "log" in key(name) else forms[0]
     return [name for name in names if name in kept] or names
 
 
@@ -131,7 +131,7 @@ def _could_be_returns(values: Floats) -> bool:
     return mixed and bool((found != np.round(found)).any()) and not is_wandering(found)
 
 
-def _as_returns(values: Floats, is_level: bool, is_total: bool) -> list[Floats]:
+def _as_returns(values: Floats, is_level: bool = False, is_total: bool = False, is_log: bool = True) -> list[Floats]:
     """Each series of simple returns that the column could stand for."""
     before = np.concatenate([[np.nan], values[:-1]])
     with np.errstate(all="ignore"):
@@ -139,7 +139,7 @@ def _as_returns(values: Floats, is_level: bool, is_total: bool) -> list[Floats]:
             return [values / before - 1, 100 * (values / before - 1)]
         if is_total:
             return [(1 + values) / (1 + before) - 1, values - before, np.expm1(values - before)]
-        return [values, np.expm1(values), values * 100, values / 100]
+        return [values, values * 100, values / 100, *([np.expm1(values)] if is_log else [])]
 
 
 def _agree(first: Floats, second: Floats) -> bool:
@@ -158,5 +158,5 @@ def _is_the_markets(line: Timeline, name: str, numeric: list[str]) -> bool:
     prices = [other for other in numeric if words(other) & PRICE_WORDS]
     if not positions or not prices or len(np.unique(present(_head(line, positions[0])))) < 2:
         return False
-    market = _as_returns(_head(line, prices[0]), is_level=True, is_total=False)[0]
-    return name in prices or any(_agree(form, market) for form in _as_returns(_head(line, name), False, False))
+    market = _as_returns(_head(line, prices[0]), is_level=True)[0]
+    return name in prices or any(_agree(form, market) for form in _as_returns(_head(line, name)))

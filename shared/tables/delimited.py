@@ -68,15 +68,17 @@ def _records(text: str, separator: str) -> list[list[str]]:
 
 
 def _sniff(sample: str) -> str:
-    """The separator that gives most lines the same number of fields. One that never occurs stands for one column."""
+    """The separator that cuts out the most whole numbers and dates, or failing that the most even rows."""
     lines = [line.strip() for line in sample.splitlines() if line.strip()]
-    shares = {}
-    for separator in SEPARATORS:
-        if separator in sample:
-            counts = Counter(len(row) for row in _records(sample, separator) if len(row) > 1)
-            shares[separator] = counts.total() / len(lines) if lines else 0
-    top = max(shares.values(), default=0)
-    best = next((separator for separator, share in shares.items() if share >= max(0.7 * top, 0.3)), None)
+    merits = {}
+    for separator in filter(sample.__contains__, SEPARATORS):
+        rows = [row for row in _records(sample, separator) if any(row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if rows and widths.total() >= 0.3 * len(rows):
+            cells = [cell.strip() for row in rows[len(rows) // 2 :][:20] for cell in row[:50]]
+            whole = sum(is_value(cell) and not re.search(r"[\t;|]|^,|,$", cell) for cell in cells)
+            merits[separator] = (whole / min(len(rows) - len(rows) // 2, 20), max(widths.values()) / len(rows))
+    best = max(merits, key=merits.__getitem__, default=None)
     if best == "," and _is_one_column_of_numbers(lines):
         return _NO_SEPARATOR
     if best is None and _is_spaced(lines):

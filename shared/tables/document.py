@@ -125,6 +125,7 @@ def _from_bytes(content: bytes, source: Source) -> Document:
             if not workbook.is_workbook(archive):
                 raise source.error("it is an archive inside an archive", "Unzip it first.")
             workbook.check_extent(archive, source)
+            source.shows_percent = workbook.formats_as_percent(archive)
         return Document(source, "xlsx", workbook.read_sheets(content, source))
     if content.startswith(workbook.XLS_MAGIC):
         return Document(source, "xls", workbook.read_sheets(content, source))

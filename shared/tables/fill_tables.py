@@ -43,12 +43,15 @@ def fills_from(table: Table) -> TradeLog:
     fees = fields.fee_columns(table)
     if repeats := len(table) - table.frame.n_unique():
         table.notes.append(f"{counted(repeats, 'row')} repeat another exactly, and were kept as separate fills.")
+    tickers = fields.tickers_in(table, ticker)
+    if not tickers[0]:
+        table.notes.append("No ticker is named, so all fills are taken to be of one instrument.")
     fills = fill_rows(
         table,
         table.times(time),
         quantities,
         prices,
-        ticker=fields.tickers_in(table, ticker),
+        ticker=tickers,
         multiplier=multiplier,
         fee=fields.fees_in(table, fees, quantities * prices * multiplier),
     )

@@ -55,4 +55,7 @@ class Grid:
 
 
 def filled(cells: pl.Series) -> NDArray[np.bool_]:
+    # The usual case is settled by the cell that sorts first, without a search through each.
+    if not cells.has_nulls() and str(cells.min() or "")[:1] > " " and str(cells.max())[:1] <= "~":
+        return np.ones(len(cells), dtype=bool)
     return np.asarray(cells.str.contains(r"\S").fill_null(False).to_numpy(), dtype=bool)

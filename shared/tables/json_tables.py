@@ -94,7 +94,15 @@ def _columns_of(value: Mapping[Any, Any]) -> dict[str, Any]:
     if not lists or any(isinstance(item[0], Mapping) or _is_list(item[0]) for item in lists.values()):
         return {}
     longest = max(map(len, lists.values()))
+    if longest < _longest_list(value):
+        return {}
     return {name: item for name, item in lists.items() if len(item) > min(_LONGEST_SPREAD_LIST, longest // 2)}
+
+
+def _longest_list(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return len(value) if _is_keyed_by_row(value) else max(map(_longest_list, value.values()), default=0)
+    return len(value) if _is_list(value) else 0
 
 
 def _is_columnar(value: Mapping[Any, Any]) -> bool:

@@ -109,7 +109,7 @@ def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
     named_levels = not named_returns and bool(said & (EQUITY_WORDS - {"portfolio"} | PRICE_WORDS))
     if named_levels and (levels or (numbers.units is None and np.median(values) > 0.5)):
         return "prices" if said & PRICE_WORDS else "equity"
-    if said & MONEY_WORDS and not named_returns and not _marked(said, numbers) and np.abs(values).max() > 1:
+    if said & MONEY_WORDS and not named_returns and not _marked(name, numbers) and np.abs(values).max() > 1:
         if not stated.get("units"):
             cause = f"{column} looks like amounts of money, which are not returns"
             repair = (
@@ -140,9 +140,11 @@ def units_of(name: str, numbers: Numbers, cadence: Cadence, stated: Stated, kind
     said = words(name)
     if said & {"bps", "bp"} and typical > limit:
         return "bps"
-    if _marked(said, numbers):
+    if _marked(name, numbers):
         if typical > limit * 0.6:
             return "percent"
+        if stated.source.shows_percent:
+            return "decimal"
         cause = f"{column} is named as percent, but its typical size of {typical:.2g} looks like a decimal"
         raise stated.doubt("units", cause, "percent", "decimal")
     if typical > limit:
@@ -154,9 +156,10 @@ def units_of(name: str, numbers: Numbers, cadence: Cadence, stated: Stated, kind
     return "decimal"
 
 
-def _marked(said: set[str], numbers: Numbers) -> bool:
+def _marked(name: str, numbers: Numbers) -> bool:
     """pandas' pct_change gives decimals, whatever its name says."""
-    return numbers.units is not None or (bool(said & {"pct", "percent", "perc"}) and "change" not in said)
+    named = bool(words(name) & {"pct", "percent", "perc"}) and ("%" in name or "pctchange" not in key(name))
+    return numbers.units is not None or named
 
 
 def _largest_typical_move(periods_per_year: float) -> float:

@@ -10,7 +10,7 @@ from holdwater.shared.text import quote
 DATE_NAMES = frozenset(
     {
         *("date", "datetime", "timestamp", "dateandtime", "dt", "ts", "tradedate", "tradingdate", "asof", "asofdate"),
-        *("datum", "fecha", "data", "日期", "日付", "交易日期", "날짜", "дата"),
+        *("datum", "fecha", "日期", "日付", "交易日期", "날짜", "дата"),
     }
 )
 PERIOD_NAMES = frozenset({"time", "t", "day", "week", "month", "quarter", "year", "period", "yyyymm", "时间", "zeit"})

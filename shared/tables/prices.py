@@ -27,8 +27,26 @@ from holdwater.shared.text import counted, quote
 from holdwater.shared.work import checkpoint
 
 # Fills happen at unadjusted prices, and so do the highs and lows beside them.
-_CLOSES = ("close", "closelast", "closeprice", "price", "last", "pxlast", "settle", "收盘", "收盘价", "adjclose", "c")
-_FIELDS = {"open": ("open", "o", "开盘"), "high": ("high", "h", "最高"), "low": ("low", "l", "最低")}
+_CLOSES = (
+    "close",
+    "closelast",
+    "closeprice",
+    "price",
+    "last",
+    "pxlast",
+    "settle",
+    "收盘",
+    "收盘价",
+    "c",
+    "adjclose",
+    "adjustedclose",
+)
+_FIELDS = {
+    "open": ("open", "o", "开盘"),
+    "high": ("high", "h", "最高"),
+    "low": ("low", "l", "最低"),
+    "adjusted_close": ("adjclose", "adjustedclose"),
+}
 
 Columns = dict[str, str]
 
@@ -42,21 +60,32 @@ class Bars:
     open: Floats | None = None
     high: Floats | None = None
     low: Floats | None = None
+    adjusted_close: Floats | None = None
 
     @cached_property
     def dates(self) -> Stamps:
         return self.times.astype("M8[D]")
 
+    def adjusted(self) -> Bars:
+        """Every price scaled as the adjusted close is, if there is one."""
+        if self.adjusted_close is None or not (self.adjusted_close > 0).all():
+            return self
+        factor = self.adjusted_close / self.close
+        extras = (None if each is None else each * factor for each in (self.open, self.high, self.low))
+        return Bars(self.times, self.adjusted_close, *extras)
+
     def daily(self) -> Bars:
         starts = day_starts(self.dates)
         if len(starts) == len(self.times):
             return self
+        ends = np.append(starts[1:], len(self.times)) - 1
         return Bars(
             self.dates[starts].astype("M8[us]"),
-            self.close[np.append(starts[1:], len(self.times)) - 1],
+            self.close[ends],
             None if self.open is None else self.open[starts],
             None if self.high is None else np.fmax.reduceat(self.high, starts),
             None if self.low is None else np.fmin.reduceat(self.low, starts),
+            None if self.adjusted_close is None else self.adjusted_close[ends],
         )
 
 
@@ -169,10 +198,16 @@ def _layout(table: Table, chosen: str | None, by: str | None) -> dict[str, Colum
     layout = {}
     for ticker, found in groups.items():
         if close := next((found[name] for name in _CLOSES if name in found), None):
-            extras = {role: found[name] for role, names in _FIELDS.items() for name in names if name in found}
+            extras = {
+                role: found[name]
+                for role, names in _FIELDS.items()
+                for name in names
+                if found.get(name, close) != close
+            }
             layout[ticker] = {"close": close} | extras
     if chosen:
-        return {t: c for t, c in layout.items() if c["close"] == chosen} or {"": {"close": chosen}}
+        plain = {"close": chosen}
+        return {ticker: each for ticker, each in layout.items() if each["close"] == chosen} or {"": plain}
     tickers_only = (
         len(groups.get("", ())) == 1 and not by and all(name.isupper() for name in numeric) and len(numeric) > 2
     )

@@ -38,6 +38,8 @@ class Source:
     value: Any = None
     selectors: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
+    # A workbook that formats cells as percent stores 0.01 under a header that says %.
+    shows_percent: bool = False
 
     def select(self, names: list[str]) -> str | None:
         """The one of `names` that a `#name` suffix asks for, which is then used up."""

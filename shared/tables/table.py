@@ -26,6 +26,8 @@ Likely = Sequence[str | tuple[str, ...]]
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux")
 _SAMPLE = 24
+# Products and squares of anything smaller stay finite.
+_LARGEST = 1e40
 
 
 @dataclass
@@ -159,9 +161,10 @@ class Table:
             numbers = parse_numbers(self.frame[column], lambda: self._decimal_mark)
         except CellError as error:
             raise self._cell_error(error, column) from None
-        if not np.isfinite(numbers.values).all():
-            if (infinite := np.isinf(numbers.values)).any():
-                raise self.error(int(infinite.argmax()), column, "is infinite", "Look for a division by zero.")
+        if not (np.abs(numbers.values) < _LARGEST).all():
+            if (huge := np.abs(numbers.values) >= _LARGEST).any():
+                cause = "is infinite" if np.isinf(numbers.values[huge.argmax()]) else "is too large to be real"
+                raise self.error(int(huge.argmax()), column, cause, "Look for a division by zero.")
             self._require(np.isnan(numbers.values), column, missing)
         return numbers
 
@@ -292,11 +295,14 @@ class Table:
         if not named and not (place == 0 and is_unnamed(column) and len(self.columns) > 1):
             return False
         try:
-            stamps = parse_times(pl.Series(sample), "dmy").local
+            times = parse_times(pl.Series(sample), "dmy")
         except CellError:
             # A column called "date" is one even if it is damaged: reading it names the row.
             return bare(column) in DATE_NAMES and sum(_could_be_date(cell) for cell in sample) * 2 > len(sample)
-        steps = np.diff(stamps).astype(np.int64)
+        # A long count of bars runs through the serial numbers of the early 1900s.
+        if "serial" in times.order and bare(column) not in DATE_NAMES and times.local.min() < np.datetime64("1955"):
+            return False
+        steps = np.diff(times.local).astype(np.int64)
         return named or bool((steps > 0).all() or (steps < 0).all())
 
     def _finest(self, columns: list[str]) -> list[str]:

@@ -33,7 +33,9 @@ class Leg:
 
 
 def holds_round_trips(table: Table) -> bool:
-    return _price_column(table, _ENTRY) is not None and _price_column(table, _EXIT) is not None
+    """Open and close prices alone may just describe the day of a fill."""
+    priced = _price_column(table, _ENTRY) and _price_column(table, _EXIT)
+    return bool(priced and (table.pick_optional(None, _time_names(_EXIT)) or table.find("exit price")))
 
 
 def round_trips_from(table: Table, fees: Floats | None = None, **facts: Any) -> TradeLog:

@@ -35,6 +35,13 @@ def check_extent(archive: zipfile.ZipFile, source: Source) -> None:
         limits.check_shape(source.argument, rows, columns, limits.MAX_SHEET_CELLS)
 
 
+def formats_as_percent(archive: zipfile.ZipFile) -> bool:
+    styles = read_member(archive, "xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    cell_styles = styles.partition(b"<cellXfs")[2].partition(b"</cellXfs")[0]
+    custom = re.findall(rb'numFmtId="(\d+)" formatCode="[^"%&\\]*%', styles)
+    return bool({b"9", b"10", *custom} & set(re.findall(rb'numFmtId="(\d+)"', cell_styles)))
+
+
 def read_sheets(content: bytes, source: Source) -> dict[str, Grid]:
     import fastexcel
 

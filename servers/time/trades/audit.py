@@ -24,6 +24,7 @@ from holdwater.shared.schemas.trials import TrialGrid, Trials, TrialsInForce
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
 from holdwater.shared.tables import DateOrder, Returns, TradeLog, read_prices, read_trades
+from holdwater.shared.tables.names import listed
 from holdwater.shared.text import UNTRUSTED, counted, quote
 
 # Costs under this share of the value traded do not make a log net of costs.
@@ -64,6 +65,8 @@ def audit_trade_log(
     readings = {"prices": prices.reading} if prices else {}
     ledger = keep_ledger(log)
     marked = mark(log, ledger, prices)
+    if marked.adjusted:
+        readings["prices"].notes.append(f"Adjusted prices fit the fills of {listed(marked.adjusted)}, and were used.")
     account = account_of(log, ledger, marked, args.initial_capital)
     returns = Returns.of(account.returns, account.days, None if len(account.days) > 1 else "daily")
     benchmark = None

@@ -40,6 +40,8 @@ class Marked:
     pnl: Floats
     traded: Floats
     holdings: list[Holding]
+    # Tickers whose fills are at adjusted prices.
+    adjusted: list[str]
 
 
 def bars_by_ticker(tickers: list[str], prices: Prices | None) -> dict[str, Bars]:
@@ -64,6 +66,8 @@ def bars_by_ticker(tickers: list[str], prices: Prices | None) -> dict[str, Bars]
 def mark(log: TradeLog, ledger: Ledger, prices: Prices | None) -> Marked:
     groups = ledger.fills.partition_by("ticker", as_dict=True, maintain_order=True)
     bars = bars_by_ticker([str(ticker) for (ticker,) in groups], prices)
+    chosen = {ticker: _as_traded(each, groups[ticker,]) for ticker, each in bars.items()}
+    adjusted, bars = [ticker for ticker in bars if chosen[ticker] is not bars[ticker]], chosen
     days = _calendar(log, ledger, bars)
     pnl, traded = np.zeros(len(days)), np.zeros(len(days))
     holdings: list[Holding] = []
@@ -90,7 +94,7 @@ def mark(log: TradeLog, ledger: Ledger, prices: Prices | None) -> Marked:
         holdings.append(
             Holding(ticker, fills, bars.get(ticker), float(own.sum()), position[-1], unrealised, int(unmarked.sum()))
         )
-    return Marked(days, pnl, traded, holdings)
+    return Marked(days, pnl, traded, holdings, adjusted)
 
 
 def fill_days(fills: pl.DataFrame) -> Stamps:
@@ -99,6 +103,13 @@ def fill_days(fills: pl.DataFrame) -> Stamps:
 
 def is_daily(dates: Stamps) -> bool:
     return len(dates) < 3 or bool(np.median(np.diff(dates).view(np.int64)) <= 3)
+
+
+def _as_traded(bars: Bars, fills: pl.DataFrame) -> Bars:
+    """The plain or the adjusted prices, whichever the fills lie nearer to."""
+    bar = np.maximum(np.searchsorted(bars.dates, fill_days(fills), "right") - 1, 0)
+    price = fills["price"].to_numpy()
+    return min(bars, bars.adjusted(), key=lambda each: float(np.nansum(np.abs(price / each.close[bar] - 1))))
 
 
 def _calendar(log: TradeLog, ledger: Ledger, bars: dict[str, Bars]) -> Stamps:
