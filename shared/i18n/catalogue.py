@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import resources
+from typing import Any
 
 from holdwater.shared.i18n import Lang
 
@@ -44,9 +45,10 @@ class Wording:
 
 
 class Catalogue:
-    def __init__(self, tables: Mapping[str, Mapping[str, str]]) -> None:
+    def __init__(self, tables: Mapping[str, Any]) -> None:
         self.labels, self.words = tables["labels"], tables["words"]
-        self.sentences, self.phrases = _most_exact_first(tables["sentences"]), _most_exact_first(tables["phrases"])
+        self.sentences = _most_exact_first(tables["sentences"])
+        self.phrases = {slot: _most_exact_first(table) for slot, table in tables["phrases"].items()}
 
 
 def _most_exact_first(table: Mapping[str, str]) -> list[Wording]:
@@ -90,17 +92,17 @@ class _Matcher:
                 if self.steps > MOST_STEPS:
                     return
                 for later in self._fits(wording, rest[end:], index + 1):
-                    if (value := self._fill(rest[:end], kind)) is not None:
+                    if (value := self._fill(rest[:end], name, kind)) is not None:
                         yield later | {name: value}
 
-    def _fill(self, value: str, kind: str) -> str | None:
+    def _fill(self, value: str, slot: str, kind: str) -> str | None:
         match kind:
             case "text":
                 return value
             case "phrase":
-                return value and self.translate(value, self.catalogue.phrases)
+                return value and self.translate(value, self.catalogue.phrases[slot])
             case "own":
-                return self.translate(value, self.catalogue.phrases) or value
+                return self.translate(value, self.catalogue.phrases[slot]) or value
             case "sentence":
                 return self.translate(value, self.catalogue.sentences)
             case "words":
@@ -108,7 +110,7 @@ class _Matcher:
         return value if value and not value.endswith((",", ";")) else None
 
     def _words(self, value: str) -> str | None:
-        """Names, each perhaps with its figure or status. More than that is a sentence, which must not pass as a list."""
+        """Names, each perhaps with its figure or status. A sentence must not pass as such a list."""
         words, items = self.catalogue.words, [item.split(" ") for item in value.split(", ")]
         if not value or any(len(item) > 2 for item in items):
             return None
@@ -139,11 +141,11 @@ def translate(text: str, lang: Lang) -> str:
 
 
 @lru_cache(maxsize=4096)
-def phrase(text: str, lang: Lang) -> str:
-    """A line that is no sentence, and may be a user's own."""
+def phrase(text: str, slot: str, lang: Lang) -> str:
+    """Text that is no sentence, by the phrases for `slot`. Any other is a user's own, and stays."""
     if lang == "en":
         return text
-    return _Matcher(lang).translate(text, catalogue(lang).phrases) or catalogue(lang).words.get(text, text)
+    return _Matcher(lang).translate(text, catalogue(lang).phrases[slot]) or catalogue(lang).words.get(text, text)
 
 
 def label(english: str, lang: Lang, /, **values: object) -> str:

@@ -47,4 +47,4 @@ def _translated(value: Any, path: str, lang: Lang, left: list[str]) -> Any:
     if isinstance(value, str) and path in PROSE:
         left += [piece.text for piece in pieces(value, lang) if piece.is_english]
         return translate(value, lang)
-    return phrase(value, lang) if isinstance(value, str) and path in LINES else value
+    return phrase(value, "line", lang) if isinstance(value, str) and path in LINES else value

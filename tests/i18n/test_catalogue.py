@@ -12,7 +12,7 @@ from holdwater.shared.i18n import catalogue as i18n
 
 ROOT = Path(__file__).parents[2]
 ZH = i18n.catalogue("zh")
-WORDINGS = ZH.sentences + ZH.phrases
+WORDINGS = ZH.sentences + [each for table in ZH.phrases.values() for each in table]
 TRANSLATED = [
     "app/web/calculators.py",
     "servers/audit/history.py",
@@ -106,8 +106,34 @@ def test_both_sides_have_the_same_slots_and_digits():
     for english, chinese in [*((each.english, each.translated) for each in WORDINGS), *ZH.labels.items()]:
         slots = [name for _, name, _, _ in string.Formatter().parse(chinese) if name is not None]
         assert sorted(slots) == sorted(name for name, _ in i18n.SLOT.findall(english)), english
+        assert all(name in ZH.phrases for name, kind in i18n.SLOT.findall(english) if kind in ("phrase", "own")), (
+            english
+        )
         assert len(set(slots)) == len(slots), english
         assert sorted(re.findall(r"\d+", chinese)) == sorted(re.findall(r"\d+", english)), english
+
+
+def example(wording):
+    """The wording with each slot filled: in English, and as it should come out."""
+    english, values = wording.english.replace(i18n.PLURAL, "s"), {}
+    for number, (name, kind) in enumerate(wording.slots, 11):
+        before = after = f"{number}" if kind == "" else f"x{number}"
+        if kind == "phrase":
+            before, after = next(
+                (example(each) for each in ZH.phrases[name] if f"{{{name}:" not in each.english), ("", "")
+            )
+        elif kind == "sentence":
+            before, after = "Do not guess.", "不要猜测。"
+        english, values[name] = re.sub(rf"\{{{name}(:\w+)?\}}", before, english), after
+    return english, wording.translated.format_map(values)
+
+
+def test_no_wording_is_taken_for_another():
+    for english, chinese in map(example, ZH.sentences):
+        assert i18n.translate(english, "zh") == chinese
+    for slot, table in ZH.phrases.items():
+        for english, chinese in map(example, table):
+            assert i18n.phrase(english, slot, "zh") == chinese
 
 
 def test_a_reworded_sentence_stays_whole_and_is_marked():
@@ -134,4 +160,4 @@ def test_text_made_to_fit_in_many_ways_ends(unit):
     for opening in ("", "Fired: ", "low scores are 1 apart: ", "At least 1 (seen: "):
         text = opening + unit * 120 + "!"
         assert i18n.translate(text, "zh").endswith("!")
-        assert i18n.phrase(text, "zh").endswith("!")
+        assert i18n.phrase(text, "line", "zh").endswith("!")

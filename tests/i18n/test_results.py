@@ -13,7 +13,7 @@ from holdwater.shared.session.audit import Audit
 from holdwater.shared.toolkit.paging import fit
 from holdwater.shared.toolkit.render import to_json, to_markdown
 
-ENGLISH = re.compile(r"\b[A-Za-z]+,? [a-z]+ [a-z]+\b")
+ENGLISH = re.compile(r"\b[A-Za-z]+,? [a-z]+ [a-z]+\b|(?<![\w.])(the|is|of|at|least|months|by|was|and)\b")
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 ADDRESS = "0x" + "ab" * 20
 
@@ -47,9 +47,9 @@ def runs(material, material_flips, cosmetic, cosmetic_flips):
 def test_knowledge_window():
     cutoffs = [{"cutoff": month} for month in ("2005-01", "2019-06", "2024-10", "2026-01")]
     cutoffs += [
-        {"model": "gpt-4.1"},
-        {"model": "gpt-4.1", "cutoff": "2020-01"},
-        {"model": "gpt-4.1", "cutoff": "2025-01"},
+        {"model": "gpt-5-mini"},
+        {"model": "gpt-5-mini", "cutoff": "2020-01"},
+        {"model": "gpt-5-mini", "cutoff": "2025-01"},
     ]
     cutoffs += [{"model": "Acme", "cutoff": "2021-01", "cutoff_source": "card"}]
     counts = [{}, {"trials": 1}, {"trial_grid": "30x40"}, {"trials": 50, "effective_trials": 7.5}]

@@ -1,5 +1,7 @@
 """Audits to report on, made with the real tools."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,14 @@ import holdwater
 
 HOSTILE = '</title></style></code>"><img src=x onerror=alert(1)><script>alert(2)</script> $\\bad{$ {{7*7}} [a](b) | `'
 DAYS = np.busday_offset("2019-01-02", np.arange(1690))
+LEAKY = """import pandas as pd
+
+close = pd.read_csv("prices.csv", index_col="date", parse_dates=True)["close"]
+rising = close.shift(-1) > close  # REMARK
+position = rising.astype(float).shift(1)
+strategy = position * close.pct_change()
+print(strategy.mean() / strategy.std())
+"""
 
 
 def write_table(path, dates, **columns):
@@ -66,6 +76,27 @@ class Project:
         )
         return holdwater.audit_sweep(returns=path, audit_id=self.id)
 
+    def trades(self):
+        fills = "date,ticker,side,quantity,price,fee\n" + "\n".join(
+            f"{day},{'AB'[index % 4 // 2] * 3},{'sell' if index % 2 else 'buy'},10,{100 + index % 7},1"
+            for index, day in enumerate(DAYS[:200:2])
+        )
+        return holdwater.audit_trade_log(trades=fills, initial_capital=10_000, audit_id=self.id)
+
+    def trace(self, output="Sharpe 1.4"):
+        events = [("call", "python run.py holdout.csv"), ("output", output), ("call", "git commit plan.md")]
+        lines = (
+            json.dumps({"time": f"2025-01-0{day}T09:00:00Z", "type": kind, "text": text})
+            for day, (kind, text) in enumerate(events, 1)
+        )
+        return holdwater.trace_audit(transcript="\n".join(lines), holdout="holdout", seal="plan.md", audit_id=self.id)
+
+    def leaky_script(self, remark="tomorrow's close"):
+        closes = 100 * np.exp(np.cumsum(np.random.default_rng(2).normal(0, 0.01, 300)))
+        write_table(self.folder / "prices.csv", DAYS[:300], close=closes)
+        (self.folder / "strategy.py").write_text(LEAKY.replace("REMARK", remark))
+        return str(self.folder / "strategy.py")
+
     def claim(self, text="The strategy has a Sharpe ratio of 1.3 after costs."):
         figure = {"metric": "sharpe", "metric_schema": "daily, net of 5 bps", "audit_id": self.id}
         first = holdwater.record_claim(claim=text, value=1.3, run="first", branch="main", **figure)
@@ -90,6 +121,8 @@ def full_audit(folder, text=None):
     project.sources(*(each[:60] for each in own))
     project.signal()
     project.sweep()
+    project.trades()
+    project.trace(*own)
     project.claim(*own)
     return project
 

@@ -49,7 +49,7 @@ def environment(lang: Lang, *packages: str) -> Environment:
     env.filters.update(
         prose=partial(_prose, lang=lang),
         word=lambda name: catalogue.word(name, lang) if isinstance(name, str) else figures.ABSENT,
-        phrase=lambda text: catalogue.phrase(text, lang) if isinstance(text, str) else figures.ABSENT,
+        phrase=lambda text, slot: catalogue.phrase(text, slot, lang) if isinstance(text, str) else figures.ABSENT,
         n=figures.number,
         percent=figures.percent,
         p=figures.probability,
