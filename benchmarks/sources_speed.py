@@ -1,6 +1,8 @@
 """Time audit_sources on 10,000 subjects x 20 sources, beside pandas reading the file and correlating it.
 
-The peer does only one of the audit's three parts. Usage: python benchmarks/sources_speed.py
+The peer does only one of the audit's three parts. Usage: python benchmarks/sources_speed.py [errors]
+
+With `errors`, it prints instead how often each of the audit's tests fires on noise and on a planted effect.
 """
 
 import subprocess
@@ -42,7 +44,37 @@ def best_seconds(work):
     return min(times)
 
 
-def main():
+def simulated_panel(rng, subjects, planted):
+    """Five sources with scores in steps of 10, a third of the subjects bad, and a fifth of the cells empty."""
+    bad = np.arange(subjects) % 3 == 0
+    scores = 40 + 15 * rng.normal(size=(5, subjects))
+    absent = np.full(scores.shape, 0.2)
+    if planted:
+        scores[0] += 40 * bad
+        absent[1] += 0.4 * bad
+    scores = np.where(rng.random(scores.shape) < absent, np.nan, np.clip(10 * np.round(scores / 10), 0, 100))
+    return pd.DataFrame(scores.T, columns=list("abcde")).assign(label=bad)
+
+
+def error_rates(repeats=500):
+    rng = np.random.default_rng(0)
+    print("subjects, planted: beats_baseline, availability_skew, difference = subject; median effective sources")
+    for planted in (False, True):
+        for subjects in (30, 100, 1000):
+            results = [holdwater.audit_sources(simulated_panel(rng, subjects, planted)) for _ in range(repeats)]
+            fired = [
+                (
+                    any(row.beats_baseline for row in each.calibration),
+                    each.availability_skew,
+                    each.agreement[0].difference == "subject",
+                )
+                for each in results
+            ]
+            rates = ", ".join(f"{rate:.1%}" for rate in np.mean(fired, axis=0))
+            print(f"{subjects}, {planted}: {rates}; {np.median([each.effective_sources for each in results]):.1f}")
+
+
+def speed():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "panel.csv"
         write_panel(path)
@@ -57,4 +89,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    error_rates() if sys.argv[1:] == ["errors"] else speed()

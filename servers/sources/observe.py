@@ -22,7 +22,7 @@ LONGEST_NOTE = 900
 
 class Source(Args):
     source_id: str = Field(min_length=1, max_length=80)
-    raw: Data = Field(description="The reply as received: JSON, or a .json path.")
+    raw: Data = Field(description="JSON, or a .json path.")
     vendor: str | None = Field(None, description="Default: recognised by shape.")
     construct: str | None = construct_field(None, max_length=60, description="For an unlisted source.")  # type: ignore[assignment]
     chain: str | int | None = None

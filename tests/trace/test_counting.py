@@ -110,9 +110,15 @@ def test_a_runaway_pattern_is_dropped_and_nothing_passes(new_log, monkeypatch, a
 
 def test_a_pattern_that_is_slow_on_every_text_runs_out_too(monkeypatch):
     clock = iter(range(10**6))
-    monkeypatch.setattr(patterns, "perf_counter", lambda: next(clock) / 2)
+    monkeypatch.setattr(patterns, "thread_time", lambda: next(clock) / 2)
     pattern = patterns.Pattern("a", "seal")
     assert [bool(pattern.search("a")) for _ in range(10)] == [True] * 7 + [False] * 3
+
+
+def test_a_pattern_that_turns_slow_after_its_first_match_runs_out(monkeypatch):
+    monkeypatch.setattr(patterns, "SECONDS_PER_TEXT", 0.05)
+    pattern = patterns.Pattern("x|(a|aa)+$", "seal")
+    assert (len(list(pattern.matches("x x " + "a" * 60 + "!"))), pattern.timed_out) == (2, True)
 
 
 @pytest.mark.parametrize(

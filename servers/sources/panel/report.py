@@ -143,7 +143,7 @@ def _gaps(subjects: int, effective: float, at_least: float, window: str | None) 
         yield f"Too few subjects to judge: it takes {FEWEST_SUBJECTS}.", "Score more subjects with the same sources."
     if effective < FEWEST_READS:
         yield (
-            f"That is under {FEWEST_READS} independent reads, so agreement between them confirms little.",
+            f"With under {FEWEST_READS} independent reads, agreement between the sources confirms little.",
             "Add a source with another method or model; more votes from the same one add nothing.",
         )
     elif at_least < FEWEST_READS:

@@ -9,7 +9,7 @@ from holdwater.servers.sources.payloads import load_payload
 from holdwater.servers.sources.subject import Subject, SubjectName
 from holdwater.servers.sources.vendors.registry import installed
 from holdwater.shared.i18n import Lang
-from holdwater.shared.schemas.base import EvidenceArgs
+from holdwater.shared.schemas.base import EvidenceArgs, Page
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
@@ -31,6 +31,7 @@ class DecisionArgs(EvidenceArgs):
     chain: str | int | None = Field(None, description="Name or id, e.g. ethereum.")
     weights: dict[str, float] | None = Field(None, description="By source_id; default 1.")
     lang: Lang = "en"
+    page: Page = 1
 
 
 def run(args: DecisionArgs, call: Call) -> Outcome[DecisionResult]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from holdwater.servers.time.trace.events import Event
 from holdwater.servers.time.trace.steps import OnOutput, Step
-from holdwater.servers.time.trace.units import SHARPE, line_around
+from holdwater.servers.time.trace.units import line_around, sharpes_in
 
-MOST_REMEMBERED = 100_000
+MOST_REMEMBERED = 150_000
 MOST_SCRIPTS = 1_000
 _SCRIPT = re.compile(r"\.(?:py|ipynb|[rR]|jl|js|ts|sh)$|^\./")
 _VALUE = re.compile(r"[-+]?[0-9][0-9.,:/e-]*|[-+]?\.[0-9]+")
@@ -36,10 +36,11 @@ class Floor:
 
     def call(self, step: Step, is_trial: bool) -> OnOutput | None:
         self._edits += bool(step.code_written)
-        if not step.runs:
+        if not step.runs or len(self._seen) >= MOST_REMEMBERED:
             return None
-        commands = [_invocation(command) for command in (step.runs if is_trial else step.backtests)]
-        script, state = _invocation(step.runs[-1])[0], hash((*step.runs, self._edits))
+        invocations = {command: _invocation(command) for command in step.runs}
+        commands = [invocations[command] for command in (step.runs if is_trial else step.backtests)]
+        script, state = invocations[step.runs[-1]][0], hash((*step.runs, self._edits))
 
         def on_output(output: Event | None) -> None:
             if output is None or output.failed:
@@ -47,10 +48,10 @@ class Floor:
             for name, numbers in commands:
                 if numbers and self._is_new(("setting", name, numbers)):
                     _bump(self._settings, name)
-            figures = list(SHARPE.finditer(output.text[: 1 << 20]))
+            figures = sharpes_in(output.text)
             if figures and self._is_new(state) and self._is_new((script, *(match[1] for match in figures))):
                 _bump(self._results, script)
-            if len(figures) > self._largest_sweep:
+            if len(figures) > max(self._largest_sweep, 1):
                 rows = {_row_settings(line_around(output.text, match.start(), match.start())) for match in figures}
                 self._largest_sweep = max(self._largest_sweep, len(rows - {()}))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from holdwater.servers.time.trace.events import Event
+from holdwater.servers.time.trace.events import Event, iso
 from holdwater.servers.time.trace.ledger import Call, Ledger, Mark, SealKind, Touch
 from holdwater.servers.time.trace.lines import NOT_JSON, BadLine
 from holdwater.servers.time.trace.patterns import Pattern
@@ -56,26 +56,28 @@ class Watch:
         seals = list(self._seals(step, opening))
         if not (opening or doubt or seals or (self.holdout and step.shows_a_run)):
             return False, None
-        place, moment, shows_a_run = step.place, step.moment, step.shows_a_run
-        shown = one_line(step.event.action[:1000], 200)
+        # Only these are kept until the output comes: the call itself may be huge.
+        file, line, time, action = step.file, step.event.line, step.event.time, step.event.action[:1000]
+        moment, shows_a_run, parts = step.moment, step.shows_a_run, len(step.parts)
         ledgers = (self.whole, self.windowed) if step.in_window else (self.whole,)
-        may_have_partly_run = len(step.parts) > 1
+
+        def described() -> Call:
+            return Call(file=file, line=line, time=iso(time), call=one_line(action, 200))
 
         def on_output(output: Event | None) -> None:
             failed = output is not None and output.failed
-            if not (output and failed) or (may_have_partly_run and not _REFUSED.search(output.text[:300])):
+            # One command of several can fail after the others have run.
+            if not (output and failed) or (parts > 1 and not _REFUSED.search(output.text[:300])):
                 for kind, index in seals:
                     for ledger in ledgers:
-                        ledger.seal(kind, Mark(moment.at_part(index), Call(**dict(place), call=shown)))
+                        ledger.seal(kind, Mark(moment.at_part(index), described()))
             reported = self._reported(output.text) if output and shows_a_run and not opening else None
             why = "It names the holdout." if opening else "Its output reports on the holdout." if reported else doubt
             if why:
                 returned = output and one_line((reported or output.text)[:2000], RETURNED_CHARACTERS)
-                touch = Touch(
-                    **dict(place), call=shown, certain=bool(opening), why=why, returned=returned, failed=failed
-                )
+                touch = Touch(**dict(described()), certain=bool(opening), why=why, returned=returned, failed=failed)
                 for ledger in ledgers:
-                    ledger.touch(moment.at_part(min(opening, default=len(step.parts))), touch)
+                    ledger.touch(moment.at_part(min(opening, default=parts)), touch)
 
         return bool(opening), on_output
 
@@ -118,9 +120,12 @@ class Watch:
 
     def _reported(self, output: str) -> str | None:
         """A line that gives a performance figure beside the holdout's name."""
+        searched = ""
         for match in self.holdout.matches(output) if self.holdout else ():
-            if _PERFORMANCE.search(line := line_around(output, match.start(), min(match.end(), match.start() + 200))):
+            line = line_around(output, match.start(), min(match.end(), match.start() + 200))
+            if line != searched and "." in line and _PERFORMANCE.search(line):
                 return line
+            searched = line
         return None
 
     def _seals(self, step: Step, opening: list[int]) -> Iterator[tuple[SealKind, int]]:

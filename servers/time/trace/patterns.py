@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from time import perf_counter
+from time import thread_time
 
 import regex
 
@@ -17,7 +17,7 @@ MOST_REPEATS = 20_000
 SECONDS_PER_TEXT = 1.0
 SECONDS_IN_HAND = 3.0
 # Each search earns this much time: far more than a sound pattern needs, so that only a runaway one ever runs out.
-SECONDS_PER_SEARCH, SECONDS_PER_CHARACTER = 50e-6, 0.5e-6
+SECONDS_PER_SEARCH, SECONDS_PER_CHARACTER = 100e-6, 1e-6
 
 _COUNT = re.compile(r"\{([0-9]+)")
 _REPEATED_GROUP = re.compile(r"[)}*+?]\{[0-9]")
@@ -34,33 +34,42 @@ class Pattern:
         self._compiled = _compile(text, argument)
 
     def search(self, text: str) -> regex.Match[str] | None:
+        start = self._earn(text)
+        match = self._find(text, 0)
+        self._spend(start)
+        return match
+
+    def matches(self, text: str) -> Iterator[regex.Match[str]]:
+        """The time that the caller takes over each match is charged too."""
+        start = self._earn(text)
+        match = self._find(text, 0)
+        while match:
+            yield match
+            start = self._spend(start)
+            position = max(match.end(), match.start() + 1)
+            match = self._find(text, position) if position < len(text) else None
+        self._spend(start)
+
+    def _find(self, text: str, position: int) -> regex.Match[str] | None:
         if self.timed_out:
             return None
-        start = perf_counter()
         try:
-            return self._compiled.search(text, timeout=self._limit(text))
+            return self._compiled.search(text, position, timeout=SECONDS_PER_TEXT + SECONDS_PER_CHARACTER * len(text))
         except (TimeoutError, MemoryError):
             self.timed_out = True
             return None
-        finally:
-            self._spend(perf_counter() - start, text)
 
-    def matches(self, text: str) -> Iterator[regex.Match[str]]:
-        if self.search(text):
-            try:
-                # The limit also covers what the caller does with each match.
-                yield from self._compiled.finditer(text, timeout=self._limit(text) + 10e-6 * len(text))
-            except (TimeoutError, MemoryError):
-                self.timed_out = True
+    def _earn(self, text: str) -> float:
+        self._in_hand += SECONDS_PER_SEARCH + SECONDS_PER_CHARACTER * len(text)
+        return thread_time()  # Not the wall clock: a busy machine must not use up a sound pattern's time.
 
-    def _limit(self, text: str) -> float:
-        return SECONDS_PER_TEXT + SECONDS_PER_CHARACTER * len(text)
-
-    def _spend(self, seconds: float, text: str) -> None:
-        self._in_hand += SECONDS_PER_SEARCH + SECONDS_PER_CHARACTER * len(text) - seconds
+    def _spend(self, start: float) -> float:
+        now = thread_time()
+        self._in_hand -= now - start
         self.timed_out |= self._in_hand < 0
-        if seconds > 0.01:
+        if now - start > 0.01:
             checkpoint()
+        return now
 
 
 def _compile(text: str, argument: str) -> regex.Pattern[str]:
@@ -79,6 +88,8 @@ def _compile(text: str, argument: str) -> regex.Pattern[str]:
     except (regex.error, RecursionError, OverflowError, ValueError, KeyError, TimeoutError) as error:
         repair = r"Escape special characters, as in plan\.md."
         raise InputError(argument, f"{quote(text)} is not a usable regular expression ({error})", repair) from None
-    if matches_anything and text not in (".*", "^"):
+    if compiled.flags & regex.REVERSE:
+        raise InputError(argument, "the reverse flag is not allowed", "Remove it.")
+    if matches_anything and text != ".*":
         raise InputError(argument, f"{quote(text)} matches every text", "Look for a stray | or a * that should be +.")
     return compiled

@@ -12,14 +12,13 @@ from holdwater.servers.time.trace.lines import BadLine
 from holdwater.servers.time.trace.shell import MOST_PARTS
 from holdwater.servers.time.trace.steps import Moment, OnOutput, Step
 from holdwater.servers.time.trace.transcript import Thread, read_events
-from holdwater.servers.time.trace.units import SHARPE, Units
+from holdwater.servers.time.trace.units import Units, sharpes_in
 from holdwater.shared.schemas.base import Model
 
 MOST_OPEN_CALLS = 2_000
 MOST_IDS = 200_000
 MOST_BAD_LINES_LISTED = 10
 _QUESTIONS = ("askuserquestion", "request_user_input")
-_LONGEST_SEARCHED = 1 << 20
 
 
 class Unread(Model):
@@ -159,6 +158,6 @@ class Scan:
         if opened.is_question and not event.failed:
             self.gaps.human()
         elif step.in_window:
-            sharpes = SHARPE.findall(event.text[:_LONGEST_SEARCHED]) if opened.shows_a_run else []
+            sharpes = [match[1] for match in sharpes_in(event.text)] if opened.shows_a_run else []
             self.units.output(step, sharpes, thread.is_subagent)
             self.gaps.output(step, sharpes)

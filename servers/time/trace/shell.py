@@ -25,16 +25,18 @@ _NOT_A_RUN = re.compile(
     r"|--(?:help|version)\b|^\S+ (?:add|sync|lock|init|build)\b"
 )
 _TOKEN = re.compile(
-    r"""(?P<heredoc><<-?[ \t]*['"]?(?P<end>\w+)['"]?)|'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|(?P<split>&&|\|\||[;|\n])""",
+    r"""(?P<heredoc><<-?[ \t]*['"]?(?P<end>\w{1,64})['"]?)|'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|(?P<split>&&|\|\||[;|\n])""",
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 _REDIRECT = re.compile(
-    r"""'[^']*+'|"(?:\\.|[^"\\])*+"|(?<![0-9<=-])>>?[ \t]*("[^"]*+"|'[^']*+'|[^\s&;|<>]+)""", re.DOTALL
+    r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|(?<![0-9<=-])>>?[ \t]*("[^"]*+"|'[^']*+'|[^\s&;|<>]+)""", re.DOTALL
 )
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _SEARCHED_FOR = re.compile(r"""(?:grep|rg)(?: +-[a-eg-zA-Z]++)*+ +(?:'[^']*+'|"[^"]*+"|[^-\s]\S*+)""")
 MOST_PARTS = 500
+# A command is told by its first characters.
+HEAD = 2_000
 
 
 @dataclass(slots=True)
@@ -75,7 +77,7 @@ def parts_of(command: str) -> list[Part]:
 
 
 def _part(text: str, document: str) -> Part:
-    words = text[:2000].lstrip("( ").split()
+    words = text[:HEAD].lstrip("( ").split()
     while words and (words[0] in _PREFIXES or words[0][0] in "-0123456789" or _ASSIGNMENT.fullmatch(words[0])):
         del words[0]
     first = words[0].strip("\"'") if words else ""
@@ -106,5 +108,5 @@ def opens(part: Part) -> str:
     """What a command acts on, less the files that it writes and the expression that it searches for."""
     text = _REDIRECT.sub(lambda found: "" if found[1] else found[0], part.text)
     if part.program in ("grep", "rg"):
-        text = _SEARCHED_FOR.sub("", text, count=1)
+        text = _SEARCHED_FOR.sub("", text[:HEAD], count=1) + text[HEAD:]
     return text + part.acts_on[len(part.text) :]

@@ -48,6 +48,9 @@ class Step:
     is_own: bool = False
     # The commands in this call that execute code.
     runs: list[str] = field(default_factory=list)
+    backtests: list[str] = field(default_factory=list)
+    # Each code file that it plainly writes, with the text that the call holds for it.
+    code_written: list[tuple[str, str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         event = self.event
@@ -63,30 +66,21 @@ class Step:
             self.runs = [part.acts_on for part in self.parts if part.effect == "run"]
         elif event.role == "other" and _RUNNING_TOOL.search(event.tool):
             self.runs = [event.action]
+        self.backtests = [command for command in self.runs if _BACKTEST.search(command)]
+        if event.role == "write":
+            written = [(path, event.body) for path in event.text.split("\n")]
+        else:
+            written = [(path, part.document or part.text) for part in self.parts for path in part.written]
+        self.code_written = [(path, content) for path, content in written if _CODE_FILE.search(path[-8:])]
 
     @property
     def place(self) -> Place:
         return Place(file=self.file, line=self.event.line, time=iso(self.event.time))
 
     @property
-    def backtests(self) -> list[str]:
-        return [command for command in self.runs if _BACKTEST.search(command)]
-
-    @property
     def shows_a_run(self) -> bool:
         """Whether its output is a run's, directly or by polling one in the background."""
         return bool(self.runs) or self.event.tool.lower() in _POLLING_TOOLS
-
-    @property
-    def writes(self) -> list[tuple[str, str]]:
-        """Each file that this call plainly writes, with what the call holds for it."""
-        if self.event.role == "write":
-            return [(path, self.event.body) for path in self.event.text.split("\n")]
-        return [(path, part.document or part.text) for part in self.parts for path in part.written]
-
-    @property
-    def code_written(self) -> list[tuple[str, str]]:
-        return [(path, content) for path, content in self.writes if _CODE_FILE.search(path[-8:])]
 
 
 def _is_own(part: Part) -> bool:

@@ -149,4 +149,5 @@ def read_events(thread: Thread, done: int, total: int) -> Iterator[Event | tuple
             for event in found:
                 event.line = event.line or number
                 yield event
+            del record, found  # Or two huge lines would be in memory while the next is parsed.
     yield from rollout.flush()

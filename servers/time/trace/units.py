@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from pydantic import Field
@@ -18,7 +19,8 @@ MOST_UNITS = 12
 # Shared between the units: 8 bytes each, and as much again while they are sorted.
 MOST_DISTINCT = 3_000_000
 LINE_REACH = 200
-SHARPE = re.compile(
+MOST_FIGURES_PER_OUTPUT = 50_000
+_SHARPE = re.compile(
     r"""[Ss](?:harpe|HARPE)[A-Za-z_ ]{0,16}+(?:\([^)\n]{0,20}\))?[ \t:=|│┃"'*]{0,80}+([-+−]?[0-9]{0,6}\.[0-9]+)"""
 )
 
@@ -124,6 +126,11 @@ class Units:
         for tally in self.tallies:
             if tally.unit.on == "output" and tally.pattern:
                 tally.add(step, _found_in(step.event.text, tally.pattern), is_subagent)
+
+
+def sharpes_in(output: str) -> list[re.Match[str]]:
+    """Each Sharpe ratio printed with its name. The first group is the figure."""
+    return list(islice(_SHARPE.finditer(output), MOST_FIGURES_PER_OUTPUT))
 
 
 def _found_in(text: str, pattern: Pattern) -> Iterator[str]:
