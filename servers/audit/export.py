@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from holdwater.servers.audit.ledger.claims import claims_of
 from holdwater.servers.audit.verdict import AuditVerdict, summarise
+from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n.catalogue import label, translate
+from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import DISCLAIMER, Model
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.text import UNTRUSTED, escape_markdown
@@ -15,7 +18,7 @@ Form = Literal["markdown", "json"]
 
 
 def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) -> str:
-    """The verdict, the result of each entry in force, and the ledger."""
+    """The verdict, the result of each entry in force, and the ledger. Markdown follows the verdict's language."""
     verdict = verdict or summarise(audit)
     entries = [entry for check in audit.checks for entry in audit.standing(check.name)]
     if form == "json":
@@ -24,12 +27,14 @@ def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) 
         ending = {"disclaimer": document.pop("disclaimer")}
         return _json(document | {"evidence": results, "claims": _dumped(claims_of(audit))} | ending)
     lines = [to_markdown("audit", verdict).removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
+    lang = language_of(verdict)
     if entries:
-        lines += ["## Evidence in force", ""]
+        lines += [f"## {label('Evidence in force', lang)}", ""]
     for entry in entries:
         summary = audit.result(entry).get("summary", entry.evidence.reason)
-        lines += [f"### {entry.id}: {entry.tool}, as recorded", escape_markdown(summary), ""]
-    return "\n".join([*lines, *_ledger_lines(audit), verdict.disclaimer, ""])
+        heading = label("{id}: {tool}, as recorded", lang, id=entry.id, tool=entry.tool)
+        lines += [f"### {heading}", escape_markdown(translate(summary, lang)), ""]
+    return "\n".join([*lines, *_ledger_lines(audit, lang), verdict.disclaimer, ""])
 
 
 def export_ledger(audit: Audit, form: Form) -> str:
@@ -39,14 +44,15 @@ def export_ledger(audit: Audit, form: Form) -> str:
     return "\n".join([*_ledger_lines(audit), UNTRUSTED, "", DISCLAIMER, ""])
 
 
-def _ledger_lines(audit: Audit) -> list[str]:
+def _ledger_lines(audit: Audit, lang: Lang = "en") -> list[str]:
     claims = claims_of(audit)
-    lines = [f"## Ledger of {escape_markdown(audit.log.opened.subject)}", ""]
+    lines = ["## " + label("Ledger of {subject}", lang, subject=escape_markdown(audit.log.opened.subject)), ""]
     for claim in claims:
-        figure = f"{claim.metric} = {claim.value:g} ({claim.metric_schema}). {claim.why}"
+        figure = f"{claim.metric} = {claim.value:g} ({claim.metric_schema}). {translate(claim.why, lang)}"
+        observations = [each | {"why": translate(each["why"], lang)} for each in _dumped(claim.observations)]
         lines += [f"### {claim.claim_id}: {claim.claim_status}", escape_markdown(claim.text), ""]
-        lines += [escape_markdown(figure), "", *table(_dumped(claim.observations)), ""]
-    return lines if claims else [*lines, "No claim has been recorded.", ""]
+        lines += [escape_markdown(figure), "", *table(observations), ""]
+    return lines if claims else [*lines, label("No claim has been recorded.", lang), ""]
 
 
 def _dumped(models: Sequence[Model]) -> list[dict[str, Any]]:

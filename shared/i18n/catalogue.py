@@ -46,7 +46,8 @@ class Wording:
 
 class Catalogue:
     def __init__(self, tables: Mapping[str, Any]) -> None:
-        self.labels, self.words = tables["labels"], tables["words"]
+        self.labels: Mapping[str, str] = tables["labels"]
+        self.words: Mapping[str, str] = tables["words"]
         self.sentences = _most_exact_first(tables["sentences"])
         self.phrases = {slot: _most_exact_first(table) for slot, table in tables["phrases"].items()}
 

@@ -35,6 +35,13 @@ class Leak:
     lines: list[Line]
     probe: Literal["proved", "cleared"] | None
 
+    @property
+    def shows_chain(self) -> bool:
+        """The lines shown already hold every step from the leak to the decision."""
+        shown = {(self.recorded.get("file"), self.recorded.get("cell"), line.number) for line in self.lines}
+        steps = self.recorded.get("chain") or ()
+        return all((step.get("file"), step.get("cell"), step.get("line")) in shown for step in steps)
+
 
 def leaks_in(audit: Audit, entry: Entry, result: Mapping[str, Any]) -> list[Leak]:
     facts = entry.evidence.code or entry.evidence.probe

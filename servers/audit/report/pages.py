@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import re
 from functools import cache, partial
 from importlib import resources
+from pathlib import PurePath
 
 from jinja2 import ChainableUndefined, ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
@@ -50,6 +52,7 @@ def environment(lang: Lang, *packages: str) -> Environment:
         prose=partial(_prose, lang=lang),
         word=lambda name: catalogue.word(name, lang) if isinstance(name, str) else figures.ABSENT,
         phrase=lambda text, slot: catalogue.phrase(text, slot, lang) if isinstance(text, str) else figures.ABSENT,
+        short_path=lambda path: PurePath(path).name if isinstance(path, str) else figures.ABSENT,
         n=figures.number,
         percent=figures.percent,
         p=figures.probability,
@@ -71,4 +74,14 @@ def _prose(text: object, lang: Lang) -> Markup:
     """A tool's sentences in the page's language. One that the catalogue lacks is marked as English."""
     pieces = catalogue.pieces(one_line(text) if isinstance(text, str) else figures.ABSENT, lang)
     english = Markup('<span lang="en">{}</span>')
-    return Markup().join(english.format(piece.text) if piece.is_english else piece.text for piece in pieces)
+    return Markup().join(
+        (english if each.is_english else Markup("{}")).format(_with_code(each.text)) for each in pieces
+    )
+
+
+def _with_code(text: str) -> Markup:
+    """Tools put the names of variables in backticks."""
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
