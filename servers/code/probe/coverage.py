@@ -41,8 +41,9 @@ CAUSES: dict[Cause, tuple[str, str]] = {
 def explain(record: Record) -> tuple[Cause, str, str]:
     """The cause, in a word and in a sentence, and the repair."""
     base = record.base
-    if base and base.failure is None and record.cause in ("crash", "no_dated_input", "no_position", "no_trades"):
-        if target := next((what for kind, what in base["refused"] if kind == "network call"), None):
+    refused = base["refused"] if base and base.failure is None and not record.completed else []
+    for kind, target in refused if record.cause in ("crash", "no_dated_input", "no_position", "no_trades") else ():
+        if kind == "network call":
             return (
                 "network",
                 f"The script uses the network ({one_line(target, 120)}), which the probe refuses.",
@@ -81,7 +82,7 @@ def _crash_repair(run: Run) -> str:
         "ModuleNotFoundError": "Give the project's own interpreter in `python`.",
         "FileNotFoundError": "Give the folder that the script is run from in `cwd`.",
         "MemoryError": "Raise the limit with the environment variable HOLDWATER_PROBE_MEMORY_MB, or use less data.",
-        "PermissionError": "The probe lets a script write only through Python, pandas, polars or pyarrow. Skip that step.",
+        "PermissionError": "The probe cannot redirect this write to its scratch folder. Skip that step.",
         "UnusableTargetError": "Give a function of one table, or of a table and an as-of date.",
     }.get(kind, "Make the script run by itself with this interpreter, folder and arguments, then probe again.")
 
@@ -109,6 +110,11 @@ class Coverage:
             if any(isinstance(each, Output) for each in record.judged)
             else "too few cuts fell on a trade"
         )
+        if record.stopped:
+            is_timed, why = (
+                False,
+                "a position answers to its bar's high or low, which is right only for a resting order",
+            )
         self._note(is_timed, "Trading on the bar that the decision reads", why, ["LA07"])
         self._note_data(record, dataset)
         self._note(
@@ -123,6 +129,10 @@ class Coverage:
         ]
         if record.is_cut_short:
             self.not_covered.insert(0, f"The script is slow, so it got {len(done)} of {record.planned} planned cuts.")
+        if record.judged and not any(each.active for each in record.judged):
+            self.not_covered.append("The decisions never responded to the data: how they were made was not tested.")
+        if record.base and (missing := record.base["stood_in"]):
+            self.not_covered.append(f"Charts: {_listed(missing)} is not installed, so calls to it did nothing.")
         if record.failed:
             self.not_covered.append(
                 f"{counted(len(record.failed), 'run')} on altered data failed: {failure(record.failed[0])}"

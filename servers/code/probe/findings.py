@@ -46,7 +46,8 @@ def findings(record: Record, market: Market) -> Iterator[ProbeFinding]:
         yield _finding(BEST_OF_SWEEP, "high", pick.site, message, proof)
     if (noise := record.noise) and noise.is_profitable:
         figures = ", ".join(f"{each:.1f}" for each in noise.t_statistics)
-        message = f"With the sign of every price move randomised, this still earns a profit (t = {figures}). No honest strategy can."
+        message = f"With the sign of every price move randomised, this still earns a profit (t = {figures})."
+        message += " No honest strategy can."
         yield _finding(NOISE, "high", noise.sink.site, message)
     if record.faint and not record.leak:
         link, experiment = record.faint
@@ -55,12 +56,14 @@ def findings(record: Record, market: Market) -> Iterator[ProbeFinding]:
         )
         yield _finding(FAINT, "possible", link.site, message, line=link.line)
     for aside in {each.sink.site.number: each for each in record.asides}.values():
-        message = f"{_decision(aside)} when {_changed(aside.experiment, market)} is changed. This looks like an in-sample figure or a benchmark beside the strategy: do not quote it as a result."
+        message = f"{_decision(aside)} when {_changed(aside.experiment, market)} is changed."
+        message += " This looks like an in-sample figure or a benchmark: do not quote it as a result."
         yield _finding(ASIDE, "possible", aside.sink.site, _sentence(message))
     if start := record.start:
         message = (
-            f"Without the rows before {date_text(start.dropped_until)}, `{start.sink.name}` for {date_text(start.time)} is "
-            f"{start.after} instead of {start.before}. That is no leak, but live results will depend on how much history is loaded."
+            f"Without the rows before {date_text(start.dropped_until)}, `{start.sink.name}` for "
+            f"{date_text(start.time)} is {start.after} instead of {start.before}. "
+            "That is no leak, but live results will depend on how much history is loaded."
         )
         yield _finding(START, "possible", start.sink.site, message)
 
@@ -136,7 +139,8 @@ def _difference(link: Link, experiment: Experiment, market: Market) -> str:
     difference = link.difference
     assert difference is not None
     when = "" if difference.time is None else f" for {date_text(difference.time)}"
-    text = f"With only {_changed(experiment, market)} changed, `{_variable(link)}`{when} goes from {difference.before} to {difference.after}."
+    text = f"With only {_changed(experiment, market)} changed, `{_variable(link)}`{when} "
+    text += f"goes from {difference.before} to {difference.after}."
     return (
         text if difference.time is None else f"{text} {_reach(market.bars_between(difference.time, experiment.time))}"
     )

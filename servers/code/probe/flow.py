@@ -57,7 +57,12 @@ class Flow:
         own, other = (self.writers(operation.sides[at], operation.statement) for at in (side, 1 - side))
         if operation.statement not in self.statements:
             return own
-        return own | (self.sources(operation.statement) - other)
+        statement = self.sites[operation.statement]
+        if not any("columns" in shot for each in own for shot in self.statements[each]["snapshots"]):
+            # An expression or a lambda names columns; the frame is whatever the statement works on.
+            return own | (self.sources(statement.number) - other)
+        functions = self._callees[statement.number] if "(" in operation.side_texts[side] else []
+        return own | set(statement.controls) | {each for function in functions for each in self._returns[function]}
 
     def upstream(self, starts: Iterable[int]) -> set[int]:
         return _closure(starts, self.sources)

@@ -48,6 +48,7 @@ class Record:
     failed: list[Run] = field(default_factory=list)
     leak: Leak | None = None
     asides: list[Violation] = field(default_factory=list)
+    stopped: set[Sink] = field(default_factory=set)
     faint: tuple[Link, Experiment] | None = None
     sweep: Sweep | None = None
     pick: Pick | None = None
@@ -72,7 +73,7 @@ class Inquiry:
             record.cause = self._prepare() or self._experiment()
         except OutOfTimeError:
             record.is_cut_short = True
-            if self._suspicions or not self._runs:
+            if next(self._due(), None) or not self._runs:
                 record.cause = "time_out"
         if record.leak or record.pick:
             record.cause = None
@@ -135,6 +136,8 @@ class Inquiry:
 
     def _follow_up(self, planner: Planner) -> None:
         record, lab = self.record, self.lab
+        if self._suspicions and self._promote():
+            return
         if (live := self._live()) and planner.sinks and planner.sinks[0] not in live:
             planner = Planner(lab.dataset, live)  # The cuts were aimed at what proved to be a side calculation.
             if self._examine(lab.run_all(map(Job, planner.experiments()))):
@@ -155,8 +158,30 @@ class Inquiry:
                 record.pick = record.sweep.picked(self._runs, late)
         if record.pick is None:
             self.runner.activity = "Testing on noise and on a shorter history"
-            record.noise = side_tests.profit_on_noise(lab, live, self._runs)
+            # Without the losses that its stops book elsewhere, a product would seem to earn on noise.
+            whole = [each for each in live if each not in record.stopped]
+            record.noise = side_tests.profit_on_noise(lab, whole, self._runs)
             record.start_tested, record.start = side_tests.start_dependence(lab, live)
+
+    def _promote(self) -> bool:
+        """A selection is under suspicion. If the clean products are only its inputs, it is the strategy."""
+        live = self._live()
+        waiting = [each.sink for each in self._suspicions if each.sink not in live and each.sink not in self._dismissed]
+        is_later = any(each.started > max(sink.started for sink in live) for each in waiting if live)
+        if (
+            is_later
+            and len(live) <= 3
+            and all(isinstance(each, Product) and self.vetter.is_incidental(each) for each in live)
+        ):
+            self._dismissed.update(live)
+        return self._settle()
+
+    def _settle(self) -> bool:
+        for violation in self._due():
+            if self._vet(violation):
+                self._trace(violation)
+                return True
+        return False
 
     def _examine(self, results: Iterable[tuple[Job, Run]]) -> bool:
         """True once a leak is proven."""
@@ -176,20 +201,20 @@ class Inquiry:
                     and job.experiment.cut >= at_fraction(sink.moments, 0.72)
                 ):
                     self._clean_late.add(sink)
-            for violation in self._due():
-                if self._vet(violation):
-                    self._trace(violation)
-                    return True
+            if self._settle():
+                return True
         return False
 
     def _due(self) -> Iterator[Violation]:
-        """Suspicions about the sinks now judged, the last one to run first. Others wait, in case those are dismissed."""
-        while due := [
-            each for each in self._suspicions if each.sink in self._live() and self._vettings[each.sink] < MOST_VETTINGS
-        ]:
+        """Suspicions about the sinks now judged, last to run first. Others wait, in case those are dismissed."""
+        while due := [each for each in self._suspicions if each.sink in self._live() and not self._is_settled(each)]:
             violation = max(due, key=lambda each: each.sink.started)
             yield violation
             self._suspicions.remove(violation)
+
+    def _is_settled(self, violation: Violation) -> bool:
+        """A stop flips with every shock. Once that has been shown a few times, further flips are taken for it."""
+        return violation.could_be_a_stop and self._vettings[violation.sink] >= MOST_VETTINGS
 
     def _vet(self, violation: Violation) -> bool:
         sink = violation.sink
@@ -197,7 +222,9 @@ class Inquiry:
             return False
         self.runner.activity = "Checking a difference"
         ruling = self.vetter.rule(violation, sink in self._clean_late)
-        self._vettings[sink] += 1
+        self._vettings[sink] += violation.could_be_a_stop
+        if ruling == "stop":
+            self.record.stopped.add(sink)
         if ruling in ("input", "aside"):
             self._dismissed.add(sink)
         if ruling == "aside":

@@ -74,7 +74,8 @@ class Tracer:
         return None
 
     def _walk(self, pending: list[tuple[int, int, frozenset[str], bool, Link | None]]) -> list[Link]:
-        links, seen = [], set()
+        links = []
+        seen: set[tuple[int, frozenset[str], bool]] = set()
         while pending and len(seen) < 20_000:
             number, need, wanted, is_strict, reader = pending.pop(0)
             if (number, wanted, is_strict) in seen:
@@ -86,8 +87,9 @@ class Tracer:
             if link.kind == "choice":
                 continue
             site, difference = link.site, link.difference
-            if difference and link.kind == "early":
-                need = min(need, difference.time) if difference.time is not None and not difference.rows else need
+            if difference and difference.time is not None and link.kind == "early" and not difference.rows:
+                # What fed this line has to reach about as far ahead; a warm-up may hide the first of it.
+                need = min(need, difference.time + (self.cut - difference.time) // 4)
             # A value that could not be compared hands on the columns that its reader wanted.
             own = _mentions(site.reads) | (difference.columns if difference else wanted)
             pending += [
@@ -111,12 +113,17 @@ class Tracer:
         if site.kind == "entry" or not new["snapshots"]:
             return Link(site, "through", old["started"])
         step = _first_step(old["steps"], new["steps"])
-        pairs = list(zip(old["snapshots"], new["snapshots"], strict=False))
-        is_repeated = old["count"] > SNAPSHOTS_PER_SITE
+        pairs = list(zip(old["snapshots"], new["snapshots"], old["clocks"], strict=False))
         is_filled = any(symbol.endswith("*") for symbol in site.writes) and "columns" in pairs[-1][0]
-        if is_repeated and is_filled:
-            pairs = [(old["snapshots"][-1], new["snapshots"][-1])]
-        elif is_repeated:
+        if old["count"] > SNAPSHOTS_PER_SITE and is_filled:
+            pairs = [
+                (
+                    old["snapshots"][-1],
+                    new["snapshots"][-1],
+                    old["ended"] if step is None else old["steps"][step][0] + 1,
+                )
+            ]
+        elif old["count"] > SNAPSHOTS_PER_SITE:
             if step is not None and (
                 step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].get("dates")
             ):
@@ -124,14 +131,9 @@ class Tracer:
             pairs = [pair for pair in pairs if pair[0].get("dates")]
             if not pairs:
                 return Link(site, "through", old["started"]) if _is_opaque(old["steps"]) else None
-        found = [link for pair in pairs if (link := self._judge_pair(site, *pair, need, wanted, is_strict))]
-        best = min(
-            found,
-            key=lambda link: (link.kind == "through", (link.difference and link.difference.time) or 0),
-            default=None,
-        )
-        clock = old["steps"][step][0] if step is not None and is_repeated else old["started"]
-        return best and replace(best, clock=clock)
+        judged = [(self._judge_pair(site, one, other, need, wanted, is_strict), clock) for one, other, clock in pairs]
+        found = [replace(link, clock=clock) for link, clock in judged if link]
+        return min(found, key=lambda link: (link.kind == "through", link.clock), default=None)
 
     def _other_winner(self, number: int) -> Difference | None:
         site = self._choices.get(number)
@@ -153,7 +155,9 @@ class Tracer:
             for each in values
         ]
         kind: Kind = "through" if site.kind == "loop" else "step"
-        return Link(site, kind, old["steps"][step][0], Difference("", *texts) if None not in values else None)
+        return Link(
+            site, kind, old["steps"][step][0], Difference("", texts[0], texts[1]) if None not in values else None
+        )
 
     def _judge_pair(
         self, site: Site, old: Snapshot, new: Snapshot, need: int, wanted: frozenset[str], is_strict: bool

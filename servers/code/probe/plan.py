@@ -110,7 +110,7 @@ class Planner:
         if len({market.tracks[each].asset for each in lasting}) < 3:
             return None
         cut = at_fraction(sink.moments, 0.6)
-        held = np.zeros(len(market.tracks))
+        held = np.zeros(len(market.tracks), np.int64)
         if isinstance(sink, Product) and sink.timing:
             held = np.bincount(market.track[sink.timing.end[sink.held & (sink.starts < cut)]], minlength=len(held))
         assets = dict.fromkeys(market.tracks[each].asset for each in sorted(lasting, key=lambda each: -held[each]))

@@ -73,7 +73,7 @@ def probe(args: ProbeArgs) -> Probed:
         result.verdict, result.status = "leak_proven", "failed"
         result.summary = f"Leak proven at {Path(proven[0].place).name}. {proven[0].message}"
         result.next_steps = [
-            f"Repair that line (explain {proven[0].rule} says how), then probe again: the probe stops at the first leak."
+            f"Repair that line (explain {proven[0].rule} says how), then probe again for a further leak."
         ]
         facts.findings = [Finding(**each.model_dump(exclude={"proof"})) for each in proven]
     else:

@@ -43,8 +43,8 @@ def _candidates(
         yield from _columns(named, base["statements"][site.number]["snapshots"][-1], set())
     for sink in sorted(sinks, key=lambda each: -each.started)[:2]:
         if isinstance(sink, Book) and sink.record["equity"]:
-            times, equity = zip(*sink.record["equity"], strict=True)
-            yield "the engine's equity", np.array(equity), np.array(times) if times[-1] > 10**10 else None
+            stamps, equity = zip(*sink.record["equity"], strict=True)
+            yield "the engine's equity", np.array(equity), np.array(stamps) if stamps[-1] > 10**10 else None
         elif isinstance(sink, Product):
             last = slice(-sink.shapes[-1][0] * sink.shapes[-1][1], None) if _repeats(sink) else slice(None)
             profits, times = (

@@ -34,12 +34,14 @@ def compare(before: Snapshot, after: Snapshot, cut: int, only: Collection[str] =
     found = []
     for name in names:
         old = np.frombuffer(before["columns"][name])
-        new = np.frombuffer(after["columns"][name]) if name in after["columns"] else np.full(len(old), np.nan)
-        if is_dated:
-            dates = [
-                np.frombuffer(each["dates"], np.int64)
-                for each in (before, after if name in after["columns"] else before)
-            ]
+        new = np.frombuffer(after["columns"].get(name, b""))
+        if name not in after["columns"]:
+            start = int(np.frombuffer(before["dates"], np.int64).min()) if is_dated else None
+            difference: Difference | None = Difference(
+                name, "a column", "no column", start, 0, 0 if is_dated else len(old)
+            )
+        elif is_dated:
+            dates = [np.frombuffer(each["dates"], np.int64) for each in (before, after)]
             difference = _dated(name, old, new, dates[0], dates[1], cut)
         else:
             difference = _undated(name, old, new)

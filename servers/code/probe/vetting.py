@@ -6,18 +6,20 @@ from typing import Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import moved
+from holdwater.servers.code.probe.data.columns import Floats, moved
 from holdwater.servers.code.probe.data.market import HIGH, RETURN
 from holdwater.servers.code.probe.data.tables import CLOSE
 from holdwater.servers.code.probe.lab import Job, Lab
 from holdwater.servers.code.probe.runs import Run
 from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
 from holdwater.servers.code.probe.sinks.decisions import Book
+from holdwater.servers.code.probe.sinks.fills import Earning
 from holdwater.servers.code.probe.sinks.products import Product
 
-# `input`: the product is a feature of a later decision, which is judged in its place. `aside`: it does read the future,
+# `input`: the product is unused, or a feature of a later decision. `aside`: it does read the future,
 # beside a strategy that is reported without it. `innocent`: this one difference proves nothing.
-Ruling = Literal["leak", "input", "aside", "innocent"]
+# `stop`: it answers only to the bar's high and low, as a resting order does.
+Ruling = Literal["leak", "input", "aside", "innocent", "stop"]
 CALIBRATION_BARS = 30
 
 
@@ -30,56 +32,44 @@ class Vetter:
     def rule(self, violation: Violation, is_clean_later: bool) -> Ruling:
         """`is_clean_later`: a cut near the end of this sink's life moved none of its past."""
         sink = violation.sink
+        if isinstance(sink, Product) and self.is_incidental(sink):
+            return "input"
         if (tamper := sink.tamper(violation)) is not None:
             reference = self.base if violation.in_base else violation.run
-            jobs = [Job(None if violation.in_base else violation.experiment, tamper=tamper)]
-            if isinstance(sink, Product) and sink not in self._late:
-                jobs.append(Job(tamper=sink.tamper_late()))
-            disturbed, *late = (run for _, run in self.lab.run_all(jobs))
-            if late:
-                self._late[sink] = late[0]
-            if isinstance(sink, Product) and self._is_input(sink):
-                return "input"
-            # A result so disturbed that the script fails has certainly counted.
-            touched = self._touched(reference, disturbed) if disturbed.finished else None
-            if touched is not None and not touched and (not isinstance(sink, Product) or self._counts_late(sink)):
-                return "innocent"
-            if (
-                touched is not None
-                and isinstance(sink, Product)
-                and is_clean_later
-                and self._is_calibration(violation, sink, touched)
-            ):
-                return "aside"
-        if violation.kind == "same_bar" and not self._reads_own_bar(violation):
+            disturbed = self.lab.run(Job(None if violation.in_base else violation.experiment, tamper=tamper))
+            # A result so disturbed that the script fails has counted. So has any, if the script shows no figures.
+            if disturbed.finished and (self.base.figures or not isinstance(sink, Product)):
+                if not (touched := self._touched(reference, disturbed)):
+                    return "innocent"
+                if isinstance(sink, Product) and is_clean_later and self._is_calibration(violation, sink, touched):
+                    return "aside"
+        if violation.kind == "same_bar" and isinstance(sink, Product) and not self._is_own_return(violation, sink):
             return "innocent"
+        if violation.could_be_a_stop and not self._is_more_than_a_stop(violation):
+            return "stop"
         return "aside" if self._stands_beside_strategy(violation) else "leak"
 
     def _touched(self, reference: Run, disturbed: Run) -> set[object]:
         return reference.figures_changed_in(disturbed) - self.unsteady
 
-    def _counts_late(self, sink: Product) -> bool:
-        """The script's figures can show a disturbance at all. If they show none, nothing is excused by that."""
-        late = self._late[sink]
-        return not late.finished or bool(self._touched(self.base, late)) or len(self._others(sink)) > 0
-
-    def _others(self, sink: Sink) -> list[Sink]:
-        return [
-            each
-            for each in self.sinks
-            if each is not sink and each.tier <= sink.tier and each.active and each.site is not sink.site
-        ]
-
-    def _is_input(self, sink: Product) -> bool:
-        """Disturbing it changes another sink's decisions, and the returns of none."""
-        late = self._late[sink]
-        if not late.finished:
+    def is_incidental(self, sink: Product) -> bool:
+        """Disturbing it shows in no figure; or it changes another sink's decisions, and that sink's returns stay."""
+        if sink not in self._late:
+            self._late[sink] = self.lab.run(Job(tamper=sink.tamper_late()))
+        if not (late := self._late[sink]).finished:
             return False
+        if self.base.figures and not self._touched(self.base, late):
+            return True
         others = [each for each in self.sinks if each is not sink and each.tier <= max(sink.tier, SELECTION)]
-        steered = [each for each in others if not each.decides_as_in(late)]
-        return any(
-            not isinstance(each, Product) or each.timing is not None or each.earns_as_in(late) for each in steered
-        )
+        steered = [each for each in others if not each.decides_as_in(late) and each.started >= sink.started]
+        return any(self._keeps_its_returns(each, late) for each in steered)
+
+    @staticmethod
+    def _keeps_its_returns(sink: Sink, run: Run) -> bool:
+        """Otherwise it is a later step of the same accounts, such as leverage or a report on the profits."""
+        if isinstance(sink, Product):
+            return sink.earns_as_in(run) or (sink.timing is not None and len(sink.shapes) > 1)
+        return not isinstance(sink, Earning)
 
     def _is_calibration(self, violation: Violation, sink: Product, touched: set[object]) -> bool:
         """The rows that a model was fitted on are reported, but apart from a later stretch that is clean."""
@@ -92,35 +82,44 @@ class Vetter:
         holdout = self._touched(self.base, late) if late.finished else set()
         return bool(holdout) and not holdout & touched
 
-    def _reads_own_bar(self, violation: Violation) -> bool:
+    def _is_more_than_a_stop(self, violation: Violation) -> bool:
         sink, experiment = violation.sink, violation.experiment
-        if isinstance(sink, Product) and not self._is_own_return(violation, sink):
-            return False
-        if not violation.could_be_a_stop or experiment.cut % 4 == CLOSE or not (self.market.field == HIGH).any():
+        if experiment.cut % 4 == CLOSE or not (self.market.field == HIGH).any():
             return True
-        # A stop or a limit order answers to the bar's high and low, rightly. Keep those, and put the close back.
-        wicks = self.lab.run(Job(replace(experiment, keeps_close=True)))
-        if not wicks.finished:
+        # A stop or a limit order answers to the bar's high and low, rightly. Compare two runs that share those.
+        alone = replace(experiment, future="quiet")
+        trials = [alone, replace(alone, real_close="kept"), replace(alone, real_close="in_range")]
+        runs = [run for _, run in self.lab.run_all(map(Job, trials))]
+        if not all(run.finished for run in runs):
             return False
         if isinstance(sink, Product):
-            seen, altered = sink.seen_in(wicks), sink.seen_in(violation.run)
-            if seen is None or altered is None or min(len(seen[0]), len(altered[0])) <= violation.elements.max():
+            seen = [sink.seen_in(run) for run in runs]
+            if any(each is None or len(each[0]) <= violation.elements.max() for each in seen):
                 return False
-            if moved(seen[0][violation.elements], altered[0][violation.elements]).any():
-                return True
-            return sink.timing is not None and self._is_entry(violation, sink)
-        return sink.check(wicks, replace(experiment, keeps_close=True)) is None
+            lone, kept, shocked = (each[0][violation.elements] for each in seen if each)
+            is_repeated = self._repeats(violation, sink, lone)
+            follows_close = bool(moved(kept, shocked).any())
+        else:
+            found = [sink.check(run, trial) is not None for run, trial in zip(runs, trials, strict=True)]
+            is_repeated, follows_close = found[0], found[1] != found[2]
+        if not is_repeated:
+            violation.kind = "future"  # The shocked bar alone does not do it, so something later did.
+        is_entry = isinstance(sink, Product) and sink.timing is not None and self._is_entry(sink)
+        return follows_close or not is_repeated or is_entry
 
     @staticmethod
-    def _is_entry(violation: Violation, sink: Product) -> bool:
-        """The position is held when the bar goes its way, and never is when it does not: no stop does that.
+    def _repeats(violation: Violation, sink: Product, positions: Floats) -> bool:
+        altered = sink.seen_in(violation.run)
+        assert altered is not None
+        return not moved(altered[0][violation.elements], positions).all()
 
-        A stop leaves a position alone on most losing bars; an entry on the bar's own high wins far too often.
-        """
+    @staticmethod
+    def _is_entry(sink: Product) -> bool:
+        """The bars on which positions are opened win, or lose, far too often: the high or low decides the entry."""
         profits = sink.positions[sink.held] * sink.returns[sink.held]
         width = sink.shapes[0][1]
         is_new = (np.nan_to_num(np.roll(sink.positions, width)) == 0)[sink.held]
-        return bool(is_new.sum() >= 20 and abs(np.mean(profits[is_new] > 0) - 0.5) > 0.2)
+        return bool(is_new.sum() >= 20 and abs(np.mean(profits[is_new] > 0) - 0.5) > 0.12 + 1 / np.sqrt(is_new.sum()))
 
     def _is_own_return(self, violation: Violation, sink: Product) -> bool:
         """The return that moved with the position is really that of the shocked bar, and of its own column."""

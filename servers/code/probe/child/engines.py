@@ -111,7 +111,7 @@ class Engines:
             if values.library(close) != "pandas":
                 return portfolio
             book = self._book = open_book(self._recorder(), "vectorbt")
-            price = options.get("price")
+            price: Any = options.get("price")
             is_priced = values.library(price) == "pandas" and price.shape == close.shape
             times = _feed(book, price if is_priced else close, close)
             # An order that is filled at the price of its own row must be known when that price is.

@@ -100,7 +100,8 @@ def _function(function: Any, frame: Any, recorder: Recorder, column: str | None)
 
     def call(data: Any, moment: Any = None) -> Any:
         given = {each.name: moment if each is as_of else data.copy() for each in needed}
-        return function(*(given.pop(each.name) for each in needed if each.kind != each.KEYWORD_ONLY), **given)
+        positional = [given.pop(each.name) for each in needed if each.kind != each.KEYWORD_ONLY]
+        return function(*positional, **given)
 
     def outputs(data: Any) -> dict[str, Any]:
         if as_of is None:

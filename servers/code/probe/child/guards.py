@@ -5,6 +5,7 @@ An audit hook covers all Python code. On Linux, Landlock and seccomp also cover 
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import struct
 import sys
@@ -38,8 +39,6 @@ class Guards:
         self.kernel: list[str] = []
 
     def install(self) -> None:
-        if sys.platform == "linux":
-            self._ask_kernel()
         sys.addaudithook(self._audit)
 
     def refuse(self, kind: str, what: Any) -> None:
@@ -71,11 +70,12 @@ class Guards:
         if not isinstance(path, int) and not self.overlay.is_free(os.path.abspath(os.fsdecode(path))):
             self.refuse("write", os.fsdecode(path))
 
-    def _ask_kernel(self) -> None:
-        try:
-            import ctypes
-        except ImportError:
+    def ask_kernel(self) -> None:
+        """For one run. The server stays free to remove the scratch folder itself."""
+        if sys.platform != "linux" or not importlib.util.find_spec("_ctypes"):
             return
+        import ctypes
+
         libc = ctypes.CDLL(None)
 
         def call(function: Any, *args: int | bytes) -> int:

@@ -21,10 +21,12 @@ NO_VALUES, LAST_VALUES, ALL_VALUES = 0, 1, 2
 
 OPERATORS = {ast.Mult: "mul", ast.MatMult: "matmul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Sub: "sub"}
 COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-PRODUCT_METHODS = {"mul", "multiply", "dot", "matmul", "inner", "einsum", "average", "where", "mask", "mean"}
+PRODUCT_METHODS = {"mul", "multiply", "dot", "matmul", "inner", "einsum", "average", "where", "mask"}
+REDUCERS = {"mean", "sum", "nanmean"}
+SHOWN_RECEIVERS = {"round", "to_string", "plot"}
 CHOOSERS = {"max", "min", "sorted", "argmax", "argmin", "nanargmax", "nanargmin", "idxmax", "idxmin", "arg_max"}
 CHOOSERS |= {"arg_min", "nlargest", "nsmallest", "sort_values", "argsort", "sort", "top_k"}
-PRINTERS = {"print", "pprint", "display", "format", "info", "warning"}
+PRINTERS = {"print", "pprint", "display", "format", "info", "warning", "plot"}
 COMPILED = ("jit", "vectorize", "cfunc", "script", "tf.function")
 
 
@@ -185,6 +187,9 @@ class Instrumenter(ast.NodeTransformer):
             if not operands or ast.unparse(function.value) not in ("np", "numpy"):
                 operands.insert(0, function.value)
             site = self._operation(name, node, operands[0], operands[min(1, len(operands) - 1)])
+        elif isinstance(function, ast.Attribute) and name in REDUCERS:
+            averaged = node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else function.value
+            site, hook = self._operation("average", node, averaged, averaged), "reducer"
         elif name == "then" and (condition := _when_condition(node)) is not None:
             site = self._operation("where", node, condition, node.args[0])
             twin = copy.deepcopy(condition)
@@ -200,7 +205,7 @@ class Instrumenter(ast.NodeTransformer):
             node.args = [
                 each if isinstance(each, (ast.Starred, ast.Constant)) else self._shown(each) for each in node.args
             ]
-        elif name in ("round", "to_string") and isinstance(node.func, ast.Attribute):
+        if name in SHOWN_RECEIVERS and isinstance(node.func, ast.Attribute):
             node.func.value = self._shown(node.func.value)
         self.statement = outer
         return node if link is None else self._noted(link, node)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, ItemsView, MappingView, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -95,12 +95,6 @@ def method(name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any]
     given = args if not library(owner) else (owner, *args)
     if not given or not any(library(each) for each in given):
         return []
-    if name == "mean":
-        is_wide = library(given[0]) == "pandas" and given[0].ndim == 2 and options.get("axis") in (1, "columns")
-        returns = floats(given[0]) if is_wide else None
-        if returns is None:
-            return []
-        return _summed([Pair("basket", 1.0 * (returns == returns), returns, given[0])])
     if name == "average":
         return _summed(product(options["weights"], given[0])) if "weights" in options else []
     if len(given) < 2:
@@ -120,6 +114,20 @@ def method(name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any]
         return choice(*given) if len(given) == 3 else []
     other = options.get("other", given[2] if len(given) > 2 else None)
     return choice(given[1], owner, other) if name == "where" else choice(given[1], other, owner)
+
+
+def reduced(owner: Any, args: tuple[Any, ...]) -> Any:
+    """The floats that a `mean` or `sum` is taken of."""
+    source = owner.obj if type(owner).__name__ == "SeriesGroupBy" else owner if library(owner) or not args else args[0]
+    if library(source) not in ("numpy", "pandas") or not source.size or not source.ndim:
+        return None
+    kinds = source.dtypes if hasattr(source, "columns") else [source.dtype]
+    return floats(source) if all(each.kind == "f" for each in kinds) else None
+
+
+def basket(frame: Any, returns: Any) -> list[Pair]:
+    """A mean across columns holds every one of them."""
+    return _summed([Pair("basket", 1.0 * (returns == returns), returns, frame)])
 
 
 def selection(source: Any, key: Any) -> list[Pair]:
@@ -166,10 +174,9 @@ def _column_adder(name: str, kept: Any) -> Callable[[Any, Any], Any]:
 def winner(name: str, owner: Any, args: tuple[Any, ...], result: Any) -> tuple[int, str] | None:
     """How many candidates a max, argmax or sort chose from, and which came first."""
     is_function = owner is None or isinstance(owner, ModuleType)
-    candidates = (args[0] if len(args) == 1 else None) if is_function else owner
-    if not isinstance(candidates, (list, tuple, dict)) and not (library(candidates) and hasattr(candidates, "shape")):
-        if type(candidates).__name__ not in ("dict_items", "dict_values", "dict_keys", "range"):
-            return None
+    candidates: Any = (args[0] if len(args) == 1 else None) if is_function else owner
+    if not isinstance(candidates, (Sequence, dict, MappingView)) and not getattr(candidates, "shape", None):
+        return None
     size = len(candidates)
     if not 3 <= size <= 100_000 or result is None:
         return None
@@ -189,7 +196,7 @@ def winner(name: str, owner: Any, args: tuple[Any, ...], result: Any) -> tuple[i
             return (numbers.size, f"number {found[0] + 1}") if len(found) else None
         if isinstance(candidates, dict):
             return size, str(best)[:80]
-        if type(candidates).__name__ == "dict_items":
+        if isinstance(candidates, ItemsView):
             return size, str(best[0])[:80]
         return next(((size, f"number {at + 1}") for at, each in enumerate(candidates) if each is best), None)
     return (getattr(candidates, "size", size), str(result)[:80] if name.startswith("idx") else f"number {result + 1}")

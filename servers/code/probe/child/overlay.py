@@ -109,7 +109,7 @@ class Overlay:
                 return _open(self.for_writing(file, keep="w" not in mode), mode, *args, **options)
             return _open(self.for_reading(file), mode, *args, **options)
 
-        builtins.open = io.open = Replacement(open_file, _open)  # type: ignore[assignment]
+        builtins.open = io.open = Replacement(open_file, _open)
         self._replace(os, "open", self._open_descriptor)
         self._replace(os, "mkdir", self._make_folder)
         self._replace(os, "listdir", self._list)

@@ -94,6 +94,23 @@ class Recorder:
 
         return call
 
+    def reducer(self, site: int, function: Any, name: str) -> Any:
+        """A mean or sum. It may be over the returns of the assets or the days that were picked."""
+
+        def call(*args: Any, **options: Any) -> Any:
+            result, owner = function(*args, **options), getattr(function, "__self__", None)
+            picked = operands.reduced(owner, args)
+            if picked is None:
+                return result
+            if len(log := self._log(site)) < MAX_SCALARS and picked.size <= MAX_TRADES:
+                log.frombytes(values.numpy().column_stack([picked.ravel(), values.numpy().ones(picked.size)]).tobytes())
+            if site in self._nudged and values.numpy().any(self._is_nudged(picked, picked)):
+                return result * NUDGE
+            is_basket = name == "mean" and picked.ndim == 2 and options.get("axis") in (1, "columns")
+            return self._paired(site, result, lambda: operands.basket(owner, picked)) if is_basket else result
+
+        return call
+
     def then(self, site: int, condition: Any, value: Any) -> Any:
         is_lazy = type(condition).__name__ == type(value).__name__ == "Expr"
         return self._tapped(site, "mask", value, condition, value) if is_lazy else value
@@ -252,9 +269,10 @@ class Recorder:
             self._held[site] = value, column
         else:
             statement["snapshots"].append(self._snapshot(site, value, column))
+            statement["clocks"].append(self.clock)
 
     def _statement(self, site: int) -> dict[str, Any]:
-        self.statements[site] = {"count": 0, "started": self.clock, "snapshots": [], "steps": []}
+        self.statements[site] = {"count": 0, "started": self.clock, "snapshots": [], "clocks": [], "steps": []}
         return self.statements[site]
 
     def _count(self, site: int) -> dict[str, Any]:
@@ -288,6 +306,7 @@ class Recorder:
     def results(self) -> dict[str, Any]:
         for site, (value, column) in self._held.items():
             self.statements[site]["snapshots"].append(self._snapshot(site, value, column))
+            self.statements[site]["clocks"].append(self.statements[site]["ended"])
         return {
             "products": self.products,
             "scalars": {site: log.tobytes() for site, log in self.scalars.items()},

@@ -23,6 +23,7 @@ import warnings
 from typing import Any
 
 from . import codec, entry
+from .charts import StandIns
 from .engines import Engines
 from .guards import Guards, limit_resources
 from .instrument import HOOK, Mode
@@ -37,6 +38,7 @@ FORK_SAFE = {
     "backtrader", "backtesting", "vectorbt", "bt", "ffn", "ta", "talib", "pandas_ta", "lightgbm", "xgboost", "numba",
     "joblib", "arch", "cvxpy", "pypfopt", "skfolio", "quantstats", "empyrical", "freqtrade", "openpyxl", "dateutil",
     "patsy", "formulaic", "narwhals", "pytz", "_plotly_utils", "threadpoolctl", "encodings", "statistics", "csv",
+    "ctypes", "resource",
 }  # fmt: skip
 OUTPUT_BYTES = 200_000
 
@@ -56,9 +58,11 @@ class Server:
         self.guards.install()
         self.overlay.install()
         self.importer.install()
+        self.stand_ins = StandIns(self.sources)
+        sys.meta_path.append(self.stand_ins)
         self.files, imported = survey(settings["script"], self.folders)
         if settings["forks"]:
-            self._preload(imported + (["pandas"] if settings["target"] else []))
+            self._preload(["ctypes", "resource", *imported] + (["pandas"] if settings["target"] else []))
 
     def _preload(self, names: list[str]) -> None:
         with warnings.catch_warnings():
@@ -87,6 +91,7 @@ class Server:
         limit_resources(self.settings["memory_bytes"], job["seconds"])
         self.overlay.begin(folder, {})
         self.guards.refused.clear()
+        self.guards.ask_kernel()
         self.recorder = Recorder(self.sources, job.get("detail", 0), job.get("tamper"))
         result: dict[str, Any] = {"error": None}
         known, started, process = set(sys.modules), time.perf_counter(), os.getpid()
@@ -104,7 +109,7 @@ class Server:
         result.update(
             seconds=time.perf_counter() - started, written=self.overlay.digests(), read=list(self.overlay.read)
         )
-        result.update(refused=self.guards.refused, kernel_guards=self.guards.kernel, ran=self.sources.ran)
+        result.update(refused=self.guards.refused, stood_in=self.stand_ins.used, ran=self.sources.ran)
         if job.get("detail"):
             result.update(sites=self.sources.sites, imported=[name for name in sys.modules if name not in known])
         with open(os.path.join(folder, "result"), "wb") as stream:

@@ -26,7 +26,8 @@ class Experiment:
     future: Literal["wild", "noise", "quiet"] = "wild"
     shock: float = 8.0
     seed: int = 0
-    keeps_close: bool = False
+    # Stretch the first bar's range over its real close; `kept` also puts that close back.
+    real_close: Literal["ignored", "in_range", "kept"] = "ignored"
     only: str | None = None
     ended: tuple[str, ...] = ()
 
@@ -71,7 +72,7 @@ def altered(table: Table, experiment: Experiment, number: int) -> Change:
         for at in track.own_returns:
             unit = 100 if np.nanstd(column(at)[track.rows]) > 20 * _volatility(track.values("close")) else 1
             column(at)[rows] += unit * np.diff(np.log(factor), prepend=0.0)
-        for at in track.volumes:
+        for at in track.volumes if experiment.real_close != "kept" else ():
             shown = rows if experiment.future != "quiet" else rows[:1]
             column(at)[shown] = _new_values(table, at, track.rows, shown, experiment, random)
     if experiment.future != "quiet":
@@ -126,6 +127,7 @@ def _new_bars(track: Track, first: int, experiment: Experiment, random: np.rando
     is_new = {name: track.instants(name)[first] >= experiment.cut for name in track.fields}
 
     scales, drift = _future(len(close), volatility, experiment, random)
+    scales[0] = 1.0
     jitter = (experiment.future != "quiet") * random.normal(0, 0.02 * volatility, (2, len(close)))
     gaps = np.maximum((opened / before - 1) * scales + jitter[0] * ("open" in old), -0.6)
     bodies = np.maximum((close / opened - 1) * scales + jitter[1] + drift, -0.6)
@@ -150,8 +152,9 @@ def _new_bars(track: Track, first: int, experiment: Experiment, random: np.rando
         "low": np.minimum(new_open, new_close) / lower,
         "close": new_close,
     }
-    if experiment.keeps_close:
+    if experiment.real_close != "ignored":
         new["high"][0], new["low"][0] = max(new["high"][0], close[0]), min(new["low"][0], close[0])
+    if experiment.real_close == "kept":
         new_close[0] = close[0]
     for name in (name for name in old if not is_new[name]):
         new[name][0] = old[name][0]
@@ -165,7 +168,7 @@ def _new_values(
     every, old = table.columns[at].values[history], table.columns[at].values[rows]
     every = every[np.isfinite(every) & (every != 0)]
     if not len(every):
-        return old  # type: ignore[no-any-return]
+        return old
     in_logs = bool((every > 0).all())
     pool = np.log(every) if in_logs else every
     middle, spread = float(np.median(pool)), float(pool.std()) or 0.1

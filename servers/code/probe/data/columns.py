@@ -25,17 +25,9 @@ LOOKS_DATED = re.compile(
 )
 TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d))?$")
 DAY_FORMATS = (
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%m/%d/%Y",
-    "%d/%m/%Y",
-    "%d.%m.%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%m/%d/%y",
-    "%d/%m/%y",
-)
-DAY_FORMATS += ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%Y%m%d", "%Y-%m-%d")  # type: ignore[assignment]
+    "%Y/%m/%d", "%Y.%m.%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%m/%d/%y", "%d/%m/%y",
+    "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%Y%m%d", "%Y-%m-%d",
+)  # fmt: skip
 CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H%M%S", " %I:%M:%S %p")
 
 
@@ -113,7 +105,7 @@ def _times_from_numbers(numbers: Floats) -> Ints | None:
                 [f"{each[:4]}-{each[4:6]}" + (f"-{each[6:]}" if digits == 8 else "") for each in texts]
             )
     for unit in (SECOND, 10**6, 10**3, 1):
-        if 3e17 <= low * unit and high * unit <= 4.2e18:
+        if low * unit >= 3e17 and high * unit <= 4.2e18:
             steps = np.sign(np.diff(numbers))
             is_ordered = max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9 if len(steps) else False
             return (numbers.astype(np.int64) * unit) if is_ordered else None
@@ -169,7 +161,8 @@ def differs(before: Floats, after: Floats, tolerance: float = 0.0, floor: float 
     """Element by element. Missing against present is a difference; missing against missing is none."""
     with np.errstate(invalid="ignore"):
         is_near = np.abs(before - after) <= tolerance * np.minimum(np.abs(before), np.abs(after)) + floor
-    return ~(is_near | (before == after) | (np.isnan(before) & np.isnan(after)))
+    is_same: Mask = is_near | (before == after) | (np.isnan(before) & np.isnan(after))
+    return ~is_same
 
 
 def moved(before: Floats, after: Floats) -> Mask:

@@ -3,6 +3,7 @@
 An instant is a time in microseconds times four, plus the phase of the bar: its open, its high and low, or its close.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -169,11 +170,9 @@ class Table:
         for four in (prices[at : at + 4] for at in range(len(prices) - 3) if not bars and len(prices) < 12):
             table = np.array([sample[at] for at in four])
             table = table[:, np.isfinite(table).all(axis=0)]
-            high, low = (
-                (np.flatnonzero((table == edge).mean(axis=1) > 0.98) for edge in (table.max(axis=0), table.min(axis=0)))
-                if table.size
-                else ([], [])
-            )
+            if not table.size:
+                continue
+            high, low = (np.flatnonzero((table == edge).mean(axis=1) > 0.98) for edge in (table.max(0), table.min(0)))
             if len(high) == len(low) == 1 and high[0] != low[0] and np.median(table[high[0]] / table[low[0]]) < 1.15:
                 one, other = (at for at in range(4) if at not in (high[0], low[0]))
                 gaps = [np.abs(table[a, 1:] - table[b, :-1]).mean() for a, b in ((one, other), (other, one))]
@@ -185,9 +184,9 @@ class Table:
         self, at: int, is_price: bool, groups: list[dict[str, int]], sample: dict[int, Floats]
     ) -> tuple[str, int]:
         """How a further column belongs to one of the bars: it moves with the close, is its return, or its volume."""
-        if len(groups) == 1 and (
-            VOLUME.search(self.columns[at].name) or (not self.columns[at].name and self.columns[at].kind == "int")
-        ):
+        name = self.columns[at].name
+        follows_bar = len(groups) == 1 and not name.strip("0123456789") and at == max(groups[0].values()) + 1
+        if len(groups) == 1 and (VOLUME.search(name) or (follows_bar and not is_price)):
             return "volumes", 0
         with np.errstate(all="ignore"):
             own = np.diff(np.log(sample[at])) if is_price else sample[at][1:]
@@ -209,7 +208,7 @@ class Table:
 
 def _day_of_month(times: Ints) -> Ints:
     days = times.astype("M8[ns]").astype("M8[D]")
-    return (days - days.astype("M8[M]")).astype(np.int64) + 1
+    return np.asarray((days - days.astype("M8[M]")).astype(np.int64) + 1)
 
 
 def _is_label(column: Column, sample: Floats) -> bool:
@@ -245,7 +244,7 @@ def is_white(sample: Floats) -> bool:
     present = sample[np.isfinite(sample)]
     if len(present) < 8 or abs(present.mean()) >= 0.5 * present.std():
         return False
-    return abs(correlation(present[1:], present[:-1])) < 0.25 + 2 / np.sqrt(len(present))
+    return abs(correlation(present[1:], present[:-1])) < 0.25 + 2 / math.sqrt(len(present))
 
 
 def correlation(one: Floats, other: Floats) -> float:

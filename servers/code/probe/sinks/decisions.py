@@ -1,7 +1,7 @@
 """Decisions that carry their own time: an engine's orders, and what a probed function returns for each date."""
 
-import os
 from collections import Counter
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Book(Sink):
         timeline = self.market.timeline
         if self.times[-1] < 10**10:
             return int(timeline[np.clip(time + len(timeline) - len(self.times), 0, len(timeline) - 1)])
-        return int(timeline[max(np.searchsorted(timeline, time, side="right") - 1, 0)])
+        return int(timeline[max(int(np.searchsorted(timeline, time, side="right")) - 1, 0)])
 
     def _cut(self, time: int, at_open: bool) -> int:
         return int(instant(self._real(time), OPEN if at_open else CLOSE)) + 1
@@ -53,10 +53,11 @@ class Book(Sink):
         seen = self._seen_in(run)
         if seen is None or seen["bars"][0] != self.record["bars"][0] or experiment.ended:
             return None
-        opens, closes = (
-            differs(*(np.frombuffer(each["bars"][at])[: len(self.times)] for each in (self.record, seen)), 1e-9)
-            for at in (1, 2)
+        old, new = (
+            np.array([np.frombuffer(raw)[: len(self.times)] for raw in each["bars"][1:]])
+            for each in (self.record, seen)
         )
+        opens, closes = differs(old, new, 1e-9)
         self.active |= not self.decides_as_in(run)
         if (opens | closes).any():
             first = int(np.argmax(opens | closes))
@@ -81,7 +82,7 @@ class Book(Sink):
         time, _, _, place = min((before - after) + (after - before), key=lambda order: order[0])
         texts = [", ".join(order[2] for order in each if order[0] == time) or "no order" for each in (before, after)]
         violation = Violation(
-            self, experiment, run, "same_bar" if time == boundary else "future", self._real(time), *texts
+            self, experiment, run, "same_bar" if time == boundary else "future", self._real(time), texts[0], texts[1]
         )
         violation.place = place
         return violation
@@ -131,7 +132,8 @@ class Output(Sink):
         if "texts" in self.value:
             for (time, before), (_, after) in zip(self.value["texts"], seen["texts"], strict=False):
                 if time < experiment.time and before != after:
-                    start = max(len(os.path.commonprefix([before, after])) - 30, 0)
+                    shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
+                    start = max(sum(1 for _ in shared) - 30, 0)
                     return Violation(
                         self, experiment, run, "future", time, before[start : start + 70], after[start : start + 70]
                     )

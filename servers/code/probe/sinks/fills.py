@@ -29,6 +29,7 @@ from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
 
 PRICE_FIELDS = (CLOSE, OPEN, FOLLOWER, LOW, HIGH)
 ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
+EARNING = ("use", "mul", "average")
 EVERY_BAR = 0.97
 RECENT_BARS = 12
 
@@ -56,11 +57,8 @@ class Ledger:
             if not len(sample):
                 continue
             if sample[0] < 0 < sample[-1]:
-                if (
-                    site.text in ("use", "mul")
-                    and (timing := self.market.time(values, search=False))
-                    and self._is_occasional(timing.end[timing.known])
-                ):
+                timing = self.market.time(values, search=site.text != "mul") if site.text in EARNING else None
+                if timing and self._is_selective(timing):
                     self.fills.append(Earning(site, side, self, timing))
                     is_relevant = True
                 continue
@@ -79,6 +77,11 @@ class Ledger:
             if is_trade and (cells >= 0).sum() >= 2:
                 self.fills.append(Fill(site, side, self, field, cells[cells >= 0]))
         return is_relevant
+
+    def _is_selective(self, timing: Timing) -> bool:
+        """Some of the returns, each about once. A rolling window takes all of them, many times over."""
+        ends = timing.end[timing.known]
+        return len(ends) >= 5 and len(np.unique(ends)) > 0.5 * len(ends) and self._is_occasional(np.unique(ends))
 
     def _is_occasional(self, cells: Ints, distinct: int = 0, evaluations: int = 0) -> bool:
         """Not something that is computed for every bar, as an indicator or a valuation is."""
@@ -180,7 +183,9 @@ class Fill(Sink):
         ]
         self.cuts_judged += self.responded and bool(self.moments[0] <= experiment.cut)
         self.same_bar_judged += bool(has[0].any())
-        for at in np.flatnonzero(has[0] != has[1]):
+        if not self._is_same_sample(has, cells):
+            return None
+        for at in np.flatnonzero(has[0] != has[1])[:50]:
             lacking = int(has[0][at])
             # A trade that is still open at the end never shows its entry, so later trades have to follow.
             if not self._goes_on(logs[lacking], lacking, experiment):
@@ -194,6 +199,9 @@ class Fill(Sink):
                 run, experiment, int(cells[at]), bool(lacking), values[1 - lacking][at], logs[1 - lacking]
             )
         return None
+
+    def _is_same_sample(self, has: list[Mask], cells: Ints) -> bool:
+        return True
 
     def _goes_on(self, log: Floats, is_altered: int, experiment: Experiment) -> bool:
         if is_altered:
@@ -220,29 +228,32 @@ class Fill(Sink):
 
 
 class Earning(Fill):
-    """A bar's return that is added up only under a condition, as in `r if long else 0`."""
+    """Returns that count only under a condition, as in `r if long else 0` or `returns.loc[day, picks].mean()`."""
+
+    tier = SELECTION
 
     def __init__(self, site: Site, side: int, ledger: Ledger, timing: Timing) -> None:
-        super().__init__(
-            site, side, ledger, int(ledger.market.field[timing.end[timing.known][0]]), timing.start[timing.known]
-        )
-        self.form, self.description = timing.form, f"earns `{self.name}` under a condition"
-        self.tier = SELECTION
+        market, start, end = ledger.market, timing.start[timing.known], timing.end[timing.known]
+        super().__init__(site, side, ledger, int(market.field[end[0]]), start)
+        self.description = f"earns `{self.name}` selectively"
+        if timing.bars is not None:
+            # Those that it did not take are at stake too.
+            index, start, end = market.steps(int(market.field[start[0]]), self.field, timing.bars)
+            simple = market.returns(Timing(start, end, "simple", timing.bars), market.values)
+            is_clear = (index.find(simple, EXACT) >= 0) & (simple != 0)
+            start, end = start[is_clear], end[is_clear]
+        self.timing = Timing(start, end, timing.form, timing.bars)
 
     def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
-        market = self.market
-        index, start, end = market.steps(self.field, self.field, 1)
-        chosen = np.flatnonzero(market.instants[start] < experiment.cut)
-        if self.field == RETURN:
-            chosen = chosen[[not market.tracks[each].table.others for each in market.track[end[chosen]]]]
-        timing = Timing(start[chosen], end[chosen], self.form, 1)
+        market, timing = self.market, self.timing
+        # Where trades end by a rule, or a file's return may be the coming one, only finished returns are certain.
+        is_unsure = timing.bars is None or (self.field == RETURN and any(each.table.others for each in market.tracks))
+        chosen = market.instants[timing.end if is_unsure else timing.start] < experiment.cut
         assert run.cells is not None
-        simple = market.returns(Timing(timing.start, timing.end, "simple", 1), market.values)
-        is_clear = (index.find(simple, EXACT) >= 0) & (simple != 0)
         return (
-            timing.end[is_clear],
-            market.returns(timing, market.values)[is_clear],
-            market.returns(timing, run.cells)[is_clear],
+            timing.end[chosen],
+            market.returns(timing, market.values)[chosen],
+            market.returns(timing, run.cells)[chosen],
         )
 
     def _violation(
@@ -252,5 +263,10 @@ class Earning(Fill):
         violation.could_be_a_stop = violation.kind == "same_bar"
         return violation
 
+    def _is_same_sample(self, has: list[Mask], cells: Ints) -> bool:
+        """A difference that lies wholly before the other run's first return is a split that has moved."""
+        moments = [self.market.instants[cells[each]] for each in (has[0] != has[1], has[0] & has[1])]
+        return not (len(moments[0]) and len(moments[1]) and moments[0].max() < moments[1].min())
+
     def _text(self, value: float) -> str:
-        return "the bar's return is earned"
+        return "its return is earned"

@@ -95,10 +95,8 @@ def _is_statistic(positions: Floats, returns: Floats, own: Reading, earned: Read
         ]
         return bool(np.mean((spans[0] == spans[2]) & (spans[1] == spans[3])) > 0.8)
     if kind in ("mask", "filter"):
-        return (
-            np.count_nonzero(np.diff(positions[both][np.argsort(returns[both], kind="stable")])) <= 2
-            and np.ptp(positions[both]) > 0
-        )
+        by_size = positions[both][np.argsort(returns[both], kind="stable")]
+        return 0 < int(np.count_nonzero(np.diff(by_size))) <= 2
     return False
 
 
@@ -164,7 +162,7 @@ class Product(Sink):
     @cached_property
     def informative(self) -> Mask:
         """Returns that would surely change with the bars they span: not missing, nothing, or a clipped constant."""
-        usable = np.isfinite(self.returns) & (self.returns != 0)
+        usable: Mask = np.isfinite(self.returns) & (self.returns != 0)
         if self.timing:
             return usable & self.timing.known
         _, groups, counts = np.unique(self.returns[usable], return_inverse=True, return_counts=True)
@@ -174,7 +172,7 @@ class Product(Sink):
 
     @cached_property
     def held(self) -> Mask:
-        return self.informative & (np.nan_to_num(self.positions) != 0)
+        return np.where(self.informative, np.nan_to_num(self.positions) != 0, False)
 
     @cached_property
     def moments(self) -> Ints:  # type: ignore[override]
@@ -186,7 +184,7 @@ class Product(Sink):
         return self._cuts(self.held & differs(self.positions, np.roll(self.positions, width), 1e-9))
 
     def _cuts(self, chosen: Mask) -> Ints:
-        return np.unique(self.starts[chosen & (self.starts != NO_DATE)]) + 1
+        return np.unique(self.starts[chosen & (self.starts != NO_DATE)] + 1)
 
     @property
     def trades(self) -> bool:
@@ -271,7 +269,7 @@ class Product(Sink):
 
     def _starts_alike(self, returns: Floats, partners: Ints) -> bool:
         first = int(np.argmax(self.informative))
-        return bool(partners[first] == first or len(self.shapes) > 30 and partners[first] >= 0)
+        return bool(partners[first] == first or (len(self.shapes) > 30 and partners[first] >= 0))
 
     def _well_before(self, experiment: Experiment) -> int:
         timeline = self.market.timeline
@@ -298,7 +296,7 @@ class Product(Sink):
         return self._violation(run, experiment, offending, np.full(len(offending), np.nan), kind, None)
 
     def _reads_backwards(self, offending: Mask, experiment: Experiment) -> bool:
-        """The sides may be the other way round: yesterday's return as the position, times a return made up in the script."""
+        """The sides may be the other way round: yesterday's return as the position, times a derived return."""
         scale = np.nanstd(self.positions) / np.nanstd(self.returns)
         is_recent = self.market.bars_between(int(self.times[offending].min()), experiment.time) <= 1
         return bool(is_recent and 0.5 < scale < 2 and self.timing is not None and self._position_lags)
@@ -325,7 +323,7 @@ class Product(Sink):
         self.same_bar_judged += bool(covering.any())
         after = np.resize(positions, len(self.positions))
         offending = covering & moved(self.positions, after)
-        if not offending.any() or self._position_is_white and self._position_lags:
+        if not offending.any() or (self._position_is_white and self._position_lags):
             return None
         violation = self._violation(run, experiment, offending, after, "same_bar", np.arange(len(after)))
         violation.could_be_a_stop = True

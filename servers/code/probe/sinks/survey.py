@@ -48,7 +48,9 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
     watched = {each.site.number for each in products} | set(choices)
     if fills:
         watched |= set(base["scalars"]) - ledger.ignored
-        watched |= {each for each in unseen if base.sites[each].text in ("mul", "truediv", "floordiv", "sub", "use")}
+        watched |= {
+            each for each in unseen if base.sites[each].text in ("mul", "truediv", "floordiv", "sub", "use", "average")
+        }
     return [*products, *books, *fills], sorted(watched)
 
 
@@ -64,7 +66,7 @@ def _bare(name: str) -> str:
 def last_value_of(name: str, base: Run, dated: bool = True) -> Site | None:
     """The last statement that gave this variable or column a table."""
     for number, statement in sorted(base["statements"].items(), key=lambda pair: -pair[1]["ended"]):
-        site = base.sites[number]
+        site: Site = base.sites[number]
         value = statement["snapshots"][-1] if statement["snapshots"] else {}
         if (site.column or _bare(site.text)) == _bare(name) and "columns" in value and (value["dates"] or not dated):
             return site

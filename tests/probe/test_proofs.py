@@ -1,0 +1,189 @@
+"""Each leak beside a correct look-alike."""
+
+import json
+import sys
+
+import pandas as pd
+import pytest
+
+import holdwater
+
+
+def test_a_proof_gives_the_line_the_date_and_both_values(probe, proven, bars):
+    result = probe("""
+        label = df.close.shift(-5) / df.close - 1
+        df["smooth"] = df.close.rolling(7, center=True).mean()
+        position = np.sign(df.smooth.diff()).shift(1)
+        print((position * df.close.pct_change()).sum(), label.mean())
+    """)
+    assert proven(result) == ("PR01", 'df["smooth"] = df.close.rolling(7, center=True).mean()')
+    proof = result.findings[0].proof
+    assert proof.reads_ahead_bars == 3  # Half of a window of seven.
+    assert bars.index.get_loc(proof.cut) - bars.index.get_loc(proof.date) == 3
+    assert float(proof.as_written) == pytest.approx(bars.close.rolling(7, center=True).mean()[proof.date])
+    assert proof.with_future_changed != proof.as_written
+    assert proof.path == ["main.py:4", "main.py:5", "main.py:6"]
+
+
+def test_same_bar_gives_the_sharpe_as_written_and_lagged(probe, proven, bars):
+    result = probe("""
+        signal = (df.close > df.close.rolling(10).mean()) * 1.0
+        print((signal * df.close.pct_change()).sum())
+    """)
+    assert proven(result) == ("LA07", "print((signal * df.close.pct_change()).sum())")
+    signal, returns = (bars.close > bars.close.rolling(10).mean()) * 1.0, bars.close.pct_change()
+    for held, reported in ((signal, result.sharpe_as_written), (signal.shift(1), result.sharpe_lagged)):
+        profits = (held * returns).dropna()
+        assert reported == pytest.approx(profits.mean() / profits.std() * 261**0.5, abs=0.03)
+
+
+def test_features_labels_benchmarks_and_discarded_rows_are_no_leak(probe):
+    result = probe("""
+        ret = df.close.pct_change()
+        flow = (ret * df.volume).rolling(5).sum()
+        scale = flow.iloc[:150].std()
+        position = (flow / scale).clip(-1, 1)
+        pnl = (position * ret.shift(-1)).iloc[150:]
+        oracle = np.sign(ret) * ret
+        print(pnl.sum(), oracle.sum(), ret[ret < 0].std())
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+    assert ("PR06", 8) in [(each.rule, each.line) for each in result.findings]
+
+
+def test_a_statistic_of_the_whole_sample_in_bare_numpy(probe, proven):
+    source = """
+        import numpy as np
+        close = np.loadtxt("prices.csv", delimiter=",", skiprows=1, usecols=4)
+        middle = np.median(close)
+        side = np.where(close < middle, 1.0, -1.0)
+        print(side[:-1] @ np.diff(close))
+    """
+    assert proven(probe(source, load=False)) == ("PR02", "middle = np.median(close)")
+
+
+FILLS = """
+    import csv
+    bars = [{key: float(row[key]) for key in ("open", "close")} for row in csv.DictReader(open("prices.csv"))]
+    cash, shares = 1000.0, 0.0
+    for at in range(5, len(bars)):
+        rising = bars[at - LAG]["close"] > bars[at - LAG - 3]["close"]
+        if rising and not shares:
+            shares, cash = cash / bars[at]["open"], 0.0
+        elif shares and not rising:
+            shares, cash = 0.0, shares * bars[at]["open"]
+    print(f"{cash + shares * bars[-1]['close']:.0f}")
+"""
+
+
+def test_a_fill_at_the_open_of_the_deciding_bar(probe, proven):
+    rule, line = proven(probe(FILLS.replace("LAG", "0"), load=False))
+    assert rule == "LA07" and '["open"]' in line
+    assert probe(FILLS.replace("LAG", "1"), load=False).verdict == "no_leak_found"
+
+
+def test_a_stop_or_limit_may_answer_to_the_bar_itself(probe):
+    result = probe("""
+        before = df.close.shift(1)
+        held = (before > before.rolling(5).mean()) * 1.0
+        stopped = df.low < before * 0.99
+        limit = before * 0.997
+        bought = (df.low < limit) * (df.close / np.minimum(limit, df.open) - 1)
+        print((held * ~stopped * df.close.pct_change() - 0.01 * held * stopped).sum(), bought.sum())
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+
+
+ENGINE = """
+    from backtesting import Backtest, Strategy
+    df = df.rename(columns=str.title)
+    df["Trend"] = df.Close.diff(3).shift(SHIFT)
+    class Follow(Strategy):
+        def init(self): pass
+        def next(self):
+            if self.data.Trend[-1] > 0 and not self.position:
+                self.buy(size=1)
+            elif self.data.Trend[-1] < 0:
+                self.position.close()
+    print(Backtest(df, Follow).run()["Return [%]"])
+"""
+
+
+def test_orders_are_judged_and_fills_are_not(probe, proven):
+    assert proven(probe(ENGINE.replace("SHIFT", "-1")))[1] == 'df["Trend"] = df.Close.diff(3).shift(-1)'
+    assert probe(ENGINE.replace("SHIFT", "0")).verdict == "no_leak_found"
+
+
+def test_survivors(probe, proven):
+    result = probe("""
+        prices = pd.read_csv("wide.csv", index_col="date", parse_dates=True)
+        prices = prices.dropna(axis=1)
+        weights = (prices.pct_change(10).rank(axis=1) <= 2).shift(1) / 2
+        print((weights * prices.pct_change()).sum().sum())
+    """)
+    assert proven(result) == ("SB01", "prices = prices.dropna(axis=1)")
+
+
+def test_a_figure_is_future_until_it_is_published(probe, proven, project):
+    months = pd.date_range("2020-12-31", periods=15, freq="ME")
+    macro = {"month": months, "released": months + pd.Timedelta(days=20), "cpi": [1.5, 3.5, 3.1, 1.2, 2.9] * 3}
+    pd.DataFrame(macro).to_csv(project / "macro.csv", index=False)
+    source = """
+        macro = pd.read_csv("macro.csv", parse_dates=["month", "released"])
+        cpi = macro.set_index("KEY").cpi.reindex(df.index, method="ffill")
+        print(((cpi < 2.5).shift(1) * df.close.pct_change()).sum())
+    """
+    assert "reindex" in proven(probe(source.replace("KEY", "month")))[1]
+    assert "Figures used before their publication." in probe(source.replace("KEY", "released")).covered
+
+
+def test_the_best_of_a_sweep_is_counted_and_proven(probe, proven):
+    source = """
+        import numpy as np
+        close = np.loadtxt("prices.csv", delimiter=",", skiprows=1, usecols=4)
+        returns = close[41:] / close[40:-1] - 1
+        scores = {n: (np.sign(close[40:-1] - close[40 - n : -1 - n]) * returns).mean() for n in (1, 2, 4, 8, 16, 32)}
+        best = max(scores, key=scores.get)
+        print(best, scores[best])
+    """
+    result = probe(source, load=False)
+    assert proven(result) == ("LA11", "best = max(scores, key=scores.get)")
+    assert result.variants == 6
+
+
+def test_polars_names_the_column_in_a_chain(probe, proven):
+    source = """
+        import polars as pl
+        out = (
+            pl.scan_csv("prices.csv", try_parse_dates=True)
+            .with_columns(
+                ret=pl.col("close").pct_change(),
+                ahead=pl.col("close").pct_change().shift(-2),
+            )
+            .with_columns(position=pl.col("ahead").sign().shift(1))
+            .with_columns(pnl=pl.col("position") * pl.col("ret"))
+            .collect()
+        )
+        out.write_csv("out.csv")
+    """
+    assert proven(probe(source, load=False))[1].startswith("ahead=")
+
+
+def test_a_notebook_with_magics_and_a_helper_module(project, loop):
+    (project / "helper.py").write_text("def later(values):\n    return values[2:] + values[-2:]\n")
+    first = "%matplotlib inline\nfrom helper import later"
+    second = loop.replace("total = 0.0", "total, seen = 0.0, later(closes)").replace("if closes[", "if seen[")
+    cells = [
+        {"cell_type": kind, "source": text} for kind, text in (("markdown", "#"), ("code", first), ("code", second))
+    ]
+    (project / "main.ipynb").write_text(json.dumps({"cells": cells}))
+    finding = holdwater.probe_backtest(project / "main.ipynb", python=sys.executable).findings[0]
+    assert (finding.file, finding.line) == (str(project / "helper.py"), 2)
+    assert finding.proof.path[-1].startswith("main.ipynb cell 2:")
+
+
+def test_start_dependence_is_no_leak(probe, loop):
+    result = probe(loop.replace("total += side", "total += side * at"), load=False)
+    assert result.verdict == "no_leak_found"
+    assert [(each.rule, each.severity) for each in result.findings] == [("PR04", "possible")]
+    assert abs(result.noise_t) < 3
