@@ -13,7 +13,8 @@ from holdwater.shared.files import confine
 from holdwater.shared.tables.cadence import MONTHS_IN, weekdays
 from holdwater.shared.tables.choice import selected_column, value_columns
 from holdwater.shared.tables.document import open_document
-from holdwater.shared.tables.exports.series import Known, recognise_series
+from holdwater.shared.tables.exports.known import Known
+from holdwater.shared.tables.exports.series import recognise_series
 from holdwater.shared.tables.meaning import LEVELS, Floats, Stated
 from holdwater.shared.tables.names import key, listed
 from holdwater.shared.tables.pivot import name_column, widen

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MISSING = frozenset(
     {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "nat", "null", "none", "nil", "-", "--", ".", "–", "—"}
@@ -54,6 +55,7 @@ def is_missing(cell: str) -> bool:
     return cell.casefold() in MISSING
 
 
+@lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
     """Whether a cell is written like a number or a date."""
     if _PLAIN.fullmatch(cell):
@@ -65,10 +67,13 @@ def is_value(cell: str) -> bool:
         return text.lstrip("+-") in ("inf", "infinity", "∞")
     if re.match(r"[a-z]{1,2}_?\d+$", text):
         return False
-    letters = re.findall(r"[^\W\d_]+", re.sub(r"[a-z]{1,2}\$|\[[\w/]+\]$", "", text))
+    letters = re.findall(
+        r"[^\W\d_]+", re.sub(r"[a-z]{1,2}\$|(?<=\d\d) ?(\[[a-z_/]+\]|[a-z]+/[a-z_/]+|\([a-z ]+ time\))$", "", text)
+    )
     return all(word in _VALUE_WORDS for word in letters) or _QUARTER.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=4096)
 def is_written_date(cell: str) -> bool:
     """Whether a cell is a date by its form alone. Epoch and serial numbers are not."""
     if not is_value(cell):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.tables.meaning import (
@@ -30,7 +31,9 @@ SIDE_WORDS = POSITION_WORDS | {
     *("id", "count", "year", "month", "day", "weekday", "sma", "ema", "ma", "rsi", "shares", "qty", "quantity"),
 }
 MARKET_WORDS = frozenset({"benchmark", "bench", "market", "mkt", "bh", "bnh", "hold", "buyhold", "asset", "underlying"})
-STRATEGY_WORDS = frozenset({"strategy", "strat", "portfolio", "algo", "fund", "net", "pnl", "equity", "nav", "策略"})
+STRATEGY_WORDS = frozenset(
+    {"neutral", "timing", "strategy", "strat", "portfolio", "algo", "fund", "net", "pnl", "equity", "nav", "策略"}
+)
 _MOST_COMPARED = 12
 
 
@@ -38,7 +41,9 @@ def value_columns(table: Table, exclude: Iterable[object] = ()) -> list[str]:
     """Numeric columns, less row counters and those that other arguments name."""
     taken = {table.find(name) for name in exclude if isinstance(name, str) and len(name) < 200}
     numeric = [name for name in table.numeric_columns() if name not in taken]
-    return [name for name in numeric if len(numeric) == 1 or not _is_counter(table, name)]
+    # Counters come first or last.
+    counters = [name for name in numeric[:3] + numeric[-1:] if len(numeric) > 1 and _is_counter(table, name)]
+    return [name for name in numeric if name not in counters]
 
 
 def selected_column(table: Table, stated: Stated) -> str | None:
@@ -56,7 +61,7 @@ def choose_column(line: Timeline, stated: Stated, exclude: Iterable[object] = ()
     if not numeric:
         cause = f"none of the columns {listed(table.columns)} holds numbers"
         raise table.source.error(cause, "Give returns, prices or an equity curve.")
-    names = [name for name in numeric if not _is_side(name)]
+    names = [name for name in numeric if not _is_side(line, name)]
     if not names:
         raise stated.doubt("column", f"none of {listed(numeric)} is named like returns or prices", *numeric[:3])
     if market:
@@ -77,19 +82,25 @@ def choose_column(line: Timeline, stated: Stated, exclude: Iterable[object] = ()
     return names[0]
 
 
-def _is_side(name: str) -> bool:
+def _is_side(line: Timeline, name: str) -> bool:
     said = words(name)
-    if said & RETURN_WORDS - {"r", "change"} and not said & {"rf", "drawdown", "volatility"}:
+    if said & (RETURN_WORDS - {"r", "change"} | {"pnl"}) and not said & {"rf", "drawdown", "volatility"}:
         return False
     # "Closing cash balance" and "strategy drawdown" only describe the series, but "equity after fees" is it.
     is_own = said & (EQUITY_WORDS | {"strategy"}) and not said & {"drawdown", "dd", "turnover", "cash", *POSITION_WORDS}
-    return bool(said & SIDE_WORDS) and not is_own
+    if is_own or not said & SIDE_WORDS:
+        return False
+    if said & POSITION_WORDS or len(said) == 1:
+        return True
+    # A strategy may be named after its indicator, as in "sma_cross" or "low_vol".
+    values = _head(line, name)
+    return not (_could_be_returns(values) and np.median(np.abs(present(values))) < 5)
 
 
 def _is_counter(table: Table, name: str) -> bool:
     if not (is_unnamed(name) or bare(name) in ("", "n", "no", "row", "i", "t", "bar", "period", "step", "obs")):
         return False
-    values = table.take(np.arange(min(len(table), 200))).numbers(name, missing=True)
+    values = table.frame[name][:200].cast(pl.Float64, strict=False).to_numpy()
     steps = np.diff(values)
     whole = bool((values == np.round(values)).all())
     return whole and (bool(np.median(np.abs(steps)) == 1) if len(steps) else True)
@@ -111,7 +122,8 @@ def _plausible(line: Timeline, names: list[str]) -> list[str]:
 
     # A lone instrument's price is not the series when the table also has the strategy's own.
     own = [name for name in names if words(name) & (STRATEGY_WORDS | EQUITY_WORDS)]
-    candidates = [name for name in names if name in rates or name in named or (name in levels and not named)]
+    curves = [name for name in levels if not named or _starts_round(values[name])]
+    candidates = [name for name in names if name in rates + named + curves]
     if own or any(name in named for name in rates):
         candidates = [name for name in candidates if name in own or not (name in levels and words(name) & PRICE_WORDS)]
     if any(name in candidates for name in levels) or len(rates) > 1:
@@ -123,6 +135,12 @@ def _plausible(line: Timeline, names: list[str]) -> list[str]:
         if not any(_agree(form, other) for form in forms for other in kept.values()):
             kept[name] = forms[-1] if name in rates and "log" in key(name) else forms[0]
     return [name for name in names if name in kept] or names
+
+
+def _starts_round(values: Floats) -> bool:
+    """An equity curve starts at a sum such as 1 or 50,000, which an indicator does not."""
+    first = float(present(values)[0])
+    return first == float(f"{first:.1g}") and len(np.unique(present(values))) > 10
 
 
 def _could_be_returns(values: Floats) -> bool:

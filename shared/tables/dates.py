@@ -95,6 +95,8 @@ def _candidates(text: str) -> Candidates:
         case (4, 1 | 2) | (1 | 2, 4) if "." not in text or min(shape) == 2:
             month, year = sorted(digits, key=len)
             return _valid({_CERTAIN: (year, month, None)})
+        case (8,) if digits[0][4:6] in ("19", "20"):
+            return _candidates(f"{digits[0][:2]}/{digits[0][2:4]}/{digits[0][4:]}")
         case (8,):
             return _valid({_CERTAIN: (digits[0][:4], digits[0][4:6], digits[0][6:])})
         case (6,):

@@ -20,8 +20,8 @@ _NO_SEPARATOR = "\x1f"
 FAST_PATH_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
-_MARKDOWN_RULE = re.compile(rb"(?m)^[ |:]*-{2,}[-| :]*\r?$")
-_NUMBER_WITH_COMMAS = re.compile(r"[^\w,]*\d[\d. \xa0\u202f]*(,\d+)*(\.\d+)?([eE][-+]?\d+)?[^\w,]*")
+_MARKDOWN_RULE = re.compile(rb"(?m)^[ |:]*+--[-| :]*+\r?$")
+_NUMBER_WITH_COMMAS = re.compile(r"[^\w,]*+\d[\d. \xa0\u202f]*+(,\d++)*+(\.\d+)?([eE][-+]?\d+)?[^\w,]*+")
 
 
 def split_delimited(content: bytes, argument: str) -> Grid:
@@ -33,6 +33,8 @@ def split_delimited(content: bytes, argument: str) -> Grid:
         content, separator = content[stated.end() :], stated[1].decode()
     else:
         separator = _sniff(_sample(content))
+    if separator == _NO_SEPARATOR and (inner := _unwrapped(content)):
+        return split_delimited(inner, argument)
     if separator == "|":
         content = _MARKDOWN_RULE.sub(b"", content)
     if separator == _NO_SEPARATOR:
@@ -50,8 +52,17 @@ def split_delimited(content: bytes, argument: str) -> Grid:
         grid = _split_quickly(content, separator, width)
     if grid is None:
         grid = _split_carefully(content.decode(), separator, argument)
-    grid.widths = dict(enumerate(widths, 1))
+    grid.widths, grid.separator = dict(enumerate(widths, 1)), separator
     return grid
+
+
+def _unwrapped(content: bytes) -> bytes | None:
+    """A spreadsheet that was given the wrong separator saves each whole row as one quoted cell."""
+    lines = _sample(content).split()
+    if not lines or not all(line.startswith('"') or line.endswith('"') for line in lines[:1] + lines[-1:]):
+        return None
+    inner = re.sub(rb'(?m)^"(.*)"\r?$', rb"\1", content).replace(b'""', b'"')
+    return inner if not inner.startswith(b'"') and _sniff(_sample(inner)) in SEPARATORS else None
 
 
 def _sample(content: bytes) -> str:

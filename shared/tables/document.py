@@ -140,4 +140,6 @@ def _from_bytes(content: bytes, source: Source) -> Document:
         if markup.is_html(text):
             return Document(source, "html", markup.html_grids(text, source))
         return Document(source, "xml", xml=markup.parse_xml(text, source))
-    return Document(source, "csv", {"": split_delimited(text, source.argument)})
+    grid = split_delimited(text, source.argument)
+    source.comma_separated = grid.separator == ","
+    return Document(source, "csv", {"": grid})

@@ -21,6 +21,7 @@ class Grid:
     rows: NDArray[np.int32]
     # Fields on the first lines of delimited text, by row number: a later row with more has a stray separator.
     widths: dict[int, int] = field(default_factory=dict)
+    separator: str = ""
 
     @classmethod
     def numbered(cls, cells: pl.DataFrame) -> Grid:

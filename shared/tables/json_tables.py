@@ -11,7 +11,7 @@ from holdwater.shared.tables import limits
 from holdwater.shared.tables.cells import is_written_date
 from holdwater.shared.tables.grid import Grid
 from holdwater.shared.tables.layout import find_table
-from holdwater.shared.tables.names import distinct, key
+from holdwater.shared.tables.names import distinct, key, words
 from holdwater.shared.tables.source import Source
 from holdwater.shared.tables.table import Table
 from holdwater.shared.work import checkpoint
@@ -27,10 +27,11 @@ def json_table(value: Any, source: Source, format: str, prefer: Sequence[str] = 
             return _from_records([value], source, format)
         raise source.error(f"{source.label} holds no rows of data", "Give a list of records or of numbers.")
     paths = list(found)
-    wanted = [path for path in paths if key(path.rpartition(".")[2]) in prefer]
+    ends = {path: path.rpartition(".")[2] for path in paths}
+    wanted = [path for path, end in ends.items() if {key(end), *words(end)} & set(prefer)]
     lengthy = [path for path in paths if len(found[path]) > 2 or isinstance(found[path], Mapping)]
     path = source.choose(wanted or lengthy or paths, "lists")
-    table = _convert(found[path], source, format, path.rpartition(".")[2])
+    table = _convert(found[path], source, format, ends[path])
     if path:
         table.notes.append(f"Read from the field {path[:80]}.")
     return table

@@ -11,7 +11,7 @@ from holdwater.shared.tables import limits
 from holdwater.shared.text import quote
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _START = re.compile(rb"\s*+(?://[^\n]*+\s*+|/\*(?s:.*?)\*/\s*+)*+(?:\{|\[\s*+(?:[-\d\[\]{\"/]|null|NaN|true|false))")

@@ -62,6 +62,11 @@ def find_table(grid: Grid, source: Source, format: str) -> Table:
     if not len(grid):
         raise source.error(f"{source.label} is empty", "Check that the export finished.")
     head = grid.lines(0, _HEAD_ROWS, _WIDTH)
+    if _runs_across(head):
+        table = find_table(Grid.numbered(grid.cells.transpose()), source, format)
+        table.row_word = "column"
+        table.notes.append("The periods run across the columns.")
+        return table
     shape = _shape_of(head)
     header = _header_row(head, shape)
     if header is None:
@@ -94,6 +99,16 @@ def find_table(grid: Grid, source: Source, format: str) -> Table:
     if blank := int(body.rows[-1] - grid.rows[start]) + 1 - int(np.searchsorted(grid.rows, body.rows[-1]) - start + 1):
         table.notes.append(f"Skipped {counted(blank, 'blank row')}.")
     return table
+
+
+def _runs_across(head: list[Line]) -> bool:
+    """Whether the first row holds the dates, or is the only row and holds the series."""
+    first = head[0][1:]
+    if len(first) < 4 or any(is_written_date(line[0]) for line in head[1:]):
+        return False
+    if len(head) == 1:
+        return all(map(is_value, first)) and not is_written_date(head[0][0])
+    return all(map(is_written_date, first)) and not any(map(is_written_date, head[1]))
 
 
 def _without_empty_columns(grid: Grid) -> Grid:
@@ -153,8 +168,11 @@ def _header_row(head: list[Line], shape: _Shape) -> int | None:
 
 def _is_numbered_header(head: list[Line]) -> bool:
     """Columns called 0, 1, 2, or after whole-numbered parameters, above rows of fractions."""
+    if len(head[0]) == 1:
+        # pandas calls a nameless series 0, and writes its zeros as 0.0.
+        return head[0] == ["0"] and len(head) > 20 and all("." in line[0] or is_missing(line[0]) for line in head[1:])
     names = head[0][1:] if not head[0][0] else head[0]
-    if len(head) < 3 or len(head[0]) < 2 or not all(name.isascii() and name.isdecimal() for name in names):
+    if len(head) < 3 or not all(name.isascii() and name.isdecimal() for name in names):
         return False
     if names == [str(n) for n in range(len(names))] and (len(names) > 1 or not head[0][0]):
         return len(names) > 2 or not all(cell.isdecimal() for cell in head[1])
@@ -255,8 +273,10 @@ def _is_footer(line: Line, after_blank: bool, shape: _Shape) -> bool:
         return True
     first = shape.date if shape.date is not None else shape.used[0]
     if first in shape.values and len(shape.used) > 1 and not is_missing(line[first]) and not is_value(line[first]):
-        # A label where the date belongs. A mistyped date has digits, and is an error instead.
-        return len(cells) == 1 or (not re.search(r"\d", line[first]) and (after_blank or shape.date is not None))
+        # A label where the date belongs. A mistyped date has digits and a value beside it, and is an error instead.
+        if not re.search(r"\d", line[first]):
+            return len(cells) == 1 or after_blank or shape.date is not None
+        return not any(map(is_value, cells)) or (after_blank and line[first][0].isalpha())
     is_note = len(cells) == 1 and not is_value(cells[0]) and not is_missing(cells[0])
     return is_note and (after_blank or (len(shape.used) > 1 and cells[0].count(" ") > 2))
 

@@ -17,11 +17,13 @@ from holdwater.shared.tables.archives import DATA_SUFFIXES
 from holdwater.shared.tables.choice import value_columns
 from holdwater.shared.tables.document import open_document
 from holdwater.shared.tables.exports.hyperliquid import is_portfolio
-from holdwater.shared.tables.exports.series import Known, recognise_series
+from holdwater.shared.tables.exports.known import Known
+from holdwater.shared.tables.exports.series import recognise_series
 from holdwater.shared.tables.meaning import LEVELS, RATES, Stated, kind_of, looks_like_levels, present, units_of
 from holdwater.shared.tables.names import bare, distinct, key, listed
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.pivot import name_column, widen
+from holdwater.shared.tables.reading import Units
 from holdwater.shared.tables.returns import (
     Periods,
     Returns,
@@ -99,7 +101,7 @@ def read_return_matrix(
             )
         return _joined(read, argument, document.source.label)
     known = recognise_series(document, date_order)
-    return _from_table(known, Stated(known.table.source, **settings, own=False), exclude)
+    return _from_table(known, Stated(known.table.source, **settings, own=argument == "returns"), exclude)
 
 
 def files_of(data: Any, argument: str) -> dict[str, Any]:
@@ -141,12 +143,13 @@ def _from_table(known: Known, stated: Stated, exclude: Iterable[object]) -> Retu
         line.notes.append(f"Columns without numbers were left out: {listed(empty)}.")
 
     raw = np.empty((len(line), len(names)), order="F")
-    marks = set()
+    marks: set[Units | None] = set()
     for place, name in enumerate(names):
         checkpoint(place, len(names), "Reading variants")
         numbers = table.marked_numbers(name, missing=True)
         raw[:, place] = numbers.values[line.index]
-        marks |= {numbers.units} if np.nansum(np.abs(numbers.values)) else set()
+        if numbers.units not in marks and np.nansum(np.abs(numbers.values)):
+            marks.add(numbers.units)
     if len(marks) > 1:
         raise table.source.error("some columns are marked as percent and some are not", "Write them all one way.")
     raw[np.isin(raw, known.missing)] = np.nan

@@ -1,5 +1,6 @@
 """A column of text as numbers, in whichever way people write them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?$"
 # Thousands come in threes, or in the Indian twos before a last three.
 _WITH_POINT = r"^(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|\d+)(?:\.\d*)?|\.\d+)" + _EXPONENT
 _WITH_COMMA = r"^(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?|,\d+)" + _EXPONENT
+_GROUPED = r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})$"
 _ORNAMENT = rf"[A-Z]{{0,2}}\p{{Sc}}|(?i:{CURRENCIES}|shares)\.?|%|(?i:bps?)"
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
@@ -41,7 +43,7 @@ def parse_numbers(cells: pl.Series, decimal_mark: Callable[[], str | None]) -> N
             raise CellError(0, "is not a number", "Choose a column of numbers.")
         return Numbers(_floats(cells.cast(pl.Float64)))
     plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() and not (_may_be_grouped(cells) and decimal_mark() == "comma"):
+    if plain.null_count() == cells.null_count() and not _may_be_grouped(cells):
         return Numbers(_floats(plain))
 
     text = tidy(cells)
@@ -104,11 +106,14 @@ def _mark(
         return "point" if only_point.any() else "comma"
     if not digits.str.contains(r"\d[.,]\d").any():
         return "point"
-    if mark := decimal_mark():
-        return mark
-    if (with_comma := _mask(digits.str.contains(",", literal=True))).any():
-        cause = "could have a decimal comma or a thousands comma"
-        raise CellError(int(with_comma.argmax()), cause, setting="decimal=comma (or #decimal=point)")
+    if settled := decimal_mark():
+        return settled
+    # 1.234 is taken at face value, unless it stands among numbers such as 987.
+    for mark, sign in (("comma", ","), ("point", ".")):
+        marked = _mask(digits.str.contains(sign, literal=True))
+        if marked.any() and (sign == "," or digits.str.contains(r"^\d{3}$").any()):
+            cause = f"could have a decimal {mark} or a thousands {mark}"
+            raise CellError(int(marked.argmax()), cause, setting="decimal=comma (or #decimal=point)")
     return "point"
 
 
@@ -125,8 +130,9 @@ def _with_units(values: NDArray[np.float64], text: pl.Series) -> Numbers:
 
 def _may_be_grouped(cells: pl.Series) -> bool:
     """Whether every point in the column could separate thousands."""
-    grouped = r"^[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})$"
-    return all(part.str.contains(grouped).all() for part in (cells[:20], cells)) and cells.str.contains(r"\.").any()
+    if not all(re.fullmatch(_GROUPED, cell) for cell in cells[:8].to_list() if cell):
+        return False
+    return cells.str.contains(".", literal=True).any() and cells.str.contains(_GROUPED).all()
 
 
 def _floats(column: pl.Series) -> NDArray[np.float64]:

@@ -183,13 +183,13 @@ def _layout(table: Table, chosen: str | None, by: str | None) -> dict[str, Colum
     """For each ticker, which columns hold its close, open, high and low."""
     numeric = [name for name in value_columns(table) if name != by]
     wanted = {*_CLOSES, *(name for names in _FIELDS.values() for name in names)}
+    short = {bare(each) for each in numeric} >= {"o", "h", "l", "c"}
     groups: dict[str, dict[str, str]] = {}
     for name in numeric:
         # yfinance writes Close.AAPL or AAPL.Close; people write AAPL_close.
         splits = [(name, "")]
         splits += [(name[:n], name[n + 1 :]) for n, mark in enumerate(name) if mark in "._ "]
         splits += [(after, before) for before, after in splits[1:]]
-        short = {bare(each) for each in numeric} >= {"o", "h", "l", "c"}
         fields = [(bare(f), ticker) for f, ticker in splits if bare(f) in wanted and (short or len(bare(f)) > 1)]
         if fields:
             field, ticker = max(fields, key=lambda pair: len(pair[0]))

@@ -14,7 +14,8 @@ from holdwater.shared.series import Series
 from holdwater.shared.tables.cadence import Cadence, cadence_of, day_starts, infer
 from holdwater.shared.tables.choice import choose_column, selected_column, value_columns
 from holdwater.shared.tables.document import open_document
-from holdwater.shared.tables.exports.series import Known, recognise_series
+from holdwater.shared.tables.exports.known import Known, dig
+from holdwater.shared.tables.exports.series import recognise_series
 from holdwater.shared.tables.meaning import DIVISORS, LEVELS, RATES, Floats, Stated, kind_of, units_of
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.reading import Frequency, InputKind, Reading, Units
@@ -166,7 +167,11 @@ def read_returns(
     exclude: Iterable[object] = (),
 ) -> Returns:
     """`exclude` holds other arguments' values: a column that one of them names is not a candidate."""
-    known = recognise_series(open_document(data, argument, role), date_order)
+    document = open_document(data, argument, role)
+    # A dotted path may lead through the JSON to the table, as well as into its records.
+    while column and "." in column and isinstance(inner := dig(document.json, column.partition(".")[0]), dict | list):
+        document.json, column = inner, column.partition(".")[2]
+    known = recognise_series(document, date_order)
     stated = Stated(known.table.source, column, freq, units, input_kind, own=argument == "returns")
     return returns_from(known, stated, exclude)
 

@@ -24,7 +24,7 @@ SETTINGS: dict[str, tuple[str, ...]] = {
     "date": (),
 }
 _LONGEST_PATH = 4096
-_NUMBERS_ON_A_LINE = re.compile(r"[-+\d.eE%]+(?:(?:, ?|; ?|[ \t]+)[-+\d.eE%]+){2,},?")
+_NUMBERS_ON_A_LINE = re.compile(r"[-+\d.eE%]++([,; \t]) *+[-+\d.eE%]++(?:\1 *+[-+\d.eE%]++)++,?")
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Source:
     settings: dict[str, str] = field(default_factory=dict)
     # A workbook that formats cells as percent stores 0.01 under a header that says %.
     shows_percent: bool = False
+    # Where commas separate fields, a comma in a number is not its decimal mark unless the numbers show that it is.
+    comma_separated: bool = False
 
     def select(self, names: list[str]) -> str | None:
         """The one of `names` that a `#name` suffix asks for, which is then used up."""
@@ -80,6 +82,8 @@ def open_source(data: Any, argument: str, role: FileRole, limit: int = limits.MA
         return Source(argument, "inline data", content=bytes(data))
     if not isinstance(data, str | os.PathLike):
         return Source(argument, f"inline {type(data).__name__}", value=data)
+    if isinstance(data, str) and _is_escaped(data):
+        data = data.replace("\\r", "").replace("\\n", "\n")
     if isinstance(data, str) and is_inline(data, argument):
         return _inline(data, argument, limit)
     path, suffixes = _split_suffixes(os.fspath(data), argument)
@@ -99,6 +103,11 @@ def is_inline(text: str, argument: str) -> bool:
     return "\n" in text and "," in text
 
 
+def _is_escaped(text: str) -> bool:
+    """Whether line breaks arrived as a backslash and an n, as they do when a client escapes text twice."""
+    return "\n" not in text and text[:1] not in "[{" and len(re.findall(r"\d(?:\\r)?\\n[-\d]", text[:2000])) > 1
+
+
 def _inline(text: str, argument: str, limit: int) -> Source:
     limits.check_size(argument, "the text", len(text), limit)
     source = Source(argument, "inline text")
@@ -107,7 +116,7 @@ def _inline(text: str, argument: str, limit: int) -> Source:
         apply_suffixes(source, first.strip().split("#")[1:])
         text = newline + rest
     if _NUMBERS_ON_A_LINE.fullmatch(text.strip()):
-        text = re.sub(r"[,;\s]+", "\n", text.strip())
+        text = "value\n" + re.sub(r"[,;\s]+", "\n", text.strip())
     source.content = text.encode(errors="replace")
     return source
 

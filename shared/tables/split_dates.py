@@ -12,10 +12,12 @@ from holdwater.shared.tables.table import Table
 
 def join_split_dates(table: Table) -> Table:
     by_name = {bare(column): column for column in table.columns}
+    clocks = {}
     for name, column in by_name.items():
         clock = by_name.get(name.replace("date", "time")) if "date" in name else None
         if clock is not None and clock != column and _holds_clock(table.frame[clock]):
-            table.clocks[column] = clock
+            clocks[column] = clock
+    table = replace(table, clocks=clocks)
     if "year" not in by_name and not {"jan", "january"} & set(by_name):
         return table
     months = {MONTHS[key(column)]: column for column in table.columns if key(column) in MONTHS}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -122,7 +124,7 @@ class Table:
 
     def time_columns(self) -> list[str]:
         """Columns that hold timestamps, by their form or, for plain numbers, by their name."""
-        return [column for place, column in enumerate(self.columns) if self._holds_times(column, place)]
+        return list(self._time_columns)
 
     def find_time_column(self, stated: str | None = None, argument: str | None = None) -> str | None:
         stated = stated or self.source.settings.get("date")
@@ -147,8 +149,7 @@ class Table:
 
     def numeric_columns(self) -> list[str]:
         """Columns that are mostly numbers, and are not timestamps."""
-        times = {*self.time_columns(), *self.clocks.values()}
-        return [column for column in self.columns if column not in times and self._holds_numbers(column)]
+        return list(self._numeric_columns)
 
     # Reading columns
 
@@ -262,37 +263,61 @@ class Table:
             return stated
         text = [name for name in self.columns[:50] if self.frame[name].dtype == pl.String]
         marks = {evident_mark(self.frame[name][:2000]) for name in text} - {None}
+        # A workbook's own numbers always arrive with a point.
+        if self.format.startswith("xls") and not any(
+            self.frame[name].str.contains("[0-9],[0-9]").any() for name in text
+        ):
+            return "point"
+        if not marks and self.source.comma_separated:
+            self.notes.append(
+                "Numbers such as 1,234 or 1.234 were read with a decimal point, as commas separate fields."
+            )
+            return "point"
         return marks.pop() if len(marks) == 1 else None
 
     @cached_property
-    def _samples(self) -> dict[str, list[str]]:
-        """Some cells of each column that are not missing, from all through the table."""
-        spread = self.frame.gather_every(max(len(self) // _SAMPLE, 1))
-        samples = {}
-        for cells in spread.iter_columns():
-            found = [text for cell in cells if cell is not None and not is_missing(text := str(cell).strip())]
-            if not found:
-                whole = self.frame[cells.name]
-                found = [str(cell).strip() for cell in whole.filter(~self.blank(cells.name))[:_SAMPLE]]
-            samples[cells.name] = found
-        return samples
+    def _time_columns(self) -> list[str]:
+        return [column for place, column in enumerate(self.columns) if self._holds_times(column, place)]
+
+    @cached_property
+    def _numeric_columns(self) -> list[str]:
+        times = {*self._time_columns, *self.clocks.values()}
+        return [column for column in self.columns if column not in times and self._holds_numbers(column)]
+
+    def _sample(self, column: str) -> list[str]:
+        """Some cells that are not missing, from all through the column."""
+        cells = self.frame[column]
+        spread = cells.gather_every(max(len(cells) // _SAMPLE, 1)).to_list()
+        found = [text for cell in spread if cell is not None and not is_missing(text := str(cell).strip())]
+        return found or [str(cell).strip() for cell in cells.filter(~self.blank(column))[:_SAMPLE].to_list()]
+
+    def _is_plainly_numeric(self, column: str) -> bool:
+        """Settles most columns of a wide table from their last cell."""
+        last = self.frame[column][-1] if len(self) else None
+        if isinstance(last, str):
+            return "." in last and _is_plain(last) and _is_plain(self.frame[column][len(self) // 2] or "")
+        return isinstance(last, float) and not math.isnan(last)
 
     def _holds_numbers(self, column: str) -> bool:
-        dtype, sample = self.frame[column].dtype, self._samples[column]
+        if self._is_plainly_numeric(column):
+            return True
+        dtype, sample = self.frame[column].dtype, self._sample(column)
         if dtype != pl.String:
             return dtype.is_numeric() and bool(sample)
         return sum(_is_plain(cell) or (is_value(cell) and ":" not in cell) for cell in sample) * 2 > len(sample)
 
     def _holds_times(self, column: str, place: int) -> bool:
-        dtype, sample = self.frame[column].dtype, self._samples[column]
-        if dtype in (pl.Date, pl.Datetime):
-            return bool(sample) and column not in self.clocks.values()
-        if not sample or column in self.clocks.values():
+        if column in self.clocks.values() or (place and self._is_plainly_numeric(column) and not is_time_name(column)):
             return False
+        sample = self._sample(column)
+        if not sample or self.frame[column].dtype in (pl.Date, pl.Datetime):
+            return bool(sample)
         if sum(not _is_plain(cell) and is_written_date(cell) for cell in sample) * 2 > len(sample):
             return True
         named = is_time_name(column)
-        if not named and not (place == 0 and is_unnamed(column) and len(self.columns) > 1):
+        # Whatever the first column is called, it can hold YYYYMM or epoch numbers, which nothing else resembles.
+        coded = len(sample) > 10 and all(re.fullmatch(r"(19|20)\d{4}(\d\d)?|1\d{9}(\d{3})?", cell) for cell in sample)
+        if not named and not (place == 0 and (coded or is_unnamed(column)) and len(self.columns) > 1):
             return False
         try:
             times = parse_times(pl.Series(sample), "dmy")

@@ -86,11 +86,17 @@ def timeline_of(table: Table, *, distinct: bool = True) -> Timeline:
     line = replace(line, times=times, column=column)
     if (undated := np.isnat(times.local)).any():
         for name in table.numeric_columns():
-            if (valued := undated & ~table.blank(name)).any():
+            valued = undated & ~table.blank(name)
+            if valued.any() and not (valued[-1] and valued.sum() == 1 and _ends_in_its_sum(table, name)):
                 raise table.error(int(valued.argmax()), column, "has no date", "Fill it in, or remove the row.")
         line = line.without(undated, "has no date")
     line = _sorted(line)
     return _one_row_a_time(_on_local_dates(line)) if distinct else line
+
+
+def _ends_in_its_sum(table: Table, column: str) -> bool:
+    values = table.numbers(column, missing=True)
+    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0))
 
 
 def _sorted(line: Timeline) -> Timeline:
@@ -106,15 +112,17 @@ def _sorted(line: Timeline) -> Timeline:
 
 
 def _on_local_dates(line: Timeline) -> Timeline:
-    """Midnights east of Greenwich, once converted to UTC, fall on the day before: Sunday to Thursday evenings."""
+    """Midnights east of Greenwich, once converted to UTC, fall on the evening before, and Mondays on Sundays."""
     times = line.times
     if times is None or not times.zoned or len(line) < 10 or times.local[0] != times.utc[0]:
         return line
-    clock = times.utc.view(np.int64) % DAY
-    if clock.min() < DAY * 13 / 24 or np.ptp(clock) > DAY / 24 or set(weekdays(times.utc)) != {6, 0, 1, 2, 3}:
+    to_midnight = -times.utc[:5000].view(np.int64) % DAY
+    if to_midnight.max() > DAY * 11 / 24 or np.ptp(to_midnight) > DAY / 24:
         return line
-    local = (times.dates + 1).astype("M8[us]")
-    note = "The timestamps are local midnights written in UTC, so each was dated a day later."
+    local = (times.utc + np.timedelta64(12, "h")).astype("M8[D]").astype("M8[us]")
+    if weekdays(local).max() > 4 or weekdays(times.utc).max() < 6:
+        return line
+    note = "The timestamps are local midnights written in UTC, and were given their local dates."
     return replace(line, times=replace(times, local=local), notes=[*line.notes, note])
 
 

@@ -26,8 +26,10 @@ _ZONE_HOURS |= {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "JST": 9}
 _CLOCK = (
     r"^(?<day>.+?)(?:(?:T|,? +at +|[ ,;_]+)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r" *(?<half>(?i:[ap])\.?(?i:m)\.?)? *(?<zone>(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|[zZ]|[A-Z]{2,4})?"
-    r"(?: ?[\[(][\w/ ]+[\])])?)?$"
+    r"(?: ?[\[(][A-Za-z_/ ]+[\])]| [A-Za-z]+/[A-Za-z_/]+)?)?$"
 )
+# 2021.03, 03.2021 and 04032021.
+_WRITTEN_LIKE_A_NUMBER = r"^(?:[0-9]{4}\.[0-9]{2}|[0-9]{2}\.[0-9]{4}|[0-3][0-9]{3}(?:19|20)[0-9]{2})$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:\d\d)?)?")
 # Each unit with the size that its numbers stay under, and its length in microseconds.
 _EPOCH_UNITS = (
@@ -71,7 +73,7 @@ def parse_times(cells: pl.Series, order: str | None) -> Times:
     text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
     numbers = text.str.replace(r"^(\d{5}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
     mostly_numbers = (numbers.null_count() - text.null_count()) * 2 < text.count()
-    if mostly_numbers and not text.str.contains(r"^(?:\d{4}\.\d\d|\d\d\.\d{4})$").all():
+    if mostly_numbers and not text.str.contains(_WRITTEN_LIKE_A_NUMBER).all():
         if (bad := numbers.is_null() & text.is_not_null()).any():
             raise CellError(bad.arg_max() or 0, "is not a date like the others", "Write dates as YYYY-MM-DD.")
         return _from_numbers(numbers.to_numpy())
@@ -137,6 +139,7 @@ def _from_iso(cells: pl.Series) -> Times | None:
 
 def _from_text(text: pl.Series, order: str | None) -> Times:
     text = text.str.replace(r"^(\d{8}|\d{4}-\d\d-\d\d)[T;, _-]+(\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4")
+    text = text.str.replace(r"^(.+) ([0-9]+:[0-9:]+(?: [A-Z]{3})?) ([0-9]{4})$", "$1 $3 $2")  # Unix puts the year last.
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
     written = parts["day"].zip_with(parts["day"].is_not_null(), text)
     distinct = written.drop_nulls().unique(maintain_order=True)

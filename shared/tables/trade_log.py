@@ -19,6 +19,7 @@ from holdwater.shared.text import counted
 
 # Quantities that differ by less than this share of their size are equal: 0.1 + 0.2 closes 0.3.
 DUST = 1e-9
+_LONGEST_YEARS = 200
 
 
 @dataclass
@@ -69,6 +70,10 @@ def trade_log(table: Table, fills: pl.DataFrame, kind: str, columns: dict[str, s
     newest_first = bool((steps <= 0).all() and steps.any()) and kind == "fills"
     fills = (fills.reverse() if newest_first else fills).sort("utc", maintain_order=True)
     times = fills["time"].to_numpy()
+    if times.max() - times.min() > np.timedelta64(_LONGEST_YEARS * 365, "D"):
+        odd = int(np.abs(times - times[len(times) // 2]).argmax())
+        cause = f"{table.row_word} {fills['row'][odd]} is dated {show_time(times[odd])}, centuries from the others"
+        raise table.source.error(cause, "Correct it. An open trade has an empty exit.")
     first, last = show_time(times.min()), show_time(times.max())
     reading = table.reading(columns, kind=kind, newest_first=newest_first, start=first, end=last)
     return TradeLog(fills.drop("utc"), reading, table.row_word, **facts)

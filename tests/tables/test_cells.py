@@ -49,6 +49,7 @@ def test_numbers(cells, expected):
         (["1", "n/a"], "item 2.* has no value"),
         (["0.5", "0.25", "0,5"], "item 3.* another decimal mark"),
         (["1%", "2%", "0.03"], "item 3.* other units"),
+        (["1.002", "998"], "decimal point or a thousands point"),
         (["1,234", "2,500"], "decimal comma or a thousands comma.*#decimal=comma"),
     ],
 )
@@ -63,6 +64,7 @@ def test_bad_numbers_name_their_row(cells, message):
         ("size;price\n1.250;10,5\n2.000;11,25\n", 1250),
         ("size;price\n1,250;10.5\n2,000;11.25\n", 1250),
         ("size;price\n1,250;10,5\n2,000;11,25\n", 1.25),
+        ('size,name\n"1,250",a\n"2,000",b\n', 1250),
         ("#decimal=point\nsize;name\n1,250;a\n2,000;b\n", 1250),
     ],
 )
@@ -80,6 +82,9 @@ def test_other_columns_or_a_suffix_settle_the_decimal_mark(text, expected):
         ("2021-03-04, 16:20:00", "2021-03-04T16:20"),
         ("Thursday, March 4th, 2021", "2021-03-04"),
         ("4. März 2021", "2021-03-04"),
+        ("Thu Mar 04 05:06:07 2021", "2021-03-04T05:06:07"),
+        ("2021-03-04 05:06 America/New_York", "2021-03-04T05:06"),
+        ("14032021", "2021-03-14"),
         ("04MAR2021", "2021-03-04"),
         ("3/14/2021 12:05 AM", "2021-03-14T00:05"),
         ("3/14/2021 12:05 p.m.", "2021-03-14T12:05"),

@@ -66,6 +66,9 @@ FORMS = {
     "printed": lambda s: s.to_frame().to_string(),
     "csv": lambda s: s.to_csv(),
     "unnamed csv": lambda s: s.rename(None).to_csv(),
+    "across": lambda s: s.to_frame().T.to_csv(),
+    "unlabelled total": lambda s: s.to_csv() + f",{s.sum()}\n",
+    "epoch by any name": lambda s: s.set_axis(s.index.as_unit("s").astype("int64")).rename_axis("when").to_csv(),
     "counter and date": lambda s: s.reset_index().to_csv(),
     "parquet": lambda s: s.to_frame().to_parquet(),
     "xlsx": excel,
@@ -89,14 +92,38 @@ def test_every_form_of_one_series(form, series, days, values):
     np.testing.assert_array_equal(read.dates, days)
 
 
-@pytest.mark.parametrize("convert", [list, tuple, np.array, pd.Series, pl.Series, lambda v: v[:, None], iter])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        list,
+        tuple,
+        np.array,
+        pd.Series,
+        pl.Series,
+        lambda v: v[:, None],
+        iter,
+        lambda v: pd.Series(v).to_csv(index=False),
+    ],
+)
 def test_undated_objects(convert, values):
     np.testing.assert_array_equal(read_returns(convert(values), "returns", freq="daily").values, values)
+
+
+def test_london_midnights_in_utc_keep_their_dates(values):
+    days = pd.bdate_range("2021-03-01", periods=60)
+    text = pd.Series(values, days.tz_localize("Europe/London")).to_json(date_format="iso")
+    np.testing.assert_array_equal(read_returns(text, "returns").dates, days.to_numpy().astype("M8[D]"))
+
+
+def test_a_dotted_column_leads_through_json(values):
+    runs = {"runs": {"a": [{"p": {"net": v, "gross": 2 * v}} for v in values], "b": [{"x": 1}] * 5}}
+    np.testing.assert_array_equal(read_returns(runs, "returns", column="runs.a.p.net", freq=252).values, values)
 
 
 def test_workbooks_keep_every_digit():
     table = read_table(workbook(a=[["x"], [0.0123456789012345], [1e-12]]), "data")
     assert table.numbers("x").tolist() == [0.0123456789012345, 1e-12]
+    assert read_table(workbook(a=[["x"], [1.125], [250]]), "data").numbers("x").tolist() == [1.125, 250]
 
 
 def test_cells_formatted_as_percent_hold_decimals(days, values):

@@ -31,6 +31,9 @@ def columns(values):
         "ret": market,
         "position": np.arange(60) // 7 % 2,
         "turnover": np.abs(market),
+        "sma_cross": values,
+        "sma_20": close + 1,
+        "dual_momentum": np.append(1000, 1000 * np.cumprod(1 + values[1:])),
         "batch": np.arange(60) % 5,
     }
 
@@ -45,7 +48,7 @@ def columns(values):
         (["Close", "position", "equity"], "equity"),
         (["equity", "pnl"], "equity"),
         (["Close", "Adj Close"], "Adj Close"),
-        (["Close", "ret"], "ret"),
+        (["Close", "sma_20", "ret"], "ret"),
     ],
 )
 def test_the_one_plausible_column_is_taken(names, chosen, columns, days, table_text):
@@ -58,6 +61,8 @@ def test_the_one_plausible_column_is_taken(names, chosen, columns, days, table_t
         ["Close", "position", "ret", "strategy"],
         ["returns", "net"],
         ["ret", "equity"],
+        ["ret", "sma_cross"],
+        ["ret", "dual_momentum"],
         ["Close", "position", "ret"],
         ["Close", "position"],
         ["turnover"],

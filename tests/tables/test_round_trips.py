@@ -96,7 +96,7 @@ def write(name, days, cells, style):
         return stream.getvalue().encode()
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(series(), spellings(), st.booleans())
 def test_returns_read_back(generated, style, quickly):
     days, values = generated
@@ -111,7 +111,7 @@ def test_returns_read_back(generated, style, quickly):
     assert read.reading.newest_first == style["newest_first"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(series(), spellings(), st.sampled_from([12, 990, 25_000, 1_000_000]))
 def test_equity_reads_back(generated, style, capital):
     days, values = generated

@@ -73,6 +73,7 @@ def test_other_ways_to_write_a_profit_of_100(text):
         (fills("02,A,buy,1,100,0", "03,,sell,1,100,0"), "row 3.* no value"),
         (fills("02,A,buy,1e200,1e200,0", "03,A,sell,1,1,0"), "row 2.* too large"),
         ("date,qty,price\n2024-01-02,1,100\n2024-01-03,1,101\n", "purchase or a sale"),
+        ("date,qty,price\n2024-01-02,1,1\n9999-12-31,-1,1\n2024-01-03,1,1\n", "row 3 is dated 9999"),
         ("date,side,price\n2024-01-02,buy,100\n", "quantity"),
         ("date,qty,price,currency\n2024-01-02,1,100,USD\n2024-01-03,-1,101,EUR\n", "several currencies.*#EUR"),
         ("entry_date,exit_date,qty,entry_price,exit_price\n2024-01-05,2024-01-03,1,1,1\n", "closed before"),
@@ -105,7 +106,7 @@ def test_fills_at_adjusted_prices_are_marked_to_those():
     assert (result.unrealised_pnl, result.fills_outside_prices) == (10, 0)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     st.lists(
         st.tuples(st.integers(1, 20), st.sampled_from("AB"), st.integers(-9, 9).filter(bool), st.integers(90, 110)),

@@ -13,8 +13,6 @@ from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.trip_tables import holds_round_trips
 
-__all__ = ["Known", "recognise_series"]
-
 _SHEETS = ("returns", "equity", "nav")
 _FRENCH_MARKET = "Mkt-RF + RF"
 
