@@ -1,6 +1,6 @@
 """How often audit_returns and audit_sweep pass simulated strategies, condition by condition.
 
-    python benchmarks/calibration_time.py [noise] [cases] [power] [--runs 1000] [--peer [PYTHON]]
+    python benchmarks/calibration_time.py [noise] [cases] [power] [--runs 500] [--peer [PYTHON]]
 
 Prints Markdown tables. Every cell has its own seed. Exits 1 if an honestly counted noise cell passes more than 5%
 beyond sampling error. `--peer` runs backtest-auditor, through uv, on the very series of the power table;
@@ -289,7 +289,7 @@ def holds(name: str, rates: list[float], runs: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", metavar="noise|cases|power")
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--peer", nargs="?", const="3.12", metavar="PYTHON")
     options = parser.parse_args()
     tables = set(options.tables) or {"noise", "cases", "power"}

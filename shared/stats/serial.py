@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 MOST_LAGS = 1024
+FFT_POINTS = 1 << 15
 HIGHEST_AR1 = 0.97
 # A wider bandwidth is taken when it raises the estimate by this many standard errors.
 WIDENING_EVIDENCE = 2.5
@@ -22,9 +23,19 @@ FLAT = 1e-10
 
 def autocovariances(values: Floats, lags: int) -> Floats:
     """At lags 0 to `lags`, about the mean and divided by the length. Each column of a matrix is a series."""
-    size = 1 << (len(values) + lags).bit_length()
-    spectrum = np.fft.rfft(values - values.mean(axis=0), size, axis=0)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size, axis=0)[: lags + 1] / len(values)
+    centred, step = values - values.mean(axis=0), max(FFT_POINTS - 2 * lags, lags)
+    total = _lagged_products(centred[: step + lags], lags)
+    # A long series goes in overlapping pieces that stay in the cache. Pairs inside an overlap would count twice.
+    for first in range(step, len(values), step):
+        piece = centred[first : first + step + lags]
+        total += _lagged_products(piece, lags) - _lagged_products(piece[:lags], lags)
+    return total / len(values)
+
+
+def _lagged_products(values: Floats, lags: int) -> Floats:
+    size = 1 << max(len(values) + lags - 1, 1).bit_length()
+    spectrum = np.fft.rfft(values, size, axis=0)
+    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size, axis=0)[: lags + 1]
 
 
 def bartlett(covariances: Floats, lags: int) -> float:

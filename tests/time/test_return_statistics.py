@@ -12,7 +12,7 @@ from holdwater.servers.time.returns import shape
 from holdwater.servers.time.returns.relative import against_benchmark
 from holdwater.shared.schemas.trials import MAX_TRIALS
 from holdwater.shared.stats.counts import first_count
-from holdwater.shared.stats.serial import mean_test
+from holdwater.shared.stats.serial import autocovariances, mean_test
 from holdwater.shared.stats.sharpe import SharpeEstimate, expected_maximum, lo_t, selection_bar
 
 
@@ -47,6 +47,12 @@ def test_expected_maximum_is_near_the_tabulated_one():
 
 def test_selection_bar_holds_five_percent():
     assert [stats.norm.cdf(selection_bar(n)) ** n for n in (1, 10, 10**6)] == pytest.approx([0.95] * 3)
+
+
+@pytest.mark.parametrize(("n", "lags"), [(2, 1), (12, 4), (40_000, 0), (30_721, 1024), (100_000, 1025)])
+def test_autocovariances_match_statsmodels_at_any_length(n, lags):
+    values = lfilter([1], [1, -0.9], noise(n))
+    assert autocovariances(values, lags) == pytest.approx(sm.tsa.acovf(values, nlag=lags), abs=1e-10)
 
 
 @pytest.mark.parametrize("taps", [[1], [1, 0.5], [1] * 20, [1, -0.5]])
