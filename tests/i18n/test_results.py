@@ -159,7 +159,7 @@ def test_an_audit_stores_english(tmp_path):
     dates = {"cutoff": "2024-10", "start": "2020-01", "end": "2025-06", "t_threshold": 1}
     shown = holdwater.knowledge_window(**dates, audit_id=audit_id, lang="zh")
     assert shown.summary.startswith(
-        "66 个月中有 8 个月晚于自行申报的知识截止时间 2024-10；在 20 次试验下，夏普比率 1 需要 112 个月。"
+        "66 个月中有 8 个月晚于自行申报的知识截止时间 2024-10；在 20 次试验下，要检出夏普比率 1，需要 112 个月。"
     )
     assert not ENGLISH.search(" ".join(shown.next_steps + shown.caveats))
     audit = Audit.open(audit_id)

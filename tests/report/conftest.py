@@ -1,6 +1,8 @@
 """Audits to report on, made with the real tools."""
 
+import functools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -121,6 +123,7 @@ def full_audit(folder, text=None):
     project.sources(*(each[:60] for each in own))
     project.signal()
     project.sweep()
+    holdwater.check_path(project.leaky_script(*own), audit_id=project.id)
     project.trades()
     project.trace(*own)
     project.claim(*own)
@@ -132,9 +135,28 @@ def project(tmp_path):
     return lambda *subject, **scope: Project(tmp_path, *subject, **scope)
 
 
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """Each full audit is made once, in a store of its own."""
+
+    @functools.cache
+    def prepare(text):
+        store = tmp_path_factory.mktemp("prepared")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("HOLDWATER_HOME", str(store))
+            return full_audit(tmp_path_factory.mktemp("project"), text), store
+
+    return prepare
+
+
 @pytest.fixture
-def full(tmp_path):
-    return lambda text=None: full_audit(tmp_path, text)
+def full(prepared, home):
+    def copy(text=None):
+        project, store = prepared(text)
+        shutil.copytree(store, home, dirs_exist_ok=True)
+        return project
+
+    return copy
 
 
 @pytest.fixture

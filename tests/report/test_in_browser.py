@@ -89,7 +89,6 @@ def test_a_missing_check_is_as_loud_as_a_failed_one(tab, project):
 
 def test_hostile_text_stays_text(tab, full, hostile, address):
     audit = full(hostile)
-    holdwater.check_path(audit.leaky_script(hostile), audit_id=audit.id)
     for url in (Path(holdwater.audit_report(audit.id).path).as_uri(), f"{address}/audits/{audit.id}?lang=zh"):
         tab.goto(url)
         assert tab.locator("h1").inner_text() == hostile

@@ -125,11 +125,14 @@ def test_a_result_from_an_older_release_may_lack_any_field(full):
     audit = Audit.open(full().id)
     context = report_context(audit, summarise(audit))
     tried = 0
+    del context["sections"]["returns"]  # The trades section includes it.
     for name, section in context["sections"].items():
         for exhibit in section.exhibits:
             template = environment("en").get_template(f"sections/{name}.html")
             around = {"exhibit": exhibit, "judgement": exhibit.judgement, "entry": exhibit.judgement.entry}
-            for lacking in without_each_field(exhibit.result):
+            # Two rows of each list are enough, and far quicker to render.
+            short = {key: each[:2] if isinstance(each, list) else each for key, each in exhibit.result.items()}
+            for lacking in without_each_field(short):
                 assert not re.search(r"\b(None|nan|Undefined)\b(?![^<]*>)", template.render(around, r=lacking))
                 tried += 1
     assert tried > 300

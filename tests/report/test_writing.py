@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -104,6 +105,16 @@ def test_hostile_text_stays_text_in_markdown(full, hostile, lang):
     assert marker.content == "<!-- holdwater report -->\n"
     assert not {token.type for token in blocks + spans} & {"html_block", "html_inline", "link_open", "image", "fence"}
     assert sum(hostile in span.content for span in spans) >= 4
+
+
+def test_markdown_in_chinese(project):
+    audit = project(trials=2)
+    audit.window()
+    audit.claim("论断")
+    text = Path(holdwater.audit_report(audit.id, format="markdown", lang="zh").path).read_text()
+    assert "78 个月中有 20 个月" in text
+    assert "它已被复现" in text
+    assert not re.search(r"\b(the|is|was|has)\b", text)
 
 
 def test_the_command_prints_the_path_and_exits_by_the_verdict(project):

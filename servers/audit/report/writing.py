@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from holdwater.servers.audit.export import export_audit
-from holdwater.servers.audit.verdict import AuditVerdict, issue
+from holdwater.servers.audit.verdict import AuditVerdict, issue, summarise
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine
 from holdwater.shared.i18n import Lang
@@ -92,9 +92,10 @@ def write_report(args: ReportArgs) -> ReportWritten:
 
 
 def _issued(audit: Audit) -> tuple[Audit, AuditVerdict]:
-    """A report is a verdict given, so the log keeps it. Logging may bring in other processes' events."""
-    verdict = issue(audit)
-    return Audit(audit.log), verdict
+    """A report is a verdict given, so the log keeps it. The page then rests on one look at the log and the files."""
+    issue(audit)
+    settled = Audit(audit.log)
+    return settled, summarise(settled)
 
 
 def _document(audit: Audit, verdict: AuditVerdict, form: Format, lang: Lang) -> str:
