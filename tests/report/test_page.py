@@ -1,6 +1,7 @@
 """What the page says, read from its markup."""
 
 import base64
+import json
 import re
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from holdwater.shared.schemas.base import DISCLAIMER
 from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
 
+CALLS = Path(__file__).parents[2] / "contract_tests" / "calls"
 LIVE = {"kind": "track_record", "model_role": "none", "uses_risk_sources": False}
 
 
@@ -98,9 +100,26 @@ def test_the_verdict_by_trials_is_what_the_audit_says_once_it_has_that_count(pro
     holdwater.track_record(start="2019-01", end="2025-06", audit_id=audit.id)
     stretches = by_trials(Audit.open(audit.id)).combined
     assert [each.word for each in stretches] == ["no_red_flags", "inconclusive", "red_flags"]
+    page = report(audit)
+    assert "It predicts no profit." in text(page, "verdict")
+    assert f"Trials ≥ 1 inconclusive from {stretches[1].first} " in text(page)
     for stretch in stretches:
         for count in filter(None, (stretch.first, stretch.last)):
             assert holdwater.count_trials(trials=count, audit_id=audit.id).audit.verdict == stretch.word
+
+
+@pytest.mark.parametrize("tool", ["audit_gate", "audit_forecasts", "score_token", "audit_sources"])
+def test_the_other_tools_have_a_section_with_their_figures(project, tmp_path, monkeypatch, tool):
+    call = json.loads((CALLS / f"{tool}.json").read_text())[0]
+    for name, content in call.get("files", {}).items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.chdir(tmp_path)
+    audit = project()
+    result, check = getattr(holdwater, tool)(**call["arguments"], audit_id=audit.id), getattr(holdwater, tool).check
+    assert result.summary in text(report(audit), check)
+    chinese = report(audit, "zh")
+    assert re.search(r"\d", chinese.get_element_by_id(check).find_class("tiles")[0].text_content())
+    assert not chinese.get_element_by_id("checks").xpath(".//*[@lang='en']/text()")
 
 
 def test_a_crash_is_shown_as_one(project, monkeypatch):
