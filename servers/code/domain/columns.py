@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from holdwater.servers.code.domain.kinds import ENTITY, EXIT, Change, Clock, Kind, Price
+from holdwater.servers.code.domain.kinds import ENTITY, EXIT, Change, Clock, Kind, Label, Price
 from holdwater.servers.code.domain.linear import ROW, Lin
 from holdwater.servers.code.domain.timing import BAR, CLOSE, OPEN, VOLUME, WITHIN, Read, Rows
 from holdwater.servers.code.domain.values import OPAQUE, QUANTITY, TIMED, WIDE, Data, Frame
@@ -17,18 +17,21 @@ _ROLES = {
     "return": r"(?:(?:daily|log|simple|asset|stock|market|monthly|pct)_?)?(?:returns?|rets?)|pct_?cha?n?ge?|涨跌幅",
     "report": r"(?:fiscal_?)?(?:period|quarter|qtr|year)_?end(?:ing|ed)?(?:_?date)?|fiscal_?(?:date|period|quarter)\w*"
     r"|datadate|(?:report|reporting|ref|reference|obs|observation)_?(?:period|month|quarter)|stat_?date|报告期",
+    "ending": r"end_?date|report_?date|fiscal_?year|fpedats",
     "stamp": r"(?:\w+_)?(?:date|datetime|timestamp|time)s?|date_\w+|dt|ts|day|session|tradedate|日期|时间|fecha|datum",
     "period": r"month|quarter|week|period|year_?month|ym|yyyymm",
-    "entity": r"(?:ticker|symbol|asset|instrument|permno|stock|security|sid|secid|code|ts_code|pair|coin|name)s?(?:_?id)?",
+    "entity": r"(?:ticker|tic|symbol|sym|coin_id|asset|instrument|permno|stock|security|sid|secid|code|ts_code|pair|coin|name)s?(?:_?id)?",
     "exit": r"(?:date_)?(?:removed|removal|delist\w*|dropped|deleted|left|thru|out_date)(?:_(?:date|at|on))?",
     "member": r"(?:is_?)?(?:active|current|alive)(?:_member)?|still_\w+|currently_\w+|in_index_(?:now|today)",
 }
 _PATTERNS = [(role, re.compile(_ROLES[role])) for role in ("exit", *_ROLES)]
+_CATEGORY = re.compile(r"(?i)sector|industr|countr|categor|regime|bucket|weekday|day_?of|dow$|hour|minute|exchange")
 _PHASES = {"open": OPEN, "within": WITHIN, "close": CLOSE}
 _KINDS: dict[str, Kind] = {
     "stamp": Clock(),
     "period": Clock("period", period="named"),
     "report": Clock("report", period="filing"),
+    "ending": Clock("stamp", period="ending"),
     "entity": ENTITY,
     "exit": EXIT,
 }
@@ -88,3 +91,12 @@ def named(rest: Data, name: str) -> Data:
         for r in rest.reads
     )
     return Data(reads, rest.rows, kind, flags, lin, rest.bets, source)
+
+
+def runs_through_time(key: Data) -> bool:
+    """Whether a group with this key is sure to hold rows from all over the sample. An unknown column may be dates."""
+    if isinstance(key.kind, Clock):
+        return key.kind.unit == "cycle"
+    if key.name and not key.name.startswith("="):
+        return isinstance(key.kind, Label) or bool(_CATEGORY.search(key.name.rpartition(".")[2]))
+    return bool(key.reads or key.kind) and not key.flags & OPAQUE

@@ -13,6 +13,7 @@ from holdwater.servers.code.domain.values import (
     INHERITED,
     OPAQUE,
     PICKED,
+    SCORE,
     STANCE,
     TIMED,
     UNKNOWN,
@@ -166,7 +167,11 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
     rows = dated[0][1]
     if len(dated) == len(parts) and all(other is rows for _, other in dated):
         return parts, rows
-    dated = [pair for pair in dated if is_series(pair[0])] or dated
+    certain = [pair for pair in dated if is_series(pair[0])]
+    if not certain and any(part.rows is None and _is_figure(part) for part in parts):
+        # Beside one bar's figure, something unknown is a number.
+        return [Data(lin=part.lin) if part.rows is not None else part for part in parts], None
+    dated = certain or dated
     rows = dated[0][1]
     by_position = any(part.flags & ARRAY or each.floating for part, each in dated)
     if by_position:
@@ -190,6 +195,10 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
                 part = to_dates(part, rows)
         lined.append(part)
     return lined, rows
+
+
+def _is_figure(data: Data) -> bool:
+    return bool(data.flags & SCORE) or any(read.at.has("@t") for read in data.reads)
 
 
 def _intersect(first: Rows, second: Rows) -> Rows:
@@ -315,8 +324,8 @@ def join_data(first: Data, second: Data) -> Data:
     if isinstance(other.kind, Change) and other.kind.earned and not isinstance(kind, Change):
         kind = other.kind
     lin = first.lin if first.lin == second.lin else None
-    if lin is None and first.lin and second.lin and (first.lin - second.lin).is_local and first.lin.has("@"):
-        lin = second.lin
+    if lin is None:  # A remembered bar number: the most recent one stands for it.
+        lin = next((each for each in (second.lin, first.lin) if each is not None and each.has("@")), None)
     flags = main.flags | other.flags & INHERITED
     name = main.name if main.name == other.name or (main.flags & other.flags & OPAQUE) else ""
     return Data(merge(first.reads, second.reads), rows, kind, flags, lin, bets_of((first, second)), name)

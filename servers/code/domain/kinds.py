@@ -68,6 +68,7 @@ class Label(NamedTuple):
 Kind = Price | Change | Outcome | Touch | Clock | Span | Label | None
 
 ENTITY, EXIT, PRESENCE, MISSING = Label("entity"), Label("exit"), Label("presence"), Label("missing")
+LEVEL = Label("level")  # a price or volume set against a constant, as a sanity filter is
 RANDOM = Label("random")
 
 
@@ -111,6 +112,8 @@ class Bet:
     phase: int
     rows: Rows | None
     sources: frozenset[str] = frozenset()
+    outcome: Reads = ()  # what the return itself reads
+    exact: bool = False  # the decision is one figure, held from the first of `rows`
     stance: bool = False
     minor: bool = False
     orphan: bool = False

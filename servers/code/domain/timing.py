@@ -16,6 +16,7 @@ BAR, VOLUME = "bar", "volume"
 
 # Marks on a read.
 TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
+OWN = 4  # rows were picked by a return, so the returns picked may be that very one
 STATE = 2  # it arrived through a branch, not through arithmetic
 
 UNFOLLOWED = "unfollowed"
@@ -50,6 +51,7 @@ class Cause(NamedTuple):
     weak: bool = False  # has innocent uses, so it needs a real decision downstream
     tag: str = ""
     origin: str = ""
+    limit: Lin | None = None  # the last row that the operation was given
 
 
 class Step(NamedTuple):
@@ -71,6 +73,11 @@ class Read(NamedTuple):
         if cause is None:
             return Read(at, self.phase, self.source, self.cause, self.trail, self.marks)
         return Read(at, self.phase, self.source, cause, Step(cause.site, None), self.marks)
+
+    def on(self, row: Lin, cause: Cause | None = None) -> Read:
+        """The read of one row. An operation on part of the sample cannot see past the end of that part."""
+        at, limit = self.at.replace("t", row), self.cause.limit if self.cause else None
+        return self.moved(limit if limit is not None and at.exceeds(limit) else at, cause)
 
     @property
     def per_row(self) -> bool:
@@ -119,6 +126,9 @@ class Rows(NamedTuple):
     def reaches_end(self) -> bool:
         return self.hi.weight("N") >= 1
 
+    def bounding(self, cause: Cause) -> Cause:
+        return cause if self.reaches_end else cause._replace(limit=self.hi - 1)
+
 
 def merge(*groups: Reads) -> Reads:
     """The union of sets of reads, keeping only the latest of those that differ by a constant."""
@@ -158,3 +168,18 @@ def through(reads: Reads, site: Site) -> Reads:
 
 def marked(reads: Reads, mark: int) -> Reads:
     return tuple(Read(r.at, r.phase, r.source, r.cause, r.trail, r.marks | mark) for r in reads)
+
+
+def _lines(read: Read) -> list[Site]:
+    sites, step = [], read.trail
+    while step is not None:
+        sites.append(step.site)
+        step = step.before
+    return sites[::-1]
+
+
+def parting(read: Read, outcome: Reads) -> Site | None:
+    """A lead that also makes the outcome is innocent in itself. This is the line that turns it to another use."""
+    shared = [each for each in outcome if each.cause and read.cause and each.cause.site == read.cause.site]
+    known = {(site.file, site.line) for each in shared for site in _lines(each)}
+    return next((site for site in _lines(read) if (site.file, site.line) not in known), None) if shared else None

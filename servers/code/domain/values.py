@@ -27,7 +27,11 @@ ARRAY = 512  # lines up by position, not by label
 OPAQUE = 1024  # handed in from outside: it may be a table, a column or a number
 PICKED = 2048  # its labels were chosen by its values
 QUANTITY = 4096  # volume, or a multiple of it
+FILLED = 16384  # filled forward, so only its first rows can be empty
 SIZED = 8192  # an array of filler, waiting to be written to
+
+# Names of arrays of row numbers: rows that a test picked, the row after or before each date, and any row at all.
+POSITIONS = ("positions", "following", "preceding", "nearest")
 
 _SAME: Any = object()
 
@@ -169,6 +173,10 @@ class Function(Value):
     @property
     def name(self) -> str:
         return getattr(self.node, "name", "")
+
+    @property
+    def title(self) -> str:
+        return f"{self.owner.node.name} {self.name}" if self.owner else self.name
 
 
 @dataclass(slots=True, eq=False)

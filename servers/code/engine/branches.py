@@ -8,8 +8,9 @@ from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, is_series, join
 from holdwater.servers.code.domain.kinds import Guard, Touch
-from holdwater.servers.code.domain.timing import TOUCH, merge
+from holdwater.servers.code.domain.timing import TOUCH, Read, merge
 from holdwater.servers.code.domain.values import (
+    MODELLED,
     OPAQUE,
     SCORE,
     SWEPT,
@@ -40,7 +41,7 @@ def truth(value: Value) -> bool | None:
         return bool(value.items) if value.exact else None
     if isinstance(value, Map):
         return bool(value.entries) if not value.state else None
-    return True if isinstance(value, Function | Class | Handle) else None
+    return True if isinstance(value, Function | Class) else None
 
 
 def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
@@ -51,8 +52,12 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     if not data.reads or data.flags & OPAQUE or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope)):
         return None
     site = run.site(node)
-    if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):
+    repeated = (data.flags & SWEPT and run.variants != 1) or (data.flags & MODELLED and (run.loops or run.repeats))
+    if data.flags & SCORE and repeated and not any(read.at.has("@") for read in data.reads) and _is_ordering(node):
+        data = data.flagged(SWEPT)
         return Guard(site, best_of(run, data, site).reads, choice=True)
+    if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):  # walk-forward
+        return Guard(site, data.reads, choice=True)
     timely = any(read.at.has("t@") for read in data.reads)
     return Guard(site, data.reads, data.kind, timely)
 
@@ -121,7 +126,8 @@ def _join_any(run: Run, where: dict[Any, Any], first: Any, second: Any) -> Any:
                 return tuple(join(a, b) for a, b in zip(first, second, strict=True))
             run.write(where, "loose", True)
             return tuple(dict.fromkeys(first + second))
-        return merge(first, second)
+        if all(isinstance(item, Read) for item in (*first, *second)):
+            return merge(first, second)
     return second
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.domain.columns import opaque
-from holdwater.servers.code.domain.flow import as_data, combine, is_series, join_all
+from holdwater.servers.code.domain.flow import as_data, combine, join_all
 from holdwater.servers.code.domain.timing import Site
 from holdwater.servers.code.domain.values import (
     NONE,
@@ -14,6 +14,7 @@ from holdwater.servers.code.domain.values import (
     Const,
     Data,
     External,
+    Frame,
     Function,
     Handle,
     Instance,
@@ -84,7 +85,10 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         run.scope, run.statement = caller, statement
     if activation.generates:
         return yielded(activation)
-    return join_all(activation.returns)
+    result = join_all(activation.returns)
+    if run.orphan is not None and run.stack and isinstance(result, Data | Frame) and function.name[:1].isalpha():
+        run.handed_on.append((function, result))
+    return result
 
 
 def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:
@@ -101,8 +105,10 @@ def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dic
             names[name] = left.pop(name)
         elif name not in names:
             found = run.evaluate(run, default) if default is not None else opaque(name)
-            if unknown is not None and isinstance(found, Const) and type(found.value) in (int, float):
-                found = Data(as_data(unknown).reads if not is_series(as_data(unknown)) else (), lin=run.fresh("$"))
+            numeric = isinstance(found, Const) and type(found.value) in (int, float)
+            chosen = tuple(read for read in as_data(unknown).reads if read.cause and not read.per_row)
+            if unknown is not None and (numeric or (default is None and chosen)):
+                found = Data(chosen, lin=run.fresh("$"))
             names[name] = found
     if spec.vararg:
         names[spec.vararg.arg] = Seq.of(args[len(positional) :])

@@ -9,19 +9,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from holdwater.servers.code.domain.columns import opaque
+from holdwater.servers.code.domain.flow import number
 from holdwater.servers.code.domain.linear import ZERO, Lin
 from holdwater.servers.code.domain.timing import Site
-from holdwater.servers.code.domain.values import Class, Const, Data, Frame, Function, Instance, Scope, Value
+from holdwater.servers.code.domain.values import Class, Const, Data, Frame, Function, Instance, Scope, Seq, Value
 from holdwater.servers.code.engine import calls, expressions, loops, statements, targets
 from holdwater.servers.code.engine.project import Project, Source
 from holdwater.servers.code.engine.state import Leak, Loop, OutOfBudgetError, Run
 from holdwater.servers.code.libraries.frameworks import engine_of
+from holdwater.servers.code.operations.storing import MAYBE_UNPUBLISHED
 from holdwater.servers.code.rules import earnings, hygiene, wording
-from holdwater.servers.code.rules.outputs import check_outputs
+from holdwater.servers.code.rules.outputs import check_observation, check_outputs
 
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 FILE_STEPS = 2_500_000
+ANNOUNCED = re.compile(r"(?i)ann_?date|announce|filing_?date|pub(lish|lication)?_?date|disclos|\brdq\b")
 BAR_INDEX = re.compile(r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)")
 TABLE_NAME = re.compile(r"df|data|dataframe|prices?|close|high|low|open_?|volume|bars|ohlcv?|series|returns|X|y")
 FREQTRADE_STEPS = ("populate_indicators", "populate_entry_trend", "populate_buy_trend", "populate_exit_trend", "populate_sell_trend")
@@ -54,7 +57,9 @@ def follow(project: Project, path: str) -> Followed:
         run.called.clear()
     entries.uncalled()
     leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
-    leaks = [leak for leak in leaks if leak.root is None or leak.site not in run.excused or leak.severity == "high"]
+    leaks = [leak for leak in leaks if not leak.excusable or leak.site not in run.excused]
+    if not ANNOUNCED.search(source.text):  # Without one, `end_date` may be any date.
+        leaks = [leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)]
     profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
     if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
         leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
@@ -120,6 +125,8 @@ class _Entries:
                 self._enter(setup, instance, again=True)
         if any(name in cls.names for name in FREQTRADE_STEPS[1:]):
             self.attempt(cls.node, FUNCTION_STEPS, lambda: self._freqtrade(cls, instance))
+        if isinstance(step := cls.names.get("step"), Function) and (counter := _step_counter(step)):
+            self.attempt(step.node, FUNCTION_STEPS, lambda: self._environment(step, instance, counter))
         for method in methods:
             self._enter(method, instance)
 
@@ -135,6 +142,17 @@ class _Entries:
         if isinstance(frame, Frame):
             orders = Frame({name: frame.cols[name] for name in FREQTRADE_ORDERS if name in frame.cols}, None, frame.rows)
             check_outputs(run, Site(self.source.path, cls.node), "entry signal", [("", orders)], None, traded=True)
+
+    def _environment(self, step: Function, instance: Instance, counter: str) -> None:
+        """A reinforcement-learning environment: what `step` gives the agent to observe is its next decision's input."""
+        run, now = self.run, self.run.fresh("@")
+        run.orphan = step
+        run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
+        stepped = Instance(instance.of, {**instance.attrs, counter: Data(lin=now)})
+        result = calls.call_function(run, step, [stepped, opaque("action")], {}, step.node)
+        after = number(stepped.attrs[counter])
+        if isinstance(result, Seq) and result.items and after is not None:
+            check_observation(run, Site(self.source.path, step.node), result.items[0], after)
 
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
         if again or not self._is_called(function):
@@ -160,6 +178,7 @@ class _Entries:
                 given[name] = opaque(name)
         before = dict(instance.attrs) if instance is not None else {}
         widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
+        run.handed_on, bets = [], len(run.bets)
         result = calls.call_function(run, function, args, given, function.node)
         outputs = [("", result), *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols)]
         for name, value in instance.attrs.items() if instance is not None else ():
@@ -171,3 +190,24 @@ class _Entries:
         owner = function.owner.node.name if function.owner is not None else ""
         plain = owner if function.name.startswith("__") or wording.is_chart(owner) or wording.is_outcome(owner) else ""
         check_outputs(run, Site(function.scope.file, function.node), f"{plain} {function.name}", outputs, now)
+        if not wording.is_for_looking(function.title) and not any(bet.totals for bet in run.bets[bets:]):
+            self._lost_results()
+
+    def _lost_results(self) -> None:
+        """A public function is an indicator in its own right, even if its caller only stores or sends its result."""
+        run = self.run
+        for function, result in run.handed_on:
+            rows = result.rows if isinstance(result, Data | Frame) else None
+            if function.scope.file == self.source.path and rows is not None and rows.reaches_end and not rows.scope:
+                check_outputs(run, Site(function.scope.file, function.node), function.title, [("", result)], None, inner=True)
+
+
+def _step_counter(step: Function) -> str | None:
+    for node in ast.walk(step.node):
+        by_one = isinstance(node, ast.AugAssign) and isinstance(node.value, ast.Constant) and node.value.value == 1
+        if by_one and isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Attribute) and re.search(r"step|tick|day|idx|index|^_?[ti]$|bar|time|cursor", node.target.attr):
+            return node.target.attr
+    return None
+
+
+

@@ -9,6 +9,7 @@ from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, combine, constant, is_series, join, key_of
 from holdwater.servers.code.domain.kinds import Change, Touch
+from holdwater.servers.code.domain.timing import STATE
 from holdwater.servers.code.domain.values import (
     FALSE,
     NONE,
@@ -176,6 +177,8 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
             same = left.value is right.value or left.value == right.value
         elif isinstance(right, Const) and is_object(left):
             same = False
+        if same is None and isinstance(left, Data) and left.rows is None:  # A branch may have set it.
+            return Data(tuple(read for read in left.reads if read.marks & STATE), flags=STANCE)
         return UNKNOWN if same is None else Const(same == isinstance(op, ast.Is))
     if isinstance(op, ast.In | ast.NotIn):
         found = containers.contains(run, right, left, run.site(node))
@@ -231,6 +234,8 @@ def _formatted(run: Run, node: ast.JoinedStr) -> Value:
 
 
 def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+    if isinstance(node, ast.DictComp) and (record := _converted_record(run, node)) is not None:
+        return record
     made: Seq | Map = Map({}) if isinstance(node, ast.DictComp) else Seq.of(())
     outer, loops, guards = run.scope, len(run.loops), len(run.guards)
 
@@ -282,6 +287,16 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
     return made
 
 
+def _converted_record(run: Run, node: ast.DictComp) -> Value | None:
+    """`{k: f(v) for k, v in row.items()}` has the fields of `row`, whichever those are."""
+    source = node.generators[0].iter
+    if isinstance(source, ast.Call) and isinstance(source.func, ast.Attribute) and source.func.attr == "items":
+        row = evaluate(run, source.func.value) if isinstance(source.func.value, ast.Name) else None
+        if isinstance(row, Frame) and row.rows is None and row.rest is not None and row.rest.name:
+            return row
+    return None
+
+
 def _belongs(where: dict[Hashable, Any], made: Seq | Map) -> bool:
     return where is made.state or (isinstance(made, Map) and where is made.entries)
 
@@ -297,6 +312,8 @@ def _yield(run: Run, node: ast.Yield | ast.YieldFrom) -> Value:
     if run.stack:
         activation = run.stack[-1]
         activation.generates = True
+        if isinstance(node, ast.YieldFrom) and isinstance(iterate(run, value, run.site(node)), Bars):
+            activation.delegate = value
         items = value.items if isinstance(node, ast.YieldFrom) and isinstance(value, Seq) else (value,)
         activation.yields += [under_guards(run, item, node, activation.guards) for item in items]
         if len(run.loops) > activation.loops:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from holdwater.servers.code.domain.flow import as_data, column, is_series, join_all, map_columns
 from holdwater.servers.code.domain.kinds import ENTITY, Clock, Label, Span, retime
-from holdwater.servers.code.domain.linear import ZERO, Lin, later_of
-from holdwater.servers.code.domain.timing import Site, substitute
+from holdwater.servers.code.domain.linear import ONE, ZERO, Lin, later_of
+from holdwater.servers.code.domain.timing import Reads, Site, substitute
 from holdwater.servers.code.domain.values import (
     ARRAY,
     OPAQUE,
@@ -47,8 +47,9 @@ class Bars:
     item: Callable[[Lin], Value]
     first: Lin
     stop: Lin | None
-    step: int = 1
+    step: Lin = ONE
     count: int | None = None
+    picked: Reads = ()  # what chose the rows that are visited
 
 
 Iteration = Items | Bars
@@ -75,11 +76,13 @@ def rows_of(run: Run, table: Data | Frame) -> Bars:
         position = rows.hi - 1 - k if rows.backwards and not k.has("@") else rows.lo + k
 
         def cell(data: Data) -> Data:
-            return at_row(run, data.but(reads=data.reads + chosen) if chosen else data, position)
+            found = at_row(run, data.but(reads=data.reads + chosen) if chosen else data, position)
+            return Data(found.reads, lin=position - rows.lo) if data.name == "positions" else found
 
         return map_columns(table, cell)
 
-    return Bars(item, rows.lo, rows.hi, -1 if rows.backwards else 1)
+    picked = table.reads if isinstance(table, Data) and table.name == "positions" else rows.picked
+    return Bars(item, rows.lo, rows.hi, -ONE if rows.backwards else ONE, picked=picked)
 
 
 def iterate(run: Run, value: Value, site: Site) -> Iteration:
@@ -139,12 +142,7 @@ def counting(run: Run, start: Lin, stop: Lin, step: Lin) -> Iteration:
         ends = (Const(int(end.const)) if not end.terms else Data(lin=end) for end in (start, last))
         return Items(tuple(ends), False, count)
     first = last if downward else start
-    stride = step if step.sign() == 1 else Lin(1)
-
-    def item(k: Lin) -> Value:
-        return Data(lin=first + k + (stride - 1) * k.const)
-
-    return Bars(item, first, start + 1 if downward else stop, -1 if downward else 1, count)
+    return Bars(lambda k: Data(lin=first + k), first, start + 1 if downward else stop, step, count)
 
 
 def zipped(run: Run, parts: list[Iteration]) -> Iteration:
@@ -178,13 +176,15 @@ def enumerated(run: Run, inner: Iteration, start: Lin = ZERO) -> Iteration:
 def yielded(activation: Activation) -> Value:
     """A generator. One that yields from a bar loop is replayed on the bars of the loop that consumes it."""
     loop = activation.cursor
+    if activation.delegate is not None:
+        return activation.delegate
     if loop is None:
         return Seq.of(activation.yields, exact=False)
     return lazily(replayed(activation.yields[0], loop))
 
 
 def replayed(item: Value, loop: Loop) -> Bars:
-    return Bars(lambda k: _moved(item, loop.cursor, k), loop.first, loop.stop)
+    return Bars(lambda k: _moved(item, loop.cursor, k), loop.first, loop.stop, loop.step)
 
 
 def _moved(value: Value, cursor: str, k: Lin) -> Value:

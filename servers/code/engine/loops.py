@@ -6,13 +6,15 @@ import ast
 from collections.abc import Callable
 
 from holdwater.servers.code.domain.flow import as_data, with_rows
+from holdwater.servers.code.domain.kinds import Guard
 from holdwater.servers.code.domain.linear import LENGTH, ZERO, Lin
-from holdwater.servers.code.domain.timing import CLOSE, Cause, Read, Site
+from holdwater.servers.code.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
 from holdwater.servers.code.domain.values import SCORE, SWEPT, Const, Data, Instance, Seq, Value
 from holdwater.servers.code.engine.branches import BREAK, NORMAL, RAISE, RETURN
 from holdwater.servers.code.engine.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.engine.state import Loop, Run
 from holdwater.servers.code.operations.storing import grow
+from holdwater.servers.code.rules import wording
 
 MAX_NAMED_ITEMS = 80
 MAX_VARIANTS_FOLLOWED = 24
@@ -31,8 +33,13 @@ def _is_setting(value: Value, depth: int = 0) -> bool:
     if isinstance(value, Seq) and depth < 2:
         return any(_is_setting(item, depth + 1) for item in value.items)
     if isinstance(value, Data):
-        return value.lin is not None and value.kind is None
+        return value.lin is not None and value.kind is None and not value.lin.has("@")
     return not as_data(value).reads
+
+
+def _only_repeats(loop: ast.AST | None) -> bool:
+    """Costs, seeds, epochs and periods are looped over too, but they are not variants to choose among."""
+    return isinstance(loop, ast.For) and wording.is_repetition(wording.names_in(loop.target))
 
 
 def is_sampled(items: Items, run: Run) -> bool:
@@ -45,12 +52,15 @@ def is_sampled(items: Items, run: Run) -> bool:
 
 def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
-    outer, depth = run.variants, len(run.guards)
+    outer, depth, tick = run.variants, len(run.guards), run.tick
     count = len(items.values) if items.exact else items.count
-    if values and count != 1 and _is_setting(values[-1]):
+    if values and count != 1 and _is_setting(values[-1]) and not _only_repeats(run.statement):
         run.variants = outer * count if count else -abs(outer)
+    run.repeats += 1
     try:
         for value in values:
+            if isinstance(value, Data) and value.lin is not None and value.lin.has("@"):
+                run.tick = run.new_base()  # A scan over nearby bars: what was looked up before it is carried in.
             ending = body(value)
             del run.guards[depth:]
             if ending == BREAK:
@@ -58,24 +68,26 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
             if ending in (RETURN, RAISE):
                 return ending if items.exact else NORMAL
     finally:
-        run.variants = outer
+        run.variants, run.tick, run.repeats = outer, tick, run.repeats - 1
     return NORMAL
 
 
 def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
     k = run.fresh("@")
-    loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k)
+    loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
     outer, depth, tick = run.variants, len(run.guards), run.tick
     most = (3, 2, 1)[min(len(run.loops), 2)]
     run.loops.append(loop)
-    if bars.count and bars.count <= 500 and bars.first != ZERO and len(run.loops) == 1:
+    if bars.count and bars.count <= 500 and bars.first != ZERO and len(run.loops) == 1 and not _only_repeats(run.statement):
         run.variants = outer * bars.count
     try:
         for number in range(most):
-            position = k + number * bars.step
+            position = k + bars.step * number
             loop.now = bars.first + position
-            run.tick = run.new_base()
+            run.tick = loop.tick = run.new_base()
             run.skipped_arm = False
+            if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & OWN):
+                run.guards.append(Guard(run.site(run.statement or ast.Pass()), chosen, timely=True))
             ending = body(bars.item(position))
             del run.guards[depth:]
             # A further pass can reach more only if a constant kept this one out of a branch.
@@ -85,6 +97,7 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
         run.loops.pop()
         run.variants, run.tick = outer, tick
         _close(run, loop)
+        _finish_sums(run, loop)
         if outer != 1:
             _final_figures(run, loop)
     return NORMAL
@@ -99,6 +112,16 @@ def _close(run: Run, loop: Loop) -> None:
             if run.loops and target not in run.loops[-1].grown and rows.lo.has("@"):
                 run.loops[-1].grown.append(target)
             run.write(target.state, "timeline", with_rows(timeline, rows))
+
+
+def _finish_sums(run: Run, loop: Loop) -> None:
+    """A total that every pass added to has read up to the loop's last row."""
+    for name, site in loop.sums.items():
+        value = run.scope.names.get(name)
+        if isinstance(value, Data) and value.rows is None and loop.stop is not None:
+            cause = Cause("LA02" if run.loops else "LA09", site, "This sum runs over all the rows, later ones included")
+            reads = (r.moved(loop.stop - 1, cause) if r.at.weight(loop.cursor) else r for r in value.reads)
+            run.write(run.scope.names, name, value.but(reads=latest(reads)))
 
 
 def _final_figures(run: Run, loop: Loop) -> None:

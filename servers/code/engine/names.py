@@ -48,7 +48,7 @@ def _from_stars(run: Run, scope: Scope, name: str, depth: int = 0) -> Value | No
             return External(f"{star.path}.{name}")
         inner = scope_of(run, star) if isinstance(star, Module) and depth < 4 else None
         if inner is not None and isinstance(star, Module):
-            found = member(run, star, name) if name in inner.names else _from_stars(run, inner, name, depth + 1)
+            found = member(run, star, name, depth + 1) if name in inner.names else _from_stars(run, inner, name, depth + 1)
             if found is not None:
                 return found
     return None
@@ -90,7 +90,7 @@ def member(run: Run, module: Module, name: str, depth: int = 0) -> Value:
     if found is None and run.project.exists(f"{module.path}/{name}"):
         return Module(f"{module.path}/{name}")
     if found is None and scope is not None:
-        found = _from_stars(run, scope, name)
+        found = _from_stars(run, scope, name, depth + 1)
     return found or External(f"{module.path.rpartition('/')[2]}.{name}")
 
 

@@ -9,6 +9,10 @@ import posixpath
 import re
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+from holdwater.servers.code.rules.wording import MARKET
 
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
@@ -21,7 +25,7 @@ class UnreadableError(Exception):
     """The text is not Python that can be parsed."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Source:
     """One file. A notebook's code cells are laid end to end."""
 
@@ -38,6 +42,10 @@ class Source:
             if line >= first:
                 return number, line - first + 1
         return None, line
+
+    @cached_property
+    def is_about_markets(self) -> bool:
+        return len(list(islice(MARKET.finditer(self.text), 2))) > 1
 
     def lines(self) -> list[str]:
         self.split = self.split or self.text.split("\n")
@@ -124,6 +132,7 @@ class Project:
     def __init__(self, texts: dict[str, str]) -> None:
         self.texts = texts
         self.parsed: dict[str, Source | UnreadableError] = {}
+        self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
         self.by_name: dict[str, list[str]] = {}
         for path in texts:
@@ -167,6 +176,12 @@ class Project:
 
     def find(self, importer: str, dotted: str, level: int) -> str | None:
         """The stem (path without suffix) of the module that an import names, if it is in the project."""
+        key = importer, dotted, level
+        if key not in self.found:
+            self.found[key] = self._search(importer, dotted, level)
+        return self.found[key]
+
+    def _search(self, importer: str, dotted: str, level: int) -> str | None:
         relative = dotted.replace(".", "/")
         for folder in search_folders(importer, level):
             stem = posixpath.join(folder, relative) if relative else folder

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from holdwater.servers.code.domain.flow import as_data, constant, number
 from holdwater.servers.code.domain.kinds import Bet, Guard
-from holdwater.servers.code.domain.linear import Lin
+from holdwater.servers.code.domain.linear import ONE, Lin
 from holdwater.servers.code.domain.timing import Cause, Read, Rows, Site
 from holdwater.servers.code.domain.values import Class, Const, Data, Function, Handle, Map, Scope, Seq, Value
 
@@ -35,6 +35,7 @@ class Leak:
     read: Read | None = None
     sink: Site | None = None
     factor: int = 0
+    excusable: bool = field(default=False, kw_only=True)  # dropped if the same lead is seen in an innocent use
     root: Site | None = None  # the uncalled function whose output this is
 
 
@@ -46,6 +47,10 @@ class Loop:
     first: Lin
     stop: Lin | None
     now: Lin
+    tick: int = field(default=0, kw_only=True)
+    step: Lin = ONE
+    guards: int = 0  # how many tests the loop as a whole runs under
+    sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
     tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
     grown: list[Seq | Map] = field(default_factory=list)
 
@@ -60,6 +65,7 @@ class Activation:
     returns: list[Value] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
     generates: bool = False
+    delegate: Value | None = None  # bars that it yields from
     cursor: Loop | None = None  # the bar loop that it yields from
 
 
@@ -92,6 +98,7 @@ class Run:
     serial: int = 0
     tick: int = 0
     skipped_arm: bool = False
+    repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try
     orphan: Function | None = None  # the uncalled function being followed
     callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
@@ -107,6 +114,7 @@ class Run:
     unfollowed: dict[Site, str] = field(default_factory=dict)
     outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
     models: dict[object, Handle] = field(default_factory=dict)  # unknown objects that are used as estimators
+    handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
     facts: dict[str, Site] = field(default_factory=dict)
 
     def site(self, node: ast.AST) -> Site:

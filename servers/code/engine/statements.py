@@ -72,6 +72,9 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.bets else at_fill(run, added, site))
+    if run.loops and op == "+" and isinstance(node.target, ast.Name) and len(run.guards) == run.loops[-1].guards:
+        if not any(read.marks for read in as_data(added).reads):
+            run.loops[-1].sums[node.target.id] = site
     value = dispatch.operate(run, op, old, added, node)
     if run.loops and isinstance(value, Const) and isinstance(value.value, int | float):
         value = Data(lin=number(value) if not run.guards else None)  # A counter's later values are not known.

@@ -14,13 +14,15 @@ from holdwater.servers.code.domain.flow import (
     number,
     text,
 )
-from holdwater.servers.code.domain.kinds import RANDOM, Change, Span
+from holdwater.servers.code.domain.kinds import RANDOM, Change, Clock, Span
 from holdwater.servers.code.domain.linear import ONE, ROW, ZERO, Lin
 from holdwater.servers.code.domain.timing import CLOSE, Read, Rows, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     GAPPY,
+    MODELLED,
     NONE,
+    POSITIONS,
     SIZED,
     STANCE,
     TRANSPOSED,
@@ -41,6 +43,7 @@ from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, handle, method, package, short_name
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.arithmetic import choose
+from holdwater.servers.code.operations.storing import flattened
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
 SHUFFLED = "Rows are shuffled before they are split, so training rows surround the test rows"
@@ -61,10 +64,7 @@ def _array(call: Call) -> Value:
     value = call.arg(0) or UNKNOWN
     if isinstance(value, Const) or (isinstance(value, Seq) and value.exact and all(isinstance(v, Const) for v in value.items)):
         return value
-    table = as_table(call, value)
-    if isinstance(value, Seq) and value.timeline is None and is_series(as_data(table)):
-        return as_data(table).flagged(ARRAY | WIDE | TRANSPOSED)
-    return bare(table)
+    return bare(as_table(call, value))
 
 
 @function(ARRAY_PACKAGES, "zeros ones empty full")
@@ -115,13 +115,21 @@ def _where(call: Call) -> Value:
 
 
 def _positions(mask: Data) -> Data:
-    return mask.but(kind=mask.kind if isinstance(mask.kind, Span) else None).flagged(ARRAY)
+    return mask.but(kind=mask.kind if isinstance(mask.kind, Span) else None, name="" if isinstance(mask.kind, Span) else "positions").flagged(ARRAY)
 
 
 @function(ARRAY_PACKAGES, "nonzero flatnonzero argwhere")
 def _nonzero(call: Call) -> Value:
     found = _positions(call.data(0))
     return Seq.of((found,), exact=False) if short_name(call) == "nonzero" else found
+
+
+@function(ARRAY_PACKAGES, "minimum maximum fmin fmax")
+def _bounded(call: Call) -> Value:
+    first = call.data(0)
+    if first.name in POSITIONS or isinstance(first.kind, Clock):
+        return first.but(kind=Clock()) if isinstance(first.kind, Clock) else first
+    return combine(call.operands())
 
 
 @function(ARRAY_PACKAGES, "select")
@@ -183,6 +191,9 @@ def _concatenate(call: Call) -> Value:
         return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE | TRANSPOSED)
     lengths = [_filler(item) for item in items]
     main = [position for position, length in enumerate(lengths) if length is None]
+    windows = any(b.rows is not None and b.rows.lo.has("@") and not b.flags & (STANCE | MODELLED) for b in blocks)
+    if not main or windows:  # Short windows and single figures, laid out as one vector.
+        return combine([flattened(block) for block in blocks])
     if len(main) != 1:
         return bare(as_data(end_to_end(call, items)))
     before = sum((length for length in lengths[: main[0]] if length), ZERO)

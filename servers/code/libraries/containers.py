@@ -28,11 +28,14 @@ from holdwater.servers.code.domain.values import (
     OPAQUE,
     SCORE,
     STANCE,
+    TRANSPOSED,
     UNKNOWN,
     WIDE,
     Const,
     Data,
     Frame,
+    Function,
+    Instance,
     Map,
     Seq,
     Slice,
@@ -71,11 +74,16 @@ def as_array(run: Run, values: Seq) -> Data:
     length = values.state.get("filler")
     if length is not None and not is_series(data):
         return data.but(rows=run.lengths.get(length) or Rows(ZERO, length, floating=True))
+    if data.rows is not None and len(values.items) > 1:  # One series after another: time runs across.
+        return data.flagged(WIDE | TRANSPOSED)
     return data if is_series(data) or not data.reads else data.flagged(WIDE)
 
 
 def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, block: bool = False) -> None:
-    if timed:
+    if timed and isinstance(value, Instance) and value.of and any(isinstance(v, Function) for v in value.of.names.values()):
+        run.write(target.state, "items", (*target.items[-2:], value))  # Objects with behaviour are kept as samples.
+        run.write(target.state, "loose", True)
+    elif timed:
         if "pass" not in target.state and isinstance(value, Seq | Slice) and not as_data(value).reads:
             run.write(target.state, "pass", (value, run.loops[-1]))  # Folds: ranges of rows, to be replayed.
         grow(run, target, value, site, block=block)
@@ -87,7 +95,7 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
 
 
 def _fills_over_time(run: Run, target: Seq | Map) -> bool:
-    return bool(run.loops) and target.born != run.tick
+    return bool(run.loops) and target.born < run.loops[-1].tick
 
 
 def extend(run: Run, target: Seq, added: Value, site: Site) -> None:
@@ -169,7 +177,7 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
     chooser = as_data(key)
     reads = () if chooser.flags & OPAQUE else chooser.reads
     if owner.timeline is not None:
-        timeline = owner.timeline
+        timeline = map_columns(owner.timeline, lambda data: data.flagged(0, TRANSPOSED))
         if isinstance(owner, Map) and not (is_row_position(key) or isinstance(chooser.kind, Clock)):
             return depend(timeline, reads)
         if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:

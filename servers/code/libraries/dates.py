@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.domain.flow import as_data, constant, number, text, with_rows
+from holdwater.servers.code.domain.flow import as_data, constant, is_series, number, text, with_rows
 from holdwater.servers.code.domain.kinds import EXIT, Clock
-from holdwater.servers.code.domain.linear import LENGTH, ZERO, Lin
-from holdwater.servers.code.domain.timing import Rows
-from holdwater.servers.code.domain.values import OPAQUE, UNKNOWN, Data, Handle, Seq, Value
+from holdwater.servers.code.domain.linear import LENGTH, ROW, ZERO, Lin
+from holdwater.servers.code.domain.timing import Read, Rows, Step
+from holdwater.servers.code.domain.values import ARRAY, OPAQUE, UNKNOWN, Data, Handle, Seq, Value
 from holdwater.servers.code.engine.state import Call
 from holdwater.servers.code.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.operations.arithmetic import date_range
@@ -121,6 +121,10 @@ def _get_loc(table: Table, call: Call) -> Value:
     data, key = as_data(table), call.arg(0) or UNKNOWN
     if data.rows is None or not isinstance(data.kind, Clock):
         return Data(as_data(Seq.of((table, key))).reads, as_data(key).rows) if data.reads else key
+    if is_series(as_data(key)) or as_data(key).rows is not None and not as_data(key).flags & OPAQUE:
+        back = call.name == "get_indexer" and text(call.arg(1, "method")) in ("", "pad", "ffill")
+        step = (Step(call.site, None),)
+        return Data((Read(ROW, 0, "", None, *step),), as_data(key).rows, flags=ARRAY, name="preceding" if back else "following")
     position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
     return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh("?"))
 

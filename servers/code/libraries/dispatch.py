@@ -66,7 +66,10 @@ CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
 
 def unfollowed(call: Call, why: str, *receiver: Data) -> Data:
     """The result of a call that no table covers. It is reported if it reaches a decision."""
-    result = combine([*receiver, *call.operands()])
+    parts = [*receiver, *call.operands()]
+    result = combine(parts)
+    if parts and isinstance(parts[0].kind, Clock) and not any(is_series(part) and part.reads for part in parts):
+        return parts[0]
     if not is_series(result) or not result.reads:
         return result
     cause = call.cause(UNFOLLOWED, why)
@@ -118,6 +121,8 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
         return polars.FRAME_METHODS[name](owner, call)
     if (duck := learners.as_estimator(owner, call)) is not None:
         return HANDLES["model"](duck, call)
+    if owner.rows is not None and owner.rows.feed == "line" and (line := frameworks.line_method(owner, call)):
+        return line
     rule = METHODS.get(name)
     if rule is not None:
         return rule(owner, call)
@@ -175,7 +180,7 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
     if isinstance(owner, Map) and name in owner.entries:
         return owner.entries[name]
     if isinstance(owner, Function | Partial):
-        return UNKNOWN
+        return Const(owner.name) if name == "__name__" and isinstance(owner, Function) else UNKNOWN
     return Handle("method", {"of": owner, "name": name})
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from holdwater.servers.code.domain.columns import role_of
+from holdwater.servers.code.domain.columns import role_of, runs_through_time
 from holdwater.servers.code.domain.flow import (
     as_data,
     column,
@@ -132,7 +132,7 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     rows = table.rows
     if rows is None:
         return table
-    if clock.unit == "stamp" and clock.lag != ZERO and not rows.early:
+    if clock.unit == "stamp" and clock.lag != ZERO and not rows.early and clock.period != "ending":
         cause = Cause("LA04", site, "Rows are given earlier dates than their own")
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
     return with_rows(table, keyed(rows, clock, site))
@@ -265,6 +265,8 @@ def _drop(table: Table, call: Call) -> Value:
 def _filter(table: Table, call: Call) -> Value:
     like, pattern = text(call.arg(None, "like")), text(call.arg(None, "regex"))
     first = call.arg(0, "items")
+    if text(first) and isinstance(table, Frame):  # polars: a column of booleans
+        return rows_by(call.run, table, column(table, text(first)), call.site, "")
     if first is not None:
         return subscript(call.run, table, first, call.site)
     if not isinstance(table, Frame):
@@ -347,7 +349,7 @@ def _pivot(table: Table, call: Call) -> Value:
     picked = as_data(columns(call.run, result, values, call.site) if values is not None else result)
     keys = key_columns(table, call.arg(None, "index"))
     if keys and picked.rows is not None and not any(isinstance(key.kind, Clock) and key.kind.unit != "cycle" for key in keys):
-        if call.name == "pivot_table" and not any(key.flags & OPAQUE for key in keys):
+        if call.name == "pivot_table" and all(map(runs_through_time, keys)):
             return reduce(call.run, picked, "pivot_table", call.site).flagged(WIDE)
     return widened(picked)
 
@@ -425,6 +427,8 @@ def _take(table: Table, call: Call) -> Value:
 
 @method("between_time at_time")
 def _time_of_day(table: Table, call: Call) -> Value:
+    if text(call.arg(1, "end_time")).zfill(5) >= "15:00" and text(call.arg(1, "end_time"))[2:3] == ":":
+        return with_rows(table, table.rows)  # the whole session
     return rows_by(call.run, table, Data((), table.rows, Clock("cycle")), call.site, "")
 
 
@@ -495,10 +499,10 @@ def _iterate(table: Table, call: Call) -> Value:
     bars = rows_of(call.run, table)
     dates = rows_of(call.run, index_of(table))
     if name == "itertuples" and isinstance(table, Frame) and call.option(0, "index", True):
-        return lazily(Bars(lambda k: _with_index(bars.item(k), dates.item(k)), bars.first, bars.stop, bars.step))
+        return lazily(Bars(lambda k: _with_index(bars.item(k), dates.item(k)), bars.first, bars.stop, bars.step, picked=bars.picked))
     if not paired:
         return lazily(bars)
-    return lazily(Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step))
+    return lazily(Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step, picked=bars.picked))
 
 
 def _with_index(row: Value, date: Value) -> Value:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
+import re
 
-from holdwater.servers.code.domain.columns import table
-from holdwater.servers.code.domain.flow import as_data, column, combine, constant, text, with_rows
+from holdwater.servers.code.domain.columns import role_of, table
+from holdwater.servers.code.domain.flow import as_data, column, combine, constant, number, text, with_rows
 from holdwater.servers.code.domain.kinds import Price
 from holdwater.servers.code.domain.linear import ROW
 from holdwater.servers.code.domain.timing import CLOSE, OPEN, Read, Rows, Site
@@ -25,6 +26,7 @@ from holdwater.servers.code.domain.values import (
 )
 from holdwater.servers.code.engine.state import Call, Leak, Run
 from holdwater.servers.code.libraries.filters import bars_of
+from holdwater.servers.code.libraries.polars import METHODS
 from holdwater.servers.code.libraries.registry import function, handle, handle_attribute, package
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.betting import order
@@ -55,7 +57,7 @@ def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, V
     if not engine or cls is None:
         return
     run.driven.add(cls)
-    feed = _feed(args[0] if args else None, LIVE if engine == "backtesting" else LINES)
+    feed = _feed(args[0] if args else None, Rows() if engine == "backtesting" else LINES)
     instance.attrs |= {"data": feed, "data0": feed, "data1": feed, "datas": Seq.of((feed, feed), exact=False)}
     instance.attrs["position"] = instance.attrs["broker"] = Handle("account", {})
     if engine == "backtesting":
@@ -96,13 +98,28 @@ def finish(run: Run, instance: Instance, node: ast.AST) -> Value:
         return instance
     if engine == "backtesting" and (init := instance.of.find("init")):
         run.invoke(run, init, [instance], {}, node)
+    if engine == "backtesting":  # Whole in `init`, the data ends at the current bar from here on.
+        instance.attrs["data"] = _feed(instance.attrs["data"], LIVE)
     _step(run, instance, node)
     return instance.attrs["lines"] if engine == "backtrader.indicator" else instance
 
 
 def delayed_line(line: Data, call: Call) -> Value:
     """backtrader's `line(-1)`."""
-    return motion.shift(line, -call.run.size(call.arg(0, "ago"), 0), call.site, "LA13")
+    ago = number(call.arg(0, "ago"))
+    return motion.shift(line, -ago, call.site, "LA13") if ago is not None else line
+
+
+def line_method(owner: Data | Frame, call: Call) -> Value | None:
+    if call.name == "get":
+        last = ROW + call.run.size(call.arg(0, "ago"), 0)
+        ahead = call.cause("LA13", "This window reaches past the current bar") if last.exceeds(ROW) else None
+        return with_rows(owner, Rows(last + 1 - call.run.size(call.arg(1, "size")), last + 1, overrun=ahead))
+    if call.name in ("buflen", "date", "datetime", "time"):
+        return UNKNOWN
+    if call.name in METHODS or not isinstance(owner, Frame) or not (role_of(call.name) or call.name in owner.cols):
+        return None
+    return delayed_line(column(owner, call.name), call)
 
 
 def inherited(owner: Instance, call: Call) -> Value | None:
@@ -235,6 +252,8 @@ def _backtrader(call: Call) -> Value:
     given = call.arg(None, "dataname")
     if given is not None or ".feeds." in call.name:
         return given if isinstance(given, Frame) else table("feed", Rows())
+    if not re.search(r"\.(ind|indicators|talib|functions)\.|^backtrader\.(If|And|Or|Max|Min|Cmp|Sum|DivByZero)$", call.name):
+        return UNKNOWN
     inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [column(table("feed", LINES), "close")]
     return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES).flagged(0, WIDE)
 

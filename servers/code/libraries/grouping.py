@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from holdwater.servers.code.domain.columns import role_of
+from holdwater.servers.code.domain.columns import role_of, runs_through_time
 from holdwater.servers.code.domain.flow import as_data, column, constant, depend, key_of, map_columns, text, with_rows
 from holdwater.servers.code.domain.kinds import ENTITY, Change, Clock, Label
-from holdwater.servers.code.domain.linear import REST_OF_PERIOD, ZERO, Lin
+from holdwater.servers.code.domain.linear import ONE, REST_OF_PERIOD, Lin
 from holdwater.servers.code.domain.timing import Cause, Rows, Site, merge
 from holdwater.servers.code.domain.values import (
     GAPPY,
@@ -47,8 +47,7 @@ def classify(keys: list[Data]) -> str:
         return "cross"
     if units & {"period", "year"} or any(key.name == "run" for key in keys):
         return "period"
-    unknown = [key for key in keys if key.flags & OPAQUE and not isinstance(key.kind, Label | Clock)]
-    return "unknown" if unknown else "series"
+    return "series" if all(map(runs_through_time, keys)) else "unknown"
 
 
 def grouped(table: Table, keys: list[Data], site: Site) -> Handle:
@@ -213,6 +212,11 @@ def _keyed(group: Handle, result: Value) -> Value:
 def _applied(group: Handle, table: Table, what: Value, call: Call) -> Value:
     kind, rows = group.state["kind"], table.rows
     kwargs = {key: value for key, value in call.kwargs.items() if key not in ("include_groups", "func")}
+    if call.name == "apply" and kind == "period" and rows is not None:
+        first = call.run.fresh("@")  # One period alone shows whether the function gives one figure or a row for each bar.
+        period = with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD))
+        if as_data(call.apply(what, period, *call.args[1:], **kwargs)).rows is None:
+            return aggregate(group, table, what, call)
     result = call.apply(what, scoped(table, scope_for(group)), *call.args[1:], **kwargs)
     if call.name == "filter" and rows is not None:
         test = as_data(result)
@@ -223,8 +227,6 @@ def _applied(group: Handle, table: Table, what: Value, call: Call) -> Value:
         result = as_data(result)
     if call.name == "apply" and result.rows is None and kind == "series":
         return map_columns(result, lambda data: data.flagged(WIDE))
-    if call.name == "apply" and kind == "period" and as_data(result).name == "<figure>":
-        return aggregate(group, table, what, call)
     return restored(result, rows)
 
 
@@ -254,7 +256,7 @@ def _groups(run: Run, group: Handle, site: Site) -> Iteration:
         if kind == "cross":
             day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(WIDE))
             return Seq.of((one_row(run, index_of(table), rows.lo + k, site), day))
-        first = rows.lo + k + (REST_OF_PERIOD * k.const if k.const else ZERO)
+        first = rows.lo + k
         return Seq.of((Data(kind=Clock("period"), lin=first), with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1))))
 
-    return Bars(item, rows.lo, rows.hi)
+    return Bars(item, rows.lo, rows.hi, ONE if kind == "cross" else REST_OF_PERIOD + 1)

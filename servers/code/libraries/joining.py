@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+
+from holdwater.servers.code.domain.columns import table as raw_table
 from holdwater.servers.code.domain.flow import (
     as_data,
     column,
@@ -19,7 +22,7 @@ from holdwater.servers.code.domain.flow import (
 from holdwater.servers.code.domain.kinds import Clock, Label
 from holdwater.servers.code.domain.linear import GAP, earlier_of, later_of
 from holdwater.servers.code.domain.timing import Cause, Rows, merge
-from holdwater.servers.code.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Map, Seq, Value
+from holdwater.servers.code.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Instance, Map, Seq, Value
 from holdwater.servers.code.engine.state import Call
 from holdwater.servers.code.libraries.frames import as_frame, key_columns, stamped
 from holdwater.servers.code.libraries.python import as_table
@@ -51,6 +54,8 @@ def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", s
         frame, other = other, frame
     frame.flags &= ~OPAQUE if other.cols or not other.flags & OPAQUE else frame.flags
     rows = frame.rows = frame.rows or other.rows
+    if other.rows is not None and other.rows.early and other.rows.early.origin == "join":
+        other.rows = other.rows._replace(early=other.rows.early._replace(site=call.site, origin=""))
     if rows is not None and other.rows is not None:
         if text(call.arg(None, "how", "join")) in ("", "inner") and not other.rows.grain and call.name.endswith("merge"):
             rows = frame.rows = rows._replace(lo=later_of(rows.lo, other.rows.lo))
@@ -180,7 +185,7 @@ def end_to_end(call: Call, items: list[Value]) -> Value:
     for table in dated[1:]:
         assert table.rows is not None
         lo, hi = earlier_of(lo, table.rows.lo), later_of(hi, table.rows.hi)
-    whole = rows._replace(lo=lo, hi=hi, picked=merge(*(table.rows.picked for table in dated if table.rows)))
+    whole = rows._replace(lo=lo, hi=hi, scope="", picked=merge(*(table.rows.picked for table in dated if table.rows)))
 
     def widened(data: Data) -> Data:
         own = data.rows
@@ -210,3 +215,22 @@ def _resample_to_interval(call: Call) -> Value:
     table = as_table(call, call.arg(0))
     early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
     return with_rows(table, table.rows._replace(grain="period", early=early)) if table.rows else table
+
+
+@method("get_pair_dataframe historic_ohlcv")
+def _informative(provider: Table, call: Call) -> Value:
+    """freqtrade's candles of another timeframe are stamped at their opening."""
+    node, frame = call.site.node, raw_table(f"candles{call.run.new_base()}", Rows())
+    given = [*node.args[1:], *(k.value for k in node.keywords if k.arg == "timeframe")] if isinstance(node, ast.Call) else []
+    strategy = call.run.scope.names.get("self")
+    own = strategy.of.find("timeframe") if isinstance(strategy, Instance) and strategy.of else None
+    asked = text(call.arg(1, "timeframe"))
+    if not given or not asked or not text(own) or _minutes(asked) <= _minutes(text(own)):
+        return frame
+    early = call.cause("LA12", "Slower candles are joined on their opening time, so each is seen before it has closed", origin="join")
+    return with_rows(frame, Rows(grain=asked, early=early))
+
+
+def _minutes(timeframe: str) -> int:
+    count = timeframe[:-1]
+    return int(count) * {"m": 1, "h": 60, "d": 1440, "w": 10_080}.get(timeframe[-1], 43_200) if count.isdecimal() and len(count) < 6 else 0

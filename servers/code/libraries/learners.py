@@ -203,12 +203,19 @@ def _model_method(model: Handle, call: Call) -> Value:
         if name == "fit_resample":
             return Seq.of(_resampled(model, value, call) for value in call.args[:2])
         return transform(model, first, call) if name == "fit_transform" else predict(model, first, call) if name == "fit_predict" else model
-    if name in ("transform", "inverse_transform", "filter"):
+    if name in ("transform", "inverse_transform") or (name == "filter" and is_series(as_data(first))):
         return transform(model, first, call)
+    if name == "__call__" and "Loss" in model.state["name"]:
+        return metric(call, call.operands())
+    if name == "__call__" and "trained" not in model.state:  # a layer
+        return combine(call.operands()) if any(is_series(data) for data in call.operands()) else model
     if name in PREDICTING:
         return model if isinstance(first, Handle) and first.tag == "model" else predict(model, first, call)
     if name in ("score", "evaluate"):
         return metric(call, [predict(model, first, call), call.data(1, "y")])
+    if name in ("smooth", "filter") and "given" in model.state and not is_series(call.data(0)):
+        given = as_data(model.state["given"][1])  # A state-space model, run with fixed parameters.
+        return Handle("model", {**model.state, "trained": (given, given, call.site)})
     if name == "smooth":
         return motion.whole(call.data(0), call.cause("LA02", "A Kalman smoother runs backwards from the end of the sample"))
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from holdwater.servers.code.domain.columns import FILE_ORDER, named, raw, role_of, table
-from holdwater.servers.code.domain.flow import column, constant, depend, key_of, names_in, text
+from holdwater.servers.code.domain.flow import as_data, column, constant, depend, key_of, names_in, text
 from holdwater.servers.code.domain.kinds import ENTITY, Clock
 from holdwater.servers.code.domain.timing import Rows, Site
 from holdwater.servers.code.domain.values import (
@@ -22,10 +22,11 @@ from holdwater.servers.code.domain.values import (
 )
 from holdwater.servers.code.engine.state import Call, Leak, Run
 from holdwater.servers.code.libraries.frames import stamped
-from holdwater.servers.code.libraries.registry import function, handle, handle_attribute
+from holdwater.servers.code.libraries.registry import function, handle, handle_attribute, method
 from holdwater.servers.code.operations.selecting import whole_sample
+from holdwater.servers.code.rules import wording
 
-MACRO = re.compile(r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems", re.IGNORECASE)
+MACRO = re.compile(r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec", re.IGNORECASE)
 FUNDAMENTAL = re.compile(r"fundament|financials|earnings|balance|income|statement", re.IGNORECASE)
 CONSTITUENTS = re.compile(r"wikipedia.*(S%26P|S&P|SP_?500|Nasdaq|Dow_Jones|FTSE|DAX|Russell|NIFTY)|slickcharts", re.IGNORECASE)
 SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
@@ -39,7 +40,7 @@ def _source(call: Call) -> tuple[str, Rows]:
 
 
 def _universe(call: Call) -> Value:
-    read = whole_sample(call.site, "SB01", TODAY)
+    read = whole_sample(call.site, "SB01", TODAY, "today")
     return Frame({}, Data((read,), None, ENTITY, WIDE), None)
 
 
@@ -106,6 +107,10 @@ def _prices(call: Call) -> Value:
 def _download(call: Call) -> Value:
     words = "yfinance lists only names that still trade, and restates past prices for splits and dividends"
     call.run.leaks.append(Leak("DQ01", "info", call.site, words))
+    tested = wording.is_backtest(call.run.project.source(call.site.file).text)
+    for read in (read for data in call.operands() for read in data.reads if read.tag == "today"):
+        assert read.cause is not None
+        call.run.leaks.append(Leak("SB01", "medium" if tested else "possible", read.cause.site, "", read, call.site))
     return _prices(call)
 
 
@@ -136,6 +141,11 @@ def _data_reader(call: Call) -> Value:
     if MACRO.search(str(key_of(call.arg(0) or NONE))) and isinstance(frame, Frame):
         return stamped(frame, Clock("report", period="release"), call.site)
     return frame
+
+
+@method("get_series")
+def _fred_series(client: Data | Frame, call: Call) -> Value:
+    return as_data(_data_reader(call)).flagged(0, WIDE)
 
 
 @function("arch", "load")

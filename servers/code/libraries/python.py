@@ -10,6 +10,7 @@ from holdwater.servers.code.domain.flow import (
     as_data,
     combine,
     constant,
+    depend,
     is_series,
     join_all,
     key_of,
@@ -18,7 +19,7 @@ from holdwater.servers.code.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.domain.kinds import Clock
-from holdwater.servers.code.domain.linear import ONE, ZERO
+from holdwater.servers.code.domain.linear import ONE, ROW, ZERO
 from holdwater.servers.code.domain.values import (
     NONE,
     STANCE,
@@ -74,6 +75,8 @@ def _len(call: Call) -> Value:
             return Const(len(value.items))
     if isinstance(value, Data | Frame):
         return length_of(call.run, value)
+    if isinstance(value, Instance) and call.run.callback is not None:
+        return Data(lin=ROW + 1)
     return Data(lin=call.run.fresh("$"))
 
 
@@ -97,7 +100,7 @@ def _pairwise(call: Call) -> Value:
     inner = iterate(call.run, call.arg(0) or UNKNOWN, call.site)
     if isinstance(inner, Items):
         return Seq.of((Seq.of(pair) for pair in itertools.pairwise(inner.values)), inner.exact)
-    return lazily(Bars(lambda k: Seq.of((inner.item(k), inner.item(k + 1))), inner.first + 1, inner.stop))
+    return lazily(Bars(lambda k: Seq.of((inner.item(k), inner.item(k + 1))), inner.first + 1, inner.stop, inner.step))
 
 
 @function("builtins", "enumerate")
@@ -173,6 +176,8 @@ def _convert(call: Call) -> Value:
         return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
     if text(value) in ("inf", "-inf", "nan"):
         return Const(float(text(value)))
+    if name in ("float", "int") and isinstance(value, Data) and is_series(value) and not (value.rows and (value.rows.scope or value.rows.feed)):
+        return reduce(call.run, value, name, call.site)
     if isinstance(value, Frame):
         return with_rows(value, value.rows)
     if isinstance(value, Handle):
@@ -230,7 +235,7 @@ def _extreme_of(values: list[Value], name: str) -> Value:
     # A position that is only clamped to the ends of the sample, or a size to a floor, keeps its value.
     lins = [part.lin for part in parts if part.lin is not None]
     if len(lins) == len(parts) and lins:
-        moving = [lin for lin in lins if lin.has("@")] or [lin for lin in lins if lin.terms]
+        moving = [lin for lin in lins if lin.has("@t")] or [lin for lin in lins if lin.terms] or lins
         side = 1 if name == "max" else -1
         best = moving[0]
         for lin in moving[1:]:
@@ -262,6 +267,8 @@ def _aggregate(call: Call) -> Value:
         result = value.items[0]
         for item in value.items[1:]:
             result = binary(call.run, "+", result, item, call.site)
+        if not call.run.loops and as_data(result).rows is None:
+            result = depend(result, (), total(call.run, as_data(result), call.site))
         return result if value.exact or not isinstance(result, Const) else UNKNOWN
     if isinstance(value, Seq) and value.exact and name in ("any", "all") and all(isinstance(v, Const) for v in value.items):
         return Const((any if name == "any" else all)(constant(item) for item in value.items))

@@ -17,14 +17,15 @@ from holdwater.servers.code.domain.flow import (
     to_dates,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome
+from holdwater.servers.code.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome, Span
 from holdwater.servers.code.domain.linear import ONE, ROW, Lin
-from holdwater.servers.code.domain.timing import CLOSE, Read, Reads, Rows, merge
+from holdwater.servers.code.domain.timing import CLOSE, OWN, Read, Reads, Rows, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     GAPPY,
     OPAQUE,
     PICKED,
+    POSITIONS,
     QUANTITY,
     SCORE,
     STANCE,
@@ -47,7 +48,7 @@ from holdwater.servers.code.domain.values import (
 from holdwater.servers.code.engine.state import ABSENT, Call
 from holdwater.servers.code.libraries.registry import METHODS, MethodRule, Table, handle, handle_attribute, method
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.arithmetic import binary, choose, compare, invert, negate, survivors
+from holdwater.servers.code.operations.arithmetic import binary, choose, compare, date_range, invert, negate, survivors
 from holdwater.servers.code.operations.betting import earn
 from holdwater.servers.code.operations.selecting import best_of, subscript
 
@@ -71,15 +72,19 @@ def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
 
 def _chosen_settings(call: Call) -> Reads:
     """A window or threshold that was itself picked from the data."""
-    return tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
+    reads = tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
+    return _weakened(reads) if "fill_value" in call.kwargs else reads
+
+
+def _weakened(reads: Reads) -> Reads:
+    """Filling the odd hole with a column's own mean is common, and moves few values."""
+    return tuple(r._replace(cause=r.cause._replace(weak=True)) if r.cause and not r.per_row else r for r in reads)
 
 
 def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
     """Whether the `axis` argument points across columns. An axis that is unknown is taken to."""
     axis = call.arg(position, "axis", "dim")
     across = axis is not None and constant(axis, ABSENT) not in (0, "index", "rows")
-    if constant(axis) == -1 and isinstance(table, Data) and not table.flags & (WIDE | OPAQUE):
-        across = False
     return across != bool(table.flags & TRANSPOSED)
 
 
@@ -123,6 +128,10 @@ def _sign(data: Data, call: Call) -> Data:
 @method("clip")
 def _clip(table: Table, call: Call) -> Value:
     def clipped(data: Data) -> Data:
+        if data.name in POSITIONS:
+            return data
+        if isinstance(data.kind, Clock):
+            return data.but(kind=Clock())
         bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
@@ -192,6 +201,12 @@ def _isin(table: Table, call: Call) -> Value:
     data, among = as_data(table), call.data(0, "values")
     if isinstance(data.kind, Clock) and isinstance(among.kind, Clock) and is_series(among) and data.kind.unit != "cycle":
         return Data(among.reads, among.rows, Clock(), STANCE)
+    if isinstance(data.kind, Clock) and data.kind.unit != "cycle":
+        years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
+        if data.kind.unit == "year" and years and all(isinstance(year, int) for year in years):
+            first, last = date_range(str(min(map(str, years)))), date_range(max(map(str, years)))
+            return Data((), data.rows, Span(first and first[0], last and last[1]), STANCE)
+        return Data((), data.rows, Span(None, None), STANCE)
     chosen = tuple(read for read in among.reads if read.cause or (among.rows is None and not among.flags & OPAQUE))
     chosen += tuple(read for read in among.rows.picked if read.cause) if among.rows else ()
     kind = data.kind if isinstance(data.kind, Clock) else None
@@ -261,8 +276,7 @@ def _fillna(table: Table, call: Call) -> Value:
     if not filler.reads or filler.flags & OPAQUE:
         blank = call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
         return map_columns(table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace")))
-    # Filling the odd hole with a column's own mean is common, and moves few values.
-    reads = tuple(r._replace(cause=r.cause._replace(weak=True)) if r.cause and not r.per_row else r for r in filler.reads)
+    reads = _weakened(filler.reads)
     if isinstance(table, Frame) and filler.flags & WIDE:
         return map_columns(table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row))))
     return map_columns(table, lambda data: combine([data, filler.but(reads=reads)], data.kind))
@@ -307,6 +321,7 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
     if data.rows is None or data.rows.scope == "cross":
         return across(data, name, call)
     weights = call.arg(None, "weights")
+    data = data.flagged(0, OPAQUE) if "axis" in call.kwargs else data
     return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
 
 
@@ -315,8 +330,10 @@ def across(data: Data, name: str, call: Call) -> Data:
     if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
         picked = data.rows.picked if data.rows is not None else ()
         chosen = merge(picked, tuple(read for read in data.reads if read.rule in ("SB01", "LA11")))
-        if chosen and not any(read.at == data.kind.end and read in data.reads for read in picked):
+        if chosen and not any(read.marks & OWN and read.at == data.kind.end for read in picked):
             data = earn(call.run, Data(chosen, data.rows, None, STANCE), data, data.rows, call.site)
+    if data.rows is None and not call.run.loops:  # a list of trades
+        return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
     return motion.across(data, name)
 
 
@@ -338,7 +355,7 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
         data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
         return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=STANCE)
     if is_across(table, call):
-        return motion.across(data, call.name).flagged(STANCE)
+        return motion.across(data, call.name).flagged(STANCE).but(name="nearest" if "arg" in call.name else "")
     return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
 
 

@@ -67,7 +67,10 @@ def _random_split(call: Call) -> Value:
 
 @function("torch", "DataLoader Subset")
 def _loader(call: Call) -> Value:
-    return Seq.of((as_data(call.arg(0, "dataset")),), exact=False)
+    dataset = call.arg(0, "dataset")
+    if isinstance(dataset, Handle) and dataset.tag == "dataset":
+        return Seq.of((Seq.of((dataset.state["data"], dataset.state["labels"] or UNKNOWN)),), exact=False)
+    return Seq.of((as_data(dataset),), exact=False)
 
 
 @function("sklearn", f"{UNORDERED} TimeSeriesSplit GroupKFold PredefinedSplit LeaveOneGroupOut")
@@ -104,11 +107,11 @@ def _split(splitter: Handle, call: Call) -> Value:
     first = call.run.fresh("$")
 
     def folds(k: Lin) -> Value:
-        start = first + k + (step - 1) * k.const
+        start = first + k
         ranges = ((ZERO, start - gap), (start, start + step))
         return Seq.of(Data((), Rows(lo, hi, floating=True), Span(lo, hi, None, True), ARRAY) for lo, hi in ranges)
 
-    return lazily(Bars(folds, first, rows.length))
+    return lazily(Bars(folds, first, rows.length, step))
 
 
 @function("sklearn", "cross_val_score cross_val_predict cross_validate")

@@ -9,8 +9,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from holdwater.servers.code.domain.flow import align, as_data, column, fuse, is_series, map_columns, number, text
+from holdwater.servers.code.domain.flow import align, as_data, column, fuse, is_series, map_columns, move, number, text
 from holdwater.servers.code.domain.kinds import (
+    LEVEL,
     MISSING,
     PRESENCE,
     RANDOM,
@@ -23,7 +24,7 @@ from holdwater.servers.code.domain.kinds import (
     Span,
     Touch,
 )
-from holdwater.servers.code.domain.linear import CALENDAR, Lin, earlier_of, later_of
+from holdwater.servers.code.domain.linear import CALENDAR, ROW, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import BAR, CLOSE, TOUCH, WITHIN, Cause, Read, Rows, Site, Step, marked, merge
 from holdwater.servers.code.domain.values import (
     GAPPY,
@@ -124,6 +125,10 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if left.flags & SIZED and not left.reads and left.rows is None and right.flags & OPAQUE:
         return left
     lin = _linear(op, left.lin, right.lin)
+    if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
+        by = right.lin if op == "-" else -right.lin
+        run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
+        return move(left, by) if left.name == "positions" else left.but(name="preceding" if op == "-" else left.name)
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
         if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
             return left if left.flags & SIZED else right
@@ -191,13 +196,12 @@ def _deciding_side(left: Data, right: Data) -> int:
         return 2
     if (left.flags ^ right.flags) & STANCE:
         return 1 if left.flags & STANCE else 2
-    if first.scaled != second.scaled:
-        return 1 if first.scaled else 2
     if first.start is None or second.start is None:
         return 0
-    spans = ((first.end - first.start) - (second.end - second.start)).sign()
-    order = spans or (second.end - first.end).sign()
-    return {1: 1, -1: 2}.get(order or 0, 0)
+    # The return is the one that ends later, or failing that is shorter, or is less worked on.
+    worked = [kind.scaled or any(read.cause for read in side.reads) for kind, side in ((first, left), (second, right))]
+    order = (second.end - first.end).sign() or (second.start - first.start).sign() or worked[0] - worked[1]
+    return {1: 1, -1: 2}.get(order, 0)
 
 
 def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
@@ -214,6 +218,8 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
         kind: Kind = first
         if op == "-":
             kind = _sum_kind(left, right)
+            if isinstance(kind, Change) and isinstance(second, Change) and not first.earned:
+                kind = kind._replace(scaled=True)
             if first.earned:
                 run.facts.setdefault("costs", site)
         elif not (_is_plain(right) or isinstance(second, Price) or first.earned):
@@ -295,7 +301,7 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
         hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi
         return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
     for kind in (first, second):
-        if isinstance(kind, Span) or (isinstance(kind, Clock) and type(first) is type(second)) or (kind == PRESENCE and first == second):
+        if isinstance(kind, Span) or (isinstance(kind, Clock) and type(first) is type(second)) or (isinstance(first, Label) and isinstance(second, Label)):
             return result.but(kind=kind)
     return result
 
@@ -321,6 +327,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
         if date.rows is not None and (span := _span(run, date, relation, bound)):
             return Data((), date.rows, span, STANCE)
+    first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
             cause = Cause("LA06", site, "Rows are split at random, so training rows surround the test rows")
@@ -332,6 +339,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     consume(first)
     consume(second)
     kind = _test_kind(run, first, second, rows)
+    if rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY):
+        kind = LEVEL
     result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
     for bar, level in ((first, second), (second, first)):
         known_before = not any(_same_close(read, bar) for read in level.reads)
@@ -410,7 +419,9 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
     stance = not live or any(part.flags & STANCE for part in live)
     result = result.but(kind=kind).flagged(STANCE if stance else 0, 0 if stance else STANCE)
     if isinstance(test.kind, Clock):
-        result = result.flagged(PARTIAL)
+        # A period's figure that is lagged and kept only at the turn of the period has closed by then.
+        closed = [r.moved(ROW - 1) if r.rule == "LA12" and r.at.const < 0 else r for r in result.reads]
+        result = result.but(reads=tuple(closed)).flagged(PARTIAL)
     if isinstance(test.kind, Span) and test.kind.lo is not None and len(live) == 1 and live[0] is first:
         result = result.but(reads=settled(run, result, test.kind.lo))
     blank = any(isinstance(side, Const) and side.value != side.value for side in (chosen, otherwise))

@@ -7,7 +7,7 @@ import ast
 from holdwater.servers.code.domain.flow import bets_of, depend, fuse, is_series
 from holdwater.servers.code.domain.kinds import Bet, Change, Guard, Outcome, Price, Touch
 from holdwater.servers.code.domain.linear import ROW, ZERO, Lin
-from holdwater.servers.code.domain.timing import CLOSE, OPEN, STATE, TOUCH, Reads, Rows, Site, marked, merge
+from holdwater.servers.code.domain.timing import CLOSE, OPEN, OWN, STATE, TOUCH, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
     QUANTITY,
     SCORE,
@@ -33,7 +33,7 @@ def place(run: Run, role: str, site: Site, reads: Reads, start: Lin, phase: int,
     bet = Bet(role, site, reads, start, phase, rows, orphan=run.orphan is not None)
     if bet.orphan and reads:
         function = run.stack[-1].function if run.stack else None
-        bet.hinted = speaks_of_trading(role, run.statement or site.node, function.name if function else "")
+        bet.hinted = speaks_of_trading(role, run.statement or site.node, function.title if function else "")
     if len(run.bets) < MAX_BETS:
         run.bets.append(bet)
     return bet
@@ -59,7 +59,9 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         picked = tuple(read for read in rows.picked if read.cause) if rows else ()
         bet = place(run, "product", site, merge(factor.reads, built_in, picked), change.start, change.phase, rows)
         bet.sources = frozenset(read.source for read in returns.reads)
+        bet.outcome, bet.exact = returns.reads, factor.rows is None
         bet.stance, bet.minor, bet.factor = bool(factor.flags & STANCE), figure, side
+        bet.hinted &= bet.stance or not isinstance(factor.kind, Change)
         if (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW) and rows is not None:
             bet.stance = False  # A trailing return over several bars is more often a feature.
         bets = (*bets, bet)
@@ -163,3 +165,19 @@ def order(run: Run, site: Site, operands: list[Data], phase: int = CLOSE, rows: 
     bet = place(run, "order", site, reads, now, phase, rows or (Rows(ZERO) if now is ROW else None))
     bet.stance = bet.hinted = True
     bet.totals.append(bet.rows)
+
+
+def bet_on_selection(run: Run, returns: Data, site: Site) -> None:
+    """Returns that were picked, by row or by name, are added up as if they had been held."""
+    change, rows = returns.kind, returns.rows
+    if not isinstance(change, Change) or change.start is None or rows is None or rows.scope:
+        return
+    if change.earned:
+        reads = tuple(read for read in returns.reads if read.rule in ("LA11", "LA14", "SB01"))
+    else:
+        own = {read.cause.site for read in returns.reads if read.cause}
+        reads = tuple(r for r in rows.picked if r.per_row and not r.marks & OWN and not (r.cause and r.cause.site in own))
+    if reads:
+        bet = place(run, "product", site, reads, change.start, change.phase, rows)
+        bet.sources, bet.minor = frozenset(read.source for read in returns.reads), not change.earned
+        bet.totals.append(rows)

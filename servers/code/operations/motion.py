@@ -8,6 +8,7 @@ from holdwater.servers.code.domain.linear import GAP, LAST_ROW, REST_OF_PERIOD, 
 from holdwater.servers.code.domain.timing import CLOSE, Cause, Read, Reads, Rows, Site, Step, latest, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
+    FILLED,
     GAPPY,
     INHERITED,
     OPAQUE,
@@ -22,6 +23,7 @@ from holdwater.servers.code.domain.values import (
     Data,
 )
 from holdwater.servers.code.engine.state import Run
+from holdwater.servers.code.operations.betting import bet_on_selection
 
 
 def bars(count: Lin) -> str:
@@ -46,7 +48,7 @@ def shift(data: Data, periods: Lin, site: Site, rule: str = "LA01") -> Data:
     cause = None
     if ahead.sign() == 1:
         how = "A shift on newest-first rows" if data.rows.backwards else "A negative shift"
-        cause = Cause("LA02" if data.rows.backwards else rule, site, f"{how} reads {bars(ahead)}")
+        cause = data.rows.bounding(Cause("LA02" if data.rows.backwards else rule, site, f"{how} reads {bars(ahead)}"))
     if isinstance(data.kind, Clock):
         return data.but(kind=data.kind._replace(lag=data.kind.lag - ahead))
     moved = move(data, ahead, cause)
@@ -72,8 +74,9 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
 
 def reach(data: Data, ahead: Lin, cause: Cause) -> Data:
     """Each row also depends on the `ahead` rows after it."""
-    if not is_along_time(data):
+    if data.rows is None or not is_along_time(data):
         return data.but(kind=None)
+    cause = data.rows.bounding(cause)
     moved = [read.moved(read.at + ahead, None if read.leads else cause) for read in data.reads if read.per_row]
     return _timed(data, merge(data.reads, tuple(moved)), None)
 
@@ -109,7 +112,10 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
 
 def total(run: Run, data: Data, site: Site) -> int:
     """Note that a return is being added up as performance. Gives the flags of the total."""
-    if not isinstance(data.kind, Change) or not (data.bets or data.kind.earned):
+    if not isinstance(data.kind, Change):
+        return 0
+    bet_on_selection(run, data, site)
+    if not (data.bets or data.kind.earned):
         return 0
     for bet in data.bets:
         if len(bet.totals) < 8 and data.rows not in bet.totals:
@@ -149,7 +155,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
         if not read.per_row:
             reads.append(read)
         elif read.leads and read.cause:
-            reads.append(read.moved(read.at.replace("t", last)))
+            reads.append(read.on(last))
             if blame is not None and not last.has("@t"):
                 outcome = blame.rule == "LA09" and read.rule == "LA01"
                 text = "Later outcomes are averaged over rows that the result is then used on"
@@ -169,7 +175,7 @@ def learned(run: Run, data: Data, cause: Cause) -> Reads:
     overlap = Cause("LA06", cause.site, text, tag="gap", origin=rows.origin)
     last = end_of(run, rows)
     beyond = tuple(
-        read.moved(read.at.replace("t", last), overlap if read.rule in ("", "LA01", "LA13") else None)
+        read.on(last, overlap if read.rule in ("", "LA01", "LA13") else None)
         for read in data.reads
         if read.leads
     )
@@ -196,7 +202,7 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
     """One figure from all the rows."""
     rows = data.rows
     if rows is None or rows.scope == "cross":
-        return across(data, name)
+        return across(data, name).flagged(total(run, data, site) if rows is None and not run.loops else 0)
     if isinstance(data.kind, Clock):
         lin = {"max": rows.hi - 1, "min": rows.lo}.get(name)
         return Data((), None, data.kind, 0, lin)
@@ -207,14 +213,14 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
         return Data(reads, rows if rows.scope else None, None, data.flags & WIDE)
     flags = data.flags & INHERITED & ~(GAPPY | STANCE | TRANSPOSED) | total(run, data, site)
     words = "all the rows" if rows.reaches_end else "a range of rows"
-    cause = Cause(rule, site, f"`{name}` is taken over {words}, later ones included")
+    cause = Cause(rule, site, f"`{name}` is taken over {words}, later ones included", weak=not is_series(data))
     reads = summarise(run, data, cause)
     kind: Kind = None
     if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.has("@"):
         change = data.kind
         kind = change._replace(start=data.kind.start.replace("t", rows.lo), end=change.end.replace("t", rows.hi - 1))
     bets = () if flags & SCORE else data.bets
-    return Data(reads, rows, kind, flags, None, bets, "<figure>") if rows.scope else Data(reads, None, kind, flags, None, bets)
+    return Data(reads, rows if rows.scope else None, kind, flags, None, bets)
 
 
 def across(data: Data, name: str) -> Data:
@@ -232,10 +238,10 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
     if data.rows is None or not is_along_time(data) or isinstance(data.kind, Clock | Label):
         return data
     if backward == data.rows.backwards and name != "Interpolation":
-        return data.flagged(0, GAPPY)
+        return data.flagged(FILLED, GAPPY)
     if not backward:
         name = "A forward fill on newest-first rows"
-    cause = Cause("LA03", site, f"{name} copies later values onto earlier rows", weak=not data.flags & GAPPY)
+    cause = Cause("LA03", site, f"{name} copies later values onto earlier rows", weak=not data.flags & GAPPY, tag="leading" if data.flags & FILLED else "")
     filled = reach(data, limit or GAP, cause)
     return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~GAPPY)
 
@@ -243,9 +249,13 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
 def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> Data:
     """The value on one row."""
     reads = tuple(
-        read.moved(read.at.replace("t", position), None if read.cause and read.leads else cause) if read.per_row else read
+        read.on(position, None if read.cause and read.leads else cause) if read.per_row else read
         for read in data.reads
     )
+    for before, after in zip(data.reads, reads, strict=True):
+        settled = position.weight("N") >= 1 or (run.loops and not after.at.exceeds(run.loops[-1].now))
+        if before.cause is not None and settled and before.leads:  # It is read late enough, or only live.
+            run.excused.add(before.cause.site)
     lin = position - data.kind.lag if isinstance(data.kind, Clock) else None
     kind = retime(data.kind, "t", position, run.tick)
     return Data(reads, None, kind, data.flags & ~(OPAQUE | GAPPY), lin, data.bets, data.name)

@@ -6,20 +6,22 @@ from holdwater.servers.code.domain.columns import FILE_ORDER, named, role_of
 from holdwater.servers.code.domain.flow import (
     as_data,
     column,
+    combine,
     constant,
     depend,
     is_series,
     key_of,
     map_columns,
+    move,
     names_in,
     number,
     text,
     to_dates,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import MISSING, PRESENCE, Change, Clock, Label, Span
-from holdwater.servers.code.domain.linear import LENGTH, ROW, ZERO, Lin, earlier_of, later_of
-from holdwater.servers.code.domain.timing import Cause, Read, Reads, Rows, Site, merge
+from holdwater.servers.code.domain.kinds import LEVEL, Change, Clock, Label, Outcome, Span
+from holdwater.servers.code.domain.linear import GAP, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     MODELLED,
@@ -40,7 +42,7 @@ from holdwater.servers.code.domain.values import (
 from holdwater.servers.code.engine.state import Choice, Run
 from holdwater.servers.code.operations.arithmetic import date_range, survivors
 from holdwater.servers.code.operations.betting import earn, is_own_test
-from holdwater.servers.code.operations.motion import at_row, end_of, wrapped
+from holdwater.servers.code.operations.motion import at_row, end_of, reduce, wrapped
 from holdwater.servers.code.rules.learning import note_split
 
 Table = Data | Frame
@@ -67,6 +69,8 @@ def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> 
             return part
         picked = rows_by(run, part, first, site, how or "iloc")
         return _held(run, picked, others[0], site) if others else picked
+    if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & SCORE:
+        return combine([key, as_data(table)]).flagged(STANCE)  # a look-up table, applied to each row
     if table.rows is None or table.flags & TRANSPOSED:
         if how and isinstance(table, Frame) and table.flags & PICKED and not is_name(key):
             return _from_ranking(run, table, key, site)
@@ -285,7 +289,9 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str) -> Rows | None:
         written = date_range(text(key))
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
-    chosen = merge(rows.picked, other.picked, () if kind in (PRESENCE, MISSING) else data.reads)
+    chosen = merge(rows.picked, other.picked, marked(data.reads, OWN) if isinstance(kind, Outcome) else data.reads)
+    if kind == LEVEL:
+        chosen = merge(rows.picked, other.picked, caused)
     same = isinstance(kind, Clock) and kind.unit != "cycle"
     return rows._replace(
         lo=later_of(rows.lo, other.lo),
@@ -314,6 +320,13 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         block = as_data(table)
         if data.flags & WIDE and is_series(data) and isinstance(block.kind, Change) and not is_own_test(data, block):
             return earn(run, data, block, rows, site) if data.reads else table
+    if data.name in ("following", "preceding") and data.rows is not None:
+        cause = Cause("LA04", site, "This look-up takes the row after each date, not the last one before it")
+        dated = with_rows(table, data.rows)
+        return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == "following" else dated
+    if data.name == "nearest" and data.rows is not None:  # Any row may be the one that is looked up.
+        found = reduce(run, as_data(table), "a look-up", site)
+        return Data(merge(found.reads, data.reads), data.rows, None, data.flags)
     if rows.scope == "cross":
         return depend(table, data.reads) if data.rows is not None else table
     picked = rows_for(run, rows, key, how)
@@ -326,7 +339,10 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
             return one_row(run, table, picked.lo, site)
         if isinstance(table, Data) and isinstance(table.kind, Span) and table.kind.positions and not table.kind.shuffled:
             return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
-        return with_rows(table, picked)
+        if isinstance(table, Data) and isinstance(table.kind, Clock):
+            return table.but(rows=picked).flagged(0, OPAQUE)
+        universe = tuple(read for read in picked.picked if read.rule == "SB01" and not read.per_row)
+        return depend(with_rows(table, picked), universe)
     position = position_in(run, rows, key, how) or run.fresh("?")
     if rows.early and isinstance(data.kind, Clock) and not data.kind.lag.exceeds(rows.early.tag == "release"):
         table = map_columns(table, lambda each: to_dates(each, Rows(rows.lo, rows.hi)))

@@ -48,6 +48,7 @@ from holdwater.servers.code.operations.betting import earn, is_own_test
 from holdwater.servers.code.operations.selecting import Table, is_everything, is_name, position_in, rows_for
 
 MAX_COLUMNS = 400
+MAYBE_UNPUBLISHED = "Figures are keyed by the end of their period, though the data has an announcement date"
 
 
 def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
@@ -66,12 +67,12 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
         elif read.at.weight(cursor):
             moved = read.moved(read.at.replace(cursor, value))
             if moved.cause is None and moved.leads:
-                moved = read.moved(moved.at, Cause("LA13", site, "A value from a later bar is written onto an earlier one"))
+                moved = read.moved(moved.at, Cause("LA13", site, "A value from a later bar is written onto an earlier one", weak=moved.at.has("~")))
             reads.append(moved)
         elif read.cause is not None and not read.at.has("@"):
             reads += settled(run, Data((read,)), position.replace(cursor, ZERO))
     kind = retime(data.kind, cursor, value) if data.rows is None or cursor == "t" else data.kind
-    return Data(latest(reads), data.rows, kind, data.flags & INHERITED | TIMED, None, data.bets)
+    return Data(latest(reads), data.rows, kind, data.flags & INHERITED | TIMED, None, data.bets, data.name)
 
 
 def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
@@ -222,11 +223,13 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
         at = position_in(run, rows, key, how) or run.fresh("?")
         if at == rows.lo:
             kept = tuple(read for read in kept if read.tag != "wrap")
-        new = on_row(run, new.but(rows=None) if not is_series(new) else _flattened(new), at, site)
+        new = on_row(run, new.but(rows=None) if not is_series(new) else flattened(new), at, site)
         new = new.but(reads=merge(new.reads, on_row(run, Data(tuple(r for r in mask.reads if r.cause)), at, site).reads))
     else:
         if not new.reads and part.lo == rows.lo and part.hi != rows.hi and not part.hi.has("@?"):
             kept = settled(run, old, part.hi)  # The first rows are blanked.
+        if run.loops and part.lo.has("@") and run.loops[-1].now.exceeds(part.lo) and not new.rows:
+            part = part._replace(lo=part.hi - 1)  # A holding period, marked once it is over.
         chosen = tuple(read for read in part.picked if read not in rows.picked)
         if isinstance(new.kind, Change) and chosen and not old.reads and not is_own_test(mask, new):
             new = earn(run, Data(chosen, part, None, STANCE), new, part, site)
@@ -248,12 +251,12 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     return Data(merge(kept, new.reads), rows, kind, flags, None, bets_of((old, new)))
 
 
-def _flattened(window: Data) -> Data:
+def flattened(window: Data) -> Data:
     """A window of rows, kept whole as one item."""
     if window.rows is None:
         return window
     last = window.rows.hi - 1
-    reads = tuple(r.moved(r.at.replace("t", last), None if r.cause else window.rows.overrun) for r in window.reads)
+    reads = tuple(r.on(last, None if r.cause else window.rows.overrun) for r in window.reads)
     return Data(reads, None, None, window.flags | WIDE, None, window.bets)
 
 
@@ -287,12 +290,13 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         own = data.rows
         # A block of results from this pass on keeps its own rows; a window of inputs is one item.
         results = block or bool(data.flags & (STANCE | MODELLED) or data.bets) or isinstance(value, Frame) and bool(value.cols)
-        if own is not None and is_series(data) and own.lo.has("@") and results and (block or not position.exceeds(own.lo)):
-            return on_row(run, data, own.lo, site).but(rows=rows)
+        if own is not None and is_series(data) and own.lo.has("@") and results and (block or not position.exceeds(own.lo + 1)):
+            dated = rows if data.flags & ARRAY else rows._replace(floating=False)
+            return on_row(run, data, own.lo, site).but(rows=dated)
         if isinstance(data.kind, Clock):
             return Data(on_row(run, data, position, site).reads, rows, data.kind)
         window = own is not None and is_series(data)
-        flat = _flattened(data) if window else data.but(rows=None)
+        flat = flattened(data) if window else data.but(rows=None)
         return on_row(run, flat, position, site).but(rows=rows)
 
     record = map_columns(as_record(value), place)
@@ -300,7 +304,7 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         record = map_columns(record, lambda data: data.flagged(TRANSPOSED if data.flags & WIDE else 0))
     grown = join(earlier, record) if earlier is not None else record
     if isinstance(grown, Data | Frame):
-        run.write(target.state, "timeline", with_rows(grown, rows))
+        run.write(target.state, "timeline", with_rows(grown, record.rows))
     if target not in loop.grown:
         loop.grown.append(target)
 
@@ -320,6 +324,8 @@ def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
             return rows._replace(early=None)
         text = "Figures are keyed by the period that they describe, not by the day they were published"
         return rows._replace(early=Cause("LA15", site, text, tag=clock.period), grain=rows.grain or "report")
+    if clock.period == "ending" and clock.lag == ZERO:
+        return rows._replace(early=Cause("LA15", site, MAYBE_UNPUBLISHED, tag="filing"), grain=rows.grain or "report")
     if rows.early and (clock.lag.sign() == -1 or (rows.early.rule == "LA15" and clock.unit == "stamp")):
         return rows._replace(early=None)
     return rows

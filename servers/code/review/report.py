@@ -93,8 +93,12 @@ def _review(project: Project, path: str) -> FileReview:
 def one_for_each(leaks: list[Leak]) -> list[Leak]:
     """The worst finding of each line. A fit on the traded rows also overlaps them, which is the same leak."""
     kept: dict[tuple[str, int, str], Leak] = {}
+    origins: set[Site | None] = set()
     for leak in sorted(leaks, key=lambda each: (SEVERITIES.index(each.severity), bool(each.read and each.read.tag == "gap"))):
-        kept.setdefault((leak.site.file, leak.site.line, leak.rule if leak.rule[:2] in ("DQ", "CO") else ""), leak)
+        origin = leak.read.cause.site if leak.read and leak.read.cause else leak.site
+        if origin not in origins:
+            kept.setdefault((leak.site.file, leak.site.line, leak.rule if leak.rule[:2] in ("DQ", "CO") else ""), leak)
+        origins.add(origin if leak.rule[:2] not in ("DQ", "CO") else None)
     return list(kept.values())
 
 
@@ -113,7 +117,8 @@ def _chain(project: Project, leak: Leak) -> list[Site]:
     while step is not None:
         steps.append(step.site)
         step = step.before
-    sites = [*([leak.site] if leak.site != leak.sink else []), *reversed(steps)]
+    source = leak.read.cause.site if leak.read and leak.read.cause else leak.site
+    sites = [*([source] if source != leak.sink else []), *reversed(steps)]
     sites += [leak.sink] if leak.sink is not None and leak.root is None else []
     distinct = list({(site.file, site.line): site for site in sites}.values()) or [leak.site]
     return distinct if len(distinct) <= MAX_CHAIN else [*distinct[: MAX_CHAIN - 3], *distinct[-3:]]

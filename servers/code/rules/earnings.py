@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from holdwater.servers.code.domain.kinds import Bet
 from holdwater.servers.code.domain.linear import Lin
-from holdwater.servers.code.domain.timing import BAR, UNFOLLOWED, VOLUME, Read, Rows
+from holdwater.servers.code.domain.timing import BAR, UNFOLLOWED, VOLUME, Read, Rows, parting
 from holdwater.servers.code.engine.state import Leak, Run
+from holdwater.servers.code.rules import wording
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
 SHORTEST_CALIBRATION = 100
@@ -60,7 +61,8 @@ def _is_ahead_of_rows(read: Read, gap: Lin, rows: Rows) -> bool | None:
 
 def _is_profit(bet: Bet, read: Read) -> bool:
     """Whether this product or price really was a position or a fill, going by what became of it."""
-    if bet.cancelled or (bet.orphan and not bet.hinted and (read.cause is None or not read.per_row)):
+    hindsight = read.cause is not None and (read.per_row or read.rule in ("LA11", "LA13", "LA14", "SB01"))
+    if bet.cancelled or (bet.orphan and not bet.hinted and not hindsight):
         return False
     if bet.role in ("fill", "branch"):
         return bool(bet.totals) or (bet.orphan and bet.role == "fill" and not bet.consumed and read.cause is not None)
@@ -94,7 +96,7 @@ def judge(run: Run) -> list[Leak]:
                 continue
             if read.tag == "final":
                 continue
-            verdicts = [is_ahead(read, bet.start, bet.phase, rows) for rows in _rows_counted(bet, read)]
+            verdicts = [_is_ahead_of(bet, read, rows) for rows in _rows_counted(bet, read)]
             if False in verdicts and read.cause is not None and not read.per_row:
                 run.cleared.add((read.cause.site, read.at))
             if all(verdicts) and _is_profit(bet, read) and _is_certain(bet, read) and not _either_way(bet, read):
@@ -110,12 +112,21 @@ def judge(run: Run) -> list[Leak]:
             if not any(other is bet and each.cause and each.per_row and each.at == read.at for other, each in found):
                 leaks.append(Leak("LA07", "high", bet.site, SAME_BAR[bet.role], read, bet.site, bet.factor))
         else:
-            leaks.append(Leak(cause.rule, _severity(bet, read), cause.site, "", read, bet.site))
+            blamed = parting(read, bet.outcome) if cause.rule == "LA01" else None
+            leaks.append(Leak(cause.rule, _severity(bet, read), blamed or cause.site, "", read, bet.site))
     return leaks + _unchecked_choices(run)
 
 
+def _is_ahead_of(bet: Bet, read: Read, rows: Rows | None) -> bool | None:
+    if bet.exact and rows is not None and rows.lo.has("@") and read.at.has("@"):
+        return is_ahead(read, bet.start.replace("t", rows.lo), bet.phase, None)
+    return is_ahead(read, bet.start, bet.phase, rows)
+
+
 def _rows_counted(bet: Bet, read: Read) -> list[Rows | None]:
-    if read.per_row or bet.rows is None or bet.rows.lo.has("@"):
+    if bet.rows is not None and bet.rows.lo.has("@"):  # A block may lose its first row before it is counted.
+        return [rows for rows in bet.totals if rows is not None and rows.lo.has("@")] or [bet.rows]
+    if read.per_row or bet.rows is None:
         return [bet.rows]
     return [rows for rows in bet.totals if rows is not None and not rows.floating and not rows.lo.has("@")] or [bet.rows]
 
@@ -124,6 +135,8 @@ def _severity(bet: Bet, read: Read) -> str:
     assert read.cause is not None
     if read.cause.weak and (bet.orphan or bet.role == "split"):
         return "possible"
+    if bet.role == "forecast" and bet.rows is not None and 0 < bet.rows.hi.weight("N") < 1:
+        return "possible"  # Validation inside the training rows: the test is still to come.
     if read.tag == "gap" and not read.per_row and not read.at.has("@"):
         return "medium" if bet.role == "product" else "possible"
     return "medium" if read.cause.weak or bet.role == "split" or bet.minor else "high"
@@ -137,5 +150,8 @@ def _unchecked_choices(run: Run) -> list[Leak]:
             continue
         later = [bet for bet in run.bets[choice.bets_before :] if bet.role in ("product", "order") and bet.site not in run.sweeps]
         severity = "possible" if later or choice.orphan else "medium"
+        if choice.cause.rule == "LA14":  # The last rows may be a validation set, with the test still to come.
+            tested = wording.is_test(wording.names_in(choice.cause.site.node))
+            severity = "medium" if tested or severity == "medium" else "possible"
         leaks.append(Leak(choice.cause.rule, severity, choice.cause.site, "", choice.read, choice.cause.site))
     return leaks

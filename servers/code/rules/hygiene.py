@@ -10,8 +10,10 @@ from holdwater.servers.code.engine.project import Source
 from holdwater.servers.code.engine.state import Leak
 
 AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
+ANY_DATE = re.compile(r"(end_|start_|target_|analysis_)?date")
+LATEST_ONLY = re.compile(r"(fast_)?info|(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt)|news")
 FETCHES = re.compile(r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)")
-LOGS = re.compile(r"print|debug|info|warning|error|log|strptime|isinstance")
+LOGS = re.compile(r"print|debug|info|warning|error|log|isinstance")
 LLM_PACKAGES = re.compile(
     r"(openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain_(openai|anthropic"
     r"|google_genai|ollama)|langchain\.(llms|chat_models)|google\.(generativeai|genai)|vertexai|pydantic_ai|dspy)\b"
@@ -26,24 +28,43 @@ ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
 
 def ignored_dates(source: Source) -> list[Leak]:
     """A function that is asked for data as of a date, fetches some, and never lets the date bear on it."""
-    if not AS_OF.search(source.text):
+    if not AS_OF.search(source.text) and "Ticker(" not in source.text:
         return []
     leaks = []
     for node in ast.walk(source.tree):
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
-        dates = [arg.arg for arg in (*node.args.args, *node.args.kwonlyargs) if AS_OF.fullmatch(arg.arg)]
+        names = [arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)]
+        dates = [name for name in names if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
         body = [part for statement in node.body for part in ast.walk(statement)] if dates else []
-        calls = [part for part in body if isinstance(part, ast.Call)]
-        fetches = [call for call in calls if _fetches(call)]
-        said = {id(part) for call in calls if LOGS.fullmatch(_name(call)) for part in ast.walk(call)}
-        said |= {id(part) for each in body if isinstance(each, ast.Return) and isinstance(each.value, ast.JoinedStr) for part in ast.walk(each)}
-        used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in said}
-        others = [arg.arg for arg in node.args.args if re.search("date|start|end|time", arg.arg) and arg.arg in used]
-        if fetches and not used & {*dates, "locals"} and not others:
+        fetches: list[ast.AST] = [p for p in body if isinstance(p, ast.Attribute) and LATEST_ONLY.fullmatch(p.attr) and "Ticker(" in source.text and not _is_logger(p)]
+        if any(map(AS_OF.fullmatch, dates)):
+            fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
+        echoed = {id(part) for each in body if _only_says(each) for part in ast.walk(each)}
+        used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in echoed}
+        if fetches and not any(name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used):
             words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
             leaks.append(Leak("LA15", "medium", Site(source.path, fetches[0]), words, None, Site(source.path, node)))
     return leaks
+
+
+def _is_logger(node: ast.Attribute) -> bool:
+    return "log" in ast.unparse(node.value).lower()
+
+
+def _only_says(node: ast.AST) -> bool:
+    """A log line, a sentence or a label on the reply: it repeats the date and selects nothing by it."""
+    if isinstance(node, ast.JoinedStr):
+        words = "".join(str(part.value) for part in node.values if isinstance(part, ast.Constant))
+        return " " in words and not re.search(r"(?i)select |where |[<=>]|before|until|from ", words)
+    if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
+        return not any(isinstance(part, ast.Compare | ast.Slice) or _passes_date(part) for part in ast.walk(node))
+    return isinstance(node, ast.Call) and bool(LOGS.fullmatch(_name(node)))
+
+
+def _passes_date(node: ast.AST) -> bool:
+    given = [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
+    return any(isinstance(each, ast.Name) and re.search("date|as_?of|time", each.id) for each in given)
 
 
 def _name(call: ast.Call) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from holdwater.servers.code.domain.flow import as_data, is_series
 from holdwater.servers.code.domain.kinds import Change, Outcome
 from holdwater.servers.code.domain.linear import ROW, Lin
-from holdwater.servers.code.domain.timing import BAR, CLOSE, UNFOLLOWED, VOLUME, Read, Rows, Site
+from holdwater.servers.code.domain.timing import BAR, CLOSE, UNFOLLOWED, VOLUME, Read, Rows, Site, parting
 from holdwater.servers.code.domain.values import TIMED, Data, Frame
 from holdwater.servers.code.engine.state import Leak, Run
 from holdwater.servers.code.operations.betting import place
-from holdwater.servers.code.rules.wording import MARKET
+from holdwater.servers.code.rules import wording
 
 DESCRIPTIVE = ("OLS", "WLS", "ols", "LinearRegression", "GLS", "RLM")
 
@@ -18,7 +18,7 @@ def is_market_data(run: Run, data: Data) -> bool:
     """Rows in time order. Shuffling a table of flowers is no leak."""
     if data.flags & TIMED or any(read.source in (BAR, VOLUME) for read in data.reads):
         return True
-    return len(MARKET.findall(run.project.source(run.scope.file).text)) > 1
+    return run.project.source(run.scope.file).is_about_markets
 
 
 def _interval(label: Data) -> Change | None:
@@ -53,7 +53,8 @@ def check_inputs(run: Run, features: Data, label: Data, site: Site) -> None:
             if cause.rule == "LA01" and (cause.site in label_sites or label_sites):
                 text = f"{cause.text}, and the result is among a model's inputs"
                 read = read._replace(cause=cause._replace(rule="LA10", text=text))
-            run.leaks.append(Leak(read.rule, "medium" if cause.weak else "high", cause.site, "", read, site))
+            blamed = parting(read, label.reads) or (site if cause.site in label_sites else cause.site)
+            run.leaks.append(Leak(read.rule, "medium" if cause.weak else "high", blamed, "", read, site))
         elif not read.per_row and _is_beyond(read, features.rows) and is_market_data(run, features):
             run.leaks.append(Leak(cause.rule, "medium" if cause.weak else "high", cause.site, "", read, site))
 
@@ -69,9 +70,12 @@ def check_forecast(run: Run, forecast: Data, inputs: Data, trained: tuple[Data, 
     """A forecast for held-out rows must not rest on them."""
     rows = forecast.rows
     walking = any(read.at.has("@") for read in inputs.reads) and rows is None
-    held_out = rows is not None and (rows.shuffled is not None or rows.lo.has("ND@") or rows.lo.exceeds(60))
+    held_out = rows is not None and (rows.shuffled is not None or rows.lo.has("ND@") or rows.lo.exceeds(60) or wording.is_test(rows.origin))
     if not (held_out or walking) or not is_market_data(run, forecast):
         return
+    fitted_on = trained[0].rows if trained is not None else None
+    if rows is not None and rows.lo.weight("N") >= 1 and (fitted_on is None or fitted_on.reaches_end or fitted_on.floating):
+        return  # The last few rows, to forecast what comes after the sample.
     start = _window_end(inputs)
     if walking:
         start = max((read.at for read in inputs.reads if read.at.has("@") and not read.cause), key=lambda at: at.const, default=start)

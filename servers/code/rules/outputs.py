@@ -11,6 +11,7 @@ from holdwater.servers.code.domain.linear import ROW, Lin
 from holdwater.servers.code.domain.timing import BAR, UNFOLLOWED, VOLUME, Read, Site
 from holdwater.servers.code.domain.values import SCORE, STANCE, TIMED, Data, Frame, Instance, Map, Seq, Value
 from holdwater.servers.code.engine.state import Leak, Run
+from holdwater.servers.code.operations.storing import flattened
 from holdwater.servers.code.rules import wording
 from holdwater.servers.code.rules.learning import is_market_data
 
@@ -53,7 +54,8 @@ def _is_label(data: Data, read: Read, name: str, function: str) -> bool:
     if wording.is_outcome(name) or wording.is_outcome(function) or (len(names) > 1 and wording.is_outcome(names[1])):
         return True
     if read.rule not in ("LA01", "LA13"):
-        return any(map(wording.is_outcome, names)) and not decides
+        earned = isinstance(data.kind, Change) and (data.kind.earned or read.rule == "LA12")
+        return earned or (any(map(wording.is_outcome, names)) and not decides)
     change = data.kind.of if isinstance(data.kind, Outcome) else data.kind
     forward = isinstance(change, Change) and (change.start is None or (change.start - ROW).sign() in (0, 1) or change.earned)
     moved_price = isinstance(data.kind, Price) and bool(name) and wording.is_decision(name) or isinstance(data.kind, Change)
@@ -64,40 +66,69 @@ def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str
     cause = read.cause
     assert cause is not None
     decides = bool(data.flags & STANCE) and (wording.is_decision(name) or wording.is_decision(function))
-    meant = decides or any(wording.is_indicator(each) or wording.is_decision(each) for each in (name, function))
+    owner = run.orphan.owner.node.name if run.orphan and run.orphan.owner else ""
+    meant = decides or wording.is_decision(f"{name} {function}") or wording.is_indicator(f"{name} {function} {owner}")
     priced = any(each.source in (BAR, VOLUME) for each in data.reads)
     if read.per_row:
-        if not read.leads or not (priced or is_market_data(run, data.flagged(0, TIMED))):
+        if not read.leads or not (priced or cause.rule == "LA15" or is_market_data(run, data.flagged(0, TIMED))):
             return None
         if cause.weak:
-            return "medium" if decides else "possible"
-        return "high" if decides else "medium"
+            return "medium" if meant and cause.tag != "leading" else "possible"
+        return "high" if decides else "medium" if priced or meant or cause.rule != "LA03" else "possible"
     if read.at.weight("N") < 1 or cause.tag in ("wrap", "final") or data.flags & SCORE or cause.rule == "SB01":
         return None
     if cause.rule == "LA02":
         return "medium" if priced or (meant and is_market_data(run, data)) else None
-    if not (priced or data.flags & TIMED):
+    if not is_market_data(run, data):
         return None
-    return "medium" if meant and not cause.weak and (priced or decides) else "possible"
+    return "medium" if meant and not cause.weak else "possible"
 
 
-def check_outputs(run: Run, root: Site, function: str, outputs: list[tuple[str, Value]], now: Lin | None, *, script: bool = False, traded: bool = False) -> None:
+def check_outputs(
+    run: Run,
+    root: Site,
+    function: str,
+    outputs: list[tuple[str, Value]],
+    now: Lin | None,
+    *,
+    script: bool = False,
+    traded: bool = False,
+    inner: bool = False,
+) -> None:
     """`now` is the bar that the function was asked about, if it takes one."""
-    if wording.is_chart(function) or wording.is_analysis(function):
+    module = root.file.rpartition("/")[2].rpartition(".")[0]
+    for_looking = wording.is_for_looking(function) or (wording.is_for_looking(module) and not wording.is_decision(function))
+    if for_looking and not traded:
         return
-    for label, value in outputs:
-        for name, data in _parts(label, value):
-            for read in data.reads:
-                if read.cause is None or read.rule == UNFOLLOWED or wording.is_chart(name):
-                    continue
-                if data.rows is None and now is not None and data.flags & STANCE and read.at.cursors() == now.cursors():
-                    read = read.moved(read.at - now + ROW)
-                elif data.rows is None or (data.rows.floating and read.rule == "LA13"):
-                    continue
-                severity = _severity(run, data, read, name, function)
-                if traded:
-                    severity = severity and ("medium" if read.cause and read.cause.weak else "high")
-                elif script and severity and not (wording.is_decision(name) and data.flags & STANCE):
-                    severity = "possible"  # A script's loose variables may be there only to be looked at.
-                if severity and read.cause and (traded or not _is_label(data, read, name, function)):
-                    run.leaks.append(Leak(read.rule, severity, read.cause.site, "", read, root, root=root))
+    for name, data in (part for label, value in outputs for part in _parts(label, value)):
+        for read in data.reads:
+            cause = read.cause
+            if cause is None or cause.rule == UNFOLLOWED or wording.is_chart(name) or (inner and not read.per_row):
+                continue
+            if data.rows is None and now is not None and data.flags & STANCE and read.at.cursors() == now.cursors():
+                read = read.moved(read.at - now + ROW)
+            elif data.rows is None or (data.rows.floating and read.rule in ("LA13", "LA09")):
+                continue
+            severity = _severity(run, data, read, name, function)
+            if severity is None:
+                continue
+            if traded:
+                severity = "medium" if cause.weak else "high"
+            elif _is_label(data, read, name, function):
+                run.excused.add(cause.site)
+                continue
+            elif script and not (wording.is_decision(name) and data.flags & STANCE):
+                severity = "possible"  # A script's loose variables may be there only to be looked at.
+            excusable = inner or severity != "high"
+            run.leaks.append(Leak(read.rule, severity, cause.site, "", read, root, root=root, excusable=excusable))
+
+
+def check_observation(run: Run, root: Site, observation: Value, now: Lin) -> None:
+    for _, data in _parts("", observation):
+        if not is_market_data(run, data):
+            continue
+        for read in flattened(data).reads:
+            ahead = read.at.weight("N") >= 1 if not read.at.has("@") else read.at.exceeds(now)
+            if ahead and read.cause is not None and read.rule != UNFOLLOWED and read.tag not in ("wrap", "last", "final"):
+                severity = "possible" if read.cause.weak else "medium"
+                run.leaks.append(Leak(read.rule, severity, read.cause.site, "", read, root, root=root))

@@ -18,9 +18,11 @@ _OUTCOME = re.compile(
     r"|barrier|^mfe|^mae$|excursion|realized|realised|payoff|oracle|hindsight|supervised|^after|^post|markout|^pnl"
     r"|^exit$|^fill$|^exec|标签|未来|目标"
 )
+_AIMS = re.compile(r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)")
 _ANALYSIS = re.compile(
     r"^test|eval|metric|report|analy[sz]|summar|^stat(s|istics)?$|diagnos|valid|^check|verif|audit|leak|^ic$|decay|study"
-    r"|attribution|tear|perf|drawdown|simulat|synthetic|^mock|^fake|^demo|^example|^repair|^clean|outlier|quality|correl"
+    r"|attribution|tear|perf|drawdown|simulat|synth|^mock|^fake|^demo|^example|^repair|^clean|outlier|quality|correl"
+    r"|shrink|^ledoit|^cov|^profit"
 )
 _DECISION = re.compile(
     r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^stance|^holding"
@@ -30,7 +32,7 @@ _INDICATOR = re.compile(r"indicator|^feat|factor|^alpha|regime|^score|^trend|piv
 _PROFIT = re.compile(r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益")
 _FILL = re.compile(r"^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
 MARKET = re.compile(
-    r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+)\b|收盘",
+    r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+|prices|trades|volatility|crypto|btc|forex)\b|收盘",
     re.IGNORECASE,
 )
 
@@ -49,11 +51,24 @@ def is_chart(name: str) -> bool:
 
 
 def is_outcome(name: str) -> bool:
-    return _says(_OUTCOME, name)
+    return _says(_OUTCOME, _AIMS.sub("", name))
 
 
-def is_analysis(name: str) -> bool:
-    return _says(_ANALYSIS, name)
+def is_for_looking(name: str) -> bool:
+    """Charts, reports, tests and made-up data, which may use hindsight."""
+    return is_chart(name) or _says(_ANALYSIS, name)
+
+
+def is_backtest(text: str) -> bool:
+    return bool(re.search(r"(?i)back_?test|sharpe|cumprod|equity.curve", text))
+
+
+def is_repetition(name: str) -> bool:
+    return not name.strip("_") or _says(re.compile(r"^(cost|fee|bps|slip|commission|seed|epoch|year|fold|sim|boot|perm)"), name)
+
+
+def is_test(name: str) -> bool:
+    return bool({"test", "holdout", "oos"} & set(_words(name)))
 
 
 def is_decision(name: str) -> bool:
@@ -83,5 +98,5 @@ def speaks_of_trading(role: str, statement: ast.AST, function: str) -> bool:
         return False
     names = names_in(statement)
     if role == "fill":
-        return _says(_FILL, names)
+        return _says(_FILL, f"{names} {function}")
     return _says(_PROFIT, names) or _says(_PROFIT, function) or (is_decision(names) and bool(re.search(r"ret", names, re.IGNORECASE)))
