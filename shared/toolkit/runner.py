@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic
 
 from holdwater.shared.errors import HoldwaterError, InputError, ToolCrashError
+from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult
 from holdwater.shared.schemas.evidence import Evidence, FileRef
 from holdwater.shared.text import one_line
@@ -91,7 +92,8 @@ def require_leave_to_run_code(argument: str) -> None:
 def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
     args = validate(tool.args, arguments)
     result = _run_and_record(tool, args, answer)
-    if (lang := getattr(args, "lang", "en")) == "en":
+    lang: Lang = getattr(args, "lang", "en")
+    if lang == "en":
         return result
     from holdwater.shared.i18n.results import localise
 

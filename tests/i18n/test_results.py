@@ -6,8 +6,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from mcp import Client
 
 import holdwater
+from holdwater.server import create_server
 from holdwater.shared.i18n.results import LINES, PROSE, localise
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.toolkit.paging import fit
@@ -174,6 +176,14 @@ def test_markdown_and_paging_follow_the_language():
     assert "page=2" in markdown
     assert not ENGLISH.search(markdown)
     assert not re.search("^### [A-Z]", markdown, re.MULTILINE)
+
+
+async def test_an_mcp_client_gets_chinese_in_both_forms():
+    async with Client(create_server("time")) as client:
+        reply = await client.call_tool("track_record", {"start": "2025-01", "end": "2025-12", "lang": "zh"})
+    assert reply.structured_content["verdict"] == "underpowered"
+    assert "已有 12 个月" in reply.structured_content["summary"]
+    assert reply.structured_content["summary"] in reply.content[0].text
 
 
 def test_what_stays_in_english_is_owned_up_to():
