@@ -145,7 +145,7 @@ def _summary(audit: Audit) -> str:
         "red_flags": "This result does not hold water.",
         "incomplete": "The audit is not finished, so nothing is cleared.",
         "inconclusive": "The evidence is complete but does not settle it.",
-        "no_red_flags": f"Every required check passed, at {counted(audit.trials.count or 0, 'trial')} or more.",
+        "no_red_flags": f"Every required check passed, on a count of {counted(audit.trials.count or 0, 'trial')}.",
     }
     return " ".join([opening[audit.verdict], *sentences])
 
