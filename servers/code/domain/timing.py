@@ -81,12 +81,15 @@ class Read(NamedTuple):
 
     @property
     def per_row(self) -> bool:
-        return self.at.has("t")
+        terms = self.at.terms  # sorted, and `t` comes last but for distances that vary
+        return bool(terms) and (terms[-1][0] == "t" or (terms[-1][0][0] == "~" and self.at.has("t")))
 
     @property
     def leads(self) -> bool:
         """Reads a later row than its own."""
-        return self.at.has("t") and (self.at - ROW).sign() == 1
+        if self.at.terms == ROW.terms:
+            return self.at.const > 0
+        return self.per_row and (self.at - ROW).sign() == 1
 
     @property
     def rule(self) -> str:

@@ -9,6 +9,9 @@ from holdwater.servers.code.domain.flow import as_data, combine, join_all
 from holdwater.servers.code.domain.timing import Site
 from holdwater.servers.code.domain.values import (
     NONE,
+    OPAQUE,
+    STANCE,
+    TIMED,
     UNKNOWN,
     Class,
     Const,
@@ -63,7 +66,10 @@ def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: di
 
 def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     definition = function.node
-    run.called.add(Site(function.scope.file, definition))
+    site = Site(function.scope.file, definition)
+    if run.orphan is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs)):
+        return plain
+    run.called.add(site)
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
     if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.orphan else MAX_DEPTH):
         call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
@@ -89,6 +95,20 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     if run.orphan is not None and run.stack and isinstance(result, Data | Frame) and function.name[:1].isalpha():
         run.handed_on.append((function, result))
     return result
+
+
+def _plain_result(run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value]) -> Value | None:
+    """A stand-in for a call that need not be followed: the function is in another file, where it is followed in its own
+    right, and nothing in it or in what it is given has to do with time."""
+    if site.file == run.stack[0].function.scope.file if run.stack[0].function else True:
+        return None
+    if run.project.source(site.file).may_move_time(function.node):
+        return None
+    operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
+    if any(data.kind and not data.flags & OPAQUE or data.flags & (TIMED | STANCE) for data in operands):
+        return None
+    first = next((value for value in args if isinstance(value, Data | Frame)), None)
+    return first or opaque(function.name)
 
 
 def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:

@@ -24,7 +24,8 @@ from holdwater.servers.code.rules.outputs import check_observation, check_output
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 FILE_STEPS = 2_500_000
-ANNOUNCED = re.compile(r"(?i)ann_?date|announce|filing_?date|pub(lish|lication)?_?date|disclos|\brdq\b")
+ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
+PUNCTUATION = str.maketrans(dict.fromkeys("()[]{}.,:=@*+-/<>", " "))
 BAR_INDEX = re.compile(r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)")
 TABLE_NAME = re.compile(r"df|data|dataframe|prices?|close|high|low|open_?|volume|bars|ohlcv?|series|returns|X|y")
 FREQTRADE_STEPS = ("populate_indicators", "populate_entry_trend", "populate_buy_trend", "populate_exit_trend", "populate_sell_trend")
@@ -58,7 +59,7 @@ def follow(project: Project, path: str) -> Followed:
     entries.uncalled()
     leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
     leaks = [leak for leak in leaks if not leak.excusable or leak.site not in run.excused]
-    if not ANNOUNCED.search(source.text):  # Without one, `end_date` may be any date.
+    if not source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
         leaks = [leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)]
     profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
     if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
@@ -67,7 +68,7 @@ def follow(project: Project, path: str) -> Followed:
 
 
 def _mentions_costs(run: Run) -> bool:
-    return any(re.search(r"(?i)commission|slippage|fee|cost", run.project.source(path).text) for path in run.modules)
+    return any(run.project.source(path).mentions("commission", "slippage", "fee", "cost") for path in run.modules)
 
 
 class _Entries:
@@ -75,7 +76,7 @@ class _Entries:
         self.run, self.source = run, source
         self.top = run.scope
         self.steps_left = FILE_STEPS
-        self.mentions = Counter(re.findall(r"\w+", source.text))
+        self.mentions = Counter(source.text.translate(PUNCTUATION).split())
 
     def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""

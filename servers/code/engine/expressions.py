@@ -30,8 +30,8 @@ from holdwater.servers.code.domain.values import (
 from holdwater.servers.code.engine import calls
 from holdwater.servers.code.engine.branches import CONTINUE, NORMAL, arm_of, guard_for, is_object, truth
 from holdwater.servers.code.engine.iteration import Bars, Items, iterate
-from holdwater.servers.code.engine.loops import is_sampled, repeat
-from holdwater.servers.code.engine.names import bind, lookup
+from holdwater.servers.code.engine.loops import as_settings, is_sampled, repeat
+from holdwater.servers.code.engine.names import Imported, bind, lookup
 from holdwater.servers.code.engine.state import OutOfBudgetError, Run
 from holdwater.servers.code.engine.targets import assign
 from holdwater.servers.code.libraries import containers, dispatch
@@ -57,6 +57,11 @@ def evaluate(run: Run, node: ast.expr) -> Value:
     run.steps -= 1
     if run.steps < 0:
         raise OutOfBudgetError
+    if type(node) is ast.Name:  # Half of all expressions, and mostly local.
+        found = run.scope.names.get(node.id)
+        return found if found is not None and type(found) is not Imported else lookup(run, node.id)
+    if type(node) is ast.Constant:
+        return Const(node.value)
     return _HANDLERS[type(node)](run, node)
 
 
@@ -253,7 +258,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
                 containers.set_item(run, made, key, element, run.site(node), timed=len(run.loops) > loops)
             return NORMAL
         clause = node.generators[depth]
-        iteration = iterate(run, evaluate(run, clause.iter), run.site(node))
+        iteration = as_settings(iterate(run, evaluate(run, clause.iter), run.site(node)), clause, node)
         if isinstance(iteration, Items) and (not iteration.exact or is_sampled(iteration, run)):
             known = iteration.count or (len(iteration.values) if iteration.exact else None)
             loosen(known if len(node.generators) == 1 and not clause.ifs else None)
@@ -326,8 +331,6 @@ def _binary(run: Run, node: ast.BinOp) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Run, Any], Value]] = {
-    ast.Constant: lambda run, node: Const(node.value),
-    ast.Name: lambda run, node: lookup(run, node.id),
     ast.Attribute: lambda run, node: calls.attribute(run, evaluate(run, node.value), node.attr, node),
     ast.Subscript: lambda run, node: dispatch.get_item(run, evaluate(run, node.value), evaluate(run, node.slice), node),
     ast.Slice: lambda run, node: Slice(_optional(run, node.lower), _optional(run, node.upper), _optional(run, node.step)),

@@ -18,7 +18,7 @@ from holdwater.servers.code.rules import wording
 
 MAX_NAMED_ITEMS = 80
 MAX_VARIANTS_FOLLOWED = 24
-UNCOUNTED = -1
+MAX_SETTINGS = 400
 
 
 def repeat(run: Run, iteration: Iteration, body: Callable[[Value], int]) -> int:
@@ -47,7 +47,7 @@ def is_sampled(items: Items, run: Run) -> bool:
     count = len(items.values)
     if all(isinstance(value, Const) and isinstance(value.value, str) for value in items.values):
         return count > MAX_NAMED_ITEMS
-    return count > 2 and (count > MAX_UNROLLED or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
+    return count > 2 and (count > MAX_UNROLLED or run.repeats > 2 or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
 
 
 def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
@@ -76,10 +76,8 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
     k = run.fresh("@")
     loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
     outer, depth, tick = run.variants, len(run.guards), run.tick
-    most = (3, 2, 1)[min(len(run.loops), 2)]
+    most = (3, 2, 1)[min(len(run.loops) + (run.repeats > 1), 2)]
     run.loops.append(loop)
-    if bars.count and bars.count <= 500 and bars.first != ZERO and len(run.loops) == 1 and not _only_repeats(run.statement):
-        run.variants = outer * bars.count
     try:
         for number in range(most):
             position = k + bars.step * number
@@ -163,3 +161,15 @@ def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
         return NORMAL
 
     _over_bars(run, bars, body)
+
+
+def as_settings(iteration: Iteration, loop: ast.For | ast.comprehension, body: ast.AST) -> Iteration:
+    """A range of fixed numbers that never index anything is a list of settings, however long."""
+    if not isinstance(iteration, Bars) or not iteration.count or iteration.count > MAX_SETTINGS or iteration.first == ZERO:
+        return iteration
+    counter = wording.names_in(loop.target)
+    slices = (node.slice for node in ast.walk(body) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load))
+    if any(counter in wording.names_in(each).split() for each in slices):
+        return iteration
+    ends = (iteration.first, iteration.first + iteration.step * (iteration.count - 1))
+    return Items(tuple(Const(int(end.const)) for end in ends), False, iteration.count)

@@ -16,6 +16,11 @@ from holdwater.servers.code.rules.wording import MARKET
 
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
+_TIME_WORDS = (
+    "shift", "roll", "diff(", "pct_change", "fill(", "fillna", "interpolate", "resample", "asof", "reindex",
+    "fit_transform", "filt", "extrema", "peaks", "iloc", "train_test", "convolve", "gradient", "+ 1]", "+1]", "read_",
+    "download", "close", "Close",
+)  # fmt: skip
 _MAGIC = re.compile(r"^(\s*)(?:[%!?].*|[\w.]+\?\??\s*|([\w, ]+=)\s*[%!].*)$")
 _TIMED_LINE = re.compile(r"^(\s*)%time(?:it)?\s+(?:-\w+\s*\d*\s+)*")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%timeit", "%%writefile", "%%px")
@@ -34,6 +39,7 @@ class Source:
     text: str
     cells: list[tuple[int, int]] = field(default_factory=list)  # first line, and number among all cells
     broken: list[str] = field(default_factory=list)
+    movers: dict[ast.AST, bool] = field(default_factory=dict)
     split: list[str] = field(default_factory=list)
 
     def place(self, line: int) -> tuple[int | None, int]:
@@ -44,8 +50,24 @@ class Source:
         return None, line
 
     @cached_property
+    def lowered(self) -> str:
+        return self.text.lower()
+
+    def mentions(self, *words: str) -> bool:
+        """A quick look for lower-case text, which spares most files a slower search."""
+        return any(word in self.lowered for word in words)
+
+    @cached_property
     def is_about_markets(self) -> bool:
         return len(list(islice(MARKET.finditer(self.text), 2))) > 1
+
+    def may_move_time(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
+        if node not in self.movers:
+            documented = not isinstance(node, ast.Lambda) and ast.get_docstring(node, clean=False)
+            first = node.body[0].end_lineno if documented and isinstance(node.body, list) else node.lineno - 1
+            code = "\n".join(self.lines()[first : node.end_lineno])
+            self.movers[node] = any(word in code for word in _TIME_WORDS)
+        return self.movers[node]
 
     def lines(self) -> list[str]:
         self.split = self.split or self.text.split("\n")

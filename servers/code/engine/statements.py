@@ -23,7 +23,7 @@ from holdwater.servers.code.engine.branches import (
 )
 from holdwater.servers.code.engine.expressions import OPERATORS, evaluate
 from holdwater.servers.code.engine.iteration import Items, iterate
-from holdwater.servers.code.engine.loops import counted_from, repeat, while_counter
+from holdwater.servers.code.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.engine.names import bind, import_from, import_names, lookup
 from holdwater.servers.code.engine.state import ABSENT, Run
 from holdwater.servers.code.engine.targets import assign
@@ -82,6 +82,8 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
 
 
 def _if(run: Run, node: ast.If) -> int:
+    if isinstance(node.body[-1], ast.Raise) and len(node.body) == 1 and not _binds(node.test):
+        return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
     test = evaluate(run, node.test)
     known = truth(test)
     if known is not None:
@@ -90,6 +92,10 @@ def _if(run: Run, node: ast.If) -> int:
     guard = guard_for(run, test, node.test)
     arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]
     return _alternatives(run, [(node.body, arms[0]), (node.orelse, arms[1])])
+
+
+def _binds(test: ast.expr) -> bool:
+    return any(isinstance(part, ast.NamedExpr) for part in (test, *ast.iter_child_nodes(test)))
 
 
 def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
@@ -122,7 +128,7 @@ def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
 
 
 def _for(run: Run, node: ast.For) -> int:
-    iteration = iterate(run, evaluate(run, node.iter), run.site(node))
+    iteration = as_settings(iterate(run, evaluate(run, node.iter), run.site(node)), node, node)
 
     def body(item: Value) -> int:
         assign(run, node.target, item, guarded=False)

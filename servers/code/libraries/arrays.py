@@ -115,7 +115,7 @@ def _where(call: Call) -> Value:
 
 
 def _positions(mask: Data) -> Data:
-    return mask.but(kind=mask.kind if isinstance(mask.kind, Span) else None, name="" if isinstance(mask.kind, Span) else "positions").flagged(ARRAY)
+    return mask.but(kind=mask.kind if isinstance(mask.kind, Span) else None, name="" if isinstance(mask.kind, Span) else "positions", lin=None).flagged(ARRAY)
 
 
 @function(ARRAY_PACKAGES, "nonzero flatnonzero argwhere")

@@ -182,7 +182,8 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
             return depend(timeline, reads)
         if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:
             return to_dates(as_data(timeline), Rows()).but(rows=None)
-        return subscript(run, timeline, key, site, "iloc")
+        found = subscript(run, timeline, key, site, "iloc")
+        return Seq({"items": (), "timeline": found}) if isinstance(found, Frame) and found.rows is not None else found
     if isinstance(owner, Map):
         plain = key_of(key)
         if plain in owner.entries:

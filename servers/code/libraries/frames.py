@@ -52,7 +52,8 @@ from holdwater.servers.code.engine.iteration import Bars, Items, column_names, l
 from holdwater.servers.code.engine.state import ABSENT, Call, Run
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, method, package, short_name
-from holdwater.servers.code.operations.motion import reduce
+from holdwater.servers.code.operations.arithmetic import survivors
+from holdwater.servers.code.operations.motion import reduce, unwrapped
 from holdwater.servers.code.operations.selecting import (
     best_of,
     columns,
@@ -243,7 +244,7 @@ def _drop(table: Table, call: Call) -> Value:
     names = call.arg(None, "columns")
     first = Seq.of(call.args) if len(call.args) > 1 and all(map(text, call.args)) else call.arg(0, "labels", "index")
     labels = as_data(first)
-    if names is None and (constant(call.arg(1, "axis")) in (1, "columns") or any(names_in(first) or ())) and not is_series(labels):
+    if names is None and (constant(call.arg(1, "axis")) in (1, "columns") or any(names_in(first) or ())):
         names = first
     if names is None:
         if labels.rows is None or table.rows is None:
@@ -379,8 +380,12 @@ def _stack(table: Table, call: Call) -> Value:
 @method("dropna drop_nulls drop_nans drop_duplicates")
 def _dropna(table: Table, call: Call) -> Value:
     rows = table.rows
+    if rows is None and any(read.tag == "last" for read in as_data(table).reads):
+        return as_data(table).flagged(PICKED)
     if rows is None or rows.scope == "cross":
         return table
+    if any(role_of(name) == "exit" for name in names_in(call.arg(None, "subset")) or ()):
+        return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
     if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
         if text(call.arg(None, "how")) == "all":
             return with_rows(table, rows)
@@ -395,7 +400,7 @@ def _dropna(table: Table, call: Call) -> Value:
     picked = rows.picked
     if isinstance(table, Data) and table.flags & GAPPY:
         picked = merge(picked, tuple(read for read in table.reads if read.cause and read.rule != "LA01"))
-    return with_rows(table, rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked))
+    return with_rows(map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked))
 
 
 @method("head tail limit first last")

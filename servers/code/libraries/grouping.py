@@ -5,14 +5,25 @@ from __future__ import annotations
 import re
 
 from holdwater.servers.code.domain.columns import role_of, runs_through_time
-from holdwater.servers.code.domain.flow import as_data, column, constant, depend, key_of, map_columns, text, with_rows
-from holdwater.servers.code.domain.kinds import ENTITY, Change, Clock, Label
+from holdwater.servers.code.domain.flow import (
+    as_data,
+    column,
+    combine,
+    constant,
+    depend,
+    key_of,
+    map_columns,
+    text,
+    with_rows,
+)
+from holdwater.servers.code.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
 from holdwater.servers.code.domain.linear import ONE, REST_OF_PERIOD, Lin
 from holdwater.servers.code.domain.timing import Cause, Rows, Site, merge
 from holdwater.servers.code.domain.values import (
     GAPPY,
     OPAQUE,
     PARTIAL,
+    STANCE,
     UNKNOWN,
     WIDE,
     Const,
@@ -32,6 +43,7 @@ from holdwater.servers.code.libraries.frames import key_columns
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, handle, handle_attribute, method
 from holdwater.servers.code.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.operations import motion
+from holdwater.servers.code.operations.betting import earn, is_own_test
 from holdwater.servers.code.operations.selecting import columns, index_of, one_row
 
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
@@ -118,8 +130,11 @@ def collapse(run: Run, group: Handle, data: Data, how: str, call: Call) -> Data:
     if rows is None:
         return data
     if how in ("size", "len"):
-        data = Data(rows=rows)
+        data = Data((), rows, PRESENCE if kind == "series" else None)
     if kind in ("cross", "unknown"):
+        buckets = [key for key in group.state["keys"] if key.flags & STANCE and not is_own_test(key, data)]
+        if buckets and isinstance(data.kind, Change) and not data.kind.earned and how == "mean":
+            data = earn(run, combine(buckets), data, rows, call.site)
         return across(data, how, call).but(rows=rows._replace(picked=(), scope=""))
     if kind == "period":
         slow = rows._replace(grain=group.state["grain"], early=group.state["early"], picked=(), scope="", base=0)
@@ -252,11 +267,13 @@ def _groups(run: Run, group: Handle, site: Site) -> Iteration:
         inside = scoped(table, "cross") if kind == "unknown" else with_rows(table, rows)
         return Items((Seq.of((Data(kind=ENTITY), inside)),), False, 1)
 
+    whole = Cause("LA12", site, "A figure for the whole period is used on the period's earlier bars")
+
     def item(k: Lin) -> Value:
         if kind == "cross":
             day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(WIDE))
             return Seq.of((one_row(run, index_of(table), rows.lo + k, site), day))
         first = rows.lo + k
-        return Seq.of((Data(kind=Clock("period"), lin=first), with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1))))
+        return Seq.of((Data(kind=Clock("period"), lin=first), with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1, overrun=whole))))
 
     return Bars(item, rows.lo, rows.hi, ONE if kind == "cross" else REST_OF_PERIOD + 1)

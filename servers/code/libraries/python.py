@@ -174,6 +174,8 @@ def _convert(call: Call) -> Value:
     value, name = call.arg(0) or UNKNOWN, short_name(call)
     if isinstance(value, Const) and isinstance(value.value, int | float) and math.isfinite(value.value):
         return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
+    if value is UNKNOWN and name == "int":
+        return Data(lin=call.run.fresh("$"))
     if text(value) in ("inf", "-inf", "nan"):
         return Const(float(text(value)))
     if name in ("float", "int") and isinstance(value, Data) and is_series(value) and not (value.rows and (value.rows.scope or value.rows.feed)):

@@ -362,13 +362,14 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
 @method("rank argsort arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
 def _ranked(table: Table, call: Call) -> Value:
     data = as_data(table)
+    outcome = Outcome(data.kind) if isinstance(data.kind, Change) else None
     stance = STANCE if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
     if data.rows is None:
         return data.but(kind=None).flagged(stance | PICKED)
     fixed_bins = call.name == "cut" and not isinstance(call.arg(0, "bins"), Const)
     numpy_default = call.name in ("argsort", "sort") and data.flags & WIDE and call.arg(None, "axis") is None
     if fixed_bins or numpy_default or is_across(table, call, 0 if call.name == "rank" else None):
-        return combine([data, *call.operands()]).flagged(stance)
+        return combine([data, *call.operands()], outcome).flagged(stance)
 
     def ranked(each: Data) -> Data:
         if isinstance(each.kind, Clock | Label):
@@ -378,7 +379,7 @@ def _ranked(table: Table, call: Call) -> Value:
             read._replace(cause=read.cause._replace(origin="")) if read.cause else read
             for read in motion.summarise(call.run, each, cause)
         )
-        return each.but(reads=merge(each.reads, reads), kind=None, lin=None, name="").flagged(stance)
+        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(stance)
 
     return map_columns(table, ranked)
 

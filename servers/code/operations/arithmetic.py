@@ -24,7 +24,7 @@ from holdwater.servers.code.domain.kinds import (
     Span,
     Touch,
 )
-from holdwater.servers.code.domain.linear import CALENDAR, ROW, Lin, earlier_of, later_of
+from holdwater.servers.code.domain.linear import CALENDAR, ROW, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import BAR, CLOSE, TOUCH, WITHIN, Cause, Read, Rows, Site, Step, marked, merge
 from holdwater.servers.code.domain.values import (
     GAPPY,
@@ -42,7 +42,7 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Run
-from holdwater.servers.code.operations.betting import at_fill, earn, fill_used, is_own_test
+from holdwater.servers.code.operations.betting import at_fill, earn, fill_used, is_own_test, place
 from holdwater.servers.code.operations.motion import across, consume, reduce
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
@@ -128,7 +128,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
         by = right.lin if op == "-" else -right.lin
         run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
-        return move(left, by) if left.name == "positions" else left.but(name="preceding" if op == "-" else left.name)
+        return move(left, by).but(lin=(left.lin or ZERO) - by) if left.name == "positions" else left.but(name="preceding" if op == "-" else left.name)
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
         if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
             return left if left.flags & SIZED else right
@@ -176,7 +176,11 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
             if rows is None and not isinstance(amount.kind, Price):
                 fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.bets else price)
                 return fuse([left, right], rows).flagged(0, STANCE)
-            return fuse([left, right], rows, price.kind._replace(scaled=True))
+            value = fuse([left, right], rows, price.kind._replace(scaled=True))
+            if amount.flags & STANCE:  # If these amounts are added up, they are cash paid at this price.
+                paid = place(run, "fill", site, amount.reads, price.kind.at, price.kind.phase, rows)
+                value = value.but(bets=(paid,))
+            return value
     return fuse([left, right], rows)
 
 
@@ -210,10 +214,12 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
     if isinstance(first, Price) and isinstance(second, Price) and not (_is_plain(left) or _is_plain(right)):
         change = _between(run, first, second, rows)
         if change is None:
-            return fuse([left, right], rows, first._replace(scaled=True))
+            return fuse([left, right], rows, first._replace(scaled=True) if first.phase != WITHIN else None)
         if rows is None and change.start is None:
             left, right = at_fill(run, left, site), at_fill(run, right, site)
         return fuse([left, right], rows, change).flagged(0, STANCE)
+    if isinstance(first, Outcome) and first == second:
+        return fuse([left, right], rows, first)
     if isinstance(first, Change):
         kind: Kind = first
         if op == "-":
@@ -225,7 +231,9 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
         elif not (_is_plain(right) or isinstance(second, Price) or first.earned):
             kind = None if isinstance(second, Change) else first._replace(scaled=True)
         result = fuse([left, right], rows, kind)
-        return result if op == "-" else result.but(bets=left.bets).flagged(0, STANCE & ~left.flags)
+        if op == "-":
+            return result if isinstance(second, Change) else result.but(bets=left.bets)
+        return result.but(bets=left.bets).flagged(0, STANCE & ~left.flags)
     if _is_plain(right):
         kept = first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
         return fuse([left, right], rows, kept).flagged(left.flags & QUANTITY)
@@ -253,7 +261,7 @@ def _between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change
         return None
     start, end = (second, first) if order > 0 else (first, second)
     carried = rows is None and run.loops and start.tick != run.tick
-    return Change(None if carried and run.guards else start.at, start.phase, end.at, 1 if order > 0 else -1, tick=run.tick)
+    return Change(None if carried and run.guards else start.at, start.phase, end.at, 1 if order > 0 else -1, scaled=start.scaled and rows is None, tick=run.tick)
 
 
 def _sum_kind(left: Data, right: Data) -> Kind:
@@ -300,6 +308,8 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
         lo = later_of(first.lo, second.lo) if first.lo and second.lo else first.lo or second.lo
         hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi
         return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
+    if isinstance(first, Outcome) and first == second:
+        return result.but(kind=first)
     for kind in (first, second):
         if isinstance(kind, Span) or (isinstance(kind, Clock) and type(first) is type(second)) or (isinstance(first, Label) and isinstance(second, Label)):
             return result.but(kind=kind)
@@ -326,7 +336,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
         loop.tested |= any(side.lin is not None and bool(side.lin.weight(loop.cursor)) for side in (first, second))
     for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
         if date.rows is not None and (span := _span(run, date, relation, bound)):
-            return Data((), date.rows, span, STANCE)
+            return Data(_unpublished(date, span, site), date.rows, span, STANCE)
     first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
@@ -353,6 +363,16 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             for bet in level.bets:  # A past high or low that prices are tested against is a stop, not a fill.
                 bet.cancelled |= not level.kind.scaled
     return result
+
+
+def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
+    """Looking figures up, bar by bar, by the period that they describe."""
+    clock = dates.kind
+    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.has("@t")):
+        return ()
+    words = "Figures are looked up by the period that they describe, not by the day they were published"
+    known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
+    return (Read(known, CLOSE, "").moved(known, Cause("LA15", site, words)),)
 
 
 def _same_close(read: Read, bar: Data) -> bool:
@@ -406,7 +426,8 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
         plain_test = not test.reads or (isinstance(test.kind, Touch) and bool(other.reads))
-        if (opposed or not other.reads or other.bets) and not plain_test and not is_own_test(test, own):
+        flat = not other.reads and other.lin in (None, ZERO) or other.lin is not None and other.lin.const != other.lin.const
+        if (opposed or flat or other.bets) and not plain_test and not is_own_test(test, own):
             both = fuse([own, other], rows, own.kind)
             return earn(run, test.flagged(STANCE), both, rows, site)
     result = fuse([test, first, second], rows)

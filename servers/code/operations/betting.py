@@ -114,12 +114,18 @@ def fill_used(price: Data) -> None:
             bet.totals.append(None)
 
 
+def _rests_at(guard: Guard, change: Change) -> bool:
+    """The test is a resting order being reached, and the return runs from that order's price."""
+    level = guard.kind.level if isinstance(guard.kind, Touch) else None
+    return level is not None and level.scaled and change.scaled and (level.at, level.phase) == (change.start, change.phase)
+
+
 def _booked(run: Run, returns: Data, site: Site) -> Data:
     change = returns.kind
     assert isinstance(change, Change)
     if change.start is None or change.tick != run.tick:
         return returns
-    guards = tuple(g for g in run.guards if g.direct and not g.choice and not is_own_test(g, returns))
+    guards = tuple(g for g in run.guards if g.direct and not g.choice and not is_own_test(g, returns) and not _rests_at(g, change))
     if not guards:
         return returns
     for guard in run.guards:

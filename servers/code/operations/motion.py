@@ -5,7 +5,7 @@ from __future__ import annotations
 from holdwater.servers.code.domain.flow import is_series, move
 from holdwater.servers.code.domain.kinds import MISSING, PRESENCE, Change, Clock, Kind, Label, Outcome, Price, retime
 from holdwater.servers.code.domain.linear import GAP, LAST_ROW, REST_OF_PERIOD, ROW, Lin
-from holdwater.servers.code.domain.timing import CLOSE, Cause, Read, Reads, Rows, Site, Step, latest, merge
+from holdwater.servers.code.domain.timing import CLOSE, WITHIN, Cause, Read, Reads, Rows, Site, Step, latest, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     FILLED,
@@ -23,7 +23,7 @@ from holdwater.servers.code.domain.values import (
     Data,
 )
 from holdwater.servers.code.engine.state import Run
-from holdwater.servers.code.operations.betting import bet_on_selection
+from holdwater.servers.code.operations.betting import bet_on_selection, fill_used, place
 
 
 def bars(count: Lin) -> str:
@@ -52,6 +52,8 @@ def shift(data: Data, periods: Lin, site: Site, rule: str = "LA01") -> Data:
     if isinstance(data.kind, Clock):
         return data.but(kind=data.kind._replace(lag=data.kind.lag - ahead))
     moved = move(data, ahead, cause)
+    if cause is not None and data.kind is None and not data.flags & (STANCE | QUANTITY):
+        moved = moved.but(kind=Price(ROW + ahead, scaled=True))  # Set against today's price, it makes an outcome.
     return moved.flagged(TIMED, OPAQUE)
 
 
@@ -106,6 +108,8 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
         earned = total(run, data, site)
         level = None if earned else Price(data.kind.end)
         return _timed(data, data.reads, level).but(bets=() if earned else data.bets).flagged(earned, QUANTITY)
+    if totals and isinstance(data.kind, Price):
+        fill_used(data)
     kind = Clock("cycle") if isinstance(data.kind, Clock) else None
     return _timed(data, data.reads, kind)
 
@@ -149,7 +153,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     elif rows.shuffled and cause.rule in ("LA05", "LA09"):
         blame = rows.shuffled
     elif cause.rule == "LA09" and last.has("@t"):
-        blame = rows.overrun
+        blame = rows.overrun._replace(site=cause.site) if rows.overrun and rows.overrun.rule == "LA12" else rows.overrun
     reads = []
     for read in (*data.reads, *(read for read in rows.picked if read.cause)):
         if not read.per_row:
@@ -220,6 +224,11 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
         change = data.kind
         kind = change._replace(start=data.kind.start.replace("t", rows.lo), end=change.end.replace("t", rows.hi - 1))
     bets = () if flags & SCORE else data.bets
+    if name in ("max", "min") and isinstance(data.kind, Price) and rows.overrun and run.loops:
+        # The best price of bars still to come: an excursion if it is only noted, a leak if it is traded at.
+        best = place(run, "fill", site, reads, rows.lo, WITHIN, None)
+        best.minor = True
+        kind, bets = Price(rows.hi - 1, WITHIN, run.tick), (best,)
     return Data(reads, rows if rows.scope else None, kind, flags, None, bets)
 
 
@@ -290,3 +299,9 @@ def wrapped(data: Data, site: Site, text: str) -> Data:
         return data
     cause = Cause("LA13", site, text, weak=True, tag="wrap")
     return data.but(reads=(*data.reads, Read(LAST_ROW, CLOSE, "", cause, Step(site, None)))) if data.reads else data
+
+
+def unwrapped(data: Data) -> Data:
+    """Without its first row."""
+    kept = tuple(read for read in data.reads if read.tag != "wrap")
+    return data if len(kept) == len(data.reads) else data.but(reads=kept)

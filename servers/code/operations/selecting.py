@@ -20,7 +20,7 @@ from holdwater.servers.code.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.domain.kinds import LEVEL, Change, Clock, Label, Outcome, Span
-from holdwater.servers.code.domain.linear import GAP, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.domain.linear import GAP, LAST_ROW, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
@@ -42,7 +42,7 @@ from holdwater.servers.code.domain.values import (
 from holdwater.servers.code.engine.state import Choice, Run
 from holdwater.servers.code.operations.arithmetic import date_range, survivors
 from holdwater.servers.code.operations.betting import earn, is_own_test
-from holdwater.servers.code.operations.motion import at_row, end_of, reduce, wrapped
+from holdwater.servers.code.operations.motion import at_row, end_of, reduce, unwrapped, wrapped
 from holdwater.servers.code.rules.learning import note_split
 
 Table = Data | Frame
@@ -127,7 +127,9 @@ def columns(run: Run, table: Table, key: Value, site: Site, *, by_position: bool
         return column(table, str(key_of(key)))
     if table.rows is None and table.flags & PICKED:
         return _from_ranking(run, table, key, site)
-    return depend(without_outcomes(table), _choosing(chooser, table))
+    kept = without_outcomes(table)
+    kept.flags |= PICKED if table.rows is None and chooser.reads and not chooser.flags & OPAQUE else 0
+    return depend(kept, _choosing(chooser, table))
 
 
 def _stored(table: Frame, name: str) -> Data:
@@ -341,6 +343,15 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
             return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
         if isinstance(table, Data) and isinstance(table.kind, Clock):
             return table.but(rows=picked).flagged(0, OPAQUE)
+        if picked.lo.exceeds(rows.lo):
+            table = map_columns(table, unwrapped)
+        if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
+            words = "Names are taken from the sample's last date"
+            picked = picked._replace(picked=(*picked.picked, whole_sample(site, "SB01", words)))
+        if data.name == "positions" and data.lin is not None:  # Rows at a fixed distance from those that were picked.
+            ahead = Cause("LA13", site, "This index is a later bar than the one that was picked")
+            picked = picked._replace(picked=move(data, data.lin).reads)
+            table = map_columns(table, lambda each: move(each, data.lin or ZERO, ahead))
         universe = tuple(read for read in picked.picked if read.rule == "SB01" and not read.per_row)
         return depend(with_rows(table, picked), universe)
     position = position_in(run, rows, key, how) or run.fresh("?")
@@ -377,7 +388,7 @@ def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None
     if _is_later(run, position, index):
         cause = Cause("LA13", site, "This index is a later bar than the current one")
     elif position.has("@"):
-        cause = rows.overrun
+        cause = rows.overrun._replace(site=site) if rows.overrun else None
     elif position.weight("N") >= 1:
         cause = Cause("LA09", site, "The sample's last row is used on earlier rows", True, "last", rows.origin)
     row = map_columns(table, lambda data: at_row(run, data, position, cause))

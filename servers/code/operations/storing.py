@@ -19,7 +19,7 @@ from holdwater.servers.code.domain.flow import (
     to_dates,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import Change, Clock, Span, retime
+from holdwater.servers.code.domain.kinds import Change, Clock, Outcome, Span, retime
 from holdwater.servers.code.domain.linear import ROW, ZERO, Lin
 from holdwater.servers.code.domain.timing import Cause, Rows, Site, latest, merge
 from holdwater.servers.code.domain.values import (
@@ -244,6 +244,10 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     kind = old.kind if kept or (old.kind and not new.kind) else new.kind
     if isinstance(new.kind, Change) and new.kind.earned:
         kind = new.kind
+    elif isinstance(mask.kind, Outcome) and isinstance(value, Const) and (not kept or isinstance(old.kind, Outcome)):
+        kind = mask.kind
+    elif isinstance(old.kind, Outcome) and new.reads and not isinstance(new.kind, Outcome):
+        kind = None
     blank = isinstance(value, Const) and value.value != value.value
     flags = (old.flags | new.flags & INHERITED) & ~(OPAQUE | SIZED) | (GAPPY if blank else 0)
     if old.flags & OPAQUE and not old.flags & TIMED and part is not None:
@@ -272,7 +276,10 @@ def as_record(value: Value) -> Table:
     elif isinstance(value, Seq) and value.exact:
         names = value.fields if len(value.fields) == len(value.items) > 1 else map(str, range(len(value.items)))
         parts = dict(zip(names, value.items, strict=True))
-    return Frame({name: as_data(item) for name, item in parts.items()}, None, None) if parts else as_data(value)
+    cols = {name: as_data(item) for name, item in parts.items()}
+    if sum(isinstance(data.kind, Change) for data in cols.values()) > 1:  # Beside the trade's return, an excursion.
+        cols = {name: data.but(bets=tuple(bet for bet in data.bets if not bet.minor)) for name, data in cols.items()}
+    return Frame(cols, None, None) if cols else as_data(value)
 
 
 def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None = None, *, block: bool = False) -> None:

@@ -31,7 +31,7 @@ def is_ahead(read: Read, start: Lin, phase: int, rows: Rows | None) -> bool | No
             return None
         if not own and (read.cause is None or not read.at.has("ND")):
             return None
-        if own - theirs and theirs - own:
+        if theirs - own and (own - theirs or not gap.without("@").terms):
             return None
         gap = gap.without("@")
     side = gap.sign()
@@ -42,11 +42,9 @@ def is_ahead(read: Read, start: Lin, phase: int, rows: Rows | None) -> bool | No
 
 def _is_ahead_of_rows(read: Read, gap: Lin, rows: Rows) -> bool | None:
     """One figure, against the return of each row. The first row is the worst."""
+    first = gap.replace("t", rows.lo)
     if read.cause is None:
         return None
-    if read.tag == "wrap":
-        return not rows.lo.exceeds(0) and rows.base == 0
-    first = gap.replace("t", rows.lo)
     if first.has("@"):
         if read.at.has("@"):
             return None
@@ -118,6 +116,8 @@ def judge(run: Run) -> list[Leak]:
 
 
 def _is_ahead_of(bet: Bet, read: Read, rows: Rows | None) -> bool | None:
+    if read.tag == "wrap":  # Only the first row is touched, so it is enough to leave that out of the total.
+        return rows is None or bet.rows is None or (rows.lo, rows.base) == (bet.rows.lo, bet.rows.base)
     if bet.exact and rows is not None and rows.lo.has("@") and read.at.has("@"):
         return is_ahead(read, bet.start.replace("t", rows.lo), bet.phase, None)
     return is_ahead(read, bet.start, bet.phase, rows)

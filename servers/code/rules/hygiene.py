@@ -18,17 +18,17 @@ LLM_PACKAGES = re.compile(
     r"(openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain_(openai|anthropic"
     r"|google_genai|ollama)|langchain\.(llms|chat_models)|google\.(generativeai|genai)|vertexai|pydantic_ai|dspy)\b"
 )
-LLM_HINT = re.compile(
-    r"openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain|genai|generativeai"
-    r"|vertexai|pydantic_ai|dspy|chat/completions"
-)
+LLM_HINTS = (
+    "openai", "anthropic", "litellm", "ollama", "import cohere", "mistralai", "groq", "from together", "dashscope",
+    "zhipuai", "langchain", "genai", "generative", "vertexai", "pydantic_ai", "dspy", "chat/completions", "deepseek",
+)  # fmt: skip
 LLM_URL = re.compile(r"api\.(openai|anthropic|deepseek)\.com|/chat/completions|generativelanguage\.googleapis")
 ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
 
 
 def ignored_dates(source: Source) -> list[Leak]:
     """A function that is asked for data as of a date, fetches some, and never lets the date bear on it."""
-    if not AS_OF.search(source.text) and "Ticker(" not in source.text:
+    if not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
         return []
     leaks = []
     for node in ast.walk(source.tree):
@@ -79,7 +79,7 @@ def _fetches(call: ast.Call) -> bool:
 
 def mixed_prices(source: Source) -> list[Leak]:
     """An adjusted close set against a raw open, high or low."""
-    if not ADJUSTED.search(source.text):
+    if not source.mentions("adj close", "adj_close", "adjclose", "adjusted close", "adjusted_close"):
         return []
     leaks = []
     for node in ast.walk(source.tree):
@@ -104,7 +104,7 @@ def _column(node: ast.expr) -> str:
 
 
 def language_model_use(source: Source) -> Site | None:
-    if not LLM_HINT.search(source.text) and not LLM_URL.search(source.text):
+    if not source.mentions(*LLM_HINTS):
         return None
     for node in ast.walk(source.tree):
         modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []

@@ -70,7 +70,7 @@ def check_forecast(run: Run, forecast: Data, inputs: Data, trained: tuple[Data, 
     """A forecast for held-out rows must not rest on them."""
     rows = forecast.rows
     walking = any(read.at.has("@") for read in inputs.reads) and rows is None
-    held_out = rows is not None and (rows.shuffled is not None or rows.lo.has("ND@") or rows.lo.exceeds(60) or wording.is_test(rows.origin))
+    held_out = rows is not None and (rows.shuffled is not None or rows.lo.has("ND@") or rows.lo.exceeds(60) or wording.is_test(rows.origin) or _window_end(inputs).has("ND"))
     if not (held_out or walking) or not is_market_data(run, forecast):
         return
     fitted_on = trained[0].rows if trained is not None else None
@@ -106,7 +106,7 @@ def note_split(run: Run, table: Data | Frame, held_out: Rows, site: Site, *, exp
     if not explicit and not (0 < held_out.lo.weight("N") < 1 or any(n.startswith("D(") for n, _ in held_out.lo.terms)):
         return
     data = as_data(table)
-    reads = tuple(read for read in data.reads if read.tag == "transformer")
+    reads = tuple(read for read in data.reads if read.at.weight("N") >= 1 and (read.tag == "transformer" or (read.rule == "LA09" and not read.tag)))
     if explicit and held_out.shuffled is not None and held_out.reaches_end:
         reads += (Read(held_out.hi - 1, CLOSE, "").moved(held_out.hi - 1, held_out.shuffled),)
     if reads and is_market_data(run, data):

@@ -58,8 +58,13 @@ def _is_label(data: Data, read: Read, name: str, function: str) -> bool:
         return earned or (any(map(wording.is_outcome, names)) and not decides)
     change = data.kind.of if isinstance(data.kind, Outcome) else data.kind
     forward = isinstance(change, Change) and (change.start is None or (change.start - ROW).sign() in (0, 1) or change.earned)
-    moved_price = isinstance(data.kind, Price) and bool(name) and wording.is_decision(name) or isinstance(data.kind, Change)
-    return moved_price or ((forward or any(map(wording.is_outcome, names))) and not decides)
+    if isinstance(data.kind, Change) or (isinstance(data.kind, Price) and wording.is_decision(name)):
+        return not wording.is_indicator(f"{name} {names[1:2]}") or forward  # a return, or the price of a fill
+    # A value that is wholly from later rows is a label, unless it is known as an indicator's line.
+    wholly = all(each.leads for each in data.reads if each.per_row and each.source in (BAR, VOLUME, read.source))
+    if wholly and not data.flags & STANCE and not any(map(wording.is_indicator, names)):
+        return True
+    return (forward or any(map(wording.is_outcome, names))) and not decides
 
 
 def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str | None:

@@ -28,7 +28,7 @@ _DECISION = re.compile(
     r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^stance|^holding"
     r"|^exposure|^alloc|信号|仓位"
 )
-_INDICATOR = re.compile(r"indicator|^feat|factor|^alpha|regime|^score|^trend|pivot|swing|fractal|support|resist|divergen")
+_INDICATOR = re.compile(r"indicator|^feat|factor|^alpha|regime|^score|^trend|pivot|swing|fractal|support|resist|divergen|chikou|lagging|ichimoku|senkou|^dpo|zigzag")
 _PROFIT = re.compile(r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益")
 _FILL = re.compile(r"^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
 MARKET = re.compile(
@@ -42,6 +42,7 @@ def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _SPLIT.findall(name))
 
 
+@lru_cache(maxsize=16384)
 def _says(pattern: re.Pattern[str], name: str) -> bool:
     return any(pattern.search(word) for word in _words(name))
 
