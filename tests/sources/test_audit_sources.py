@@ -148,11 +148,21 @@ def test_row_numbers_are_no_source_and_probabilities_are_rescaled():
     )
 
 
+def test_votes_tiers_and_nested_records():
+    rows = [
+        {"subject": "x", "scores": {"vote": True, "tier": "HIGH", "own": 90}},
+        {"subject": "y", "scores": {"vote": True, "tier": "low", "own": None}},
+    ]
+    result = holdwater.audit_sources(rows, models={"vote": "gpt"})
+    assert [(each.median, each.model) for each in result.sources] == [(100, "gpt"), (52.5, None), (90, None)]
+
+
 @pytest.mark.parametrize(
     ("text", "arguments", "message"),
     [
         ("subject,a,b\nx,10,120\ny,5,5\n", {}, "is not a score"),
         ("subject,a,label\nx,10,0\ny,5,1\nz,5,maybe\n", {}, "is not a label"),
+        ('{"x": {"a": 1, "b": 20}, "y": {"a": 5, "b": 9}}', {}, "one nested object"),
         ("subject,a\nx,10\nx,10\n", {}, "repeat a subject"),
         ("subject,source,score\nx,a,10\nx,a,20\n", {}, "scored twice"),
         ("subject,source,score,label\nx,a,10,1\nx,b,20,0\n", {}, "conflicts"),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdwater.servers.sources.constructs import CONSTRUCTS, construct_name
+from holdwater.servers.sources.vendors.generic import TIERS
 from holdwater.shared.errors import InputError
 from holdwater.shared.tables import Reading, Table, read_table
 from holdwater.shared.text import one_line, quote
@@ -21,6 +22,8 @@ SCORE_NAMES = ("score", "risk", "risk_score", "value")
 LABEL_NAMES = ("label", "labels", "is_bad", "bad", "is_scam", "scam", "is_fraud", "ground_truth", "truth", "outcome")
 BAD = ("1", "1.0", "true", "yes", "bad", "scam", "fraud", "rug", "rugpull", "honeypot", "malicious", "risky", "unsafe")
 GOOD = ("0", "0.0", "false", "no", "good", "safe", "legit", "legitimate", "benign", "normal", "clean", "ok")
+WORDS = {word: 100 * (word in BAD) for word in (*BAD, *GOOD) if word.isalpha()}
+WORDS |= {tier.lower(): score for tier, score in TIERS.items()}
 
 Scores = NDArray[np.float64]
 
@@ -57,6 +60,9 @@ def read_panel(
     data: Any, labels: str | None, constructs: Mapping[str, str], models: Mapping[str, str]
 ) -> tuple[Panel, Reading]:
     table = read_table(data, "table", role="context")
+    if len(table) == 1 and all("." in name for name in table.columns):
+        repair = 'Give a list with a record for each subject, as in [{"subject": "x", "goplus": 5}].'
+        raise InputError("table", "it is one nested object, which does not say which keys are the subjects", repair)
     label = table.pick_optional(labels, [(name,) for name in LABEL_NAMES], "labels")
     subject, source, score = (_first(table, names) for names in (SUBJECT_NAMES, SOURCE_NAMES, SCORE_NAMES))
     layout = (
@@ -96,9 +102,9 @@ def _wide(table: Table, subject: str | None, label: str | None) -> _Layout:
     others = {label, *(_whole_name(table, name) for name in (*SUBJECT_NAMES, *ROW_NUMBER_NAMES))}
     numeric = set(table.numeric_columns())
     candidates = [name for name in table.columns if name not in others]
-    if len(candidates) > 1 and candidates[0] in numeric and _is_row_number(table, candidates[0]):
+    if not subject and len(candidates) > 1 and candidates[0] in numeric and _is_row_number(table, candidates[0]):
         del candidates[0]
-    sources = [name for name in candidates if name in numeric or table.blank(name).all()]
+    sources = [name for name in candidates if name in numeric or _in_words(table, name) is not None]
     _check_size(len(sources), len(table))
     ignored = [name for name in table.columns if name not in (*sources, subject, label)]
     notes = [f"Not taken as sources: {one_line(', '.join(ignored), 200)}."] if ignored else []
@@ -170,7 +176,21 @@ def _check_size(sources: int, subjects: int) -> None:
         raise InputError("table", cause, f"Give up to {MOST_SOURCES} sources, as columns, and {MOST_CELLS:,} cells.")
 
 
+def _in_words(table: Table, column: str) -> Scores | None:
+    """Votes (yes is 100, no is 0) or tiers. None if the column holds anything else."""
+    filled = np.flatnonzero(~table.blank(column))
+    scores = np.full(len(table), np.nan)
+    for rows in (filled[:1], filled):  # One cell is enough to rule out a column of numbers.
+        found = [WORDS.get((text or "").lower()) for text in table.take(rows).texts(column)]
+        if None in found:
+            return None
+        scores[rows] = found
+    return scores
+
+
 def _scores(table: Table, column: str) -> Scores:
+    if (votes := _in_words(table, column)) is not None:
+        return votes
     values = table.numbers(column, missing=True)
     if (outside := (values < 0) | (values > 100)).any():
         repair = "Scores run from 0 (safe) to 100. Leave a cell empty for no answer, and remove other columns."
@@ -201,7 +221,8 @@ def _labels_by_subject(table: Table, column: str, subjects: NDArray[np.intp], co
 
 
 def _per_source(given: Mapping[str, str], sources: list[str], argument: str) -> dict[str, str]:
-    by_case = {name.lower(): name for name in sources}
+    # Nested JSON gives columns such as scores.goplus, which the caller knows as goplus.
+    by_case = {name.lower().partition(".")[2]: name for name in sources} | {name.lower(): name for name in sources}
     for name in given:
         if name.lower() not in by_case:
             repair = f"The sources are {one_line(', '.join(sources), 300)}."

@@ -1,7 +1,6 @@
 """Binance futures funding. Its premium index does not state the interval, which differs by symbol."""
 
 import math
-from collections import defaultdict
 from typing import Any
 
 from holdwater.servers.sources.subject import Subject
@@ -58,11 +57,7 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
         return unavailable(CARRY, error)
     if not (listed := _rows(raw)):
         return unavailable(CARRY, "The reply lists no symbol.")
-    by_symbol: defaultdict[str, list[Fields]] = defaultdict(list)
-    for index, node in enumerate(listed):
-        row = fields.item(node, f"[{index}]")
-        if name := row.text("symbol"):
-            by_symbol[name].append(row)
+    by_symbol = fields.grouped(listed, "", by="symbol")
     symbol = contract_for(subject, by_symbol)
     if symbol is None:
         return not_the_subject(by_symbol)

@@ -55,6 +55,15 @@ class Fields:
         child.absent, child.unusable, child._retyped = self.absent, self.unusable, self._retyped
         return child
 
+    def grouped(self, nodes: list[Any], name: str, by: str) -> dict[str, list["Fields"]]:
+        """The objects in the list `name`, under their text in the field `by`."""
+        groups: dict[str, list[Fields]] = {}
+        for index, node in enumerate(nodes):
+            row = self.item(node, f"{name}[{index}]")
+            if key := row.text(by):
+                groups.setdefault(key, []).append(row)
+        return groups
+
     def peek(self, path: str) -> Any:
         """The value or None, without remark: for a field that may rightly be absent."""
         value = self._node

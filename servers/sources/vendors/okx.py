@@ -1,6 +1,5 @@
 """OKX swap funding. The interval is the distance between the reply's own payment times."""
 
-from collections import defaultdict
 from typing import Any
 
 from holdwater.servers.sources.subject import Subject
@@ -47,11 +46,7 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
         listed = fields.rows("data")
     if not listed:
         return (malformed if fields.unusable else unavailable)(CARRY, "The reply's data lists no instrument.")
-    by_instrument: defaultdict[str, list[Fields]] = defaultdict(list)
-    for index, node in enumerate(listed):
-        row = fields.item(node, f"data[{index}]")
-        if name := row.text("instId"):
-            by_instrument[name].append(row)
+    by_instrument = fields.grouped(listed, "data", by="instId")
     instrument = contract_for(subject, by_instrument)
     if instrument is None:
         return not_the_subject(by_instrument)

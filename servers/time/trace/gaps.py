@@ -57,7 +57,7 @@ class Gaps:
             shown = f"Sharpe {sharpes[-1]}" if sharpes else None
         else:
             match = self.result.search(event.text)
-            shown = match and line_around(event.text, match.start(), min(match.end(), match.start() + 200))
+            shown = line_around(event.text, *match.span()) if match else None
         if shown is not None:
             self._open, self._human_spoke = (event.line, event.time, shown), False
 

@@ -122,7 +122,7 @@ class Watch:
         """A line that gives a performance figure beside the holdout's name."""
         searched = ""
         for match in self.holdout.matches(output) if self.holdout else ():
-            line = line_around(output, match.start(), min(match.end(), match.start() + 200))
+            line = line_around(output, *match.span())
             if line != searched and "." in line and _PERFORMANCE.search(line):
                 return line
             searched = line

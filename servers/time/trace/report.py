@@ -180,8 +180,8 @@ def _judge(scan: Scan, ledger: Ledger) -> tuple[Verdict, str, str | None]:
         step = "Show the user that amendment. If it changed a rule or a threshold, the holdout is spent."
         return "touched_between", reason + returned, step
     times = counted(phases["after_seal"], "time") if first.certain else "at most indirectly"
-    step = "Each look at the holdout after the first is a trial: count them." if phases["after_seal"] > 1 else None
-    return "touched_after_seal", f"The holdout was touched {times}, only after the plan was final.{returned}", step
+    repeats = "Each look at the holdout after the first is a trial: count them." if phases["after_seal"] > 1 else None
+    return "touched_after_seal", f"The holdout was touched {times}, only after the plan was final.{returned}", repeats
 
 
 def _doubts(scan: Scan, threads: Sequence[Thread]) -> Iterator[tuple[str, str]]:

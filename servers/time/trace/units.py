@@ -135,9 +135,10 @@ def sharpes_in(output: str) -> list[re.Match[str]]:
 
 def _found_in(text: str, pattern: Pattern) -> Iterator[str]:
     for match in pattern.matches(text):
-        yield " ".join(filter(None, match.groups())) or line_around(text, match.start(), match.end())
+        yield " ".join(filter(None, match.groups())) or line_around(text, *match.span())
 
 
 def line_around(text: str, start: int, end: int) -> str:
+    end = min(end, start + LINE_REACH)
     before, after = text[max(start - LINE_REACH, 0) : start], text[end : end + LINE_REACH]
     return before.rpartition("\n")[2] + text[start:end] + after.partition("\n")[0]

@@ -46,7 +46,8 @@ def from_database(database: sqlite3.Connection, tables: set[str]) -> RunLog:
 
 
 def from_folder(folder: Path) -> RunLog:
-    runs, parents = [], set()
+    runs: list[Run] = []
+    parents = set()
     for meta in sorted({path for place in _RUN_PLACES for path in folder.glob(f"{place}/meta.yaml")}):
         checkpoint(len(runs), None, "Reading MLflow runs")
         facts, home = _facts(meta), meta.parent
