@@ -187,7 +187,7 @@ class Table:
 
     def texts(self, column: str) -> list[str | None]:
         """Stripped text, None where the cell is empty."""
-        return [text or None for text in tidy(self.frame[column].cast(pl.String))]
+        return tidy(self.frame[column].cast(pl.String)).replace("", None).to_list()
 
     def booleans(self, column: str, *, missing: bool = False) -> NDArray[np.bool_]:
         """With `missing`, blanks are False."""

@@ -14,6 +14,7 @@ from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Likely, Table
 from holdwater.shared.tables.times import Times
 from holdwater.shared.tables.trade_log import TradeLog, fill_rows, trade_log
+from holdwater.shared.text import quote
 
 _PNL: Likely = [
     ("net pnl", "net p&l", "pnl net", "net profit", "profit abs", "pnlcomm"),
@@ -65,6 +66,9 @@ def round_trips_from(table: Table, fees: Floats | None = None, **facts: Any) -> 
     multiplier = fields.prices_in(table, size) if size else np.ones(len(table))
     pnl = table.numbers(columns["pnl"], missing=True) if "pnl" in columns else np.full(len(table), np.nan)
     gross = quantity * (exit_price - entry_price) * multiplier
+    if fees is None and "pnl" in columns and _is_a_rate(pnl, gross, quantity * entry_price * multiplier):
+        table.notes.append(f"{quote(columns.pop('pnl'), 40)} holds rates of return, so profit comes from the prices.")
+        pnl = np.full(len(table), np.nan)
     if fees is None:
         if names := fields.fee_columns(table):
             columns["fee"] = " + ".join(names)
@@ -72,7 +76,7 @@ def round_trips_from(table: Table, fees: Floats | None = None, **facts: Any) -> 
         if np.nansum(np.abs(pnl - gross)) < np.nansum(np.abs(pnl + fees - gross)):
             pnl = pnl - fees
             table.notes.append("The stated profit is before fees, so they were deducted.")
-    if not (used["side"] or (quantity < 0).any()) and np.nansum(np.abs(pnl + fees)) > 0:
+    if not (used["side"] or (quantity < 0).any()):
         quantity = _sides_from_profit(table, quantity, gross, pnl + fees)
 
     exit_fee = np.where(closed, fees / 2, 0)
@@ -132,6 +136,13 @@ def _marked_open(table: Table) -> NDArray[np.bool_]:
     if column := table.find("status"):
         return np.array([key(text or "") == "open" for text in table.texts(column)])
     return np.zeros(len(table), dtype=bool)
+
+
+def _is_a_rate(stated: Floats, gross: Floats, value: Floats) -> bool:
+    """Whether a profit column is far nearer to each trip's return, in decimals or percent, than to its money."""
+    rate = np.abs(gross / np.where(value == 0, np.nan, value))
+    money, decimal, percent = (np.nansum(np.abs(np.abs(stated) - each)) for each in (np.abs(gross), rate, 100 * rate))
+    return bool(min(decimal, percent) < 0.2 * min(money, np.nansum(np.abs(stated))))
 
 
 def _sides_from_profit(table: Table, quantity: Floats, gross: Floats, stated: Floats) -> Floats:

@@ -158,6 +158,15 @@ def test_prices_by_ticker(text):
     assert prices.get("C") is None
 
 
+def test_prices_from_a_folder_or_a_dict_of_frames(tmp_path):
+    frames = {name: pd.DataFrame({"Close": [price, price + 1]}, WEEKDAYS[:2]) for name, price in (("A", 1), ("B", 5))}
+    for name, frame in frames.items():
+        frame.to_csv(tmp_path / f"{name}.csv")
+    for data in (tmp_path, frames, pd.concat(frames, axis=1)):
+        closes = {name: bars.close.tolist() for name, bars in read_prices(data, "prices").bars.items()}
+        assert closes == {"A": [1, 2], "B": [5, 6]}
+
+
 def test_tickers_that_are_also_field_names():
     assert list(read_prices("date,LOW,C,AAPL,OPEN\n2021-01-04,1,2,3,4\n", "prices").bars) == [
         "LOW",

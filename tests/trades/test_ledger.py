@@ -56,6 +56,8 @@ def test_realised_profit(rows, pnl, closed, still_open):
         "entry_date,exit_date,side,qty,entry_price,exit_price\n2024-01-02,2024-01-03,short,10,100,90\n",
         "entry_date,exit_date,qty,entry_price,exit_price,pnl\n2024-01-02,2024-01-03,10,100,90,100\n",
         "entry_date,exit_date,qty,entry_price,exit_price,pnl,fee\n2024-01-02,2024-01-03,10,100,111,110,10\n",
+        "entry_date,exit_date,qty,entry_price,exit_price,Profit (%)\n2024-01-02,2024-01-03,10,100,110,9.9\n",
+        "entry_date,exit_date,qty,entry_price,exit_price,pnl\n2024-01-02,2024-01-03,10,100,110,0.1\n",
         "entry_date,exit_date,qty,entry_price,exit_price\n02/01/2024,13/01/2024,10,100,110\n03/01/2024,,5,100,\n",
     ],
 )

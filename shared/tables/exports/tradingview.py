@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
@@ -29,7 +30,7 @@ def columns_of(table: Table) -> dict[str, str] | None:
         if (name := next((name for name in table.columns if re.fullmatch(pattern, key(name))), None)) is None:
             return None
         found[role] = name
-    is_list = re.match("entry|exit|margin", key(table.texts(found["type"])[0] or ""))
+    is_list = table.frame[found["type"]].cast(pl.String).str.contains("(?i)entry|exit").any()
     return found if is_list else None
 
 
