@@ -1,6 +1,5 @@
 """Altered copies keep the past exactly and change all of the future, in every layout."""
 
-import gzip
 import json
 import sqlite3
 
@@ -42,7 +41,7 @@ def _candles(frame, path):
 
 LAYOUTS = {
     "plain.csv": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
-    "packed.csv.gz": (pd.DataFrame.to_csv, lambda path: pd.read_csv(gzip.open(path), index_col=0)),
+    "packed.csv.gz": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
     "bare.txt": (
         lambda frame, path: frame.to_csv(path, header=False, sep=" "),
         lambda path: pd.read_csv(path, sep=" ", names=["date", *FIELDS], index_col=0),

@@ -119,7 +119,7 @@ def _decision(violation: Violation) -> str:
     sink = violation.sink
     asset = f" in {violation.asset}" if violation.asset and len(sink.market.tracks) > 1 else ""
     when = "" if violation.time is None else date_text(violation.time)
-    if isinstance(sink, Product):
+    if isinstance(sink, Product) and sink.kind != "priced":
         subject = f"the position `{sink.name}`{asset}" + (
             f" that earns the return of {when}" if when else " in the past"
         )

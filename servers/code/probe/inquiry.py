@@ -14,9 +14,10 @@ from holdwater.servers.code.probe.origin import Link, Tracer
 from holdwater.servers.code.probe.plan import Planner, at_fraction
 from holdwater.servers.code.probe.runner import OutOfTimeError, Runner
 from holdwater.servers.code.probe.runs import Run, Site
-from holdwater.servers.code.probe.sinks.base import BASKET, Sink, Violation
-from holdwater.servers.code.probe.sinks.decisions import Output
+from holdwater.servers.code.probe.sinks.base import BASKET, FILTER, STRATEGY, Sink, Violation
+from holdwater.servers.code.probe.sinks.decisions import Book, Output
 from holdwater.servers.code.probe.sinks.fills import Fill
+from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.sinks.survey import find_sinks
 from holdwater.servers.code.probe.variants import Pick, Sweep, find_sweep
 from holdwater.servers.code.probe.vetting import Vetter
@@ -24,7 +25,7 @@ from holdwater.servers.code.probe.vetting import Vetter
 FEWEST_CUTS = 3
 # A probe may take this long, or this many plain runs, before it gives up cuts for speed.
 PATIENT_SECONDS, PATIENT_RUNS = 20.0, 4
-MOST_VETTINGS = 4
+MOST_VETTINGS, MOST_NUDGES = 4, 8
 FAR_BARS = 130
 
 
@@ -107,6 +108,7 @@ class Inquiry:
 
     def _experiment(self) -> str | None:
         record, lab = self.record, self.lab
+        self._dismiss_idle_fills()
         planner = Planner(lab.dataset, self._live())
         experiments = planner.experiments()
         record.planned = len(experiments)
@@ -134,6 +136,21 @@ class Inquiry:
             self._follow_up(planner)
         return None
 
+    def _dismiss_idle_fills(self) -> None:
+        """Where fills are all there is, keep those whose prices show in the figures. The rest only feed decisions."""
+        sinks = self.record.sinks
+        if not self.base.figures or any(each.tier == STRATEGY and not isinstance(each, Fill) for each in sinks):
+            return
+        fills = sorted((each for each in sinks if isinstance(each, Fill)), key=lambda each: -each.started)
+        sites = list(dict.fromkeys(each.site.number for each in fills))[:MOST_NUDGES]
+        # Nudging no site at all shows which figures differ anyway, as a printed time does.
+        jobs = [Job(tamper={"sites": chosen, "price": None}) for chosen in ([], *([site] for site in sites))]
+        plain, *nudged = [run for _, run in self.lab.run_all(jobs)] if sites else [self.base]
+        unsteady = self.base.figures_changed_in(plain) if plain.finished else set()
+        for site, run in zip(sites, nudged, strict=True):
+            if run.finished and not self.base.figures_changed_in(run) - unsteady:
+                self._dismissed.update(each for each in fills if each.site.number == site)
+
     def _follow_up(self, planner: Planner) -> None:
         record, lab = self.record, self.lab
         if self._suspicions and self._promote():
@@ -146,6 +163,10 @@ class Inquiry:
             return
         record.faint = self._faint(live)
         if record.faint and self._examine(lab.run_all(map(Job, planner.more((0.05, 0.2, 0.4, 0.6, 0.8, 0.93))))):
+            return
+        if self._rests_on_a_choice(live) and self._examine(
+            lab.run_all(map(Job, planner.more((0.03, 0.18, 0.36, 0.44, 0.62))))
+        ):
             return
         if record.sweep and record.sweep.choices:
             late = at_fraction(planner.sinks[0].moments, 0.84)
@@ -162,6 +183,16 @@ class Inquiry:
             whole = [each for each in live if each not in record.stopped]
             record.noise = side_tests.profit_on_noise(lab, whole, self._runs)
             record.start_tested, record.start = side_tests.start_dependence(lab, live)
+
+    def _rests_on_a_choice(self, live: list[Sink]) -> bool:
+        """A winner may survive several futures, so a position that depends on one gets more."""
+        upstream = self.flow.upstream(each for sink in live for each in self.flow.feeding(sink.site, sink.side))
+        made = self.base["choices"]
+        most = len(self.market.timeline) / 4
+        choices = [self.base.sites[site] for site in made if made[site][0] and made[site][0][0] < most]
+        return any(
+            each.statement in upstream and (len(made[each.number]) == 1 or self.record.sweep) for each in choices
+        )
 
     def _promote(self) -> bool:
         """A selection is under suspicion. If the clean products are only its inputs, it is the strategy."""
@@ -227,7 +258,7 @@ class Inquiry:
             self.record.stopped.add(sink)
         if ruling in ("input", "aside"):
             self._dismissed.add(sink)
-        if ruling == "aside":
+        if ruling in ("aside", "in_sample"):
             self.record.asides.append(violation)
         return ruling == "leak"
 
@@ -241,6 +272,8 @@ class Inquiry:
         before, after = (run for _, run in self.lab.run_all(jobs))
         if before.finished and after.finished:
             leak.origin = Tracer(before, after, self.market, violation.experiment.time).origin(violation, site)
+        if leak.origin is None and self.record.sweep and isinstance(violation.sink, Book):
+            leak.site = self.record.sweep.site  # The engine's own optimiser made the choice.
 
     def _faint(self, live: list[Sink]) -> tuple[Link, Experiment] | None:
         starts = {each for sink in live for each in self.flow.feeding(sink.site, sink.side)}
@@ -254,6 +287,8 @@ class Inquiry:
         """Why a probe that proved no leak cannot be called a pass."""
         record = self.record
         live = [each for each in self._live() if each.tier != BASKET]
+        # A filter or a bucket that never responds is a calendar or a sector, not a position.
+        live = [each for each in live if each.active or each.tier < FILTER]
         record.judged = [each for each in live if each.cuts_judged >= FEWEST_CUTS - 1]
         if len(record.completed) < FEWEST_CUTS:
             return "time_out" if record.is_cut_short else "breaks_on_altered_data"
@@ -261,14 +296,4 @@ class Inquiry:
             return "no_position"
         if not record.judged:
             return "no_response"
-        if all(isinstance(each, Fill) for each in record.judged) and not self._fills_count(record.judged):
-            return "no_position"
         return None
-
-    def _fills_count(self, fills: list[Sink]) -> bool:
-        """A tiny change to the prices traded at shows in the script's figures, so they are not mere inputs."""
-        try:
-            nudged = self.lab.run(Job(tamper={"sites": [each.site.number for each in fills], "price": None}))
-        except OutOfTimeError:
-            return False
-        return nudged.finished and bool(self.base.figures_changed_in(nudged) - self.vetter.unsteady)

@@ -92,11 +92,22 @@ class Tracer:
                 need = min(need, difference.time + (self.cut - difference.time) // 4)
             # A value that could not be compared hands on the columns that its reader wanted.
             own = _mentions(site.reads) | (difference.columns if difference else wanted)
-            pending += [
-                (each, need, own, self._only_selects(each, site.reads), link)
-                for each in sorted(self.flow.sources(number))
-            ]
+            is_filter = bool(difference and difference.of_rows and _mentions(site.reads) & self._columns)
+            for each in sorted(self.flow.sources(number)):
+                pending.append(
+                    (
+                        each,
+                        need,
+                        own,
+                        self._only_selects(each, site.reads) or (is_filter and self._is_other_column(each, own)),
+                        link,
+                    )
+                )
         return links
+
+    def _is_other_column(self, source: int, wanted: frozenset[str]) -> bool:
+        column = self.flow.sites[source].column
+        return column is not None and column not in wanted
 
     def _only_selects(self, source: int, reads: list[str]) -> bool:
         """The reader takes named columns from the source, never the whole of it."""
@@ -170,7 +181,7 @@ class Tracer:
             after = new.get("text", "") if new.get("text") != old["text"] else "another"
             return Link(site, "once", 0, Difference("", old["text"], after))
         only = wanted & set(old["columns"])
-        if is_strict and not only and len(old["columns"]) > 1:
+        if is_strict and not only and (len(old["columns"]) > 1 or site.column):
             return None
         if (difference := compare(old, new, self.cut, only)) is None:
             return None
@@ -200,7 +211,8 @@ class Tracer:
         if self.market.bars_between(need, time) > (
             UNDATED_SLACK_BARS if time >= self.cut and rows < len(timeline) else 1
         ):
-            return None
+            # A part of the sample may be any rows in any order, so nothing can be told from where it changed.
+            return Link(site, "through", 0) if rows < 0.8 * len(timeline) else None
         return Link(site, "early" if time < self.cut else "through", 0, replace(difference, time=time))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from holdwater.servers.code.probe.data.alter import Experiment
 from holdwater.servers.code.probe.data.columns import Ints
 from holdwater.servers.code.probe.data.dataset import Dataset
+from holdwater.servers.code.probe.data.market import CLOSE
 from holdwater.servers.code.probe.data.tables import OPEN, instant, time_of
 from holdwater.servers.code.probe.sinks.base import Sink
 from holdwater.servers.code.probe.sinks.fills import Fill
@@ -16,7 +17,7 @@ from holdwater.servers.code.probe.sinks.products import Product
 # Where in a sink's life to cut, and the shock to give. A cut at a turn of the position, with that bar's move
 # reversed, takes away the reason for the turn; small and repeated moves catch what a large reversal leaves alone.
 CUTS = ((0.86, 8.0), (0.5, 5.0), (0.0, 8.0), (0.27, -6.0), (0.7, 1.2), (0.1, 3.0))
-IMPULSES = ((0.62, 8.0), (0.35, -8.0), (0.78, 8.0), (0.2, 6.0))
+IMPULSES = ((0.62, 8.0), (0.45, 8.0), (0.35, -8.0), (0.78, 6.0), (0.2, 6.0))
 FILL_CUTS = ((0.4, 8.0), (0.65, 3.0), (0.15, -6.0))
 SINKS_AIMED_AT = 4
 
@@ -72,7 +73,7 @@ class Planner:
         """Shocks to one bar's body. A label may mark a return's start or its end, so both bars are tried."""
         for number, (fraction, shock) in enumerate(IMPULSES):
             if aimed := self.aimed(sink, fraction, shock):
-                bar = int(np.searchsorted(self.market.timeline, aimed.time)) + (number == 2)
+                bar = int(np.searchsorted(self.market.timeline, aimed.time)) + number % 2
                 if bar < len(self.market.timeline):
                     yield self._at(
                         instant(int(self.market.timeline[bar]), OPEN) + 1,
@@ -120,9 +121,14 @@ class Planner:
 def _distinct(sinks: list[Sink]) -> list[Sink]:
     """The sinks to aim at, likeliest first: one for each set of turns."""
     found: dict[bytes, Sink] = {}
-    for sink in sorted(sinks, key=lambda each: (each.tier, _is_passive(each), isinstance(each, Fill), -each.started)):
+    for sink in sorted(sinks, key=lambda each: (each.tier, _is_passive(each), _fill_order(each), -each.started)):
         found.setdefault(sink.turns.tobytes(), sink)
     return list(found.values())[:SINKS_AIMED_AT]
+
+
+def _fill_order(sink: Sink) -> int:
+    """Products first. Among fills, the close last: a decision on the close may be filled at it."""
+    return 0 if not isinstance(sink, Fill) else 2 if sink.field == CLOSE else 1
 
 
 def _is_passive(sink: Sink) -> bool:

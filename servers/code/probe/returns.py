@@ -45,7 +45,7 @@ def _candidates(
         if isinstance(sink, Book) and sink.record["equity"]:
             stamps, equity = zip(*sink.record["equity"], strict=True)
             yield "the engine's equity", np.array(equity), np.array(stamps) if stamps[-1] > 10**10 else None
-        elif isinstance(sink, Product):
+        elif isinstance(sink, Product) and sink.kind != "priced":
             last = slice(-sink.shapes[-1][0] * sink.shapes[-1][1], None) if _repeats(sink) else slice(None)
             profits, times = (
                 (sink.positions * sink.returns)[last],
@@ -105,7 +105,7 @@ def _as_returns(values: Floats, times: Ints | None) -> Series | None:
         values = np.bincount(groups, values).astype(float)
     if values.min() > 0 and correlation(values[1:], values[:-1]) > 0.5:
         values, times = values[1:] / values[:-1] - 1, None if times is None else times[1:]
-    elif not values.min() < 0 < values.max() or correlation(values[1:], values[:-1]) > 0.97:
+    elif abs(np.median(values)) > 0.5 or correlation(values[1:], values[:-1]) > 0.97:
         return None
     if values.min() <= -1 or values.std() > 1:
         return None

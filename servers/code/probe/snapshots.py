@@ -1,7 +1,7 @@
 """Compares the value that one line produced in two runs."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Difference:
     share: float = 1.0
     # Every column that differs before the cut; failing that, the earliest to differ.
     columns: frozenset[str] = frozenset()
+    # The tables hold other rows, so no column is to blame.
+    of_rows: bool = False
 
 
 def compare(before: Snapshot, after: Snapshot, cut: int, only: Collection[str] = ()) -> Difference | None:
@@ -50,7 +52,7 @@ def compare(before: Snapshot, after: Snapshot, cut: int, only: Collection[str] =
         return None
     first = min(found, key=lambda each: each.row if each.time is None else each.time)
     early = [each for each in found if (each.row == first.row if each.time is None else each.time < cut)]
-    return Difference(**{**vars(first), "columns": frozenset(each.column for each in early or [first])})
+    return first if first.of_rows else replace(first, columns=frozenset(each.column for each in early or [first]))
 
 
 def _undated(name: str, old: Floats, new: Floats) -> Difference | None:
@@ -81,9 +83,9 @@ def _dated(name: str, old: Floats, new: Floats, old_dates: Ints, new_dates: Ints
             ordered = [np.append(np.sort(each), cut)[: size + 1] for each in (old_dates, new_dates)]
             time = int(np.minimum(*ordered)[np.argmax(ordered[0] != ordered[1])])
             counts = [f"{int((each == time).sum())} rows" for each in (old_dates, new_dates)]
-            return Difference(name, counts[0], counts[1], time)
+            return Difference("", counts[0], counts[1], time, of_rows=True)
         if not moved(old, new).any():
-            return Difference(name, "", "", cut)
+            return Difference("", "", "", cut, of_rows=True)
     times = np.maximum(old_dates, new_dates)
     changed = np.flatnonzero((moved(old, new) | (old_dates != new_dates)) & (times != NO_DATE))
     if not len(changed):

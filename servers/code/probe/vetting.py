@@ -18,8 +18,9 @@ from holdwater.servers.code.probe.sinks.products import Product
 
 # `input`: the product is unused, or a feature of a later decision. `aside`: it does read the future,
 # beside a strategy that is reported without it. `innocent`: this one difference proves nothing.
+# `in_sample`: only its training rows do, and they are reported apart.
 # `stop`: it answers only to the bar's high and low, as a resting order does.
-Ruling = Literal["leak", "input", "aside", "innocent", "stop"]
+Ruling = Literal["leak", "input", "aside", "in_sample", "innocent", "stop"]
 CALIBRATION_BARS = 30
 
 
@@ -42,7 +43,7 @@ class Vetter:
                 if not (touched := self._touched(reference, disturbed)):
                     return "innocent"
                 if isinstance(sink, Product) and is_clean_later and self._is_calibration(violation, sink, touched):
-                    return "aside"
+                    return "in_sample"
         if violation.kind == "same_bar" and isinstance(sink, Product) and not self._is_own_return(violation, sink):
             return "innocent"
         if violation.could_be_a_stop and not self._is_more_than_a_stop(violation):

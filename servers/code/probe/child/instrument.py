@@ -190,6 +190,8 @@ class Instrumenter(ast.NodeTransformer):
         elif isinstance(function, ast.Attribute) and name in REDUCERS:
             averaged = node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else function.value
             site, hook = self._operation("average", node, averaged, averaged), "reducer"
+        elif name == "eval" and isinstance(function, ast.Attribute) and (factors := _evaluated_product(node)):
+            self._evaluator(node, function.value, factors)
         elif name == "then" and (condition := _when_condition(node)) is not None:
             site = self._operation("where", node, condition, node.args[0])
             twin = copy.deepcopy(condition)
@@ -201,7 +203,7 @@ class Instrumenter(ast.NodeTransformer):
             self.generic_visit(node)
         if site is not None and self._watches(site):
             node.func = self._hook(hook, site, node, node.func, ast.Constant(name))
-        if name in PRINTERS or (name == "round" and len(node.args) == 2):
+        if name in PRINTERS or (name in ("round", "int") and (len(node.args) == 2 or not self.controls)):
             node.args = [
                 each if isinstance(each, (ast.Starred, ast.Constant)) else self._shown(each) for each in node.args
             ]
@@ -209,6 +211,18 @@ class Instrumenter(ast.NodeTransformer):
             node.func.value = self._shown(node.func.value)
         self.statement = outer
         return node if link is None else self._noted(link, node)
+
+    def _evaluator(self, call: ast.Call, frame: ast.expr, factors: ast.BinOp) -> None:
+        site = self._operation("eval", call, factors.left, factors.right)
+        facts = self.sites[-1]
+        columns = [
+            ["." + each.id for each in ast.walk(side) if isinstance(each, ast.Name)]
+            for side in (factors.left, factors.right)
+        ]
+        facts["sides"] = [sorted(symbols.reads(frame, self.scope, self.links)) + each for each in columns]
+        if self._watches(site):
+            texts = [ast.Constant(ast.unparse(each)) for each in (factors.left, factors.right)]
+            call.func = self._hook("evaluator", site, call, call.func, *texts)
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign, targets: list[ast.expr]) -> list[ast.stmt]:
         assert node.value is not None
@@ -331,6 +345,19 @@ def _when_condition(call: ast.Call) -> ast.expr | None:
     if isinstance(when, ast.Call) and _called_name(when) == "when" and len(when.args) == len(call.args) == 1:
         return when.args[0]
     return None
+
+
+def _evaluated_product(call: ast.Call) -> ast.BinOp | None:
+    """The outermost product on the last line of a pandas `eval` that uses nothing but columns."""
+    text = getattr(call.args[0], "value", None) if len(call.args) == 1 else None
+    if not isinstance(text, str) or "@" in text or not text.strip():
+        return None
+    try:
+        tree = ast.parse(text.strip().splitlines()[-1].strip())
+    except SyntaxError:
+        return None
+    products = (each for each in ast.walk(tree) if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mult))
+    return next((each for each in products if ast.Constant not in (type(each.left), type(each.right))), None)
 
 
 def _keeps_best(node: ast.If | ast.While) -> bool:

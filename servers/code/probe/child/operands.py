@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, ItemsView, MappingView, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
 from .values import floats, library, numpy
 
 MAX_FILTERED_COLUMNS = 16
+MAX_BUCKETS = 10
 
 
 def _add(result: Any, amounts: Any) -> Any:
@@ -119,10 +121,47 @@ def method(name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any]
 def reduced(owner: Any, args: tuple[Any, ...]) -> Any:
     """The floats that a `mean` or `sum` is taken of."""
     source = owner.obj if type(owner).__name__ == "SeriesGroupBy" else owner if library(owner) or not args else args[0]
+    if library(source) == "polars" and type(source).__name__ == "Series" and "numpy" in sys.modules:
+        source = source.to_numpy()
     if library(source) not in ("numpy", "pandas") or not source.size or not source.ndim:
         return None
     kinds = source.dtypes if hasattr(source, "columns") else [source.dtype]
     return floats(source) if all(each.kind == "f" for each in kinds) else None
+
+
+def buckets(grouped: Any, returns: Any) -> list[Pair]:
+    """A mean of returns by quantile or by signal: the bucket that a row falls in is its position."""
+    groupings = getattr(grouped, "_grouper", None) or grouped.grouper
+    few = [each for each in groupings.groupings if 2 <= each.ngroups <= MAX_BUCKETS and len(each.codes) == len(returns)]
+
+    def disturb(result: Any, amounts: Any) -> Any:
+        return result + numpy().abs(amounts).max() * (numpy().arange(len(result)) % 7)
+
+    return [Pair("filter", each.codes + 1.0, returns, grouped.obj, disturb) for each in few[-1:]]
+
+
+def evaluated(frame: Any, text: str, left: str, right: str) -> list[Pair]:
+    *earlier, last = (line.strip() for line in text.strip().splitlines())
+    source = frame.eval("\n".join(earlier)) if earlier else frame
+    pairs = product(source.eval(left), source.eval(right))
+    column = last.partition("=")[0].strip()
+
+    def disturb(result: Any, amounts: Any) -> Any:
+        changed = frame if result is None else result
+        if changed.ndim == 1:
+            return changed + amounts
+        changed[column] = changed[column] + amounts
+        return result
+
+    return [replace(each, disturb=disturb) for each in pairs]
+
+
+def aligned(left: Any, right: Any) -> Any:
+    """The two sides of a ratio or difference of vectors, as the two columns of an array."""
+    if library(left) == library(right) == "pandas" and not left.index.equals(right.index):
+        left, right = left.align(right)
+    one, other = floats(left), floats(right)
+    return None if one is None or other is None else numpy().column_stack(numpy().broadcast_arrays(one, other))
 
 
 def basket(frame: Any, returns: Any) -> list[Pair]:

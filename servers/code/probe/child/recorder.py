@@ -20,7 +20,7 @@ MAX_STEPS = 2_000_000
 MAX_TRADES = 20_000
 SNAPSHOTS_PER_SITE = 6
 FIGURES_PER_SITE = 200
-NUDGE = 1 + 1e-5
+NUDGE = 1e-5
 PLAIN = (int, float, bool)
 
 
@@ -94,18 +94,33 @@ class Recorder:
 
         return call
 
+    def evaluator(self, site: int, function: Any, left: str, right: str) -> Any:
+        """pandas' `frame.eval("position * returns")`."""
+
+        def call(text: str, **options: Any) -> Any:
+            result, frame = function(text, **options), getattr(function, "__self__", None)
+            if values.library(frame) != "pandas":
+                return result
+            return self._paired(site, result, lambda: operands.evaluated(frame, text, left, right))
+
+        return call
+
     def reducer(self, site: int, function: Any, name: str) -> Any:
         """A mean or sum. It may be over the returns of the assets or the days that were picked."""
 
         def call(*args: Any, **options: Any) -> Any:
-            result, owner = function(*args, **options), getattr(function, "__self__", None)
-            picked = operands.reduced(owner, args)
-            if picked is None:
+            owner = getattr(function, "__self__", None)
+            if type(owner).__name__ == "Expr" and name == "mean":
+                return self._logged(site, owner).mean()
+            result = function(*args, **options)
+            if (picked := operands.reduced(owner, args)) is None:
                 return result
+            if name == "mean" and type(owner).__name__ == "SeriesGroupBy":
+                result = self._paired(site, result, lambda: operands.buckets(owner, picked))
             if len(log := self._log(site)) < MAX_SCALARS and picked.size <= MAX_TRADES:
                 log.frombytes(values.numpy().column_stack([picked.ravel(), values.numpy().ones(picked.size)]).tobytes())
             if site in self._nudged and values.numpy().any(self._is_nudged(picked, picked)):
-                return result * NUDGE
+                return _nudged(result)
             is_basket = name == "mean" and picked.ndim == 2 and options.get("axis") in (1, "columns")
             return self._paired(site, result, lambda: operands.basket(owner, picked)) if is_basket else result
 
@@ -120,16 +135,16 @@ class Recorder:
         if _is_number(left) and _is_number(right):
             return self._scalar(site, apply, left, right)
         result = apply(left, right)
-        if values.library(left) in ("numpy", "pandas") and getattr(right, "shape", None) == left.shape:
-            sides = (
-                [values.floats(each) for each in (left, right)] if left.ndim == 1 and len(left) <= MAX_TRADES else []
-            )
-            if sides and sides[0] is not None and sides[1] is not None:
-                log = self._log(site)
-                if len(log) < MAX_SCALARS:
-                    log.frombytes(values.numpy().column_stack(sides).tobytes())
+        if (
+            values.library(right) in ("numpy", "pandas")
+            and getattr(result, "ndim", 0) == 1
+            and 0 < len(result) <= MAX_TRADES
+        ):
+            sides = operands.aligned(left, right)
+            if sides is not None and len(log := self._log(site)) < MAX_SCALARS:
+                log.frombytes(sides.tobytes())
                 if site in self._nudged:
-                    return result * values.numpy().where(self._is_nudged(*sides), NUDGE, 1.0)
+                    return _nudged(result, self._is_nudged(sides[:, 0], sides[:, 1]))
         return result
 
     def _log(self, site: int) -> array[float]:
@@ -142,7 +157,7 @@ class Recorder:
         result = apply(left, right)
         if self.tamper:
             if site in self._nudged and self._is_nudged(left, right):
-                result = result * NUDGE
+                result = _nudged(result)
             elif self.tamper.get("key") == str(site):
                 result = result + self.tamper["amounts"].get(len(log) // 2, 0.0)
         if len(log) < MAX_SCALARS:
@@ -211,6 +226,22 @@ class Recorder:
             {"return_dtype": polars.dtype_of(result), "is_elementwise": True} if hasattr(polars, "dtype_of") else {}
         )
         return polars.map_batches([result, left.alias("_left"), right.alias("_right")], tap, **options)
+
+    def _logged(self, site: int, expression: Any) -> Any:
+        """A polars expression that reports the values which it is evaluated to."""
+        polars = sys.modules["polars"]
+        if not hasattr(polars, "self_dtype") or expression.meta.has_multiple_outputs():
+            return expression
+
+        def tap(series: Any) -> Any:
+            if not series.dtype.is_float() or len(series) > MAX_TRADES or len(log := self._log(site)) > MAX_SCALARS:
+                return series
+            numbers = series.drop_nulls().to_list()
+            log.extend(each for number in numbers for each in (number, 1.0))
+            is_nudged = site in self._nudged and self.tamper["price"] in (None, *numbers)
+            return _nudged(series) if is_nudged else series
+
+        return expression.map_batches(tap, return_dtype=polars.self_dtype(), is_elementwise=True)
 
     # Choices and printed figures
 
@@ -318,6 +349,11 @@ class Recorder:
             "started": self.started,
             "faults": self.faults,
         }
+
+
+def _nudged(result: Any, where: Any = True) -> Any:
+    """Too little to flip a decision. It shifts as well as scales, since a Sharpe ratio is blind to scale."""
+    return result + (abs(result) + 1) * NUDGE * where
 
 
 def _first(value: float, _: float) -> float:

@@ -1,7 +1,7 @@
 """Recognises a script's numbers as the data's own prices and returns, which dates them without names or labels."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,7 +12,7 @@ from holdwater.servers.code.probe.data.tables import Table, Track, time_of
 
 FIELDS = ("open", "high", "low", "close", "follower", "return")
 OPEN, HIGH, LOW, CLOSE, FOLLOWER, RETURN = range(6)
-Form = Literal["simple", "log", "percent", "short"]
+Form = Literal["simple", "log", "percent", "short", "price"]
 FORMS: tuple[Form, ...] = ("simple", "log", "percent", "short")
 EXACT = 2e-13
 MOST_SEARCH = 12_000_000
@@ -51,6 +51,8 @@ class Timing:
     end: Ints
     form: Form
     bars: int | None
+    # For the profits of a long or short position, each element's side.
+    signs: Floats | float = 1.0
 
     @property
     def known(self) -> Mask:
@@ -95,6 +97,18 @@ class Market:
     def bars_between(self, earlier: int, later: int) -> int:
         return int(np.searchsorted(self.timeline, later) - np.searchsorted(self.timeline, earlier))
 
+    def ranges(self, cells: Ints) -> Floats:
+        """High over low, of the bar of each cell."""
+        bars = [(self.tracks[self.track[cell]], self.bar[cell]) for cell in cells]
+        return np.array(
+            [
+                track.values("high")[bar] / track.values("low")[bar]
+                if "low" in track.fields and "high" in track.fields
+                else 1
+                for track, bar in bars
+            ]
+        )
+
     def _distinct(self, cells: Ints, values: Floats) -> Mask:
         """Drops what a second file repeats: the same number at the same instant."""
         order = np.lexsort((self.instants[cells], values))
@@ -116,12 +130,14 @@ class Market:
 
     def returns(self, timing: Timing, values: Floats) -> Floats:
         """What the timed elements come to, given the value of every cell."""
+        if timing.form == "price":
+            return values[timing.end]
         with np.errstate(all="ignore"):
             simple = np.where(
                 self.field[timing.end] == RETURN, values[timing.end], values[timing.end] / values[timing.start] - 1
             )
             forms = {"simple": simple, "percent": 100 * simple, "short": -simple}
-            return np.log1p(simple) if timing.form == "log" else forms[timing.form]
+            return timing.signs * (np.log1p(simple) if timing.form == "log" else forms[timing.form])
 
     def steps(self, first: int, last: int, bars: int) -> tuple[Index, Ints, Ints]:
         """Every return from one field to another, `bars` later, with the cells at its two ends."""
@@ -149,6 +165,13 @@ class Market:
             for shape in ((CLOSE, CLOSE, 1), (RETURN, RETURN, 1)):
                 if timing := self._timed(returns, sample, form, shape):
                     return timing
+        for form in FORMS[:2]:
+            index = self.steps(CLOSE, CLOSE, 1)[0]
+            if index.holds(_simple(-sample, form), EXACT).mean() > 0.1:
+                signs = np.where(index.holds(_simple(returns, form), EXACT), 1.0, -1.0)
+                unsigned = (signs * returns)[np.isfinite(returns) & (returns != 0)]
+                if timing := self._timed(signs * returns, unsigned[:: len(present) // 60 + 1], form, (CLOSE, CLOSE, 1)):
+                    return replace(timing, signs=signs)
         for form in FORMS if search else ():
             probes = _simple(sample[:: len(sample) // 5 + 1], form)
             found = [self._search(each) for each in probes[:2]]
@@ -162,6 +185,16 @@ class Market:
             if len(pairs) >= 0.7 * len(probes) and len(present) * len(self.values) <= MOST_SEARCH:
                 ends = np.array([self._search(each) or (-1, -1) for each in _simple(returns, form)])
                 return Timing(ends[:, 0], ends[:, 1], form, None)
+        return None
+
+    def time_prices(self, prices: Floats) -> Timing | None:
+        """Dates `prices`, if they are the data's opens or closes. One that is carried forward is left undated."""
+        present = prices[np.isfinite(prices)]
+        sample = present[:: len(present) // 60 + 1]
+        for field in (OPEN, CLOSE) if len(present) >= 10 else ():
+            if self.prices(field)[0].holds(sample, np.abs(sample) * EXACT).mean() > 0.9:
+                cells = np.where(Index(prices).find(prices, 0.0) >= 0, self.price_cells(prices, field), -1)
+                return Timing(cells, cells, "price", None) if (cells >= 0).sum() >= 10 else None
         return None
 
     def _timed(self, returns: Floats, sample: Floats, form: Form, shape: tuple[int, int, int]) -> Timing | None:

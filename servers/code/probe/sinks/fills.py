@@ -58,7 +58,7 @@ class Ledger:
                 continue
             if sample[0] < 0 < sample[-1]:
                 timing = self.market.time(values, search=site.text != "mul") if site.text in EARNING else None
-                if timing and self._is_selective(timing):
+                if timing and isinstance(timing.signs, float) and self._is_selective(timing):
                     self.fills.append(Earning(site, side, self, timing))
                     is_relevant = True
                 continue
@@ -74,9 +74,17 @@ class Ledger:
             is_relevant = True
             ratio = float(np.nanmedian(sides[1 - side]) / np.nanmedian(values))
             is_trade = 0.5 < ratio < 2 or site.text == "mul" or (site.text != "sub" and side == 1)
+            if field in (HIGH, LOW):
+                # A high or low is more often a stop's distance. It is an entry if it divides, or meets a later exit.
+                is_trade = (site.text.endswith("div") and side == 1) or self._is_held(values, field, sides[1 - side])
             if is_trade and (cells >= 0).sum() >= 2:
                 self.fills.append(Fill(site, side, self, field, cells[cells >= 0]))
         return is_relevant
+
+    def _is_held(self, entries: Floats, field: int, exits: Floats) -> bool:
+        first = self.market.price_cells(entries, field)
+        last = np.maximum.reduce([self.market.price_cells(exits, each) for each in (OPEN, CLOSE, HIGH, LOW)])
+        return bool(np.mean((first >= 0) & (last >= 0) & (self.market.bar[last] > self.market.bar[first] + 1)) > 0.4)
 
     def _is_selective(self, timing: Timing) -> bool:
         """Some of the returns, each about once. A rolling window takes all of them, many times over."""
@@ -100,20 +108,16 @@ class Ledger:
     @cached_property
     def levels(self) -> Index:
         """Prices that the script compares with a later high or low: limits and stops, at which orders rest."""
-        found = [np.empty(0)]
+        market, found = self.market, [np.empty(0)]
         for number in (each for each in self.base["scalars"] if self.base.sites[each].text == "compare"):
             sides = self.base.operands(str(number))
             assert sides is not None
             for own, other in (sides, sides[::-1]):
-                cells = np.maximum(*(self.market.price_cells(other, field) for field in (HIGH, LOW)))
-                if (
-                    np.mean([self.market.prices(field)[0].holds(other, other * EXACT).mean() for field in (HIGH, LOW)])
-                    > 0.4
-                ):
-                    earlier = np.maximum(*(self.market.price_cells(own, field) for field in (OPEN, CLOSE)))
-                    found.append(
-                        own[(earlier >= 0) & (cells >= 0) & (self.market.bar[earlier] < self.market.bar[cells])]
-                    )
+                for own_fields, fields in (((OPEN, CLOSE), (HIGH, LOW)), ((HIGH, LOW), (HIGH, LOW, CLOSE))):
+                    if max(market.prices(each)[0].holds(other, other * EXACT).mean() for each in fields) > 0.8:
+                        later = np.maximum.reduce([market.price_cells(other, each) for each in fields])
+                        cells = np.maximum.reduce([market.price_cells(own, each) for each in own_fields])
+                        found.append(own[(cells >= 0) & (later >= 0) & (market.bar[cells] < market.bar[later])])
         return Index(np.concatenate(found))
 
     def uses_elsewhere(self, run: Run, other: Run, price: float, other_price: float, own: tuple[int, int]) -> bool:
@@ -141,9 +145,15 @@ class Fill(Sink):
         self.started = self.base["started"][site.number]
         self.moments = self.turns = np.unique(self.market.instants[cells]) + 1
         self.description = f"trades at `{self.name}`"
-        bars = np.sort(cells)
-        if (is_first := np.diff(bars, prepend=-9) > 1).sum() >= 3:
-            self.turns = np.unique(self.market.instants[bars[is_first]]) + 1
+        # A trade after a long pause was most likely set off by its own bar, and so is the easiest to take away.
+        bars = np.unique(cells)
+        pauses = np.diff(bars, prepend=bars[0] - 1)
+        bars = bars[pauses >= max(np.median(pauses) + (field in (HIGH, LOW)), 2)]
+        if field in (HIGH, LOW) and len(bars) > 8:
+            room = self.market.ranges(bars)
+            bars = bars[room >= np.quantile(room, 0.6)]
+        if len(bars) >= 3:
+            self.turns = np.unique(self.market.instants[bars]) + 1
 
     def used(self, run: Run) -> Floats:
         sides = run.operands(str(self.site.number))
@@ -236,6 +246,8 @@ class Earning(Fill):
         market, start, end = ledger.market, timing.start[timing.known], timing.end[timing.known]
         super().__init__(site, side, ledger, int(market.field[end[0]]), start)
         self.description = f"earns `{self.name}` selectively"
+        lengths = market.bar[end] - market.bar[start]
+        self._is_periodic = timing.bars is not None or lengths.std() < 0.12 * lengths.mean()
         if timing.bars is not None:
             # Those that it did not take are at stake too.
             index, start, end = market.steps(int(market.field[start[0]]), self.field, timing.bars)
@@ -247,7 +259,7 @@ class Earning(Fill):
     def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
         market, timing = self.market, self.timing
         # Where trades end by a rule, or a file's return may be the coming one, only finished returns are certain.
-        is_unsure = timing.bars is None or (self.field == RETURN and any(each.table.others for each in market.tracks))
+        is_unsure = not self._is_periodic or (self.field == RETURN and any(each.table.others for each in market.tracks))
         chosen = market.instants[timing.end if is_unsure else timing.start] < experiment.cut
         assert run.cells is not None
         return (

@@ -22,7 +22,14 @@ from holdwater.servers.code.probe.sinks.base import (
     number_text,
 )
 
-TIERS = {"product": STRATEGY, "scaled": SELECTION, "mask": SELECTION, "filter": FILTER, "basket": BASKET}
+TIERS = {
+    "product": STRATEGY,
+    "scaled": SELECTION,
+    "mask": SELECTION,
+    "priced": SELECTION,
+    "filter": FILTER,
+    "basket": BASKET,
+}
 PAIRING = 1e-9
 DATED, WHITE, PERSISTENT = 3, 2, 1
 
@@ -76,12 +83,24 @@ def find_products(base: Run, market: Market) -> list["Product"]:
             if content not in readings and (at or kind in ("product", "scaled")):
                 readings[content] = read_side(values, shape, market)
             seen.append(readings[content] if at or kind in ("product", "scaled") else Reading(0))
+        if kind == "product" and (priced := _priced_side(sides, market)):
+            found.append(Product(key, "priced", base.sites[site], base, market, 1 - priced[0], priced[1], Reading(0)))
+            continue
         earned = _earned_side(seen[0], seen[1], market)
         if seen[earned].rank and not _is_statistic(
             sides[1 - earned], sides[earned], seen[1 - earned], seen[earned], kind, market
         ):
             found.append(Product(key, kind, base.sites[site], base, market, 1 - earned, seen[earned], seen[1 - earned]))
     return found
+
+
+def _priced_side(sides: tuple[Floats, Floats], market: Market) -> tuple[int, Reading] | None:
+    """Shares times a price. A number of shares stays put from bar to bar, as a volume or a factor does not."""
+    for at, prices in enumerate(sides):
+        shares = sides[1 - at][np.isfinite(sides[1 - at])][:20_000]
+        if 1 < len(np.unique(shares)) < 0.6 * len(shares) and (timing := market.time_prices(prices)):
+            return at, Reading(DATED, timing)
+    return None
 
 
 def _is_statistic(positions: Floats, returns: Floats, own: Reading, earned: Reading, kind: str, market: Market) -> bool:
@@ -221,6 +240,7 @@ class Product(Sink):
             expected = self.market.returns(self.timing, run.cells)
             decided = self.informative & (self.starts < experiment.cut)
             over = decided & (self.market.instants[self.timing.end] < experiment.cut)
+            over &= (self.times < experiment.time) | (self.kind != "priced")
         else:
             expected = self.returns
             decided = over = self.informative & (self.labels <= experiment.time)
@@ -248,7 +268,7 @@ class Product(Sink):
         """For each wanted element, where another run has the same one: in the same place, or found by its return."""
         partners = np.full(len(expected), -1)
         size = min(len(expected), len(returns))
-        tolerance = PAIRING * (100 if self.timing and self.timing.form == "percent" else 1) if self.timing else 0.0
+        tolerance = PAIRING * (100 if self.timing.form == "percent" else 1) if self.timing else 0.0
         is_same = ~differs(expected[:size], returns[:size], 1e-12, tolerance) & wanted[:size]
         partners[:size][is_same] = np.flatnonzero(is_same)
         left = np.flatnonzero(wanted & (partners < 0))
@@ -278,7 +298,7 @@ class Product(Sink):
 
     def _check_universe(self, run: Run, experiment: Experiment, over: Mask, paired: Mask) -> Violation | None:
         """An asset that was held has vanished from the whole past, while another's past is all there."""
-        if self.timing is None or not (over & ~paired).any():
+        if self.timing is None or self.kind == "priced" or not (over & ~paired).any():
             return None
         seen = self.seen_in(run)
         assert seen is not None
@@ -371,7 +391,7 @@ class Product(Sink):
     @property
     def is_bar_by_bar(self) -> bool:
         """It earns the data's own returns, each over one bar."""
-        return self.timing is not None and self.timing.bars in (0, 1)
+        return self.timing is not None and self.timing.bars in (0, 1) and isinstance(self.timing.signs, float)
 
 
 def _labels(dates: list[bytes | None], shapes: list[tuple[int, int]]) -> Ints:
