@@ -15,7 +15,8 @@ DATE_NAMES = frozenset(
 )
 PERIOD_NAMES = frozenset({"time", "t", "day", "week", "month", "quarter", "year", "period", "yyyymm", "时间", "zeit"})
 
-_BRACKETED = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+_LONGEST = 1000
+_BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
@@ -51,7 +52,7 @@ def distinct(names: Sequence[str]) -> list[str]:
     """`names` with blanks and repeats made usable."""
     taken: dict[str, None] = {}
     for place, name in enumerate(names, 1):
-        label = name or f"column {place}"
+        label = name[:_LONGEST] or f"column {place}"
         while label in taken:
             label = f"{label} [{place}]"
         taken[label] = None

@@ -237,6 +237,10 @@ def test_a_large_file_is_refused_unread(tmp_path):
         read_table(path, "data")
 
 
+def test_a_huge_name_is_cut():
+    assert read_table([{"a" + " ." * 100_000: 1, "b": 2}], "data").find("B") == "b"
+
+
 def test_errors_quote_little():
     with pytest.raises(InputError) as error:
         read_table(f"{'h' * 5000},x\na,1\nb,2\nc,{'secret ' * 5000}\nd,3\n", "data").numbers("x")
