@@ -34,7 +34,9 @@ def bare(name: str) -> str:
 
 def words(name: str) -> set[str]:
     """The lower-case words of a name in snake case, camel case or prose."""
-    spelled = re.sub(r"(?i)p&?n?l\b|p/l|PnL", " pnl ", unicodedata.normalize("NFKC", name).replace("%", " pct "))
+    spelled = re.sub(
+        r"(?i:(?<![a-z])p[&/n]?l(?![a-z])|pnl)", " pnl ", unicodedata.normalize("NFKC", name).replace("%", " pct ")
+    )
     return {word.casefold() for word in _WORD.findall(spelled)}
 
 

@@ -53,9 +53,10 @@ def test_investing_com_price_is_the_close():
     assert (found.reading.format, found.reading.newest_first) == ("investing.com", True)
 
 
-def test_yfinance_three_header_rows():
+@pytest.mark.parametrize("ticker", ["AAPL", "NET", "LOW", "VOD.L"])
+def test_yfinance_three_header_rows(ticker):
     text = "Price,Close,High,Volume\nTicker,AAA,AAA,AAA\nDate,,,\n2021-01-04,100,101,5\n2021-01-05,102,103,6\n"
-    assert read(text).values == pytest.approx([0.02])
+    assert read(text.replace("AAA", ticker)).values == pytest.approx([0.02])
 
 
 def test_backtesting_py_equity():

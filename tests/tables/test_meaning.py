@@ -84,6 +84,7 @@ def test_a_column_that_another_argument_names_is_no_candidate(columns, days, tab
     ("name", "transform", "options", "kind", "lost"),
     [
         ("x", lambda r: r, {}, "returns", 0),
+        ("AAPL", lambda r: 100 * np.cumprod(1 + r), {}, "equity", 1),
         ("pct_change", lambda r: r, {}, "returns", 0),
         ("Return (%)", lambda r: 100 * r, {}, "returns", 0),
         ("return_bps", lambda r: 1e4 * r, {}, "returns", 0),

@@ -14,6 +14,7 @@ from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.trip_tables import holds_round_trips
 
 _SHEETS = ("returns", "equity", "nav")
+_YFINANCE_FIELDS = {"open", "high", "low", "close", "adjclose", "volume", "dividends", "stocksplits", "capitalgains"}
 _FRENCH_MARKET = "Mkt-RF + RF"
 
 
@@ -37,7 +38,18 @@ def recognise_series(document: Document, date_order: str | None = None, prefer: 
         return Known(replace(table, format="investing.com"), keys["price"], kind="prices")
     if {"equity", "drawdownpct"} <= set(keys):
         return Known(replace(table, format="backtesting.py equity"), keys["equity"], kind="equity")
+    if close := _yfinance_close(table):
+        return Known(replace(table, format="yfinance"), close, kind="prices")
     return Known(table)
+
+
+def _yfinance_close(table: Table) -> str | None:
+    """One ticker's columns, as in Close.AAPL. The ticker is no hint of their meaning, even if it is NET or LOW."""
+    fields = {key(name.partition(".")[0]): name for name in table.columns[1:]}
+    tickers = {name.partition(".")[2] for name in table.columns[1:]}
+    if len(tickers) != 1 or "" in tickers or not set(fields) <= _YFINANCE_FIELDS:
+        return None
+    return fields.get("adjclose") or fields.get("close")
 
 
 def _lists_trades(table: Table) -> bool:
