@@ -64,6 +64,13 @@ class Flow:
         functions = self._callees[statement.number] if "(" in operation.side_texts[side] else []
         return own | set(statement.controls) | {each for function in functions for each in self._returns[function]}
 
+    def supplier(self, operation: Site, side: int) -> Site | None:
+        """The call that passes in one side of an operation, if that side is a function's parameter."""
+        if operation.function < 0 or operation.function not in self.writers(operation.sides[side], operation.statement):
+            return None
+        callers = self._callers[operation.function]
+        return self.sites[callers[0]] if callers and operation.side_texts[side].isidentifier() else None
+
     def upstream(self, starts: Iterable[int]) -> set[int]:
         return _closure(starts, self.sources)
 

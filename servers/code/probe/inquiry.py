@@ -272,6 +272,10 @@ class Inquiry:
         before, after = (run for _, run in self.lab.run_all(jobs))
         if before.finished and after.finished:
             leak.origin = Tracer(before, after, self.market, violation.experiment.time).origin(violation, site)
+        sink = violation.sink
+        if leak.origin is None and (isinstance(sink, Fill) or getattr(sink, "kind", "") == "priced"):
+            # A broker's helper trades at whatever price it is given.
+            leak.site = self.flow.supplier(site, sink.side if isinstance(sink, Fill) else 1 - sink.side) or site
         if leak.origin is None and self.record.sweep and isinstance(violation.sink, Book):
             leak.site = self.record.sweep.site  # The engine's own optimiser made the choice.
 
@@ -287,8 +291,10 @@ class Inquiry:
         """Why a probe that proved no leak cannot be called a pass."""
         record = self.record
         live = [each for each in self._live() if each.tier != BASKET]
-        # A filter or a bucket that never responds is a calendar or a sector, not a position.
-        live = [each for each in live if each.active or each.tier < FILTER]
+        # A filter or a factor that never responds is a calendar, a sector or a unit, not a position.
+        live = [
+            each for each in live if each.active or not (each.tier == FILTER or getattr(each, "kind", "") == "scaled")
+        ]
         record.judged = [each for each in live if each.cuts_judged >= FEWEST_CUTS - 1]
         if len(record.completed) < FEWEST_CUTS:
             return "time_out" if record.is_cut_short else "breaks_on_altered_data"

@@ -1,23 +1,31 @@
 """Walks back from a decision that knew the future to the first line whose past changed."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from holdwater.servers.code.probe.child.recorder import SNAPSHOTS_PER_SITE
+from holdwater.servers.code.probe.data.columns import Ints, moved
 from holdwater.servers.code.probe.data.market import Market
 from holdwater.servers.code.probe.flow import Flow
 from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import Violation
 from holdwater.servers.code.probe.sinks.decisions import Book
+from holdwater.servers.code.probe.sinks.fills import Fill
+from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.snapshots import Difference, Snapshot, compare
 
+READS_A_BAR = re.compile(r"""(?i)open|high|low|\[[^'"]""")
 SMALL_TABLE = 30
 UNDATED_SLACK_BARS = 25
 NEVER = 2**62
 
 # `early`: a dated value changed before the cut. `once`: a fitted or summary value changed. `choice`: another
-# candidate won. `step`: the first thing in a loop to differ. `through`: no evidence either way.
-Kind = Literal["early", "once", "choice", "step", "through"]
+# candidate won. `step`: the first thing in a loop to differ. `timely`: a table changed, but not visibly too early.
+# `through`: no evidence either way.
+Kind = Literal["early", "once", "choice", "step", "timely", "through"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,9 @@ class Link:
     clock: int
     difference: Difference | None = None
     next: "Link | None" = None
+
+    def feeds(self, kind: Kind) -> bool:
+        return self.next is not None and (self.next.kind == kind or self.next.feeds(kind))
 
     @property
     def line(self) -> int:
@@ -42,6 +53,7 @@ class Tracer:
     def __init__(self, before: Run, after: Run, market: Market, cut: int) -> None:
         self.before, self.after, self.market, self.cut = before, after, market, cut
         self.flow = Flow(before)
+        self._offending: tuple[int, Ints] | None = None
         self._choices = {before.sites[site].statement: site for site in before["choices"]}
         self._columns = {
             name
@@ -55,13 +67,23 @@ class Tracer:
         need = self.cut if violation.time is None else violation.time
         reads = site.sides[sink.side] if site.sides else site.reads
         wanted = _mentions(reads) | violation.columns
+        if isinstance(sink, Product) and violation.kind == "future" and violation.in_base:
+            self._offending = len(sink.positions), violation.elements
         starts = self.flow.feeding(site, sink.side) | ({site.number} if site.kind == "return" else set())
         links = self._walk([(each, need, wanted, self._only_selects(each, reads), None) for each in sorted(starts)])
         kinds: tuple[Kind, ...] = ("early", "choice", "once", "step")
         if violation.kind == "same_bar":
             kinds = ("early", "step") if isinstance(sink, Book) else ("early",)
-        if any(link.kind == "choice" for link in links):
+            if isinstance(sink, Fill) and not READS_A_BAR.search(sink.name) and not self.flow.supplier(site, sink.side):
+                # The price was put by for later. The trade was made where the two runs first took different branches.
+                kinds, links = (
+                    ("early", "step"),
+                    [each for each in links if each.kind != "step" or each.site.kind == "test"],
+                )
+        elif any(link.kind == "choice" for link in links):
             kinds = tuple(each for each in kinds if each in ("early", "choice"))
+        # Every loop reads the changed data at some step. It is to blame only if what it builds is early.
+        links = [link for link in links if link.kind != "step" or not link.feeds("timely")]
         return min((link for link in links if link.kind in kinds), key=lambda link: link.clock, default=None)
 
     def far_ahead(self, starts: set[int], bars: int) -> Link | None:
@@ -144,7 +166,7 @@ class Tracer:
                 return Link(site, "through", old["started"]) if _is_opaque(old["steps"]) else None
         judged = [(self._judge_pair(site, one, other, need, wanted, is_strict), clock) for one, other, clock in pairs]
         found = [replace(link, clock=clock) for link, clock in judged if link]
-        return min(found, key=lambda link: (link.kind == "through", link.clock), default=None)
+        return min(found, key=lambda link: (link.kind in ("timely", "through"), link.clock), default=None)
 
     def _other_winner(self, number: int) -> Difference | None:
         site = self._choices.get(number)
@@ -187,11 +209,22 @@ class Tracer:
             return None
         if difference.time is not None:
             return (
-                Link(site, "early" if difference.time < self.cut else "through", 0, difference)
+                Link(site, "early" if difference.time < self.cut else "timely", 0, difference)
                 if difference.time <= need
                 else None
             )
-        return self._judge_undated(site, difference, need)
+        link = self._judge_undated(site, difference, need)
+        if (
+            link
+            and link.kind == "timely"
+            and self._offending
+            and difference.rows == self._offending[0] < 0.8 * len(self.market.timeline)
+        ):
+            # It has the position's rows, in whatever order those are.
+            one, other = (np.frombuffer(each["columns"].get(difference.column, b"")) for each in (old, new))
+            if len(one) == len(other) and moved(one, other)[self._offending[1]].all():
+                return replace(link, kind="early", difference=difference)
+        return link
 
     def _judge_undated(self, site: Site, difference: Difference, need: int) -> Link | None:
         """Rows without dates are taken to end with the data, which can only make a change look later than it is."""
@@ -206,14 +239,14 @@ class Tracer:
             return Link(site, "once" if rows < len(timeline) / 5 else "early", 0, difference)
         if rows > len(timeline):
             future = self.market.bars_between(self.cut, NEVER) / len(timeline)
-            return Link(site, "early" if difference.share > future + 0.15 else "through", 0, difference)
+            return Link(site, "early" if difference.share > future + 0.15 else "timely", 0, difference)
         time = int(timeline[len(timeline) - rows + min(difference.row, rows - 1)])
         if self.market.bars_between(need, time) > (
             UNDATED_SLACK_BARS if time >= self.cut and rows < len(timeline) else 1
         ):
             # A part of the sample may be any rows in any order, so nothing can be told from where it changed.
-            return Link(site, "through", 0) if rows < 0.8 * len(timeline) else None
-        return Link(site, "early" if time < self.cut else "through", 0, replace(difference, time=time))
+            return Link(site, "timely", 0) if rows < 0.8 * len(timeline) else None
+        return Link(site, "early" if time < self.cut else "timely", 0, replace(difference, time=time))
 
 
 def _mentions(reads: list[str]) -> frozenset[str]:

@@ -45,7 +45,17 @@ class Planner:
         ]
         noise = self._at(int(main.moments[0]), future="noise", shock=-1.0)
         publications = list(self._publications(main))
-        ordered = [*cuts[:2], *impulses[:1], *publications[:1], cuts[2], self._ending(main), noise, *others, *cuts[3:]]
+        ordered = [
+            *cuts[:2],
+            *impulses[:1],
+            *publications[:1],
+            cuts[2],
+            self._between_turns(main),
+            self._ending(main),
+            noise,
+            *others,
+            *cuts[3:],
+        ]
         return [each for each in (*ordered, *publications[1:], *impulses[1:6]) if each]
 
     def aimed(self, sink: Sink, fraction: float, shock: float) -> Experiment | None:
@@ -68,6 +78,15 @@ class Planner:
         cut = self.market.cut_after(moment - 1)
         self._seed += 1
         return None if cut is None else replace(Experiment(cut, seed=self._seed), **settings)  # type: ignore[arg-type]
+
+    def _between_turns(self, sink: Sink) -> Experiment | None:
+        """Inside a slow bar: a position that comes of one turns only at its edges."""
+        turns = sink.turns if len(sink.turns) > 2 else sink.moments
+        at = len(turns) * 2 // 5
+        pauses = np.diff(turns[at : at + 6])
+        if not len(pauses):
+            return None
+        return self._at(int(turns[at + np.argmax(pauses)] + pauses.max() * 2 // 5), shock=10.0)
 
     def _impulses(self, sink: Sink) -> Iterator[Experiment | None]:
         """Shocks to one bar's body. A label may mark a return's start or its end, so both bars are tried."""
@@ -122,7 +141,8 @@ def _distinct(sinks: list[Sink]) -> list[Sink]:
     """The sinks to aim at, likeliest first: one for each set of turns."""
     found: dict[bytes, Sink] = {}
     for sink in sorted(sinks, key=lambda each: (each.tier, _is_passive(each), _fill_order(each), -each.started)):
-        found.setdefault(sink.turns.tobytes(), sink)
+        if not found or not (isinstance(sink, Product) and sink.kind == "basket"):
+            found.setdefault(sink.turns.tobytes(), sink)
     return list(found.values())[:SINKS_AIMED_AT]
 
 

@@ -39,7 +39,7 @@ class StartDependence:
 
 def main_product(sinks: Sequence[Sink]) -> Product | None:
     """The last product to run that earns the data's own returns."""
-    products = [each for each in sinks if isinstance(each, Product) and each.kind != "priced"]
+    products = [each for each in sinks if isinstance(each, Product) and each.kind not in ("priced", "basket")]
     return max(products, key=lambda each: (each.timing is not None, len(each.turns) > 2, each.started), default=None)
 
 

@@ -86,8 +86,15 @@ def _final_choices(base: Run, sinks: Sequence[Sink], flow: Flow, site: Site, cou
         return {}  # Both the best and the worst: a report on their spread.
     choices = {number: made for number, made in choices.items() if _takes_one(base, number, flow)}
     last = max((base["started"][number] for number in choices), default=0)
-    is_tested = any(each.tier == STRATEGY and each.started > last and not each.needs_impulses for each in sinks)
+    is_tested = any(each.tier == STRATEGY and each.started > last and _is_traded(each) for each in sinks)
     return {} if is_tested else choices
+
+
+def _is_traded(sink: Sink) -> bool:
+    """It meets the market itself, rather than being a later sum or scaling of profits."""
+    if not isinstance(sink, Product):
+        return True
+    return sink.kind != "basket" and sink.timing is not None and isinstance(sink.timing.signs, float)
 
 
 def _takes_one(base: Run, number: int, flow: Flow) -> bool:

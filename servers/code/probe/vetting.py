@@ -58,18 +58,20 @@ class Vetter:
         if sink not in self._late:
             self._late[sink] = self.lab.run(Job(tamper=sink.tamper_late()))
         if not (late := self._late[sink]).finished:
-            return False
+            # Profits can be disturbed without harm, but a model's arithmetic may not survive it.
+            return sink.timing is None and any(each.active and not each.needs_impulses for each in self.sinks)
         if self.base.figures and not self._touched(self.base, late):
             return True
         others = [each for each in self.sinks if each is not sink and each.tier <= max(sink.tier, SELECTION)]
-        steered = [each for each in others if not each.decides_as_in(late) and each.started >= sink.started]
+        steered = [each for each in others if not each.decides_as_in(late)]
         return any(self._keeps_its_returns(each, late) for each in steered)
 
     @staticmethod
     def _keeps_its_returns(sink: Sink, run: Run) -> bool:
         """Otherwise it is a later step of the same accounts, such as leverage or a report on the profits."""
         if isinstance(sink, Product):
-            return sink.earns_as_in(run) or (sink.timing is not None and len(sink.shapes) > 1)
+            is_varied = sink.timing is not None and len(sink.shapes) > 1 and isinstance(sink.timing.signs, float)
+            return sink.kind != "basket" and (is_varied or sink.earns_as_in(run))
         return not isinstance(sink, Earning)
 
     def _is_calibration(self, violation: Violation, sink: Product, touched: set[object]) -> bool:
@@ -88,7 +90,7 @@ class Vetter:
         if experiment.cut % 4 == CLOSE or not (self.market.field == HIGH).any():
             return True
         # A stop or a limit order answers to the bar's high and low, rightly. Compare two runs that share those.
-        alone = replace(experiment, future="quiet")
+        alone = replace(experiment, future="quiet", is_lone=True)
         trials = [alone, replace(alone, real_close="kept"), replace(alone, real_close="in_range")]
         runs = [run for _, run in self.lab.run_all(map(Job, trials))]
         if not all(run.finished for run in runs):
@@ -149,6 +151,7 @@ class Vetter:
             for each in self.sinks
             if each is not sink and each.tier <= sink.tier and each.active and len(each.moments)
         ]
+        others = [each for each in others if getattr(each, "kind", "") != "basket"]
         if (
             isinstance(sink, Product)
             and sink.is_oracle

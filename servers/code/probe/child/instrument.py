@@ -189,7 +189,7 @@ class Instrumenter(ast.NodeTransformer):
             site = self._operation(name, node, operands[0], operands[min(1, len(operands) - 1)])
         elif isinstance(function, ast.Attribute) and name in REDUCERS:
             averaged = node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else function.value
-            site, hook = self._operation("average", node, averaged, averaged), "reducer"
+            site, hook = self._operation("reduce", node, averaged, averaged), "reducer"
         elif name == "eval" and isinstance(function, ast.Attribute) and (factors := _evaluated_product(node)):
             self._evaluator(node, function.value, factors)
         elif name == "then" and (condition := _when_condition(node)) is not None:

@@ -165,7 +165,7 @@ def aligned(left: Any, right: Any) -> Any:
 
 
 def basket(frame: Any, returns: Any) -> list[Pair]:
-    """A mean across columns holds every one of them."""
+    """A mean or sum across columns holds every one of them."""
     return _summed([Pair("basket", 1.0 * (returns == returns), returns, frame)])
 
 

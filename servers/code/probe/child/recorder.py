@@ -121,7 +121,7 @@ class Recorder:
                 log.frombytes(values.numpy().column_stack([picked.ravel(), values.numpy().ones(picked.size)]).tobytes())
             if site in self._nudged and values.numpy().any(self._is_nudged(picked, picked)):
                 return _nudged(result)
-            is_basket = name == "mean" and picked.ndim == 2 and options.get("axis") in (1, "columns")
+            is_basket = picked.ndim == 2 and options.get("axis") in (1, "columns")
             return self._paired(site, result, lambda: operands.basket(owner, picked)) if is_basket else result
 
         return call

@@ -86,7 +86,7 @@ def _is_filing(frame: Any) -> bool:
 
 def snapshot(value: Any, calendar: Calendar, column: str | None = None) -> dict[str, Any]:
     """Numeric columns with their dates, for anything shaped like a table. Otherwise a digest and a short text."""
-    kind = library(value)
+    kind = library(value := _listed(value))
     dates, columns = None, {}
     if kind == "pandas" and value.size <= MAX_CELLS:
         dates = calendar.of(value)
@@ -111,6 +111,12 @@ def snapshot(value: Any, calendar: Calendar, column: str | None = None) -> dict[
     is_short = isinstance(value, (int, float, str)) or (isinstance(value, (list, tuple, dict)) and len(value) <= 30)
     text = _short_text(value) if is_short else "a fitted model" if _is_model(value) else ""
     return {"digest": digest(value), "text": text}
+
+
+def _listed(value: Any) -> Any:
+    """A short pandas index, such as the names that were picked, as a list."""
+    is_index = type(value).__module__.startswith("pandas") and type(value).__name__.endswith("Index")
+    return value.tolist() if is_index and len(value) <= 1000 else value
 
 
 def _is_model(value: Any) -> bool:
@@ -160,7 +166,7 @@ def digest(value: Any, depth: int = 0) -> int | None:
         return zlib.crc32(repr(value).encode(errors="replace"))
     if isinstance(value, float):
         return zlib.crc32(b"%.11g" % value)
-    kind = library(value)
+    kind = library(value := _listed(value))
     if kind == "polars":
         return (
             zlib.crc32(repr(value.rows() if hasattr(value, "rows") else list(value)).encode())

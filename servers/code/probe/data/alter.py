@@ -24,6 +24,8 @@ class Experiment:
 
     cut: int
     future: Literal["wild", "noise", "quiet"] = "wild"
+    # Only the first bar is changed; the next one jumps back to the real prices.
+    is_lone: bool = False
     shock: float = 8.0
     seed: int = 0
     # Stretch the first bar's range over its real close; `kept` also puts that close back.
@@ -156,8 +158,11 @@ def _new_bars(track: Track, first: int, experiment: Experiment, random: np.rando
         new["high"][0], new["low"][0] = max(new["high"][0], close[0]), min(new["low"][0], close[0])
     if experiment.real_close == "kept":
         new_close[0] = close[0]
-    for name in (name for name in old if not is_new[name]):
-        new[name][0] = old[name][0]
+    for name in old:
+        if not is_new[name]:
+            new[name][0] = old[name][0]
+        if experiment.is_lone:
+            new[name][1:] = old[name][1:]
     return {name: np.where(old[name] > 0, new[name], old[name]) for name in old}
 
 

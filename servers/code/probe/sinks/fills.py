@@ -29,7 +29,7 @@ from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
 
 PRICE_FIELDS = (CLOSE, OPEN, FOLLOWER, LOW, HIGH)
 ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
-EARNING = ("use", "mul", "average")
+EARNING = ("use", "mul", "reduce")
 EVERY_BAR = 0.97
 RECENT_BARS = 12
 
@@ -135,7 +135,7 @@ class Ledger:
 
 
 def _holds(values: Floats, wanted: float) -> bool:
-    return bool((np.abs(values - wanted) <= 1e-11 * max(abs(wanted), 1)).any())
+    return bool((np.abs(values - wanted) <= 2e-9).any())
 
 
 class Fill(Sink):
@@ -188,12 +188,11 @@ class Fill(Sink):
         cells, *values = self._at_stake(run, experiment)
         runs = self.base, run
         logs = [self.used(each) for each in runs]
-        has: list[Mask] = [
-            Index(log).holds(each, 1e-11 * np.maximum(np.abs(each), 1)) for log, each in zip(logs, values, strict=True)
-        ]
+        tolerance = self._tolerance(*values)
+        has = [Index(log).holds(each, tolerance) for log, each in zip(logs, values, strict=True)]
         self.cuts_judged += self.responded and bool(self.moments[0] <= experiment.cut)
         self.same_bar_judged += bool(has[0].any())
-        if not self._is_same_sample(has, cells):
+        if not self._is_comparable(run, has, cells):
             return None
         for at in np.flatnonzero(has[0] != has[1])[:50]:
             lacking = int(has[0][at])
@@ -210,7 +209,11 @@ class Fill(Sink):
             )
         return None
 
-    def _is_same_sample(self, has: list[Mask], cells: Ints) -> bool:
+    def _tolerance(self, before: Floats, after: Floats) -> Floats:
+        """An altered price is written to twelve digits, which a return in percent magnifies."""
+        return np.where(np.abs(before - after) > 1e-12, 2e-8, 1e-11 * np.maximum(np.abs(before), 1))
+
+    def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
         return True
 
     def _goes_on(self, log: Floats, is_altered: int, experiment: Experiment) -> bool:
@@ -275,8 +278,13 @@ class Earning(Fill):
         violation.could_be_a_stop = violation.kind == "same_bar"
         return violation
 
-    def _is_same_sample(self, has: list[Mask], cells: Ints) -> bool:
-        """A difference that lies wholly before the other run's first return is a split that has moved."""
+    def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
+        assert run.cells is not None
+        before, after = (self.market.returns(self.timing, each) for each in (self.market.values, run.cells))
+        is_new = np.abs(before - after) > 1e-12
+        if is_new.sum() > 20 and not Index(self.used(run)).holds(after[is_new], 2e-8).any():
+            return False  # The altered returns are not recognised, so one cannot be called missing.
+        # A difference that lies wholly before the other run's first return is a split that has moved.
         moments = [self.market.instants[cells[each]] for each in (has[0] != has[1], has[0] & has[1])]
         return not (len(moments[0]) and len(moments[1]) and moments[0].max() < moments[1].min())
 

@@ -74,6 +74,8 @@ def find_products(base: Run, market: Market) -> list["Product"]:
     scalars = [(str(site), "product", site) for site in base["scalars"] if base.sites[site].text == "mul"]
     found, readings = [], {}
     for key, kind, site in [*((key, each["kind"], each["site"]) for key, each in base["products"].items()), *scalars]:
+        if any(text.replace(".", "").isdigit() for text in base.sites[site].side_texts):
+            continue  # A change of units.
         sides = base.operands(key)
         assert sides is not None
         shape = base["products"][key]["shapes"][0] if key in base["products"] else (1, 1)
@@ -83,7 +85,7 @@ def find_products(base: Run, market: Market) -> list["Product"]:
             if content not in readings and (at or kind in ("product", "scaled")):
                 readings[content] = read_side(values, shape, market)
             seen.append(readings[content] if at or kind in ("product", "scaled") else Reading(0))
-        if kind == "product" and (priced := _priced_side(sides, market)):
+        if kind == "product" and base.sites[site].text != "average" and (priced := _priced_side(sides, market)):
             found.append(Product(key, "priced", base.sites[site], base, market, 1 - priced[0], priced[1], Reading(0)))
             continue
         earned = _earned_side(seen[0], seen[1], market)
@@ -138,6 +140,8 @@ class Product(Sink):
         self.labels = _labels(record["dates"], self.shapes) if record else np.full(len(self.returns), NO_DATE)
         column = key.partition("/")[2]
         self.description = f"`{self.name}` times `{column or site.side_texts[1 - side]}`"
+        if site.text == "reduce":
+            self.description = f"the members of `{self.name}`"
 
     @cached_property
     def starts(self) -> Ints:
@@ -220,12 +224,25 @@ class Product(Sink):
         return None if sides is None else (sides[self.side], sides[1 - self.side])
 
     def decides_as_in(self, run: Run) -> bool:
-        seen = self.seen_in(run)
-        return seen is not None and len(seen[0]) == len(self.positions) and not moved(self.positions, seen[0]).any()
+        if (seen := self.seen_in(run)) is None or len(seen[0]) != len(self.positions):
+            return False
+        if not moved(self.positions, seen[0]).any():
+            return True
+        if self.earns_as_in(run) and moved(self.returns, seen[1]).any():
+            # polars may give the groups of a window in any order.
+            mine, other = np.lexsort((self.positions, self.returns)), np.lexsort(seen)
+            return not moved(self.positions[mine], seen[0][other]).any()
+        return False
 
     def earns_as_in(self, run: Run) -> bool:
-        seen = self.seen_in(run)
-        return seen is not None and len(seen[1]) == len(self.returns) and not moved(self.returns, seen[1]).any()
+        if (seen := self.seen_in(run)) is None or len(seen[1]) != len(self.returns):
+            return False
+        if not moved(self.returns, seen[1]).any():
+            return True
+        return bool(
+            np.isclose(np.nansum(self.returns), np.nansum(seen[1]), 1e-9)
+            and not moved(np.sort(self.returns), np.sort(seen[1])).any()
+        )
 
     def check(self, run: Run, experiment: Experiment) -> Violation | None:
         if (seen := self.seen_in(run)) is None:
@@ -246,7 +263,7 @@ class Product(Sink):
             decided = over = self.informative & (self.labels <= experiment.time)
         partners = self.partners(expected, returns, decided)
         paired = partners >= 0
-        if paired.any() and not self.earns_as_in(run):
+        if paired.any() and self.kind != "basket" and not self.earns_as_in(run):
             self.cuts_judged += 1
             self.same_bar_judged += bool((paired & ~over).any())
         if survivor := self._check_universe(run, experiment, over, paired):
@@ -273,7 +290,7 @@ class Product(Sink):
         partners[:size][is_same] = np.flatnonzero(is_same)
         left = np.flatnonzero(wanted & (partners < 0))
         # Only a return that is dated, or has many digits, identifies an element.
-        if len(left) and (self.timing or (self._is_distinctive and len(returns) != len(expected))):
+        if len(left) and (self.timing or self._is_distinctive):
             is_new = np.abs(expected[left] - self.returns[left]) > 1e-12
             found = Index(returns).find(expected[left], np.where(is_new, tolerance / 10, 1e-12))
             partners[left] = np.where(self._is_unique[left], found, -1)

@@ -6,7 +6,7 @@ from holdwater.servers.code.probe.data.market import Market
 from holdwater.servers.code.probe.flow import Flow
 from holdwater.servers.code.probe.runner import Subject
 from holdwater.servers.code.probe.runs import Run, Site
-from holdwater.servers.code.probe.sinks.base import STRATEGY, Sink
+from holdwater.servers.code.probe.sinks.base import BASKET, STRATEGY, Sink
 from holdwater.servers.code.probe.sinks.decisions import Book, Output
 from holdwater.servers.code.probe.sinks.fills import Ledger
 from holdwater.servers.code.probe.sinks.products import find_products
@@ -23,6 +23,12 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
         return [Output(_result_site(subject, base), base, market, subject.target)], choices
 
     products = find_products(base, market)
+    # A basket of the strategy's own profits belongs to the strategy: picking its members is a decision too.
+    profits = flow.downstream(each.site.statement for each in products if each.tier == STRATEGY)
+    products = [each for each in products if each.tier != BASKET or each.timing]
+    for each in products:
+        if each.tier == BASKET and each.site.statement in profits:
+            each.tier = STRATEGY
     if subject.positions:
         named = [each for each in products if _mentions(each.name, subject.positions)]
         named = [
@@ -49,7 +55,7 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
     if fills:
         watched |= set(base["scalars"]) - ledger.ignored
         watched |= {
-            each for each in unseen if base.sites[each].text in ("mul", "truediv", "floordiv", "sub", "use", "average")
+            each for each in unseen if base.sites[each].text in ("mul", "truediv", "floordiv", "sub", "use", "reduce")
         }
     return [*products, *books, *fills], sorted(watched)
 
