@@ -37,7 +37,9 @@ STATUSES: dict[Verdict, Status] = {
     "not_checked": "inconclusive",
     "no_findings": "passed",
 }
-WEAK = "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
+WEAK = (
+    "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
+)
 
 
 @dataclass
@@ -138,20 +140,30 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         calls_llm=llm,
         findings=findings,
         skipped=[Gap(file=path, reason=one_line(why, 300)) for path, why in sorted(failures.items())],
-        not_followed=[Gap(file=at.file, line=at.line, cell=at.cell, reason=one_line(why, 300)) for at, why in gaps.items()],
-        ignored=[IgnoredFinding(**dict(_plain(each, each.message)), reason=one_line(each.ignored or "")) for each in ignored],
+        not_followed=[
+            Gap(file=at.file, line=at.line, cell=at.cell, reason=one_line(why, 300)) for at, why in gaps.items()
+        ],
+        ignored=[
+            IgnoredFinding(**dict(_plain(each, each.message)), reason=one_line(each.ignored or "")) for each in ignored
+        ],
         caveats=[WEAK, UNTRUSTED],
     )
     result.summary, result.next_steps = _summary(result), _next_steps(result)
     facts = CodeFacts(
-        findings=[_plain(each, each.message) for each in reports if each.ignored is None and each.severity in ("high", "medium")],
+        findings=[
+            _plain(each, each.message)
+            for each in reports
+            if each.ignored is None and each.severity in ("high", "medium")
+        ],
         ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity in ("high", "medium")],
         complete=complete,
         checked=[sources.hashes[review.path] for review in analysed],
         calls_llm=llm,
     )
     basis = fingerprint(sorted(sources.hashes.values()))
-    evidence = Evidence(check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts)
+    evidence = Evidence(
+        check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts
+    )
     return Checked(result, evidence, _named(sweep[0]) if sweep else "")
 
 
@@ -161,13 +173,19 @@ def _summary(result: CheckResult) -> str:
         worst = result.findings[0]
         counts = f"{result.n_high} high and {counted(result.n_medium, 'medium finding')}"
         parts = [f"{counts} in {checked}; the worst is {worst.rule} at {worst.place.rpartition('/')[2]}."]
-    elif result.verdict == "not_checked" and not result.n_not_followed and not (result.files_checked and result.n_skipped):
+    elif (
+        result.verdict == "not_checked"
+        and not result.n_not_followed
+        and not (result.files_checked and result.n_skipped)
+    ):
         parts = ["No code was checked."]
     else:
         parts = [f"No look-ahead was found in {checked}."]
     if result.skipped:
         first = result.skipped[0]
-        parts.append(f"{counted(result.n_skipped, 'file')} could not be checked ({first.file.rpartition('/')[2]}: {first.reason}).")
+        parts.append(
+            f"{counted(result.n_skipped, 'file')} not checked ({first.file.rpartition('/')[2]}: {first.reason})."
+        )
     if result.not_followed:
         parts.append(f"The code could not be followed in {counted(result.n_not_followed, 'place')}.")
     if result.ignored:
@@ -178,11 +196,15 @@ def _summary(result: CheckResult) -> str:
 def _next_steps(result: CheckResult) -> list[str]:
     steps = []
     if result.n_high or result.n_medium:
-        steps.append(f"Repair the findings, worst first, and check again. explain({result.findings[0].rule}) gives the repair.")
+        steps.append(
+            f"Repair the findings, worst first, and check again. explain({result.findings[0].rule}) gives the repair."
+        )
     if result.skipped:
-        steps.append("Repair or remove the skipped files, or leave them out with include_glob if the backtest does not use them.")
+        steps.append("Repair the skipped files, or leave them out with include_glob if the backtest does not use them.")
     if result.not_followed:
-        steps.append("Check the folder that holds the code under not_followed, or run probe_backtest, which needs no model of it.")
+        steps.append(
+            "Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it."
+        )
     if result.verdict == "not_checked" and not steps:
         steps.append("Give a path that holds the backtest's Python files or notebooks.")
     if result.variants:

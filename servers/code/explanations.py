@@ -12,7 +12,9 @@ from holdwater.shared.text import quote
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
-    tables = [each for each in files("holdwater.shared").joinpath("explanations").iterdir() if each.name.endswith(".toml")]
+    tables = [
+        each for each in files("holdwater.shared").joinpath("explanations").iterdir() if each.name.endswith(".toml")
+    ]
     return dict(sorted(entry for table in tables for entry in tomllib.loads(table.read_text("utf-8")).items()))
 
 
@@ -20,7 +22,9 @@ def explain(args: ExplainArgs) -> ExplainResult:
     check_id = args.check_id.strip().upper()
     entry = catalogue().get(check_id)
     if entry is None:
-        raise InputError("check_id", f"there is no check called {quote(args.check_id)}", f"Use one of {', '.join(catalogue())}.")
+        raise InputError(
+            "check_id", f"there is no check called {quote(args.check_id)}", f"Use one of {', '.join(catalogue())}."
+        )
     return ExplainResult(
         summary=f"{check_id}: {entry['title']}.",
         check_id=check_id,

@@ -88,7 +88,9 @@ class CheckResult(EvidenceResult):
 
 
 def _finding_lines(finding: CodeFinding) -> list[str]:
-    lines = [f"- **{finding.rule}** ({finding.severity}) {code_span(finding.place)}: {escape_markdown(finding.message)}"]
+    lines = [
+        f"- **{finding.rule}** ({finding.severity}) {code_span(finding.place)}: {escape_markdown(finding.message)}"
+    ]
     for step in finding.chain:
         where = "" if step.file == finding.file else escape_markdown(step.file.rpartition("/")[2]) + " "
         where += "" if step.cell is None else f"cell {step.cell} "

@@ -63,7 +63,11 @@ def to_sarif(result: CheckResult) -> dict[str, Any]:
         for rule in sorted({finding.rule for finding in findings})
     ]
     gaps = [
-        {"level": "warning", "message": _text(f"Not checked: {gap.reason}"), "locations": [_location(gap.file, gap.line, gap.cell)]}
+        {
+            "level": "warning",
+            "message": _text(f"Not checked: {gap.reason}"),
+            "locations": [_location(gap.file, gap.line, gap.cell)],
+        }
         for gap in (*result.skipped, *result.not_followed)
     ]
     run = {

@@ -20,7 +20,8 @@ _ROLES = {
     "ending": r"end_?date|report_?date|fiscal_?year|fpedats",
     "stamp": r"(?:\w+_)?(?:date|datetime|timestamp|time)s?|date_\w+|dt|ts|day|session|tradedate|日期|时间|fecha|datum",
     "period": r"month|quarter|week|period|year_?month|ym|yyyymm",
-    "entity": r"(?:ticker|tic|symbol|sym|coin_id|asset|instrument|permno|stock|security|sid|secid|code|ts_code|pair|coin|name)s?(?:_?id)?",
+    "entity": r"(?:ticker|tic|symbol|sym|coin_id|asset|instrument"
+    r"|permno|stock|security|sid|secid|code|ts_code|pair|coin|name)s?(?:_?id)?",
     "exit": r"(?:date_)?(?:removed|removal|delist\w*|dropped|deleted|left|thru|out_date)(?:_(?:date|at|on))?",
     "member": r"(?:is_?)?(?:active|current|alive)(?:_member)?|still_\w+|currently_\w+|in_index_(?:now|today)",
 }

@@ -168,7 +168,7 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
     if len(dated) == len(parts) and all(other is rows for _, other in dated):
         return parts, rows
     certain = [pair for pair in dated if is_series(pair[0])]
-    if not certain and any(part.rows is None and _is_figure(part) for part in parts):
+    if not certain and any(part.rows is None and _is_figure(part, rows) for part in parts):
         # Beside one bar's figure, something unknown is a number.
         return [Data(lin=part.lin) if part.rows is not None else part for part in parts], None
     dated = certain or dated
@@ -191,14 +191,16 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
             if by_position and (part.flags & ARRAY or part.rows.floating):
                 by = offset_between(part.rows, rows)
                 part = move(part, by) if by is not None and (by.const or by.terms) else part
-            elif part.rows.early and part.rows.grain != "day":
+            elif part.rows is not None and part.rows.early and part.rows.grain != "day":
                 part = to_dates(part, rows)
         lined.append(part)
     return lined, rows
 
 
-def _is_figure(data: Data) -> bool:
-    return bool(data.flags & SCORE) or any(read.at.has("@t") for read in data.reads)
+def _is_figure(data: Data, rows: Rows) -> bool:
+    """One bar's value, a score, or a statistic of other data than `rows`."""
+    foreign = any(read.cause and read.cause.origin != rows.origin for read in data.reads)
+    return foreign or bool(data.flags & SCORE) or any(read.at.has("@t") for read in data.reads)
 
 
 def _intersect(first: Rows, second: Rows) -> Rows:

@@ -93,6 +93,7 @@ class Guard:
     kind: Kind = None
     timely: bool = False  # made anew on each bar
     choice: bool = False  # keeps the best score so far
+    verdict: bool = False  # a test of how well the strategy did
     direct: bool = True  # this arm is what the test asks for, not merely what is left over
     arm: bool = True
     booked: dict[bool, int] = field(default_factory=dict)  # by arm, the sign of the return booked there

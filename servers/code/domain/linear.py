@@ -57,7 +57,9 @@ class Lin:
         return hash((self.const, self.terms))
 
     def __repr__(self) -> str:
-        parts = [(name.lstrip("$~") if weight == 1 else f"{weight:g}*{name.lstrip('$~')}") for name, weight in self.terms]
+        parts = [
+            (name.lstrip("$~") if weight == 1 else f"{weight:g}*{name.lstrip('$~')}") for name, weight in self.terms
+        ]
         if self.const or not parts:
             parts.append(f"{self.const:g}")
         return " + ".join(parts).replace("+ -", "- ")

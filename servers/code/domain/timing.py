@@ -110,6 +110,7 @@ class Rows(NamedTuple):
     hi: Lin = LENGTH
     base: int = 0  # changes when rows are dropped, after which positions no longer line up
     backwards: bool = False
+    flipped: bool = False  # turned round, as against sorted
     grain: str = ""  # the period of slow bars
     early: Cause | None = None  # rows are stamped before their values are known
     shuffled: Cause | None = None
@@ -157,7 +158,11 @@ def latest(reads: Iterable[Read]) -> Reads:
 
 
 def _importance(read: Read) -> tuple[bool, bool, bool]:
-    return read.rule == UNFOLLOWED, read.cause is None and read.source != BAR, read.cause is not None and read.cause.weak
+    return (
+        read.rule == UNFOLLOWED,
+        read.cause is None and read.source != BAR,
+        read.cause is not None and read.cause.weak,
+    )
 
 
 def substitute(reads: Reads, symbol: str, value: Lin) -> Reads:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, is_series, join
@@ -25,7 +26,7 @@ from holdwater.servers.code.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.engine.state import ABSENT, Run
+from holdwater.servers.code.engine.state import ABSENT, Journal, Run
 from holdwater.servers.code.operations.selecting import best_of
 
 # How a block ends.
@@ -49,7 +50,11 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     if not isinstance(test, Data | Frame):
         return None
     data = as_data(test)
-    if not data.reads or data.flags & OPAQUE or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope)):
+    if (
+        not data.reads
+        or data.flags & OPAQUE
+        or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope))
+    ):
         return None
     site = run.site(node)
     repeated = (data.flags & SWEPT and run.variants != 1) or (data.flags & MODELLED and (run.loops or run.repeats))
@@ -58,6 +63,8 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
         return Guard(site, best_of(run, data, site).reads, choice=True)
     if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):  # walk-forward
         return Guard(site, data.reads, choice=True)
+    if data.flags & SCORE and not any(read.at.has("@t") for read in data.reads):
+        return Guard(site, best_of(run, data.flagged(0, SWEPT), site).reads, verdict=True)
     timely = any(read.at.has("t@") for read in data.reads)
     return Guard(site, data.reads, data.kind, timely)
 
@@ -79,12 +86,13 @@ def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
     joint = isinstance(inner, ast.BoolOp) and isinstance(inner.op, ast.And)
     touch = isinstance(guard.kind, Touch) or any(read.marks & TOUCH for read in guard.reads)
     direct = arm != negated or not (joint or touch)
-    return Guard(guard.site, guard.reads, guard.kind, guard.timely, guard.choice, direct, arm, guard.booked)
+    return replace(guard, direct=direct, arm=arm)
 
 
 def tentatively(run: Run, block: Callable[[], int]) -> tuple[int, Changes]:
     """Run a block, then take back its writes. Gives how it ended, and what it wrote."""
-    outer, journal = run.journal, []
+    outer = run.journal
+    journal: Journal = []
     run.journal = journal
     depth = len(run.guards)
     try:

@@ -33,9 +33,11 @@ from holdwater.servers.code.engine.iteration import yielded
 from holdwater.servers.code.engine.names import member
 from holdwater.servers.code.engine.state import Activation, Call, Run
 from holdwater.servers.code.libraries import dispatch, frameworks
+from holdwater.servers.code.libraries.unknown import unfollowed
 
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
+MAX_FOREIGN_CALLS = 12  # of one function in another file, from uncalled code
 
 
 def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
@@ -73,7 +75,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
     if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.orphan else MAX_DEPTH):
         call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
-        return combine(call.operands()) if recursive else dispatch.unfollowed(call, "calls are nested too deeply here")
+        return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
     activation = Activation(function, len(run.guards), len(run.loops))
     caller, statement = run.scope, run.statement
@@ -97,17 +99,22 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     return result
 
 
-def _plain_result(run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value]) -> Value | None:
+def _plain_result(
+    run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value]
+) -> Value | None:
     """A stand-in for a call that need not be followed: the function is in another file, where it is followed in its own
     right, and nothing in it or in what it is given has to do with time."""
     if site.file == run.stack[0].function.scope.file if run.stack[0].function else True:
         return None
+    first = next((value for value in args if isinstance(value, Data | Frame)), None)
+    run.calls[site] = run.calls.get(site, 0) + 1
+    if run.calls[site] > MAX_FOREIGN_CALLS:
+        return combine([as_data(value) for value in args])
     if run.project.source(site.file).may_move_time(function.node):
         return None
     operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
-    if any(data.kind and not data.flags & OPAQUE or data.flags & (TIMED | STANCE) for data in operands):
+    if any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | STANCE) for data in operands):
         return None
-    first = next((value for value in args if isinstance(value, Data | Frame)), None)
     return first or opaque(function.name)
 
 
@@ -118,7 +125,11 @@ def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dic
         names[parameter.arg] = value
     left = dict(kwargs)
     unknown = left.pop("**", None)
-    defaults: list[ast.expr | None] = [*[None] * (len(positional) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+    defaults: list[ast.expr | None] = [
+        *[None] * (len(positional) - len(spec.defaults)),
+        *spec.defaults,
+        *spec.kw_defaults,
+    ]
     for parameter, default in zip(positional + spec.kwonlyargs, defaults, strict=True):
         name = parameter.arg
         if name in left:
@@ -183,7 +194,13 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
         return found
     if isinstance(owner, Class):
         found = owner.find(name)
-        return _bound(run, found, None, owner, node) if found else Const(owner.node.name) if name == "__name__" else UNKNOWN
+        return (
+            _bound(run, found, None, owner, node)
+            if found
+            else Const(owner.node.name)
+            if name == "__name__"
+            else UNKNOWN
+        )
     if isinstance(owner, Module):
         return member(run, owner, name)
     if isinstance(owner, Handle) and owner.tag == "super":

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from holdwater.servers.code.domain.columns import opaque
+from holdwater.servers.code.domain.columns import opaque, table
 from holdwater.servers.code.domain.flow import number
 from holdwater.servers.code.domain.linear import ZERO, Lin
-from holdwater.servers.code.domain.timing import Site
-from holdwater.servers.code.domain.values import Class, Const, Data, Frame, Function, Instance, Scope, Seq, Value
+from holdwater.servers.code.domain.timing import Rows, Site
+from holdwater.servers.code.domain.values import TIMED, Class, Const, Data, Frame, Function, Instance, Scope, Seq, Value
 from holdwater.servers.code.engine import calls, expressions, loops, statements, targets
 from holdwater.servers.code.engine.project import Project, Source
 from holdwater.servers.code.engine.state import Leak, Loop, OutOfBudgetError, Run
@@ -25,10 +24,17 @@ SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 FILE_STEPS = 2_500_000
 ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
-PUNCTUATION = str.maketrans(dict.fromkeys("()[]{}.,:=@*+-/<>", " "))
-BAR_INDEX = re.compile(r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)")
+BAR_INDEX = re.compile(
+    r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)"
+)
 TABLE_NAME = re.compile(r"df|data|dataframe|prices?|close|high|low|open_?|volume|bars|ohlcv?|series|returns|X|y")
-FREQTRADE_STEPS = ("populate_indicators", "populate_entry_trend", "populate_buy_trend", "populate_exit_trend", "populate_sell_trend")
+FREQTRADE_STEPS = (
+    "populate_indicators",
+    "populate_entry_trend",
+    "populate_buy_trend",
+    "populate_exit_trend",
+    "populate_sell_trend",
+)
 FREQTRADE_ORDERS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
 
 
@@ -60,7 +66,9 @@ def follow(project: Project, path: str) -> Followed:
     leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
     leaks = [leak for leak in leaks if not leak.excusable or leak.site not in run.excused]
     if not source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
-        leaks = [leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)]
+        leaks = [
+            leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)
+        ]
     profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
     if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
         leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
@@ -76,7 +84,6 @@ class _Entries:
         self.run, self.source = run, source
         self.top = run.scope
         self.steps_left = FILE_STEPS
-        self.mentions = Counter(source.text.translate(PUNCTUATION).split())
 
     def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
@@ -92,17 +99,20 @@ class _Entries:
             run.scope, run.journal, run.callback, run.orphan, run.variants = self.top, None, None, None, 1
             run.stack, run.guards, run.loops = [], [], []
 
+    def _is_mentioned(self, function: Function) -> bool:
+        return self.source.text.count(function.name + "(") > 1 or function.name.startswith("_")
+
     def _in_order(self, values: list[Value]) -> list[Function]:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
         own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
-        return sorted(own, key=lambda function: self.mentions[function.name] > 1)
+        return sorted(own, key=lambda function: self._is_mentioned(function))
 
     def uncalled(self) -> None:
         values = list(self.top.names.values())
         classes = [value for value in values if isinstance(value, Class)]
         functions = self._in_order(values)
         for function in functions:
-            if self.mentions[function.name] == 1:
+            if not self._is_mentioned(function):
                 self._enter(function, None)
         for cls in classes:
             self._enter_class(cls)
@@ -134,14 +144,16 @@ class _Entries:
     def _freqtrade(self, cls: Class, instance: Instance) -> None:
         """The engine hands one frame from step to step, and trades on its entry and exit columns."""
         run = self.run
-        frame: Value = opaque("dataframe")
+        frame: Value = table("dataframe", Rows(), TIMED)
         for name in FREQTRADE_STEPS:
             if isinstance(step := cls.find(name), Function):
                 run.orphan = step
                 result = calls.call_function(run, step, [instance, frame, opaque("metadata")], {}, step.node)
                 frame = result if isinstance(result, Frame) else frame
         if isinstance(frame, Frame):
-            orders = Frame({name: frame.cols[name] for name in FREQTRADE_ORDERS if name in frame.cols}, None, frame.rows)
+            # A column whose name is computed may be read under any name.
+            traded = {name: data for name, data in frame.cols.items() if name in FREQTRADE_ORDERS or name[:1] == "{"}
+            orders = Frame(traded, None, frame.rows)
             check_outputs(run, Site(self.source.path, cls.node), "entry signal", [("", orders)], None, traded=True)
 
     def _environment(self, step: Function, instance: Instance, counter: str) -> None:
@@ -175,7 +187,9 @@ class _Entries:
                 now = run.fresh("@")
                 run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
                 given[name] = Data(lin=now)
-            elif default is None or (isinstance(default, ast.Constant) and default.value is None and TABLE_NAME.fullmatch(name)):
+            elif default is None or (
+                isinstance(default, ast.Constant) and default.value is None and TABLE_NAME.fullmatch(name)
+            ):
                 given[name] = opaque(name)
         before = dict(instance.attrs) if instance is not None else {}
         widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
@@ -200,15 +214,19 @@ class _Entries:
         for function, result in run.handed_on:
             rows = result.rows if isinstance(result, Data | Frame) else None
             if function.scope.file == self.source.path and rows is not None and rows.reaches_end and not rows.scope:
-                check_outputs(run, Site(function.scope.file, function.node), function.title, [("", result)], None, inner=True)
+                check_outputs(
+                    run, Site(function.scope.file, function.node), function.title, [("", result)], None, inner=True
+                )
 
 
 def _step_counter(step: Function) -> str | None:
     for node in ast.walk(step.node):
         by_one = isinstance(node, ast.AugAssign) and isinstance(node.value, ast.Constant) and node.value.value == 1
-        if by_one and isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Attribute) and re.search(r"step|tick|day|idx|index|^_?[ti]$|bar|time|cursor", node.target.attr):
+        if (
+            by_one
+            and isinstance(node, ast.AugAssign)
+            and isinstance(node.target, ast.Attribute)
+            and re.search(r"step|tick|day|idx|index|^_?[ti]$|bar|time|cursor", node.target.attr)
+        ):
             return node.target.attr
     return None
-
-
-

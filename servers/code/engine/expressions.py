@@ -35,8 +35,9 @@ from holdwater.servers.code.engine.names import Imported, bind, lookup
 from holdwater.servers.code.engine.state import OutOfBudgetError, Run
 from holdwater.servers.code.engine.targets import assign
 from holdwater.servers.code.libraries import containers, dispatch
-from holdwater.servers.code.operations.arithmetic import choose, compare, invert, negate
+from holdwater.servers.code.operations.arithmetic import invert, negate
 from holdwater.servers.code.operations.betting import under_guards
+from holdwater.servers.code.operations.comparing import choose, compare
 
 MAX_LITERAL_ITEMS = 200
 OPERATORS: dict[type, str] = {
@@ -143,7 +144,9 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
-        return Const(-value.value) if isinstance(value.value, int | float) and isinstance(node.op, ast.USub) else UNKNOWN
+        return (
+            Const(-value.value) if isinstance(value.value, int | float) and isinstance(node.op, ast.USub) else UNKNOWN
+        )
     change = negate if isinstance(node.op, ast.USub) else invert
     return dispatch.lifted(lambda each: change(as_data(each)), value)
 
@@ -333,7 +336,9 @@ def _binary(run: Run, node: ast.BinOp) -> Value:
 _HANDLERS: dict[type, Callable[[Run, Any], Value]] = {
     ast.Attribute: lambda run, node: calls.attribute(run, evaluate(run, node.value), node.attr, node),
     ast.Subscript: lambda run, node: dispatch.get_item(run, evaluate(run, node.value), evaluate(run, node.slice), node),
-    ast.Slice: lambda run, node: Slice(_optional(run, node.lower), _optional(run, node.upper), _optional(run, node.step)),
+    ast.Slice: lambda run, node: Slice(
+        _optional(run, node.lower), _optional(run, node.upper), _optional(run, node.step)
+    ),
     ast.Call: _call,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from holdwater.servers.code.domain.flow import as_data, column, is_series, join_all, map_columns
 from holdwater.servers.code.domain.kinds import ENTITY, Clock, Label, Span, retime
-from holdwater.servers.code.domain.linear import ONE, ZERO, Lin, later_of
+from holdwater.servers.code.domain.linear import ONE, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import Reads, Site, substitute
 from holdwater.servers.code.domain.values import (
     ARRAY,
@@ -108,7 +108,11 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
         return Items(tuple(column(value, name).flagged(0, TRANSPOSED) for name in value.cols))
     if isinstance(value, Frame) and value.rows is None and value.cols:
         return Items(tuple(value.cols.values()), value.rest is None)
-    if isinstance(value, Frame) and not value.flags & (ARRAY | OPAQUE) and not (value.rest and value.rest.name == "records"):
+    if (
+        isinstance(value, Frame)
+        and not value.flags & (ARRAY | OPAQUE)
+        and not (value.rest and value.rest.name == "records")
+    ):
         return Items(column_names(value).items, value.rest is None)
     if not isinstance(value, Data | Frame):
         return Items((UNKNOWN,), False)
@@ -150,7 +154,9 @@ def zipped(run: Run, parts: list[Iteration]) -> Iteration:
     if timed:
         first = timed[0].first
         for part in timed[1:]:
-            first = later_of(first, part.first)
+            # Pairs of dates are the two ends of a holding period, which is decided at its start.
+            dates = isinstance(as_data(part.item(ZERO)).kind, Clock)
+            first = earlier_of(first, part.first) if dates else later_of(first, part.first)
 
         def item(k: Lin) -> Value:
             return Seq.of(part.item(k) if isinstance(part, Bars) else join_all(part.values) for part in parts)
@@ -162,7 +168,9 @@ def zipped(run: Run, parts: list[Iteration]) -> Iteration:
     longest = max((len(part.values) for part in lists), default=0)
     if any(not part.values for part in lists):
         return Items((), False)
-    return Items(tuple(Seq.of(part.values[min(n, len(part.values) - 1)] for part in lists) for n in range(longest)), False)
+    return Items(
+        tuple(Seq.of(part.values[min(n, len(part.values) - 1)] for part in lists) for n in range(longest)), False
+    )
 
 
 def enumerated(run: Run, inner: Iteration, start: Lin = ZERO) -> Iteration:

@@ -56,6 +56,8 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     count = len(items.values) if items.exact else items.count
     if values and count != 1 and _is_setting(values[-1]) and not _only_repeats(run.statement):
         run.variants = outer * count if count else -abs(outer)
+    sampling = run.sampling
+    run.sampling |= not items.exact or len(values) < len(items.values)
     run.repeats += 1
     try:
         for value in values:
@@ -69,6 +71,7 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
                 return ending if items.exact else NORMAL
     finally:
         run.variants, run.tick, run.repeats = outer, tick, run.repeats - 1
+        run.sampling = sampling
     return NORMAL
 
 
@@ -128,11 +131,12 @@ def _final_figures(run: Run, loop: Loop) -> None:
     last = (loop.stop or LENGTH) - 1
     for names in (run.scope.names, holder.attrs if isinstance(holder, Instance) else {}):
         for name, value in list(names.items()):
-            if isinstance(value, Data) and value.rows is None and any(r.at.weight(loop.cursor) for r in value.reads):
-                if value.flags & SCORE or any(read.marks for read in value.reads):
-                    site = run.site(run.statement or ast.Pass())
-                    read = Read(last, CLOSE, "", Cause("LA09", site, "", tag="final"))
-                    run.write(names, name, Data((read,), None, None, SCORE | SWEPT))
+            if not isinstance(value, Data) or value.rows is not None:
+                continue
+            traded = value.flags & SCORE or any(read.marks for read in value.reads)
+            if traded and any(read.at.weight(loop.cursor) for read in value.reads):
+                cause = Cause("LA09", run.site(run.statement or ast.Pass()), "", tag="final")
+                run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, SCORE | SWEPT))
 
 
 def while_counter(node: ast.While) -> str | None:
@@ -165,10 +169,17 @@ def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
 
 def as_settings(iteration: Iteration, loop: ast.For | ast.comprehension, body: ast.AST) -> Iteration:
     """A range of fixed numbers that never index anything is a list of settings, however long."""
-    if not isinstance(iteration, Bars) or not iteration.count or iteration.count > MAX_SETTINGS or iteration.first == ZERO:
+    if (
+        not isinstance(iteration, Bars)
+        or not iteration.count
+        or iteration.count > MAX_SETTINGS
+        or iteration.first == ZERO
+    ):
         return iteration
     counter = wording.names_in(loop.target)
-    slices = (node.slice for node in ast.walk(body) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load))
+    slices = (
+        node.slice for node in ast.walk(body) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)
+    )
     if any(counter in wording.names_in(each).split() for each in slices):
         return iteration
     ends = (iteration.first, iteration.first + iteration.step * (iteration.count - 1))

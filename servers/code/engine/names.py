@@ -48,7 +48,9 @@ def _from_stars(run: Run, scope: Scope, name: str, depth: int = 0) -> Value | No
             return External(f"{star.path}.{name}")
         inner = scope_of(run, star) if isinstance(star, Module) and depth < 4 else None
         if inner is not None and isinstance(star, Module):
-            found = member(run, star, name, depth + 1) if name in inner.names else _from_stars(run, inner, name, depth + 1)
+            found = (
+                member(run, star, name, depth + 1) if name in inner.names else _from_stars(run, inner, name, depth + 1)
+            )
             if found is not None:
                 return found
     return None

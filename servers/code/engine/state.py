@@ -98,12 +98,14 @@ class Run:
     serial: int = 0
     tick: int = 0
     skipped_arm: bool = False
+    sampling: bool = False  # an enclosing loop has more passes than are followed
     repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try
     orphan: Function | None = None  # the uncalled function being followed
     callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
+    calls: dict[Site, int] = field(default_factory=dict)
     driven: set[Class] = field(default_factory=set)
     bets: list[Bet] = field(default_factory=list)
     leaks: list[Leak] = field(default_factory=list)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, number
@@ -72,9 +73,9 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.bets else at_fill(run, added, site))
-    if run.loops and op == "+" and isinstance(node.target, ast.Name) and len(run.guards) == run.loops[-1].guards:
-        if not any(read.marks for read in as_data(added).reads):
-            run.loops[-1].sums[node.target.id] = site
+    every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
+    if every_pass and isinstance(node.target, ast.Name) and not any(read.marks for read in as_data(added).reads):
+        run.loops[-1].sums[node.target.id] = site
     value = dispatch.operate(run, op, old, added, node)
     if run.loops and isinstance(value, Const) and isinstance(value.value, int | float):
         value = Data(lin=number(value) if not run.guards else None)  # A counter's later values are not known.
@@ -104,7 +105,7 @@ def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
             run.guards.append(guard)
         return execute(run, block)
 
-    outcomes = [tentatively(run, lambda b=block, g=guard: follow(b, g)) if block else (NORMAL, {}) for block, guard in arms]  # type: ignore[misc]
+    outcomes = [tentatively(run, partial(follow, block, guard)) if block else (NORMAL, {}) for block, guard in arms]
     endings = [ending for ending, _ in outcomes]
     if NORMAL in endings:
         # What an arm wrote before it left the pass or the function is still there for later passes and callers.
@@ -179,7 +180,9 @@ def _match(run: Run, node: ast.Match) -> int:
             value = evaluate(run, pattern.value)
             if isinstance(value, Const) and value.value == subject.value:
                 return execute(run, case.body)
-    cases = [case for case in node.cases if not (isinstance(subject, Const) and isinstance(case.pattern, ast.MatchValue))]
+    cases = [
+        case for case in node.cases if not (isinstance(subject, Const) and isinstance(case.pattern, ast.MatchValue))
+    ]
     guard = guard_for(run, subject, node.subject)
     return _alternatives(run, [(case.body, guard) for case in cases]) if cases else NORMAL
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 
 from holdwater.servers.code.domain.flow import (
     align,
@@ -42,7 +43,7 @@ from holdwater.servers.code.libraries.joining import end_to_end
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, handle, method, package, short_name
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.arithmetic import choose
+from holdwater.servers.code.operations.comparing import choose
 from holdwater.servers.code.operations.storing import flattened
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
@@ -62,7 +63,9 @@ def bare(table: Table) -> Table:
 )
 def _array(call: Call) -> Value:
     value = call.arg(0) or UNKNOWN
-    if isinstance(value, Const) or (isinstance(value, Seq) and value.exact and all(isinstance(v, Const) for v in value.items)):
+    if isinstance(value, Const) or (
+        isinstance(value, Seq) and value.exact and all(isinstance(v, Const) for v in value.items)
+    ):
         return value
     return bare(as_table(call, value))
 
@@ -115,7 +118,11 @@ def _where(call: Call) -> Value:
 
 
 def _positions(mask: Data) -> Data:
-    return mask.but(kind=mask.kind if isinstance(mask.kind, Span) else None, name="" if isinstance(mask.kind, Span) else "positions", lin=None).flagged(ARRAY)
+    return mask.but(
+        kind=mask.kind if isinstance(mask.kind, Span) else None,
+        name="" if isinstance(mask.kind, Span) else "positions",
+        lin=None,
+    ).flagged(ARRAY)
 
 
 @function(ARRAY_PACKAGES, "nonzero flatnonzero argwhere")
@@ -185,7 +192,9 @@ def _concatenate(call: Call) -> Value:
         return bare(as_table(call, first))
     items = call.args[:2] if name == "append" else list(first.items if isinstance(first, Seq) else ())
     blocks = [as_data(as_table(call, item)) for item in items]
-    if constant(call.arg(None if name == "append" else 1, "axis", "dim"), 0) != 0 or (name == "hstack" and any(b.flags & WIDE and b.rows for b in blocks)):
+    if constant(call.arg(None if name == "append" else 1, "axis", "dim"), 0) != 0 or (
+        name == "hstack" and any(b.flags & WIDE and b.rows for b in blocks)
+    ):
         return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE)
     if name == "vstack" and not any(block.flags & WIDE and block.rows for block in blocks):
         return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE | TRANSPOSED)
@@ -248,8 +257,10 @@ def _convolve(call: Call) -> Value:
     data, size = as_data(as_table(call, values)), kernel_length(call, kernel)
     mode = text(call.arg(2, "mode")) or ("valid" if call.name == "numpy.correlate" else "full")
     if mode == "same" or "ndimage" in call.name:
-        ahead = (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
-        return motion.reach(data, ahead, call.cause("LA02", "A convolution in `same` mode is centred on each row")).flagged(ARRAY)
+        ahead = motion.half_width(size)
+        return motion.reach(
+            data, ahead, call.cause("LA02", "A convolution in `same` mode is centred on each row")
+        ).flagged(ARRAY)
     smoothed = motion.window(data, size, call.site)
     return padded(smoothed, ONE - size, ZERO) if mode == "valid" else padded(smoothed, ZERO, size - 1)
 
@@ -283,6 +294,14 @@ def _fitted(call: Call) -> Value:
     return Data(reads, scoped)
 
 
+@function("numpy scipy", "svd pinv qr")
+def _decomposed(call: Call) -> Value:
+    data = as_data(as_table(call, call.arg(0)))
+    words = f"`{short_name(call)}` is taken over rows that its result is then used on"
+    factors = Data(motion.learned(call.run, data, call.cause("LA05", words)), flags=WIDE)
+    return Seq.of((combine([data, factors]), factors, factors)) if short_name(call) == "svd" else factors
+
+
 @function("numpy", "apply_along_axis")
 def _along_axis(call: Call) -> Value:
     table = as_table(call, call.arg(2))
@@ -295,7 +314,10 @@ def _split(call: Call) -> Value:
     if table.rows is None or not isinstance(cuts, Seq):
         return Seq.of((table,), exact=False)
     edges = [ZERO, *(call.run.size(cut) for cut in cuts.items), table.rows.length]
-    return Seq.of(METHODS["slice"](table, call.like("slice", [Data(lin=a), Data(lin=b - a)])) for a, b in zip(edges, edges[1:], strict=False))
+    return Seq.of(
+        METHODS["slice"](table, call.like("slice", [Data(lin=a), Data(lin=b - a)]))
+        for a, b in itertools.pairwise(edges)
+    )
 
 
 @function("numpy", "default_rng RandomState")
@@ -344,7 +366,10 @@ def _sample(table: Table, call: Call) -> Value:
 @function("numpy random", "rand random randn normal uniform standard_normal randint integers lognormal standard_t")
 def _random(call: Call) -> Value:
     """Random draws, which are either a mask for a split or made-up prices."""
-    sizes = [number(size.items[0] if isinstance(size, Seq) and size.items else size) for size in (*call.args, *call.kwargs.values())]
+    sizes = [
+        number(size.items[0] if isinstance(size, Seq) and size.items else size)
+        for size in (*call.args, *call.kwargs.values())
+    ]
     size = sizes[-1] if sizes else None
     if size is not None and size.has("N") and short_name(call) in ("rand", "random", "uniform"):
         return Data((), call.run.lengths.get(size) or Rows(), RANDOM, ARRAY)
@@ -363,4 +388,6 @@ def _as_method(call: Call) -> Value:
         return METHODS[name](as_table(call, first), call.like(name, call.args[1:]))
     if name[:1].isupper() and not call.name.startswith("numpy"):
         return Handle("model", {"name": name, "settings": call.kwargs})
-    return combine([as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]).flagged(STANCE if name == "digitize" else 0)
+    return combine([as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]).flagged(
+        STANCE if name == "digitize" else 0
+    )

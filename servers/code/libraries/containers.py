@@ -41,6 +41,7 @@ from holdwater.servers.code.domain.values import (
     Slice,
     Value,
 )
+from holdwater.servers.code.domain.words import word_set
 from holdwater.servers.code.engine.iteration import Items, iterate, lazily, rows_of, zipped
 from holdwater.servers.code.engine.state import ABSENT, Call, Run
 from holdwater.servers.code.operations.betting import under_guards
@@ -48,9 +49,9 @@ from holdwater.servers.code.operations.selecting import best_of, subscript
 from holdwater.servers.code.operations.storing import grow
 
 MAX_ITEMS = 120
-STRING_METHODS = frozenset(
+STRING_METHODS = word_set(
     """lower upper title capitalize strip lstrip rstrip startswith endswith replace split rsplit removeprefix
-    removesuffix isdigit isupper islower partition rpartition find count casefold""".split()
+    removesuffix isdigit isupper islower partition rpartition find count casefold"""
 )
 
 
@@ -80,7 +81,12 @@ def as_array(run: Run, values: Seq) -> Data:
 
 
 def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, block: bool = False) -> None:
-    if timed and isinstance(value, Instance) and value.of and any(isinstance(v, Function) for v in value.of.names.values()):
+    if (
+        timed
+        and isinstance(value, Instance)
+        and value.of
+        and any(isinstance(v, Function) for v in value.of.names.values())
+    ):
         run.write(target.state, "items", (*target.items[-2:], value))  # Objects with behaviour are kept as samples.
         run.write(target.state, "loose", True)
     elif timed:
@@ -89,6 +95,8 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
         grow(run, target, value, site, block=block)
     elif len(target.items) < MAX_ITEMS:
         run.write(target.state, "items", (*target.items, value))
+        if run.sampling:
+            run.write(target.state, "loose", True)
     else:
         run.write(target.state, "items", (*target.items[:-1], join(target.items[-1], value)))
         run.write(target.state, "loose", True)
@@ -167,7 +175,9 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
         chooser = as_data(key)
         owner.keys[plain] = key
         if not (isinstance(key, Seq) and all(isinstance(item, Const) for item in key.items)):
-            value = join(owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads))
+            value = join(
+                owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads)
+            )
             run.write(owner.state, "loose", True)
     if len(owner.entries) < MAX_ITEMS or plain in owner.entries:
         run.write(owner.entries, plain, value)
@@ -188,14 +198,16 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         plain = key_of(key)
         if plain in owner.entries:
             return depend(owner.entries[plain], reads)
-        if isinstance(key, Const) and not any("{" in str(each) for each in (plain, *owner.entries)) or not owner.entries:
+        if (
+            isinstance(key, Const) and not any("{" in str(each) for each in (plain, *owner.entries))
+        ) or not owner.entries:
             return _absent(run, owner, plain, default)
         return depend(join_all(owner.entries.values()), reads)
     if isinstance(key, Slice):
         lo, hi, step = (constant(part, ABSENT) if part else None for part in (key.lo, key.hi, key.step))
-        if isinstance(lo, int | None) and isinstance(hi, int | None) and isinstance(step, int | None) and step != 0:
-            if owner.exact:
-                return Seq.of(owner.items[lo:hi:step])
+        known = owner.exact and step != 0
+        if known and isinstance(lo, int | None) and isinstance(hi, int | None) and isinstance(step, int | None):
+            return Seq.of(owner.items[lo:hi:step])
         if owner.state.get("ranked"):
             return depend(Seq.of(owner.items, exact=False), best_of(run, owner.state["ranked"], site).reads)
         return depend(Seq({**owner.state, "loose": True}), reads)
@@ -226,11 +238,19 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
         if isinstance(container, Const) and isinstance(container.value, str) and isinstance(item.value, str):
             return Const(item.value in container.value)
         if isinstance(container, Map) and container.timeline is None:
-            return Const(item.value in container.entries) if item.value in container.entries or not container.state else UNKNOWN
+            return (
+                Const(item.value in container.entries)
+                if item.value in container.entries or not container.state
+                else UNKNOWN
+            )
         if isinstance(container, Seq):
             if any(constant(each, ABSENT) == item.value for each in container.items):
                 return Const(True)
-            return Const(False) if container.exact and all(isinstance(each, Const) for each in container.items) else UNKNOWN
+            return (
+                Const(False)
+                if container.exact and all(isinstance(each, Const) for each in container.items)
+                else UNKNOWN
+            )
         if isinstance(container, Frame):
             return Const(True) if item.value in container.cols else UNKNOWN
     held, sought = as_data(container), as_data(item)
@@ -301,7 +321,11 @@ def dict_method(owner: Map, call: Call) -> Value:
     if name in ("values", "items"):
         if owner.timeline is not None:
             values = Seq({"items": (), "timeline": owner.timeline})
-            return values if name == "values" else lazily(zipped(run, [iterate(run, owner, call.site), rows_of(run, owner.timeline)]))
+            return (
+                values
+                if name == "values"
+                else lazily(zipped(run, [iterate(run, owner, call.site), rows_of(run, owner.timeline)]))
+            )
         pairs = [value if name == "values" else Seq.of((owner.key(key), value)) for key, value in owner.entries.items()]
         return Seq.of(pairs, not owner.state)
     if name == "update":

@@ -14,8 +14,8 @@ from holdwater.servers.code.operations.selecting import position_in
 
 DAYS = {"days": 1, "weeks": 7, "months": 30.5, "years": 365, "hours": 1, "minutes": 1, "seconds": 1}
 OFFSET_DAYS = {"Month": 30.5, "Quarter": 91, "Year": 365, "Week": 7, "BMonth": 30.5}
-CYCLES = """month day hour minute second weekday dayofweek day_of_week dayofyear day_of_year quarter week weekofyear time
-    day_name month_name is_month_end is_month_start is_quarter_end days_in_month isocalendar ordinal_day days
+CYCLES = """month day hour minute second weekday dayofweek day_of_week dayofyear day_of_year quarter week weekofyear
+    time day_name month_name is_month_end is_month_start is_quarter_end days_in_month isocalendar ordinal_day days
     total_seconds"""
 
 
@@ -65,7 +65,11 @@ def _offset_by(table: Table, call: Call) -> Value:
     data = as_data(table)
     clock = data.kind if isinstance(data.kind, Clock) else Clock()
     earlier = text(call.arg(0)).startswith("-")
-    return data.but(kind=Clock(lag=Lin(1 if earlier else -1)) if clock.unit == "report" else clock._replace(lag=Lin(1 if earlier else -1)))
+    return data.but(
+        kind=Clock(lag=Lin(1 if earlier else -1))
+        if clock.unit == "report"
+        else clock._replace(lag=Lin(1 if earlier else -1))
+    )
 
 
 @function("pandas numpy", "to_datetime Timestamp DatetimeIndex datetime64 PeriodIndex Period")
@@ -106,7 +110,9 @@ def _duration(call: Call) -> Value:
             days = days + call.run.size(call.kwargs[unit]) * scale
     if days == ZERO:
         digits = "".join(letter for letter in text(first) if letter.isdigit())
-        days = Lin(int(digits or 1) * (-1 if text(first).startswith("-") else 1)) if text(first) else call.run.size(first)
+        days = (
+            Lin(int(digits or 1) * (-1 if text(first).startswith("-") else 1)) if text(first) else call.run.size(first)
+        )
         days = days * next((scale for prefix, scale in OFFSET_DAYS.items() if name.startswith(prefix)), 1)
     return Data(lin=days, name="duration")
 
@@ -121,10 +127,12 @@ def _get_loc(table: Table, call: Call) -> Value:
     data, key = as_data(table), call.arg(0) or UNKNOWN
     if data.rows is None or not isinstance(data.kind, Clock):
         return Data(as_data(Seq.of((table, key))).reads, as_data(key).rows) if data.reads else key
-    if is_series(as_data(key)) or as_data(key).rows is not None and not as_data(key).flags & OPAQUE:
+    if is_series(as_data(key)) or (as_data(key).rows is not None and not as_data(key).flags & OPAQUE):
         back = call.name == "get_indexer" and text(call.arg(1, "method")) in ("", "pad", "ffill")
         step = (Step(call.site, None),)
-        return Data((Read(ROW, 0, "", None, *step),), as_data(key).rows, flags=ARRAY, name="preceding" if back else "following")
+        return Data(
+            (Read(ROW, 0, "", None, *step),), as_data(key).rows, flags=ARRAY, name="preceding" if back else "following"
+        )
     position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
     return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh("?"))
 

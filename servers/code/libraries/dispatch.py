@@ -9,8 +9,7 @@ from collections.abc import Callable
 from holdwater.servers.code.domain.columns import named, opaque
 from holdwater.servers.code.domain.flow import as_data, column, combine, is_series, key_of, text
 from holdwater.servers.code.domain.kinds import Change, Clock
-from holdwater.servers.code.domain.linear import ROW
-from holdwater.servers.code.domain.timing import CLOSE, UNFOLLOWED, Read, Site, merge
+from holdwater.servers.code.domain.timing import Site, merge
 from holdwater.servers.code.domain.values import (
     OPAQUE,
     STANCE,
@@ -29,6 +28,7 @@ from holdwater.servers.code.domain.values import (
 )
 from holdwater.servers.code.engine.state import ABSENT, Call, Run
 from holdwater.servers.code.libraries import (  # noqa: F401 (importing a table registers it)
+    applying,
     arrays,
     containers,
     dates,
@@ -41,8 +41,12 @@ from holdwater.servers.code.libraries import (  # noqa: F401 (importing a table 
     loading,
     polars,
     python,
+    queries,
+    records,
+    rows,
     series,
     splitting,
+    windows,
 )
 from holdwater.servers.code.libraries.registry import (
     CAUSAL_PACKAGES,
@@ -54,6 +58,7 @@ from holdwater.servers.code.libraries.registry import (
     PACKAGES,
     short_name,
 )
+from holdwater.servers.code.libraries.unknown import unfollowed
 from holdwater.servers.code.operations.arithmetic import binary
 from holdwater.servers.code.operations.betting import order
 from holdwater.servers.code.operations.selecting import subscript
@@ -62,18 +67,6 @@ from holdwater.servers.code.rules.wording import ORDER_METHODS, is_chart
 
 CONSTANTS = {"nan": math.nan, "NaN": math.nan, "NA": math.nan, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
 CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
-
-
-def unfollowed(call: Call, why: str, *receiver: Data) -> Data:
-    """The result of a call that no table covers. It is reported if it reaches a decision."""
-    parts = [*receiver, *call.operands()]
-    result = combine(parts)
-    if parts and isinstance(parts[0].kind, Clock) and not any(is_series(part) and part.reads for part in parts):
-        return parts[0]
-    if not is_series(result) or not result.reads:
-        return result
-    cause = call.cause(UNFOLLOWED, why)
-    return result.but(reads=merge(result.reads, (Read(ROW, CLOSE, "", cause),)))
 
 
 def charted(call: Call, *receiver: Data) -> Value:
@@ -97,7 +90,11 @@ def call_external(call: Call) -> Value:
     if not any(is_series(data) for data in operands):
         made = opaque(name)
         reads = tuple(read for data in operands for read in data.reads if read.cause)
-        return made if not reads or made.rest is None else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, OPAQUE)
+        return (
+            made
+            if not reads or made.rest is None
+            else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, OPAQUE)
+        )
     return charted(call) if is_chart(name) else unfollowed(call, f"`{call.name}` is not a function that is known")
 
 
@@ -262,7 +259,11 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
     if isinstance(left, Seq) or isinstance(right, Seq):
         values, other = (left, right) if isinstance(left, Seq) else (right, left)
         assert isinstance(values, Seq)
-        listed = isinstance(other, Seq) or (isinstance(other, Data) and other.name == "list") or not is_series(as_data(other))
+        listed = (
+            isinstance(other, Seq)
+            or (isinstance(other, Data) and other.name == "list")
+            or not is_series(as_data(other))
+        )
         if op in "+|" and listed:
             return containers.add_lists(run, left, right, site)
         if op == "*" and not is_series(as_data(other)) and values.timeline is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from holdwater.servers.code.domain.columns import role_of
 from holdwater.servers.code.domain.flow import as_data, column, combine, constant, number, text
 from holdwater.servers.code.domain.kinds import Change
 from holdwater.servers.code.domain.linear import GAP, ROW, Lin
@@ -42,8 +43,8 @@ CENTRED = {
     "minimum_filter": (1, "size"),
     "convolve1d": (None, ""),
 }
-TWO_SIDED = """filtfilt sosfiltfilt hilbert detrend decimate resample hpfilter bkfilter cffilter lowess STL MSTL fft rfft
-    dct wavedec swt dwt cwt denoise_wavelet UnivariateSpline LSQUnivariateSpline make_smoothing_spline splrep
+TWO_SIDED = """filtfilt sosfiltfilt hilbert detrend decimate resample hpfilter bkfilter cffilter lowess STL MSTL fft
+    rfft dct wavedec swt dwt cwt denoise_wavelet UnivariateSpline LSQUnivariateSpline make_smoothing_spline splrep
     cspline1d KernelReg emd"""
 TWO_SIDED_PACKAGES = "scipy statsmodels numpy pywt skimage PyEMD emd"
 INDICATOR_PACKAGES = "talib ta pandas_ta pandas_ta_classic finta tulipy technical qtpylib freqtrade stockstats"
@@ -65,14 +66,18 @@ def _centred(call: Call) -> Value:
     if call.arg(None, "origin") is not None or _runs_across(data, call):
         return data.but(kind=None)
     size = call.run.size(call.arg(*CENTRED[name]), 3)
-    ahead = (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
-    return motion.reach(data, ahead, call.cause("LA02", f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")).flagged(ARRAY)
+    ahead = motion.half_width(size)
+    return motion.reach(
+        data, ahead, call.cause("LA02", f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
+    ).flagged(ARRAY)
 
 
 @function("scipy", "gaussian_filter gaussian_filter1d")
 def _gaussian(call: Call) -> Value:
     ahead = call.run.size(call.arg(1, "sigma")) * 4
-    return motion.reach(_input(call), ahead, call.cause("LA02", "A Gaussian filter is centred on each row")).flagged(ARRAY)
+    return motion.reach(_input(call), ahead, call.cause("LA02", "A Gaussian filter is centred on each row")).flagged(
+        ARRAY
+    )
 
 
 @function(TWO_SIDED_PACKAGES, TWO_SIDED)
@@ -141,7 +146,9 @@ def _percentile_of(call: Call) -> Value:
     return combine([motion.reduce(call.run, _input(call), "percentileofscore", call.site), call.data(1)])
 
 
-@function("scipy skopt hyperopt", "minimize minimize_scalar differential_evolution brute fmin least_squares gp_minimize")
+@function(
+    "scipy skopt hyperopt", "minimize minimize_scalar differential_evolution brute fmin least_squares gp_minimize"
+)
 def _optimised(call: Call) -> Value:
     objective, extra = call.arg(0, "fun", "func", "fn") or UNKNOWN, call.arg(None, "args")
     args = extra.items if isinstance(extra, Seq) else () if extra is None else (extra,)
@@ -193,7 +200,9 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     if plain == "zigzag":
         return motion.reach(data, GAP, call.cause("LA02", "A zigzag marks each turn before the move that confirms it"))
     if plain == "ichimoku" and looks_ahead and call.option(None, "include_chikou", True):
-        lagging = motion.reach(data, Lin(26), call.cause("LA01", "Ichimoku's lagging span is the close from 26 bars ahead"))
+        lagging = motion.reach(
+            data, Lin(26), call.cause("LA01", "Ichimoku's lagging span is the close from 26 bars ahead")
+        )
         lines = Frame(dict.fromkeys(("ICS_26", "chikou_span", "CHIKOU"), lagging), data, data.rows)
         return Seq.of((lines, UNKNOWN)) if "pandas_ta" in call.name else lines
     if plain in ("roc", "rocp", "percent_return", "log_return"):
@@ -209,12 +218,20 @@ def _indicator(call: Call) -> Value:
     if name.endswith("Parameter"):
         return Data(lin=call.run.fresh("$"), flags=OPAQUE, name=f"parameter{call.run.new_base()}")
     result = indicator(call, name, inputs)
-    return Handle("whole", {"data": result}) if call.name.startswith("ta.") and name[0].isupper() and not name.isupper() else result
+    return (
+        Handle("whole", {"data": result})
+        if call.name.startswith("ta.") and name[0].isupper() and not name.isupper()
+        else result
+    )
 
 
 def bars_of(value: Value) -> Data:
     """Given a whole frame, an indicator reads only its prices."""
-    return column(value, "close") if isinstance(value, Frame) and not (value.rest and value.rest.flags & TIMED) else as_data(value)
+    return (
+        column(value, "close")
+        if isinstance(value, Frame) and (value.cols or not (value.rest and role_of(value.rest.name.rpartition(".")[2])))
+        else as_data(value)
+    )
 
 
 @handle("indicators")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 
 from holdwater.servers.code.domain.columns import role_of, runs_through_time
@@ -18,20 +17,17 @@ from holdwater.servers.code.domain.flow import (
     map_columns,
     move,
     names_in,
-    number,
     text,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Span
-from holdwater.servers.code.domain.linear import ROW, ZERO, Lin
+from holdwater.servers.code.domain.kinds import ENTITY, Clock, Span
+from holdwater.servers.code.domain.linear import ZERO, Lin
 from holdwater.servers.code.domain.timing import Cause, Rows, Site, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     GAPPY,
     NONE,
     OPAQUE,
-    PICKED,
-    SCORE,
     SIZED,
     TRANSPOSED,
     UNKNOWN,
@@ -43,19 +39,15 @@ from holdwater.servers.code.domain.values import (
     Function,
     Handle,
     Map,
-    Scope,
     Seq,
-    Slice,
     Value,
 )
-from holdwater.servers.code.engine.iteration import Bars, Items, column_names, lazily, rows_of
+from holdwater.servers.code.engine.iteration import column_names
 from holdwater.servers.code.engine.state import ABSENT, Call, Run
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, method, package, short_name
-from holdwater.servers.code.operations.arithmetic import survivors
-from holdwater.servers.code.operations.motion import reduce, unwrapped
+from holdwater.servers.code.operations.motion import reduce
 from holdwater.servers.code.operations.selecting import (
-    best_of,
     columns,
     index_of,
     length_of,
@@ -85,7 +77,18 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
         return length_of(run, table)
     if name == "T":
         return _transpose(table)
-    if name in ("empty", "ndim", "dtype", "dtypes", "width", "attrs", "freq", "tz", "is_monotonic_increasing"):
+    if name in (
+        "strides",
+        "empty",
+        "ndim",
+        "dtype",
+        "dtypes",
+        "width",
+        "attrs",
+        "freq",
+        "tz",
+        "is_monotonic_increasing",
+    ):
         return UNKNOWN
     if name in ("Index", "name") and table.rows is None and isinstance(table, Frame):
         at = next((read.at for read in as_data(table).reads if read.at.has("@t") and not read.cause), None)
@@ -124,7 +127,9 @@ def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
         return table
     if labels.rows is not None and (rows.floating or table.flags & ARRAY or labels.rows.lo != rows.lo):
         target = labels.rows
-        return map_columns(table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).flagged(0, ARRAY))
+        return map_columns(
+            table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).flagged(0, ARRAY)
+        )
     return stamped(table, labels.kind, site)
 
 
@@ -148,7 +153,9 @@ def renamed_in_order(table: Table, names: Value) -> Table:
         return Frame(dict.fromkeys(listed, table.flagged(0, WIDE)), None, table.rows)
     given = [name for name in listed if "{other}" not in name.lower()]
     if table.cols and len(given) >= len(table.cols):
-        return Frame(dict(zip(given[-len(table.cols) :], table.cols.values(), strict=True)), table.rest, table.rows, table.flags)
+        return Frame(
+            dict(zip(given[-len(table.cols) :], table.cols.values(), strict=True)), table.rest, table.rows, table.flags
+        )
     return table
 
 
@@ -217,7 +224,9 @@ def _assign(table: Table, call: Call) -> Value:
 @method("insert")
 def _insert(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
-        set_column(call.run, table, str(key_of(call.arg(1, "column") or UNKNOWN)), call.arg(2, "value") or NONE, call.site)
+        set_column(
+            call.run, table, str(key_of(call.arg(1, "column") or UNKNOWN)), call.arg(2, "value") or NONE, call.site
+        )
     return NONE
 
 
@@ -250,8 +259,18 @@ def _drop(table: Table, call: Call) -> Value:
         if labels.rows is None or table.rows is None:
             return table
         other = labels.rows
-        span = Span(None, None, other.shuffled) if other.shuffled else Span(other.hi, None) if other.lo == table.rows.lo else None
-        return rows_by(call.run, table, Data(kind=span), call.site, "") if span and other.hi != table.rows.hi or other.shuffled else table
+        span = (
+            Span(None, None, other.shuffled)
+            if other.shuffled
+            else Span(other.hi, None)
+            if other.lo == table.rows.lo
+            else None
+        )
+        return (
+            rows_by(call.run, table, Data(kind=span), call.site, "")
+            if (span and other.hi != table.rows.hi) or other.shuffled
+            else table
+        )
     chosen = tuple(read for read in as_data(names).reads if read.cause)
     if not isinstance(table, Frame):
         return depend(table, chosen)
@@ -276,7 +295,9 @@ def _filter(table: Table, call: Call) -> Value:
     if not like and (not pattern or len(pattern) > 80 or re.search(r"[)\]][*+{]|(?:[*+].*){3}", pattern)):
         return without_outcomes(table)
     try:
-        kept = {name: data for name, data in table.cols.items() if (like in name if like else re.search(pattern, name[:60]))}
+        kept = {
+            name: data for name, data in table.cols.items() if (like in name if like else re.search(pattern, name[:60]))
+        }
     except re.error:
         return without_outcomes(table)
     return Frame(kept, None if kept else table.rest, table.rows, table.flags)
@@ -314,7 +335,10 @@ def key_columns(table: Table, keys: Value | None) -> list[Data]:
     """The columns that a list of names or series stands for."""
     items = keys.items if isinstance(keys, Seq) else () if keys is None else (keys,)
     frame = table if isinstance(table, Frame) else Frame({}, table.but(name=table.name or "index"), table.rows)
-    return [column(frame, str(key_of(item))) if isinstance(item, Const) or not is_series(as_data(item)) else as_data(item) for item in items]
+    return [
+        column(frame, str(key_of(item))) if isinstance(item, Const) or not is_series(as_data(item)) else as_data(item)
+        for item in items
+    ]
 
 
 def _keyed_by(table: Table, keys: Value | None, site: Site) -> Table:
@@ -349,9 +373,16 @@ def _pivot(table: Table, call: Call) -> Value:
     values = call.arg(None, "values")
     picked = as_data(columns(call.run, result, values, call.site) if values is not None else result)
     keys = key_columns(table, call.arg(None, "index"))
-    if keys and picked.rows is not None and not any(isinstance(key.kind, Clock) and key.kind.unit != "cycle" for key in keys):
-        if call.name == "pivot_table" and all(map(runs_through_time, keys)):
-            return reduce(call.run, picked, "pivot_table", call.site).flagged(WIDE)
+    if (
+        (
+            keys
+            and picked.rows is not None
+            and not any(isinstance(key.kind, Clock) and key.kind.unit != "cycle" for key in keys)
+        )
+        and call.name == "pivot_table"
+        and all(map(runs_through_time, keys))
+    ):
+        return reduce(call.run, picked, "pivot_table", call.site).flagged(WIDE)
     return widened(picked)
 
 
@@ -375,195 +406,6 @@ def _stack(table: Table, call: Call) -> Value:
     if call.name == "stack":
         return data
     return Frame({text(call.arg(None, "value_name")) or "value": data}, Data(rows=data.rows), data.rows)
-
-
-@method("dropna drop_nulls drop_nans drop_duplicates")
-def _dropna(table: Table, call: Call) -> Value:
-    rows = table.rows
-    if rows is None and any(read.tag == "last" for read in as_data(table).reads):
-        return as_data(table).flagged(PICKED)
-    if rows is None or rows.scope == "cross":
-        return table
-    if any(role_of(name) == "exit" for name in names_in(call.arg(None, "subset")) or ()):
-        return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
-    if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
-        if text(call.arg(None, "how")) == "all":
-            return with_rows(table, rows)
-        complete = reduce(call.run, Data((), rows, PRESENCE), "all", call.site)
-        return depend(with_rows(table, rows), complete.reads)
-    data = as_data(table)
-    lo, hi = rows.lo, rows.hi
-    kind = data.kind
-    if isinstance(kind, Change) and kind.start is not None and lo == ZERO and not data.flags & GAPPY and not kind.earned:
-        warm_up = ROW - kind.start
-        lo = warm_up if warm_up.is_local and warm_up.sign() == 1 else lo
-    picked = rows.picked
-    if isinstance(table, Data) and table.flags & GAPPY:
-        picked = merge(picked, tuple(read for read in table.reads if read.cause and read.rule != "LA01"))
-    return with_rows(map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked))
-
-
-@method("head tail limit first last")
-def _ends(table: Table, call: Call) -> Value:
-    if table.rows is None or table.rows.scope == "cross":
-        return table
-    if call.name in ("first", "last") and not call.args:
-        return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, "iloc")
-    count = call.run.size(call.arg(0, "n"), 5)
-    key = Slice(Data(lin=-count), None) if call.name in ("tail", "last") else Slice(None, Data(lin=count))
-    return rows_by(call.run, table, key, call.site, "iloc")
-
-
-@method("slice")
-def _slice(table: Table, call: Call) -> Value:
-    start, length = call.run.size(call.arg(0, "offset"), 0), number(call.arg(1, "length"))
-    return rows_by(call.run, table, Slice(Data(lin=start), Data(lin=start + length) if length else None), call.site, "iloc")
-
-
-@method("reverse flip flipud")
-def _reverse(table: Table, call: Call) -> Value:
-    return rows_by(call.run, table, Slice(None, None, Const(-1)), call.site, "iloc")
-
-
-@method("take gather row")
-def _take(table: Table, call: Call) -> Value:
-    return subscript(call.run, table, call.arg(0) or UNKNOWN, call.site, "iloc")
-
-
-@method("between_time at_time")
-def _time_of_day(table: Table, call: Call) -> Value:
-    if text(call.arg(1, "end_time")).zfill(5) >= "15:00" and text(call.arg(1, "end_time"))[2:3] == ":":
-        return with_rows(table, table.rows)  # the whole session
-    return rows_by(call.run, table, Data((), table.rows, Clock("cycle")), call.site, "")
-
-
-@method("sort_index")
-def _sort_index(table: Table, call: Call) -> Value:
-    rows = table.rows
-    if rows is None or constant(call.arg(None, "axis")) in (1, "columns"):
-        return table
-    return with_rows(table, rows._replace(backwards=call.option(None, "ascending", True) is False))
-
-
-@method("sort_values nlargest nsmallest sort_by top_k bottom_k")
-def sort_values(table: Table, call: Call) -> Value:
-    by = call.arg(1 if call.name.startswith("n") else 0, "by", "columns")
-    keys = key_columns(table, by) if isinstance(table, Frame) and by is not None else [as_data(table)]
-    rows = table.rows
-    if rows is None:
-        ranking = combine(keys)
-        if call.name != "sort_values" and ranking.flags & SCORE:
-            ranking = best_of(call.run, ranking, call.site)
-        ranked = depend(table, ranking.reads, ranking.flags & SCORE)
-        assert isinstance(ranked, Data | Frame)
-        return Frame(ranked.cols, ranked.rest, None, PICKED) if isinstance(ranked, Frame) else ranked.flagged(PICKED)
-    for position, key in enumerate(keys):
-        if isinstance(key.kind, Clock):
-            flags = call.arg(None, "ascending") or call.arg(None, "descending")
-            flag = flags.items[min(position, len(flags.items) - 1)] if isinstance(flags, Seq) and flags.items else flags
-            backwards = constant(flag) is ("descending" in call.kwargs)
-            later = tuple(read for other in keys[position + 1 :] for read in other.reads if read.cause)
-            return with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
-    ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
-    if call.name == "sort_values" or rows.scope == "cross":
-        caused = tuple(read for read in ranking.reads if read.cause or call.name != "sort_values")
-        return with_rows(table, rows._replace(picked=merge(rows.picked, caused)))
-    chosen = reduce(call.run, ranking, call.name, call.site).reads
-    return with_rows(table, rows._replace(picked=merge(rows.picked, chosen), base=call.run.new_base()))
-
-
-@method("unique")
-def _unique(table: Table, call: Call) -> Value:
-    data = as_data(table)
-    if isinstance(table, Frame) or data.rows is None or isinstance(data.kind, Clock):
-        return table
-    return Data(merge(data.reads, data.rows.picked) if data.kind == ENTITY else (), None, ENTITY, WIDE)
-
-
-@method("get_level_values")
-def _level(table: Table, call: Call) -> Value:
-    level = call.arg(0, "level")
-    entity = role_of(text(level)) == "entity" or constant(level) == 1
-    return Data((), table.rows, ENTITY if entity else Clock())
-
-
-@method("iterrows itertuples iter_rows items iteritems to_dict to_dicts to_records rows keys")
-def _iterate(table: Table, call: Call) -> Value:
-    name = call.name
-    if name == "keys":
-        return attribute(call.run, table, "columns" if isinstance(table, Frame) else "index", call.site) or UNKNOWN
-    if name in ("items", "iteritems") and isinstance(table, Frame) and table.rows is not None:
-        names = column_names(table)
-        return Seq.of((Seq.of((item, column(table, text(item)))) for item in names.items), names.exact)
-    paired = name in ("iterrows", "items", "iteritems")
-    if name == "to_dict" and not call.args and "orient" not in call.kwargs:
-        return table
-    if table.rows is None or table.rows.scope == "cross":
-        row = table.flagged(0, WIDE) if isinstance(table, Data) else table
-        return lazily(Items((Seq.of((index_of(table).flagged(0, WIDE), row)) if paired else row,), False))
-    bars = rows_of(call.run, table)
-    dates = rows_of(call.run, index_of(table))
-    if name == "itertuples" and isinstance(table, Frame) and call.option(0, "index", True):
-        return lazily(Bars(lambda k: _with_index(bars.item(k), dates.item(k)), bars.first, bars.stop, bars.step, picked=bars.picked))
-    if not paired:
-        return lazily(bars)
-    return lazily(Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step, picked=bars.picked))
-
-
-def _with_index(row: Value, date: Value) -> Value:
-    return Frame({"Index": as_data(date), **row.cols}, row.rest, None) if isinstance(row, Frame) else row
-
-
-@method("query eval")
-def _query(table: Table, call: Call) -> Value:
-    run, written = call.run, text(call.arg(0, "expr"))
-    frame = as_frame(table)
-    quoted: dict[str, str] = {}
-    code = re.sub(r"`([^`]*)`", lambda found: quoted.setdefault(found[1], f"_quoted{len(quoted)}"), written)
-    try:
-        tree = ast.parse("\n".join(line.strip() for line in re.sub(r"@(?=\w)", "_outer_", code).splitlines()))
-    except (SyntaxError, ValueError, RecursionError):
-        return table
-    originals = {alias: name for name, alias in quoted.items()}
-    result: Value = frame
-    for statement in tree.body:
-        if isinstance(statement, ast.Assign | ast.Expr):
-            value = _evaluate_query(call, frame, statement.value, originals)
-            if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-                set_column(run, frame, statement.targets[0].id, value, call.site)
-            else:
-                result = subscript(run, frame, value, call.site) if call.name == "query" else value
-    return result
-
-
-class _Vectorise(ast.NodeTransformer):
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        self.generic_visit(node)
-        result = node.values[0]
-        for value in node.values[1:]:
-            result = ast.BinOp(result, ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr(), value)
-        return result
-
-
-def _evaluate_query(call: Call, frame: Frame, expression: ast.expr, originals: dict[str, str]) -> Value:
-    run, outer = call.run, call.run.scope
-    expression = _Vectorise().visit(expression)
-    names: dict[str, Value] = {}
-    functions = {id(node.func) for node in ast.walk(expression) if isinstance(node, ast.Call)}
-    for node in ast.walk(expression):
-        if isinstance(node, ast.expr):  # Findings inside the string are placed on the call.
-            node.lineno = node.end_lineno = call.site.line
-            node.col_offset = node.end_col_offset = 0
-        if isinstance(node, ast.Name) and node.id.startswith("_outer_"):
-            node.id = node.id.removeprefix("_outer_")
-        elif isinstance(node, ast.Name):
-            own = index_of(frame) if node.id == "index" else column(frame, originals.get(node.id, node.id))
-            names[node.id] = External("numpy." + node.id) if id(node) in functions else own
-    run.scope = Scope(outer.file, names, outer)
-    try:
-        return run.evaluate(run, expression)
-    finally:
-        run.scope = outer
 
 
 @method("update")

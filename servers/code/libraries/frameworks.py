@@ -26,8 +26,7 @@ from holdwater.servers.code.domain.values import (
 )
 from holdwater.servers.code.engine.state import Call, Leak, Run
 from holdwater.servers.code.libraries.filters import bars_of
-from holdwater.servers.code.libraries.polars import METHODS
-from holdwater.servers.code.libraries.registry import function, handle, handle_attribute, package
+from holdwater.servers.code.libraries.registry import METHODS, function, handle, handle_attribute, package
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.betting import order
 from holdwater.servers.code.operations.selecting import best_of
@@ -66,7 +65,9 @@ def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, V
         params: dict[str, Value] = {}
         for each in reversed(cls.lineage()):
             declared = each.names.get("params")
-            pairs = [pair.items for pair in declared.items if isinstance(pair, Seq)] if isinstance(declared, Seq) else []
+            pairs = (
+                [pair.items for pair in declared.items if isinstance(pair, Seq)] if isinstance(declared, Seq) else []
+            )
             params |= {text(pair[0]): pair[1] for pair in pairs if len(pair) == 2}
             params |= {str(key): value for key, value in declared.entries.items()} if isinstance(declared, Map) else {}
         instance.attrs["p"] = instance.attrs["params"] = Instance(None, params | kwargs)
@@ -86,8 +87,15 @@ def _step(run: Run, instance: Instance, node: ast.AST) -> None:
                     run.callback = phase
                     run.invoke(run, callback, [instance], {}, node)
                     for key, value in instance.attrs.items():
-                        if phase == CLOSE and isinstance(value, Data) and value.rows is None and value is not before.get(key):
-                            instance.attrs[key] = value.but(reads=tuple(r.moved(r.at.replace("t", ROW - 1)) for r in value.reads))
+                        if (
+                            phase == CLOSE
+                            and isinstance(value, Data)
+                            and value.rows is None
+                            and value is not before.get(key)
+                        ):
+                            instance.attrs[key] = value.but(
+                                reads=tuple(r.moved(r.at.replace("t", ROW - 1)) for r in value.reads)
+                            )
     finally:
         run.callback = outer
 
@@ -133,7 +141,11 @@ def inherited(owner: Instance, call: Call) -> Value | None:
     if call.name == "I" and call.args:
         kwargs = {k: v for k, v in call.kwargs.items() if k not in ("name", "plot", "overlay", "color", "scatter")}
         result = call.apply(call.args[0], *call.args[1:], **kwargs)
-        return Seq.of(_feed(item, LIVE) for item in result.items) if isinstance(result, Seq) and result.timeline is None else _feed(as_data(result), LIVE)
+        return (
+            Seq.of(_feed(item, LIVE) for item in result.items)
+            if isinstance(result, Seq) and result.timeline is None
+            else _feed(as_data(result), LIVE)
+        )
     return owner.attrs["data"] if call.name == "getdatabyname" else Handle("account", {})
 
 
@@ -152,7 +164,9 @@ def _results(call: Call, rows: Rows | None) -> Data:
 
 def _count(values: list[Value]) -> int:
     counts = [len(v.items) if v.exact else v.state.get("count") or 1 for v in values if isinstance(v, Seq)]
-    return math.prod(counts + [v.state["bars"].count or 1 for v in values if isinstance(v, Handle) and "bars" in v.state])
+    return math.prod(
+        counts + [v.state["bars"].count or 1 for v in values if isinstance(v, Handle) and "bars" in v.state]
+    )
 
 
 def _run_strategy(call: Call, strategy: Value | None, data: Value | None, settings: dict[str, Value]) -> Data:
@@ -195,7 +209,7 @@ def _backtest_method(backtest: Handle, call: Call) -> Value:
     if call.name == "run":
         return _run_strategy(call, strategy, data, dict(call.kwargs))
     if call.name == "optimize":
-        grid = {name: value for name, value in call.kwargs.items() if isinstance(value, Seq | Handle)}
+        grid: dict[str, Value] = {key: value for key, value in call.kwargs.items() if isinstance(value, Seq | Handle)}
         return best_of(call.run, _sweep(call, strategy, data, grid), call.site)
     return UNKNOWN
 
@@ -240,7 +254,9 @@ def _cerebro_method(cerebro: Handle, call: Call) -> Value:
         state["feed"] = call.arg(0)
     elif call.name == "run":
         results = [
-            (_sweep if added.name == "optstrategy" else _run_strategy)(call, added.arg(0), state["feed"], dict(added.kwargs))
+            (_sweep if added.name == "optstrategy" else _run_strategy)(
+                call, added.arg(0), state["feed"], dict(added.kwargs)
+            )
             for added in state["strategies"]
         ]
         return Seq.of(results or (UNKNOWN,), exact=False)
@@ -252,9 +268,13 @@ def _backtrader(call: Call) -> Value:
     given = call.arg(None, "dataname")
     if given is not None or ".feeds." in call.name:
         return given if isinstance(given, Frame) else table("feed", Rows())
-    if not re.search(r"\.(ind|indicators|talib|functions)\.|^backtrader\.(If|And|Or|Max|Min|Cmp|Sum|DivByZero)$", call.name):
+    if not re.search(
+        r"\.(ind|indicators|talib|functions)\.|^backtrader\.(If|And|Or|Max|Min|Cmp|Sum|DivByZero)$", call.name
+    ):
         return UNKNOWN
-    inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [column(table("feed", LINES), "close")]
+    inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [
+        column(table("feed", LINES), "close")
+    ]
     return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES).flagged(0, WIDE)
 
 
@@ -263,9 +283,17 @@ def _portfolio(call: Call) -> Value:
     _costs(call)
     prices = call.data(0, "close")
     fill = call.data(None, "price").kind
-    decisions = [call.data(1, "entries", "size"), call.data(2, "exits"), call.data(None, "short_entries"), call.data(None, "size")]
+    decisions = [
+        call.data(1, "entries", "size"),
+        call.data(2, "exits"),
+        call.data(None, "short_entries"),
+        call.data(None, "size"),
+    ]
     moment = fill if isinstance(fill, Price) else Price()
-    moved = [data.but(reads=tuple(r.moved(r.at - (moment.at - ROW)) if r.per_row else r for r in data.reads)) for data in decisions]
+    moved = [
+        data.but(reads=tuple(r.moved(r.at - (moment.at - ROW)) if r.per_row else r for r in data.reads))
+        for data in decisions
+    ]
     order(call.run, call.site, moved, moment.phase, combine([prices, *decisions]).rows or Rows())
     return Handle("whole", {"data": _results(call, prices.rows)})
 

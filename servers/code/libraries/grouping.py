@@ -64,10 +64,12 @@ def classify(keys: list[Data]) -> str:
 
 def grouped(table: Table, keys: list[Data], site: Site) -> Handle:
     kind = classify(keys)
-    state = {"data": table, "kind": kind, "keys": keys, "grain": "", "early": None}
+    state: dict[str, object] = {"data": table, "kind": kind, "keys": keys, "grain": "", "early": None}
     if kind == "period":
         state["grain"] = next((key.kind.period for key in keys if isinstance(key.kind, Clock)), "") or "period"
-        state["early"] = Cause("LA12", site, "A period's final figure is keyed by the period, so its earlier bars see it")
+        state["early"] = Cause(
+            "LA12", site, "A period's final figure is keyed by the period, so its earlier bars see it"
+        )
     return Handle("group", {**state, "iterate": _groups})
 
 
@@ -99,12 +101,27 @@ def _resample(table: Table, call: Call) -> Value:
     dynamic = call.name.endswith("dynamic")
     rule = call.arg(None if dynamic else 0, "rule", "freq", "every")
     label = call.arg(None, "label")
-    left = text(label) in ("left", "datapoint") if label is not None else dynamic or not RIGHT_LABELLED.fullmatch(text(rule))
+    left = (
+        text(label) in ("left", "datapoint")
+        if label is not None
+        else dynamic or not RIGHT_LABELLED.fullmatch(text(rule))
+    )
     if label is None and not text(rule) and not dynamic:
         left = bool(re.search(r"min|time_?frame|interval|tf", str(key_of(rule or UNKNOWN)), re.IGNORECASE))
-    early = call.cause("LA12", STAMPED_EARLY) if left and "loffset" not in call.kwargs else None
+    early = (
+        call.cause("LA12", STAMPED_EARLY, weak=not text(rule) and call.run.orphan is not None)
+        if left and "loffset" not in call.kwargs
+        else None
+    )
     grain = "day" if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or "period"
-    state = {"data": table, "kind": "period", "keys": [], "grain": grain, "early": early, "resampled": True}
+    state: dict[str, object] = {
+        "data": table,
+        "kind": "period",
+        "keys": [],
+        "grain": grain,
+        "early": early,
+        "resampled": True,
+    }
     return Handle("group", {**state, "iterate": _groups})
 
 
@@ -121,7 +138,9 @@ def restored(result: Value, rows: Rows | None) -> Value:
     if not isinstance(result, Data | Frame) or rows is None:
         return result
     own = result.rows
-    return with_rows(result, own._replace(scope=rows.scope) if own is not None and own.backwards == rows.backwards else rows)
+    return with_rows(
+        result, own._replace(scope=rows.scope) if own is not None and own.backwards == rows.backwards else rows
+    )
 
 
 def collapse(run: Run, group: Handle, data: Data, how: str, call: Call) -> Data:
@@ -158,7 +177,10 @@ def aggregate(group: Handle, table: Table, what: Value, call: Call) -> Value:
         named = {_function_name(item) or "{?}": as_data(aggregate(group, table, item, call)) for item in what.items}
         return _table_of(named)
     if isinstance(what, Map) and isinstance(table, Frame):
-        named = {str(key): as_data(aggregate(group, column(table, str(key)), item, call)) for key, item in what.entries.items()}
+        named = {
+            str(key): as_data(aggregate(group, column(table, str(key)), item, call))
+            for key, item in what.entries.items()
+        }
         return _table_of(named)
     how = _function_name(what)
     if isinstance(what, Function | Partial):
@@ -179,8 +201,15 @@ def _table_of(cols: dict[str, Data]) -> Frame:
 
 def broadcast(group: Handle, table: Table, how: str, call: Call) -> Value:
     """A group's figure, written on each of its rows."""
-    if how in ("first", "size", "count", "len") and group.state["kind"] != "series":
-        return map_columns(table, lambda data: motion.slow(data, data.rows or Rows(), "first") if how == "first" else Data(rows=data.rows))
+    runs = [key for key in group.state["keys"] if key.name == "run"]
+    if how in ("size", "count") and runs:  # A run's length is known only once it ends.
+        return broadcast(group, runs[0], "sum", call)
+    how = "count" if how == "size" else how
+    if how in ("first", "count", "len") and group.state["kind"] != "series":
+        return map_columns(
+            table,
+            lambda data: motion.slow(data, data.rows or Rows(), "first") if how == "first" else Data(rows=data.rows),
+        )
     if how == "first":
         return map_columns(table, lambda data: Data(rows=data.rows))
     inside = scoped(table, scope_for(group))
@@ -202,11 +231,20 @@ def _group_method(group: Handle, call: Call) -> Value:
         if any(isinstance(value, Handle) for value in (*call.args, *call.kwargs.values(), *getattr(what, "items", ()))):
             return METHODS["<agg>"](table, call.like(name, [group, *call.args]))
         return aggregate(group, table, what, call) if call.args else _named_aggregates(group, table, call)
-    if state.get("resampled") and name in ("ffill", "pad", "bfill", "backfill", "interpolate", "nearest", "asfreq", "fillna"):
+    if state.get("resampled") and name in (
+        "ffill",
+        "pad",
+        "bfill",
+        "backfill",
+        "interpolate",
+        "nearest",
+        "asfreq",
+        "fillna",
+    ):
         spread = map_columns(table, lambda data: data.flagged(GAPPY))
         filler = {"nearest": "bfill", "asfreq": "copy"}.get(name, name)
         return METHODS[filler](spread, call.like(filler, []))
-    if name == "transform" and _function_name(what) in METHODS:
+    if name == "transform" and _function_name(what) in (*METHODS, "size"):
         return _keyed(group, broadcast(group, table, _function_name(what), call))
     if name in ("transform", "apply", "map_groups", "filter"):
         return _applied(group, table, what, call)
@@ -228,7 +266,9 @@ def _applied(group: Handle, table: Table, what: Value, call: Call) -> Value:
     kind, rows = group.state["kind"], table.rows
     kwargs = {key: value for key, value in call.kwargs.items() if key not in ("include_groups", "func")}
     if call.name == "apply" and kind == "period" and rows is not None:
-        first = call.run.fresh("@")  # One period alone shows whether the function gives one figure or a row for each bar.
+        first = call.run.fresh(
+            "@"
+        )  # One period alone shows whether the function gives one figure or a row for each bar.
         period = with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD))
         if as_data(call.apply(what, period, *call.args[1:], **kwargs)).rows is None:
             return aggregate(group, table, what, call)
@@ -274,6 +314,11 @@ def _groups(run: Run, group: Handle, site: Site) -> Iteration:
             day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(WIDE))
             return Seq.of((one_row(run, index_of(table), rows.lo + k, site), day))
         first = rows.lo + k
-        return Seq.of((Data(kind=Clock("period"), lin=first), with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1, overrun=whole))))
+        return Seq.of(
+            (
+                Data(kind=Clock("period"), lin=first),
+                with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1, overrun=whole)),
+            )
+        )
 
     return Bars(item, rows.lo, rows.hi, ONE if kind == "cross" else REST_OF_PERIOD + 1)

@@ -28,7 +28,7 @@ from holdwater.servers.code.libraries.frames import as_frame, key_columns, stamp
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import Table, function, method
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.arithmetic import settled
+from holdwater.servers.code.operations.comparing import settled
 from holdwater.servers.code.operations.selecting import columns
 from holdwater.servers.code.operations.storing import onto, set_column
 
@@ -57,7 +57,11 @@ def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", s
     if other.rows is not None and other.rows.early and other.rows.early.origin == "join":
         other.rows = other.rows._replace(early=other.rows.early._replace(site=call.site, origin=""))
     if rows is not None and other.rows is not None:
-        if text(call.arg(None, "how", "join")) in ("", "inner") and not other.rows.grain and call.name.endswith("merge"):
+        if (
+            text(call.arg(None, "how", "join")) in ("", "inner")
+            and not other.rows.grain
+            and call.name.endswith("merge")
+        ):
             rows = frame.rows = rows._replace(lo=later_of(rows.lo, other.rows.lo))
         if any(read.rule == "SB01" for read in other.rows.picked):
             rows = frame.rows = rows._replace(picked=merge(rows.picked, other.rows.picked))
@@ -102,11 +106,17 @@ def _merge(table: Table, call: Call) -> Value:
     right = _keyed(as_table(call, other), call.arg(None, "right_on") or on, call)
     left_keys = key_columns(table, call.arg(None, "left_on") or on)
     if right.rows is not None and right.rows.early:
-        if any(isinstance(key.kind, Clock) and key.kind.lag.exceeds(right.rows.early.tag == "release") for key in left_keys):
+        if any(
+            isinstance(key.kind, Clock) and key.kind.lag.exceeds(right.rows.early.tag == "release") for key in left_keys
+        ):
             right = with_rows(right, right.rows._replace(early=None))
             left = table
         elif left.rows is not None and left.rows.early and table.rows is not None and not table.rows.early:
-            left = table if not any(isinstance(key.kind, Clock) and key.kind.unit == "report" for key in left_keys) else left
+            left = (
+                table
+                if not any(isinstance(key.kind, Clock) and key.kind.unit == "report" for key in left_keys)
+                else left
+            )
     direction = text(call.arg(None, "direction", "strategy"))
     if direction in ("forward", "nearest"):
         right = _looking_forward(right, call.cause("LA04", f"A {direction} join takes rows from after each date"))
@@ -136,7 +146,14 @@ def _reindex(table: Table, call: Call) -> Value:
 
     def placed(data: Data) -> Data:
         if own.early and not lagged:
-            data = to_dates(data, rows._replace(early=None, grain="") if rows.grain != own.grain or not rows.early or isinstance(labels.kind, Clock) and labels.kind.period not in ("slow",) else rows)
+            data = to_dates(
+                data,
+                rows._replace(early=None, grain="")
+                if rows.grain != own.grain
+                or not rows.early
+                or (isinstance(labels.kind, Clock) and labels.kind.period not in ("slow",))
+                else rows,
+            )
         data = onto(call.run, data.but(rows=own._replace(early=None)), rows, call.site).but(rows=rows)
         if how in ("bfill", "backfill", "nearest"):
             rule = "LA04" if how == "nearest" else "LA03"
@@ -167,9 +184,15 @@ def _concat(call: Call) -> Value:
         table = as_table(call, item)
         if isinstance(table, Data) and (position < len(keys) or not table.name.startswith("=")):
             own = as_frame(table).cols if position >= len(keys) else {}
-            name = keys[position] if position < len(keys) else next((n for n in own if n not in frame.cols), f"{{{position}}}")
+            name = (
+                keys[position]
+                if position < len(keys)
+                else next((n for n in own if n not in frame.cols), f"{{{position}}}")
+            )
             table = Frame({name: table}, None, table.rows)
-        frame = side_by_side(call, frame, table, suffix=f"{{{position}}}") if frame.cols or frame.rest else as_frame(table)
+        frame = (
+            side_by_side(call, frame, table, suffix=f"{{{position}}}") if frame.cols or frame.rest else as_frame(table)
+        )
     return frame
 
 
@@ -221,16 +244,26 @@ def _resample_to_interval(call: Call) -> Value:
 def _informative(provider: Table, call: Call) -> Value:
     """freqtrade's candles of another timeframe are stamped at their opening."""
     node, frame = call.site.node, raw_table(f"candles{call.run.new_base()}", Rows())
-    given = [*node.args[1:], *(k.value for k in node.keywords if k.arg == "timeframe")] if isinstance(node, ast.Call) else []
+    given = (
+        [*node.args[1:], *(k.value for k in node.keywords if k.arg == "timeframe")]
+        if isinstance(node, ast.Call)
+        else []
+    )
     strategy = call.run.scope.names.get("self")
     own = strategy.of.find("timeframe") if isinstance(strategy, Instance) and strategy.of else None
     asked = text(call.arg(1, "timeframe"))
     if not given or not asked or not text(own) or _minutes(asked) <= _minutes(text(own)):
         return frame
-    early = call.cause("LA12", "Slower candles are joined on their opening time, so each is seen before it has closed", origin="join")
+    early = call.cause(
+        "LA12", "Slower candles are joined on their opening time, so each is seen before it has closed", origin="join"
+    )
     return with_rows(frame, Rows(grain=asked, early=early))
 
 
 def _minutes(timeframe: str) -> int:
     count = timeframe[:-1]
-    return int(count) * {"m": 1, "h": 60, "d": 1440, "w": 10_080}.get(timeframe[-1], 43_200) if count.isdecimal() and len(count) < 6 else 0
+    return (
+        int(count) * {"m": 1, "h": 60, "d": 1440, "w": 10_080}.get(timeframe[-1], 43_200)
+        if count.isdecimal() and len(count) < 6
+        else 0
+    )

@@ -33,6 +33,7 @@ from holdwater.servers.code.domain.values import (
     Slice,
     Value,
 )
+from holdwater.servers.code.domain.words import word_set
 from holdwater.servers.code.engine.state import Call, Run
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, function, handle, handle_attribute, package, short_name
@@ -40,22 +41,24 @@ from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.selecting import rows_by
 from holdwater.servers.code.rules import learning
 
-STATELESS = frozenset(
+STATELESS = word_set(
     """Normalizer FunctionTransformer PolynomialFeatures Binarizer OneHotEncoder LabelEncoder OrdinalEncoder
-    LabelBinarizer RBFSampler GaussianRandomProjection""".split()
+    LabelBinarizer RBFSampler GaussianRandomProjection"""
 )
 FITTING = frozenset(("fit", "fit_transform", "fit_predict", "partial_fit", "fit_resample", "fit_regularized", "em"))
-PREDICTING = frozenset(
+PREDICTING = word_set(
     """predict predict_proba decision_function predict_log_proba staged_predict staged_predict_proba score_samples
-    __call__ get_prediction predict_on_batch decode""".split()
+    __call__ get_prediction predict_on_batch decode"""
 )
 SMOOTHED = re.compile(r"smooth")
-IN_SAMPLE = frozenset(
+IN_SAMPLE = word_set(
     """resid fittedvalues conditional_volatility labels_ std_resid filtered_marginal_probabilities filtered_state
-    embedding_ level trend states""".split()
+    embedding_ level trend states"""
 )
 METRICS = re.compile(r".*(_score|_error|_loss|_report|_matrix)")
-MODEL_PACKAGES = "sklearn xgboost lightgbm catboost imblearn keras prophet pmdarima category_encoders umap ngboost pypfopt"
+MODEL_PACKAGES = (
+    "sklearn xgboost lightgbm catboost imblearn keras prophet pmdarima category_encoders umap ngboost pypfopt"
+)
 
 
 def estimator(call: Call) -> Handle:
@@ -79,7 +82,13 @@ def _construct(call: Call) -> Value:
         return estimator(call)
     if name in ("scale", "minmax_scale", "robust_scale", "maxabs_scale", "quantile_transform", "power_transform"):
         return METHODS["scale"](as_table(call, call.arg(0)), call.like(name, []))
-    if name in ("mutual_info_classif", "mutual_info_regression", "f_classif", "f_regression", "chi2") or call.name.startswith("pypfopt"):
+    if name in (
+        "mutual_info_classif",
+        "mutual_info_regression",
+        "f_classif",
+        "f_regression",
+        "chi2",
+    ) or call.name.startswith("pypfopt"):
         return motion.reduce(call.run, combine(call.operands()), name, call.site, "LA05").flagged(WIDE)
     return combine(call.operands())
 
@@ -97,7 +106,13 @@ def metric(call: Call, parts: list[Data]) -> Data:
 
 def as_estimator(owner: Data | Frame | Instance, call: Call) -> Handle | None:
     """An unknown object that is used the way an estimator is."""
-    if call.name not in FITTING and call.name not in ("predict", "predict_proba", "transform", "inverse_transform", "score"):
+    if call.name not in FITTING and call.name not in (
+        "predict",
+        "predict_proba",
+        "transform",
+        "inverse_transform",
+        "score",
+    ):
         return None
     if isinstance(owner, Instance):
         key: object = owner
@@ -113,13 +128,19 @@ def _stopped_on(model: Handle, call: Call) -> Reads:
     watched = call.arg(None, "eval_set", "validation_data", "valid_sets", "evals")
     settings = {**model.state["settings"], **call.kwargs}
     callbacks = settings.get("callbacks")
-    stoppers = [item.state.get("name", "") if isinstance(item, Handle) else "?" for item in getattr(callbacks, "items", ())]
-    stops = any("stop" in name for name in settings) or any(re.search("Stop|stop|Checkpoint|Plateau", n) for n in stoppers)
+    stoppers = [
+        item.state.get("name", "") if isinstance(item, Handle) else "?" for item in getattr(callbacks, "items", ())
+    ]
+    stops = any("stop" in name for name in settings) or any(
+        re.search("Stop|stop|Checkpoint|Plateau", n) for n in stoppers
+    )
     if watched is None or not (stops or "CatBoost" in model.state["name"]):
         return ()
     cause = call.cause("LA14", "Training is stopped by its score on rows that the model is then judged on")
     pairs = watched.items if isinstance(watched, Seq) else (watched,)
-    return merge(*(motion.summarise(call.run, as_data(pair).but(reads=_own_row(as_data(pair))), cause) for pair in pairs))
+    return merge(
+        *(motion.summarise(call.run, as_data(pair).but(reads=_own_row(as_data(pair))), cause) for pair in pairs)
+    )
 
 
 def _own_row(data: Data) -> Reads:
@@ -136,7 +157,9 @@ def _grid_size(grid: Value | None) -> int:
         return sum(_grid_size(item) for item in grid.items)
     if not isinstance(grid, Map):
         return 0
-    return math.prod(len(v.items) if v.exact else v.state.get("count") or 1 for v in grid.entries.values() if isinstance(v, Seq))
+    return math.prod(
+        len(v.items) if v.exact else v.state.get("count") or 1 for v in grid.entries.values() if isinstance(v, Seq)
+    )
 
 
 def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -> None:
@@ -149,14 +172,21 @@ def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -
     if supervised and not re.search("Scaler|PCA|Imputer", name):
         learning.check_inputs(run, features, target, call.site)
     what = name if name != "the model" else "A transformer" if "transform" in call.name else "A model"
-    cause = call.cause("LA05", f"{what} is fitted on rows that it is then traded or scored on", tag="" if supervised else "transformer")
+    cause = call.cause(
+        "LA05", f"{what} is fitted on rows that it is then traded or scored on", tag="" if supervised else "transformer"
+    )
     if "SearchCV" in name:
         cause = call.cause("LA14", "Settings are tuned on rows that the model is then judged on")
         iterations = state["settings"].get("n_iter")
         grid = state["settings"].get("param_grid") or next(iter(state.get("parts", [])[1:]), None)
         run.note_sweep(call.site, iterations.value if isinstance(iterations, Const) else _grid_size(grid) or 1)
     weights = call.data(None, "sample_weight")
-    reads = merge(*(motion.learned(run, data, cause) for data in (features.but(rows=parts[0].rows), target.but(rows=features.rows or target.rows), weights)))
+    reads = merge(
+        *(
+            motion.learned(run, data, cause)
+            for data in (features.but(rows=parts[0].rows), target.but(rows=features.rows or target.rows), weights)
+        )
+    )
     reads = merge(reads, _stopped_on(model, call), state.get("learned", ()) if call.name == "partial_fit" else ())
     run.write(state, "learned", reads)
     run.write(state, "trained", (features, target, call.site))
@@ -183,7 +213,9 @@ def predict(model: Handle, value: Value | None, call: Call) -> Data:
         in_sample = call.name == "predict" and not call.args and not call.kwargs
         data = Data(rows=rows if in_sample else None)
     if "HMM" in model.state["name"]:
-        data = motion.whole(data, call.cause("LA02", "Hidden states are decoded from the whole sequence, later rows included"))
+        data = motion.whole(
+            data, call.cause("LA02", "Hidden states are decoded from the whole sequence, later rows included")
+        )
     for bet in data.bets:
         bet.consumed = bet.decided = True
     result = _applied(model, data).but(bets=()).flagged(STANCE | MODELLED, WIDE)
@@ -202,7 +234,13 @@ def _model_method(model: Handle, call: Call) -> Value:
         fit(model, inputs, labels, call)
         if name == "fit_resample":
             return Seq.of(_resampled(model, value, call) for value in call.args[:2])
-        return transform(model, first, call) if name == "fit_transform" else predict(model, first, call) if name == "fit_predict" else model
+        return (
+            transform(model, first, call)
+            if name == "fit_transform"
+            else predict(model, first, call)
+            if name == "fit_predict"
+            else model
+        )
     if name in ("transform", "inverse_transform") or (name == "filter" and is_series(as_data(first))):
         return transform(model, first, call)
     if name == "__call__" and "Loss" in model.state["name"]:
@@ -217,7 +255,9 @@ def _model_method(model: Handle, call: Call) -> Value:
         given = as_data(model.state["given"][1])  # A state-space model, run with fixed parameters.
         return Handle("model", {**model.state, "trained": (given, given, call.site)})
     if name == "smooth":
-        return motion.whole(call.data(0), call.cause("LA02", "A Kalman smoother runs backwards from the end of the sample"))
+        return motion.whole(
+            call.data(0), call.cause("LA02", "A Kalman smoother runs backwards from the end of the sample")
+        )
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):
         return model
     return _applied(model, combine(call.operands())).flagged(0 if call.args else WIDE, ARRAY)
@@ -236,7 +276,9 @@ def _given(model: Handle, call: Call) -> tuple[Value | None, Value | None]:
 
 
 def _resampled(model: Handle, value: Value, call: Call) -> Value:
-    cause = call.cause("LA06", "Rows are resampled before the split, so copies of test rows are trained on", tag="transformer")
+    cause = call.cause(
+        "LA06", "Rows are resampled before the split, so copies of test rows are trained on", tag="transformer"
+    )
     table = as_table(call, value)
     return depend(table, motion.summarise(call.run, as_data(table), cause))
 

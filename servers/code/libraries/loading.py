@@ -26,9 +26,14 @@ from holdwater.servers.code.libraries.registry import function, handle, handle_a
 from holdwater.servers.code.operations.selecting import whole_sample
 from holdwater.servers.code.rules import wording
 
-MACRO = re.compile(r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec", re.IGNORECASE)
+MACRO = re.compile(
+    r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec",
+    re.IGNORECASE,
+)
 FUNDAMENTAL = re.compile(r"fundament|financials|earnings|balance|income|statement", re.IGNORECASE)
-CONSTITUENTS = re.compile(r"wikipedia.*(S%26P|S&P|SP_?500|Nasdaq|Dow_Jones|FTSE|DAX|Russell|NIFTY)|slickcharts", re.IGNORECASE)
+CONSTITUENTS = re.compile(
+    r"wikipedia.*(S%26P|S&P|SP_?500|Nasdaq|Dow_Jones|FTSE|DAX|Russell|NIFTY)|slickcharts", re.IGNORECASE
+)
 SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
 STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
 TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
@@ -129,7 +134,9 @@ def _ticker_method(ticker: Handle, call: Call) -> Value:
 @handle_attribute("ticker")
 def _ticker_attribute(run: Run, ticker: Handle, name: str, site: Site) -> Value | None:
     if name in ("info", "fast_info"):
-        return Data((whole_sample(site, "LA15", "This source gives only today's figures, which past dates could not see"),))
+        return Data(
+            (whole_sample(site, "LA15", "This source gives only today's figures, which past dates could not see"),)
+        )
     if STATEMENTS.fullmatch(name):
         return stamped(table(f"statement{run.new_base()}", Rows()), Clock("report", period="filing"), site)
     return None

@@ -10,7 +10,7 @@ from holdwater.servers.code.domain.timing import Site
 from holdwater.servers.code.domain.values import NONE, UNKNOWN, Const, Data, Frame, Handle, Seq, Value
 from holdwater.servers.code.engine.state import Call, Run
 from holdwater.servers.code.libraries import grouping
-from holdwater.servers.code.libraries.frames import as_frame, sort_values
+from holdwater.servers.code.libraries.frames import as_frame
 from holdwater.servers.code.libraries.registry import (
     METHODS,
     MethodRule,
@@ -22,8 +22,10 @@ from holdwater.servers.code.libraries.registry import (
     package,
     short_name,
 )
+from holdwater.servers.code.libraries.rows import sort_values
+from holdwater.servers.code.libraries.unknown import unfollowed
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.arithmetic import choose
+from holdwater.servers.code.operations.comparing import choose
 from holdwater.servers.code.operations.selecting import rows_by
 from holdwater.servers.code.operations.storing import set_column
 
@@ -55,7 +57,9 @@ def resolve(value: Value, frame: Frame, *, names: bool = False) -> Value:
 
 
 def _name_of(values: Sequence[Value]) -> str:
-    return next((value.state["name"] for value in values if isinstance(value, Handle) and is_expression(value)), "literal")
+    return next(
+        (value.state["name"] for value in values if isinstance(value, Handle) and is_expression(value)), "literal"
+    )
 
 
 def deferred(operation: Callable[..., Value], values: Sequence[Value]) -> Handle:
@@ -93,7 +97,13 @@ def _branching(call: Call, arms: list[tuple[list[Value], Value]], test: list[Val
         result = resolve(otherwise, frame, names=True) if otherwise is not NONE else Const(float("nan"))
         for tests, value in reversed(arms):
             held = [as_data(resolve(each, frame, names=True)) for each in tests]
-            result = choose(call.run, held[0] if len(held) == 1 else combine(held), resolve(value, frame, names=True), result, call.site)
+            result = choose(
+                call.run,
+                held[0] if len(held) == 1 else combine(held),
+                resolve(value, frame, names=True),
+                result,
+                call.site,
+            )
         return result
 
     return expression(resolver, _name_of([value for _, value in arms]), arms=arms, test=test)
@@ -145,12 +155,20 @@ def _expression_method(inner: Handle, call: Call) -> Value:
         rows = table.rows
         if name in ("first", "last") and rows is not None and rows.scope:
             first = name == "first"
-            return map_columns(table, lambda d: motion.slow(d, rows, name) if first else motion.reduce(call.run, d, name, call.site))
+            return map_columns(
+                table, lambda d: motion.slow(d, rows, name) if first else motion.reduce(call.run, d, name, call.site)
+            )
         if name == "filter":
             return choose(call.run, given.data(0), table, NONE, call.site)
         if name in ("peak_max", "peak_min"):
-            return motion.reach(as_data(table), call.run.size(None), call.cause("LA02", "A peak is marked before the next bar confirms it"))
-        return METHODS[name](table, given) if name in METHODS else combine([as_data(table), *given.operands()])
+            return motion.reach(
+                as_data(table),
+                call.run.size(None),
+                call.cause("LA02", "A peak is marked before the next bar confirms it"),
+            )
+        if name in METHODS:
+            return METHODS[name](table, given)
+        return unfollowed(given, f"`.{name}()` is not a method that is known", as_data(table))
 
     return expression(over if name == "over" else applied, state["name"])
 

@@ -37,17 +37,18 @@ from holdwater.servers.code.domain.values import (
     Slice,
     Value,
 )
+from holdwater.servers.code.domain.words import word_set
 from holdwater.servers.code.engine.iteration import Bars, Items, counting, enumerated, iterate, lazily, zipped
 from holdwater.servers.code.engine.state import Call
 from holdwater.servers.code.libraries import containers
-from holdwater.servers.code.libraries.registry import METHODS, function, handle, short_name
+from holdwater.servers.code.libraries.registry import METHODS, function, short_name
 from holdwater.servers.code.operations.arithmetic import binary
 from holdwater.servers.code.operations.motion import reduce, total
 from holdwater.servers.code.operations.selecting import length_of, subscript
 from holdwater.servers.code.operations.storing import keyed
 
-LIST_METHODS = frozenset(
-    "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count".split()
+LIST_METHODS = word_set(
+    "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count"
 ) | {"sort_values", "difference", "intersection", "union"}
 MAX_PRODUCT = 12
 
@@ -178,8 +179,13 @@ def _convert(call: Call) -> Value:
         return Data(lin=call.run.fresh("$"))
     if text(value) in ("inf", "-inf", "nan"):
         return Const(float(text(value)))
-    if name in ("float", "int") and isinstance(value, Data) and is_series(value) and not (value.rows and (value.rows.scope or value.rows.feed)):
-        return reduce(call.run, value, name, call.site)
+    if (
+        name in ("float", "int")
+        and isinstance(value, Data)
+        and is_series(value)
+        and not (value.rows and (value.rows.scope or value.rows.feed))
+    ):
+        return value.but(rows=None)
     if isinstance(value, Frame):
         return with_rows(value, value.rows)
     if isinstance(value, Handle):
@@ -261,7 +267,9 @@ def _sorted(call: Call) -> Value:
     return made
 
 
-@function("builtins math statistics", "sum fsum prod mean fmean median stdev pstdev variance pvariance any all quantiles")
+@function(
+    "builtins math statistics", "sum fsum prod mean fmean median stdev pstdev variance pvariance any all quantiles"
+)
 def _aggregate(call: Call) -> Value:
     value, name = call.arg(0) or UNKNOWN, short_name(call)
     name = {"fsum": "sum", "fmean": "mean"}.get(name, name)
@@ -272,7 +280,12 @@ def _aggregate(call: Call) -> Value:
         if not call.run.loops and as_data(result).rows is None:
             result = depend(result, (), total(call.run, as_data(result), call.site))
         return result if value.exact or not isinstance(result, Const) else UNKNOWN
-    if isinstance(value, Seq) and value.exact and name in ("any", "all") and all(isinstance(v, Const) for v in value.items):
+    if (
+        isinstance(value, Seq)
+        and value.exact
+        and name in ("any", "all")
+        and all(isinstance(v, Const) for v in value.items)
+    ):
         return Const((any if name == "any" else all)(constant(item) for item in value.items))
     reduced = reduce(call.run, as_data(as_table(call, value)), name, call.site)
     return reduced.flagged(STANCE) if name in ("any", "all") else reduced
@@ -318,7 +331,10 @@ def _reduce(call: Call) -> Value:
 def _product(call: Call) -> Value:
     sources = call.args if short_name(call) == "product" else call.args[:1] * 2
     lists = [iterate(call.run, value, call.site) for value in sources]
-    lists = [each if isinstance(each, Items) else Items((Data(lin=call.run.fresh("$")),), False, each.count) for each in lists]
+    lists = [
+        each if isinstance(each, Items) else Items((Data(lin=call.run.fresh("$")),), False, each.count)
+        for each in lists
+    ]
     choices = [each.values for each in lists if isinstance(each, Items)]
     counts = [each.count or (len(each.values) if each.exact else 0) for each in lists if isinstance(each, Items)]
     count = math.prod(counts) if short_name(call) == "product" else None
@@ -347,7 +363,7 @@ def _parallel(call: Call) -> Value:
 def _getattr(call: Call) -> Value:
     owner, name = call.arg(0) or UNKNOWN, text(call.arg(1))
     if not name or "{" in name:
-        return UNKNOWN
+        return External(owner.path + ".function") if isinstance(owner, External) else UNKNOWN
     if isinstance(owner, Data | Frame) and name in METHODS:
         return Handle("method", {"of": owner, "name": name})
     holder = ast.copy_location(ast.Attribute(ast.Name("<owner>"), name), call.site.node)
@@ -390,55 +406,6 @@ def _print(call: Call) -> Value:
         if isinstance(value, Data) and value.rows is None:
             total(call.run, value, call.site)
     return NONE
-
-
-@function("types argparse", "SimpleNamespace Namespace")
-def _namespace(call: Call) -> Value:
-    return Instance(None, dict(call.kwargs))
-
-
-@function("dataclasses", "field")
-def _field(call: Call) -> Value:
-    factory = call.arg(None, "default_factory")
-    return call.apply(factory) if factory else call.arg(None, "default") or UNKNOWN
-
-
-@function("dataclasses", "replace")
-def _replace(call: Call) -> Value:
-    owner = call.arg(0)
-    return Instance(owner.of, owner.attrs | call.kwargs) if isinstance(owner, Instance) else UNKNOWN
-
-
-@function("collections", "namedtuple")
-def _namedtuple(call: Call) -> Value:
-    spec = call.arg(1)
-    fields = [text(item) for item in spec.items] if isinstance(spec, Seq) else text(spec).replace(",", " ").split()
-    return Handle("namedtuple", {"fields": tuple(fields)})
-
-
-@handle("namedtuple")
-def _make_namedtuple(maker: Handle, call: Call) -> Value:
-    fields = maker.state["fields"]
-    given = dict(zip(fields, call.args, strict=False)) | call.kwargs
-    return Seq({"items": tuple(given.get(name, UNKNOWN) for name in fields)}, fields)
-
-
-@function("argparse", "ArgumentParser")
-def _parser(call: Call) -> Value:
-    return Handle("parser", {"defaults": {}})
-
-
-@handle("parser")
-def _parse_arguments(parser: Handle, call: Call) -> Value:
-    """A script is read as it runs with no arguments."""
-    defaults = parser.state["defaults"]
-    if call.name == "add_argument" and call.args:
-        name = text(call.arg(None, "dest")) or max(map(text, call.args), key=len).lstrip("-").replace("-", "_")
-        switch = {"store_true": Const(False), "store_false": Const(True)}.get(text(call.arg(None, "action")))
-        if default := call.arg(None, "default") or switch:
-            defaults[name] = default
-    parsed = Instance(None, dict(defaults))
-    return parsed if call.name == "parse_args" else Seq.of((parsed, UNKNOWN)) if call.name == "parse_known_args" else parser
 
 
 @function("operator", "itemgetter")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from holdwater.servers.code.domain.timing import Site
 from holdwater.servers.code.domain.values import Data, Frame, Handle, Value
+from holdwater.servers.code.domain.words import word_set
 from holdwater.servers.code.engine.state import Call, Run
 
 Table = Data | Frame
@@ -23,18 +24,32 @@ HANDLES: dict[str, HandleRule] = {}
 HANDLE_ATTRIBUTES: dict[str, AttributeRule] = {}
 
 # Packages whose results never depend on later rows, except as their tables say.
-CAUSAL_PACKAGES = frozenset(
-    """builtins math cmath statistics operator functools itertools collections copy decimal fractions numbers typing
-    dataclasses enum datetime dateutil pytz zoneinfo calendar time os sys pathlib io re json csv pickle joblib yaml
-    toml tomllib argparse logging warnings tqdm random string textwrap pprint tabulate rich IPython abc contextlib
-    heapq bisect numba bottleneck talib finta tulipy stockstats torch tensorflow keras jax sklearn cvxpy empyrical
-    quantstats pyfolio ffn alphalens concurrent multiprocessing glob types""".split()
+CAUSAL_PACKAGES = word_set(
+    """builtins math cmath statistics operator functools itertools collections copy decimal fractions numbers
+    typing dataclasses enum datetime dateutil pytz zoneinfo calendar time os sys pathlib io re json csv pickle
+    joblib yaml toml tomllib argparse logging warnings tqdm random string textwrap pprint tabulate rich IPython
+    abc contextlib heapq bisect numba bottleneck talib finta tulipy stockstats torch tensorflow keras jax
+    sklearn cvxpy empyrical quantstats pyfolio ffn alphalens concurrent multiprocessing glob types"""
 )
-CHART_PACKAGES = frozenset("matplotlib seaborn plotly bokeh mplfinance altair pylab streamlit pyecharts".split())
-KNOWN_PACKAGES = frozenset("pandas numpy polars scipy sklearn statsmodels talib backtrader backtesting vectorbt".split())
+CHART_PACKAGES = word_set("matplotlib seaborn plotly bokeh mplfinance altair pylab streamlit pyecharts")
+KNOWN_PACKAGES = word_set("pandas numpy polars scipy sklearn statsmodels talib backtrader backtesting vectorbt")
 KNOWN_PACKAGES |= {"torch", "keras", "tensorflow", "matplotlib", "math", "typing", "datetime", "time", "random", "json"}
 STAR_NAMES = {
-    "numpy": {"array", "zeros", "ones", "mean", "std", "where", "roll", "log", "diff", "sign", "cumsum", "nan", "arange"},
+    "numpy": {
+        "array",
+        "zeros",
+        "ones",
+        "mean",
+        "std",
+        "where",
+        "roll",
+        "log",
+        "diff",
+        "sign",
+        "cumsum",
+        "nan",
+        "arange",
+    },
     "pandas": {"read_csv", "DataFrame", "Series", "concat", "merge", "merge_asof", "to_datetime"},
     "scipy.signal": {"filtfilt", "savgol_filter", "argrelextrema", "find_peaks", "butter", "lfilter"},
 }

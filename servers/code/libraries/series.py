@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from holdwater.servers.code.domain.flow import (
     as_data,
-    column,
     combine,
     constant,
     depend,
@@ -14,12 +13,11 @@ from holdwater.servers.code.domain.flow import (
     map_columns,
     number,
     text,
-    to_dates,
     with_rows,
 )
 from holdwater.servers.code.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome, Span
-from holdwater.servers.code.domain.linear import ONE, ROW, Lin
-from holdwater.servers.code.domain.timing import CLOSE, OWN, Read, Reads, Rows, merge
+from holdwater.servers.code.domain.linear import ROW
+from holdwater.servers.code.domain.timing import OWN, Reads, merge
 from holdwater.servers.code.domain.values import (
     ARRAY,
     GAPPY,
@@ -36,21 +34,17 @@ from holdwater.servers.code.domain.values import (
     WIDE,
     Const,
     Data,
-    External,
     Frame,
     Function,
-    Handle,
-    Map,
-    Partial,
-    Seq,
     Value,
 )
 from holdwater.servers.code.engine.state import ABSENT, Call
-from holdwater.servers.code.libraries.registry import METHODS, MethodRule, Table, handle, handle_attribute, method
+from holdwater.servers.code.libraries.registry import MethodRule, Table, method
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.arithmetic import binary, choose, compare, date_range, invert, negate, survivors
+from holdwater.servers.code.operations.arithmetic import binary, date_range, invert, negate
 from holdwater.servers.code.operations.betting import earn
-from holdwater.servers.code.operations.selecting import best_of, subscript
+from holdwater.servers.code.operations.comparing import choose, compare, survivors
+from holdwater.servers.code.operations.selecting import best_of
 
 OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
 OPERATORS |= {"truediv": "/", "true_divide": "/", "floordiv": "//", "pow": "**", "power": "**", "mod": "%"}
@@ -58,19 +52,19 @@ OPERATORS |= {"and_": "&", "or_": "|", "logical_and": "&", "logical_or": "|"}
 RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=", "greater": ">", "less": "<"}
 RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
-    count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian nanstd
-    nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero histogram bincount"""
+    count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
+    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero histogram bincount"""
 
 
 def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
     def rule(table: Table, call: Call) -> Value:
-        settings = _chosen_settings(call)
+        settings = chosen_settings(call)
         return depend(map_columns(table, lambda data: change(data, call)), settings)
 
     return rule
 
 
-def _chosen_settings(call: Call) -> Reads:
+def chosen_settings(call: Call) -> Reads:
     """A window or threshold that was itself picked from the data."""
     reads = tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
     return _weakened(reads) if "fill_value" in call.kwargs else reads
@@ -188,7 +182,9 @@ def _presence(table: Table, call: Call) -> Value:
     # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
     reads = tuple(r for r in data.reads if r.cause and (r.tag == "last" or (data.flags & GAPPY and r.rule != "LA01")))
     reads = tuple(
-        r._replace(cause=r.cause._replace(rule="SB01", text="Names are kept if they still trade at the end of the sample"))
+        r._replace(
+            cause=r.cause._replace(rule="SB01", text="Names are kept if they still trade at the end of the sample")
+        )
         if r.cause and r.tag == "last" and data.flags & WIDE
         else r
         for r in reads
@@ -199,7 +195,12 @@ def _presence(table: Table, call: Call) -> Value:
 @method("isin is_in in1d")
 def _isin(table: Table, call: Call) -> Value:
     data, among = as_data(table), call.data(0, "values")
-    if isinstance(data.kind, Clock) and isinstance(among.kind, Clock) and is_series(among) and data.kind.unit != "cycle":
+    if (
+        isinstance(data.kind, Clock)
+        and isinstance(among.kind, Clock)
+        and is_series(among)
+        and data.kind.unit != "cycle"
+    ):
         return Data(among.reads, among.rows, Clock(), STANCE)
     if isinstance(data.kind, Clock) and data.kind.unit != "cycle":
         years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
@@ -269,16 +270,24 @@ def _fill(data: Data, call: Call) -> Data:
 def _fillna(table: Table, call: Call) -> Value:
     how = text(call.arg(None, "method", "strategy"))
     if how in ("mean", "min", "max"):
-        return map_columns(table, lambda data: combine([data, motion.reduce(call.run, data, how, call.site)], data.kind))
+        return map_columns(
+            table, lambda data: combine([data, motion.reduce(call.run, data, how, call.site)], data.kind)
+        )
     if how and how not in ("zero", "one"):
         return _fill(table, call.like("bfill" if how[0] == "b" else "ffill", []))
     filler = as_data(call.args[-1] if call.args else call.arg(None, "value"))
     if not filler.reads or filler.flags & OPAQUE:
-        blank = call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
-        return map_columns(table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace")))
+        blank = (
+            call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
+        )
+        return map_columns(
+            table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace"))
+        )
     reads = _weakened(filler.reads)
     if isinstance(table, Frame) and filler.flags & WIDE:
-        return map_columns(table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row))))
+        return map_columns(
+            table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row)))
+        )
     return map_columns(table, lambda data: combine([data, filler.but(reads=reads)], data.kind))
 
 
@@ -308,7 +317,7 @@ def reduction(table: Table, call: Call) -> Value:
     takes_level = name in ("quantile", "percentile")
     if is_across(table, call, 1 if takes_level else 0):
         return across(as_data(table), name, call)
-    settings = _chosen_settings(call)
+    settings = chosen_settings(call)
     if isinstance(table, Frame) and table.rows is None:
         return across(as_data(table), name, call) if table.rest is not None else table
     reduced = map_columns(table, lambda data: _reduced(data, name, call))
@@ -321,7 +330,7 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
     if data.rows is None or data.rows.scope == "cross":
         return across(data, name, call)
     weights = call.arg(None, "weights")
-    data = data.flagged(0, OPAQUE) if "axis" in call.kwargs else data
+    data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std", "min", "max") else data
     return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
 
 
@@ -351,7 +360,7 @@ def _association(table: Table, call: Call) -> Value:
 @method("idxmax idxmin argmax argmin nanargmax nanargmin arg_max arg_min")
 def _position_of_extreme(table: Table, call: Call) -> Value:
     data = as_data(table)
-    if data.rows is None or data.flags & SCORE and data.rows.floating:
+    if data.rows is None or (data.flags & SCORE and data.rows.floating):
         data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
         return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=STANCE)
     if is_across(table, call):
@@ -375,6 +384,9 @@ def _ranked(table: Table, call: Call) -> Value:
         if isinstance(each.kind, Clock | Label):
             return each
         cause = call.cause("LA09", f"`{call.name}` sets each row against all the rows, later ones included")
+        cause = motion.statistic(call.run, each, cause)
+        if call.name == "sort":  # The rows are no longer in order of time.
+            return Data(motion.summarise(call.run, each, cause), flags=WIDE)
         reads = tuple(
             read._replace(cause=read.cause._replace(origin="")) if read.cause else read
             for read in motion.summarise(call.run, each, cause)
@@ -382,107 +394,3 @@ def _ranked(table: Table, call: Call) -> Value:
         return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(stance)
 
     return map_columns(table, ranked)
-
-
-@method("rolling expanding ewm")
-def _window(table: Table, call: Call) -> Value:
-    size = call.run.size(call.arg(0, "window", "period")) if call.name == "rolling" else None
-    state = {"data": table, "size": size, "site": call.site, "settings": _chosen_settings(call), "ahead": None}
-    indexer = call.arg(0, "window")
-    if isinstance(indexer, Handle) and indexer.tag == "forward_window":
-        state["ahead"] = indexer.state["size"] - 1, call.cause("LA02", "A forward-looking window covers later bars")
-    elif size is not None and call.option(2, "center") is True:
-        state["ahead"] = _half(size), call.cause("LA02", f"A centred window reads {motion.bars(_half(size))}")
-    state["closed"] = text(call.arg(None, "closed")) in ("left", "neither")
-    return Handle("window", state)
-
-
-def _half(size: Lin) -> Lin:
-    return (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
-
-
-@handle("window")
-def _over_window(window: Handle, call: Call) -> Value:
-    state = window.state
-    if call.name == "__getitem__":
-        return Handle("window", {**state, "data": subscript(call.run, state["data"], call.args[0], call.site)})
-    others = [data for data in call.operands() if is_series(data)]
-    for value in call.args[:1]:
-        if isinstance(value, Function | Partial):  # It sees one window only, so what it does inside cannot leak.
-            inside = Data((Read(ROW, CLOSE, ""),), Rows(scope="cross"))
-            outside = as_data(call.apply(value, inside))
-            others.append(Data(tuple(read for read in outside.reads if read.cause and not read.per_row)))
-
-    def rolled(data: Data) -> Data:
-        data = combine([data, *others], data.kind) if others else data
-        if state["closed"]:
-            data = motion.shift(data, ONE, call.site)
-        if state["ahead"]:
-            return motion.reach(data, *state["ahead"])
-        return motion.window(data, state["size"], state["site"], sums=call.name == "sum")
-
-    return depend(map_columns(state["data"], rolled), state["settings"])
-
-
-@handle_attribute("window")
-def _window_column(run: object, window: Handle, name: str, site: object) -> Value | None:
-    table = window.state["data"]
-    return Handle("window", {**window.state, "data": column(table, name)}) if isinstance(table, Frame) else None
-
-
-@method(
-    """rolling_mean rolling_sum rolling_std rolling_var rolling_min rolling_max rolling_median rolling_quantile
-    rolling_skew rolling_map rolling_rank rolling_mean_by rolling_sum_by rolling_std_by rolling_max_by rolling_min_by
-    ewm_mean ewm_std ewm_var ewm_mean_by cumulative_eval"""
-)
-def _rolled(table: Table, call: Call) -> Value:
-    size = call.arg(1 if call.name.endswith(("_map", "_by")) else 0, "window_size") or UNKNOWN
-    made = _window(table, call.like("rolling", [size], {"center": call.arg(None, "center") or Const(False)}))
-    assert isinstance(made, Handle)
-    return depend(_over_window(made, call.like(call.name.rpartition("_")[2], [], {})), _chosen_settings(call))
-
-
-@method("apply map applymap map_elements map_batches transform agg aggregate")
-def _apply(table: Table, call: Call) -> Value:
-    what = call.arg(0, "func", "arg", "function") or UNKNOWN
-    extra = call.arg(None, "args")
-    args = extra.items if isinstance(extra, Seq) else ()
-    kwargs = {k: v for k, v in call.kwargs.items() if k not in ("axis", "args", "raw", "result_type", "return_dtype", "func")}
-    if text(what) in METHODS:
-        return METHODS[text(what)](table, call.like(text(what), []))
-    if isinstance(what, Seq) or (isinstance(what, Map) and call.name.startswith("agg")):
-        return reduction(table, call.like("mean", []))
-    if not isinstance(what, Function | Partial | External | Handle):
-        return _looked_up(as_data(table), what)
-    rows = table.rows
-    by_column = isinstance(table, Frame) or bool(table.flags & WIDE)
-    if call.name in ("map_batches", "transform") or (by_column and call.name in ("apply", "agg") and not is_across(table, call, 1)):
-        return map_columns(table, lambda data: as_data(call.apply(what, data.flagged(0, WIDE), *args, **kwargs)))
-    # Row by row: the function sees one row, whose place in time is its own.
-    row = map_columns(table, lambda data: data.but(rows=None, lin=ROW if isinstance(data.kind, Clock) else None))
-    result = call.apply(what, row, *args, **kwargs)
-    made = result if isinstance(result, Frame) else as_data(result)
-    return map_columns(made, lambda data: data.but(rows=rows, lin=None).flagged(0, OPAQUE))
-
-
-def _looked_up(keys: Data, table: Value) -> Data:
-    """`keys.map(table)`."""
-    found = as_data(table)
-    if found.flags & OPAQUE and not found.flags & TIMED:
-        return keys.but(kind=None)
-    if keys.rows is not None and found.rows is not None and isinstance(keys.kind, Clock):
-        if found.rows.early and keys.kind.lag.exceeds(found.rows.early.tag == "release"):
-            return motion.shift(found, ONE, found.rows.early.site).but(rows=keys.rows)
-        return to_dates(found, keys.rows).but(rows=keys.rows)
-    kind = keys.kind if isinstance(keys.kind, Outcome) and not found.reads else None
-    return Data(merge(keys.reads, found.reads), keys.rows, kind, keys.flags & ~OPAQUE | (0 if found.reads else STANCE))
-
-
-@method("pipe")
-def _pipe(table: Table, call: Call) -> Value:
-    return call.apply(call.args[0], table, *call.args[1:], **call.kwargs) if call.args else table
-
-
-@method("asof")
-def _asof(table: Table, call: Call) -> Value:
-    return subscript(call.run, table, call.arg(0, "where") or UNKNOWN, call.site, "loc")

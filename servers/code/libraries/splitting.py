@@ -15,7 +15,9 @@ from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import FUNCTIONS, function, handle, short_name
 from holdwater.servers.code.rules.learning import note_split
 
-UNORDERED = "KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold LeaveOneOut"
+UNORDERED = (
+    "KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold LeaveOneOut"
+)
 FOLDS = "Each fold is predicted by a model trained on rows from after it"
 
 
@@ -41,7 +43,9 @@ def _train_test_split(call: Call) -> Value:
             parts += [table, table]
             continue
         if is_shuffled:
-            cause = call.cause("LA06", "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin)
+            cause = call.cause(
+                "LA06", "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin
+            )
             halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
         else:
             cut = rows.lo + _training_length(call, rows)
@@ -121,7 +125,12 @@ def _cross_validate(call: Call) -> Value:
     if rows is None:
         return UNKNOWN
     given = call.arg(0, "estimator")
-    model = Handle("model", dict(given.state) if isinstance(given, Handle) and given.tag == "model" else {"name": "A model", "settings": {}})
+    model = Handle(
+        "model",
+        dict(given.state)
+        if isinstance(given, Handle) and given.tag == "model"
+        else {"name": "A model", "settings": {}},
+    )
     mixed = _folds_cause(call.arg(None, "cv"), call, rows)
     held_out = mixed or rows._replace(lo=rows.lo + rows.length * 0.5)
     training = mixed or rows._replace(hi=held_out.lo)
@@ -139,5 +148,7 @@ def _parameter_grid(call: Call) -> Value:
         return Seq.of((UNKNOWN,), exact=False)
     combinations = FUNCTIONS["itertools", "product"](call.like("product", list(grid.entries.values())))
     assert isinstance(combinations, Seq)
-    items = tuple(Map(dict(zip(grid.entries, each.items, strict=True))) for each in combinations.items if isinstance(each, Seq))
+    items = tuple(
+        Map(dict(zip(grid.entries, each.items, strict=True))) for each in combinations.items if isinstance(each, Seq)
+    )
     return Seq({**combinations.state, "items": items})

@@ -9,12 +9,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from holdwater.servers.code.domain.flow import align, as_data, column, fuse, is_series, map_columns, move, number, text
+from holdwater.servers.code.domain.flow import align, as_data, column, fuse, is_series, map_columns, move
 from holdwater.servers.code.domain.kinds import (
-    LEVEL,
     MISSING,
     PRESENCE,
-    RANDOM,
     Change,
     Clock,
     Kind,
@@ -22,14 +20,11 @@ from holdwater.servers.code.domain.kinds import (
     Outcome,
     Price,
     Span,
-    Touch,
 )
-from holdwater.servers.code.domain.linear import CALENDAR, ROW, ZERO, Lin, earlier_of, later_of
-from holdwater.servers.code.domain.timing import BAR, CLOSE, TOUCH, WITHIN, Cause, Read, Rows, Site, Step, marked, merge
+from holdwater.servers.code.domain.linear import CALENDAR, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.domain.timing import CLOSE, WITHIN, Rows, Site
 from holdwater.servers.code.domain.values import (
-    GAPPY,
     OPAQUE,
-    PARTIAL,
     QUANTITY,
     SIZED,
     STANCE,
@@ -42,8 +37,8 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Run
-from holdwater.servers.code.operations.betting import at_fill, earn, fill_used, is_own_test, place
-from holdwater.servers.code.operations.motion import across, consume, reduce
+from holdwater.servers.code.operations.betting import at_fill, earn, fill_used, place
+from holdwater.servers.code.operations.motion import across, reduce
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -56,7 +51,6 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "&": operator.and_,
     "|": operator.or_,
 }
-MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 LARGEST = 1e15
 # Shorter waits than these, in days, do not cover the time it takes to publish.
 PUBLICATION_DAYS = {"filing": 40, "release": 10}
@@ -128,7 +122,11 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
         by = right.lin if op == "-" else -right.lin
         run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
-        return move(left, by).but(lin=(left.lin or ZERO) - by) if left.name == "positions" else left.but(name="preceding" if op == "-" else left.name)
+        return (
+            move(left, by).but(lin=(left.lin or ZERO) - by)
+            if left.name == "positions"
+            else left.but(name="preceding" if op == "-" else left.name)
+        )
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
         if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
             return left if left.flags & SIZED else right
@@ -151,14 +149,14 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     return result
 
 
-def _is_plain(data: Data) -> bool:
+def is_plain(data: Data) -> bool:
     """A constant or a setting."""
     return not data.flags & STANCE and (not data.reads or (data.lin is not None and not is_series(data)))
 
 
 def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
     for own, other in ((left, right), (right, left)):
-        if _is_plain(other) and not isinstance(other.kind, Change) and (own.reads or not other.reads):
+        if is_plain(other) and not isinstance(other.kind, Change) and (own.reads or not other.reads):
             kind = own.kind if isinstance(own.kind, Price | Change | Outcome) else None
             if isinstance(kind, Price):
                 kind = kind._replace(scaled=True)
@@ -211,12 +209,15 @@ def _deciding_side(left: Data, right: Data) -> int:
 def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
     """Division and subtraction."""
     first, second = left.kind, right.kind
-    if isinstance(first, Price) and isinstance(second, Price) and not (_is_plain(left) or _is_plain(right)):
-        change = _between(run, first, second, rows)
+    if isinstance(first, Price) and isinstance(second, Price) and not (is_plain(left) or is_plain(right)):
+        change = change_between(run, first, second, rows)
         if change is None:
             return fuse([left, right], rows, first._replace(scaled=True) if first.phase != WITHIN else None)
         if rows is None and change.start is None:
             left, right = at_fill(run, left, site), at_fill(run, right, site)
+            if run.orphan is not None:  # The caller that would add the trades up is absent.
+                fill_used(left)
+                fill_used(right)
         return fuse([left, right], rows, change).flagged(0, STANCE)
     if isinstance(first, Outcome) and first == second:
         return fuse([left, right], rows, first)
@@ -228,16 +229,18 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
                 kind = kind._replace(scaled=True)
             if first.earned:
                 run.facts.setdefault("costs", site)
-        elif not (_is_plain(right) or isinstance(second, Price) or first.earned):
+        elif not (is_plain(right) or isinstance(second, Price) or first.earned):
             kind = None if isinstance(second, Change) else first._replace(scaled=True)
         result = fuse([left, right], rows, kind)
         if op == "-":
             return result if isinstance(second, Change) else result.but(bets=left.bets)
         return result.but(bets=left.bets).flagged(0, STANCE & ~left.flags)
-    if _is_plain(right):
-        kept = first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
+    if is_plain(right):
+        kept = (
+            first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
+        )
         return fuse([left, right], rows, kept).flagged(left.flags & QUANTITY)
-    if isinstance(second, Change) and op == "-" and (_is_plain(left) or second.earned):
+    if isinstance(second, Change) and op == "-" and (is_plain(left) or second.earned):
         return fuse([left, right], rows, second._replace(sign=-second.sign))
     if rows is None and isinstance(second, Price) and run.loops:
         if second.tick != run.tick and right.bets and left.reads:  # an exit level against the entry price
@@ -248,12 +251,14 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
     return fuse([left, right], rows).flagged(left.flags & right.flags & QUANTITY if op == "-" else 0)
 
 
-def _between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change | None:
+def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change | None:
     if rows is None and run.loops and (first.tick != run.tick or second.tick != run.tick):
         step = first.at - second.at
         if step != Lin(1) or second.scaled:
             return Change(None, CLOSE, later_of(first.at, second.at), tick=run.tick)
-    order = (first.at - second.at).without("@" if rows is None and first.at.cursors() > second.at.cursors() else "").sign()
+    order = (
+        (first.at - second.at).without("@" if rows is None and first.at.cursors() > second.at.cursors() else "").sign()
+    )
     if order is None:
         return Change(None, CLOSE, first.at, tick=run.tick) if rows is None else None
     order = order or first.phase - second.phase
@@ -261,7 +266,14 @@ def _between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change
         return None
     start, end = (second, first) if order > 0 else (first, second)
     carried = rows is None and run.loops and start.tick != run.tick
-    return Change(None if carried and run.guards else start.at, start.phase, end.at, 1 if order > 0 else -1, scaled=start.scaled and rows is None, tick=run.tick)
+    return Change(
+        None if carried and run.guards else start.at,
+        start.phase,
+        end.at,
+        1 if order > 0 else -1,
+        scaled=start.scaled and rows is None,
+        tick=run.tick,
+    )
 
 
 def _sum_kind(left: Data, right: Data) -> Kind:
@@ -276,7 +288,7 @@ def _sum_kind(left: Data, right: Data) -> Kind:
     if isinstance(first, Price) and isinstance(second, Price) and first.at == second.at:
         return first._replace(phase=first.phase if first.phase == second.phase else WITHIN)
     for own, other in ((left, right), (right, left)):
-        if _is_plain(other) and isinstance(own.kind, Price | Change | Outcome):
+        if is_plain(other) and isinstance(own.kind, Price | Change | Outcome):
             return own.kind._replace(scaled=True) if isinstance(own.kind, Price) else own.kind
     return None
 
@@ -311,7 +323,11 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
     if isinstance(first, Outcome) and first == second:
         return result.but(kind=first)
     for kind in (first, second):
-        if isinstance(kind, Span) or (isinstance(kind, Clock) and type(first) is type(second)) or (isinstance(first, Label) and isinstance(second, Label)):
+        if (
+            isinstance(kind, Span)
+            or (isinstance(kind, Clock) and type(first) is type(second))
+            or (isinstance(first, Label) and isinstance(second, Label))
+        ):
             return result.but(kind=kind)
     return result
 
@@ -328,144 +344,3 @@ def invert(data: Data) -> Data:
 def negate(data: Data) -> Data:
     kind = data.kind._replace(sign=-data.kind.sign) if isinstance(data.kind, Change) else data.kind
     return data.but(kind=None if isinstance(kind, Price) else kind, lin=-data.lin if data.lin else None, name="")
-
-
-def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
-    first, second = as_data(left), as_data(right)
-    for loop in run.loops:
-        loop.tested |= any(side.lin is not None and bool(side.lin.weight(loop.cursor)) for side in (first, second))
-    for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
-        if date.rows is not None and (span := _span(run, date, relation, bound)):
-            return Data(_unpublished(date, span, site), date.rows, span, STANCE)
-    first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
-    if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
-        if RANDOM in (first.kind, second.kind):
-            cause = Cause("LA06", site, "Rows are split at random, so training rows surround the test rows")
-            return Data((), first.rows or second.rows, Span(None, None, cause), STANCE)
-        timed = isinstance(first.kind, Clock) or isinstance(second.kind, Clock)
-        result = fuse([first, second], first.rows or second.rows, Clock("cycle") if timed else None)
-        return result.flagged(STANCE, OPAQUE)
-    (first, second), rows = align([first, second])
-    consume(first)
-    consume(second)
-    kind = _test_kind(run, first, second, rows)
-    if rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY):
-        kind = LEVEL
-    result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
-    for bar, level in ((first, second), (second, first)):
-        known_before = not any(_same_close(read, bar) for read in level.reads)
-        if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
-            own = tuple(read for read in bar.reads if read.source == BAR and not read.marks)
-            touch = Touch(level.kind if isinstance(level.kind, Price) else None)
-            if own and rows is None:
-                result = result.but(reads=merge(marked(own, TOUCH), level.reads), kind=touch)
-        if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
-            for bet in level.bets:  # A past high or low that prices are tested against is a stop, not a fill.
-                bet.cancelled |= not level.kind.scaled
-    return result
-
-
-def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
-    """Looking figures up, bar by bar, by the period that they describe."""
-    clock = dates.kind
-    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.has("@t")):
-        return ()
-    words = "Figures are looked up by the period that they describe, not by the day they were published"
-    known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
-    return (Read(known, CLOSE, "").moved(known, Cause("LA15", site, words)),)
-
-
-def _same_close(read: Read, bar: Data) -> bool:
-    return isinstance(bar.kind, Price) and read.at == bar.kind.at and read.phase == CLOSE and not read.marks
-
-
-def _test_kind(run: Run, first: Data, second: Data, rows: Rows | None) -> Kind:
-    for own, other in ((first, second), (second, first)):
-        if isinstance(own.kind, Change) and not is_series(other) and (rows is not None or _is_plain(other)):
-            return Outcome(own.kind)
-        if isinstance(own.kind, Outcome) and _is_plain(other):
-            return own.kind
-    if isinstance(first.kind, Price) and isinstance(second.kind, Price) and first.kind.phase != WITHIN:
-        change = _between(run, first.kind, second.kind, rows)
-        return Outcome(change) if change and change.start and second.kind.phase != WITHIN else None
-    return None
-
-
-def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
-    """The rows that a comparison of dates, or of row numbers, picks."""
-    other = as_data(bound)
-    written = date_range(text(bound))
-    clock = dates.kind if isinstance(dates.kind, Clock) else None
-    if isinstance(dates.kind, Span) and dates.kind.positions and dates.kind.lo is not None:
-        clock = Clock()
-    if clock is None and not written and not (isinstance(other.kind, Clock) and other.rows is None):
-        return None
-    if (clock is not None and clock.unit == "cycle") or is_series(other) or isinstance(dates.kind, Label):
-        return None
-    position = number(bound)
-    if clock and clock.unit == "year" and position is not None and not position.terms:
-        written = date_range(str(int(position.const)))
-    first, after = written or (position or run.fresh("?"), None)
-    if clock is not None and clock.unit != "report" and not written:
-        first = first + clock.lag
-    after = after or first + 1
-    return {
-        "<": Span(None, first),
-        "<=": Span(None, after),
-        ">": Span(after, None),
-        ">=": Span(first, None),
-        "==": Span(first, after),
-    }.get(op)
-
-
-def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) -> Data:
-    """`chosen` where the test holds, else `otherwise`."""
-    (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
-    for own, other in ((first, second), (second, first)):
-        if not isinstance(own.kind, Change) or own.flags & STANCE:
-            continue
-        opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
-        plain_test = not test.reads or (isinstance(test.kind, Touch) and bool(other.reads))
-        flat = not other.reads and other.lin in (None, ZERO) or other.lin is not None and other.lin.const != other.lin.const
-        if (opposed or flat or other.bets) and not plain_test and not is_own_test(test, own):
-            both = fuse([own, other], rows, own.kind)
-            return earn(run, test.flagged(STANCE), both, rows, site)
-    result = fuse([test, first, second], rows)
-    live = [part for part in (first, second) if part.reads and not _is_plain(part)]
-    kind: Kind = None
-    if not live:
-        kind = test.kind if isinstance(test.kind, Outcome) else None
-    elif len(live) == 1 or type(first.kind) is type(second.kind):
-        kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
-    stance = not live or any(part.flags & STANCE for part in live)
-    result = result.but(kind=kind).flagged(STANCE if stance else 0, 0 if stance else STANCE)
-    if isinstance(test.kind, Clock):
-        # A period's figure that is lagged and kept only at the turn of the period has closed by then.
-        closed = [r.moved(ROW - 1) if r.rule == "LA12" and r.at.const < 0 else r for r in result.reads]
-        result = result.but(reads=tuple(closed)).flagged(PARTIAL)
-    if isinstance(test.kind, Span) and test.kind.lo is not None and len(live) == 1 and live[0] is first:
-        result = result.but(reads=settled(run, result, test.kind.lo))
-    blank = any(isinstance(side, Const) and side.value != side.value for side in (chosen, otherwise))
-    return result.flagged(GAPPY) if blank else result
-
-
-def settled(run: Run, data: Data, first: Lin) -> tuple[Read, ...]:
-    """The reads that still matter when the value is used only from row `first` on."""
-    kept = []
-    for read in data.reads:
-        if read.per_row or read.cause is None:
-            kept.append(read)
-        elif read.tag == "wrap" and first.exceeds(0):
-            continue
-        elif (read.at - first - 1).sign() == 1:
-            kept.append(read)
-        else:
-            run.cleared.add((read.cause.site, read.at))
-    return tuple(kept)
-
-
-def survivors(data: Data, site: Site) -> Data:
-    """A test for names that never left the universe."""
-    cause = Cause("SB01", site, "Only names that are still members at the end of the sample are kept", tag="survives")
-    end = data.rows.hi - 1 if data.rows else Lin()
-    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, STANCE)

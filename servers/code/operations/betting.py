@@ -9,6 +9,7 @@ from holdwater.servers.code.domain.kinds import Bet, Change, Guard, Outcome, Pri
 from holdwater.servers.code.domain.linear import ROW, ZERO, Lin
 from holdwater.servers.code.domain.timing import CLOSE, OPEN, OWN, STATE, TOUCH, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
+    ARRAY,
     QUANTITY,
     SCORE,
     STANCE,
@@ -59,8 +60,9 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         picked = tuple(read for read in rows.picked if read.cause) if rows else ()
         bet = place(run, "product", site, merge(factor.reads, built_in, picked), change.start, change.phase, rows)
         bet.sources = frozenset(read.source for read in returns.reads)
-        bet.outcome, bet.exact = returns.reads, factor.rows is None
-        bet.stance, bet.minor, bet.factor = bool(factor.flags & STANCE), figure, side
+        is_labelled = factor.rows is not None and not factor.flags & ARRAY
+        bet.outcome, bet.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
+        bet.stance, bet.minor, bet.factor = bool(factor.flags & STANCE), figure, side * is_labelled
         bet.hinted &= bet.stance or not isinstance(factor.kind, Change)
         if (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW) and rows is not None:
             bet.stance = False  # A trailing return over several bars is more often a feature.
@@ -96,7 +98,8 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
         kept = [
             read
             for read in guard.reads
-            if not read.marks & TOUCH or not (resting or read.marks & STATE or read.at.exceeds(kind.at) and not read.rule)
+            if not read.marks & TOUCH
+            or not (resting or read.marks & STATE or (read.at.exceeds(kind.at) and not read.rule))
         ]
         if isinstance(guard.kind, Touch) and guard.kind.level == kind:
             kept = [read for read in kept if not read.marks & TOUCH]
@@ -117,7 +120,9 @@ def fill_used(price: Data) -> None:
 def _rests_at(guard: Guard, change: Change) -> bool:
     """The test is a resting order being reached, and the return runs from that order's price."""
     level = guard.kind.level if isinstance(guard.kind, Touch) else None
-    return level is not None and level.scaled and change.scaled and (level.at, level.phase) == (change.start, change.phase)
+    return (
+        level is not None and level.scaled and change.scaled and (level.at, level.phase) == (change.start, change.phase)
+    )
 
 
 def _booked(run: Run, returns: Data, site: Site) -> Data:
@@ -125,7 +130,9 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
     assert isinstance(change, Change)
     if change.start is None or change.tick != run.tick:
         return returns
-    guards = tuple(g for g in run.guards if g.direct and not g.choice and not is_own_test(g, returns) and not _rests_at(g, change))
+    guards = tuple(
+        g for g in run.guards if g.direct and not g.choice and not is_own_test(g, returns) and not _rests_at(g, change)
+    )
     if not guards:
         return returns
     for guard in run.guards:
@@ -148,7 +155,8 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
         return Map(entries, dict(value.keys), dict(value.state)) if entries else value
     whole = isinstance(value, Frame | Handle | Instance) or (isinstance(value, Data) and value.rows is not None)
     if whole or not isinstance(value, Const | Data):
-        guards = [guard for guard in guards if guard.choice]
+        position = isinstance(value, Data) and bool(value.flags & STANCE)
+        guards = [guard for guard in guards if guard.choice or (guard.verdict and position)]
     elif isinstance(value, Data) and run.loops:
         if isinstance(value.kind, Price):
             value = at_fill(run, value, run.site(node))
@@ -181,9 +189,21 @@ def bet_on_selection(run: Run, returns: Data, site: Site) -> None:
     if change.earned:
         reads = tuple(read for read in returns.reads if read.rule in ("LA11", "LA14", "SB01"))
     else:
-        own = {read.cause.site for read in returns.reads if read.cause}
-        reads = tuple(r for r in rows.picked if r.per_row and not r.marks & OWN and not (r.cause and r.cause.site in own))
+        own = {read.cause.site for read in returns.reads if read.cause and read.per_row}
+        reads = tuple(
+            r
+            for r in rows.picked
+            if (r.per_row or r.cause) and not r.marks & OWN and not (r.cause and r.cause.site in own)
+        )
     if reads:
         bet = place(run, "product", site, reads, change.start, change.phase, rows)
         bet.sources, bet.minor = frozenset(read.source for read in returns.reads), not change.earned
         bet.totals.append(rows)
+
+
+def is_trailing(run: Run, rows: Rows | None) -> bool:
+    """A window of bars that have all closed, in which hindsight is harmless."""
+    if rows is None or not run.loops or not rows.lo.has("@"):
+        return False
+    now = run.loops[-1].now
+    return now.exceeds(rows.lo) and (rows.hi - 1 - now).sign() in (0, -1)

@@ -70,7 +70,13 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
     elif ratio and not data.flags & QUANTITY and not isinstance(data.kind, Change | Clock):
         ahead = (periods if data.rows and data.rows.backwards else -periods).sign() == 1
         size = periods if periods.sign() != -1 else -periods
-        kind = Change(ROW, CLOSE, ROW + size) if ahead else Change(ROW - size, CLOSE, ROW, earned=bool(data.flags & SCORE) or any(read.marks for read in data.reads))
+        kind = (
+            Change(ROW, CLOSE, ROW + size)
+            if ahead
+            else Change(
+                ROW - size, CLOSE, ROW, earned=bool(data.flags & SCORE) or any(read.marks for read in data.reads)
+            )
+        )
     return _timed(data, merge(data.reads, other.reads), kind).flagged(0, SCORE)
 
 
@@ -111,7 +117,7 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     if totals and isinstance(data.kind, Price):
         fill_used(data)
     kind = Clock("cycle") if isinstance(data.kind, Clock) else None
-    return _timed(data, data.reads, kind)
+    return _timed(data, data.reads, kind).but(name="run" if totals and data.flags & STANCE else "")
 
 
 def total(run: Run, data: Data, site: Site) -> int:
@@ -160,7 +166,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
             reads.append(read)
         elif read.leads and read.cause:
             reads.append(read.on(last))
-            if blame is not None and not last.has("@t"):
+            if blame is not None and not last.has("@t") and read.rule in ("LA01", "LA13"):
                 outcome = blame.rule == "LA09" and read.rule == "LA01"
                 text = "Later outcomes are averaged over rows that the result is then used on"
                 reads[-1] = read.moved(last, blame._replace(rule="LA10", text=text) if outcome else blame)
@@ -179,9 +185,7 @@ def learned(run: Run, data: Data, cause: Cause) -> Reads:
     overlap = Cause("LA06", cause.site, text, tag="gap", origin=rows.origin)
     last = end_of(run, rows)
     beyond = tuple(
-        read.on(last, overlap if read.rule in ("", "LA01", "LA13") else None)
-        for read in data.reads
-        if read.leads
+        read.on(last, overlap if read.rule in ("", "LA01", "LA13") else None) for read in data.reads if read.leads
     )
     return merge(summarise(run, data.but(reads=own), cause), () if rows.shuffled else beyond)
 
@@ -213,11 +217,13 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
     if data.kind in (PRESENCE, MISSING) or name == "count":
         text = "Whether a name has data is judged over the whole sample"
         cause = Cause("SB01", site, text, tag="presence", origin=rows.origin)
-        reads = () if rows.scope or rows.hi.has("@") else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
+        reads: Reads = (
+            () if rows.scope or rows.hi.has("@") else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
+        )
         return Data(reads, rows if rows.scope else None, None, data.flags & WIDE)
     flags = data.flags & INHERITED & ~(GAPPY | STANCE | TRANSPOSED) | total(run, data, site)
     words = "all the rows" if rows.reaches_end else "a range of rows"
-    cause = Cause(rule, site, f"`{name}` is taken over {words}, later ones included", weak=not is_series(data))
+    cause = statistic(run, data, Cause(rule, site, f"`{name}` is taken over {words}, later ones included"))
     reads = summarise(run, data, cause)
     kind: Kind = None
     if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.has("@"):
@@ -235,7 +241,7 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
 def across(data: Data, name: str) -> Data:
     """One figure for each row, from its columns."""
     linear = name in ("sum", "mean", "nansum", "nanmean", "average", "prod", "first", "last", "median", "dot")
-    kind = data.kind if linear and isinstance(data.kind, Change | Price | Clock) else None
+    kind: Kind = data.kind if linear and isinstance(data.kind, Change | Price | Clock) else None
     if data.kind in (PRESENCE, MISSING) and name in ("all", "any"):
         kind = data.kind
     reads = () if name == "count" else data.reads
@@ -250,7 +256,13 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
         return data.flagged(FILLED, GAPPY)
     if not backward:
         name = "A forward fill on newest-first rows"
-    cause = Cause("LA03", site, f"{name} copies later values onto earlier rows", weak=not data.flags & GAPPY, tag="leading" if data.flags & FILLED else "")
+    cause = Cause(
+        "LA03",
+        site,
+        f"{name} copies later values onto earlier rows",
+        weak=not data.flags & GAPPY,
+        tag="leading" if data.flags & FILLED else "",
+    )
     filled = reach(data, limit or GAP, cause)
     return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~GAPPY)
 
@@ -258,8 +270,7 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
 def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> Data:
     """The value on one row."""
     reads = tuple(
-        read.on(position, None if read.cause and read.leads else cause) if read.per_row else read
-        for read in data.reads
+        read.on(position, None if read.cause and read.leads else cause) if read.per_row else read for read in data.reads
     )
     for before, after in zip(data.reads, reads, strict=True):
         settled = position.weight("N") >= 1 or (run.loops and not after.at.exceeds(run.loops[-1].now))
@@ -305,3 +316,14 @@ def unwrapped(data: Data) -> Data:
     """Without its first row."""
     kept = tuple(read for read in data.reads if read.tag != "wrap")
     return data if len(kept) == len(data.reads) else data.but(reads=kept)
+
+
+def half_width(size: Lin) -> Lin:
+    """How far ahead a centred window of this size reaches."""
+    return (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
+
+
+def statistic(run: Run, data: Data, cause: Cause) -> Cause:
+    """An unknown vector may hold one figure for each asset, and then its mean sees no later rows."""
+    untimed = not is_series(data) or (run.orphan is not None and not data.flags & TIMED)
+    return cause._replace(weak=True, tag="untimed") if untimed else cause

@@ -30,6 +30,7 @@ from holdwater.servers.code.domain.values import (
     SCORE,
     STANCE,
     SWEPT,
+    TIMED,
     TRANSPOSED,
     WIDE,
     Const,
@@ -40,8 +41,9 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Choice, Run
-from holdwater.servers.code.operations.arithmetic import date_range, survivors
+from holdwater.servers.code.operations.arithmetic import date_range
 from holdwater.servers.code.operations.betting import earn, is_own_test
+from holdwater.servers.code.operations.comparing import survivors
 from holdwater.servers.code.operations.motion import at_row, end_of, reduce, unwrapped, wrapped
 from holdwater.servers.code.rules.learning import note_split
 
@@ -58,7 +60,12 @@ def is_name(key: Value) -> bool:
 
 def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> Value:
     """`table[key]`, or with `how` set, `table.loc[key]` or `table.iloc[key]`."""
-    if isinstance(key, Seq) and key.fields == ("tuple",) and key.items and (how or not names_in(key) or _has_slice(key)):
+    if (
+        isinstance(key, Seq)
+        and key.fields == ("tuple",)
+        and key.items
+        and (how or not names_in(key) or _has_slice(key))
+    ):
         first, *others = key.items
         if table.flags & TRANSPOSED and others:
             first, others = others[0], [first]
@@ -127,9 +134,9 @@ def columns(run: Run, table: Table, key: Value, site: Site, *, by_position: bool
         return column(table, str(key_of(key)))
     if table.rows is None and table.flags & PICKED:
         return _from_ranking(run, table, key, site)
-    kept = without_outcomes(table)
-    kept.flags |= PICKED if table.rows is None and chooser.reads and not chooser.flags & OPAQUE else 0
-    return depend(kept, _choosing(chooser, table))
+    some = without_outcomes(table)
+    some.flags |= PICKED if table.rows is None and chooser.reads and not chooser.flags & OPAQUE else 0
+    return depend(some, _choosing(chooser, table))
 
 
 def _stored(table: Frame, name: str) -> Data:
@@ -153,7 +160,7 @@ def _as_universe(chooser: Data, site: Site) -> Data:
     text = "Names are picked by a figure from the end of the sample, or from all of it"
     reads = tuple(
         read._replace(cause=read.cause._replace(rule="SB01", text=text, weak=False))
-        if read.cause and read.rule == "LA09" and not read.per_row
+        if read.cause and read.rule == "LA09" and not read.per_row and read.tag != "untimed"
         else read
         for read in chooser.reads
     )
@@ -162,7 +169,11 @@ def _as_universe(chooser: Data, site: Site) -> Data:
 
 def without_outcomes(table: Frame) -> Frame:
     """Some unknown choice of columns. It cannot be said to include the labels."""
-    cols = {name: data for name, data in table.cols.items() if not any(r.leads and r.rule in ("LA01", "LA13") for r in data.reads)}
+    cols = {
+        name: data
+        for name, data in table.cols.items()
+        if not any(r.leads and r.rule in ("LA01", "LA13") for r in data.reads)
+    }
     return Frame(cols, table.rest, table.rows, table.flags & ~OPAQUE)
 
 
@@ -176,7 +187,11 @@ def _by_position(table: Frame, key: Value) -> Value | None:
         return column(table, f"{{{position}}}") if table.rest.name and not table.flags & OPAQUE else None
     if isinstance(key, Slice):
         lo, hi = constant(key.lo), constant(key.hi)
-        if isinstance(lo, int | None) and isinstance(hi, int | None) and (table.rest is None or (not lo and hi and hi < 0)):
+        if (
+            isinstance(lo, int | None)
+            and isinstance(hi, int | None)
+            and (table.rest is None or (not lo and hi and hi < 0))
+        ):
             return Frame({name: table.cols[name] for name in names[lo:hi]}, table.rest, table.rows, table.flags)
     return None
 
@@ -199,12 +214,17 @@ def best_of(run: Run, scores: Data, site: Site) -> Data:
     what = "A model or its settings are chosen" if rule == "LA14" else "The best variant is chosen"
     reads = []
     for read in scores.reads:
-        if read.per_row or not read.cause or read.rule not in ("LA09", "LA10", "LA11", "LA14"):
-            reads.append(read)
-        elif read.rule in ("LA11", "LA14"):
+        if (
+            read.per_row
+            or not read.cause
+            or read.rule not in ("LA09", "LA10", "LA11", "LA14")
+            or read.rule in ("LA11", "LA14")
+        ):
             reads.append(read)
         else:
-            cause = Cause(rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin)
+            cause = Cause(
+                rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin
+            )
             reads.append(read.moved(read.at, cause))
             if scores.flags & SWEPT and read.at.weight("N") >= 1:
                 run.choices.append(Choice(cause, reads[-1], len(run.bets), run.orphan is not None))
@@ -241,7 +261,7 @@ def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False
 
 def sliced(run: Run, rows: Rows, key: Slice, how: str) -> Rows:
     if constant(key.step) == -1:
-        return rows._replace(backwards=not rows.backwards)
+        return rows._replace(backwards=not rows.backwards, flipped=True)
     bounds = [
         None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh("?")
         for bound, end in ((key.lo, False), (key.hi, True))
@@ -281,13 +301,17 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str) -> Rows | None:
             lo, hi = (rows.lo + lo if lo else None), (rows.lo + hi if hi else None)
         elif not kind.shuffled and lo is None and hi is None:
             lo, hi = run.fresh("?"), run.fresh("?")
-        picked = narrowed(rows, lo, hi)._replace(shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused))
+        picked = narrowed(rows, lo, hi)._replace(
+            shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused)
+        )
         if data.rows is not None and data.rows.lo != ZERO and not kind.positions:
             picked = picked._replace(lo=later_of(picked.lo, data.rows.lo))
         return picked
     if data.rows is None or not is_series(data):
         if isinstance(key, Seq) or (number(key) is None and not date_range(text(key))) or _is_unknown(key):
-            return rows._replace(lo=run.fresh("?"), hi=run.fresh("?"), base=run.new_base(), picked=merge(rows.picked, caused))
+            return rows._replace(
+                lo=run.fresh("?"), hi=run.fresh("?"), base=run.new_base(), picked=merge(rows.picked, caused)
+            )
         written = date_range(text(key))
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
@@ -315,15 +339,29 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
     rows = table.rows
     if rows is None or is_everything(key):
         return table
+    if isinstance(key, Slice) and constant(key.step) == -1 and table.flags & OPAQUE and not is_series(as_data(table)):
+        return table  # Its order was not known before, either.
     data = as_data(key)
     if isinstance(data.kind, Label) and data.rows is None:
         return table
     if table.flags & (WIDE | OPAQUE) == WIDE or (isinstance(table, Frame) and not table.cols):
         block = as_data(table)
-        if data.flags & WIDE and is_series(data) and isinstance(block.kind, Change) and not is_own_test(data, block):
+        if (
+            data.flags & WIDE
+            and is_series(data)
+            and data.kind is not LEVEL
+            and data.flags & TIMED
+            and isinstance(block.kind, Change)
+            and not is_own_test(data, block)
+        ):
             return earn(run, data, block, rows, site) if data.reads else table
     if data.name in ("following", "preceding") and data.rows is not None:
-        cause = Cause("LA04", site, "This look-up takes the row after each date, not the last one before it")
+        cause = Cause(
+            "LA04",
+            site,
+            "This look-up takes the row after each date, not the last one before it",
+            weak=run.orphan is not None,
+        )
         dated = with_rows(table, data.rows)
         return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == "following" else dated
     if data.name == "nearest" and data.rows is not None:  # Any row may be the one that is looked up.
@@ -339,10 +377,17 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
             note_split(run, table, picked, site)
         if picked.length == Lin(1) and picked.lo.has("@") and isinstance(data.kind, Span):
             return one_row(run, table, picked.lo, site)
-        if isinstance(table, Data) and isinstance(table.kind, Span) and table.kind.positions and not table.kind.shuffled:
+        if (
+            isinstance(table, Data)
+            and isinstance(table.kind, Span)
+            and table.kind.positions
+            and not table.kind.shuffled
+        ):
             return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
         if isinstance(table, Data) and isinstance(table.kind, Clock):
             return table.but(rows=picked).flagged(0, OPAQUE)
+        if picked.hi.has("@"):
+            table = map_columns(table, lambda each: each.flagged(0, OPAQUE))
         if picked.lo.exceeds(rows.lo):
             table = map_columns(table, unwrapped)
         if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
@@ -359,7 +404,9 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         table = map_columns(table, lambda each: to_dates(each, Rows(rows.lo, rows.hi)))
         position = position + data.kind.lag
     if _wraps(run, key, how, rows):
-        table = map_columns(table, lambda each: wrapped(each, site, "On the first pass this index wraps to the last row"))
+        table = map_columns(
+            table, lambda each: wrapped(each, site, "On the first pass this index wraps to the last row")
+        )
     row = one_row(run, table, position, site, number(key))
     return depend(row, tuple(read for read in data.reads if read.cause))
 
@@ -402,7 +449,12 @@ def index_of(table: Table) -> Data:
     """The labels of the rows."""
     if table.rows is None:
         block = as_data(table)
-        return Data(block.reads if table.flags & PICKED else (), None, None, WIDE | table.flags & PICKED | block.flags & (SCORE | SWEPT | MODELLED))
+        return Data(
+            block.reads if table.flags & PICKED else (),
+            None,
+            None,
+            WIDE | table.flags & PICKED | block.flags & (SCORE | SWEPT | MODELLED),
+        )
     rows = table.rows
     kind = Clock("period", period="slow") if rows.early else Clock()
     return Data(rows.picked, rows, kind)

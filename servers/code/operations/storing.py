@@ -43,8 +43,8 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Run
-from holdwater.servers.code.operations.arithmetic import settled
-from holdwater.servers.code.operations.betting import earn, is_own_test
+from holdwater.servers.code.operations.betting import earn, is_own_test, is_trailing
+from holdwater.servers.code.operations.comparing import settled
 from holdwater.servers.code.operations.selecting import Table, is_everything, is_name, position_in, rows_for
 
 MAX_COLUMNS = 400
@@ -67,12 +67,17 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
         elif read.at.weight(cursor):
             moved = read.moved(read.at.replace(cursor, value))
             if moved.cause is None and moved.leads:
-                moved = read.moved(moved.at, Cause("LA13", site, "A value from a later bar is written onto an earlier one", weak=moved.at.has("~")))
+                moved = read.moved(
+                    moved.at,
+                    Cause(
+                        "LA13", site, "A value from a later bar is written onto an earlier one", weak=moved.at.has("~")
+                    ),
+                )
             reads.append(moved)
         elif read.cause is not None and not read.at.has("@"):
             reads += settled(run, Data((read,)), position.replace(cursor, ZERO))
     kind = retime(data.kind, cursor, value) if data.rows is None or cursor == "t" else data.kind
-    return Data(latest(reads), data.rows, kind, data.flags & INHERITED | TIMED, None, data.bets, data.name)
+    return Data(latest(reads), data.rows, kind, data.flags & INHERITED, None, data.bets, data.name)
 
 
 def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
@@ -94,6 +99,8 @@ def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
 def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = False) -> Data:
     """`data` as it stands once it is put on `rows`."""
     own = data.rows
+    if is_trailing(run, rows):
+        return data
     if own is None or not is_series(data):
         return on_row(run, data, rows.lo, site) if rows.lo.has("@") else data
     if by_position or data.flags & ARRAY or own.floating:
@@ -165,8 +172,9 @@ def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: str
         block = _update(run, as_data(table) if not table.cols else Data(rows=table.rows), row_key, value, site, how)
         if not table.cols:
             return Frame({}, block.but(name=""), table.rows or block.rows, table.flags & ~OPAQUE)
-        for name in list(table.cols) if names_key is None or is_everything(names_key) else ():
-            run.write(table.cols, name, _update(run, column(table, name), row_key, value, site, how))
+        for name in list(table.cols) if names_key is None or isinstance(names_key, Slice) else ():
+            old = column(table, name)
+            run.write(table.cols, name, join_data(old, _update(run, old, row_key, value, site, how)))
         if names_key is not None and not is_everything(names_key):
             set_column(run, table, "{?}", block, site)
         return table
@@ -193,7 +201,9 @@ def _sets_columns(table: Table, key: Value) -> bool:
         return False
     if isinstance(table, Frame) and not table.flags & OPAQUE:
         return lin is None or not lin.has("@")
-    return bool(isinstance(table, Frame) or table.flags & WIDE) and (lin is None or bool(lin.terms) and lin.is_local and not lin.const)
+    return bool(isinstance(table, Frame) or table.flags & WIDE) and (
+        lin is None or (bool(lin.terms) and lin.is_local and not lin.const)
+    )
 
 
 def _names(key: Value | None) -> list[str] | None:
@@ -224,7 +234,9 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
         if at == rows.lo:
             kept = tuple(read for read in kept if read.tag != "wrap")
         new = on_row(run, new.but(rows=None) if not is_series(new) else flattened(new), at, site)
-        new = new.but(reads=merge(new.reads, on_row(run, Data(tuple(r for r in mask.reads if r.cause)), at, site).reads))
+        new = new.but(
+            reads=merge(new.reads, on_row(run, Data(tuple(r for r in mask.reads if r.cause)), at, site).reads)
+        )
     else:
         if not new.reads and part.lo == rows.lo and part.hi != rows.hi and not part.hi.has("@?"):
             kept = settled(run, old, part.hi)  # The first rows are blanked.
@@ -238,7 +250,9 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
             new = _on_fixed_row(run, new, part.lo)
         if part.lo.has("@"):
             chosen = on_row(run, Data(chosen), part.lo, site).reads
-        new = new.but(reads=merge(new.reads, chosen), flags=new.flags | (STANCE if chosen and not as_data(value).reads else 0))
+        new = new.but(
+            reads=merge(new.reads, chosen), flags=new.flags | (STANCE if chosen and not as_data(value).reads else 0)
+        )
         if key is None and not old.flags & WIDE:
             kept = ()
     kind = old.kind if kept or (old.kind and not new.kind) else new.kind
@@ -296,8 +310,18 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
     def place(data: Data) -> Data:
         own = data.rows
         # A block of results from this pass on keeps its own rows; a window of inputs is one item.
-        results = block or bool(data.flags & (STANCE | MODELLED) or data.bets) or isinstance(value, Frame) and bool(value.cols)
-        if own is not None and is_series(data) and own.lo.has("@") and results and (block or not position.exceeds(own.lo + 1)):
+        results = (
+            block
+            or bool(data.flags & (STANCE | MODELLED) or data.bets)
+            or (isinstance(value, Frame) and bool(value.cols))
+        )
+        if (
+            own is not None
+            and is_series(data)
+            and own.lo.has("@")
+            and results
+            and (block or not position.exceeds(own.lo + 1))
+        ):
             dated = rows if data.flags & ARRAY else rows._replace(floating=False)
             return on_row(run, data, own.lo, site).but(rows=dated)
         if isinstance(data.kind, Clock):

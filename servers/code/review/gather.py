@@ -57,7 +57,9 @@ class Gathered:
 def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
     found = Gathered()
     if path.is_file() and path.suffix not in SUFFIXES:
-        raise InputError("path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder.")
+        raise InputError(
+            "path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder."
+        )
     paths = _walk(path, include_glob, found) if path.is_dir() else _with_imports(path, found)
     for count, each in enumerate(paths):
         checkpoint()
@@ -91,11 +93,15 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
         checkpoint()
         here = Path(folder)
         foreign = [name for name in folders if _is_foreign(here / name)]
-        found.left_out += [(here / name).relative_to(top).as_posix() for name in foreign if name not in ("__pycache__", ".git")]
+        found.left_out += [
+            (here / name).relative_to(top).as_posix() for name in foreign if name not in ("__pycache__", ".git")
+        ]
         folders[:] = sorted(name for name in folders if name not in foreign)
         for name in [*folders, *sorted(names)]:
             path = here / name
-            wanted = name.endswith(SUFFIXES) and name not in folders and _matches(path.relative_to(top).as_posix(), pattern)
+            wanted = (
+                name.endswith(SUFFIXES) and name not in folders and _matches(path.relative_to(top).as_posix(), pattern)
+            )
             if path.is_symlink():
                 # What a link inside the folder points to is reviewed where it lies.
                 if (wanted or name in folders) and not Path(os.path.realpath(path)).is_relative_to(top):

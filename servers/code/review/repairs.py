@@ -70,8 +70,19 @@ def _look_back(source: Source, leak: Leak, call: ast.Call) -> Iterator[Edit]:
     negative = isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub)
     # A lead inside a forward return is a label in the wrong place; turning it round would not repair that.
     is_return = any(isinstance(node, ast.BinOp) and call in (node.left, node.right) for node in ast.walk(source.tree))
-    if negative and isinstance(periods, ast.UnaryOp) and _method(call) in ("shift", "diff", "pct_change") and not is_return:
-        yield Edit(periods, _operand(source, periods.operand).strip("()") if isinstance(periods.operand, ast.Constant) else _operand(source, periods.operand), "A positive period looks back instead of ahead.")
+    if (
+        negative
+        and isinstance(periods, ast.UnaryOp)
+        and _method(call) in ("shift", "diff", "pct_change")
+        and not is_return
+    ):
+        yield Edit(
+            periods,
+            _operand(source, periods.operand).strip("()")
+            if isinstance(periods.operand, ast.Constant)
+            else _operand(source, periods.operand),
+            "A positive period looks back instead of ahead.",
+        )
 
 
 def _trailing(source: Source, leak: Leak, call: ast.Call) -> Iterator[Edit]:
@@ -100,7 +111,11 @@ def _keep_order(source: Source, leak: Leak, call: ast.Call) -> Iterator[Edit]:
 
 def _fit_on_training_rows(source: Source, leak: Leak, call: ast.Call) -> Iterator[Edit]:
     """Fit on a slice that the file already takes, made of names that are bound before the fit."""
-    if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("fit", "fit_transform") or len(call.args) != 1:
+    if (
+        not isinstance(call.func, ast.Attribute)
+        or call.func.attr not in ("fit", "fit_transform")
+        or len(call.args) != 1
+    ):
         return
     nodes = list(ast.walk(source.tree))
     bound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.lineno < call.lineno}
@@ -109,7 +124,8 @@ def _fit_on_training_rows(source: Source, leak: Leak, call: ast.Call) -> Iterato
         _text(source, node.slice)
         for node in nodes
         if isinstance(node, ast.Subscript) and node.lineno > call.lineno and node.lineno == node.end_lineno
-        if (isinstance(node.slice, ast.Slice) and not node.slice.lower and node.slice.upper) or isinstance(node.slice, ast.Name)
+        if (isinstance(node.slice, ast.Slice) and not node.slice.lower and node.slice.upper)
+        or isinstance(node.slice, ast.Name)
         if {name.id for name in ast.walk(node.slice) if isinstance(name, ast.Name)} <= bound
     }
     for rows in sorted(slices):
@@ -124,7 +140,9 @@ def _lag(source: Source, leak: Leak) -> Iterator[Edit]:
     node = leak.site.node
     if isinstance(node, ast.BinOp) and leak.factor and "groupby" not in source.text and ".over(" not in source.text:
         factor = node.left if leak.factor == 1 else node.right
-        yield Edit(factor, f"{_operand(source, factor)}.shift(1)", "The position is held from the bar after its signal.")
+        yield Edit(
+            factor, f"{_operand(source, factor)}.shift(1)", "The position is held from the bar after its signal."
+        )
 
 
 _FOR_CALLS: dict[str, Callable[[Source, Leak, ast.Call], Iterator[Edit]]] = {

@@ -17,6 +17,7 @@ from holdwater.servers.code.review.repairs import Edit, candidate_edits
 
 SEVERITIES = ("high", "medium", "possible", "info")
 MAX_CHAIN = 8
+NEIGHBOURING_LINES = 4
 MAX_REPAIRS_TRIED = 12
 IGNORE = re.compile(r"#\s*holdwater:\s*ignore(?:\[([\w, ]+)\])?[\s:,-]*(.*)")
 
@@ -81,7 +82,7 @@ def _review(project: Project, path: str) -> FileReview:
     for position, leak in enumerate(leaks):
         report = _report(project, leak)
         if position < MAX_REPAIRS_TRIED and leak.severity in ("high", "medium"):
-            report.repair = _verified_repair(project, path, leak, leaks)
+            report.repair = _verified_repair(project, path, leak, followed.leaks)
         review.reports.append(report)
     review.unfollowed = [(place_of(project, site), why) for site, why in followed.unfollowed.items()]
     review.sweeps = [(place_of(project, site), count) for site, count in followed.sweeps.items()]
@@ -94,12 +95,26 @@ def one_for_each(leaks: list[Leak]) -> list[Leak]:
     """The worst finding of each line. A fit on the traded rows also overlaps them, which is the same leak."""
     kept: dict[tuple[str, int, str], Leak] = {}
     origins: set[Site | None] = set()
-    for leak in sorted(leaks, key=lambda each: (SEVERITIES.index(each.severity), bool(each.read and each.read.tag == "gap"))):
+    for leak in sorted(
+        leaks, key=lambda each: (SEVERITIES.index(each.severity), bool(each.read and each.read.tag == "gap"))
+    ):
         origin = leak.read.cause.site if leak.read and leak.read.cause else leak.site
         if origin not in origins:
             kept.setdefault((leak.site.file, leak.site.line, leak.rule if leak.rule[:2] in ("DQ", "CO") else ""), leak)
         origins.add(origin if leak.rule[:2] not in ("DQ", "CO") else None)
-    return list(kept.values())
+    return _neighbours_merged(list(kept.values()))
+
+
+def _neighbours_merged(leaks: list[Leak]) -> list[Leak]:
+    """A mean and a deviation on adjacent lines, on their way to one sink, are one leak."""
+    last: dict[tuple[object, ...], int] = {}
+    dropped = set()
+    for leak in sorted(leaks, key=lambda each: each.site.line):
+        key = leak.rule, leak.severity, leak.site.file, leak.sink
+        if leak.sink is not None and leak.site.line - last.get(key, -NEIGHBOURING_LINES - 1) <= NEIGHBOURING_LINES:
+            dropped.add(id(leak))
+        last[key] = leak.site.line
+    return [leak for leak in leaks if id(leak) not in dropped]
 
 
 def place_of(project: Project, site: Site) -> Place:
@@ -140,7 +155,9 @@ def _message(leak: Leak, project: Project) -> str:
 
 
 def _report(project: Project, leak: Leak) -> Report:
-    chain = [(place_of(project, site), _code_at(project.source(site.file), site.line)) for site in _chain(project, leak)]
+    chain = [
+        (place_of(project, site), _code_at(project.source(site.file), site.line)) for site in _chain(project, leak)
+    ]
     root = place_of(project, leak.root) if leak.root is not None else None
     report = Report(leak.rule, leak.severity, place_of(project, leak.site), _message(leak, project), chain, root)
     reason = _ignore_comment(project.source(leak.site.file), leak)

@@ -52,7 +52,9 @@ def _review_batch(project: Project, paths: list[str]) -> list[FileReview]:
     return reviews
 
 
-def _serve_helper(helper: subprocess.Popen[bytes], texts: dict[str, str], waiting: deque[list[str]], done: dict[str, FileReview]) -> None:
+def _serve_helper(
+    helper: subprocess.Popen[bytes], texts: dict[str, str], waiting: deque[list[str]], done: dict[str, FileReview]
+) -> None:
     assert helper.stdin is not None and helper.stdout is not None
     # If the helper dies, the files that it held are left undone, and the caller reviews them itself.
     with suppress(OSError, EOFError, IndexError, ValueError, pickle.UnpicklingError):
@@ -80,7 +82,9 @@ def review_all(texts: dict[str, str], progress: Callable[[int, int], None]) -> l
     project, waiting = Project(texts), _batches(texts)
     done: dict[str, FileReview] = {}
     helpers = _start_helpers(sum(map(len, texts.values())))
-    threads = [threading.Thread(target=_serve_helper, args=(each, texts, waiting, done), daemon=True) for each in helpers]
+    threads = [
+        threading.Thread(target=_serve_helper, args=(each, texts, waiting, done), daemon=True) for each in helpers
+    ]
     try:
         for thread in threads:
             thread.start()

@@ -59,7 +59,11 @@ def _is_ahead_of_rows(read: Read, gap: Lin, rows: Rows) -> bool | None:
 
 def _is_profit(bet: Bet, read: Read) -> bool:
     """Whether this product or price really was a position or a fill, going by what became of it."""
-    hindsight = read.cause is not None and (read.per_row or read.rule in ("LA11", "LA13", "LA14", "SB01"))
+    hindsight = (
+        read.cause is not None
+        and bool(bet.totals)
+        and (read.per_row or read.rule in ("LA11", "LA14") or read.tag in ("today", "survives"))
+    )
     if bet.cancelled or (bet.orphan and not bet.hinted and not hindsight):
         return False
     if bet.role in ("fill", "branch"):
@@ -75,7 +79,11 @@ def _is_certain(bet: Bet, read: Read) -> bool:
     """A column that the code did not compute may have been lagged before it arrived."""
     if read.cause is not None or read.source in (BAR, VOLUME):
         return True
-    return any(source and (source == read.source or read.source.startswith(source + ".") or source.startswith(read.source + ".")) for source in bet.sources)
+    return any(
+        source
+        and (source == read.source or read.source.startswith(source + ".") or source.startswith(read.source + "."))
+        for source in bet.sources
+    )
 
 
 def _either_way(bet: Bet, read: Read) -> bool:
@@ -92,7 +100,7 @@ def judge(run: Run) -> list[Leak]:
                 if bet.role != "split" and not bet.orphan and (bet.totals or bet.stance):
                     run.unfollowed[read.cause.site] = read.cause.text
                 continue
-            if read.tag == "final":
+            if read.tag == "final" or (read.tag == "untimed" and bet.orphan and bet.role != "forecast"):
                 continue
             verdicts = [_is_ahead_of(bet, read, rows) for rows in _rows_counted(bet, read)]
             if False in verdicts and read.cause is not None and not read.per_row:
@@ -104,7 +112,9 @@ def judge(run: Run) -> list[Leak]:
     for bet, read in found:
         cause = read.cause
         # In-sample figures beside out-of-sample ones are a comparison, not a leak.
-        if (bet.minor and has_main) or (cause is not None and read.tag != "wrap" and (cause.site, read.at) in run.cleared):
+        if (bet.minor and has_main) or (
+            cause is not None and read.tag != "wrap" and (cause.site, read.at) in run.cleared
+        ):
             continue
         if cause is None:
             if not any(other is bet and each.cause and each.per_row and each.at == read.at for other, each in found):
@@ -128,7 +138,9 @@ def _rows_counted(bet: Bet, read: Read) -> list[Rows | None]:
         return [rows for rows in bet.totals if rows is not None and rows.lo.has("@")] or [bet.rows]
     if read.per_row or bet.rows is None:
         return [bet.rows]
-    return [rows for rows in bet.totals if rows is not None and not rows.floating and not rows.lo.has("@")] or [bet.rows]
+    return [rows for rows in bet.totals if rows is not None and not rows.floating and not rows.lo.has("@")] or [
+        bet.rows
+    ]
 
 
 def _severity(bet: Bet, read: Read) -> str:
@@ -148,7 +160,11 @@ def _unchecked_choices(run: Run) -> list[Leak]:
     for choice in run.choices:
         if (choice.cause.site, choice.read.at) in run.cleared:
             continue
-        later = [bet for bet in run.bets[choice.bets_before :] if bet.role in ("product", "order") and bet.site not in run.sweeps]
+        later = [
+            bet
+            for bet in run.bets[choice.bets_before :]
+            if bet.role in ("product", "order") and bet.site not in run.sweeps
+        ]
         severity = "possible" if later or choice.orphan else "medium"
         if choice.cause.rule == "LA14":  # The last rows may be a validation set, with the test still to come.
             tested = wording.is_test(wording.names_in(choice.cause.site.node))

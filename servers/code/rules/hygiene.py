@@ -12,7 +12,9 @@ from holdwater.servers.code.engine.state import Leak
 AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
 ANY_DATE = re.compile(r"(end_|start_|target_|analysis_)?date")
 LATEST_ONLY = re.compile(r"(fast_)?info|(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt)|news")
-FETCHES = re.compile(r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)")
+FETCHES = re.compile(
+    r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)"
+)
 LOGS = re.compile(r"print|debug|info|warning|error|log|isinstance")
 LLM_PACKAGES = re.compile(
     r"(openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain_(openai|anthropic"
@@ -37,12 +39,21 @@ def ignored_dates(source: Source) -> list[Leak]:
         names = [arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)]
         dates = [name for name in names if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
         body = [part for statement in node.body for part in ast.walk(statement)] if dates else []
-        fetches: list[ast.AST] = [p for p in body if isinstance(p, ast.Attribute) and LATEST_ONLY.fullmatch(p.attr) and "Ticker(" in source.text and not _is_logger(p)]
+        fetches: list[ast.AST] = [
+            p
+            for p in body
+            if isinstance(p, ast.Attribute)
+            and LATEST_ONLY.fullmatch(p.attr)
+            and "Ticker(" in source.text
+            and not _is_logger(p)
+        ]
         if any(map(AS_OF.fullmatch, dates)):
             fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
         echoed = {id(part) for each in body if _only_says(each) for part in ast.walk(each)}
         used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in echoed}
-        if fetches and not any(name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used):
+        if fetches and not any(
+            name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used
+        ):
             words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
             leaks.append(Leak("LA15", "medium", Site(source.path, fetches[0]), words, None, Site(source.path, node)))
     return leaks
@@ -89,7 +100,9 @@ def mixed_prices(source: Source) -> list[Leak]:
             names = [_column(node.left), _column(node.comparators[0])]
         else:
             continue
-        if any(ADJUSTED.fullmatch(name) for name in names) and any(name.lower() in ("open", "high", "low") for name in names):
+        if any(ADJUSTED.fullmatch(name) for name in names) and any(
+            name.lower() in ("open", "high", "low") for name in names
+        ):
             words = "An adjusted close is set against a raw price, so every split or dividend looks like a move"
             leaks.append(Leak("DQ02", "possible", Site(source.path, node), words))
     return leaks

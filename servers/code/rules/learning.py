@@ -66,19 +66,35 @@ def _is_beyond(read: Read, rows: Rows | None) -> bool:
     return read.at.weight("N") >= 1 and not rows.reaches_end and not rows.hi.has("?")
 
 
-def check_forecast(run: Run, forecast: Data, inputs: Data, trained: tuple[Data, Data, Site] | None, name: str, site: Site) -> None:
+def check_forecast(
+    run: Run, forecast: Data, inputs: Data, trained: tuple[Data, Data, Site] | None, name: str, site: Site
+) -> None:
     """A forecast for held-out rows must not rest on them."""
     rows = forecast.rows
     walking = any(read.at.has("@") for read in inputs.reads) and rows is None
-    held_out = rows is not None and (rows.shuffled is not None or rows.lo.has("ND@") or rows.lo.exceeds(60) or wording.is_test(rows.origin) or _window_end(inputs).has("ND"))
+    held_out = rows is not None and (
+        rows.shuffled is not None
+        or rows.lo.has("ND@")
+        or rows.lo.exceeds(60)
+        or wording.is_test(rows.origin)
+        or _window_end(inputs).has("ND")
+    )
     if not (held_out or walking) or not is_market_data(run, forecast):
         return
     fitted_on = trained[0].rows if trained is not None else None
-    if rows is not None and rows.lo.weight("N") >= 1 and (fitted_on is None or fitted_on.reaches_end or fitted_on.floating):
+    if (
+        rows is not None
+        and rows.lo.weight("N") >= 1
+        and (fitted_on is None or fitted_on.reaches_end or fitted_on.floating)
+    ):
         return  # The last few rows, to forecast what comes after the sample.
     start = _window_end(inputs)
     if walking:
-        start = max((read.at for read in inputs.reads if read.at.has("@") and not read.cause), key=lambda at: at.const, default=start)
+        start = max(
+            (read.at for read in inputs.reads if read.at.has("@") and not read.cause),
+            key=lambda at: at.const,
+            default=start,
+        )
     reads = tuple(read for read in forecast.reads if read.cause and not read.per_row and read.rule != "SB01")
     bet = place(run, "forecast", site, reads, start, CLOSE, rows)
     bet.stance = bet.hinted = True
@@ -89,13 +105,21 @@ def check_forecast(run: Run, forecast: Data, inputs: Data, trained: tuple[Data, 
 
 def _check_label(run: Run, features: Data, label: Data, site: Site, name: str) -> None:
     outcome = _interval(label)
-    if outcome is None or outcome.start is None or outcome.earned or not is_series(label) or outcome.end.exceeds(_window_end(features)):
+    if (
+        outcome is None
+        or outcome.start is None
+        or outcome.earned
+        or not is_series(label)
+        or outcome.end.exceeds(_window_end(features))
+    ):
         return
     sources = {read.source for read in label.reads} if name not in DESCRIPTIVE else set()
     for read in features.reads:
         shared = read.source in sources or (read.source == BAR and any(each.source == BAR for each in label.reads))
         if read.per_row and shared and read.phase == CLOSE and (read.at - outcome.end).sign() in (0, 1):
-            words = "The label is a return that has already ended when the inputs are known, so the model predicts nothing"
+            words = (
+                "The label is a return that has already ended when the inputs are known, so the model predicts nothing"
+            )
             origin = next((each for each in label.reads if each.trail), read)
             run.leaks.append(Leak("LA08", "medium", site, words, origin._replace(cause=None), site))
             return
@@ -106,7 +130,11 @@ def note_split(run: Run, table: Data | Frame, held_out: Rows, site: Site, *, exp
     if not explicit and not (0 < held_out.lo.weight("N") < 1 or any(n.startswith("D(") for n, _ in held_out.lo.terms)):
         return
     data = as_data(table)
-    reads = tuple(read for read in data.reads if read.at.weight("N") >= 1 and (read.tag == "transformer" or (read.rule == "LA09" and not read.tag)))
+    reads = tuple(
+        read
+        for read in data.reads
+        if read.at.weight("N") >= 1 and (read.tag == "transformer" or (read.rule == "LA09" and not read.tag))
+    )
     if explicit and held_out.shuffled is not None and held_out.reaches_end:
         reads += (Read(held_out.hi - 1, CLOSE, "").moved(held_out.hi - 1, held_out.shuffled),)
     if reads and is_market_data(run, data):

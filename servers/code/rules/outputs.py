@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from holdwater.servers.code.domain.flow import column
+from holdwater.servers.code.domain.flow import column, is_series
 from holdwater.servers.code.domain.kinds import Change, Outcome, Price
 from holdwater.servers.code.domain.linear import ROW, Lin
 from holdwater.servers.code.domain.timing import BAR, UNFOLLOWED, VOLUME, Read, Site
@@ -54,15 +54,20 @@ def _is_label(data: Data, read: Read, name: str, function: str) -> bool:
     if wording.is_outcome(name) or wording.is_outcome(function) or (len(names) > 1 and wording.is_outcome(names[1])):
         return True
     if read.rule not in ("LA01", "LA13"):
+        if read.rule == "LA04" and isinstance(data.kind, Price) and read.source == BAR:
+            return True  # the next price, to trade at
         earned = isinstance(data.kind, Change) and (data.kind.earned or read.rule == "LA12")
         return earned or (any(map(wording.is_outcome, names)) and not decides)
     change = data.kind.of if isinstance(data.kind, Outcome) else data.kind
-    forward = isinstance(change, Change) and (change.start is None or (change.start - ROW).sign() in (0, 1) or change.earned)
+    forward = isinstance(change, Change) and (
+        data.rows is None or change.start is None or (change.start - ROW).sign() in (0, 1) or change.earned
+    )
     if isinstance(data.kind, Change) or (isinstance(data.kind, Price) and wording.is_decision(name)):
-        return not wording.is_indicator(f"{name} {names[1:2]}") or forward  # a return, or the price of a fill
+        own = f"{name} {names[1:2]}" if name or len(names) > 1 else function
+        return not wording.is_line(own)  # a return, or the price of a fill
     # A value that is wholly from later rows is a label, unless it is known as an indicator's line.
     wholly = all(each.leads for each in data.reads if each.per_row and each.source in (BAR, VOLUME, read.source))
-    if wholly and not data.flags & STANCE and not any(map(wording.is_indicator, names)):
+    if wholly and not data.flags & STANCE and not any(map(wording.is_line, (*names, "" if name else function))):
         return True
     return (forward or any(map(wording.is_outcome, names))) and not decides
 
@@ -74,26 +79,31 @@ def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str
     owner = run.orphan.owner.node.name if run.orphan and run.orphan.owner else ""
     meant = decides or wording.is_decision(f"{name} {function}") or wording.is_indicator(f"{name} {function} {owner}")
     priced = any(each.source in (BAR, VOLUME) for each in data.reads)
+    if cause.rule in ("SB01", "LA11") or (data.rows is not None and data.rows.backwards and data.rows.flipped):
+        return None  # Rows that are turned round and left so most likely came newest first.
     if read.per_row:
         if not read.leads or not (priced or cause.rule == "LA15" or is_market_data(run, data.flagged(0, TIMED))):
             return None
         if cause.weak:
             return "medium" if meant and cause.tag != "leading" else "possible"
         return "high" if decides else "medium" if priced or meant or cause.rule != "LA03" else "possible"
-    if read.at.weight("N") < 1 or cause.tag in ("wrap", "final") or data.flags & SCORE or cause.rule == "SB01":
+    if read.at.weight("N") < 1 or cause.tag in ("wrap", "final", "untimed") or data.flags & SCORE:
         return None
     if cause.rule == "LA02":
         return "medium" if priced or (meant and is_market_data(run, data)) else None
-    if not is_market_data(run, data):
+    if not is_series(data) or not is_market_data(run, data) or not any(each.per_row for each in data.reads):
         return None
-    return "medium" if meant and not cause.weak else "possible"
+    if data.rows is None or data.rows.lo.weight("N") >= 1:
+        return None  # Only the latest rows, for which the whole sample is the past.
+    of_prices = priced and cause.rule == "LA09" and not isinstance(data.kind, Change)
+    return "medium" if (meant or of_prices) and not cause.weak else "possible"
 
 
 def check_outputs(
     run: Run,
     root: Site,
     function: str,
-    outputs: list[tuple[str, Value]],
+    outputs: Sequence[tuple[str, Value]],
     now: Lin | None,
     *,
     script: bool = False,
@@ -102,7 +112,9 @@ def check_outputs(
 ) -> None:
     """`now` is the bar that the function was asked about, if it takes one."""
     module = root.file.rpartition("/")[2].rpartition(".")[0]
-    for_looking = wording.is_for_looking(function) or (wording.is_for_looking(module) and not wording.is_decision(function))
+    for_looking = wording.is_for_looking(function) or (
+        wording.is_for_looking(module) and not wording.is_decision(function)
+    )
     if for_looking and not traded:
         return
     for name, data in (part for label, value in outputs for part in _parts(label, value)):
@@ -112,7 +124,11 @@ def check_outputs(
                 continue
             if data.rows is None and now is not None and data.flags & STANCE and read.at.cursors() == now.cursors():
                 read = read.moved(read.at - now + ROW)
-            elif data.rows is None or (data.rows.floating and read.rule in ("LA13", "LA09")):
+            elif data.rows is None or (
+                data.rows.floating
+                and read.rule in ("LA13", "LA09")
+                and not (data.flags & STANCE and wording.is_decision(function))
+            ):
                 continue
             severity = _severity(run, data, read, name, function)
             if severity is None:
@@ -134,6 +150,11 @@ def check_observation(run: Run, root: Site, observation: Value, now: Lin) -> Non
             continue
         for read in flattened(data).reads:
             ahead = read.at.weight("N") >= 1 if not read.at.has("@") else read.at.exceeds(now)
-            if ahead and read.cause is not None and read.rule != UNFOLLOWED and read.tag not in ("wrap", "last", "final"):
+            if (
+                ahead
+                and read.cause is not None
+                and read.rule != UNFOLLOWED
+                and read.tag not in ("wrap", "last", "final")
+            ):
                 severity = "possible" if read.cause.weak else "medium"
                 run.leaks.append(Leak(read.rule, severity, read.cause.site, "", read, root, root=root))

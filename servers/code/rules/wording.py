@@ -6,10 +6,12 @@ import ast
 import re
 from functools import lru_cache
 
-ORDER_METHODS = frozenset(
-    """buy sell order order_target order_target_size order_target_value order_target_percent order_percent order_value
-    buy_bracket sell_bracket submit_order place_order create_order market_order set_holdings SetHoldings MarketOrder
-    enter_long enter_short open_position go_long go_short""".split()
+from holdwater.servers.code.domain.words import word_set
+
+ORDER_METHODS = word_set(
+    """buy sell order order_target order_target_size order_target_value order_target_percent order_percent
+    order_value buy_bracket sell_bracket submit_order place_order create_order market_order set_holdings
+    SetHoldings MarketOrder enter_long enter_short open_position go_long go_short"""
 )
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
 _CHART = re.compile(r"(?:plot|chart|draw|visual|render|scatter|figure|axes|annotat|display|show|hist$|heatmap|trace)")
@@ -18,7 +20,9 @@ _OUTCOME = re.compile(
     r"|barrier|^mfe|^mae$|excursion|realized|realised|payoff|oracle|hindsight|supervised|^after|^post|markout|^pnl"
     r"|^exit$|^fill$|^exec|标签|未来|目标"
 )
-_AIMS = re.compile(r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)")
+_AIMS = re.compile(
+    r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)"
+)
 _ANALYSIS = re.compile(
     r"^test|eval|metric|report|analy[sz]|summar|^stat(s|istics)?$|diagnos|valid|^check|verif|audit|leak|^ic$|decay|study"
     r"|attribution|tear|perf|drawdown|simulat|synth|^mock|^fake|^demo|^example|^repair|^clean|outlier|quality|correl"
@@ -28,8 +32,15 @@ _DECISION = re.compile(
     r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^stance|^holding"
     r"|^exposure|^alloc|信号|仓位"
 )
-_INDICATOR = re.compile(r"indicator|^feat|factor|^alpha|regime|^score|^trend|pivot|swing|fractal|support|resist|divergen|chikou|lagging|ichimoku|senkou|^dpo|zigzag")
-_PROFIT = re.compile(r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益")
+_INDICATOR = re.compile(
+    r"indicator|^feat|factor|^alpha|regime|^score|^trend|pivot|swing|fractal|support|resist|divergen"
+)
+_LINE = re.compile(
+    r"chikou|lagging|ichimoku|senkou|^dpo|zigzag|^mom|^rsi|^macd|^[esw]ma$|^osc|^feat$|^feature$|^trend|^slope"
+)
+_PROFIT = re.compile(
+    r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益"
+)
 _FILL = re.compile(r"^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
 MARKET = re.compile(
     r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+|prices|trades|volatility|crypto|btc|forex)\b|收盘",
@@ -65,7 +76,9 @@ def is_backtest(text: str) -> bool:
 
 
 def is_repetition(name: str) -> bool:
-    return not name.strip("_") or _says(re.compile(r"^(cost|fee|bps|slip|commission|seed|epoch|year|fold|sim|boot|perm)"), name)
+    return not name.strip("_") or _says(
+        re.compile(r"^(cost|fee|bps|slip|commission|seed|epoch|year|fold|sim|boot|perm)"), name
+    )
 
 
 def is_test(name: str) -> bool:
@@ -77,7 +90,12 @@ def is_decision(name: str) -> bool:
 
 
 def is_indicator(name: str) -> bool:
-    return _says(_INDICATOR, name)
+    return _says(_INDICATOR, name) or is_line(name)
+
+
+def is_line(name: str) -> bool:
+    """The name of one indicator, as against a function that makes many columns and may make the label too."""
+    return _says(_LINE, name)
 
 
 def names_in(node: ast.AST) -> str:
@@ -100,4 +118,8 @@ def speaks_of_trading(role: str, statement: ast.AST, function: str) -> bool:
     names = names_in(statement)
     if role == "fill":
         return _says(_FILL, f"{names} {function}")
-    return _says(_PROFIT, names) or _says(_PROFIT, function) or (is_decision(names) and bool(re.search(r"ret", names, re.IGNORECASE)))
+    return (
+        _says(_PROFIT, names)
+        or _says(_PROFIT, function)
+        or (is_decision(names) and bool(re.search(r"ret", names, re.IGNORECASE)))
+    )

@@ -5,7 +5,7 @@ from holdwater.shared.toolkit.tool import Outcome, Tool
 TOOL = Tool(
     name="explain",
     title="Explain a check",
-    description="Explain a check id that any holdwater tool printed: what it finds, why it matters, the repair and references.",
+    description="Explain a check id that any holdwater tool printed: what it finds, the repair and references.",
     args=ExplainArgs,
     result=ExplainResult,
     run=lambda args, call: Outcome(explain(args)),

@@ -1,0 +1,72 @@
+"""The standard library's records and settings: namespaces, dataclasses, named tuples and argparse."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.domain.flow import (
+    text,
+)
+from holdwater.servers.code.domain.values import (
+    UNKNOWN,
+    Const,
+    Handle,
+    Instance,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.engine.state import Call
+from holdwater.servers.code.libraries.registry import function, handle
+
+
+@function("types argparse", "SimpleNamespace Namespace")
+def _namespace(call: Call) -> Value:
+    return Instance(None, dict(call.kwargs))
+
+
+@function("dataclasses", "field")
+def _field(call: Call) -> Value:
+    factory = call.arg(None, "default_factory")
+    return call.apply(factory) if factory else call.arg(None, "default") or UNKNOWN
+
+
+@function("dataclasses", "replace")
+def _replace(call: Call) -> Value:
+    owner = call.arg(0)
+    return Instance(owner.of, owner.attrs | call.kwargs) if isinstance(owner, Instance) else UNKNOWN
+
+
+@function("collections", "namedtuple")
+def _namedtuple(call: Call) -> Value:
+    spec = call.arg(1)
+    fields = [text(item) for item in spec.items] if isinstance(spec, Seq) else text(spec).replace(",", " ").split()
+    return Handle("namedtuple", {"fields": tuple(fields)})
+
+
+@handle("namedtuple")
+def _make_namedtuple(maker: Handle, call: Call) -> Value:
+    fields = maker.state["fields"]
+    given = dict(zip(fields, call.args, strict=False)) | call.kwargs
+    return Seq({"items": tuple(given.get(name, UNKNOWN) for name in fields)}, fields)
+
+
+@function("argparse", "ArgumentParser")
+def _parser(call: Call) -> Value:
+    return Handle("parser", {"defaults": {}})
+
+
+@handle("parser")
+def _parse_arguments(parser: Handle, call: Call) -> Value:
+    """A script is read as it runs with no arguments."""
+    defaults = parser.state["defaults"]
+    if call.name == "add_argument" and call.args:
+        name = text(call.arg(None, "dest")) or max(map(text, call.args), key=len).lstrip("-").replace("-", "_")
+        switch = {"store_true": Const(False), "store_false": Const(True)}.get(text(call.arg(None, "action")))
+        if default := call.arg(None, "default") or switch:
+            defaults[name] = default
+    parsed = Instance(None, dict(defaults))
+    return (
+        parsed
+        if call.name == "parse_args"
+        else Seq.of((parsed, UNKNOWN))
+        if call.name == "parse_known_args"
+        else parser
+    )
