@@ -91,7 +91,7 @@ async def test_five_processes_share_one_audit(connect, tmp_path):
     ]
     sources = [{"source_id": name, "raw": {"score": 20}} for name in "abc"]
     async with anyio.create_task_group() as group:
-        window = {"cutoff": "2024-10", "start": "2020-01", "end": "2025-06", "trials": 20}
+        window = {"cutoff": "2012-10", "start": "2010-01", "end": "2025-06", "trials": 20}
         group.start_soon(lambda: through("time", "knowledge_window", **window, **audit))
         group.start_soon(lambda: through("inputs", "counterfactual_audit", perturbations=runs, **audit))
         group.start_soon(lambda: through("sources", "decision_confidence", subject="t", sources=sources, **audit))
@@ -100,4 +100,4 @@ async def test_five_processes_share_one_audit(connect, tmp_path):
         verdict = await agent.call("audit_verdict", **audit)
     assert (verdict["verdict"], verdict["trials"], verdict["owed"]) == ("red_flags", 20, ["returns", "probe"])
     statuses = {check["name"]: check["status"] for check in verdict["checks"]}
-    assert [statuses[name] for name in ("window", "perturbations", "sources")] == ["inconclusive", "failed", "passed"]
+    assert [statuses[name] for name in ("window", "perturbations", "sources")] == ["passed", "failed", "passed"]

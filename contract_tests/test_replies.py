@@ -72,3 +72,19 @@ async def test_audits_and_ledgers_are_resources(connect):
             assert "hypothesis" in contents.text
         audit = (await agent.client.read_resource(f"holdwater://audits/{audit_id}/audit.json")).contents[0].text
         assert json.loads(audit)["trials"] == 7
+
+
+async def test_a_long_case_reaches_the_agent_whole_on_every_page(connect):
+    case = json.dumps({"ticker": "ACME", "date": "2024-05-02", "eps": 1.25, "news": "Sales rose again. " * 340})
+    async with connect() as agent:
+        page = await agent.call("plan_perturbations", case=case, page=2)
+    assert page["paging"]["totals"]["baseline_input"] > len(page["baseline_input"])
+    assert all(json.loads(run["input"]) for run in page["runs"] if run["input"])
+    assert any(run["input"] for run in page["runs"])
+
+
+async def test_a_reply_is_cut_however_it_came_to_be_long(connect):
+    runs = [{"kind": "cosmetic", "detail": f"{n} " + "[x] " * 100, "flipped": True} for n in range(300)]
+    async with connect() as agent:
+        result = await agent.call("counterfactual_audit", perturbations=runs)
+    assert result["paging"]["totals"]["perturbations"] == 300

@@ -15,7 +15,7 @@ from holdwater.shared.schemas.base import Data, EvidenceArgs, Figure, Model, Sta
 from holdwater.shared.schemas.findings import SEVERITY_ORDER, Finding
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.events import Kind, ModelRole, Opened
+from holdwater.shared.session.events import Entry, Kind, ModelRole, Opened
 from holdwater.shared.session.log import Log
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import code_span, escape_markdown
@@ -64,6 +64,7 @@ class BacktestAudit(AuditVerdict):
     n_findings: int
     findings: list[SerializeAsAny[Finding]] = Field(description="From the probe and the analyser, worst first.")
     results: list[StepResult] = Field(description="What each tool that ran said by itself.")
+    earlier_audits: list[opening.EarlierAudit] = Field(description="Other subjects in this folder, newest first.")
 
     def markdown_for(self, field: str) -> list[str] | None:
         if field == "findings":
@@ -87,6 +88,8 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     subject, folder = opening.identify(start)
     if log is None and (found := store.find_audit(subject, folder)):
         log = store.load(found)
+    elif log is None and args.subject is None:
+        log = _just_started(folder)
 
     # Everything runs before anything is written, so that bad input in a later step records nothing.
     before = Audit(log or _blank_log(subject, folder))
@@ -102,7 +105,7 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     for done in attempts:
         audit, evidence_id = done.record(audit)
         results.append(_step_result(done, evidence_id))
-    return _combine(issue(audit), attempts, results)
+    return _combine(issue(audit), attempts, results, opening.earlier_audits(audit))
 
 
 def _plan(args: BacktestArgs) -> list[Step]:
@@ -178,6 +181,13 @@ def _start_args(args: BacktestArgs, log: Log | None) -> opening.StartArgs:
     return opening.StartArgs(subject=subject, project_dir=folder or None, **stated)
 
 
+def _just_started(folder: str) -> Log | None:
+    """The folder's newest audit, if it holds no evidence yet: the caller opened it for this."""
+    newest = next(iter(store.list_audits(folder)), None)
+    log = store.load(newest.audit_id) if newest else None
+    return log if log and not log.of(Entry) else None
+
+
 def _blank_log(subject: str, folder: str) -> Log:
     log = Log("unopened")
     log.add(Opened(seq=1, subject=subject, project_dir=folder), "")
@@ -200,7 +210,12 @@ def _step_result(done: Attempt[Any, Any], evidence_id: str | None) -> StepResult
     )
 
 
-def _combine(verdict: AuditVerdict, attempts: list[Attempt[Any, Any]], steps: list[StepResult]) -> BacktestAudit:
+def _combine(
+    verdict: AuditVerdict,
+    attempts: list[Attempt[Any, Any]],
+    steps: list[StepResult],
+    earlier: list[opening.EarlierAudit],
+) -> BacktestAudit:
     results = [done.outcome.result for done in attempts if not isinstance(done.outcome, ToolCrashError)]
     findings = [finding for result in reversed(results) for finding in getattr(result, "findings", ())]
     findings = [each for each in findings if isinstance(each, Finding)]
@@ -210,7 +225,7 @@ def _combine(verdict: AuditVerdict, attempts: list[Attempt[Any, Any]], steps: li
     fields = dict(verdict) | {
         "history": verdict.history[:RECENT_EVENTS],
         "next_steps": list(dict.fromkeys(own_steps + verdict.next_steps)),
-        "caveats": list(dict.fromkeys(verdict.caveats + own_caveats)),
+        "caveats": list(dict.fromkeys(opening.warn_of(earlier) + verdict.caveats + own_caveats)),
     }
     return BacktestAudit(
         **fields,
@@ -219,4 +234,5 @@ def _combine(verdict: AuditVerdict, attempts: list[Attempt[Any, Any]], steps: li
         n_findings=len(findings),
         findings=sorted(findings, key=lambda each: SEVERITY_ORDER.index(each.severity)),
         results=steps,
+        earlier_audits=earlier,
     )

@@ -61,15 +61,9 @@ class Started(Result):
 def start(args: StartArgs) -> Started:
     audit, resumed = open_audit(args)
     opened = audit.log.opened
-    others = [each for each in store.list_audits(opened.project_dir) if each.audit_id != audit.audit_id]
-    earlier = [_earlier(each) for each in others[:MOST_EARLIER_AUDITS]]
+    earlier = earlier_audits(audit)
     owed = [check.name for check in audit.checks if check.status in ("missing", "stale")]
-    caveats = ["A missing check is not a passed one."]
-    if others:
-        caveats.append(
-            f"This folder has {counted(len(others), 'other audit')}. If this strategy grew out of one, "
-            "that audit's trials belong in this count too."
-        )
+    caveats = ["A missing check is not a passed one.", *warn_of(earlier)]
     if args.trials is not None and audit.trials.count != args.trials:
         caveats.append(f"The count in force is {audit.trials.count:,}, not {args.trials:,}: it is never lowered.")
     return Started(
@@ -121,6 +115,19 @@ def restate(log: Log, args: StartArgs) -> Audit:
 
     store.append(log, changes)
     return Audit(log)
+
+
+def earlier_audits(audit: Audit) -> list[EarlierAudit]:
+    others = [each for each in store.list_audits(audit.log.opened.project_dir) if each.audit_id != audit.audit_id]
+    return [_earlier(each) for each in others[:MOST_EARLIER_AUDITS]]
+
+
+def warn_of(earlier: list[EarlierAudit]) -> list[str]:
+    if not earlier:
+        return []
+    most = max(each.trials or 0 for each in earlier)
+    counts = f", with up to {counted(most, 'trial')}" if most else ""
+    return [f"This folder has other audits{counts}. If this strategy grew out of one, its trials belong in this count."]
 
 
 def _earlier(listed: store.Listed) -> EarlierAudit:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from holdwater.servers.audit.figures import figure_in
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, ThresholdsSet
@@ -12,6 +13,7 @@ class Threshold(Model):
     name: str
     registered: float = Field(description="The value first registered.")
     value: float
+    used: bool = Field(description="Some evidence in force has an argument or figure of this name.")
     moves: list[str] = Field(description="Each re-registration, and each call in force that used another value.")
     observed: float | None = Field(description="For min_X and max_X: the figure X in the evidence.")
     met: bool | None = Field(description="Against the value first registered.")
@@ -41,11 +43,11 @@ def _review(name: str, log: Log, in_force: list[Entry]) -> Threshold:
         if entry.settings.get(name, value) != value
     ]
     side, _, figure = name.partition("_")
-    # max_drawdown is itself the name of a figure, which is compared by size.
-    found = (entry.figures.get(figure, entry.figures.get(name)) for entry in in_force)
+    found = (figure_in(entry, figure) for entry in in_force)
     observed = next((each for each in found if each is not None), None) if side in ("min", "max") else None
     met = None
     if observed is not None:
-        seen, bar = (abs(observed), abs(original)) if figure == "drawdown" else (observed, original)
+        seen, bar = (abs(observed), abs(original)) if figure.endswith("drawdown") else (observed, original)
         met = seen >= bar if side == "min" else seen <= bar
-    return Threshold(name=name, registered=original, value=value, moves=moves, observed=observed, met=met)
+    used = observed is not None or any(name in entry.settings for entry in in_force)
+    return Threshold(name=name, registered=original, value=value, used=used, moves=moves, observed=observed, met=met)

@@ -99,7 +99,7 @@ class AuditNote(Model):
 class Paging(Model):
     page: int
     pages: int
-    totals: dict[str, int] = Field(description="Full length of each list that was cut.")
+    totals: dict[str, int] = Field(description="Full length of each list or text that was cut.")
     more: str
 
 

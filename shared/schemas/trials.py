@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Model
@@ -21,7 +21,13 @@ QUESTION = (
 ASK_FOR_TRIALS = f'Ask the user: "{QUESTION}" Pass the answer to count_trials. Do not guess.'
 
 Trials = Annotated[int | None, Field(ge=1, le=MAX_TRIALS, description="Variants tried, dropped ones too.")]
-TrialGrid = Annotated[str | None, Field(description="Sweep dimensions, e.g. 5x2x2.")]
+
+
+def _as_grid(sizes: object) -> object:
+    return "x".join(map(str, sizes)) if isinstance(sizes, list | tuple) else sizes
+
+
+TrialGrid = Annotated[str | None, BeforeValidator(_as_grid), Field(description="Sweep dimensions, e.g. 5x2x2.")]
 
 
 def parse_grid(grid: str) -> list[int]:

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 CLOSE = (0.05, 0.002)
 LOOSE = (0.25, 0.01)
 ROUNDING = 1e-6
+# A series saved with fewer digits is the same series, while no value moves by more than this many deviations.
+RESAVED = 0.02
 
 
 def extends(later: Series, earlier: Series) -> bool:
@@ -26,7 +28,8 @@ def extends(later: Series, earlier: Series) -> bool:
         if not np.array_equal(later.dates[rows], earlier.dates):
             return False
         shared = later.values[rows]
-    return bool(np.allclose(shared, earlier.values, rtol=0, atol=ROUNDING))
+    slack = max(ROUNDING, RESAVED * float(np.std(earlier.values)))
+    return bool(np.allclose(shared, earlier.values, rtol=0, atol=slack))
 
 
 def disagreement(audited: Series, produced: Series, *, loose: bool = False) -> str | None:

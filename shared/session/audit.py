@@ -133,7 +133,19 @@ class Audit:
     def judge(self, entry: Entry) -> Judgement:
         # A sweep's own discount always holds for the sweep itself.
         own = entry.evidence.discount
-        return judge(entry, TrialsInForce.of(self.counts, own) if own else self.trials, self.observed_sharpe)
+        trials = TrialsInForce.of(self.counts, own) if own else self.trials
+        holdout = entry.evidence.holdout
+        return judge(entry, trials, self.observed_sharpe, self._sharpe_from(holdout and holdout.first_clean))
+
+    def _sharpe_from(self, month: str | None) -> float | None:
+        """The annual Sharpe ratio of the audited returns from `month` on."""
+        entry = self.returns_entry
+        if month is None or entry is None or (series := self.series(entry)) is None or series.dates is None:
+            return None
+        values = series.values[series.dates.astype("M8[M]").astype(str) >= month]
+        if len(values) < 2 or not values.std() or "periods_per_year" not in entry.figures:
+            return None
+        return float(values.mean() / values.std(ddof=1) * entry.figures["periods_per_year"] ** 0.5)
 
     def judgements(self, check: CheckName) -> list[Judgement]:
         if check not in self._judgements:

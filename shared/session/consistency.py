@@ -27,6 +27,12 @@ def reconcile(audit: Audit, check: CheckName, judgements: Sequence[Judgement]) -
     return list(judgements)
 
 
+def probes_a_models_input(audit: Audit) -> bool:
+    """A model's decisions cannot be re-run, so the function that feeds it is probed, and that has no returns."""
+    probed = [entry.evidence.probe for entry in audit.standing("probe") if entry.evidence.probe]
+    return audit.scope.model_role == "decides" and bool(probed) and not any(each.whole_script for each in probed)
+
+
 def _is_a_live_record(judgement: Judgement) -> bool:
     return judgement.entry.tool == "track_record"
 
@@ -34,7 +40,7 @@ def _is_a_live_record(judgement: Judgement) -> bool:
 def _returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:
     probes = [each.entry for each in audit.judgements("probe") if each.status in ("passed", "failed")]
     audited = audit.series(judgement.entry) if probes else None
-    if audited is None:
+    if audited is None or probes_a_models_input(audit):
         return judgement
     from holdwater.shared.session.agreement import disagreement
 
@@ -43,7 +49,9 @@ def _returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement
         return judgement
     return judgement.doubted(
         "The probed code does not reproduce these returns.",
-        "Audit the returns that the script itself produces, or name their variable in probe_backtest's returns.",
+        "Audit the returns that the script itself produces, or name their variable in probe_backtest's returns."
+        if any(probe.evidence.probe and probe.evidence.probe.whole_script for probe in probes)
+        else "Only a function or class was probed. Probe the script that computes the returns too.",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -31,9 +32,20 @@ def counts_in(log: Log, new_series: int = 0) -> list[TrialCount]:
     families = [len({entry.family for entry in log.entries[check] if entry.family}) for check in SERIES_CHECKS]
     if series := max(families[0] + new_series, families[1]):
         counts.append(TrialCount(count=series, provenance="series", detail="distinct return series audited"))
-    if experiments := len({event.experiment for event in log.of(Claimed)} - {None}):
+    if experiments := _experiments(log):
         counts.append(TrialCount(count=experiments, provenance="experiments", detail="experiments in the ledger"))
     return counts
+
+
+def _experiments(log: Log) -> int:
+    """One run can give many metrics, but two values for one metric took two runs, whatever they were called."""
+    values: defaultdict[str, defaultdict[tuple[str, str], set[float]]] = defaultdict(lambda: defaultdict(set))
+    for event in log.of(Claimed):
+        if event.experiment:
+            values[event.experiment][event.metric, event.metric_schema].update(
+                {event.value} if event.value is not None else ()
+            )
+    return sum(max(1, *map(len, metrics.values())) for metrics in values.values())
 
 
 def family_of(log: Log, check: CheckName, series: Series) -> str | None:
@@ -75,11 +87,20 @@ def inherited(log: Log, marks: Iterable[str]) -> list[TrialCount]:
 
 
 def inheritance_from(parent_id: str, heir_id: str) -> TrialCount | None:
-    try:
-        parent = store.load(parent_id, anywhere=True)
-    except store.TamperedError:
-        return None  # Its own verdict says so; refusing here would leave no way to audit these files again.
-    # What the parent took from the heir is not handed back, or a mistyped count could never be withdrawn.
-    own = [each.count for each in counts_in(parent) if (each.provenance, each.detail) != ("inherited", heir_id)]
-    most = max(own, default=1)
+    """The largest count that the parent, or an audit that it inherits from, holds in its own right today.
+
+    Inherited figures are never passed on as they are, or a mistyped count would circle among audits for ever.
+    """
+    most, visited, waiting = 1, {heir_id, parent_id}, [parent_id]
+    while waiting:
+        try:
+            log = store.load(waiting.pop(), anywhere=True)
+        except store.TamperedError:
+            continue  # Its own verdict says so; refusing here would leave no way to audit these files again.
+        for count in counts_in(log):
+            if count.provenance != "inherited":
+                most = max(most, count.count)
+            elif count.detail not in visited:
+                visited.add(count.detail)
+                waiting.append(count.detail)
     return TrialCount(count=most, provenance="inherited", detail=parent_id) if most > 1 else None

@@ -66,6 +66,7 @@ class Entry(Event):
     result: str | None = None
     series: dict[str, str] = Field(default_factory=dict)
     family: str | None = Field(None, description="Shared by a return series and its extensions.")
+    rows: int | None = Field(None, description="The length of that series.")
     settings: dict[str, float] = Field(default_factory=dict, description="The call's numeric arguments.")
     figures: dict[str, float] = Field(default_factory=dict, description="The result's top-level numbers.")
 
@@ -115,12 +116,9 @@ class Claimed(Event):
     @property
     def experiment(self) -> str | None:
         """What tells this experiment from others; None for a mere citation or remark."""
-        if self.run:
-            return f"run {self.run}"
-        is_measured = self.value is not None and (self.script or self.branch or not self.citation)
-        if not is_measured:
+        if not (self.run or (self.value is not None and (self.script or self.branch or not self.citation))):
             return None
-        return f"evidence {sorted(self.evidence_ids)}" if self.evidence_ids else self.id
+        return repr((self.run or sorted(self.evidence_ids), self.branch, self.script and self.script.sha256))
 
 
 class VerdictIssued(Event):

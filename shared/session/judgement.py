@@ -29,11 +29,11 @@ class Judgement:
         return self
 
 
-def judge(entry: Entry, trials: TrialsInForce, observed_sharpe: float | None) -> Judgement:
+def judge(entry: Entry, trials: TrialsInForce, observed_sharpe: float | None, unseen_sharpe: float | None) -> Judgement:
     evidence = entry.evidence
     judgement = Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
     if evidence.holdout is not None and evidence.status != "failed":
-        judgement = _judge_holdout(entry, evidence.holdout, trials, observed_sharpe)
+        judgement = _judge_holdout(entry, evidence.holdout, trials, observed_sharpe, unseen_sharpe)
         rests_on_count = evidence.holdout.charged
     elif rests_on_count := bool(evidence.bands):
         within = (band for band in evidence.bands if band.up_to is None or trials.charged <= band.up_to)
@@ -45,14 +45,22 @@ def judge(entry: Entry, trials: TrialsInForce, observed_sharpe: float | None) ->
     return judgement
 
 
-def _judge_holdout(entry: Entry, holdout: Holdout, trials: TrialsInForce, observed: float | None) -> Judgement:
+def _judge_holdout(
+    entry: Entry, holdout: Holdout, trials: TrialsInForce, observed: float | None, unseen: float | None
+) -> Judgement:
+    """The target may exceed neither the whole record's Sharpe ratio nor that of the unseen months alone."""
     if observed is not None and observed <= 0:
         reason = "The observed Sharpe ratio is not positive, so no length of record would confirm it."
         return Judgement(entry, "inconclusive", "underpowered", reason)
-    sharpe = min(holdout.target_sharpe, observed or holdout.target_sharpe)
+    if unseen is not None and unseen <= 0:
+        reason = f"On the unseen months alone the Sharpe ratio is {unseen:.2f}, so they confirm nothing."
+        return Judgement(entry, "inconclusive", "underpowered", reason, "Freeze the strategy and extend the record.")
+    sharpe = min(each for each in (holdout.target_sharpe, observed, unseen) if each is not None)
     charged = trials.charged if holdout.charged else 1
     needed = months_needed(sharpe, max(holdout.t_threshold, 2), charged)
-    terms = f"Sharpe {sharpe:.3g}" + (" (the observed one)" if sharpe < holdout.target_sharpe else "")
+    terms = f"Sharpe {sharpe:.3g}"
+    if sharpe < holdout.target_sharpe:
+        terms += " (the observed one)" if sharpe == observed else " (that of the unseen months)"
     if holdout.charged:
         terms += f" at {counted(charged, 'trial')}" if trials.count else " in the best case"
     reason = f"{holdout.months:.4g} unseen months; {terms} needs {whole_months(needed)}."

@@ -41,6 +41,7 @@ def record(
     if evidence is not None:
         stored = [result.model_dump_json().encode()] if result else []
         digests = {name: store.blob_digest(blob) for name, blob in blobs.items()}
+        family = (counting.family_of(log, evidence.check, audited) or digests["returns"]) if audited else None
         others.append(
             Entry(
                 tool=tool,
@@ -49,8 +50,9 @@ def record(
                 files=list(files),
                 result=store.blob_digest(stored[0]) if stored else None,
                 series=digests,
-                family=(counting.family_of(log, evidence.check, audited) or digests["returns"]) if audited else None,
-                settings=_numbers(args),
+                family=family,
+                rows=len(audited.values) if audited else None,
+                settings=_numbers(args) | ({} if evidence.costs_bps is None else {"costs_bps": evidence.costs_bps}),
                 figures=_numbers(result),
             )
         )
@@ -58,6 +60,16 @@ def record(
     events = store.append(log, lambda: [*new_counts(log, tool, counts, files), *others], stored, marks)
     ids = [event.id for event in events if isinstance(event, Entry | Counted)]
     return Audit(log), ids[-1] if ids else None
+
+
+def catch_up(audit: Audit) -> Audit:
+    """Take in what other audits of the same files have learnt of the trial count since this one last recorded."""
+    log = audit.log
+    counts = counting.inherited(log, store.marks_on(log.audit_id))
+    if not new_counts(log, "audit_verdict", counts):
+        return audit
+    store.append(log, lambda: new_counts(log, "audit_verdict", counts))
+    return Audit(log)
 
 
 def new_counts(log: Log, tool: str, counts: Sequence[TrialCount], files: Sequence[FileRef] = ()) -> list[Counted]:

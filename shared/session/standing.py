@@ -10,25 +10,26 @@ from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.session.log import Log
 
 INLINE = "inline:"
+# Settings measured on the data, such as the mean cost, drift a little when a series is extended.
+DRIFT = 0.2
 
 
 def standing(
     entries: Sequence[Entry], log: Log, freshness: Freshness, judge: Callable[[Entry], Judgement]
 ) -> list[Judgement]:
     """The judgements in force, oldest first. A retired failure stays, as inconclusive, until new evidence comes."""
-    by_basis: dict[str, list[Judgement]] = {}
+    by_data: dict[str, list[Judgement]] = {}
     for entry in entries:
-        # Moved to the end, so that going back to old data brings its old failures back too.
-        earlier = by_basis.pop(entry.evidence.basis, []) if not log.retirement(entry) else None
-        if earlier is None:
-            by_basis.setdefault(entry.evidence.basis, []).append(judge(entry))
+        key, later = entry.family or entry.evidence.basis, judge(entry)
+        if log.retirement(entry):
+            by_data.setdefault(key, []).append(later)
         else:
-            later = judge(entry)
-            kept = (_unless_replaced(each, later, freshness) for each in earlier)
-            by_basis[entry.evidence.basis] = [*filter(None, kept), later]
+            # Moved to the end, so that going back to old data brings its old failures back too.
+            kept = [_unless_replaced(each, later, freshness) for each in by_data.pop(key, [])]
+            by_data[key] = [*filter(None, kept), later]
 
     survivors = _Survivors(freshness)
-    for group in by_basis.values():
+    for group in by_data.values():
         live = [each.entry for each in group if not log.retirement(each.entry)]
         if live and not live[-1].evidence.crashed:
             survivors.drop_covered_by(live[-1])
@@ -55,7 +56,13 @@ def _unless_replaced(earlier: Judgement, later: Judgement, freshness: Freshness)
     old, new = earlier.entry, later.entry
     if new.evidence.cumulative or old.evidence.crashed or old.method != new.method:
         return None
-    looser = [name for name, level in old.evidence.bar.items() if new.evidence.bar.get(name, level) < level]
+    is_extended = old.rows != new.rows
+    slack = DRIFT if is_extended else 0
+    looser = [
+        name for name, bar in old.evidence.bar.items() if new.evidence.bar.get(name, bar) < bar - slack * abs(bar)
+    ]
+    if is_extended and not (looser and earlier.status == "failed"):
+        return None  # More data may overturn a result, but not together with an easier test.
     if looser and earlier.status != "passed":
         hold = f"A later call with a looser {looser[0]} does not replace {old.id}."
     elif earlier.status == "failed" and later.status != "failed":
@@ -80,6 +87,8 @@ class _Survivors:
 
     def add(self, judgement: Judgement) -> None:
         about = {label for label in judgement.entry.evidence.about if not self._freshness.is_gone(label)}
+        if judgement.entry.evidence.check == "probe" and judgement.status == "inconclusive":
+            about = set()  # It showed nothing, so another way of running the code may take its place.
         self._filed[min(about, default="")].append((about, judgement))
 
     def drop_covered_by(self, entry: Entry) -> None:

@@ -117,6 +117,11 @@ def audits_marked(marks: Iterable[str]) -> list[str]:
         return sorted({row[0] for mark in marks for row in connection.execute(query, (mark,))})
 
 
+def marks_on(audit_id: str) -> list[str]:
+    with transaction(write=False) as connection:
+        return [row[0] for row in connection.execute("SELECT mark FROM marks WHERE audit_id = ?", (audit_id,))]
+
+
 def chain_hash(previous: str, body: str) -> str:
     return hashlib.sha256(f"{previous}\n{body}".encode()).hexdigest()
 

@@ -33,10 +33,10 @@ def fit(name: str, result: Result, page: int = 1, *, can_page: bool = True) -> R
     cut.paging = Paging(page=page, pages=len(pages), totals=totals, more=f"{more}The CLI's --json is never cut.")
     while not _fits(name, cut) and (longest := max(_parts(cut, "", paged), key=lambda part: part.size, default=None)):
         whole = longest.value
+        cut.paging.totals.setdefault(longest.path, len(whole))
         if isinstance(whole, str):
             longest.put(whole[: max(len(whole) // 2, SHORTEST_CUT_TEXT - 1)] + "…")
         else:
-            cut.paging.totals.setdefault(longest.path, len(whole))
             keep = len(whole) * 2 // 3 if len(whole) < 100 else len(whole) // 4
             longest.put(whole[:keep] if isinstance(whole, list) else dict(list(whole.items())[:keep]))
     return cut
@@ -92,7 +92,8 @@ def _parts(holder: Any, prefix: str, paged: tuple[str, ...]) -> Iterator[_Part]:
         if path in ("paging", "disclaimer"):
             continue
         if isinstance(value, str) and len(value) > SHORTEST_CUT_TEXT:
-            yield _Part(path, value, len(value), partial(put, key))
+            # The items are what a page is for, so long text elsewhere is shortened first.
+            yield _Part(path, value, len(value) // (16 if path.partition("[")[0] in paged else 1), partial(put, key))
             continue
         if isinstance(value, list | dict) and len(value) > 1:
             is_protected = path in paged or path in _KEPT_WHOLE

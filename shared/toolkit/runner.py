@@ -117,7 +117,9 @@ def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) ->
         result.audit = audit.note_for(tool.check, evidence_id)
         if evidence_id and tool.check and (check := audit.check(tool.check)).status != result.status:
             result.caveats.append(f"In this audit the {check.name} check is {check.status}: {check.reason}")
-    result.next_steps += [step for step in audit.next_steps if step not in result.next_steps]
+    result.next_steps += [
+        step for step in audit.next_steps if step not in result.next_steps and not step.startswith(f"Call {tool.name}")
+    ]
     return result
 
 

@@ -102,3 +102,16 @@ def test_a_refused_start_creates_nothing(tmp_path, home, bad):
     with pytest.raises(holdwater.InputError, match=next(iter(bad))):
         holdwater.start_audit(**{"subject": "s", "project_dir": tmp_path} | bad)
     assert list(home.iterdir()) == []
+
+
+def test_an_inherited_count_follows_its_source_up_and_down_among_three_subjects(make_bench):
+    benches = [make_bench(name, trials=20) for name in "xyz"]
+    for bench in benches * 2:
+        bench.code("main.py")
+    benches[0].start(trials=20_000)
+    assert [bench.verdict().trials for bench in benches] == [20_000] * 3
+    for bench in benches:
+        for item in bench.verdict().history:
+            if "20,000 trials" in item.what:
+                bench.retire(item.id)
+    assert [bench.verdict().trials for bench in benches] == [20] * 3

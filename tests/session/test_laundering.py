@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import holdwater
-from holdwater.shared.schemas.evidence import Holdout, Span
+from holdwater.shared.schemas.evidence import Holdout, ProbeFacts, Span
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
 
@@ -169,3 +169,50 @@ def test_a_backtest_cannot_skip_the_cutoff_by_posing_as_a_live_record(make_bench
     dates = {"start": "2005-01", "end": "2024-12", "target_sharpe": 1, "audit_id": bench.id}
     assert holdwater.track_record(**dates).audit.check_status == "inconclusive"
     assert holdwater.knowledge_window(cutoff="2010-01", **dates).audit.check_status == "passed"
+
+
+def returns_table(values, digits=10):
+    days = np.busday_offset("2018-01-01", np.arange(len(values)))
+    return "date,return\n" + "".join(f"{day},{value:.{digits}f}\n" for day, value in zip(days, values, strict=True))
+
+
+@pytest.mark.parametrize(("digits", "rows"), [(6, 600), (4, 600), (10, 601)])
+def test_rounding_or_extending_the_returns_does_not_shed_their_costs(bench, digits, rows):
+    values = np.random.default_rng(0).normal(0.002, 0.01, 601)
+    terms = {"turnover": 0.5, "audit_id": bench.id}
+    assert holdwater.audit_returns(returns_table(values[:600]), costs_bps=150, **terms).status == "failed"
+    again = holdwater.audit_returns(returns_table(values[:rows], digits), costs_bps=1, **terms)
+    assert (again.status, again.audit.check_status) == ("inconclusive", "failed")
+
+
+def test_more_data_under_the_same_test_may_overturn_a_failure(bench):
+    bench.returns("failed", days=300, bar={"cost": 1.0})
+    bench.returns("passed", days=600, bar={"cost": 0.97})
+    assert bench.status("returns") == "passed"
+
+
+def test_a_profit_made_only_in_the_months_that_the_model_had_read_does_not_pass_the_window(make_bench):
+    bench = make_bench(trials=1)
+    values = np.tile([0.01, -0.01], 1000) + np.where(np.arange(2000) < 1560, 0.002, -0.0005)
+    dates = {"cutoff": "2023-12", "start": "2018-01", "end": "2025-08", "target_sharpe": 2}
+    assert holdwater.knowledge_window(**dates, audit_id=bench.id).audit.check_status == "passed"
+    holdwater.audit_returns(returns_table(values), audit_id=bench.id)
+    assert bench.status("window") == "inconclusive"
+    assert "unseen months alone" in bench.audit.check("window").reason
+
+
+@pytest.mark.parametrize(("model_role", "status"), [("decides", "passed"), ("none", "inconclusive")])
+def test_only_a_models_input_function_is_excused_from_reproducing_the_returns(make_bench, model_role, status):
+    bench = make_bench(model_role=model_role, trials=1)
+    bench.returns()
+    bench.supply("probe", "inconclusive", about=[bench.file("calls_the_model.py").path])
+    bench.supply("probe", "passed", about=[bench.file("agent.py").path], probe=ProbeFacts(ran=[], whole_script=False))
+    assert (bench.status("probe"), bench.status("returns")) == ("passed", status)
+
+
+def test_one_call_takes_up_the_audit_just_started_and_shows_the_others(bench):
+    bench.start(trials=5000)
+    first = holdwater.audit_backtest(bench.file("a.py", "x = 1").path, trials=1)
+    assert (first.audit_id, first.trials) == (bench.id, 5000)
+    second = holdwater.audit_backtest(bench.file("b.py", "x = 2").path, trials=1)
+    assert (second.trials, second.earlier_audits[0].trials) == (1, 5000)

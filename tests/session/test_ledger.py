@@ -97,3 +97,17 @@ def test_exports_hold_the_claims_and_keep_text_inert(bench):
         text = export(bench.audit, "markdown")
         assert "\\<img src=x> \\[a\\](b) # heading" in text
         assert text.rstrip().endswith("flag correct code.")
+
+
+def test_one_run_is_one_trial_but_two_values_of_a_metric_are_two(make_bench):
+    bench = make_bench(trials=1)
+    claim(bench)
+    assert claim(bench, metric="turnover").trials == 1
+    assert claim(bench, 1.9).trials == 2
+
+
+def test_a_figure_that_the_audit_measured_cannot_be_claimed_past_it(bench):
+    table = "".join(f"{day},{value}\n" for day, value in zip(bench.series().dates, bench.series().values, strict=True))
+    measured = holdwater.audit_returns(f"date,return\n{table}", audit_id=bench.id).audit.evidence_id
+    with pytest.raises(holdwater.InputError, match="not 99"):
+        claim(bench, 99, metric="Annualised Sharpe ratio", evidence_ids=[measured])

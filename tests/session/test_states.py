@@ -115,3 +115,11 @@ def test_thresholds_show_when_moved_or_missed(make_bench):
     assert (verdict.thresholds[0].registered, verdict.thresholds[0].value) == (1.5, 0.5)
     assert "moved from 1.5 to 0.5" in verdict.thresholds[0].moves[0]
     assert any("min_sharpe" in caveat for caveat in verdict.caveats)
+
+
+def test_a_threshold_that_nothing_was_held_against_is_named(make_bench):
+    bench = make_bench(thresholds={"costs_bps": 50, "min_sharp": 5})
+    bench.returns(costs_bps=10)
+    verdict = bench.verdict()
+    assert "was called with 10" in verdict.thresholds[0].moves[0]
+    assert "No evidence was held against these thresholds: min_sharp." in verdict.caveats

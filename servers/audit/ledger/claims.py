@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from holdwater.servers.audit.figures import figure_in
+from holdwater.servers.time.returns.costs import DEFAULT_BPS
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Claimed, Entry, Relation, Slippage
@@ -126,6 +128,8 @@ def _effect(audit: Audit, first: Claimed, event: Claimed, runs: Sequence[Claimed
         assumed = entry.evidence.costs_bps if entry else None
         if assumed is not None and paid > assumed:
             return "limits", f"Live fills cost {paid:.3g} bps a side; the backtest assumed {assumed:g}."
+        if assumed is None and paid > DEFAULT_BPS:
+            return "limits", f"Live fills cost {paid:.3g} bps a side, and the audit shows no cost that allows for it."
         against = (
             "; the audit holds no assumed cost to compare" if assumed is None else f", within the {assumed:g} assumed"
         )
@@ -139,7 +143,7 @@ def _effect(audit: Audit, first: Claimed, event: Claimed, runs: Sequence[Claimed
 
 def _is_independent(one: Claimed, other: Claimed) -> bool:
     """Another named run, from other code or from live trading."""
-    if not one.run or one.experiment == other.experiment:
+    if not one.run or one.run == other.run:
         return False
     if one.live is not None and other.live is None:
         return True
@@ -187,7 +191,12 @@ def _status(audit: Audit, events: Sequence[Claimed], observations: Sequence[Obse
         )
     if audit.verdict != "no_red_flags":
         return "reproduced", f"It was reproduced, but the audit is {audit.verdict}."
-    passed_on = {entry.id for check in audit.checks for entry in audit.standing(check.name)}
+    # Where the audit measured the figure, that is the evidence to cite: citing it checks the claim's value.
+    in_force = [entry for check in audit.checks for entry in audit.standing(check.name)]
+    measuring = [entry for entry in in_force if figure_in(entry, events[0].metric) is not None]
+    passed_on = {entry.id for entry in measuring or in_force}
     if not any(passed_on.intersection(event.evidence_ids) for event in events if not _lapse(audit, event)):
+        if measuring:
+            return "reproduced", f"It was reproduced, but does not cite {measuring[0].id}, which measured this figure."
         return "reproduced", "It was reproduced, but cites none of the evidence on which the audit passed."
     return "proven", "It was reproduced independently, and the audit has no red flags."

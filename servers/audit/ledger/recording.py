@@ -1,9 +1,11 @@
 """Adding a claim, or an observation of one, to the ledger."""
 
-from typing import Literal
+import json
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from holdwater.servers.audit.figures import figure_in
 from holdwater.servers.audit.ledger.claims import Claim, agrees, derive
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import track
@@ -26,13 +28,19 @@ STEPS = {
 }
 
 
+def _as_text(schema: object) -> object:
+    return json.dumps(schema, sort_keys=True, default=str) if isinstance(schema, dict) else schema
+
+
 class ClaimArgs(Args):
     audit_id: str
     claim: str | None = Field(None, description="The claim, or what was observed, in a sentence.")
     claim_id: str | None = Field(None, description="Add to this earlier claim.")
     metric: str | None = Field(None, description="e.g. sharpe")
     value: float | None = None
-    metric_schema: str | None = Field(None, description="How it is measured, e.g. daily, net of 10 bps.")
+    metric_schema: Annotated[str | None, BeforeValidator(_as_text)] = Field(
+        None, description="How it is measured, e.g. daily, net of 10 bps."
+    )
     tolerance: float | None = Field(None, ge=0, le=0.25, description="Relative, for a new claim; default 0.1.")
     relation: Literal["confirms", "limits", "contradicts"] | None = None
     evidence_ids: list[str] = Field(default_factory=list)
@@ -157,7 +165,7 @@ def _citable(log: Log, event: Claimed, evidence_ids: list[str]) -> list[str]:
         if retired := log.retirement(entry):
             cause = f"{entry.id} was retired at {retired.id} and is context only"
             raise InputError("evidence_ids", cause, f"Run {entry.tool} again and cite the new entry.")
-        figure = entry.figures.get(event.metric)
+        figure = figure_in(entry, event.metric)
         if figure is not None and event.value is not None and not agrees(event.value, figure, event.tolerance):
             cause = f"{entry.id} holds {event.metric} = {figure:.4g}, not {event.value:g}"
             raise InputError("value", cause, "Claim the figure that was measured, or cite other evidence.")

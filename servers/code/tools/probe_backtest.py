@@ -33,9 +33,11 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
         call.saw_trials(result.variants, f"variants run at {probed.sweep_place}")
     if call.audit is None:
         return Outcome(result)
+    probed.facts.whole_script = subject.target is None
     probed.facts.ran = _tracked(probed, probed.facts.ran, "subject")
     _tracked(probed, probed.data_files, "context")
-    if (audited := call.audit.returns()) is not None and result.verdict != "inconclusive":
+    has_returns = result.verdict != "inconclusive" and (subject.target is None or probed.series)
+    if has_returns and (audited := call.audit.returns()) is not None:
         _compare(probed, audited)
     contents = sorted(ref.sha256 for ref in current_work().files.values())
     evidence = Evidence(

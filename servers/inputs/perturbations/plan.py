@@ -19,7 +19,7 @@ from holdwater.shared.text import UNTRUSTED, counted, quote
 
 UNSEALED = "open-"
 ALPHA = 0.05
-LONGEST_CASE_IN_A_REPLY = 7000
+LONGEST_CASE_IN_A_REPLY = 3500
 
 
 class SealedRun(Model):
