@@ -17,14 +17,13 @@ from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import BASKET, FILTER, STRATEGY, Sink, Violation
 from holdwater.servers.code.probe.sinks.decisions import Book, Output
 from holdwater.servers.code.probe.sinks.fills import Fill
-from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.sinks.survey import find_sinks
 from holdwater.servers.code.probe.variants import Pick, Sweep, find_sweep
 from holdwater.servers.code.probe.vetting import Vetter
 
 FEWEST_CUTS = 3
 # A probe may take this long, or this many plain runs, before it gives up cuts for speed.
-PATIENT_SECONDS, PATIENT_RUNS = 20.0, 4
+PATIENT_SECONDS, PATIENT_RUNS = 40.0, 4
 MOST_VETTINGS, MOST_NUDGES = 4, 8
 FAR_BARS = 130
 
@@ -103,7 +102,7 @@ class Inquiry:
     def _live(self) -> list[Sink]:
         """The sinks of the best tier that are still taken for the strategy's."""
         left = [each for each in self.record.sinks if each not in self._dismissed and each.trades]
-        best = min((each.tier for each in left), default=0)
+        best = min((each.tier for each in left if each.kind != "basket"), default=BASKET)
         return [each for each in left if each.tier == best]
 
     def _experiment(self) -> str | None:
@@ -153,8 +152,6 @@ class Inquiry:
 
     def _follow_up(self, planner: Planner) -> None:
         record, lab = self.record, self.lab
-        if self._suspicions and self._promote():
-            return
         if (live := self._live()) and planner.sinks and planner.sinks[0] not in live:
             planner = Planner(lab.dataset, live)  # The cuts were aimed at what proved to be a side calculation.
             if self._examine(lab.run_all(map(Job, planner.experiments()))):
@@ -193,19 +190,6 @@ class Inquiry:
         return any(
             each.statement in upstream and (len(made[each.number]) == 1 or self.record.sweep) for each in choices
         )
-
-    def _promote(self) -> bool:
-        """A selection is under suspicion. If the clean products are only its inputs, it is the strategy."""
-        live = self._live()
-        waiting = [each.sink for each in self._suspicions if each.sink not in live and each.sink not in self._dismissed]
-        is_later = any(each.started > max(sink.started for sink in live) for each in waiting if live)
-        if (
-            is_later
-            and len(live) <= 3
-            and all(isinstance(each, Product) and self.vetter.is_incidental(each) for each in live)
-        ):
-            self._dismissed.update(live)
-        return self._settle()
 
     def _settle(self) -> bool:
         for violation in self._due():
@@ -273,7 +257,7 @@ class Inquiry:
         if before.finished and after.finished:
             leak.origin = Tracer(before, after, self.market, violation.experiment.time).origin(violation, site)
         sink = violation.sink
-        if leak.origin is None and (isinstance(sink, Fill) or getattr(sink, "kind", "") == "priced"):
+        if leak.origin is None and (isinstance(sink, Fill) or sink.kind == "priced"):
             # A broker's helper trades at whatever price it is given.
             leak.site = self.flow.supplier(site, sink.side if isinstance(sink, Fill) else 1 - sink.side) or site
         if leak.origin is None and self.record.sweep and isinstance(violation.sink, Book):
@@ -292,9 +276,7 @@ class Inquiry:
         record = self.record
         live = [each for each in self._live() if each.tier != BASKET]
         # A filter or a factor that never responds is a calendar, a sector or a unit, not a position.
-        live = [
-            each for each in live if each.active or not (each.tier == FILTER or getattr(each, "kind", "") == "scaled")
-        ]
+        live = [each for each in live if each.active or not (each.tier == FILTER or each.kind == "scaled")]
         record.judged = [each for each in live if each.cuts_judged >= FEWEST_CUTS - 1]
         if len(record.completed) < FEWEST_CUTS:
             return "time_out" if record.is_cut_short else "breaks_on_altered_data"

@@ -63,13 +63,21 @@ class ProbeResult(EvidenceResult):
     python: str
 
     def markdown_for(self, field: str) -> list[str] | None:
+        if field == "watched":
+            return [f"- {_with_code(each)}" for each in self.watched]
         if field != "findings":
             return None
         lines = []
         for each in self.findings:
-            lines.append(
-                f"- **{each.rule}** ({each.severity}) {code_span(each.place)}: {escape_markdown(each.message)}"
-            )
+            lines.append(f"- **{each.rule}** ({each.severity}) {code_span(each.place)}: {_with_code(each.message)}")
             if each.proof and len(each.proof.path) > 1:
                 lines.append(f"  - path: {' → '.join(map(code_span, each.proof.path))}")
         return lines
+
+
+def _with_code(text: str) -> str:
+    """Markdown in which the parts between backticks stay code."""
+    parts = text.split("`")
+    # The brackets keep the spaces at either end, which escaping would strip.
+    spans = [code_span(part) if at % 2 else escape_markdown(f"({part})")[1:-1] for at, part in enumerate(parts)]
+    return "".join(spans)

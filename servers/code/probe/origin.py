@@ -13,7 +13,7 @@ from holdwater.servers.code.probe.flow import Flow
 from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import Violation
 from holdwater.servers.code.probe.sinks.decisions import Book
-from holdwater.servers.code.probe.sinks.fills import Fill
+from holdwater.servers.code.probe.sinks.fills import Earning, Fill
 from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.snapshots import Difference, Snapshot, compare
 
@@ -65,25 +65,29 @@ class Tracer:
     def origin(self, violation: Violation, site: Site) -> Link | None:
         sink = violation.sink
         need = self.cut if violation.time is None else violation.time
-        reads = site.sides[sink.side] if site.sides else site.reads
-        wanted = _mentions(reads) | violation.columns
+        reads, earned = (site.sides[sink.side], site.sides[1 - sink.side]) if site.sides else (site.reads, [])
+        starts = self.flow.feeding(site, sink.side) | ({site.number} if site.kind == "return" else set())
+        if isinstance(sink, Fill) and site.statement in self.flow.statements:
+            # Its own side is the price or the return. The decision is whatever else the statement rests on.
+            starts |= self.flow.sources(site.statement)
+            earned = reads if isinstance(sink, Earning) else []
+            reads = [each for each in self.flow.sites[site.statement].reads if each[0] != "." or each not in reads]
         if isinstance(sink, Product) and violation.kind == "future" and violation.in_base:
             self._offending = len(sink.positions), violation.elements
-        starts = self.flow.feeding(site, sink.side) | ({site.number} if site.kind == "return" else set())
+        wanted = _mentions(reads) | violation.columns
         links = self._walk([(each, need, wanted, self._only_selects(each, reads), None) for each in sorted(starts)])
+        # Every loop reads the changed data at some step. It is to blame only if what it builds is early.
+        links = [link for link in links if link.kind != "step" or not link.feeds("timely")]
+        links = [link for link in links if not _is_outcome(link, earned)]
         kinds: tuple[Kind, ...] = ("early", "choice", "once", "step")
         if violation.kind == "same_bar":
             kinds = ("early", "step") if isinstance(sink, Book) else ("early",)
             if isinstance(sink, Fill) and not READS_A_BAR.search(sink.name) and not self.flow.supplier(site, sink.side):
-                # The price was put by for later. The trade was made where the two runs first took different branches.
-                kinds, links = (
-                    ("early", "step"),
-                    [each for each in links if each.kind != "step" or each.site.kind == "test"],
-                )
+                # The price was put by for later. The trade was made where the two runs first took other branches.
+                kinds = ("early", "step")
+                links = [each for each in links if each.kind != "step" or each.site.kind == "test"]
         elif any(link.kind == "choice" for link in links):
-            kinds = tuple(each for each in kinds if each in ("early", "choice"))
-        # Every loop reads the changed data at some step. It is to blame only if what it builds is early.
-        links = [link for link in links if link.kind != "step" or not link.feeds("timely")]
+            kinds = ("early", "choice")
         return min((link for link in links if link.kind in kinds), key=lambda link: link.clock, default=None)
 
     def far_ahead(self, starts: set[int], bars: int) -> Link | None:
@@ -149,13 +153,8 @@ class Tracer:
         pairs = list(zip(old["snapshots"], new["snapshots"], old["clocks"], strict=False))
         is_filled = any(symbol.endswith("*") for symbol in site.writes) and "columns" in pairs[-1][0]
         if old["count"] > SNAPSHOTS_PER_SITE and is_filled:
-            pairs = [
-                (
-                    old["snapshots"][-1],
-                    new["snapshots"][-1],
-                    old["ended"] if step is None else old["steps"][step][0] + 1,
-                )
-            ]
+            clock = old["ended"] if step is None else max(old["steps"][step][0] + 1, old["held_since"])
+            pairs = [(old["snapshots"][-1], new["snapshots"][-1], clock)]
         elif old["count"] > SNAPSHOTS_PER_SITE:
             if step is not None and (
                 step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].get("dates")
@@ -251,6 +250,14 @@ class Tracer:
 
 def _mentions(reads: list[str]) -> frozenset[str]:
     return frozenset(symbol[1:] for symbol in reads if symbol.startswith("."))
+
+
+def _is_outcome(link: Link, earned: list[str]) -> bool:
+    """The coming return that the position earns. Making it is right; the fault is the line that uses it as an input."""
+    if link.kind != "early" or link.difference is None or link.difference.of_rows:
+        return False
+    columns = link.difference.columns
+    return bool(set(link.site.writes) & set(earned)) if columns == {""} else columns <= _mentions(earned)
 
 
 def _is_data(snapshot: Snapshot) -> bool:

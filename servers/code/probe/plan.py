@@ -133,6 +133,8 @@ class Planner:
         held = np.zeros(len(market.tracks), np.int64)
         if isinstance(sink, Product) and sink.timing:
             held = np.bincount(market.track[sink.timing.end[sink.held & (sink.starts < cut)]], minlength=len(held))
+        elif isinstance(sink, Fill):
+            held = np.bincount(market.track[sink.cells[market.instants[sink.cells] < cut]], minlength=len(held))
         assets = dict.fromkeys(market.tracks[each].asset for each in sorted(lasting, key=lambda each: -held[each]))
         return self._at(cut, ended=tuple(assets)[: 1 + (len(assets) > 4)])
 

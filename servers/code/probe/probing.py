@@ -96,6 +96,15 @@ def _passed(probed: Probed, record: Record, inquiry: Inquiry) -> None:
     flow = inquiry.flow
     doubted = {each.sink.site.statement for each in record.asides} & set(flow.statements)
     doubted = flow.upstream(doubted) | ({record.faint[0].site.number} if record.faint else set())
+    if probed.subject.positions:
+        named = flow.upstream(each for sink in record.judged for each in flow.feeding(sink.site, sink.side))
+        doubted |= (
+            set(flow.statements)
+            - named
+            - {sink.site.statement for sink in record.judged}
+            - {sink.site.number for sink in record.judged}
+        )
+        result.not_covered.insert(0, "Only the position that was named was judged.")
     lines = flow.lines()
     for site in (flow.sites[each] for each in doubted):
         lines[site.label] -= set(range(site.line, site.end + 1))

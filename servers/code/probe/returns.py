@@ -24,7 +24,7 @@ def candidate_series(base: Run, flow: Flow, sinks: Sequence[Sink], named: str | 
     found: dict[bytes, tuple[str, Series]] = {}
     for name, values, times in _candidates(base, flow, sinks, named):
         series = _as_returns(values, times)
-        if series is not None:
+        if series is not None and not _is_the_market(series, sinks):
             content = np.trim_zeros(series.values.round(10) + 0.0).tobytes()
             if content not in found or (found[content][1].dates is None and series.dates is not None):
                 found[content] = name, series
@@ -76,6 +76,12 @@ def _candidates(
                 name for name, raw in snapshot.get("columns", {}).items() if raw in earlier or (name and name in inputs)
             }
             yield from _columns(f"{site.text or 'value'}, line {site.line}", snapshot, old)
+
+
+def _is_the_market(series: Series, sinks: Sequence[Sink]) -> bool:
+    """Buy-and-hold, kept beside the strategy's returns as their benchmark."""
+    timing = sinks[0].market.time(series.values, search=False) if any(each.active for each in sinks) else None
+    return timing is not None and isinstance(timing.signs, float) and bool(timing.known.mean() > 0.97)
 
 
 def _repeats(sink: Product) -> bool:

@@ -62,7 +62,14 @@ class Vetter:
             return sink.timing is None and any(each.active and not each.needs_impulses for each in self.sinks)
         if self.base.figures and not self._touched(self.base, late):
             return True
-        others = [each for each in self.sinks if each is not sink and each.tier <= max(sink.tier, SELECTION)]
+        # Long, short or flat times a return is a profit, whatever a report then selects or scales by it.
+        is_profit = len(np.unique(sink.positions[sink.held])) <= 3 and not sink.is_oracle
+        others = [
+            each
+            for each in self.sinks
+            if each is not sink and each.tier <= max(sink.tier, 0 if is_profit else SELECTION)
+        ]
+        others = [each for each in others if each.kind != "scaled"]
         steered = [each for each in others if not each.decides_as_in(late)]
         return any(self._keeps_its_returns(each, late) for each in steered)
 
@@ -151,7 +158,7 @@ class Vetter:
             for each in self.sinks
             if each is not sink and each.tier <= sink.tier and each.active and len(each.moments)
         ]
-        others = [each for each in others if getattr(each, "kind", "") != "basket"]
+        others = [each for each in others if each.kind != "basket"]
         if (
             isinstance(sink, Product)
             and sink.is_oracle

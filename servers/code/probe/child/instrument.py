@@ -185,7 +185,7 @@ class Instrumenter(ast.NodeTransformer):
         elif isinstance(function, ast.Attribute) and name in PRODUCT_METHODS:
             operands = [each for each in node.args if not isinstance(each, ast.Constant)]
             if not operands or ast.unparse(function.value) not in ("np", "numpy"):
-                operands.insert(0, function.value)
+                operands.insert(int(name in ("where", "mask") and bool(operands)), function.value)  # The mask first.
             site = self._operation(name, node, operands[0], operands[min(1, len(operands) - 1)])
         elif isinstance(function, ast.Attribute) and name in REDUCERS:
             averaged = node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else function.value

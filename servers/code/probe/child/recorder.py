@@ -297,6 +297,8 @@ class Recorder:
     def hold(self, site: int, value: Any, column: str | None) -> None:
         statement = self._count(site)
         if statement["count"] > SNAPSHOTS_PER_SITE:
+            if self._held.get(site, (None,))[0] is not value:
+                statement["held_since"] = self.clock
             self._held[site] = value, column
         else:
             statement["snapshots"].append(self._snapshot(site, value, column))

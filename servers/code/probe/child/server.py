@@ -61,6 +61,10 @@ class Server:
         self.stand_ins = StandIns(self.sources)
         sys.meta_path.append(self.stand_ins)
         self.files, imported = survey(settings["script"], self.folders)
+        if "vectorbt" in imported:
+            # Its simulator cannot be cached, and compiling it takes far longer than interpreting it.
+            os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
+        os.environ.setdefault("NUMBA_CACHE_DIR", os.path.join(settings["scratch"], "numba"))
         if settings["forks"]:
             self._preload(["ctypes", "resource", *imported] + (["pandas"] if settings["target"] else []))
 

@@ -94,8 +94,8 @@ def _write_text(copy: Path, text: str) -> None:
 
 
 def _spelled(numbers: Floats, is_whole: bool) -> list[str]:
-    """Twelve digits keep an altered price from ever equalling a real one."""
-    text = (("%.0f\0" if is_whole else "%.12g\0") * len(numbers)) % tuple(numbers.tolist())
+    """Fifteen digits keep an altered price from ever equalling a real one."""
+    text = (("%.0f\0" if is_whole else "%.15g\0") * len(numbers)) % tuple(numbers.tolist())
     return text.replace("nan", "").split("\0")[:-1]
 
 

@@ -12,7 +12,7 @@ from holdwater.servers.code.probe.data.tables import Table, Track, time_of
 
 FIELDS = ("open", "high", "low", "close", "follower", "return")
 OPEN, HIGH, LOW, CLOSE, FOLLOWER, RETURN = range(6)
-Form = Literal["simple", "log", "percent", "short", "price"]
+Form = Literal["simple", "log", "percent", "short", "gross", "price"]
 FORMS: tuple[Form, ...] = ("simple", "log", "percent", "short")
 EXACT = 2e-13
 MOST_SEARCH = 12_000_000
@@ -136,7 +136,7 @@ class Market:
             simple = np.where(
                 self.field[timing.end] == RETURN, values[timing.end], values[timing.end] / values[timing.start] - 1
             )
-            forms = {"simple": simple, "percent": 100 * simple, "short": -simple}
+            forms = {"simple": simple, "percent": 100 * simple, "short": -simple, "gross": 1 + simple}
             return timing.signs * (np.log1p(simple) if timing.form == "log" else forms[timing.form])
 
     def steps(self, first: int, last: int, bars: int) -> tuple[Index, Ints, Ints]:

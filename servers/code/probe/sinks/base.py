@@ -46,6 +46,7 @@ class Sink(ABC):
     """`moments` holds, in order, the cuts that would test each decision; `turns` those where the decision changes."""
 
     tier = STRATEGY
+    kind = ""
     side = 0
     moments: Ints
     turns: Ints
@@ -82,3 +83,8 @@ class Sink(ABC):
 
 def number_text(value: float) -> str:
     return "missing" if np.isnan(value) else f"{value + 0.0:.8g}"
+
+
+def well_before(market: Market, experiment: Experiment) -> int:
+    at = int(np.searchsorted(market.timeline, experiment.time))
+    return int(market.timeline[max(at - min(LABEL_HORIZON_BARS, len(market.timeline) // 10), 0)])

@@ -25,7 +25,7 @@ from holdwater.servers.code.probe.data.market import (
 )
 from holdwater.servers.code.probe.data.tables import time_of
 from holdwater.servers.code.probe.runs import Run, Site
-from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
+from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation, well_before
 
 PRICE_FIELDS = (CLOSE, OPEN, FOLLOWER, LOW, HIGH)
 ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
@@ -134,8 +134,12 @@ class Ledger:
         return False
 
 
+def _tolerance(values: Floats | float) -> Floats:
+    return np.asarray(1e-12 * np.maximum(np.abs(values), 1))
+
+
 def _holds(values: Floats, wanted: float) -> bool:
-    return bool((np.abs(values - wanted) <= 2e-9).any())
+    return bool((np.abs(values - wanted) <= _tolerance(wanted)).any())
 
 
 class Fill(Sink):
@@ -183,13 +187,12 @@ class Fill(Sink):
 
     def check(self, run: Run, experiment: Experiment) -> Violation | None:
         if experiment.ended:
-            return None
+            return self._check_universe(run, experiment)
         self.responded = self.active = self.responded or not self.decides_as_in(run)
         cells, *values = self._at_stake(run, experiment)
         runs = self.base, run
         logs = [self.used(each) for each in runs]
-        tolerance = self._tolerance(*values)
-        has = [Index(log).holds(each, tolerance) for log, each in zip(logs, values, strict=True)]
+        has = [Index(log).holds(each, _tolerance(each)) for log, each in zip(logs, values, strict=True)]
         self.cuts_judged += self.responded and bool(self.moments[0] <= experiment.cut)
         self.same_bar_judged += bool(has[0].any())
         if not self._is_comparable(run, has, cells):
@@ -209,9 +212,24 @@ class Fill(Sink):
             )
         return None
 
-    def _tolerance(self, before: Floats, after: Floats) -> Floats:
-        """An altered price is written to twelve digits, which a return in percent magnifies."""
-        return np.where(np.abs(before - after) > 1e-12, 2e-8, 1e-11 * np.maximum(np.abs(before), 1))
+    def _settled(self) -> tuple[Ints, Floats]:
+        """Every cell that it may have used, with its value in the real data."""
+        return self.cells, self.market.values[self.cells]
+
+    def _check_universe(self, run: Run, experiment: Experiment) -> Violation | None:
+        """An asset whose history was ended has vanished from the whole past, while the others are still traded."""
+        market = self.market
+        cells, values = self._settled()
+        before, after = (Index(self.used(each)).holds(values, _tolerance(values)) for each in (self.base, run))
+        before &= time_of(market.instants[cells]) < well_before(market, experiment)
+        is_ended = np.array([each.asset in experiment.ended for each in market.tracks])[market.track[cells]]
+        gone = np.flatnonzero(before & is_ended)
+        if len(gone) < 3 or after[gone].any() or after[before & ~is_ended].sum() < 0.5 * (before & ~is_ended).sum() + 1:
+            return None
+        first = gone[np.argmin(market.instants[cells[gone]])]
+        violation = self._violation(run, experiment, int(cells[first]), True, values[first], self.used(self.base))
+        violation.kind = "survivor"
+        return violation
 
     def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
         return True
@@ -282,11 +300,14 @@ class Earning(Fill):
         assert run.cells is not None
         before, after = (self.market.returns(self.timing, each) for each in (self.market.values, run.cells))
         is_new = np.abs(before - after) > 1e-12
-        if is_new.sum() > 20 and not Index(self.used(run)).holds(after[is_new], 2e-8).any():
+        if is_new.sum() > 20 and not Index(self.used(run)).holds(after[is_new], _tolerance(after[is_new])).any():
             return False  # The altered returns are not recognised, so one cannot be called missing.
         # A difference that lies wholly before the other run's first return is a split that has moved.
         moments = [self.market.instants[cells[each]] for each in (has[0] != has[1], has[0] & has[1])]
         return not (len(moments[0]) and len(moments[1]) and moments[0].max() < moments[1].min())
+
+    def _settled(self) -> tuple[Ints, Floats]:
+        return self.timing.end, self.market.returns(self.timing, self.market.values)
 
     def _text(self, value: float) -> str:
         return "its return is earned"

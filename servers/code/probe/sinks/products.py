@@ -1,6 +1,6 @@
 """A position times a return: `*`, `@`, `where`, a mask, in one step or bar by bar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,17 @@ from holdwater.servers.code.probe.data.alter import Experiment
 from holdwater.servers.code.probe.data.columns import NO_DATE, Floats, Ints, Mask, differs, moved
 from holdwater.servers.code.probe.data.market import Index, Market, Timing
 from holdwater.servers.code.probe.data.tables import correlation, instant, is_white, time_of
+from holdwater.servers.code.probe.flow import Flow
 from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import (
     BASKET,
     FILTER,
-    LABEL_HORIZON_BARS,
     SELECTION,
     STRATEGY,
     Sink,
     Violation,
     number_text,
+    well_before,
 )
 
 TIERS = {
@@ -30,7 +31,7 @@ TIERS = {
     "filter": FILTER,
     "basket": BASKET,
 }
-PAIRING = 1e-9
+PAIRING = 1e-11
 DATED, WHITE, PERSISTENT = 3, 2, 1
 
 
@@ -56,6 +57,8 @@ def read_side(values: Floats, shape: tuple[int, int], market: Market) -> Reading
     sample = present[: shape[0] * shape[1]][:20_000] if shape[0] > 30 else present[:20_000]
     if len(sample) < 3 or len(np.unique(sample)) < 0.3 * len(sample):
         return Reading(0)
+    if shape != (1, 1) and abs(np.median(sample) - 1) < 0.05 and (growth := market.time(values - 1, search=False)):
+        return Reading(DATED, replace(growth, form="gross")) if isinstance(growth.signs, float) else Reading(0)
     is_centred = 0.03 < np.mean(sample > 0) < 0.97
     if not is_centred or np.abs(sample).max() > 1e6:
         return Reading(0)
@@ -70,7 +73,7 @@ def read_side(values: Floats, shape: tuple[int, int], market: Market) -> Reading
     return Reading(PERSISTENT if sample.std() < 0.5 and correlation(column[1:], column[:-1]) < 0.99 else 0)
 
 
-def find_products(base: Run, market: Market) -> list["Product"]:
+def find_products(base: Run, flow: Flow, market: Market) -> list["Product"]:
     scalars = [(str(site), "product", site) for site in base["scalars"] if base.sites[site].text == "mul"]
     found, readings = [], {}
     for key, kind, site in [*((key, each["kind"], each["site"]) for key, each in base["products"].items()), *scalars]:
@@ -89,9 +92,13 @@ def find_products(base: Run, market: Market) -> list["Product"]:
             found.append(Product(key, "priced", base.sites[site], base, market, 1 - priced[0], priced[1], Reading(0)))
             continue
         earned = _earned_side(seen[0], seen[1], market)
-        if seen[earned].rank and not _is_statistic(
-            sides[1 - earned], sides[earned], seen[1 - earned], seen[earned], kind, market
+        if (
+            kind in ("mask", "filter")
+            and _picks_by_size(*sides)
+            and (kind == "filter" or _reads_itself(base.sites[site], flow))
         ):
+            continue
+        if seen[earned].rank and not _is_moment(sides, seen, market):
             found.append(Product(key, kind, base.sites[site], base, market, 1 - earned, seen[earned], seen[1 - earned]))
     return found
 
@@ -105,20 +112,30 @@ def _priced_side(sides: tuple[Floats, Floats], market: Market) -> tuple[int, Rea
     return None
 
 
-def _is_statistic(positions: Floats, returns: Floats, own: Reading, earned: Reading, kind: str, market: Market) -> bool:
-    """A square, a covariance, a change of units, or returns picked by their own size, as in `r[r < 0]`."""
-    both = np.isfinite(positions) & np.isfinite(returns)
-    if not both.any() or np.array_equal(positions[both], returns[both]):
+def _is_moment(sides: tuple[Floats, Floats], readings: list[Reading], market: Market) -> bool:
+    """A square or a covariance: both sides are returns over the same bars."""
+    both = np.isfinite(sides[0]) & np.isfinite(sides[1])
+    if not both.any() or np.array_equal(sides[0][both], sides[1][both]):
         return True
-    if own.timing and earned.timing:
-        spans = [
-            market.instants[cells[both]] for each in (own.timing, earned.timing) for cells in (each.start, each.end)
-        ]
-        return bool(np.mean((spans[0] == spans[2]) & (spans[1] == spans[3])) > 0.8)
-    if kind in ("mask", "filter"):
-        by_size = positions[both][np.argsort(returns[both], kind="stable")]
-        return 0 < int(np.count_nonzero(np.diff(by_size))) <= 2
-    return False
+    one, other = (each.timing for each in readings)
+    if one is None or other is None:
+        return False
+    starts, ends = (
+        [market.instants[cells[both]] for cells in pair] for pair in ((one.start, other.start), (one.end, other.end))
+    )
+    return bool(np.mean((starts[0] == starts[1]) & (ends[0] == ends[1])) > 0.8)
+
+
+def _picks_by_size(mask: Floats, returns: Floats) -> bool:
+    both = np.isfinite(mask) & np.isfinite(returns)
+    return 0 < int(np.count_nonzero(np.diff(mask[both][np.argsort(returns[both], kind="stable")]))) <= 2
+
+
+def _reads_itself(site: Site, flow: Flow) -> bool:
+    """As in `r[r < 0]`, which is a statistic. A model that picks just the winning days is a leak."""
+    writers = flow.writers(site.sides[0], site.statement)
+    reads = {*site.sides[0], *(symbol for each in writers for symbol in flow.sites[each].reads)}
+    return not reads.isdisjoint(site.sides[1])
 
 
 class Product(Sink):
@@ -127,7 +144,8 @@ class Product(Sink):
     ) -> None:
         super().__init__(site, base, market)
         self.key, self.kind, self.side, self.timing = key, kind, side, earned.timing
-        self.tier = max(TIERS[kind], SELECTION if earned.rank == PERSISTENT else STRATEGY)
+        is_doubtful = earned.rank == PERSISTENT or (self.timing is not None and self.timing.form == "gross")
+        self.tier = max(TIERS[kind], SELECTION if is_doubtful else STRATEGY)
         self.needs_impulses = self.timing is None
         self._position_is_white = own.rank >= WHITE
         sides = base.operands(key)
@@ -273,7 +291,7 @@ class Product(Sink):
         after = np.where(paired, positions[partners], np.nan)
         offending = paired & moved(self.positions, after)
         if experiment.ended:
-            offending &= self.times < self._well_before(experiment)
+            offending &= self.times < well_before(self.market, experiment)
         if not offending.any() or not self.responded:
             return None
         if self._position_is_white and self._reads_backwards(offending, experiment):
@@ -308,18 +326,13 @@ class Product(Sink):
         first = int(np.argmax(self.informative))
         return bool(partners[first] == first or (len(self.shapes) > 30 and partners[first] >= 0))
 
-    def _well_before(self, experiment: Experiment) -> int:
-        timeline = self.market.timeline
-        at = int(np.searchsorted(timeline, experiment.time))
-        return int(timeline[max(at - min(LABEL_HORIZON_BARS, len(timeline) // 10), 0)])
-
     def _check_universe(self, run: Run, experiment: Experiment, over: Mask, paired: Mask) -> Violation | None:
         """An asset that was held has vanished from the whole past, while another's past is all there."""
         if self.timing is None or self.kind == "priced" or not (over & ~paired).any():
             return None
         seen = self.seen_in(run)
         assert seen is not None
-        early = over & (self.times < self._well_before(experiment))
+        early = over & (self.times < well_before(self.market, experiment))
         is_there = early & Index(seen[1]).holds(self.returns, 1e-12)
         tracks, size = self.market.track[self.timing.end], len(self.market.tracks)
         total, there, held = (
@@ -408,7 +421,10 @@ class Product(Sink):
     @property
     def is_bar_by_bar(self) -> bool:
         """It earns the data's own returns, each over one bar."""
-        return self.timing is not None and self.timing.bars in (0, 1) and isinstance(self.timing.signs, float)
+        timing = self.timing
+        return (
+            timing is not None and timing.bars in (0, 1) and timing.form != "gross" and isinstance(timing.signs, float)
+        )
 
 
 def _labels(dates: list[bytes | None], shapes: list[tuple[int, int]]) -> Ints:

@@ -22,7 +22,7 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
     if subject.target is not None:
         return [Output(_result_site(subject, base), base, market, subject.target)], choices
 
-    products = find_products(base, market)
+    products = find_products(base, flow, market)
     # A basket of the strategy's own profits belongs to the strategy: picking its members is a decision too.
     profits = flow.downstream(each.site.statement for each in products if each.tier == STRATEGY)
     products = [each for each in products if each.tier != BASKET or each.timing]
