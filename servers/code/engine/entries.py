@@ -22,6 +22,7 @@ from holdwater.servers.code.rules.outputs import check_observation, check_output
 
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
+MAX_FUNCTIONS_SIFTED = 500
 FILE_STEPS = 2_500_000
 ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
 BAR_INDEX = re.compile(
@@ -69,6 +70,10 @@ def follow(project: Project, path: str) -> Followed:
         leaks = [
             leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)
         ]
+    if path.rpartition("/")[2].startswith("test_") and source.mentions("assert"):
+        for leak in leaks:  # Unit tests plant leaks on purpose, and trade on nothing.
+            if leak.sink is not None and leak.sink.file == path and not has_sinks:
+                leak.severity = "possible"
     profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
     if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
         leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
@@ -84,6 +89,7 @@ class _Entries:
         self.run, self.source = run, source
         self.top = run.scope
         self.steps_left = FILE_STEPS
+        self.relevant: set[Function] = set()
 
     def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
@@ -111,6 +117,8 @@ class _Entries:
         values = list(self.top.names.values())
         classes = [value for value in values if isinstance(value, Class)]
         functions = self._in_order(values)
+        methods = [method for cls in classes for method in self._in_order(list(cls.names.values()))]
+        self.relevant = self._relevant(functions + methods)
         for function in functions:
             if not self._is_mentioned(function):
                 self._enter(function, None)
@@ -119,13 +127,25 @@ class _Entries:
         for function in reversed(functions):
             self._enter(function, None)
 
+    def _relevant(self, functions: list[Function]) -> set[Function]:
+        """The functions that have to do with time, and those that call them. No other can hold a leak of its own."""
+        source = self.source
+        found = {function for function in functions if source.may_move_time(function.node)}
+        added = found
+        while added and len(functions) < MAX_FUNCTIONS_SIFTED:
+            names = {function.name.lower() for function in added if not function.name.startswith("__")}
+            rest = (function for function in functions if function not in found)
+            added = {function for function in rest if any(name in source.code_of(function.node) for name in names)}
+            found = found | added
+        return found if len(functions) < MAX_FUNCTIONS_SIFTED else set(functions)
+
     def _is_called(self, function: Function) -> bool:
         return Site(function.scope.file, function.node) in self.run.called
 
     def _enter_class(self, cls: Class) -> None:
         run = self.run
         methods = self._in_order(list(cls.names.values()))
-        if all(map(self._is_called, methods)):
+        if all(map(self._is_called, methods)) or not (engine_of(cls) or self.relevant.intersection(methods)):
             return
         if engine_of(cls) and cls not in run.driven:
             self.attempt(cls.node, FUNCTION_STEPS, lambda: calls.instantiate(run, cls, [], {}, cls.node))
@@ -168,7 +188,7 @@ class _Entries:
             check_observation(run, Site(self.source.path, step.node), result.items[0], after)
 
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
-        if again or not self._is_called(function):
+        if again or (function in self.relevant and not self._is_called(function)):
             self.attempt(function.node, FUNCTION_STEPS, lambda: self._call(function, instance))
 
     def _call(self, function: Function, instance: Instance | None) -> None:

@@ -12,15 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from holdwater.servers.code.libraries.vocabulary import has_to_do_with_time
 from holdwater.servers.code.rules.wording import MARKET
 
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
-_TIME_WORDS = (
-    "shift", "roll", "diff(", "pct_change", "fill(", "fillna", "interpolate", "resample", "asof", "reindex",
-    "fit_transform", "filt", "extrema", "peaks", "iloc", "train_test", "convolve", "gradient", "+ 1]", "+1]", "read_",
-    "download", "close", "Close",
-)  # fmt: skip
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _MAGIC = re.compile(r"^(\s*)(?:[%!?].*|[\w.]+\?\??\s*|([\w, ]+=)\s*[%!].*)$")
 _TIMED_LINE = re.compile(r"^(\s*)%time(?:it)?\s+(?:-\w+\s*\d*\s+)*")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%timeit", "%%writefile", "%%px")
@@ -39,6 +36,7 @@ class Source:
     text: str
     cells: list[tuple[int, int]] = field(default_factory=list)  # first line, and number among all cells
     broken: list[str] = field(default_factory=list)
+    bodies: dict[ast.AST, str] = field(default_factory=dict)
     movers: dict[ast.AST, bool] = field(default_factory=dict)
     split: list[str] = field(default_factory=list)
 
@@ -61,12 +59,19 @@ class Source:
     def is_about_markets(self) -> bool:
         return len(list(islice(MARKET.finditer(self.text), 2))) > 1
 
-    def may_move_time(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
+    def code_of(self, node: Definition) -> str:
+        """A function's text in lower case, without its docstring."""
+        if node not in self.bodies:
+            lines, body = self.lines(), node.body[0] if isinstance(node.body, list) else node.body
+            kept = lines[node.lineno - 1 : node.end_lineno]
+            if isinstance(body, ast.Expr) and isinstance(body.value, ast.Constant) and body.lineno > node.lineno:
+                kept = lines[node.lineno - 1 : body.lineno - 1] + lines[body.end_lineno : node.end_lineno]
+            self.bodies[node] = "\n".join(kept).lower()
+        return self.bodies[node]
+
+    def may_move_time(self, node: Definition) -> bool:
         if node not in self.movers:
-            documented = not isinstance(node, ast.Lambda) and ast.get_docstring(node, clean=False)
-            first = node.body[0].end_lineno if documented and isinstance(node.body, list) else node.lineno - 1
-            code = "\n".join(self.lines()[first : node.end_lineno])
-            self.movers[node] = any(word in code for word in _TIME_WORDS)
+            self.movers[node] = has_to_do_with_time(self.code_of(node))
         return self.movers[node]
 
     def lines(self) -> list[str]:

@@ -418,7 +418,8 @@ def _update(table: Table, call: Call) -> Value:
 
 @method(
     """to_csv to_parquet to_excel to_json to_pickle to_string to_markdown to_html to_sql to_feather info write_csv
-    write_parquet first_valid_index last_valid_index is_empty memory_usage equals lower upper strip split format
+    write_parquet to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
+    first_valid_index last_valid_index is_empty memory_usage equals lower upper strip split format
     startswith endswith contains debug warning error exception write backward step zero_grad train compile summary"""
 )
 def _no_data(table: Table, call: Call) -> Value:

@@ -40,6 +40,7 @@ from holdwater.servers.code.operations.motion import reduce, unwrapped
 from holdwater.servers.code.operations.selecting import (
     best_of,
     index_of,
+    length_of,
     rows_by,
     subscript,
 )
@@ -196,3 +197,25 @@ def _iterate(table: Table, call: Call) -> Value:
 
 def _with_index(row: Value, date: Value) -> Value:
     return Frame({"Index": as_data(date), **row.cols}, row.rest, None) if isinstance(row, Frame) else row
+
+
+@method("intersection union difference")
+def _set_of_labels(table: Table, call: Call) -> Value:
+    labels, other = as_data(table), call.data(0)
+    if not isinstance(labels.kind, Clock) or labels.rows is None:
+        return depend(table, tuple(read for read in other.reads if read.cause))
+    if call.name == "intersection":
+        return combine([labels, other], Clock())
+    rest = call.name == "difference"
+    return labels.but(rows=labels.rows._replace(lo=call.run.fresh("?"), hi=call.run.fresh("?"))) if rest else labels
+
+
+@method("nonzero arg_true")
+def _nonzero(table: Table, call: Call) -> Value:
+    found = as_data(table).but(kind=None, lin=None, name="positions")
+    return Seq.of((found,), exact=False) if call.name == "nonzero" else found
+
+
+@method("gather_every len")
+def _thinned(table: Table, call: Call) -> Value:
+    return length_of(call.run, table) if call.name == "len" else table

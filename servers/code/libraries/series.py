@@ -53,7 +53,7 @@ RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=
 RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
     count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
-    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero histogram bincount"""
+    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero nan_max nan_min entropy null_count histogram bincount"""
 
 
 def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
@@ -86,7 +86,8 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
     """astype cast copy clone round squeeze to_series ravel flatten reshape item tz_localize tz_convert to_frame alias
     infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view contiguous to
     rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric rechunk droplevel
-    swaplevel set_axis permute persist compute cache set_sorted explode real"""
+    swaplevel set_axis permute persist compute cache set_sorted explode real as_unit reorder_levels set_names set_flags to_arrow
+    to_physical to_dummies round_sig_figs shrink_to_fit unnest to_torch repeat"""
 )
 def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
@@ -105,10 +106,20 @@ def _bare(table: Table, call: Call) -> Value:
     return table.but(flags=table.flags | ARRAY, name="list" if "list" in call.name and is_series(table) else table.name)
 
 
-@method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str")
+@method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str arcsinh arctanh arcsin sinh erf")
 @each_column
 def _plain(data: Data, call: Call) -> Data:
     return data.but(kind=None, lin=data.lin if call.name == "abs" else None, name="")
+
+
+@method("sum_horizontal mean_horizontal max_horizontal min_horizontal")
+def _horizontal(table: Table, call: Call) -> Value:
+    return across(combine([as_data(table), *call.operands()], as_data(table).kind), call.name.partition("_")[0], call)
+
+
+@method("combine case_when xor is_close eq_missing ne_missing replace_strict factorize choose rpow rmod rfloordiv")
+def _row_by_row(table: Table, call: Call) -> Value:
+    return combine([as_data(table), *call.operands()])
 
 
 @method("sign tanh signbit sigmoid expit")
@@ -368,7 +379,7 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
     return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
 
 
-@method("rank argsort arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
+@method("rank argsort argpartition arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
 def _ranked(table: Table, call: Call) -> Value:
     data = as_data(table)
     outcome = Outcome(data.kind) if isinstance(data.kind, Change) else None

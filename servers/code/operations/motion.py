@@ -218,7 +218,9 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
         text = "Whether a name has data is judged over the whole sample"
         cause = Cause("SB01", site, text, tag="presence", origin=rows.origin)
         reads: Reads = (
-            () if rows.scope or rows.hi.has("@") else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
+            ()
+            if rows.scope or rows.hi.has("@") or not is_series(data)
+            else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
         )
         return Data(reads, rows if rows.scope else None, None, data.flags & WIDE)
     flags = data.flags & INHERITED & ~(GAPPY | STANCE | TRANSPOSED) | total(run, data, site)
