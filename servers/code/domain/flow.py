@@ -30,7 +30,7 @@ from holdwater.servers.code.domain.values import (
 )
 
 MAX_BETS = 24
-MAX_NESTING = 4
+MAX_NESTING = 3
 MAX_ITEMS = 64
 
 
@@ -75,7 +75,7 @@ def as_data(value: Value | None, depth: int = 0) -> Data:
             parts = list(value.items if isinstance(value, Seq) else [*value.entries.values(), *value.keys.values()])
             if value.timeline is not None:
                 return as_data(value.timeline)
-            blocks = [as_data(part, depth + 1) for part in parts if not isinstance(part, Const)]
+            blocks = [as_data(part, depth + 1) for part in dict.fromkeys(parts) if not isinstance(part, Const)]
             return combine(blocks, common_kind(blocks))
         if isinstance(value, Slice):
             return combine([as_data(value.lo, depth + 1), as_data(value.hi, depth + 1)])
@@ -256,8 +256,8 @@ def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
         return map_columns(value, lambda data: data.but(reads=merge(data.reads, reads), flags=data.flags | flags))
     if depth < MAX_NESTING:
         if isinstance(value, Seq) and value.timeline is None:
-            items = tuple(depend(item, reads, flags, depth + 1) for item in value.items)
-            return Seq({**value.state, "items": items}, value.fields)
+            changed = {item: depend(item, reads, flags, depth + 1) for item in dict.fromkeys(value.items)}
+            return Seq({**value.state, "items": tuple(changed[item] for item in value.items)}, value.fields)
         if isinstance(value, Map) and value.timeline is None:
             entries = {key: depend(item, reads, flags, depth + 1) for key, item in value.entries.items()}
             return Map(entries, dict(value.keys), dict(value.state))
@@ -354,7 +354,9 @@ def _join_lists(first: Seq, second: Seq, depth: int) -> Seq:
     if first.timeline is not None or second.timeline is not None:
         return first if second.timeline is None else second
     if len(first.items) == len(second.items):
-        items = tuple(join(a, b, depth + 1) for a, b in zip(first.items, second.items, strict=True))
+        pairs = list(zip(first.items, second.items, strict=True))
+        joined = {pair: join(*pair, depth + 1) for pair in dict.fromkeys(pairs)}
+        items = tuple(joined[pair] for pair in pairs)
         return Seq({**first.state, **second.state, "items": items}, second.fields)
     return Seq.of(dict.fromkeys(first.items + second.items), exact=False)
 
@@ -381,7 +383,7 @@ def key_of(value: Value, depth: int = 0) -> Hashable:
     if isinstance(value, Const):
         key: Hashable = value.value
         return key
-    if isinstance(value, Seq) and value.exact and depth < MAX_NESTING:
+    if isinstance(value, Seq) and value.exact and depth < 2:
         return tuple(key_of(item, depth + 1) for item in value.items)
     data = as_data(value) if isinstance(value, Data | Frame) else UNKNOWN
     if data.name.startswith("="):

@@ -119,6 +119,7 @@ class Rows(NamedTuple):
     scope: str = ""  # inside a group: "cross" (one date) or "period"
     feed: str = ""  # inside an engine: "line" (0 is now) or "live" (-1 is now)
     floating: bool = False  # built by position, so not yet tied to dates
+    daily: bool = False  # keyed by plain dates, so a day holds one bar
     partial: bool = False  # only some times of day are kept
     origin: str = ""  # tells apart data sets that may cover different dates
 

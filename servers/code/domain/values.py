@@ -194,12 +194,14 @@ class Class(Value):
     bases: list[Value]
     names: dict[str, Value]
 
+    ancestors: list[Class] = field(init=False)
+
+    def __post_init__(self) -> None:
+        inherited = (each for base in self.bases if isinstance(base, Class) for each in base.lineage())
+        self.ancestors = list(dict.fromkeys(inherited))
+
     def lineage(self) -> list[Class]:
-        found = [self]
-        for base in self.bases:
-            if isinstance(base, Class):
-                found += [each for each in base.lineage() if each not in found]
-        return found
+        return [self, *self.ancestors]
 
     def find(self, name: str) -> Value | None:
         if name in self.names:

@@ -83,7 +83,7 @@ def _spread(run: Run, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
                 exact = False
         else:
             values.append(evaluate(run, node))
-    return values, exact
+    return values[:MAX_LITERAL_ITEMS], exact and len(values) <= MAX_LITERAL_ITEMS
 
 
 def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.domain.flow import as_data, column, join_all
+from holdwater.servers.code.domain.kinds import Change
 from holdwater.servers.code.domain.timing import through
 from holdwater.servers.code.domain.values import (
     ARRAY,
@@ -36,6 +37,8 @@ def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) ->
         return
     if guarded and run.guards:
         local = isinstance(target, ast.Name) and run.stack and target.id not in run.scope.outer_names
+        if isinstance(value, Data) and isinstance(value.kind, Change) and _adjusts(run, target, value.kind):
+            value = value.but(kind=value.kind._replace(tick=0))
         value = under_guards(run, value, target, run.stack[-1].guards if local and not run.loops else 0)
     if guarded and isinstance(value, Data) and value.reads:
         value = value.but(reads=through(value.reads, run.site(target)))
@@ -45,6 +48,12 @@ def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) ->
         _set_attribute(run, target, value)
     elif isinstance(target, ast.Subscript):
         _set_item(run, target, value)
+
+
+def _adjusts(run: Run, target: ast.expr, change: Change) -> bool:
+    """The variable already holds this return, so taking a fee from it does not book it anew."""
+    held = run.scope.names.get(target.id) if isinstance(target, ast.Name) else None
+    return isinstance(held, Data) and isinstance(held.kind, Change) and held.kind[:4] == change[:4]
 
 
 def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]:

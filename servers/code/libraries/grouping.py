@@ -64,6 +64,9 @@ def classify(keys: list[Data]) -> str:
 
 def grouped(table: Table, keys: list[Data], site: Site) -> Handle:
     kind = classify(keys)
+    days = any(isinstance(key.kind, Clock) and key.kind.period == "day" and key.kind.unit == "period" for key in keys)
+    if days and table.rows is not None and table.rows.daily:
+        kind = "cross"
     state: dict[str, object] = {"data": table, "kind": kind, "keys": keys, "grain": "", "early": None}
     if kind == "period":
         state["grain"] = next((key.kind.period for key in keys if isinstance(key.kind, Clock)), "") or "period"
@@ -114,6 +117,8 @@ def _resample(table: Table, call: Call) -> Value:
         else None
     )
     grain = "day" if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or "period"
+    if grain == "day" and table.rows is not None and table.rows.daily:
+        early = None
     state: dict[str, object] = {
         "data": table,
         "kind": "period",

@@ -34,6 +34,7 @@ FUNDAMENTAL = re.compile(r"fundament|financials|earnings|balance|income|statemen
 CONSTITUENTS = re.compile(
     r"wikipedia.*(S%26P|S&P|SP_?500|Nasdaq|Dow_Jones|FTSE|DAX|Russell|NIFTY)|slickcharts", re.IGNORECASE
 )
+INTRADAY = re.compile(r"intra|min|hour|tick|\d+[mh]\b|[_-][mh]\d", re.IGNORECASE)
 SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
 STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
 TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
@@ -56,9 +57,10 @@ def _universe(call: Call) -> Value:
 )
 def _read(call: Call) -> Value:
     source, rows = _source(call)
-    frame = table(source, rows)
     path, dated = text(call.arg(0)), names_in(call.arg(None, "parse_dates")) or []
     index = text(call.arg(None, "index_col"))
+    daily = {name.lower() for name in (index, *dated)} - {"", "true"} == {"date"} and not INTRADAY.search(path)
+    frame = table(source, rows._replace(daily=daily))
     for name in (*dated, index):
         if name and name != "True" and not role_of(name) and name[0].isalpha():
             frame.cols[name] = Data(kind=Clock())

@@ -53,7 +53,8 @@ RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=
 RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
     count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
-    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero nan_max nan_min entropy null_count histogram bincount"""
+    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero nan_max nan_min entropy null_count
+    histogram bincount"""
 
 
 def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
@@ -83,11 +84,12 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
 
 
 @method(
-    """astype cast copy clone round squeeze to_series ravel flatten reshape item tz_localize tz_convert to_frame alias
-    infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view contiguous to
-    rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric rechunk droplevel
-    swaplevel set_axis permute persist compute cache set_sorted explode real as_unit reorder_levels set_names set_flags to_arrow
-    to_physical to_dummies round_sig_figs shrink_to_fit unnest to_torch repeat"""
+    """astype cast copy clone round squeeze to_series ravel flatten reshape item tz_localize tz_convert to_frame
+    alias infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view
+    contiguous to rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric
+    rechunk droplevel swaplevel set_axis permute persist compute cache set_sorted explode real as_unit
+    reorder_levels set_names set_flags to_arrow to_physical to_dummies round_sig_figs shrink_to_fit unnest
+    to_torch repeat"""
 )
 def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
@@ -235,7 +237,7 @@ def _shift(data: Data, call: Call) -> Data:
         return data.but(rows=data.rows._replace(early=None))
     moved = motion.shift(data, periods, call.site)
     for read in data.reads:
-        if read.cause and read.leads and not (read.at - periods - ROW).exceeds(0):
+        if read.cause and read.leads and (read.at - periods - ROW).sign() in (0, -1):
             call.run.excused.add(read.cause.site)
     return moved
 
@@ -341,7 +343,7 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
     if data.rows is None or data.rows.scope == "cross":
         return across(data, name, call)
     weights = call.arg(None, "weights")
-    data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std", "min", "max") else data
+    data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std") else data
     return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
 
 

@@ -9,14 +9,14 @@ import re
 from holdwater.servers.code.domain.words import word_set
 
 TIME_WORDS = word_set(
-    """shift bshift roll rolling expanding ewm diff pct bfill backfill backward fillna interpolate interp resample asof
-    asfreq reindex merge groupby dynamic over cumsum cumprod cummax cummin searchsorted ascending descending flip
-    filtfilt sosfiltfilt savgol medfilt wiener gaussian ndimage hilbert detrend hpfilter bkfilter cffilter lowess stl mstl
-    decompose fft rfft wavedec swt dwt emd gradient convolve fftconvolve univariatespline cubicspline splrep smooth
-    smoothed peaks argrelextrema argrelmax argrelmin zigzag ichimoku dpo talib ta hmm gaussianhmm
-    scaler standardscaler minmaxscaler robustscaler smote kfold stratifiedkfold shufflesplit cross shuffle
-    permutation train test early csv parquet html download ticker datareader
-    open high low close price prices volume vwap ohlc ohlcv candles signal signals position positions pnl indicator
+    """shift bshift roll rolling expanding ewm diff pct bfill backfill backward fillna interpolate interp resample
+    asof asfreq reindex merge groupby dynamic over cumsum cumprod cummax cummin searchsorted ascending
+    descending flip filtfilt sosfiltfilt savgol medfilt wiener gaussian ndimage hilbert detrend hpfilter
+    bkfilter cffilter lowess stl mstl decompose fft rfft wavedec swt dwt emd gradient convolve fftconvolve
+    univariatespline cubicspline splrep smooth smoothed peaks argrelextrema argrelmax argrelmin zigzag ichimoku
+    dpo talib ta hmm gaussianhmm scaler standardscaler minmaxscaler robustscaler smote kfold stratifiedkfold
+    shufflesplit cross shuffle permutation train test early csv parquet html download ticker datareader open
+    high low close price prices volume vwap ohlc ohlcv candles signal signals position positions pnl indicator
     indicators regime regimes strategy"""
 )
 _WORD = re.compile(r"[a-z]+")

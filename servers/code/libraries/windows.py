@@ -81,8 +81,9 @@ def _window_column(run: object, window: Handle, name: str, site: object) -> Valu
 
 @method(
     """rolling_mean rolling_sum rolling_std rolling_var rolling_min rolling_max rolling_median rolling_quantile
-    rolling_skew rolling_map rolling_rank rolling_mean_by rolling_sum_by rolling_std_by rolling_max_by rolling_min_by
-    ewm_mean ewm_std ewm_var ewm_mean_by ewm_sum rolling_kurtosis rolling_median_by rolling_var_by rolling_quantile_by cumulative_eval"""
+    rolling_skew rolling_map rolling_rank rolling_mean_by rolling_sum_by rolling_std_by rolling_max_by
+    rolling_min_by ewm_mean ewm_std ewm_var ewm_mean_by ewm_sum rolling_kurtosis rolling_median_by
+    rolling_var_by rolling_quantile_by cumulative_eval"""
 )
 def _rolled(table: Table, call: Call) -> Value:
     size = call.arg(1 if call.name.endswith(("_map", "_by")) else 0, "window_size") or UNKNOWN

@@ -50,7 +50,7 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         return result.but(bets=())
     for earlier in factor.bets:
         earlier.consumed = earlier.decided = earlier.role != "fill" or earlier.consumed
-    if not factor.reads and not factor.flags & STANCE:
+    if (not factor.reads and not factor.flags & STANCE) or (change.earned and is_own_test(factor, returns)):
         return result.but(kind=change, flags=flags, bets=returns.bets)
     bets = returns.bets
     figure = not is_series(factor) and is_series(returns) and not factor.flags & (WIDE | STANCE)

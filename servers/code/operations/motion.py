@@ -66,7 +66,7 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
     if isinstance(data.kind, Price) and isinstance(other.kind, Price):
         first, last = other.kind, data.kind
         first, last = (last, first) if first.at.exceeds(last.at) else (first, last)
-        kind = Change(first.at, first.phase, last.at)
+        kind = Change(first.at, first.phase, last.at, earned=bool(data.flags & STANCE))
     elif ratio and not data.flags & QUANTITY and not isinstance(data.kind, Change | Clock):
         ahead = (periods if data.rows and data.rows.backwards else -periods).sign() == 1
         size = periods if periods.sign() != -1 else -periods
@@ -74,7 +74,10 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
             Change(ROW, CLOSE, ROW + size)
             if ahead
             else Change(
-                ROW - size, CLOSE, ROW, earned=bool(data.flags & SCORE) or any(read.marks for read in data.reads)
+                ROW - size,
+                CLOSE,
+                ROW,
+                earned=bool(data.flags & (SCORE | STANCE)) or any(read.marks for read in data.reads),
             )
         )
     return _timed(data, merge(data.reads, other.reads), kind).flagged(0, SCORE)

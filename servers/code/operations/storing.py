@@ -291,8 +291,11 @@ def as_record(value: Value) -> Table:
         names = value.fields if len(value.fields) == len(value.items) > 1 else map(str, range(len(value.items)))
         parts = dict(zip(names, value.items, strict=True))
     cols = {name: as_data(item) for name, item in parts.items()}
-    if sum(isinstance(data.kind, Change) for data in cols.values()) > 1:  # Beside the trade's return, an excursion.
-        cols = {name: data.but(bets=tuple(bet for bet in data.bets if not bet.minor)) for name, data in cols.items()}
+    ends = [data.kind.end for data in cols.values() if isinstance(data.kind, Change)]
+    for name, data in cols.items():
+        if len(ends) > 1 and isinstance(data.kind, Change):  # Beside the trade's return: an excursion, or its trigger.
+            earlier = any(end.exceeds(data.kind.end) for end in ends)
+            cols[name] = data.but(bets=tuple(bet for bet in data.bets if not bet.minor and not earlier))
     return Frame(cols, None, None) if cols else as_data(value)
 
 

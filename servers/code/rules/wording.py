@@ -81,6 +81,10 @@ def is_repetition(name: str) -> bool:
     )
 
 
+def is_fitting(name: str) -> bool:
+    return bool({"fit", "train", "calibrate"} & set(_words(name)))
+
+
 def is_test(name: str) -> bool:
     return bool({"test", "holdout", "oos"} & set(_words(name)))
 
