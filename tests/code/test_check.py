@@ -78,7 +78,7 @@ def test_each_fix_clears_its_finding(source, rule, repaired):
 @pytest.mark.parametrize(
     "body",
     [
-        "pos = c > c.shift(-1)\nprint((pos * r).sum())",  # looking back would leave a same-bar leak
+        "print(((c > c.shift(3)) * c.pct_change(2)).sum())",  # one bar of lag is not enough
         "x = c.values\nprint((np.sign(x[1:] - 100) * np.diff(x)).sum())",  # an array has no shift
     ],
 )

@@ -182,7 +182,9 @@ class _Entries:
         run.orphan = step
         run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
         stepped = Instance(instance.of, {**instance.attrs, counter: Data(lin=now)})
+        bets = len(run.bets)
         result = calls.call_function(run, step, [stepped, opaque("action")], {}, step.node)
+        del run.bets[bets:]  # The action comes from outside, so the reward says nothing about timing.
         after = number(stepped.attrs[counter])
         if isinstance(result, Seq) and result.items and after is not None:
             check_observation(run, Site(self.source.path, step.node), result.items[0], after)

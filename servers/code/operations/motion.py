@@ -229,6 +229,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> D
     flags = data.flags & INHERITED & ~(GAPPY | STANCE | TRANSPOSED) | total(run, data, site)
     words = "all the rows" if rows.reaches_end else "a range of rows"
     cause = statistic(run, data, Cause(rule, site, f"`{name}` is taken over {words}, later ones included"))
+    if name in ("sum", "prod", "any", "all", "@") and not cause.tag:
+        cause = cause._replace(tag="total")  # As often across assets as along time, where the shape is unknown.
     reads = summarise(run, data, cause)
     kind: Kind = None
     if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.has("@"):
