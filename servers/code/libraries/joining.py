@@ -31,6 +31,7 @@ from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.comparing import settled
 from holdwater.servers.code.operations.selecting import columns
 from holdwater.servers.code.operations.storing import onto, set_column
+from holdwater.servers.code.rules import wording
 
 PRICE_COLUMNS = ("open", "high", "low", "close", "volume", "Open", "High", "Low", "Close", "Volume", "Adj Close")
 
@@ -209,6 +210,9 @@ def end_to_end(call: Call, items: list[Value]) -> Value:
         assert table.rows is not None
         lo, hi = earlier_of(lo, table.rows.lo), later_of(hi, table.rows.hi)
     whole = rows._replace(lo=lo, hi=hi, scope="", picked=merge(*(table.rows.picked for table in dated if table.rows)))
+
+    origins = [table.rows.origin for table in dated if table.rows is not None]
+    whole = whole._replace(origin=next(filter(wording.is_test, origins), whole.origin))
 
     def widened(data: Data) -> Data:
         own = data.rows

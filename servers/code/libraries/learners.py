@@ -39,7 +39,7 @@ from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, function, handle, handle_attribute, package, short_name
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.selecting import rows_by
-from holdwater.servers.code.rules import learning
+from holdwater.servers.code.rules import learning, wording
 
 STATELESS = word_set(
     """Normalizer FunctionTransformer PolynomialFeatures Binarizer OneHotEncoder LabelEncoder OrdinalEncoder
@@ -199,6 +199,8 @@ def _applied(model: Handle, data: Data) -> Data:
 
 def transform(model: Handle, value: Value | None, call: Call) -> Value:
     table = as_table(call, value)
+    if table.rows is not None and wording.is_test(table.rows.origin):
+        learning.note_split(call.run, _applied(model, as_data(table)), table.rows, call.site, explicit=True)
     if re.search("Scaler|Imputer|Transformer", model.state["name"]) and isinstance(table, Frame) and table.cols:
         scaled = map_columns(table, lambda data: _applied(model, data))
         return Frame(scaled.cols, scaled.rest, scaled.rows, ARRAY) if isinstance(scaled, Frame) else scaled

@@ -165,7 +165,10 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
     if not guards:
         return value
     chosen = SWEPT if any(guard.choice for guard in guards) else 0
-    return depend(value, marked(guard_reads(guards), STATE), chosen)
+    result = depend(value, marked(guard_reads(guards), STATE), chosen)
+    if isinstance(value, Const) and isinstance(result, Data) and isinstance(guards[-1].kind, Outcome):
+        return result.but(kind=guards[-1].kind)  # a class of the return that was tested
+    return result
 
 
 def order(run: Run, site: Site, operands: list[Data], phase: int = CLOSE, rows: Rows | None = None) -> None:
@@ -173,7 +176,10 @@ def order(run: Run, site: Site, operands: list[Data], phase: int = CLOSE, rows: 
     now = ROW if run.callback is not None or rows is not None else run.loops[-1].now if run.loops else None
     if now is None:
         return
-    reads = merge(guard_reads(run.guards), *(operand.reads for operand in operands))
+    prices = [each for each in operands if isinstance(each.kind, Price) and each.rows is None and now is not ROW]
+    reads = merge(guard_reads(run.guards), *(operand.reads for operand in operands if operand not in prices))
+    for price in prices[:1]:
+        fill_used(price if price.bets else at_fill(run, price, site))
     if now is not ROW:  # A counter is a position, which is not a row's label once the data has been sliced.
         reads = tuple(read for read in reads if read.cause)
     bet = place(run, "order", site, reads, now, phase, rows or (Rows(ZERO) if now is ROW else None))

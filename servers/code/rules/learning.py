@@ -125,15 +125,22 @@ def _check_label(run: Run, features: Data, label: Data, site: Site, name: str) -
             return
 
 
-def note_split(run: Run, table: Data | Frame, held_out: Rows, site: Site, *, explicit: bool = False) -> None:
+def note_split(
+    run: Run, table: Data | Frame, held_out: Rows, site: Site, *, explicit: bool = False, by_date: bool = False
+) -> None:
     """Rows are set aside. In code that goes no further, this is the last place to see what they already hold."""
-    if not explicit and not (0 < held_out.lo.weight("N") < 1 or any(n.startswith("D(") for n, _ in held_out.lo.terms)):
+    cut = held_out.lo
+    by_fraction = explicit or 0 < cut.weight("N") < 1 or any(name.startswith("D(") for name, _ in cut.terms)
+    if not by_fraction and (
+        cut.has("@?N") or not (by_date or wording.is_test(wording.names_in(run.statement or site.node)))
+    ):
         return
     data = as_data(table)
     reads = tuple(
         read
         for read in data.reads
-        if read.at.weight("N") >= 1 and (read.tag == "transformer" or (read.rule == "LA09" and not read.tag))
+        if read.at.weight("N") >= 1
+        and (read.tag == "transformer" or (by_fraction and read.rule == "LA09" and not read.tag))
     )
     if explicit and held_out.shuffled is not None and held_out.reaches_end:
         reads += (Read(held_out.hi - 1, CLOSE, "").moved(held_out.hi - 1, held_out.shuffled),)

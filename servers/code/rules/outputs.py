@@ -97,7 +97,9 @@ def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str
         return None  # Only the latest rows, for which the whole sample is the past.
     if (cause.tag == "last" and not meant) or (cause.rule == "LA05" and wording.is_fitting(function)):
         return None
-    of_prices = priced and cause.rule == "LA09" and cause.tag != "total" and not isinstance(data.kind, Change)
+    if cause.tag == "total":
+        return "possible"
+    of_prices = priced and cause.rule == "LA09" and not isinstance(data.kind, Change)
     return "medium" if (meant or of_prices) and not cause.weak else "possible"
 
 

@@ -41,7 +41,7 @@ _LINE = re.compile(
 _PROFIT = re.compile(
     r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益"
 )
-_FILL = re.compile(r"^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
+_FILL = re.compile(r"^order|^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
 MARKET = re.compile(
     r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+|prices|trades|volatility|crypto|btc|forex)\b|收盘",
     re.IGNORECASE,
