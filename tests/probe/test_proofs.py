@@ -187,3 +187,43 @@ def test_start_dependence_is_no_leak(probe, loop):
     assert result.verdict == "no_leak_found"
     assert [(each.rule, each.severity) for each in result.findings] == [("PR04", "possible")]
     assert abs(result.noise_t) < 3
+
+
+def test_shares_times_the_open(probe, proven):
+    result = probe("""
+        shares = 100 * (df.close > df.close.rolling(15).mean())
+        cash = 1e5 - (shares.diff().fillna(0) * df.open).cumsum()
+        print(round((cash + shares * df.close).iloc[-1]))
+    """)
+    assert proven(result) == ("LA07", "cash = 1e5 - (shares.diff().fillna(0) * df.open).cumsum()")
+
+
+def test_a_basket_picked_by_label(probe, proven):
+    result = probe("""
+        returns = pd.read_csv("wide.csv", index_col="date", parse_dates=True).pct_change()
+        score = returns.rolling(7, center=True).mean()
+        earned = [returns.iloc[at + 1][score.iloc[at].nlargest(2).index].mean() for at in range(5, 310, 4)]
+        print(np.mean(earned))
+    """)
+    assert proven(result)[1] == "score = returns.rolling(7, center=True).mean()"
+
+
+def test_a_month_written_onto_its_days_is_no_stop(probe, proven):
+    result = probe("""
+        month = df.groupby(df.index.to_period("M")).close
+        last = month.transform("last")
+        print(((last > month.transform("first")).astype(float).shift(1) * df.close.pct_change()).sum())
+    """)
+    assert proven(result)[1] == 'last = month.transform("last")'
+
+
+def test_a_benchmark_scaled_for_the_report_is_no_leak_but_a_faint_one_is_noted(probe):
+    result = probe("""
+        level = (df.close - df.close.mean()) / df.close.std()
+        market = df.close.pct_change()
+        strategy = np.sign(level.diff(5)).shift(1) * market
+        print(strategy.sum(), (market * strategy.std()).sum(), market[strategy < 0].mean())
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+    assert [(each.rule, each.line) for each in result.findings] == [("PR05", 3)]
+    assert not any(each.startswith("Statistics") for each in result.covered)

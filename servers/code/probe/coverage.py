@@ -1,5 +1,6 @@
 """Says what a probe did and did not test, and why it could not conclude."""
 
+import re
 from pathlib import Path
 
 from holdwater.servers.code.probe.data.dataset import Dataset
@@ -15,6 +16,13 @@ WHOLE_SAMPLE = ["LA05", "LA06", "LA09"]
 SAVE_FIRST = (
     "Download the data once, outside the probe, and save it (for example `df.to_csv('prices.csv')`). "
     "Have the script read that file, then probe again."
+)
+PROBE_THE_INPUT = (
+    "The probe cannot call a language model. Probe the function that builds the model's input, as file.py:function "
+    "with `data`, or a script that replays saved decisions."
+)
+LANGUAGE_MODELS = re.compile(
+    r"^(api\.)?(openai|anthropic|litellm|langchain|ollama|groq|mistral|cohere|deepseek|google\.gen)"
 )
 CAUSES: dict[Cause, tuple[str, str]] = {
     "time_out": ("The time limit passed before enough runs had finished.", "Raise timeout_seconds, or use less data."),
@@ -47,7 +55,7 @@ def explain(record: Record) -> tuple[Cause, str, str]:
             return (
                 "network",
                 f"The script uses the network ({one_line(target, 120)}), which the probe refuses.",
-                SAVE_FIRST,
+                _network_repair(record, target),
             )
     if record.cause == "crash":
         assert base is not None
@@ -61,6 +69,11 @@ def explain(record: Record) -> tuple[Cause, str, str]:
         )
     cause: Cause = record.cause  # type: ignore[assignment]
     return cause, *CAUSES[cause]
+
+
+def _network_repair(record: Record, target: str) -> str:
+    assert record.base is not None
+    return PROBE_THE_INPUT if any(map(LANGUAGE_MODELS.search, [target, *record.base["imported"]])) else SAVE_FIRST
 
 
 def failure(run: Run) -> str:

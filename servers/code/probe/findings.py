@@ -75,7 +75,8 @@ def _leak(leak: Leak, market: Market) -> ProbeFinding:
     if origin is None or origin.difference is None:
         site = origin.site if origin else leak.site
         rule = {"same_bar": SAME_BAR, "survivor": SURVIVORS, "future": FUTURE}[violation.kind]
-        moral = "It uses the very bar that it trades." if violation.kind == "same_bar" else _reach(ahead)
+        is_own_bar = violation.kind == "same_bar" and (violation.time or 0) <= experiment.time
+        moral = "It uses the very bar that it trades." if is_own_bar else _reach(ahead)
         message = _sentence(f"{decision} when only {changed} is changed. {moral}")
         proof = _proof(
             violation.sink.name, violation.time, violation.before, violation.after, experiment, ahead, decision

@@ -18,6 +18,7 @@ from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.snapshots import Difference, Snapshot, compare
 
 READS_A_BAR = re.compile(r"""(?i)open|high|low|\[[^'"]""")
+MAKES_A_RETURN = re.compile(r"pct_change|diff| [/-] ")
 SMALL_TABLE = 30
 UNDATED_SLACK_BARS = 25
 NEVER = 2**62
@@ -72,6 +73,10 @@ class Tracer:
             starts |= self.flow.sources(site.statement)
             earned = reads if isinstance(sink, Earning) else []
             reads = [each for each in self.flow.sites[site.statement].reads if each[0] != "." or each not in reads]
+        elif sink.needs_impulses or (site.sides and MAKES_A_RETURN.search(site.side_texts[1 - sink.side])):
+            earned = []
+        else:
+            earned = [each for each in earned if each not in reads]
         if isinstance(sink, Product) and violation.kind == "future" and violation.in_base:
             self._offending = len(sink.positions), violation.elements
         wanted = _mentions(reads) | violation.columns
@@ -80,8 +85,8 @@ class Tracer:
         links = [link for link in links if link.kind != "step" or not link.feeds("timely")]
         links = [link for link in links if not _is_outcome(link, earned)]
         kinds: tuple[Kind, ...] = ("early", "choice", "once", "step")
-        if violation.kind == "same_bar":
-            kinds = ("early", "step") if isinstance(sink, Book) else ("early",)
+        if violation.kind == "same_bar" and need <= self.cut:
+            kinds = ("early", "step") if isinstance(sink, Book) else ("early", "choice", "once")
             if isinstance(sink, Fill) and not READS_A_BAR.search(sink.name) and not self.flow.supplier(site, sink.side):
                 # The price was put by for later. The trade was made where the two runs first took other branches.
                 kinds = ("early", "step")

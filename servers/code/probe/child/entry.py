@@ -12,6 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from . import values
+from .charts import Nothing
 from .recorder import Recorder
 
 AS_OF = re.compile(r"(?i)^(as_?of.*|.*date|.*day|now|when|time|timestamp|ts|t|dt|cutoff|until|end)$")
@@ -35,6 +36,7 @@ def run(settings: dict[str, Any], cells: list[CodeType], recorder: Recorder) -> 
     module.__dict__.update(__file__=script, __builtins__=builtins)
     if script.endswith(".ipynb"):
         module.__dict__["display"] = lambda *shown, **_: print(*(each for each in shown if each is not None))
+        module.__dict__["get_ipython"] = Nothing
     sys.modules[module.__name__] = module
     sys.argv = [script, *settings["args"]]
     try:

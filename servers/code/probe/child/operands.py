@@ -54,7 +54,7 @@ def product(left: Any, right: Any, axis: Any = None, kind: str = "product") -> l
     if not (one.ndim and other.ndim):
         kind = "scaled"
     one, other = numpy().broadcast_arrays(one, other)
-    return [Pair(kind, one, other, like)] if one.ndim else []
+    return [Pair(kind, one, other, like)] if one.ndim and one.size else []
 
 
 def dot(left: Any, right: Any) -> list[Pair]:

@@ -18,6 +18,7 @@ MAX_PRODUCT_BYTES = 160_000_000
 MAX_SNAPSHOT_BYTES = 300_000_000
 MAX_STEPS = 2_000_000
 MAX_TRADES = 20_000
+DATED_EVALUATIONS = 400
 SNAPSHOTS_PER_SITE = 6
 FIGURES_PER_SITE = 200
 NUDGE = 1e-5
@@ -113,7 +114,7 @@ class Recorder:
             if type(owner).__name__ == "Expr" and name == "mean":
                 return self._logged(site, owner).mean()
             result = function(*args, **options)
-            if (picked := operands.reduced(owner, args)) is None:
+            if (picked := self._attempt(site, operands.reduced, owner, args)) is None:
                 return result
             if name == "mean" and type(owner).__name__ == "SeriesGroupBy":
                 result = self._paired(site, result, lambda: operands.buckets(owner, picked))
@@ -140,7 +141,7 @@ class Recorder:
             and getattr(result, "ndim", 0) == 1
             and 0 < len(result) <= MAX_TRADES
         ):
-            sides = operands.aligned(left, right)
+            sides = self._attempt(site, operands.aligned, left, right)
             if sides is not None and len(log := self._log(site)) < MAX_SCALARS:
                 log.frombytes(sides.tobytes())
                 if site in self._nudged:
@@ -153,8 +154,10 @@ class Recorder:
         return self.scalars[site]
 
     def _scalar(self, site: int, apply: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-        log = self.scalars.get(site) or self._log(site)
         result = apply(left, right)
+        if type(result) is int and abs(result) > sys.maxsize:
+            return result  # Too large for a float.
+        log = self.scalars.get(site) or self._log(site)
         if self.tamper:
             if site in self._nudged and self._is_nudged(left, right):
                 result = _nudged(result)
@@ -173,20 +176,22 @@ class Recorder:
         if self._product_bytes > MAX_PRODUCT_BYTES:
             self.faults[site] = "too many values to record"
             return result
-        try:
-            for pair in find():
-                context = ",".join(str(line) for _, line in self.sources.project_lines()[1:])
-                key = f"{site}@{context}/{pair.column}"
-                is_first = self.detail and len(self.products.get(key, {}).get("shapes", ())) < 400
-                dates = self.calendar.of(pair.like) if is_first and values.library(pair.like) == "pandas" else None
-                left, right = pair.left.tobytes(), pair.right.tobytes()
-                shape = (len(pair.left), pair.left.size // len(pair.left))
-                amounts = self._record(key, site, pair.kind, left, right, shape, dates)
-                if amounts:
-                    result = pair.disturb(result, values.numpy().array(amounts).reshape(pair.left.shape))
-        except Exception as error:  # The script must run on; the gap in coverage is reported.
-            self.faults[site] = f"{type(error).__name__}: {error}"
+        for pair in self._attempt(site, find) or ():
+            key = self._key(site, pair.column)
+            is_dated = self.detail and len(self.products.get(key, {}).get("shapes", ())) < DATED_EVALUATIONS
+            dates = (
+                self._attempt(site, self.calendar.of, pair.like)
+                if is_dated and values.library(pair.like) == "pandas"
+                else None
+            )
+            shape = (len(pair.left), pair.left.size // len(pair.left))
+            if amounts := self._record(key, site, pair.kind, pair.left.tobytes(), pair.right.tobytes(), shape, dates):
+                result = pair.disturb(result, values.numpy().array(amounts).reshape(pair.left.shape))
         return result
+
+    def _key(self, site: int, column: str = "") -> str:
+        """One line of a helper is another product for each place that calls it."""
+        return f"{site}@{','.join(str(line) for _, line in self.sources.project_lines()[1:])}/{column}"
 
     def _record(
         self, key: str, site: int, kind: str, left: bytes, right: bytes, shape: tuple[int, int], dates: Any = None
@@ -212,7 +217,7 @@ class Recorder:
         polars = sys.modules["polars"]
         if type(right).__name__ != "Expr" or any(each.meta.has_multiple_outputs() for each in (left, right)):
             return result
-        key = f"{site}@{','.join(str(line) for _, line in self.sources.project_lines()[1:])}/"
+        key = self._key(site)
 
         def tap(columns: Any) -> Any:
             product, *sides = columns
@@ -252,10 +257,7 @@ class Recorder:
             if function in (max, min, sorted) and len(args) == 1 and not hasattr(args[0], "__len__"):
                 args = (list(args[0]),)
             result = function(*args, **options)
-            try:
-                choice = operands.winner(name, getattr(function, "__self__", None), args, result)
-            except Exception as error:
-                self.faults[site], choice = f"{type(error).__name__}: {error}", None
+            choice = self._attempt(site, operands.winner, name, getattr(function, "__self__", None), args, result)
             self.choices.setdefault(site, []).append(choice)
             self.started.setdefault(site, self.clock)
             return result
@@ -273,7 +275,7 @@ class Recorder:
         """A figure on its way to the user, before rounding."""
         shown = self.figures.setdefault(site, [])
         if len(shown) <= FIGURES_PER_SITE and not isinstance(value, str):
-            shown.append(self._digest(site, value))
+            shown.append(self._attempt(site, values.digest, value))
         return value
 
     # Statements
@@ -291,7 +293,9 @@ class Recorder:
     def step(self, site: int, value: Any) -> Any:
         statement = self.statements.get(site) or self._statement(site)
         if self.clock < MAX_STEPS:
-            statement["steps"].append((self.clock, self._digest(site, value), value if type(value) in PLAIN else None))
+            statement["steps"].append(
+                (self.clock, self._attempt(site, values.digest, value), value if type(value) in PLAIN else None)
+            )
         return value
 
     def hold(self, site: int, value: Any, column: str | None) -> None:
@@ -315,9 +319,10 @@ class Recorder:
         statement["ended"] = self.clock
         return statement
 
-    def _digest(self, site: int, value: Any) -> int | None:
+    def _attempt(self, site: int, function: Callable[..., Any], *args: Any) -> Any:
+        """None if the recording fails. The script must run on, and the gap in coverage is reported."""
         try:
-            return values.digest(value)
+            return function(*args)
         except Exception as error:
             self.faults[site] = f"{type(error).__name__}: {error}"
             return None
@@ -326,12 +331,9 @@ class Recorder:
         is_lazy = type(value).__name__ == "LazyFrame"
         if self._snapshot_bytes > MAX_SNAPSHOT_BYTES or (is_lazy and self.detail != ALL_VALUES):
             return {}
-        try:
-            # Collecting a lazy frame evaluates its products, which is not the script's doing.
-            products, self.products = self.products, {}
-            taken = values.snapshot(value, self.calendar, column)
-        except Exception as error:
-            self.faults[site], taken = f"{type(error).__name__}: {error}", {}
+        # Collecting a lazy frame evaluates its products, which is not the script's doing.
+        products, self.products = self.products, {} if is_lazy else self.products
+        taken: dict[str, Any] = self._attempt(site, values.snapshot, value, self.calendar, column) or {}
         self.products = products
         self._snapshot_bytes += sum(map(len, taken.get("columns", {}).values()))
         return taken

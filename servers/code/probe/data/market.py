@@ -97,6 +97,14 @@ class Market:
     def bars_between(self, earlier: int, later: int) -> int:
         return int(np.searchsorted(self.timeline, later) - np.searchsorted(self.timeline, earlier))
 
+    @cached_property
+    def unrepeated(self) -> Mask:
+        """For each cell, whether no later bar has its price, in any field."""
+        _, groups = np.unique(self.values, return_inverse=True)
+        last = np.full(len(groups), np.iinfo(np.int64).min)
+        np.maximum.at(last, groups, time_of(self.instants))
+        return np.asarray(last[groups] <= time_of(self.instants))
+
     def ranges(self, cells: Ints) -> Floats:
         """High over low, of the bar of each cell."""
         bars = [(self.tracks[self.track[cell]], self.bar[cell]) for cell in cells]
@@ -191,11 +199,14 @@ class Market:
         """Dates `prices`, if they are the data's opens or closes. One that is carried forward is left undated."""
         present = prices[np.isfinite(prices)]
         sample = present[:: len(present) // 60 + 1]
-        for field in (OPEN, CLOSE) if len(present) >= 10 else ():
-            if self.prices(field)[0].holds(sample, np.abs(sample) * EXACT).mean() > 0.9:
-                cells = np.where(Index(prices).find(prices, 0.0) >= 0, self.price_cells(prices, field), -1)
-                return Timing(cells, cells, "price", None) if (cells >= 0).sum() >= 10 else None
-        return None
+        if len(present) < 10:
+            return None
+        shares = {each: self.prices(each)[0].holds(sample, np.abs(sample) * EXACT).mean() for each in (OPEN, CLOSE)}
+        field = max(shares, key=lambda each: shares[each])
+        if shares[field] < 0.9:
+            return None
+        cells = np.where(Index(prices).find(prices, 0.0) >= 0, self.price_cells(prices, field), -1)
+        return Timing(cells, cells, "price", None) if (cells >= 0).sum() >= 10 else None
 
     def _timed(self, returns: Floats, sample: Floats, form: Form, shape: tuple[int, int, int]) -> Timing | None:
         if shape[0] in (HIGH, LOW) and shape[2] > 0:

@@ -23,11 +23,13 @@ from holdwater.servers.code.probe.data.market import (
     Market,
     Timing,
 )
-from holdwater.servers.code.probe.data.tables import time_of
+from holdwater.servers.code.probe.data.tables import CLOSE as AT_CLOSE
+from holdwater.servers.code.probe.data.tables import instant, time_of
 from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation, well_before
 
-PRICE_FIELDS = (CLOSE, OPEN, FOLLOWER, LOW, HIGH)
+# In a tie the open wins: where it equals the last close, it is the later of the two, and so accuses least.
+PRICE_FIELDS = (OPEN, CLOSE, FOLLOWER, LOW, HIGH)
 ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
 EARNING = ("use", "mul", "reduce")
 EVERY_BAR = 0.97
@@ -65,7 +67,7 @@ class Ledger:
             shares = [self.market.prices(field)[0].holds(sample, sample * EXACT).mean() for field in PRICE_FIELDS]
             if site.text not in ARITHMETIC or max(shares) < 0.25:
                 continue
-            field = PRICE_FIELDS[int(np.argmax(np.array(shares) * (1.1, 1.1, 1, 1, 1)))]
+            field = PRICE_FIELDS[int(np.argmax(shares))]
             cells = self.market.price_cells(distinct, field)
             matched = self.market.prices(field)[0].holds(distinct, distinct * EXACT).sum()
             if not self._is_occasional(cells[cells >= 0], matched, len(values)):
@@ -153,6 +155,8 @@ class Fill(Sink):
         bars = np.unique(cells)
         pauses = np.diff(bars, prepend=bars[0] - 1)
         bars = bars[pauses >= max(np.median(pauses) + (field in (HIGH, LOW)), 2)]
+        if (is_clear := self.market.unrepeated[bars]).sum() >= 3:
+            bars = bars[is_clear]
         if field in (HIGH, LOW) and len(bars) > 8:
             room = self.market.ranges(bars)
             bars = bars[room >= np.quantile(room, 0.6)]
@@ -182,7 +186,12 @@ class Fill(Sink):
             earliest = market.timeline[max(int(np.searchsorted(market.timeline, experiment.time)) - RECENT_BARS, 0)]
             is_recent = (market.instants[cells] < experiment.cut) & (time_of(market.instants[cells]) >= earliest)
         cells = cells[is_recent & (not self._rests)]
-        cells = cells[market.price_cells(market.values[cells], self.field) == cells]
+        # On a coarse grid a price recurs. Only one that no later bar has is surely of the past.
+        cells = cells[(market.price_cells(market.values[cells], self.field) == cells) & market.unrepeated[cells]]
+        if self.field != CLOSE:
+            cells = cells[
+                ~np.isin(market.values[cells], market.values[market.instants == instant(experiment.time, AT_CLOSE)])
+            ]
         return cells, market.values[cells], market.values[cells]
 
     def check(self, run: Run, experiment: Experiment) -> Violation | None:
@@ -193,7 +202,7 @@ class Fill(Sink):
         runs = self.base, run
         logs = [self.used(each) for each in runs]
         has = [Index(log).holds(each, _tolerance(each)) for log, each in zip(logs, values, strict=True)]
-        self.cuts_judged += self.responded and bool(self.moments[0] <= experiment.cut)
+        self.cuts_judged += self.responded and bool(has[0].any())
         self.same_bar_judged += bool(has[0].any())
         if not self._is_comparable(run, has, cells):
             return None

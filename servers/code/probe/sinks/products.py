@@ -31,6 +31,7 @@ TIERS = {
     "filter": FILTER,
     "basket": BASKET,
 }
+FEWEST_TICKS = 60
 PAIRING = 1e-11
 DATED, WHITE, PERSISTENT = 3, 2, 1
 
@@ -55,7 +56,7 @@ def _earned_side(left: Reading, right: Reading, market: Market) -> int:
 def read_side(values: Floats, shape: tuple[int, int], market: Market) -> Reading:
     present = values[np.isfinite(values) & (values != 0)]
     sample = present[: shape[0] * shape[1]][:20_000] if shape[0] > 30 else present[:20_000]
-    if len(sample) < 3 or len(np.unique(sample)) < 0.3 * len(sample):
+    if len(sample) < 3 or len(np.unique(sample)) < min(0.3 * len(sample), FEWEST_TICKS):
         return Reading(0)
     if shape != (1, 1) and abs(np.median(sample) - 1) < 0.05 and (growth := market.time(values - 1, search=False)):
         return Reading(DATED, replace(growth, form="gross")) if isinstance(growth.signs, float) else Reading(0)

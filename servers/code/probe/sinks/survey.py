@@ -18,7 +18,7 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
     """The sinks, and the operations that later runs have to record."""
     ran = {each["site"] for each in base["products"].values()} | set(base["scalars"])
     unseen = [site.number for site in base.sites if site.kind == "operation" and site.number not in ran]
-    choices = [*base["choices"]]
+    choices = [site for site, made in base["choices"].items() if made[0]]
     if subject.target is not None:
         return [Output(_result_site(subject, base), base, market, subject.target)], choices
 
