@@ -1,13 +1,11 @@
-"""Score the static check, the probe or both on a folder of labelled backtests.
+"""Score the static check, and with --probe the probe and both together, on a folder of labelled backtests.
 
-    uv run python benchmarks/leak_accuracy.py benchmarks/leak_cases
-    uv run python benchmarks/leak_accuracy.py benchmarks/leak_cases --rename
-    uv run python benchmarks/leak_accuracy.py benchmarks/leak_cases --detector both --data FOLDER
+    uv run python benchmarks/leak_accuracy.py benchmarks/leak_cases --probe
 
 The folder holds one folder for each case, and labels.json: a list of {id, leaky, kind, entry, lines: [{file, line,
 cell}]}. A leak is caught if one of a detector's first three high or medium findings is within a line of a labelled
 line, counting at most five lines of the finding. Any such finding on a correct case is a false alarm. A correct case is
-cleared only if every detector passes it. The probe runs each case beside a copy of --data, named `data`.
+cleared only if every detector passes it. The probe runs each case beside the data of leak_market.py.
 """
 
 import argparse
@@ -15,15 +13,19 @@ import ast
 import builtins
 import json
 import shutil
+import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+
+from leak_market import write_market
 
 import holdwater
 
 FINDINGS_COUNTED = 3
 LINES_COUNTED = 5
-DETECTORS = {"check": ["check"], "probe": ["probe"], "both": ["check", "probe"]}
 
 
 def renamable(trees: list[ast.Module]) -> set[str]:
@@ -69,22 +71,23 @@ def covers(finding, label: dict) -> bool:
     return same_place and finding.line - 1 <= label["line"] <= last + 1
 
 
-def outcome(case: dict, options: argparse.Namespace) -> str:
+def outcomes(case: dict, cases: Path, market: Path | None) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "case")
-        shutil.copytree(options.cases / case["id"], folder, copy_function=shutil.copyfile)
+        shutil.copytree(cases / case["id"], folder, copy_function=shutil.copyfile)
         for each in (folder, *folder.rglob("*")):
             each.chmod(0o700)
-        if options.rename:
-            rename(folder)
-        if options.data:
-            shutil.copytree(options.data, Path(scratch, "data"))
-        results = [
-            holdwater.check_path(folder)
-            if detector == "check"
-            else holdwater.probe_backtest(folder / case["entry"], cwd=scratch)
-            for detector in DETECTORS[options.detector]
-        ]
+        results = {"check": [holdwater.check_path(folder)]}
+        if market:
+            shutil.copytree(market, Path(scratch, "data"))
+            results["probe"] = [holdwater.probe_backtest(folder / case["entry"], cwd=scratch, python=sys.executable)]
+            results["both"] = results["check"] + results["probe"]
+        rename(folder)
+        results["check, renamed"] = [holdwater.check_path(folder)]
+    return {detector: outcome(case, each) for detector, each in results.items()}
+
+
+def outcome(case: dict, results: list) -> str:
     raised = [
         finding
         for result in results
@@ -99,27 +102,27 @@ def outcome(case: dict, options: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path)
-    parser.add_argument("--detector", choices=DETECTORS, default="check")
-    parser.add_argument("--rename", action="store_true", help="give the variables meaningless names first")
-    parser.add_argument("--data", type=Path, help="the market data that the cases read; the probe needs it")
-    parser.add_argument(
-        "--list", action="store_true", help="name the failures, after which the set is no longer unseen"
-    )
+    parser.add_argument("--probe", action="store_true", help="also run each case; takes minutes")
+    parser.add_argument("--list", action="store_true", help="name the failures; the set is then no longer unseen")
     options = parser.parse_args()
-    if options.detector != "check" and not options.data:
-        parser.error("the probe needs --data")
 
     cases = json.loads((options.cases / "labels.json").read_text())
-    totals = Counter()
-    for case in cases:
-        result = outcome(case, options)
-        totals[result] += 1
-        if options.list and result not in ("caught", "cleared"):
-            print(case["id"], result, case["kind"] or "correct", sep="\t")
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(2) as pool:
+        market = Path(scratch, "data") if options.probe else None
+        if market:
+            write_market(market)
+        scored = list(pool.map(partial(outcomes, cases=options.cases, market=market), cases))
     leaky = sum(case["leaky"] for case in cases)
     correct = len(cases) - leaky
-    print(f"caught {totals['caught']}/{leaky} ({totals['wrong line']} more at another line)")
-    print(f"false alarms {totals['false alarm']}/{correct}, cleared {totals['cleared']}/{correct}")
+    for detector in scored[0]:
+        totals = Counter(each[detector] for each in scored)
+        print(
+            f"{detector}: caught {totals['caught']}/{leaky} ({totals['wrong line']} more at another line), "
+            f"false alarms {totals['false alarm']}/{correct}, cleared {totals['cleared']}/{correct}"
+        )
+        for case, each in zip(cases, scored, strict=True):
+            if options.list and each[detector] not in ("caught", "cleared"):
+                print("", case["id"], each[detector], case["kind"] or "correct", sep="\t")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,10 @@ def opaque(source: str) -> Frame:
     role = role_of(source.rpartition(".")[2])
     if role in (*_PHASES, "volume", "return"):
         rows = Rows(origin="bars")
-        return Frame({}, named(raw(source, rows, OPAQUE), source.rpartition(".")[2]), rows, OPAQUE)
+        values = named(raw(source, rows, OPAQUE), source.rpartition(".")[2])
+        # A `price` or a `volume` is as often one order's as a series.
+        single = source.lower().endswith(("price", "volume"))
+        return Frame({}, values.flagged(0, TIMED if single else 0), rows, OPAQUE)
     return table(source, Rows(origin=source), OPAQUE)
 
 

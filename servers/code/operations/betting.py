@@ -25,6 +25,7 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Run
+from holdwater.servers.code.rules import wording
 from holdwater.servers.code.rules.wording import speaks_of_trading
 
 MAX_BETS = 5000
@@ -63,7 +64,9 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         is_labelled = factor.rows is not None and not factor.flags & ARRAY
         bet.outcome, bet.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
         bet.stance, bet.minor, bet.factor = bool(factor.flags & STANCE), figure, side * is_labelled
-        bet.hinted &= bet.stance or not isinstance(factor.kind, Change)
+        if bet.hinted and not bet.stance:
+            named = bet.exact or wording.is_decision(wording.names_in(run.statement or site.node))
+            bet.hinted = named and not isinstance(factor.kind, Change)
         if (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW) and rows is not None:
             bet.stance = False  # A trailing return over several bars is more often a feature.
         bets = (*bets, bet)

@@ -374,7 +374,13 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         if picked.hi != rows.hi and _is_later(run, picked.hi - 1, None if how == "loc" else picked.hi - 1 - rows.lo):
             picked = picked._replace(overrun=Cause("LA13", site, "This window reaches past the current bar"))
         if picked.lo != rows.lo or picked.shuffled:
-            note_split(run, table, picked, site, by_date=isinstance(data.kind, Span) and run.orphan is not None)
+            note_split(
+                run,
+                table,
+                picked,
+                site,
+                by_date=isinstance(data.kind, Span) and not data.kind.positions and run.orphan is not None,
+            )
         if picked.length == Lin(1) and picked.lo.has("@") and isinstance(data.kind, Span):
             return one_row(run, table, picked.lo, site)
         if (

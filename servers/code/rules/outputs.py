@@ -15,6 +15,9 @@ from holdwater.servers.code.operations.storing import flattened
 from holdwater.servers.code.rules import wording
 from holdwater.servers.code.rules.learning import is_market_data
 
+# With nothing to say that a function is an indicator, a longer chain is more likely to be misread than to be a leak.
+MAX_UNNAMED_STEPS = 6
+
 
 def _parts(name: str, value: Value, depth: int = 0) -> Iterator[tuple[str, Data]]:
     if isinstance(value, Data):
@@ -100,6 +103,7 @@ def _severity(run: Run, data: Data, read: Read, name: str, function: str) -> str
     if cause.tag == "total":
         return "possible"
     of_prices = priced and cause.rule == "LA09" and not isinstance(data.kind, Change)
+    of_prices &= len(_assigned_names(read)) <= MAX_UNNAMED_STEPS
     return "medium" if (meant or of_prices) and not cause.weak else "possible"
 
 
