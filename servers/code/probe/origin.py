@@ -72,7 +72,7 @@ class Tracer:
             # Its own side is the price or the return. The decision is whatever else the statement rests on.
             starts |= self.flow.sources(site.statement)
             earned = reads if isinstance(sink, Earning) else []
-            reads = [each for each in self.flow.sites[site.statement].reads if each[0] != "." or each not in reads]
+            reads = self.flow.sites[site.statement].reads
         elif sink.needs_impulses or (site.sides and MAKES_A_RETURN.search(site.side_texts[1 - sink.side])):
             earned = []
         else:
@@ -123,22 +123,14 @@ class Tracer:
                 need = min(need, difference.time + (self.cut - difference.time) // 4)
             # A value that could not be compared hands on the columns that its reader wanted.
             own = _mentions(site.reads) | (difference.columns if difference else wanted)
-            is_filter = bool(difference and difference.of_rows and _mentions(site.reads) & self._columns)
+            # A frame that merely carries a column along is not changed by it.
+            carried = (
+                set(self.flow.statements[number]["snapshots"][0].get("columns", ())) - own if difference else set()
+            )
             for each in sorted(self.flow.sources(number)):
-                pending.append(
-                    (
-                        each,
-                        need,
-                        own,
-                        self._only_selects(each, site.reads) or (is_filter and self._is_other_column(each, own)),
-                        link,
-                    )
-                )
+                if self.flow.sites[each].column not in carried:
+                    pending.append((each, need, own, self._only_selects(each, site.reads), link))
         return links
-
-    def _is_other_column(self, source: int, wanted: frozenset[str]) -> bool:
-        column = self.flow.sites[source].column
-        return column is not None and column not in wanted
 
     def _only_selects(self, source: int, reads: list[str]) -> bool:
         """The reader takes named columns from the source, never the whole of it."""

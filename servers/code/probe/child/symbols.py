@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 
 INDEXERS = ("loc", "iloc", "at", "iat")
 WHOLE_VIEWS = (*INDEXERS, "values", "T", "array")
+# A column that is picked after one of these is the only one read.
+GROUPERS = ("groupby", "rolling", "expanding", "ewm", "resample")
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -80,7 +82,8 @@ def reads(node: ast.AST, scope: Scope, links: dict[int, int]) -> set[str]:
             if whole:
                 found.add(scope.symbol(part.id) + "*")
         elif isinstance(part, ast.Call) and isinstance(part.func, ast.Attribute):
-            for child in (part.func.value, *part.args, *part.keywords):
+            visit(part.func.value, whole or part.func.attr not in GROUPERS)
+            for child in (*part.args, *part.keywords):
                 visit(child)
         elif isinstance(part, ast.Attribute):
             found.add("." + part.attr)

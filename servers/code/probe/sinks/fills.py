@@ -203,7 +203,7 @@ class Fill(Sink):
         logs = [self.used(each) for each in runs]
         has = [Index(log).holds(each, _tolerance(each)) for log, each in zip(logs, values, strict=True)]
         self.cuts_judged += self.responded and bool(has[0].any())
-        self.same_bar_judged += bool(has[0].any())
+        self.same_bar_judged += bool((has[0] & self._is_open(cells, experiment)).any())
         if not self._is_comparable(run, has, cells):
             return None
         for at in np.flatnonzero(has[0] != has[1])[:50]:
@@ -220,6 +220,10 @@ class Fill(Sink):
                 run, experiment, int(cells[at]), bool(lacking), values[1 - lacking][at], logs[1 - lacking]
             )
         return None
+
+    def _is_open(self, cells: Ints, experiment: Experiment) -> Mask:
+        """What is earned from these cells on is not yet known at the cut."""
+        return np.ones(len(cells), dtype=bool)
 
     def _settled(self) -> tuple[Ints, Floats]:
         """Every cell that it may have used, with its value in the real data."""
@@ -277,7 +281,8 @@ class Earning(Fill):
         super().__init__(site, side, ledger, int(market.field[end[0]]), start)
         self.description = f"earns `{self.name}` selectively"
         lengths = market.bar[end] - market.bar[start]
-        self._is_periodic = timing.bars is not None or lengths.std() < 0.12 * lengths.mean()
+        short, usual, long = np.quantile(lengths, (0.1, 0.5, 0.9))
+        self._is_periodic = timing.bars is not None or long - short <= 0.2 * usual
         if timing.bars is not None:
             # Those that it did not take are at stake too.
             index, start, end = market.steps(int(market.field[start[0]]), self.field, timing.bars)
@@ -314,6 +319,9 @@ class Earning(Fill):
         # A difference that lies wholly before the other run's first return is a split that has moved.
         moments = [self.market.instants[cells[each]] for each in (has[0] != has[1], has[0] & has[1])]
         return not (len(moments[0]) and len(moments[1]) and moments[0].max() < moments[1].min())
+
+    def _is_open(self, cells: Ints, experiment: Experiment) -> Mask:
+        return self.market.instants[cells] >= experiment.cut
 
     def _settled(self) -> tuple[Ints, Floats]:
         return self.timing.end, self.market.returns(self.timing, self.market.values)
