@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from holdwater.servers.code.probe.data.dataset import Dataset
+from holdwater.servers.code.probe.findings import place
 from holdwater.servers.code.probe.inquiry import Record
 from holdwater.servers.code.probe.models import Cause
 from holdwater.servers.code.probe.runs import Run
@@ -146,6 +147,8 @@ class Coverage:
             self.not_covered.append("The decisions never responded to the data: how they were made was not tested.")
         if record.base and (missing := record.base["stood_in"]):
             self.not_covered.append(f"Charts: {_listed(missing)} is not installed, so calls to it did nothing.")
+        if places := sorted({place(each.site) for each in record.incidental}):
+            self.not_covered.append(f"Taken for features or unused values, not for profits: {_listed(places)}.")
         if record.failed:
             self.not_covered.append(
                 f"{counted(len(record.failed), 'run')} on altered data failed: {failure(record.failed[0])}"

@@ -26,6 +26,8 @@ FEWEST_CUTS = 3
 PATIENT_SECONDS, PATIENT_RUNS = 40.0, 4
 MOST_VETTINGS, MOST_NUDGES = 4, 8
 FAR_BARS = 130
+FURTHER_CUTS = (0.03, 0.18, 0.36, 0.44, 0.62, 0.8)
+LATE_CUTS = (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Record:
     failed: list[Run] = field(default_factory=list)
     leak: Leak | None = None
     asides: list[Violation] = field(default_factory=list)
+    incidental: list[Sink] = field(default_factory=list)
     stopped: set[Sink] = field(default_factory=set)
     faint: tuple[Link, Experiment] | None = None
     sweep: Sweep | None = None
@@ -154,24 +157,18 @@ class Inquiry:
         record, lab = self.record, self.lab
         if (live := self._live()) and planner.sinks and planner.sinks[0] not in live:
             planner = Planner(lab.dataset, live)  # The cuts were aimed at what proved to be a side calculation.
-            if self._examine(lab.run_all(map(Job, planner.experiments()))):
+            if self._try(planner.experiments()):
                 return
         if not (live := self._live()) or not planner.sinks:
             return
         record.faint = self._faint(live)
-        if record.faint and self._examine(lab.run_all(map(Job, planner.more((0.05, 0.2, 0.4, 0.6, 0.8, 0.93))))):
-            return
-        if self._rests_on_a_choice(live) and self._examine(
-            lab.run_all(map(Job, planner.more((0.03, 0.18, 0.36, 0.44, 0.62))))
-        ):
+        if (record.faint or self._rests_on_a_choice(live)) and self._try(planner.more(FURTHER_CUTS)):
             return
         if record.sweep and record.sweep.choices:
             late = at_fraction(planner.sinks[0].moments, 0.84)
             record.pick = record.sweep.picked(self._runs, late)
             if record.pick is None:
-                if self._examine(
-                    lab.run_all(map(Job, planner.more((0.85, 0.85, 0.86, 0.86, 0.87, 0.87), exactly=True)))
-                ):
+                if self._try(planner.more(LATE_CUTS, exactly=True)):
                     return
                 record.pick = record.sweep.picked(self._runs, late)
         if record.pick is None:
@@ -197,6 +194,9 @@ class Inquiry:
                 self._trace(violation)
                 return True
         return False
+
+    def _try(self, experiments: list[Experiment]) -> bool:
+        return self._examine(self.lab.run_all(map(Job, experiments)))
 
     def _examine(self, results: Iterable[tuple[Job, Run]]) -> bool:
         """True once a leak is proven."""
@@ -238,6 +238,8 @@ class Inquiry:
         self.runner.activity = "Checking a difference"
         ruling = self.vetter.rule(violation, sink in self._clean_late)
         self._vettings[sink] += violation.could_be_a_stop
+        if ruling == "input":
+            self.record.incidental.append(sink)
         if ruling == "stop":
             self.record.stopped.add(sink)
         if ruling in ("input", "aside"):
