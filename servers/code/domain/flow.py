@@ -239,6 +239,8 @@ def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
             certain = certain or not part.flags & OPAQUE
     if rows is not None and not any(part.flags & WIDE and part.rows is not None for part in parts):
         flags &= ~WIDE
+    if not certain and not any(part.flags & TIMED and part.rows is not None for part in parts):
+        flags &= ~TIMED  # A statistic of a series does not make something unknown into a series.
     flags &= INHERITED | (0 if labelled else ARRAY) | (0 if certain else OPAQUE)
     return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, bets_of(parts))
 

@@ -169,6 +169,7 @@ class Function(Value):
     scope: Scope
     style: str = ""  # staticmethod, classmethod or property
     owner: Class | None = None
+    wrapped: Function | None = None  # what this stands for, if it is a decorator's wrapper
 
     @property
     def name(self) -> str:

@@ -91,6 +91,9 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         run.stack.pop()
         del run.guards[activation.guards :]
         run.scope, run.statement = caller, statement
+    for name, value in list(caller.names.items()) if activation.written else ():
+        if value in activation.written and value in args:
+            run.write(caller.names, name, activation.written[value])
     if activation.generates:
         return yielded(activation)
     result = join_all(activation.returns)

@@ -110,6 +110,7 @@ class _Entries:
 
     def _in_order(self, values: list[Value]) -> list[Function]:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
+        values = [(value.wrapped or value) if isinstance(value, Function) else value for value in values]
         own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
         return sorted(own, key=lambda function: self._is_mentioned(function))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, combine, constant, is_series, join, key_of
-from holdwater.servers.code.domain.kinds import Change, Touch
+from holdwater.servers.code.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.domain.timing import STATE
 from holdwater.servers.code.domain.values import (
     FALSE,
@@ -37,7 +37,8 @@ from holdwater.servers.code.engine.targets import assign
 from holdwater.servers.code.libraries import containers, dispatch
 from holdwater.servers.code.operations.arithmetic import invert, negate
 from holdwater.servers.code.operations.betting import under_guards
-from holdwater.servers.code.operations.comparing import choose, compare
+from holdwater.servers.code.operations.comparing import STILL_MEMBERS, choose, compare
+from holdwater.servers.code.operations.selecting import whole_sample
 
 MAX_LITERAL_ITEMS = 200
 OPERATORS: dict[type, str] = {
@@ -277,6 +278,8 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
                     if not isinstance(iteration, Bars) and containers.is_outcome_name(run, item):
                         return CONTINUE
                     loosen()
+                    if as_data(test).kind == EXIT:  # kept for having no date of removal
+                        test = Data((whole_sample(run.site(condition), "SB01", STILL_MEMBERS, "survives"),))
                     if guard := guard_for(run, test, condition):
                         run.guards.append(guard)
             return level(depth + 1)

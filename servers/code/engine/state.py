@@ -64,6 +64,7 @@ class Activation:
     loops: int
     returns: list[Value] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
+    written: dict[Value, Value] = field(default_factory=dict)  # arrays changed in place, and what each became
     generates: bool = False
     delegate: Value | None = None  # bars that it yields from
     cursor: Loop | None = None  # the bar loop that it yields from

@@ -9,7 +9,19 @@ from typing import Any
 
 from holdwater.servers.code.domain.flow import as_data, number
 from holdwater.servers.code.domain.kinds import Change, Guard, Price
-from holdwater.servers.code.domain.values import NONE, UNKNOWN, Class, Const, Data, Frame, Function, Scope, Seq, Value
+from holdwater.servers.code.domain.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Partial,
+    Scope,
+    Seq,
+    Value,
+)
 from holdwater.servers.code.engine.branches import (
     BREAK,
     CONTINUE,
@@ -204,7 +216,21 @@ def _define(run: Run, node: ast.FunctionDef) -> None:
         style = STYLES.get(name, style)
     scope = run.scope
     in_class = scope.owner is not None and scope.names is scope.owner.names and scope.parent is not None
-    bind(run, node.name, Function(node, scope.parent if in_class and scope.parent else scope, style, scope.owner))
+    defined = Function(node, scope.parent if in_class and scope.parent else scope, style, scope.owner)
+    made = _decorated(run, node, defined)
+    if isinstance(made, Function) and made is not defined:
+        defined = Function(made.node, made.scope, style, scope.owner, defined)
+    bind(run, node.name, defined)
+
+
+def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> Value:
+    """The project's own decorators are followed. Those of libraries are taken to leave timing as it is."""
+    for decorator in reversed(node.decorator_list):
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if isinstance(evaluate(run, named), Function | Partial):
+            made = run.invoke(run, evaluate(run, decorator), [value], {}, decorator)
+            value = made if isinstance(made, Function) else value
+    return value
 
 
 def _class(run: Run, node: ast.ClassDef) -> None:
@@ -216,6 +242,7 @@ def _class(run: Run, node: ast.ClassDef) -> None:
     finally:
         run.scope, run.journal = outer, journal
     bind(run, node.name, cls)
+    _decorated(run, node, cls)
 
 
 def _delete(run: Run, node: ast.Delete) -> None:

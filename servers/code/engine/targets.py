@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from holdwater.servers.code.domain.flow import as_data, column, join_all
+from holdwater.servers.code.domain.flow import as_data, column, join, join_all
 from holdwater.servers.code.domain.kinds import Change
 from holdwater.servers.code.domain.timing import through
 from holdwater.servers.code.domain.values import (
     ARRAY,
     OPAQUE,
+    SIZED,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
@@ -106,3 +107,15 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
         changed = store(run, owner, key, value, site, how)
         if changed is not owner:
             assign(run, holder, changed, guarded=False)
+            _note_written(run, owner, changed)
+
+
+def _note_written(run: Run, before: Value, after: Value) -> None:
+    """An array that was passed in is the caller's own, so the caller sees the change."""
+    if run.stack and isinstance(before, Data) and before.flags & SIZED:
+        run.stack[-1].written[before] = after
+    elif run.stack and isinstance(before, Data):
+        written = run.stack[-1].written
+        for original, latest in list(written.items()):
+            if isinstance(latest, Data) and latest.rows == before.rows and len(written) == 1:
+                written[original] = join(latest, after)

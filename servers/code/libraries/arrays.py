@@ -14,6 +14,7 @@ from holdwater.servers.code.domain.flow import (
     map_columns,
     number,
     text,
+    to_dates,
 )
 from holdwater.servers.code.domain.kinds import RANDOM, Change, Clock, Span
 from holdwater.servers.code.domain.linear import ONE, ROW, ZERO, Lin
@@ -43,6 +44,7 @@ from holdwater.servers.code.libraries.joining import end_to_end
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, handle, method, package, short_name
 from holdwater.servers.code.operations import motion
+from holdwater.servers.code.operations.arithmetic import binary
 from holdwater.servers.code.operations.comparing import choose
 from holdwater.servers.code.operations.storing import flattened
 
@@ -280,6 +282,11 @@ def _interp(call: Call) -> Value:
     return filled.but(rows=at.rows or filled.rows)
 
 
+@function("numpy", "reduce")
+def _reduce(call: Call) -> Value:
+    return METHODS["max"](as_table(call, call.arg(0)), call.like("max", call.args[1:]))
+
+
 @function("numpy", "accumulate")
 def _accumulate(call: Call) -> Value:
     return METHODS["cummax"](as_table(call, call.arg(0)), call.like("cummax", call.args[1:]))
@@ -300,6 +307,36 @@ def _decomposed(call: Call) -> Value:
     words = f"`{short_name(call)}` is taken over rows that its result is then used on"
     factors = Data(motion.learned(call.run, data, call.cause("LA05", words)), flags=WIDE)
     return Seq.of((combine([data, factors]), factors, factors)) if short_name(call) == "svd" else factors
+
+
+@function(ARRAY_PACKAGES, "einsum")
+def _einsum(call: Call) -> Value:
+    if len(call.args) != 3:
+        return combine(call.operands())
+    product = as_data(binary(call.run, "*", call.args[1], call.args[2], call.site))
+    subscripts = text(call.arg(0))
+    if subscripts[:1] in subscripts.partition("->")[2]:
+        return motion.across(product, "sum")
+    return motion.reduce(call.run, product, "sum", call.site)
+
+
+@method("reshape")
+def _reshape(table: Table, call: Call) -> Value:
+    """Rows cut into blocks are slow bars."""
+    shape = call.args[0].items if call.args and isinstance(call.args[0], Seq) else call.args
+    size = constant(shape[1]) if len(shape) == 2 else None
+    if isinstance(table, Data) and table.rows and not table.flags & WIDE and isinstance(size, int) and size > 1:
+        early = call.cause("LA12", "A block's figure is written onto the block's earlier bars")
+        return table.but(rows=table.rows._replace(grain="block", early=early)).flagged(WIDE)
+    return table
+
+
+@method("repeat")
+def _repeat(table: Table, call: Call) -> Value:
+    rows = table.rows
+    if rows is None or rows.grain != "block":
+        return table
+    return to_dates(as_data(table), rows._replace(grain="", early=None))
 
 
 @function("numpy", "apply_along_axis")

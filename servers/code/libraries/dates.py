@@ -6,7 +6,7 @@ from holdwater.servers.code.domain.flow import as_data, constant, is_series, num
 from holdwater.servers.code.domain.kinds import EXIT, Clock
 from holdwater.servers.code.domain.linear import LENGTH, ROW, ZERO, Lin
 from holdwater.servers.code.domain.timing import Read, Rows, Step
-from holdwater.servers.code.domain.values import ARRAY, OPAQUE, UNKNOWN, Data, Handle, Seq, Value
+from holdwater.servers.code.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Handle, Seq, Value
 from holdwater.servers.code.engine.state import Call
 from holdwater.servers.code.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.operations.arithmetic import date_range
@@ -57,7 +57,10 @@ def _to_timestamp(table: Table, call: Call) -> Value:
     at_end = text(call.arg(1, "how"))[:1].lower() == "e" or text(call.arg(0, "freq"))[:1] in ("M", "Q", "Y", "W")
     if isinstance(table, Data) and isinstance(table.kind, Clock):
         return part(table, "end_time") if at_end else table
-    return with_rows(table, table.rows._replace(early=None)) if at_end and table.rows is not None else table
+    if table.rows is None or not (at_end or table.rows.grain):
+        return table
+    early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
+    return with_rows(table, table.rows._replace(early=None if at_end else table.rows.early or early))
 
 
 @method("offset_by")
@@ -135,6 +138,12 @@ def _get_loc(table: Table, call: Call) -> Value:
         )
     position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
     return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh("?"))
+
+
+@function("bisect", "bisect bisect_right bisect_left")
+def _bisect(call: Call) -> Value:
+    side = Const("left" if call.name.endswith("left") else "right")
+    return _get_loc(call.data(0), call.like("searchsorted", call.args[1:2], {"side": side}))
 
 
 @function("pandas", "FixedForwardWindowIndexer")

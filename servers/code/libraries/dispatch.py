@@ -141,6 +141,8 @@ def call_value(callee: Value, call: Call) -> Value:
     data = as_data(callee)
     if data.rows is not None and data.rows.feed == "line":
         return frameworks.delayed_line(data, call)
+    if data.rows is None and any(read.rule == "LA05" for read in data.reads):  # a fitted curve
+        return combine([data, *call.operands()])
     return unfollowed(call, "it is not known which function is called here")
 
 
@@ -174,6 +176,8 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
             return owner
         if name in frames.ATTRIBUTES:
             return _table_attribute(run, owner.timeline or containers.as_array(run, owner), name, site)
+    if isinstance(owner, Const) and name == "value":  # a member of an enumeration
+        return owner
     if isinstance(owner, Map) and name in owner.entries:
         return owner.entries[name]
     if isinstance(owner, Function | Partial):

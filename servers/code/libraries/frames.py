@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 
 from holdwater.servers.code.domain.columns import role_of, runs_through_time
@@ -40,6 +41,7 @@ from holdwater.servers.code.domain.values import (
     Handle,
     Map,
     Seq,
+    Slice,
     Value,
 )
 from holdwater.servers.code.engine.iteration import column_names
@@ -93,6 +95,8 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     if name in ("Index", "name") and table.rows is None and isinstance(table, Frame):
         at = next((read.at for read in as_data(table).reads if read.at.has("@t") and not read.cause), None)
         return Data(kind=Clock(), lin=run.loops[-1].now if run.loops else at)
+    if name == "str" and isinstance(table, Data) and isinstance(table.kind, Clock):
+        return table.but(name="text")
     if name == "ta":
         return Handle("indicators", {"data": table})
     if name == "vbt":
@@ -410,6 +414,18 @@ def _stack(table: Table, call: Call) -> Value:
 
 @method("update")
 def _update(table: Table, call: Call) -> Value:
+    node = call.site.node
+    if (
+        isinstance(table, Data)
+        and is_series(table)
+        and isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+    ):
+        call.run.assign(
+            call.run,
+            node.func.value,
+            store(call.run, table, Slice(None, None), combine([table, call.data(0)]), call.site),
+        )
     if isinstance(table, Frame) and isinstance(other := call.arg(0), Frame):
         for name in other.cols:
             store(call.run, table, Const(name), combine([column(table, name), column(other, name)]), call.site)
@@ -419,7 +435,7 @@ def _update(table: Table, call: Call) -> Value:
 @method(
     """to_csv to_parquet to_excel to_json to_pickle to_string to_markdown to_html to_sql to_feather info write_csv
     write_parquet to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
-    first_valid_index last_valid_index is_empty memory_usage equals lower upper strip split format
+    first_valid_index is_empty memory_usage equals lower upper strip split format
     startswith endswith contains debug warning error exception write backward step zero_grad train compile summary"""
 )
 def _no_data(table: Table, call: Call) -> Value:

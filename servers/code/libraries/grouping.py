@@ -41,6 +41,7 @@ from holdwater.servers.code.engine.iteration import Bars, Items, Iteration
 from holdwater.servers.code.engine.state import Call, Run
 from holdwater.servers.code.libraries.frames import key_columns
 from holdwater.servers.code.libraries.registry import METHODS, Table, function, handle, handle_attribute, method
+from holdwater.servers.code.libraries.rows import latest_of_each
 from holdwater.servers.code.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.betting import earn, is_own_test
@@ -254,7 +255,8 @@ def _group_method(group: Handle, call: Call) -> Value:
     if name in ("transform", "apply", "map_groups", "filter"):
         return _applied(group, table, what, call)
     if name in ("tail", "head") and state["kind"] == "series":
-        return METHODS[name](table, call)
+        single = name == "tail" and constant(call.arg(0, "n")) == 1
+        return latest_of_each(table, call) if single else METHODS[name](table, call)
     if name in ("tail", "head", "get_group", "ngroup"):
         return table
     if name in ("rolling", "expanding", "ewm", "resample", "cumcount") or name not in METHODS:

@@ -167,7 +167,10 @@ def _reindex(table: Table, call: Call) -> Value:
 
 @method("align")
 def _align(table: Table, call: Call) -> Value:
-    return Seq.of((table, call.arg(0, "other") or UNKNOWN))
+    other = call.arg(0, "other") or UNKNOWN
+    if "method" in call.kwargs:
+        return Seq.of((_reindex(table, call.like("reindex", [other], {"method": call.kwargs["method"]})), other))
+    return Seq.of((table, other))
 
 
 @function("pandas polars", "concat")

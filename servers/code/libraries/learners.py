@@ -120,7 +120,8 @@ def as_estimator(owner: Data | Frame | Instance, call: Call) -> Handle | None:
         return None
     else:
         key = data.name or owner
-    return call.run.models.setdefault(key, Handle("model", {"name": "the model", "settings": {}}))
+    state = {"name": "the model", "settings": {}, "guessed": "scal" not in str(key).lower()}
+    return call.run.models.setdefault(key, Handle("model", state))
 
 
 def _stopped_on(model: Handle, call: Call) -> Reads:
@@ -175,6 +176,8 @@ def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -
     cause = call.cause(
         "LA05", f"{what} is fitted on rows that it is then traded or scored on", tag="" if supervised else "transformer"
     )
+    if state.get("guessed") and not supervised:  # An unknown transformer may work across each row.
+        cause = cause._replace(weak=True)
     if "SearchCV" in name:
         cause = call.cause("LA14", "Settings are tuned on rows that the model is then judged on")
         iterations = state["settings"].get("n_iter")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import math
+import re
 
 from holdwater.servers.code.domain.flow import (
     as_data,
@@ -177,6 +178,8 @@ def _convert(call: Call) -> Value:
         return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
     if value is UNKNOWN and name == "int":
         return Data(lin=call.run.fresh("$"))
+    if name == "int" and re.fullmatch(r"-?[0-9]{1,9}", text(value)):
+        return Const(int(text(value)))
     if text(value) in ("inf", "-inf", "nan"):
         return Const(float(text(value)))
     if (

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import json
+import tomllib
+
+from holdwater.servers.code.domain.columns import opaque
 from holdwater.servers.code.domain.flow import (
+    as_data,
     text,
 )
 from holdwater.servers.code.domain.values import (
     UNKNOWN,
     Const,
+    Frame,
     Handle,
     Instance,
+    Map,
     Seq,
     Value,
 )
 from holdwater.servers.code.engine.state import Call
-from holdwater.servers.code.libraries.registry import function, handle
+from holdwater.servers.code.libraries.registry import METHODS, function, handle, short_name
 
 
 @function("types argparse", "SimpleNamespace Namespace")
@@ -69,4 +76,46 @@ def _parse_arguments(parser: Handle, call: Call) -> Value:
         else Seq.of((parsed, UNKNOWN))
         if call.name == "parse_known_args"
         else parser
+    )
+
+
+def _parsed(value: object, depth: int = 0) -> Value:
+    if isinstance(value, dict):
+        return Map({key: _parsed(item, depth + 1) for key, item in value.items()}) if depth < 8 else UNKNOWN
+    if isinstance(value, list):
+        return Seq.of((_parsed(item, depth + 1) for item in value[:200]), len(value) <= 200) if depth < 8 else UNKNOWN
+    return Const(value) if isinstance(value, str | int | float | None) else UNKNOWN
+
+
+@function("json tomllib", "loads")
+def _loads(call: Call) -> Value:
+    try:
+        return _parsed((json if call.name.startswith("json") else tomllib).loads(text(call.arg(0)) or "?"))
+    except (ValueError, RecursionError):
+        return opaque("settings")
+
+
+@function("os", "get getenv")
+def _environment(call: Call) -> Value:
+    """A script is read as it runs with nothing set."""
+    return call.arg(1, "default") or UNKNOWN
+
+
+@function("operator", "methodcaller")
+def _methodcaller(call: Call) -> Value:
+    return Handle("methodcaller", {"call": call})
+
+
+@handle("methodcaller")
+def _call_by_name(caller: Handle, call: Call) -> Value:
+    made = caller.state["call"]
+    bound = Handle("method", {"of": call.arg(0) or UNKNOWN, "name": text(made.arg(0))})
+    return call.apply(bound, *made.args[1:], **made.kwargs)
+
+
+@function("operator", "mul add sub truediv gt ge lt le eq ne and_ or_")
+def _operator(call: Call) -> Value:
+    first = call.arg(0)
+    return METHODS[short_name(call)](
+        first if isinstance(first, Frame) else as_data(first), call.like(short_name(call), call.args[1:])
     )

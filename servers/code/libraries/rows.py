@@ -9,6 +9,7 @@ from holdwater.servers.code.domain.flow import (
     combine,
     constant,
     depend,
+    is_series,
     map_columns,
     names_in,
     number,
@@ -53,6 +54,9 @@ def _dropna(table: Table, call: Call) -> Value:
         return as_data(table).flagged(PICKED)
     if rows is None or rows.scope == "cross":
         return table
+    keys = names_in(call.arg(0, "subset")) or []
+    if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == "entity" for name in keys):
+        return latest_of_each(table, call)
     if any(role_of(name) == "exit" for name in names_in(call.arg(None, "subset")) or ()):
         return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
     if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
@@ -219,3 +223,13 @@ def _nonzero(table: Table, call: Call) -> Value:
 @method("gather_every len")
 def _thinned(table: Table, call: Call) -> Value:
     return length_of(call.run, table) if call.name == "len" else table
+
+
+def latest_of_each(table: Table, call: Call) -> Value:
+    """Each name's last row."""
+    return map_columns(table, lambda data: reduce(call.run, data, call.name, call.site).flagged(WIDE))
+
+
+@method("last_valid_index")
+def _last_valid(table: Table, call: Call) -> Value:
+    return reduce(call.run, Data((), table.rows, PRESENCE), "all", call.site) if is_series(as_data(table)) else UNKNOWN

@@ -36,6 +36,7 @@ from holdwater.servers.code.domain.values import (
     Data,
     Frame,
     Function,
+    Seq,
     Value,
 )
 from holdwater.servers.code.engine.state import ABSENT, Call
@@ -53,8 +54,8 @@ RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=
 RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
     count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
-    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod count_nonzero nan_max nan_min entropy null_count
-    histogram bincount"""
+    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod histogram_bin_edges count_nonzero nan_max nan_min
+    entropy null_count histogram bincount"""
 
 
 def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
@@ -84,12 +85,12 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
 
 
 @method(
-    """astype cast copy clone round squeeze to_series ravel flatten reshape item tz_localize tz_convert to_frame
+    """astype cast copy clone round squeeze to_series ravel flatten item tz_localize tz_convert to_frame
     alias infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view
     contiguous to rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric
     rechunk droplevel swaplevel set_axis permute persist compute cache set_sorted explode real as_unit
     reorder_levels set_names set_flags to_arrow to_physical to_dummies round_sig_figs shrink_to_fit unnest
-    to_torch repeat"""
+    to_torch """
 )
 def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
@@ -190,8 +191,8 @@ def _dot(table: Table, call: Call) -> Value:
 def _presence(table: Table, call: Call) -> Value:
     data = as_data(table)
     missing = call.name in ("isna", "isnull", "is_null", "is_nan", "isnan", "isinf", "duplicated")
-    if data.kind == EXIT and data.rows is not None:
-        return survivors(data, call.site)
+    if data.kind == EXIT:
+        return survivors(data, call.site) if data.rows is not None else Data(kind=EXIT)
     # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
     reads = tuple(r for r in data.reads if r.cause and (r.tag == "last" or (data.flags & GAPPY and r.rule != "LA01")))
     reads = tuple(
@@ -232,7 +233,10 @@ def _isin(table: Table, call: Call) -> Value:
 def _shift(data: Data, call: Call) -> Data:
     if constant(call.arg(None, "axis"), 0) not in (0, "index"):
         return data.but(kind=None)
-    periods = call.run.size(call.arg(0, "periods", "n"))
+    given = call.arg(0, "periods", "n")
+    if isinstance(given, Seq) and given.items:
+        return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(WIDE)
+    periods = call.run.size(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
     if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
         return data.but(rows=data.rows._replace(early=None))
     moved = motion.shift(data, periods, call.site)
@@ -327,8 +331,10 @@ def _where(table: Table, call: Call) -> Value:
 @method(REDUCTIONS)
 def reduction(table: Table, call: Call) -> Value:
     name = call.name.removeprefix("nan")
-    takes_level = name in ("quantile", "percentile")
+    takes_level = name in ("quantile", "percentile", "histogram", "histogram_bin_edges", "autocorr", "norm")
     if is_across(table, call, 1 if takes_level else 0):
+        if weights := call.arg(None, "weights"):
+            table = as_data(binary(call.run, "*", weights, table, call.site))
         return across(as_data(table), name, call)
     settings = chosen_settings(call)
     if isinstance(table, Frame) and table.rows is None:

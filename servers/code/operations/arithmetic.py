@@ -119,6 +119,8 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if left.flags & SIZED and not left.reads and left.rows is None and right.flags & OPAQUE:
         return left
     lin = _linear(op, left.lin, right.lin)
+    if op == "//" and isinstance(left.kind, Span) and left.kind.positions:
+        return Data((), left.rows, Clock("period", period="block"))
     if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
         by = right.lin if op == "-" else -right.lin
         run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")

@@ -45,6 +45,7 @@ from holdwater.servers.code.operations.arithmetic import change_between, date_ra
 from holdwater.servers.code.operations.betting import earn, is_own_test, place
 from holdwater.servers.code.operations.motion import consume
 
+STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -188,6 +189,6 @@ def settled(run: Run, data: Data, first: Lin) -> tuple[Read, ...]:
 
 def survivors(data: Data, site: Site) -> Data:
     """A test for names that never left the universe."""
-    cause = Cause("SB01", site, "Only names that are still members at the end of the sample are kept", tag="survives")
+    cause = Cause("SB01", site, STILL_MEMBERS, tag="survives")
     end = data.rows.hi - 1 if data.rows else Lin()
     return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, STANCE)

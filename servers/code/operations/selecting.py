@@ -19,7 +19,7 @@ from holdwater.servers.code.domain.flow import (
     to_dates,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import LEVEL, Change, Clock, Label, Outcome, Span
+from holdwater.servers.code.domain.kinds import ENTITY, LEVEL, Change, Clock, Label, Outcome, Span
 from holdwater.servers.code.domain.linear import GAP, LAST_ROW, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
@@ -76,6 +76,18 @@ def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> 
             return part
         picked = rows_by(run, part, first, site, how or "iloc")
         return _held(run, picked, others[0], site) if others else picked
+    if (
+        isinstance(table, Data)
+        and isinstance(table.kind, Clock)
+        and isinstance(key, Slice)
+        and (table.name == "text" or table.rows is None)
+    ):
+        day = constant(key.hi) == 10  # The front of a written date is its year, month or day.
+        return (
+            table
+            if day and table.rows is None
+            else table.but(kind=Clock("period", period="day" if day else "month"), name="")
+        )
     if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & SCORE:
         return combine([key, as_data(table)]).flagged(STANCE)  # a look-up table, applied to each row
     if table.rows is None or table.flags & TRANSPOSED:
@@ -98,7 +110,11 @@ def _names_columns(table: Table, key: Value) -> bool:
         return False
     data = as_data(key)
     if isinstance(key, Seq):
-        return key.timeline is None and not isinstance(data.kind, Clock) and not table.flags & ARRAY
+        return (
+            (key.timeline is None or data.kind == ENTITY)
+            and not isinstance(data.kind, Clock)
+            and not table.flags & ARRAY
+        )
     if isinstance(data.kind, Label) and data.kind.role == "entity":
         return True
     if is_series(data) or isinstance(data.kind, Span | Clock):
@@ -431,7 +447,11 @@ def _is_later(run: Run, position: Lin, index: Lin | None) -> bool:
     if position.has("t"):
         return position.exceeds(ROW)
     loop = next((loop for loop in run.loops if position.weight(loop.cursor)), None)
-    return loop is not None and position.exceeds(loop.now) and (index is None or index.exceeds(loop.now))
+    return (
+        loop is not None
+        and position.exceeds(loop.now)
+        and (index is None or not index.has("@") or index.exceeds(loop.now))
+    )
 
 
 def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None = None) -> Table:

@@ -66,6 +66,8 @@ def _is_profit(bet: Bet, read: Read) -> bool:
     )
     if bet.cancelled or (bet.orphan and not bet.hinted and not hindsight):
         return False
+    if bet.orphan and bet.role == "fill" and bet.sources and BAR not in bet.sources:
+        return False  # Any unknown field could be a price, and most are not.
     if bet.role in ("fill", "branch"):
         return bool(bet.totals) or (bet.orphan and bet.role == "fill" and not bet.consumed and read.cause is not None)
     if bet.stance:
@@ -145,7 +147,9 @@ def _rows_counted(bet: Bet, read: Read) -> list[Rows | None]:
 
 def _severity(bet: Bet, read: Read) -> str:
     assert read.cause is not None
-    if read.cause.weak and (bet.orphan or bet.role == "split"):
+    if (read.cause.weak and (bet.orphan or bet.role == "split")) or (
+        bet.orphan and read.tag == "presence" and not bet.stance
+    ):
         return "possible"
     if bet.role == "forecast" and bet.rows is not None and 0 < bet.rows.hi.weight("N") < 1:
         return "possible"  # Validation inside the training rows: the test is still to come.
