@@ -1,5 +1,6 @@
 """The guards, against this test's own files, processes and loopback server."""
 
+import ctypes
 import os
 import socket
 import subprocess
@@ -145,3 +146,15 @@ def test_killing_holdwater_kills_the_script(project, tmp_path):
         time.sleep(0.05)
     assert len(seen) == 2 and all(map(is_gone, seen))
     assert contents(project) == before and not list(tmp_path.glob("holdwater-*"))
+
+
+def has_landlock():
+    return sys.platform == "linux" and ctypes.CDLL(None).syscall(444, None, 0, 1) >= 2
+
+
+@pytest.mark.skipif(not has_landlock(), reason="needs Landlock")
+def test_the_kernel_stops_a_native_writer_that_is_not_redirected(probe, project):
+    before = contents(project)
+    result = probe("import pyarrow\npyarrow.OSFile('prices.csv', 'wb').write(b'lost')", load=False)
+    assert result.cause == "crash" and "PermissionError" in result.summary
+    assert contents(project) == before
