@@ -95,7 +95,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         if value in activation.written and value in args:
             run.write(caller.names, name, activation.written[value])
     if activation.generates:
-        return yielded(activation)
+        return yielded(run, activation)
     result = join_all(activation.returns)
     if run.orphan is not None and run.stack and isinstance(result, Data | Frame) and function.name[:1].isalpha():
         run.handed_on.append((function, result))

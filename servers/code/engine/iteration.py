@@ -19,6 +19,7 @@ from holdwater.servers.code.domain.values import (
     Data,
     Frame,
     Handle,
+    Instance,
     Map,
     Seq,
     Slice,
@@ -88,7 +89,7 @@ def rows_of(run: Run, table: Data | Frame) -> Bars:
 def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if isinstance(value, Seq):
         if "pass" in value.state:
-            return replayed(*value.state["pass"])
+            return replayed(run, *value.state["pass"])
         if value.timeline is not None:
             return rows_of(run, value.timeline)
         return Items(value.items, value.exact, len(value.items) if value.exact else value.state.get("count"))
@@ -102,6 +103,9 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if isinstance(value, Handle) and "iterate" in value.state:
         made: Iteration = value.state["iterate"](run, value, site)
         return made
+    if isinstance(value, Instance) and value.of is not None and (method := value.of.find("__iter__")):
+        made_by = run.invoke(run, method, [value], {}, site.node)
+        return Items((UNKNOWN,), False) if isinstance(made_by, Instance) else iterate(run, made_by, site)
     if isinstance(value, Const) and isinstance(value.value, str):
         return Items(tuple(Const(letter) for letter in value.value[:MAX_UNROLLED]))
     if isinstance(value, Frame) and value.flags & TRANSPOSED and value.cols:
@@ -181,28 +185,28 @@ def enumerated(run: Run, inner: Iteration, start: Lin = ZERO) -> Iteration:
     return Items(tuple(Seq.of(pair) for pair in zip(numbers, inner.values, strict=True)), inner.exact, inner.count)
 
 
-def yielded(activation: Activation) -> Value:
+def yielded(run: Run, activation: Activation) -> Value:
     """A generator. One that yields from a bar loop is replayed on the bars of the loop that consumes it."""
     loop = activation.cursor
     if activation.delegate is not None:
         return activation.delegate
     if loop is None:
         return Seq.of(activation.yields, exact=False)
-    return lazily(replayed(activation.yields[0], loop))
+    return lazily(replayed(run, activation.yields[0], loop))
 
 
-def replayed(item: Value, loop: Loop) -> Bars:
-    return Bars(lambda k: _moved(item, loop.cursor, k), loop.first, loop.stop, loop.step)
+def replayed(run: Run, item: Value, loop: Loop) -> Bars:
+    return Bars(lambda k: _moved(item, loop.cursor, k, run.tick), loop.first, loop.stop, loop.step)
 
 
-def _moved(value: Value, cursor: str, k: Lin) -> Value:
+def _moved(value: Value, cursor: str, k: Lin, tick: int) -> Value:
     """What one pass of a loop made, as pass `k` would make it."""
     if isinstance(value, Seq):
-        return Seq({**value.state, "items": tuple(_moved(item, cursor, k) for item in value.items)}, value.fields)
+        return Seq({**value.state, "items": tuple(_moved(item, cursor, k, tick) for item in value.items)}, value.fields)
     if isinstance(value, Map):
-        return Map({key: _moved(item, cursor, k) for key, item in value.entries.items()})
+        return Map({key: _moved(item, cursor, k, tick) for key, item in value.entries.items()})
     if isinstance(value, Slice):
-        lo, hi = (bound and _moved(bound, cursor, k) for bound in (value.lo, value.hi))
+        lo, hi = (bound and _moved(bound, cursor, k, tick) for bound in (value.lo, value.hi))
         return Slice(lo, hi, value.step)
     if not isinstance(value, Data | Frame):
         return value
@@ -214,7 +218,7 @@ def _moved(value: Value, cursor: str, k: Lin) -> Value:
         if isinstance(kind, Span):
             kind = kind._replace(lo=kind.lo and kind.lo.replace(cursor, k), hi=kind.hi and kind.hi.replace(cursor, k))
         else:
-            kind = retime(kind, cursor, k)
+            kind = retime(kind, cursor, k, tick)
         lin = data.lin and data.lin.replace(cursor, k)
         return data.but(reads=substitute(data.reads, cursor, k), rows=rows, kind=kind, lin=lin)
 

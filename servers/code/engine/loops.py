@@ -139,17 +139,17 @@ def _final_figures(run: Run, loop: Loop) -> None:
                 run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, SCORE | SWEPT))
 
 
-def while_counter(node: ast.While) -> str | None:
-    """The variable that a while loop advances."""
-    stepped = [
-        target.id
+def while_counter(node: ast.While) -> ast.expr | None:
+    """The variable or attribute that a while loop advances."""
+    stepped = {
+        ast.unparse(target)
         for statement in ast.walk(node)
         if isinstance(statement, ast.AugAssign | ast.Assign)
         for target in ([statement.target] if isinstance(statement, ast.AugAssign) else statement.targets)
-        if isinstance(target, ast.Name)
-    ]
-    tested = [part.id for part in ast.walk(node.test) if isinstance(part, ast.Name)]
-    return next((name for name in tested if name in stepped), None)
+        if isinstance(target, ast.Name | ast.Attribute)
+    }
+    tested = (part for part in ast.walk(node.test) if isinstance(part, ast.Name | ast.Attribute))
+    return next((part for part in tested if ast.unparse(part) in stepped), None)
 
 
 def counted_from(start: Data, stop: Lin | None) -> Bars:

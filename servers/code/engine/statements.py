@@ -37,7 +37,7 @@ from holdwater.servers.code.engine.branches import (
 from holdwater.servers.code.engine.expressions import OPERATORS, evaluate
 from holdwater.servers.code.engine.iteration import Items, iterate
 from holdwater.servers.code.engine.loops import as_settings, counted_from, repeat, while_counter
-from holdwater.servers.code.engine.names import bind, import_from, import_names, lookup
+from holdwater.servers.code.engine.names import bind, import_from, import_names
 from holdwater.servers.code.engine.state import ABSENT, Run
 from holdwater.servers.code.engine.targets import assign
 from holdwater.servers.code.libraries import containers, dispatch
@@ -151,12 +151,12 @@ def _for(run: Run, node: ast.For) -> int:
 
 
 def _while(run: Run, node: ast.While) -> int:
-    name = while_counter(node)
-    start = as_data(lookup(run, name)) if name else UNKNOWN
+    counter = while_counter(node)
+    start = as_data(evaluate(run, counter)) if counter else UNKNOWN
 
     def body(item: Value) -> int:
-        if name and start.lin is not None:
-            bind(run, name, item)
+        if counter and start.lin is not None:
+            assign(run, counter, item, guarded=False)
         guard = guard_for(run, evaluate(run, node.test), node.test)
         if guard is not None and guard.timely:
             guard.direct = False

@@ -339,6 +339,14 @@ def _repeat(table: Table, call: Call) -> Value:
     return to_dates(as_data(table), rows._replace(grain="", early=None))
 
 
+@function("numpy", "take_along_axis")
+def _take_along(call: Call) -> Value:
+    values, chooser = call.data(0), call.data(1)
+    if isinstance(values.kind, Change):
+        return binary(call.run, "*", chooser.but(kind=None).flagged(STANCE), values, call.site)
+    return combine([values, chooser])
+
+
 @function("numpy", "apply_along_axis")
 def _along_axis(call: Call) -> Value:
     table = as_table(call, call.arg(2))

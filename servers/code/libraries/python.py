@@ -105,6 +105,15 @@ def _pairwise(call: Call) -> Value:
     return lazily(Bars(lambda k: Seq.of((inner.item(k), inner.item(k + 1))), inner.first + 1, inner.stop, inner.step))
 
 
+@function("itertools", "islice")
+def _islice(call: Call) -> Value:
+    key = Slice(None, call.arg(1)) if len(call.args) == 2 else Slice(call.arg(1), call.arg(2))
+    value = call.arg(0) or UNKNOWN
+    if isinstance(value, Seq):
+        return containers.get_item(call.run, value, key, call.site)
+    return subscript(call.run, value, key, call.site, "iloc") if isinstance(value, Data) else value
+
+
 @function("builtins", "enumerate")
 def _enumerate(call: Call) -> Value:
     inner = iterate(call.run, call.arg(0) or UNKNOWN, call.site)

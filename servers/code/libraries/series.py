@@ -112,7 +112,10 @@ def _bare(table: Table, call: Call) -> Value:
 @method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str arcsinh arctanh arcsin sinh erf")
 @each_column
 def _plain(data: Data, call: Call) -> Data:
-    return data.but(kind=None, lin=data.lin if call.name == "abs" else None, name="")
+    is_abs = call.name == "abs"
+    return data.but(
+        kind=None, lin=data.lin if is_abs else None, name="magnitude" * (is_abs and isinstance(data.kind, Change))
+    )
 
 
 @method("sum_horizontal mean_horizontal max_horizontal min_horizontal")
@@ -255,6 +258,8 @@ def _difference(data: Data, call: Call) -> Data:
         return data.but(kind=Clock("cycle"))
     periods = call.run.size(call.arg(0, "periods", "n"))
     result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
+    if data.name.startswith("file") and "." not in data.name:  # A file's unnamed columns can still be told apart.
+        result = result.but(name=data.name)
     if text(call.arg(None, "fill_method")) in ("bfill", "backfill"):
         return motion.fill(result, call.site, backward=True)
     return result

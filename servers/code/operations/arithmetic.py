@@ -138,7 +138,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     (left, right), rows = align([left, right])
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
-    if op in ("*", "@"):
+    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & STANCE):
         result = _multiply(run, left, right, rows, site)
         if op == "@":
             result = _contracted(run, result, left, right, site)

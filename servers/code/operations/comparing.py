@@ -46,6 +46,7 @@ from holdwater.servers.code.operations.betting import earn, is_own_test, place
 from holdwater.servers.code.operations.motion import consume
 
 STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
+LARGEST_REAL_MOVE = 0.2  # A filter on larger returns is there for bad data.
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -68,7 +69,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     consume(first)
     consume(second)
     kind = _test_kind(run, first, second, rows)
-    if rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY):
+    level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
+    if level or (first.name == "magnitude" and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
     for bar, level in ((first, second), (second, first)):
@@ -145,6 +147,7 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
         plain_test = not test.reads or test.kind == LEVEL or (isinstance(test.kind, Touch) and bool(other.reads))
+        opposed |= isinstance(other.kind, Change) and {r.source for r in own.reads} != {r.source for r in other.reads}
         flat = (not other.reads and other.lin in (None, ZERO)) or (
             other.lin is not None and other.lin.const != other.lin.const
         )

@@ -41,7 +41,7 @@ from holdwater.servers.code.domain.values import (
     Value,
 )
 from holdwater.servers.code.engine.state import Choice, Run
-from holdwater.servers.code.operations.arithmetic import date_range
+from holdwater.servers.code.operations.arithmetic import binary, date_range
 from holdwater.servers.code.operations.betting import earn, is_own_test
 from holdwater.servers.code.operations.comparing import survivors
 from holdwater.servers.code.operations.motion import at_row, end_of, reduce, unwrapped, wrapped
@@ -215,6 +215,8 @@ def _by_position(table: Frame, key: Value) -> Value | None:
 def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
     """The returns of chosen names are the profit of holding them."""
     chooser = as_data(key)
+    if chooser.name == "nearest" and isinstance(picked, Data | Frame) and isinstance(as_data(picked).kind, Change):
+        return as_data(binary(run, "*", chooser, picked, site)).flagged(0, WIDE)  # one column for each row
     if isinstance(picked, Data | Frame) and chooser.reads and not chooser.flags & OPAQUE and chooser.rows is None:
         returns = as_data(picked)
         if isinstance(returns.kind, Change) and not returns.kind.earned and not is_own_test(chooser, returns):

@@ -7,6 +7,7 @@ from holdwater.servers.code.domain.flow import (
     as_data,
     bets_of,
     column,
+    constant,
     is_series,
     join,
     join_data,
@@ -243,6 +244,14 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
         if run.loops and part.lo.has("@") and run.loops[-1].now.exceeds(part.lo) and not new.rows:
             part = part._replace(lo=part.hi - 1)  # A holding period, marked once it is over.
         chosen = tuple(read for read in part.picked if read not in rows.picked)
+        if (
+            isinstance(old.kind, Change)
+            and constant(value) == 0
+            and mask.flags & STANCE
+            and chosen
+            and mask.kind is None
+        ):
+            return earn(run, Data(chosen, rows, None, STANCE), old, rows, site)
         if isinstance(new.kind, Change) and chosen and not old.reads and not is_own_test(mask, new):
             new = earn(run, Data(chosen, part, None, STANCE), new, part, site)
         new = onto(run, new, part, site, by_position=isinstance(key, Slice) and bool(old.flags & ARRAY))
