@@ -14,6 +14,7 @@ from holdwater.servers.code.domain.values import (
     OPAQUE,
     PICKED,
     SCORE,
+    STACKED,
     STANCE,
     TIMED,
     UNKNOWN,
@@ -60,6 +61,13 @@ def with_rows(value: Data | Frame, rows: Rows | None) -> Data | Frame:
     if isinstance(value, Data):
         return value.but(rows=rows)
     return Frame(dict(value.cols), value.rest, rows, value.flags)
+
+
+def unstacked(value: Data | Frame) -> Data | Frame:
+    """The same table, no longer known to hold one name after another."""
+    if isinstance(value, Frame) and value.flags & STACKED:
+        return Frame(value.cols, value.rest, value.rows, value.flags & ~STACKED)
+    return value
 
 
 def as_data(value: Value | None, depth: int = 0) -> Data:

@@ -34,6 +34,10 @@ class Outcome(NamedTuple):
     """The direction or class of a return."""
 
     of: Change
+    tail: int = 0  # ONLY_LOSSES or WITHOUT_LOSSES, for a test against a floor below zero
+
+
+ONLY_LOSSES, WITHOUT_LOSSES = -1, 1
 
 
 class Touch(NamedTuple):

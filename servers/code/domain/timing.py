@@ -110,8 +110,9 @@ class Rows(NamedTuple):
     hi: Lin = LENGTH
     base: int = 0  # changes when rows are dropped, after which positions no longer line up
     backwards: bool = False
-    flipped: bool = False  # turned round, as against sorted
+    flipped: Site | None = None  # where they were turned round, as against sorted
     grain: str = ""  # the period of slow bars
+    periodic: bool = False  # slow bars whose labels are periods, which any date inside them matches
     early: Cause | None = None  # rows are stamped before their values are known
     shuffled: Cause | None = None
     overrun: Cause | None = None  # a window that ends after the current bar

@@ -28,6 +28,7 @@ OPAQUE = 1024  # handed in from outside: it may be a table, a column or a number
 PICKED = 2048  # its labels were chosen by its values
 QUANTITY = 4096  # volume, or a multiple of it
 FILLED = 16384  # filled forward, so only its first rows can be empty
+STACKED = 32768  # a frame sorted by name, so that each name's whole history comes before the next name's
 SIZED = 8192  # an array of filler, waiting to be written to
 
 # Names of arrays of row numbers: rows that a test picked, the row after or before each date, and any row at all.

@@ -10,7 +10,7 @@ from holdwater.servers.code.domain.flow import (
 )
 from holdwater.servers.code.domain.kinds import Clock, Outcome
 from holdwater.servers.code.domain.linear import ONE, ROW
-from holdwater.servers.code.domain.timing import merge
+from holdwater.servers.code.domain.timing import Site, merge
 from holdwater.servers.code.domain.values import (
     OPAQUE,
     STANCE,
@@ -32,6 +32,7 @@ from holdwater.servers.code.libraries.registry import METHODS, Table, method
 from holdwater.servers.code.libraries.series import is_across, reduction
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.selecting import subscript
+from holdwater.servers.code.operations.storing import matched_by_period
 
 
 @method("apply map applymap map_elements map_batches transform agg aggregate")
@@ -47,7 +48,7 @@ def _apply(table: Table, call: Call) -> Value:
     if isinstance(what, Seq) or (isinstance(what, Map) and call.name.startswith("agg")):
         return reduction(table, call.like("mean", []))
     if not isinstance(what, Function | Partial | External | Handle):
-        return _looked_up(as_data(table), what)
+        return _looked_up(as_data(table), what, call.site)
     rows = table.rows
     by_column = isinstance(table, Frame) or bool(table.flags & WIDE)
     if call.name in ("map_batches", "transform") or (
@@ -61,9 +62,9 @@ def _apply(table: Table, call: Call) -> Value:
     return map_columns(made, lambda data: data.but(rows=rows, lin=None).flagged(0, OPAQUE))
 
 
-def _looked_up(keys: Data, table: Value) -> Data:
+def _looked_up(keys: Data, table: Value, site: Site) -> Data:
     """`keys.map(table)`."""
-    found = as_data(table)
+    found = as_data(matched_by_period(as_data(table), keys, site))
     if found.flags & OPAQUE and not found.flags & TIMED:
         return keys.but(kind=None)
     if keys.rows is not None and found.rows is not None and isinstance(keys.kind, Clock):

@@ -240,7 +240,7 @@ def _column_stack(call: Call) -> Value:
 @function(ARRAY_PACKAGES, "sliding_window_view")
 def _sliding(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
-    windows = motion.window(data, None, call.site).flagged(WIDE | ARRAY)
+    windows = motion.window(call.run, data, None, call.site).flagged(WIDE | ARRAY)
     return padded(windows, ONE - call.run.size(call.arg(1, "window_shape")), ZERO)
 
 
@@ -263,7 +263,7 @@ def _convolve(call: Call) -> Value:
         return motion.reach(
             data, ahead, call.cause("LA02", "A convolution in `same` mode is centred on each row")
         ).flagged(ARRAY)
-    smoothed = motion.window(data, size, call.site)
+    smoothed = motion.window(call.run, data, size, call.site)
     return padded(smoothed, ONE - size, ZERO) if mode == "valid" else padded(smoothed, ZERO, size - 1)
 
 

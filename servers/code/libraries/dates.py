@@ -43,7 +43,8 @@ def _period(table: Table, call: Call) -> Value:
     data = as_data(table)
     clock, unit = data.kind, text(call.arg(0, "freq", "every"))
     if not isinstance(clock, Clock):
-        return table
+        slow = call.name == "to_period" and table.rows is not None and table.rows.grain
+        return with_rows(table, table.rows._replace(periodic=True)) if slow and table.rows else table
     if clock.unit == "report":
         return data.but(kind=clock._replace(unit="period" if clock.period == "release" else "report"))
     if unit == "D" or "%d" in unit or unit == "1d":
@@ -60,7 +61,7 @@ def _to_timestamp(table: Table, call: Call) -> Value:
     if table.rows is None or not (at_end or table.rows.grain):
         return table
     early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
-    return with_rows(table, table.rows._replace(early=None if at_end else table.rows.early or early))
+    return with_rows(table, table.rows._replace(periodic=False, early=None if at_end else table.rows.early or early))
 
 
 @method("offset_by")

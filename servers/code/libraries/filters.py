@@ -190,7 +190,7 @@ def _other(call: Call) -> Value:
 
 def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     """Indicators look back, but for the few that are drawn against an earlier bar."""
-    data = motion.window(combine(inputs), None, call.site).flagged(TIMED, WIDE).but(name="")
+    data = motion.window(call.run, combine(inputs), None, call.site).flagged(TIMED, WIDE).but(name="")
     plain, looks_ahead = name.lower(), call.option(None, "lookahead", True) is not False
     offset = number(call.arg(None, "offset"))
     if offset is not None and offset.sign() == -1:

@@ -19,6 +19,7 @@ from holdwater.servers.code.domain.flow import (
     move,
     names_in,
     text,
+    unstacked,
     with_rows,
 )
 from holdwater.servers.code.domain.kinds import ENTITY, Clock, Span
@@ -228,9 +229,14 @@ def _assign(table: Table, call: Call) -> Value:
 @method("insert")
 def _insert(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
+        position, earlier = constant(call.arg(0, "loc")), list(table.cols.items())
         set_column(
             call.run, table, str(key_of(call.arg(1, "column") or UNKNOWN)), call.arg(2, "value") or NONE, call.site
         )
+        if isinstance(position, int):  # Among a file's own columns, it comes before all that the code added.
+            for name, data in earlier[position if table.rest is None else 0 :]:
+                call.run.write(table.cols, name, ABSENT)
+                call.run.write(table.cols, name, data)
     return NONE
 
 
@@ -357,7 +363,7 @@ def _set_index(table: Table, call: Call) -> Value:
     keys = call.arg(0, "keys")
     if isinstance(keys, Data) and keys.rows is not None and table.rows is not None and table.rows.floating:
         return reindexed(call.run, table, keys, call.site)
-    result = _keyed_by(table, keys, call.site)
+    result = _keyed_by(unstacked(table), keys, call.site)
     if isinstance(result, Frame) and result.rows is not None and result.rows.floating and isinstance(keys, Const):
         return with_rows(result, result.rows._replace(floating=False))
     return with_rows(result, result.rows)

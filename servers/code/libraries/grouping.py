@@ -14,11 +14,12 @@ from holdwater.servers.code.domain.flow import (
     key_of,
     map_columns,
     text,
+    unstacked,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
+from holdwater.servers.code.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Outcome
 from holdwater.servers.code.domain.linear import ONE, REST_OF_PERIOD, Lin
-from holdwater.servers.code.domain.timing import Cause, Rows, Site, merge
+from holdwater.servers.code.domain.timing import Cause, Reads, Rows, Site, merge
 from holdwater.servers.code.domain.values import (
     GAPPY,
     OPAQUE,
@@ -44,11 +45,12 @@ from holdwater.servers.code.libraries.registry import METHODS, Table, function, 
 from holdwater.servers.code.libraries.rows import latest_of_each
 from holdwater.servers.code.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.operations import motion
-from holdwater.servers.code.operations.betting import earn, is_own_test
+from holdwater.servers.code.operations.betting import bet_on_selection, earn, is_own_test
 from holdwater.servers.code.operations.selecting import columns, index_of, one_row
 
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
 RIGHT_LABELLED = re.compile(r"\d*(B?(M|Q|Y|A)E?|SME?|W)(-\w+)?")
+MISDATED = ("LA03", "LA04", "LA12", "LA15")
 STAMPED_EARLY = "Slow bars are stamped at their start, so each is seen before it has closed"
 
 
@@ -68,7 +70,7 @@ def grouped(table: Table, keys: list[Data], site: Site) -> Handle:
     days = any(isinstance(key.kind, Clock) and key.kind.period == "day" and key.kind.unit == "period" for key in keys)
     if days and table.rows is not None and table.rows.daily:
         kind = "cross"
-    state: dict[str, object] = {"data": table, "kind": kind, "keys": keys, "grain": "", "early": None}
+    state: dict[str, object] = {"data": unstacked(table), "kind": kind, "keys": keys, "grain": "", "early": None}
     if kind == "period":
         state["grain"] = next((key.kind.period for key in keys if isinstance(key.kind, Clock)), "") or "period"
         state["early"] = Cause(
@@ -121,7 +123,7 @@ def _resample(table: Table, call: Call) -> Value:
     if grain == "day" and table.rows is not None and table.rows.daily:
         early = None
     state: dict[str, object] = {
-        "data": table,
+        "data": unstacked(table),
         "kind": "period",
         "keys": [],
         "grain": grain,
@@ -168,10 +170,18 @@ def collapse(run: Run, group: Handle, data: Data, how: str, call: Call) -> Data:
     keys = tuple(read for key in group.state["keys"] for read in key.reads if read.cause and not read.per_row)
     if how in ("first", "nth"):
         return Data(flags=WIDE)
+    if how in ("mean", "sum") and (sorting := _sorted_by(group)):  # Each bucket's return is that of holding its rows.
+        bet_on_selection(run, data.but(rows=rows._replace(picked=sorting)), call.site)
     reduced = motion.reduce(run, data, how, call.site)
     if isinstance(data.kind, Clock) and how in ("max", "last"):
         reduced = motion.reduce(run, data.but(kind=Label("presence")), how, call.site)
     return reduced.but(reads=merge(reduced.reads, keys)).flagged(WIDE)
+
+
+def _sorted_by(group: Handle) -> Reads:
+    """What the buckets read too early. Buckets of a later outcome only describe it."""
+    keys = [key for key in group.state["keys"] if key.flags & STANCE and not isinstance(key.kind, Outcome)]
+    return tuple(read for key in keys for read in key.reads if read.per_row and read.rule in MISDATED)
 
 
 def _function_name(value: Value) -> str:

@@ -17,10 +17,11 @@ from holdwater.servers.code.domain.flow import (
     names_in,
     text,
     to_dates,
+    unstacked,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import Clock, Label
-from holdwater.servers.code.domain.linear import GAP, earlier_of, later_of
+from holdwater.servers.code.domain.kinds import ENTITY, Clock, Label
+from holdwater.servers.code.domain.linear import GAP, LAST_ROW, earlier_of, later_of
 from holdwater.servers.code.domain.timing import Cause, Rows, merge
 from holdwater.servers.code.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Instance, Map, Seq, Value
 from holdwater.servers.code.engine.state import Call
@@ -29,8 +30,8 @@ from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import Table, function, method
 from holdwater.servers.code.operations import motion
 from holdwater.servers.code.operations.comparing import settled
-from holdwater.servers.code.operations.selecting import columns
-from holdwater.servers.code.operations.storing import onto, set_column
+from holdwater.servers.code.operations.selecting import columns, one_row
+from holdwater.servers.code.operations.storing import matched_by_period, onto, set_column
 from holdwater.servers.code.rules import wording
 
 PRICE_COLUMNS = ("open", "high", "low", "close", "volume", "Open", "High", "Low", "Close", "Volume", "Adj Close")
@@ -50,7 +51,7 @@ def _keyed(table: Table, keys: Value | None, call: Call) -> Table:
 def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", sparse: bool = False) -> Frame:
     """The columns of both, on the rows of the faster."""
     run = call.run
-    frame, other = as_frame(left), as_frame(right)
+    frame, other = as_frame(unstacked(left)), as_frame(unstacked(right))
     if frame.rows is not None and other.rows is not None and frame.rows.early and not other.rows.early:
         frame, other = other, frame
     frame.flags &= ~OPAQUE if other.cols or not other.flags & OPAQUE else frame.flags
@@ -93,6 +94,16 @@ def _suffix(call: Call) -> str:
     return text(call.arg(None, "rsuffix", "suffix")) or "_y"
 
 
+def _with_last_date(call: Call, left: Table, right: Table, last: Rows) -> Frame:
+    """Joined by name alone, the last date's rows reach every date, and an inner join keeps only their names."""
+    how = text(call.arg(None, "how")) or "inner"
+    if left.rows is not None and how in ("inner", "semi", "right"):
+        left = with_rows(left, left.rows._replace(picked=merge(left.rows.picked, last.picked)))
+    final = as_frame(one_row(call.run, right, LAST_ROW, call.site)).cols if how not in ("semi", "anti") else {}
+    figures = {name: data for name, data in final.items() if not isinstance(data.kind, Clock | Label)}
+    return side_by_side(call, left, Frame(figures, None, None), suffix=_suffix(call))
+
+
 @method("merge join join_asof hstack")
 def _merge(table: Table, call: Call) -> Value:
     other = call.arg(0, "right", "other") or UNKNOWN
@@ -106,6 +117,10 @@ def _merge(table: Table, call: Call) -> Value:
     left = _keyed(table, call.arg(None, "left_on") or on, call)
     right = _keyed(as_table(call, other), call.arg(None, "right_on") or on, call)
     left_keys = key_columns(table, call.arg(None, "left_on") or on)
+    if left_keys and all(key.kind == ENTITY for key in left_keys) and right.rows and right.rows.lo == LAST_ROW:
+        return _with_last_date(call, left, right, right.rows)
+    for key in left_keys:
+        right = matched_by_period(right, key, call.site)
     if right.rows is not None and right.rows.early:
         if any(
             isinstance(key.kind, Clock) and key.kind.lag.exceeds(right.rows.early.tag == "release") for key in left_keys
@@ -136,6 +151,7 @@ def _reindex(table: Table, call: Call) -> Value:
     if names is not None and (target is None or target is names):
         return columns(call.run, table, names, call.site) if names_in(names) else depend(table, as_data(names).reads)
     labels = as_data(target)
+    table = matched_by_period(table, labels, call.site)
     if table.rows is None:
         return with_rows(table, labels.rows) if isinstance(labels.kind, Clock) and labels.rows else table
     rows = labels.rows if labels.rows is not None and (is_series(labels) or isinstance(labels.kind, Clock)) else None

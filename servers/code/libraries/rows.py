@@ -14,6 +14,7 @@ from holdwater.servers.code.domain.flow import (
     names_in,
     number,
     text,
+    unstacked,
     with_rows,
 )
 from holdwater.servers.code.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
@@ -23,6 +24,7 @@ from holdwater.servers.code.domain.values import (
     GAPPY,
     PICKED,
     SCORE,
+    STACKED,
     UNKNOWN,
     WIDE,
     Const,
@@ -79,9 +81,12 @@ def _dropna(table: Table, call: Call) -> Value:
     picked = rows.picked
     if isinstance(table, Data) and table.flags & GAPPY:
         picked = merge(picked, tuple(read for read in table.reads if read.cause and read.rule != "LA01"))
-    return with_rows(
+    kept = with_rows(
         map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked)
     )
+    if isinstance(kept, Frame) and call.name != "drop_duplicates":
+        kept.flags |= table.flags & STACKED
+    return kept
 
 
 @method("head tail limit first last")
@@ -125,14 +130,14 @@ def _sort_index(table: Table, call: Call) -> Value:
     rows = table.rows
     if rows is None or constant(call.arg(None, "axis")) in (1, "columns"):
         return table
-    return with_rows(table, rows._replace(backwards=call.option(None, "ascending", True) is False))
+    return with_rows(unstacked(table), rows._replace(backwards=call.option(None, "ascending", True) is False))
 
 
 @method("sort_values nlargest nsmallest sort_by top_k bottom_k")
 def sort_values(table: Table, call: Call) -> Value:
     by = call.arg(1 if call.name.startswith("n") else 0, "by", "columns")
     keys = key_columns(table, by) if isinstance(table, Frame) and by is not None else [as_data(table)]
-    rows = table.rows
+    table, rows = unstacked(table), table.rows
     if rows is None:
         ranking = combine(keys)
         if call.name != "sort_values" and ranking.flags & SCORE:
@@ -146,7 +151,10 @@ def sort_values(table: Table, call: Call) -> Value:
             flag = flags.items[min(position, len(flags.items) - 1)] if isinstance(flags, Seq) and flags.items else flags
             backwards = constant(flag) is ("descending" in call.kwargs)
             later = tuple(read for other in keys[position + 1 :] for read in other.reads if read.cause)
-            return with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
+            ordered = with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
+            if isinstance(ordered, Frame) and keys[0].kind == ENTITY and not rows.scope:
+                ordered.flags |= STACKED
+            return ordered
     ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
     if call.name == "sort_values" or rows.scope == "cross":
         caused = tuple(read for read in ranking.reads if read.cause or call.name != "sort_values")

@@ -13,6 +13,7 @@ from holdwater.servers.code.libraries import learners
 from holdwater.servers.code.libraries.arrays import shuffled
 from holdwater.servers.code.libraries.python import as_table
 from holdwater.servers.code.libraries.registry import FUNCTIONS, function, handle, short_name
+from holdwater.servers.code.operations.selecting import as_cut
 from holdwater.servers.code.rules.learning import note_split
 
 UNORDERED = (
@@ -48,6 +49,7 @@ def _train_test_split(call: Call) -> Value:
             )
             halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
         else:
+            rows = as_cut(table, rows, call.site)
             cut = rows.lo + _training_length(call, rows)
             halves = [rows, rows] if rows.shuffled else [rows._replace(hi=cut), rows._replace(lo=cut)]
         note_split(call.run, table, halves[1], call.site, explicit=True)

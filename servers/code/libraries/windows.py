@@ -68,7 +68,7 @@ def _over_window(window: Handle, call: Call) -> Value:
             data = motion.shift(data, ONE, call.site)
         if state["ahead"]:
             return motion.reach(data, *state["ahead"])
-        return motion.window(data, state["size"], state["site"], sums=call.name == "sum")
+        return motion.window(call.run, data, state["size"], state["site"], sums=call.name == "sum")
 
     return depend(map_columns(state["data"], rolled), state["settings"])
 

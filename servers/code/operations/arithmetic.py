@@ -221,8 +221,8 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
                 fill_used(left)
                 fill_used(right)
         return fuse([left, right], rows, change).flagged(0, STANCE)
-    if isinstance(first, Outcome) and first == second:
-        return fuse([left, right], rows, first)
+    if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
+        return fuse([left, right], rows, Outcome(first.of))
     if isinstance(first, Change):
         kind: Kind = first
         if op == "-":
@@ -322,8 +322,8 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
         lo = later_of(first.lo, second.lo) if first.lo and second.lo else first.lo or second.lo
         hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi
         return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
-    if isinstance(first, Outcome) and first == second:
-        return result.but(kind=first)
+    if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
+        return result.but(kind=Outcome(first.of))
     for kind in (first, second):
         if (
             isinstance(kind, Span)
@@ -340,6 +340,8 @@ def invert(data: Data) -> Data:
         kind = Span(kind.hi, kind.lo) if kind.lo is None or kind.hi is None else Span(None, None, None)
     elif kind in (PRESENCE, MISSING):
         kind = PRESENCE if kind == MISSING else MISSING
+    elif isinstance(kind, Outcome):
+        kind = kind._replace(tail=-kind.tail)
     return data.but(kind=kind, lin=None, name="")
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from holdwater.servers.code.domain.flow import align, as_data, fuse, is_series, number, text
 from holdwater.servers.code.domain.kinds import (
     LEVEL,
+    ONLY_LOSSES,
     RANDOM,
+    WITHOUT_LOSSES,
     Change,
     Clock,
     Kind,
@@ -69,8 +71,10 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     consume(first)
     consume(second)
     kind = _test_kind(run, first, second, rows)
-    level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
-    if level or (first.name == "magnitude" and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
+    if isinstance(kind, Outcome):
+        kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
+    is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
+    if is_level or (first.name == "magnitude" and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
     for bar, level in ((first, second), (second, first)):
@@ -84,6 +88,15 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             for bet in level.bets:  # A past high or low that prices are tested against is a stop, not a fill.
                 bet.cancelled |= not level.kind.scaled
     return result
+
+
+def _tail(returns: Data, op: str, bound: Data) -> int:
+    """Which side of a floor on a return the test keeps."""
+    floor = bound.lin
+    if not isinstance(returns.kind, Change) or returns.kind.sign < 0 or floor is None or floor.terms:
+        return 0
+    sides = {"<": ONLY_LOSSES, ">": WITHOUT_LOSSES}
+    return sides.get(op[0], 0) if -LARGEST_REAL_MOVE < floor.const < 0 else 0
 
 
 def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
@@ -105,7 +118,7 @@ def _test_kind(run: Run, first: Data, second: Data, rows: Rows | None) -> Kind:
         if isinstance(own.kind, Change) and not is_series(other) and (rows is not None or is_plain(other)):
             return Outcome(own.kind)
         if isinstance(own.kind, Outcome) and is_plain(other):
-            return own.kind
+            return Outcome(own.kind.of)
     if isinstance(first.kind, Price) and isinstance(second.kind, Price) and first.kind.phase != WITHIN:
         change = change_between(run, first.kind, second.kind, rows)
         return Outcome(change) if change and change.start and second.kind.phase != WITHIN else None

@@ -97,10 +97,20 @@ def consume(data: Data) -> None:
         bet.consumed = True
 
 
-def window(data: Data, size: Lin | None, site: Site, *, sums: bool = False) -> Data:
+def _reversal(run: Run, rows: Rows, site: Site) -> Site:
+    """A helper that is handed reversed rows is not at fault. The line that reversed them is."""
+    helper, turned = run.stack[-1].function if run.stack else None, rows.flipped
+    if helper is None or turned is None:
+        return site
+    inside = turned.file == site.file and helper.node.lineno <= turned.line <= (helper.node.end_lineno or 0)
+    return site if inside else turned
+
+
+def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = False) -> Data:
     """A trailing window, or with no size an expanding one."""
     consume(data)
     if data.rows is not None and data.rows.backwards:
+        site = _reversal(run, data.rows, site)
         cause = Cause("LA02", site, "A window over newest-first or reversed rows covers later bars")
         return reach(data, size - 1, cause) if size else whole(data, cause)
     kind = data.kind

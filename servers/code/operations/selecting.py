@@ -17,9 +17,10 @@ from holdwater.servers.code.domain.flow import (
     number,
     text,
     to_dates,
+    unstacked,
     with_rows,
 )
-from holdwater.servers.code.domain.kinds import ENTITY, LEVEL, Change, Clock, Label, Outcome, Span
+from holdwater.servers.code.domain.kinds import ENTITY, LEVEL, WITHOUT_LOSSES, Change, Clock, Label, Outcome, Span
 from holdwater.servers.code.domain.linear import GAP, LAST_ROW, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.domain.values import (
@@ -28,6 +29,7 @@ from holdwater.servers.code.domain.values import (
     OPAQUE,
     PICKED,
     SCORE,
+    STACKED,
     STANCE,
     SWEPT,
     TIMED,
@@ -209,7 +211,23 @@ def _by_position(table: Frame, key: Value) -> Value | None:
             and (table.rest is None or (not lo and hi and hi < 0))
         ):
             return Frame({name: table.cols[name] for name in names[lo:hi]}, table.rest, table.rows, table.flags)
+        if isinstance(lo, int) and isinstance(hi, int | None) and (key.hi is None or (hi or 0) < 0) and not key.step:
+            return _last_columns(table, lo, hi)
     return None
+
+
+def _last_columns(table: Frame, lo: int, hi: int | None) -> Frame:
+    """A slice to the right-hand end. However many columns the file has, those that the code added come after them."""
+    added = [
+        name
+        for name, data in table.cols.items()
+        if role_of(name) not in FILE_ORDER and not any(read.source.endswith("." + name) for read in data.reads)
+    ]
+    before_end = added[:hi]
+    certain = added[lo:hi] or (before_end[-1:] if lo > 0 and len(before_end) > 1 else [])
+    possible = without_outcomes(table).cols.keys() - added[len(before_end) :]
+    cols = {name: data for name, data in table.cols.items() if name in certain or (lo > 0 and name in possible)}
+    return Frame(cols, table.rest if lo > 0 or len(added) < -lo else None, table.rows, table.flags & ~OPAQUE)
 
 
 def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
@@ -277,9 +295,9 @@ def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False
     return rows.hi - 1 - lin if rows.backwards else rows.lo + lin
 
 
-def sliced(run: Run, rows: Rows, key: Slice, how: str) -> Rows:
+def sliced(run: Run, rows: Rows, key: Slice, how: str, site: Site) -> Rows:
     if constant(key.step) == -1:
-        return rows._replace(backwards=not rows.backwards, flipped=True)
+        return rows._replace(backwards=not rows.backwards, flipped=site)
     bounds = [
         None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh("?")
         for bound, end in ((key.lo, False), (key.hi, True))
@@ -304,10 +322,10 @@ def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
     return rows._replace(lo=lo or rows.lo, hi=hi or rows.hi)
 
 
-def rows_for(run: Run, rows: Rows, key: Value, how: str) -> Rows | None:
+def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | None:
     """The rows that a slice, mask or index picks. None if it picks a single row."""
     if isinstance(key, Slice):
-        picked = sliced(run, rows, key, how)
+        picked = sliced(run, rows, key, how, site)
         bounds = tuple(read for read in as_data(key).reads if read.cause and not read.per_row)
         return picked._replace(picked=merge(picked.picked, bounds)) if bounds else picked
     data = as_data(key)
@@ -333,7 +351,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str) -> Rows | None:
         written = date_range(text(key))
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
-    chosen = merge(rows.picked, other.picked, marked(data.reads, OWN) if isinstance(kind, Outcome) else data.reads)
+    chosen = merge(rows.picked, other.picked, _picking(data, site))
     if kind == LEVEL:
         chosen = merge(rows.picked, other.picked, caused)
     same = isinstance(kind, Clock) and kind.unit != "cycle"
@@ -347,16 +365,39 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str) -> Rows | None:
     )
 
 
+def _picking(mask: Data, site: Site) -> Reads:
+    """What a mask reads. A test of a return may only sort gains from losses, unless it is used as a rule would be."""
+    if not isinstance(mask.kind, Outcome):
+        return mask.reads
+    if mask.kind.tail == WITHOUT_LOSSES and any(read.leads for read in mask.reads):
+        cause = Cause("LA10", site, "Rows are dropped because their later return is a large loss")
+        return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
+    # A lead that was lagged again is a position, not a label.
+    held = tuple(read for read in mask.reads if read.rule == "LA01" and read.per_row and not read.leads)
+    return held + marked(tuple(read for read in mask.reads if read not in held), OWN)
+
+
 def _is_unknown(key: Value) -> bool:
     """An outside value, used as it came: it may be one position, or many."""
     lin = number(key)
     return bool(as_data(key).flags & OPAQUE) and lin is not None and not lin.const and not lin.has("@")
 
 
+def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
+    """The rows as a cut at some fraction of them finds them. If sorted by name, each part spans all the dates."""
+    if rows.shuffled or not isinstance(table, Frame) or not table.flags & STACKED:
+        return rows
+    words = "The rows are sorted by name, so a cut by position leaves the same dates on both sides"
+    return rows._replace(shuffled=Cause("LA06", site, words, weak=True, origin=rows.origin))
+
+
 def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
     rows = table.rows
     if rows is None or is_everything(key):
         return table
+    if isinstance(key, Slice) and any(0 < bound.weight("N") < 1 for bound in map(number, (key.lo, key.hi)) if bound):
+        rows = as_cut(table, rows, site)
+    table = unstacked(table)
     if isinstance(key, Slice) and constant(key.step) == -1 and table.flags & OPAQUE and not is_series(as_data(table)):
         return table  # Its order was not known before, either.
     data = as_data(key)
@@ -387,7 +428,7 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         return Data(merge(found.reads, data.reads), data.rows, None, data.flags)
     if rows.scope == "cross":
         return depend(table, data.reads) if data.rows is not None else table
-    picked = rows_for(run, rows, key, how)
+    picked = rows_for(run, rows, key, how, site)
     if picked is not None:
         if picked.hi != rows.hi and _is_later(run, picked.hi - 1, None if how == "loc" else picked.hi - 1 - rows.lo):
             picked = picked._replace(overrun=Cause("LA13", site, "This window reaches past the current bar"))

@@ -86,7 +86,7 @@ def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
     reads = []
     for read in data.reads:
         gap = read.at - first
-        if read.per_row:
+        if read.per_row or (read.rule == "SB01" and first.weight("N") >= 1):  # No later rows can vindicate these names.
             reads.append(read)
         elif gap.is_local and read.cause and not gap.exceeds(1):
             run.cleared.add((read.cause.site, read.at))
@@ -227,7 +227,7 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
         rows = mask.rows if is_series(mask) else new.rows if is_series(new) else None
         flags = (old.flags | new.flags | mask.flags) & INHERITED | WIDE * (rows is None)
         return Data(reads, rows, old.kind or new.kind, flags, None, bets_of((old, new)))
-    part = rows if key is None else rows_for(run, rows, key, how)
+    part = rows if key is None else rows_for(run, rows, key, how, site)
     kept = old.reads
     if part is None:
         assert key is not None
@@ -371,4 +371,17 @@ def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
         return rows._replace(early=Cause("LA15", site, MAYBE_UNPUBLISHED, tag="filing"), grain=rows.grain or "report")
     if rows.early and (clock.lag.sign() == -1 or (rows.early.rule == "LA15" and clock.unit == "stamp")):
         return rows._replace(early=None)
+    if rows.grain and clock.unit == "period" and clock.period != "slow":
+        return rows._replace(periodic=clock.lag == ZERO)
     return rows
+
+
+def matched_by_period(table: Table, keys: Data, site: Site) -> Table:
+    """Slow bars that are labelled by period, as faster rows find them when they ask for their own period."""
+    rows, clock = table.rows, keys.kind
+    if rows is None or not rows.periodic or rows.early or keys.rows is None or keys.rows.grain:
+        return table
+    if not isinstance(clock, Clock) or clock.unit != "period" or clock.period in ("named", "day"):
+        return table
+    early = Cause("LA12", site, "A period's final figure is looked up by the period, so its earlier bars see it")
+    return with_rows(table, rows._replace(early=early))

@@ -10,6 +10,7 @@ from holdwater.servers.code.engine.project import Source
 from holdwater.servers.code.engine.state import Leak
 
 AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
+POINT_IN_TIME = re.compile(r"as_?of(_?(date|time|ts))?|point_in_time")
 ANY_DATE = re.compile(r"(end_|start_|target_|analysis_)?date")
 LATEST_ONLY = re.compile(r"(fast_)?info|(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt)|news")
 FETCHES = re.compile(
@@ -49,6 +50,8 @@ def ignored_dates(source: Source) -> list[Leak]:
         ]
         if any(map(AS_OF.fullmatch, dates)):
             fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
+        if any(map(POINT_IN_TIME.fullmatch, dates)):
+            fetches += [part for part in body if _is_loaded(_last_row_of(part), body, source)]
         echoed = {id(part) for each in body if _only_says(each) for part in ast.walk(each)}
         used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in echoed}
         if fetches and not any(
@@ -57,6 +60,35 @@ def ignored_dates(source: Source) -> list[Leak]:
             words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
             leaks.append(Leak("LA15", "medium", Site(source.path, fetches[0]), words, None, Site(source.path, node)))
     return leaks
+
+
+def _last_row_of(node: ast.AST) -> ast.expr | None:
+    if isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "-1":
+        return node.value
+    return node.func if isinstance(node, ast.Call) and _name(node) in ("tail", "last") else None
+
+
+def _is_loaded(node: ast.expr | None, body: list[ast.AST], source: Source) -> bool:
+    """Whether this is part of a table that is read once and kept whole, as against one that grows bar by bar."""
+    local = {ast.unparse(each.targets[0]): each.value for each in reversed(body) if isinstance(each, ast.Assign)}
+    while node is not None:
+        name = ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+        if name in local:
+            node = local.pop(name)
+        elif isinstance(node, ast.Name) or re.fullmatch(r"self\.\w+", name):
+            stored = [
+                each.value
+                for each in ast.walk(source.tree)
+                if isinstance(each, ast.Assign) and ast.unparse(each.targets[0]) == name
+            ]
+            calls = [part for value in stored for part in ast.walk(value) if isinstance(part, ast.Call)]
+            return len(stored) == 1 and any(_name(call).startswith("read_") for call in calls)
+        elif isinstance(node, ast.Subscript) and re.search("[<>:]", ast.unparse(node.slice)):
+            return False  # cut by some other clock
+        else:
+            node = node.func if isinstance(node, ast.Call) else getattr(node, "value", None)
+            node = node if isinstance(node, ast.expr) else None
+    return False
 
 
 def _is_logger(node: ast.Attribute) -> bool:
