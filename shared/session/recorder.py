@@ -41,7 +41,11 @@ def record(
     if evidence is not None:
         stored = [result.model_dump_json().encode()] if result else []
         digests = {name: store.blob_digest(blob) for name, blob in blobs.items()}
-        family = (counting.family_of(log, evidence.check, audited) or digests["returns"]) if audited else None
+        # One trade log is one family, whatever prices or capital its returns were built with.
+        twins = (each.family for each in log.entries[evidence.check] if each.evidence.basis == evidence.basis)
+        family = audited and (
+            next(twins, None) or counting.family_of(log, evidence.check, audited) or digests["returns"]
+        )
         others.append(
             Entry(
                 tool=tool,

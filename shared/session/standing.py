@@ -56,7 +56,7 @@ def _unless_replaced(earlier: Judgement, later: Judgement, freshness: Freshness)
     old, new = earlier.entry, later.entry
     if new.evidence.cumulative or old.evidence.crashed or old.method != new.method:
         return None
-    is_extended = old.rows != new.rows
+    is_extended = old.rows != new.rows and old.evidence.basis != new.evidence.basis
     slack = DRIFT if is_extended else 0
     looser = [
         name for name, bar in old.evidence.bar.items() if new.evidence.bar.get(name, bar) < bar - slack * abs(bar)
