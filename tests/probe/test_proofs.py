@@ -227,3 +227,17 @@ def test_a_benchmark_scaled_for_the_report_is_no_leak_but_a_faint_one_is_noted(p
     assert result.verdict == "no_leak_found", result.summary
     assert [(each.rule, each.line) for each in result.findings] == [("PR05", 3)]
     assert not any(each.startswith("Statistics") for each in result.covered)
+
+
+@pytest.mark.parametrize(
+    "draw", ["pos * rng.permutation(ret)", "rng.permutation(pos) * ret", "pos * rng.choice(ret, len(ret))"]
+)
+@pytest.mark.parametrize(("lag", "verdict"), [(1, "no_leak_found"), (0, "leak_proven")])
+def test_a_permutation_test_is_no_strategy_and_hides_none(probe, draw, lag, verdict):
+    result = probe(f"""
+        pos = np.sign(df.close.diff(5)).shift({lag}).fillna(0).to_numpy()
+        ret, rng = df.close.pct_change().fillna(0).to_numpy(), np.random.default_rng(0)
+        real = (pos * ret).sum()
+        print(real, np.mean([({draw}).sum() > real for _ in range(40)]))
+    """)
+    assert result.verdict == verdict, result.summary

@@ -21,6 +21,7 @@ from holdwater.servers.code.domain.values import (
     MODELLED,
     OPAQUE,
     STANCE,
+    TRANSPOSED,
     UNKNOWN,
     WIDE,
     Const,
@@ -168,6 +169,9 @@ def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -
     if name in STATELESS:
         return
     parts = [as_data(as_table(call, value)) for value in (inputs, labels)]
+    if parts[0].flags & TRANSPOSED and re.search("Scaler|Imputer|QuantileTransformer|PowerTransformer", name):
+        run.write(state, "learned", ())  # Each column is one date, and these learn column by column.
+        return
     features, target = align([part.flagged(ARRAY) for part in parts])[0]
     supervised = bool(features.reads and target.reads)
     if supervised and not re.search("Scaler|PCA|Imputer", name):

@@ -15,6 +15,7 @@ from holdwater.servers.code.domain.flow import (
     move,
     names_in,
     number,
+    offset_between,
     text,
     to_dates,
     unstacked,
@@ -351,6 +352,10 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | N
         written = date_range(text(key))
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
+    is_bare_mask = data.flags & ARRAY and data.name != "positions" and not isinstance(kind, Clock) and kind != LEVEL
+    if is_bare_mask and (by := offset_between(other, rows)) is not None and by.const and not by.terms:
+        # An array has no labels, so its first element speaks for the first row.
+        data, other = move(data, by), other._replace(lo=rows.lo, hi=rows.hi)
     chosen = merge(rows.picked, other.picked, _picking(data, site))
     if kind == LEVEL:
         chosen = merge(rows.picked, other.picked, caused)

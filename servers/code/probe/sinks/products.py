@@ -32,6 +32,7 @@ TIERS = {
     "basket": BASKET,
 }
 FEWEST_TICKS = 60
+FEWEST_DRAWS = 10
 PAIRING = 1e-11
 DATED, WHITE, PERSISTENT = 3, 2, 1
 
@@ -83,6 +84,8 @@ def find_products(base: Run, flow: Flow, market: Market) -> list["Product"]:
         sides = base.operands(key)
         assert sides is not None
         shape = base["products"][key]["shapes"][0] if key in base["products"] else (1, 1)
+        if key in base["products"] and _is_a_null_draw(sides, base["products"][key]["shapes"]):
+            continue
         seen = []
         for at, values in enumerate(sides):
             content = hash(values.tobytes()), shape
@@ -102,6 +105,24 @@ def find_products(base: Run, flow: Flow, market: Market) -> list["Product"]:
         if seen[earned].rank and not _is_moment(sides, seen, market):
             found.append(Product(key, kind, base.sites[site], base, market, 1 - earned, seen[earned], seen[1 - earned]))
     return found
+
+
+def _is_a_null_draw(sides: tuple[Floats, Floats], shapes: list[tuple[int, int]]) -> bool:
+    """A permutation or bootstrap test: again and again, one side stays put and the other is drawn anew from itself."""
+    size = shapes[0][0] * shapes[0][1]
+    if size <= 30 or len(shapes) < FEWEST_DRAWS or any(shape != shapes[0] for shape in shapes[:FEWEST_DRAWS]):
+        return False
+    draws = [np.nan_to_num(side[: size * FEWEST_DRAWS]).reshape(FEWEST_DRAWS, size) for side in sides]
+    varying = [each for each in draws if (each != each[0]).any()]
+    if len(varying) != 1:
+        return False
+    (drawn,) = varying
+    ordered = np.sort(drawn, axis=1)
+    if (ordered == ordered[0]).all():
+        return True
+    # Drawn with replacement: the same distinct values, in other places.
+    is_continuous = len(np.unique(drawn[0])) > size / 3
+    return bool(is_continuous and np.isin(drawn[1:], drawn[0]).mean() > 0.5 and (drawn[1:] == drawn[0]).mean() < 0.1)
 
 
 def _priced_side(sides: tuple[Floats, Floats], market: Market) -> tuple[int, Reading] | None:
