@@ -5,12 +5,15 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.toolkit.listing import Listing
+
+if TYPE_CHECKING:
+    from holdwater.servers.code.models import CheckResult
 
 SARIF_TOOLS = ("check_path", "check_code")
 
@@ -31,7 +34,7 @@ def tool_command(listing: Listing) -> Callable[..., None]:
         if sarif:
             from holdwater.servers.code.sarif import to_sarif
 
-            print(json.dumps(to_sarif(result), indent=2))
+            print(json.dumps(to_sarif(cast("CheckResult", result)), indent=2))
             raise typer.Exit(output.exit_code(result))
         output.show(listing.name, result, as_json=as_json)
 

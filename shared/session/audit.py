@@ -135,7 +135,7 @@ class Audit:
         own = entry.evidence.discount
         trials = TrialsInForce.of(self.counts, own) if own else self.trials
         holdout = entry.evidence.holdout
-        return judge(entry, trials, self.observed_sharpe, self._sharpe_from(holdout and holdout.first_clean))
+        return judge(entry, trials, self.observed_sharpe, self._sharpe_from(holdout.first_clean if holdout else None))
 
     def _sharpe_from(self, month: str | None) -> float | None:
         """The annual Sharpe ratio of the audited returns from `month` on."""
