@@ -1,14 +1,11 @@
 """Each finding with the lines that it is about."""
 
 import hashlib
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from charset_normalizer import from_bytes
 from pydantic import ValidationError
 
 from holdwater.shared.errors import InputError
@@ -17,6 +14,8 @@ from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.leak_evidence import is_cleared, is_confirmed
+from holdwater.shared.source.notebooks import code_cells
+from holdwater.shared.source.text import UnreadableError, python_text
 
 CONTEXT_LINES, MOST_LINES, LONGEST_LINE, MOST_LEAKS = 2, 12, 300, 100
 
@@ -93,15 +92,11 @@ def _source(entry: Entry, path: str, cell: int | None) -> list[str]:
     if hashlib.sha256(content).hexdigest() != ref.sha256:
         return []
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = str(from_bytes(content).best() or "")
-    if cell is not None:
-        try:
-            text = "".join(json.loads(text)["cells"][cell]["source"])
-        except (ValueError, LookupError, TypeError):
-            return []
-    return re.split(r"\r\n|\r|\n", text.rstrip())
+        cells = {} if cell is None else {each.number: each.source for each in code_cells(content)}
+        text = python_text(content) if cell is None else cells.get(cell)
+    except UnreadableError:
+        return []
+    return text.rstrip().split("\n") if text else []
 
 
 def _excerpt(source: list[str], finding: Finding) -> list[Line]:

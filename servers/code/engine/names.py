@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from holdwater.servers.code.domain.columns import opaque
 from holdwater.servers.code.domain.values import Const, External, Module, Scope, Value
-from holdwater.servers.code.engine.project import UnreadableError
 from holdwater.servers.code.engine.state import Run
 from holdwater.servers.code.libraries.registry import KNOWN_PACKAGES, STAR_NAMES
+from holdwater.shared.source.text import UnreadableError
 
 BUILTINS = {name: External("builtins." + name) for name in dir(builtins)}
 # Snippets and notebooks often leave out their imports.

@@ -4,27 +4,20 @@ from __future__ import annotations
 
 import ast
 import gc
-import json
 import posixpath
-import re
-import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
 from holdwater.servers.code.libraries.vocabulary import has_to_do_with_time
 from holdwater.servers.code.rules.wording import MARKET
+from holdwater.shared.source.imports import Import, Resolver
+from holdwater.shared.source.notebooks import cell_magic, code_cells, without_magics
+from holdwater.shared.source.text import UnreadableError, parse, with_line_feeds
 
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_MAGIC = re.compile(r"^(\s*)(?:[%!?].*|[\w.]+\?\??\s*|([\w, ]+=)\s*[%!].*)$")
-_TIMED_LINE = re.compile(r"^(\s*)%time(?:it)?\s+(?:-\w+\s*\d*\s+)*")
-_PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%timeit", "%%writefile", "%%px")
-
-
-class UnreadableError(Exception):
-    """The text is not Python that can be parsed."""
 
 
 @dataclass
@@ -82,33 +75,7 @@ class Source:
 def _parse(text: str) -> ast.Module:
     if text.count("\n") > MAX_LINES:
         raise UnreadableError(f"it has more than {MAX_LINES:,} lines")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(text)
-    except SyntaxError as error:
-        raise UnreadableError(f"syntax error at line {error.lineno}: {error.msg}") from None
-    except (RecursionError, MemoryError):
-        raise UnreadableError("it is nested too deeply to parse") from None
-    except ValueError as error:
-        raise UnreadableError(str(error)) from None
-
-
-def without_magics(code: str) -> str:
-    """IPython code as Python, with the same line numbers."""
-    lines = code.split("\n")
-    first = next((line.strip() for line in lines if line.strip()), "")
-    if first.startswith("%%") and not first.startswith(_PYTHON_CELL_MAGICS):
-        return "\n" * (len(lines) - 1)
-    plain, continued = [], False
-    for line in lines:
-        line = _TIMED_LINE.sub(r"\1", line)
-        found = _MAGIC.match(line)
-        if continued or (found and not line.lstrip().startswith(("% ", "!=", "%("))):
-            replacement = "" if continued or not found else found[1] + (f"{found[2]} None" if found[2] else "pass")
-            line, continued = replacement, line.endswith("\\")
-        plain.append(line)
-    return "\n".join(plain)
+    return parse(text)
 
 
 def _parse_leniently(code: str) -> tuple[ast.Module, str]:
@@ -121,29 +88,16 @@ def _parse_leniently(code: str) -> tuple[ast.Module, str]:
         return _parse(plain), plain
 
 
-def _unix(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def parse_source(path: str, text: str) -> Source:
     if not path.endswith(".ipynb"):
-        return Source(path, *_parse_leniently(_unix(text)))
-    try:
-        notebook = json.loads(text)
-        cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
-        codes = [
-            (number, _unix("".join(cell.get("source", cell.get("input", "")))))
-            for number, cell in enumerate(cells)
-            if cell["cell_type"] == "code"
-        ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise UnreadableError("it is not a Jupyter notebook") from None
+        return Source(path, *_parse_leniently(with_line_feeds(text)))
     source = Source(path, ast.Module([], []), "")
     texts, line = [], 1
-    for number, code in codes:
+    for number, written, code in code_cells(text):
+        if cell_magic(written) == "writefile":
+            code = "\n" + written.partition("\n")[2]
         try:
-            tree, code = _parse_leniently(code)
-            source.tree.body += ast.increment_lineno(tree, line - 1).body
+            source.tree.body += ast.increment_lineno(_parse(code), line - 1).body
         except UnreadableError as error:
             source.broken.append(f"cell {number}: {error}")
         source.cells.append((line, number))
@@ -210,10 +164,9 @@ class Project:
 
     def _search(self, importer: str, dotted: str, level: int) -> str | None:
         relative = dotted.replace(".", "/")
-        for folder in search_folders(importer, level):
-            stem = posixpath.join(folder, relative) if relative else folder
-            if self.exists(stem) and stem + ".py" != importer:
-                return stem
+        resolver = Resolver(self.texts.__contains__, self.folders.__contains__)
+        if module := resolver.find(Import(dotted, level), importer, search_folders(importer, 0)):
+            return module.stem
         if level == 0:  # A source root such as src/, which the importer is not under.
             roots = self.by_name.get(dotted.partition(".")[0], [])
             stems = [posixpath.join(posixpath.dirname(root), relative) for root in roots]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import ast
 import fnmatch
 import hashlib
-import io
 import os
-import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdwater.servers.code.engine.project import UnreadableError, parse_source
+from holdwater.servers.code.engine.project import parse_source
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
+from holdwater.shared.source.text import UnreadableError, python_text
 from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint, current_work
 
@@ -40,12 +39,11 @@ class Gathered:
         name, is_notebook = path.as_posix(), path.suffix == ".ipynb"
         try:
             content = files.read_bytes(path, "path", limit=MAX_NOTEBOOK_BYTES if is_notebook else MAX_SOURCE_BYTES)
-            encoding = "utf-8-sig" if is_notebook else tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-            text = content.decode(encoding)
+            text = python_text(content)
         except InputError as error:
             self.skipped[name] = error.cause
-        except (SyntaxError, UnicodeError, LookupError):
-            self.skipped[name] = "it is neither UTF-8 nor in an encoding that it declares"
+        except UnreadableError as error:
+            self.skipped[name] = str(error)
         else:
             if self.characters + len(text) > MAX_TOTAL_CHARACTERS:
                 self.skipped[name] = "the folder holds more code than one call can take"
@@ -112,45 +110,16 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
 
 def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:
     """A file, and the project's modules that it imports. Each is read by the caller before its imports are sought."""
-    waiting, seen = [first], {first}
-    while waiting:
-        path = waiting.pop()
-        yield path
+    limit = current_work().root
+
+    def is_own(path: str) -> bool:
+        inside = limit is None or Path(path).is_relative_to(limit)
+        return inside and os.path.isfile(path) and Path(os.path.realpath(path)) == Path(path)
+
+    def imports_of(path: str) -> Iterator[Import]:
         try:
-            tree = parse_source(path.as_posix(), found.texts.get(path.as_posix(), "")).tree
+            return imports_in(parse_source(path, found.texts.get(path, "")).tree)
         except UnreadableError:
-            continue
-        for imported in _imported_files(tree, path, first):
-            if imported not in seen:
-                seen.add(imported)
-                waiting.append(imported)
+            return iter(())  # Its own review reports this.
 
-
-def _import_roots(script: Path) -> list[Path]:
-    """The script's folder and, if it lies in a package or a project, the folders up to the top of that."""
-    roots = [script.parent]
-    for parent in list(script.parents)[1:5]:
-        if (roots[-1] / "__init__.py").exists() or any((parent / mark).exists() for mark in (".git", "pyproject.toml")):
-            roots += [parent] if not (roots[-1] / ".git").exists() else []
-    return roots + [root / "src" for root in roots]
-
-
-def _imported_files(tree: ast.Module, importer: Path, script: Path) -> Iterator[Path]:
-    limit, roots = current_work().root, _import_roots(script)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            bases, modules = [importer.parent, *roots], [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            bases = list(importer.parents)[node.level - 1 : node.level] if node.level else [importer.parent, *roots]
-            modules = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
-        else:
-            continue
-        for base in bases:
-            for module in modules:
-                stem = base
-                for part in module.split("."):
-                    stem = stem / part
-                    for path in (stem.with_name(part + ".py"), stem / "__init__.py"):
-                        inside = os.path.isfile(path) and Path(os.path.realpath(path)) == path
-                        if inside and (limit is None or path.is_relative_to(limit)):
-                            yield path
+    return map(Path, Resolver(is_own).reached(first.as_posix(), search_roots(first), imports_of))

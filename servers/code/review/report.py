@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from holdwater.servers.code.domain.timing import Site
 from holdwater.servers.code.engine.entries import follow
-from holdwater.servers.code.engine.project import Project, Source, UnreadableError
+from holdwater.servers.code.engine.project import Project, Source
 from holdwater.servers.code.engine.state import Leak
 from holdwater.servers.code.review.repairs import Edit, candidate_edits
+from holdwater.shared.source.text import UnreadableError
 
 SEVERITIES = ("high", "medium", "possible", "info")
 MAX_CHAIN = 8
