@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import holdwater
+from holdwater.servers.code.analyser.review import report, workers
 from holdwater.servers.code.explanations import catalogue
-from holdwater.servers.code.review import report, workers
 from holdwater.servers.code.sarif import to_sarif
 
 START = 'import numpy as np\nimport pandas as pd\nc = pd.read_csv("p.csv")["close"]\nr = c.pct_change()\nfee = 0\n'
@@ -165,7 +165,7 @@ def test_a_crash_is_listed(monkeypatch):
 
 
 def test_code_without_end_stops_with_a_reason(monkeypatch):
-    monkeypatch.setattr("holdwater.servers.code.engine.entries.SCRIPT_STEPS", 5000)
+    monkeypatch.setattr("holdwater.servers.code.analyser.engine.entries.SCRIPT_STEPS", 5000)
     doubling = "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(12))
     for source in (doubling + "f0(1)", "x = " + " + ".join(["y"] * 900)):
         result = holdwater.check_code(source)

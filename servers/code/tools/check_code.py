@@ -10,7 +10,7 @@ DESCRIPTION = (
 
 
 def run(args: CheckCodeArgs, call: Call) -> Outcome[CheckResult]:
-    from holdwater.servers.code.check import check_code
+    from holdwater.servers.code.analyser.check import check_code
 
     return check_code(args).outcome(call)
 

@@ -12,7 +12,7 @@ DESCRIPTION = (
 
 
 def run(args: CheckPathArgs, call: Call) -> Outcome[CheckResult]:
-    from holdwater.servers.code.check import check_path
+    from holdwater.servers.code.analyser.check import check_path
 
     return check_path(args).outcome(call)
 

@@ -1,0 +1,212 @@
+"""The static check: from sources to a verdict and the evidence for an audit."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from typing import cast
+
+from holdwater.servers.code.analyser.review.gather import MAX_SOURCE_BYTES, Gathered, gather
+from holdwater.servers.code.analyser.review.report import SEVERITIES, FileReview, Place, Report
+from holdwater.servers.code.analyser.review.workers import review_all
+from holdwater.servers.code.models import (
+    CheckCodeArgs,
+    CheckPathArgs,
+    CheckResult,
+    CodeFinding,
+    CodeLine,
+    Fix,
+    Gap,
+    IgnoredFinding,
+    Verdict,
+)
+from holdwater.shared import files
+from holdwater.shared.errors import InputError
+from holdwater.shared.schemas.base import Status
+from holdwater.shared.schemas.evidence import CodeFacts, Evidence, fingerprint
+from holdwater.shared.schemas.findings import Finding, Severity
+from holdwater.shared.text import UNTRUSTED, counted, one_line
+from holdwater.shared.toolkit.tool import Call, Outcome
+from holdwater.shared.work import checkpoint
+
+PENALTIES = {"high": 25, "medium": 10, "possible": 3, "info": 0}
+STATUSES: dict[Verdict, Status] = {
+    "leaks_found": "failed",
+    "suspect": "inconclusive",
+    "not_checked": "inconclusive",
+    "no_findings": "passed",
+}
+WEAK = (
+    "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
+)
+
+
+@dataclass
+class Checked:
+    result: CheckResult
+    evidence: Evidence
+    sweep_place: str
+
+    def outcome(self, call: Call) -> Outcome[CheckResult]:
+        if self.result.variants:
+            call.saw_trials(self.result.variants, f"a sweep in the code at {self.sweep_place}")
+        return Outcome(self.result, self.evidence)
+
+
+def check_path(args: CheckPathArgs) -> Checked:
+    sources = gather(files.locate(args.path, "path", "either"), args.include_glob, args.max_files)
+    checked = _check(sources, sorted({*sources.texts, *sources.skipped}))
+    if sources.left_out:
+        names = one_line(", ".join(sources.left_out), 300)
+        checked.result.caveats.append(f"Environments, hidden folders and build output were left out: {names}.")
+    if args.include_glob:
+        checked.result.caveats.append("Only files that match include_glob were read, also when following imports.")
+    return checked
+
+
+def check_code(args: CheckCodeArgs) -> Checked:
+    content = args.source.encode(errors="replace")
+    if not args.source.strip():
+        raise InputError("source", "it is empty", "Give the code to check, or call check_path.")
+    if len(content) > MAX_SOURCE_BYTES:
+        raise InputError("source", f"it has more than {MAX_SOURCE_BYTES:,} bytes", "Check it in parts.")
+    name = one_line(args.filename) or "source.py"
+    sources = Gathered({name: content.decode("utf-8-sig")}, {name: hashlib.sha256(content).hexdigest()})
+    return _check(sources, ["inline:" + args.filename])
+
+
+def _distinct(reviews: list[FileReview]) -> list[Report]:
+    """One report for each place, worst first. A helper is judged by its callers, where they lead to a profit."""
+    used = {place for review in reviews for place in review.used}
+    reports = [report for review in reviews for report in review.reports if report.root not in used]
+    reports.sort(key=lambda each: (SEVERITIES.index(each.severity), each.root is not None, *_position(each.place)))
+    kept: dict[tuple[object, ...], Report] = {}
+    for report in reports:
+        kept.setdefault((*_position(report.place), report.rule if report.rule[:2] in ("DQ", "CO") else ""), report)
+    return list(kept.values())
+
+
+def _position(place: Place) -> tuple[str, int, int]:
+    return place.file, place.cell or 0, place.line
+
+
+def _plain(report: Report, message: str) -> Finding:
+    severity = cast(Severity, report.severity)
+    return Finding(rule=report.rule, severity=severity, message=message, **report.place._asdict())
+
+
+def _finding(report: Report) -> CodeFinding:
+    chain = [CodeLine(file=at.file, line=at.line, cell=at.cell, code=one_line(code)) for at, code in report.chain]
+    fix = None
+    if repair := report.repair:
+        edit = {"original": repair.original, "replacement": repair.replacement, "rationale": repair.rationale}
+        fix = Fix(**repair.place._asdict(), **edit)
+    return CodeFinding(**dict(_plain(report, report.message)), chain=chain, fix=fix)
+
+
+def _named(place: Place) -> str:
+    return f"{place.file}{'' if place.cell is None else f' cell {place.cell}'}:{place.line}"
+
+
+def _check(sources: Gathered, about: list[str]) -> Checked:
+    reviews = review_all(sources.texts, lambda done, total: checkpoint(done, total, "Following the code"))
+    reports = _distinct(reviews)
+    findings = [_finding(report) for report in reports if report.ignored is None]
+    ignored = [report for report in reports if report.ignored is not None]
+    failures = sources.skipped | {review.path: review.failure for review in reviews if review.failure}
+    gaps = dict(gap for review in reviews for gap in review.unfollowed)
+    sweep = max((sweep for review in reviews for sweep in review.sweeps), key=lambda each: each[1], default=None)
+    llm = next((_named(review.calls_llm) for review in reviews if review.calls_llm), None)
+    analysed = [review for review in reviews if review.failure is None]
+    complete = any(not review.is_empty for review in analysed) and not failures and not gaps
+    counts = Counter(finding.severity for finding in findings)
+    silenced = any(report.severity in ("high", "medium") for report in ignored)
+    verdict: Verdict = "no_findings" if complete else "not_checked"
+    if counts["high"] or counts["medium"] or silenced:
+        verdict = "leaks_found" if counts["high"] else "suspect"
+    result = CheckResult(
+        verdict=verdict,
+        status=STATUSES[verdict],
+        summary="",
+        score=max(0, 100 - sum(PENALTIES[finding.severity] for finding in findings)) if analysed else None,
+        files_checked=len(analysed),
+        n_high=counts["high"],
+        n_medium=counts["medium"],
+        n_possible=counts["possible"],
+        n_skipped=len(failures),
+        n_not_followed=len(gaps),
+        variants=sweep[1] if sweep else None,
+        calls_llm=llm,
+        findings=findings,
+        skipped=[Gap(file=path, reason=one_line(why, 300)) for path, why in sorted(failures.items())],
+        not_followed=[
+            Gap(file=at.file, line=at.line, cell=at.cell, reason=one_line(why, 300)) for at, why in gaps.items()
+        ],
+        ignored=[
+            IgnoredFinding(**dict(_plain(each, each.message)), reason=one_line(each.ignored or "")) for each in ignored
+        ],
+        caveats=[WEAK, UNTRUSTED],
+    )
+    result.summary, result.next_steps = _summary(result), _next_steps(result)
+    facts = CodeFacts(
+        findings=[
+            _plain(each, each.message)
+            for each in reports
+            if each.ignored is None and each.severity in ("high", "medium")
+        ],
+        ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity in ("high", "medium")],
+        complete=complete,
+        checked=[sources.hashes[review.path] for review in analysed],
+        calls_llm=llm,
+    )
+    basis = fingerprint(sorted(sources.hashes.values()))
+    evidence = Evidence(
+        check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts
+    )
+    return Checked(result, evidence, _named(sweep[0]) if sweep else "")
+
+
+def _summary(result: CheckResult) -> str:
+    checked = counted(result.files_checked, "file")
+    if result.n_high or result.n_medium:
+        worst = result.findings[0]
+        counts = f"{result.n_high} high and {counted(result.n_medium, 'medium finding')}"
+        parts = [f"{counts} in {checked}; the worst is {worst.rule} at {worst.place.rpartition('/')[2]}."]
+    elif (
+        result.verdict == "not_checked"
+        and not result.n_not_followed
+        and not (result.files_checked and result.n_skipped)
+    ):
+        parts = ["No code was checked."]
+    else:
+        parts = [f"No look-ahead was found in {checked}."]
+    if result.skipped:
+        first = result.skipped[0]
+        parts.append(
+            f"{counted(result.n_skipped, 'file')} not checked ({first.file.rpartition('/')[2]}: {first.reason})."
+        )
+    if result.not_followed:
+        parts.append(f"The code could not be followed in {counted(result.n_not_followed, 'place')}.")
+    if result.ignored:
+        parts.append(f"Ignored inline, which is not a pass: {counted(len(result.ignored), 'finding')}.")
+    return " ".join(parts)
+
+
+def _next_steps(result: CheckResult) -> list[str]:
+    steps = []
+    if result.n_high or result.n_medium:
+        steps.append(
+            f"Repair the findings, worst first, and check again. explain({result.findings[0].rule}) gives the repair."
+        )
+    if result.skipped:
+        steps.append("Repair the skipped files, or leave them out with include_glob if the backtest does not use them.")
+    if result.not_followed:
+        steps.append(
+            "Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it."
+        )
+    if result.verdict == "not_checked" and not steps:
+        steps.append("Give a path that holds the backtest's Python files or notebooks.")
+    if result.variants:
+        steps.append(f"A sweep of {result.variants:,} variants was seen: count at least that many trials.")
+    return steps or ["Run probe_backtest, which looks for leaks by re-running the script."]

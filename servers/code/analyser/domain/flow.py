@@ -1,0 +1,412 @@
+"""How values combine: as operands of one operation, or as alternatives from two branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from holdwater.servers.code.analyser.domain.columns import named
+from holdwater.servers.code.analyser.domain.kinds import Bet, Change, Clock, Kind, Label, Price, retime
+from holdwater.servers.code.analyser.domain.linear import ROW, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, merge
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    INHERITED,
+    OPAQUE,
+    PICKED,
+    SCORE,
+    STACKED,
+    STANCE,
+    TIMED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Handle,
+    Instance,
+    Map,
+    Seq,
+    Slice,
+    Value,
+)
+
+MAX_BETS = 24
+MAX_NESTING = 3
+MAX_ITEMS = 64
+
+
+def column(frame: Frame, name: str) -> Data:
+    found = frame.cols.get(name)
+    if found is None:
+        found = named(frame.rest, name) if frame.rest is not None else as_data(frame).flagged(0, WIDE)
+    flags = found.flags & ~ARRAY | frame.flags & (ARRAY | PICKED)
+    if found.rows is frame.rows and flags == found.flags:
+        return found
+    return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.bets, found.name)
+
+
+def map_columns(value: Data | Frame, change: Callable[[Data], Data]) -> Data | Frame:
+    """Apply an operation on one column to each column of a table."""
+    if isinstance(value, Data):
+        return change(value)
+    cols = {name: change(column(value, name)) for name in value.cols}
+    rest = None
+    if value.rest is not None:
+        rest = change(value.rest.but(rows=value.rows, flags=value.rest.flags | value.flags & ~OPAQUE))
+    sample = rest or next(iter(cols.values()), None) or change(Data(rows=value.rows))
+    return Frame(cols, rest, sample.rows, value.flags & (ARRAY | PICKED) | sample.flags & OPAQUE)
+
+
+def with_rows(value: Data | Frame, rows: Rows | None) -> Data | Frame:
+    if isinstance(value, Data):
+        return value.but(rows=rows)
+    return Frame(dict(value.cols), value.rest, rows, value.flags)
+
+
+def unstacked(value: Data | Frame) -> Data | Frame:
+    """The same table, no longer known to hold one name after another."""
+    if isinstance(value, Frame) and value.flags & STACKED:
+        return Frame(value.cols, value.rest, value.rows, value.flags & ~STACKED)
+    return value
+
+
+def as_data(value: Value | None, depth: int = 0) -> Data:
+    """Everything that a value depends on, as one block."""
+    if isinstance(value, Data):
+        return value
+    if isinstance(value, Const):
+        return Data(lin=Lin(value.value)) if isinstance(value.value, int | float) else UNKNOWN
+    if isinstance(value, Frame):
+        return _block(value)
+    if depth < MAX_NESTING:
+        if isinstance(value, Seq | Map):
+            parts = list(value.items if isinstance(value, Seq) else [*value.entries.values(), *value.keys.values()])
+            if value.timeline is not None:
+                return as_data(value.timeline)
+            blocks = [as_data(part, depth + 1) for part in dict.fromkeys(parts) if not isinstance(part, Const)]
+            return combine(blocks, common_kind(blocks))
+        if isinstance(value, Slice):
+            return combine([as_data(value.lo, depth + 1), as_data(value.hi, depth + 1)])
+        if isinstance(value, Handle) and "data" in value.state:
+            return as_data(value.state["data"], depth + 1)
+    return UNKNOWN
+
+
+def _block(frame: Frame) -> Data:
+    rest = frame.rest
+    if rest is not None and not frame.cols:
+        flags = rest.flags | frame.flags | (0 if rest.flags & OPAQUE else WIDE)
+        return Data(rest.reads, frame.rows, rest.kind, flags, rest.lin, rest.bets, rest.name)
+    parts = [part for part in frame.cols.values() if not isinstance(part.kind, Clock | Label)]
+    parts = parts + ([rest] if rest is not None else []) or list(frame.cols.values())
+    flags = frame.flags & ~OPAQUE | (WIDE if len(parts) > 1 else 0)
+    for part in parts:
+        flags |= part.flags & INHERITED
+    reads = merge(*(part.reads for part in parts))
+    return Data(reads, frame.rows, common_kind(parts), flags, None, bets_of(parts))
+
+
+def common_kind(parts: Sequence[Data]) -> Kind:
+    kinds = [part.kind for part in parts if part.reads or part.kind]
+    if not kinds or any(type(kind) is not type(kinds[0]) for kind in kinds):
+        return None
+    first = kinds[0]
+    if isinstance(first, Change):
+        return first if all(isinstance(k, Change) and (k.start == first.start or k.earned) for k in kinds) else None
+    return first
+
+
+def bets_of(parts: Iterable[Data]) -> tuple[Bet, ...]:
+    bets: tuple[Bet, ...] = ()
+    for part in parts:
+        if part.bets and part.bets is not bets:
+            bets = tuple(dict.fromkeys(bets + part.bets))[-MAX_BETS:]
+    return bets
+
+
+def is_series(data: Data) -> bool:
+    """Has rows, and is not merely something unknown that might have."""
+    return data.rows is not None and (not data.flags & OPAQUE or bool(data.flags & TIMED))
+
+
+def move(data: Data, by: Lin, cause: Cause | None = None) -> Data:
+    """Each row takes the value from `by` rows later. `cause` is blamed for reads that then lead."""
+    target = ROW + by
+    reads = []
+    for read in data.reads:
+        if read.per_row:
+            moved = read.moved(read.at + by)
+            if cause is not None and not (read.cause and read.leads) and (moved.at - ROW).sign() != -1:
+                moved = read.moved(moved.at, cause)
+            read = moved
+        reads.append(read)
+    return Data(tuple(reads), data.rows, retime(data.kind, "t", target), data.flags, None, data.bets, data.name)
+
+
+def offset_between(rows: Rows, target: Rows) -> Lin | None:
+    """How much later `rows` are than `target`, when the two are lined up by position."""
+    first = rows.lo - target.lo
+    if rows.backwards or target.backwards or rows.shuffled or target.shuffled or first.has("?"):
+        return None
+    if rows.base == target.base or rows.length == target.length or (rows.floating and not first.is_local):
+        return first
+    last = rows.hi - target.hi
+    return last if last.is_local else None
+
+
+def to_dates(data: Data, target: Rows) -> Data:
+    """Slow or early-stamped rows as they stand once they are joined to other rows."""
+    rows = data.rows
+    if rows is None or rows.early is None or (target.grain == rows.grain and target.early is not None):
+        return data
+    wait = Lin.symbol("~" + (rows.early.tag or "period"))
+    reads = tuple(
+        read.moved(read.at + wait, rows.early) if read.at == ROW and read.phase and not read.leads else read
+        for read in data.reads
+    )
+    return data.but(reads=reads, rows=target, kind=None if isinstance(data.kind, Price | Change) else data.kind)
+
+
+def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
+    """Line operands up on common rows: by label, or by position where one is a bare array."""
+    dated = [(part, part.rows) for part in parts if part.rows is not None]
+    if not dated:
+        return parts, None
+    rows = dated[0][1]
+    if len(dated) == len(parts) and all(other is rows for _, other in dated):
+        return parts, rows
+    certain = [pair for pair in dated if is_series(pair[0])]
+    if not certain and any(part.rows is None and _is_figure(part, rows) for part in parts):
+        # Beside one bar's figure, something unknown is a number.
+        return [Data(lin=part.lin) if part.rows is not None else part for part in parts], None
+    dated = certain or dated
+    rows = dated[0][1]
+    by_position = any(part.flags & ARRAY or each.floating for part, each in dated)
+    if by_position:
+        anchored = [each for part, each in dated if not part.flags & ARRAY and not each.floating]
+        candidates = anchored[:1] or [each for _, each in dated if not each.floating] or [rows]
+        rows = candidates[0]
+        for each in candidates[1:]:
+            rows = each if each.lo.exceeds(rows.lo) else rows
+    else:
+        for _, each in dated[1:]:
+            rows = _intersect(rows, each)
+    lined = []
+    for part in parts:
+        if part.rows is None:
+            part = _foreign_removed(part, rows)
+        elif part.rows is not rows and is_series(part):
+            if by_position and (part.flags & ARRAY or part.rows.floating):
+                by = offset_between(part.rows, rows)
+                part = move(part, by) if by is not None and (by.const or by.terms) else part
+            elif part.rows is not None and part.rows.early and part.rows.grain != "day":
+                part = to_dates(part, rows)
+        lined.append(part)
+    return lined, rows
+
+
+def _is_figure(data: Data, rows: Rows) -> bool:
+    """One bar's value, a score, or a statistic of other data than `rows`."""
+    foreign = any(read.cause and read.cause.origin != rows.origin for read in data.reads)
+    return foreign or bool(data.flags & SCORE) or any(read.at.has("@t") for read in data.reads)
+
+
+def _intersect(first: Rows, second: Rows) -> Rows:
+    if first is second or first == second:
+        return first
+    main = second if first.grain and not second.grain else first
+    return main._replace(
+        lo=later_of(first.lo, second.lo),
+        hi=earlier_of(first.hi, second.hi),
+        base=max(first.base, second.base),
+        shuffled=first.shuffled or second.shuffled,
+        picked=merge(first.picked, second.picked),
+        scope=first.scope or second.scope,
+    )
+
+
+def _foreign_removed(figure: Data, rows: Rows) -> Data:
+    """A statistic of one data set says nothing about the dates of another."""
+    if not rows.origin or not any(read.cause and read.cause.origin not in ("", rows.origin) for read in figure.reads):
+        return figure
+    return figure.but(reads=tuple(r for r in figure.reads if not r.cause or r.cause.origin in ("", rows.origin)))
+
+
+def combine(parts: list[Data], kind: Kind = None) -> Data:
+    """The result of an operation that works row by row on these operands."""
+    parts, rows = align(parts)
+    return fuse(parts, rows, kind)
+
+
+def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
+    flags, labelled, certain = 0, False, rows is None
+    for part in parts:
+        flags |= part.flags
+        if part.rows is not None:
+            labelled = labelled or not part.flags & (ARRAY | OPAQUE)
+            certain = certain or not part.flags & OPAQUE
+    if rows is not None and not any(part.flags & WIDE and part.rows is not None for part in parts):
+        flags &= ~WIDE
+    if not certain and not any(part.flags & TIMED and part.rows is not None for part in parts):
+        flags &= ~TIMED  # A statistic of a series does not make something unknown into a series.
+    flags &= INHERITED | (0 if labelled else ARRAY) | (0 if certain else OPAQUE)
+    return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, bets_of(parts))
+
+
+def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
+    """`value`, now also depending on `reads`."""
+    if not reads and not flags:
+        return value
+    if isinstance(value, Const):
+        if value.value is None:
+            return value
+        name = value.value if isinstance(value.value, str) else ""
+        return Data(reads, None, None, flags | STANCE, as_data(value).lin, (), name and "=" + name)
+    if isinstance(value, Data | Frame):
+        return map_columns(value, lambda data: data.but(reads=merge(data.reads, reads), flags=data.flags | flags))
+    if depth < MAX_NESTING:
+        if isinstance(value, Seq) and value.timeline is None:
+            changed = {item: depend(item, reads, flags, depth + 1) for item in dict.fromkeys(value.items)}
+            return Seq({**value.state, "items": tuple(changed[item] for item in value.items)}, value.fields)
+        if isinstance(value, Map) and value.timeline is None:
+            entries = {key: depend(item, reads, flags, depth + 1) for key, item in value.entries.items()}
+            return Map(entries, dict(value.keys), dict(value.state))
+        if isinstance(value, Handle) and value.tag == "model":
+            return Handle("model", {**value.state, "chosen": merge(value.state.get("chosen", ()), reads)})
+        if isinstance(value, Instance) and depth == 0 and len(value.attrs) < MAX_ITEMS:
+            attrs = {key: depend(item, reads, flags, MAX_NESTING - 1) for key, item in value.attrs.items()}
+            return Instance(value.of, attrs)
+    return value
+
+
+def join(first: Value, second: Value, depth: int = 0) -> Value:
+    """A value that may be either. Where only one can be kept, it is `second`, the more recent."""
+    if first is second:
+        return first
+    if isinstance(first, Const):
+        if isinstance(second, Const) and first.value == second.value:
+            return first
+        if first.value is None and isinstance(second, Const):
+            return UNKNOWN
+        if not isinstance(second, Const | Data):
+            return second
+    elif isinstance(second, Const) and not isinstance(first, Data):
+        return first
+    if isinstance(first, Frame) and isinstance(second, Frame):
+        return _join_frames(first, second)
+    if isinstance(first, Const | Data) and isinstance(second, Const | Data):
+        return join_data(as_data(first), as_data(second))
+    if isinstance(first, Data | Frame) and isinstance(second, Data | Frame):
+        frame, data = (first, second) if isinstance(first, Frame) else (second, first)
+        assert isinstance(frame, Frame) and isinstance(data, Data)
+        return frame if frame.cols or not data.reads else join_data(as_data(first), as_data(second))
+    if depth < MAX_NESTING:
+        if isinstance(first, Seq) and isinstance(second, Seq):
+            return _join_lists(first, second, depth)
+        if isinstance(first, Map) and isinstance(second, Map):
+            entries = dict(first.entries)
+            for key, item in second.entries.items():
+                entries[key] = join(entries[key], item, depth + 1) if key in entries else item
+            return Map(entries, first.keys | second.keys, first.state | second.state)
+    if isinstance(second, Data | Frame) and not is_series(as_data(second)):
+        return first
+    if isinstance(second, Seq | Map) and isinstance(first, Data | Frame) and not as_data(second).reads:
+        return first
+    return second
+
+
+def join_all(values: Iterable[Value]) -> Value:
+    result: Value | None = None
+    for value in values:
+        result = value if result is None else join(result, value)
+    return result or UNKNOWN
+
+
+def join_data(first: Data, second: Data) -> Data:
+    if first is second:
+        return first
+    main = second if is_series(second) or not is_series(first) else first
+    other = first if main is second else second
+    rows = main.rows
+    if rows is not None and other.rows is not None and other.reads and not main.reads:
+        rows = other.rows
+    if rows is not None and other.rows is not None and is_series(other) and other.rows.lo.exceeds(rows.lo):
+        rows = other.rows  # The narrower rows: a leak must show on both paths' data to be certain.
+    kind = main.kind or other.kind
+    if isinstance(other.kind, Change) and other.kind.earned and not isinstance(kind, Change):
+        kind = other.kind
+    lin = first.lin if first.lin == second.lin else None
+    if lin is None:  # A remembered bar number: the most recent one stands for it.
+        lin = next((each for each in (second.lin, first.lin) if each is not None and each.has("@")), None)
+    flags = main.flags | other.flags & INHERITED
+    name = main.name if main.name == other.name or (main.flags & other.flags & OPAQUE) else ""
+    return Data(merge(first.reads, second.reads), rows, kind, flags, lin, bets_of((first, second)), name)
+
+
+def _join_frames(first: Frame, second: Frame) -> Frame:
+    if first.rest is None and not first.cols:
+        return second
+    if second.rest is None and not second.cols:
+        return first
+    cols = dict(first.cols)
+    for name, data in second.cols.items():
+        cols[name] = join_data(cols[name], data) if name in cols else data
+    rest = join_data(first.rest, second.rest) if first.rest and second.rest else first.rest or second.rest
+    if rest is not None and not rest.name and first.rest and second.rest:
+        rest = rest.but(name=second.rest.name or first.rest.name)
+    rows = second.rows or first.rows
+    if first.rows is not None and rows is not None and first.rows.lo.exceeds(rows.lo):
+        rows = first.rows
+    return Frame(cols, rest, rows, second.flags)
+
+
+def _join_lists(first: Seq, second: Seq, depth: int) -> Seq:
+    if first.timeline is not None or second.timeline is not None:
+        return first if second.timeline is None else second
+    if len(first.items) == len(second.items):
+        pairs = list(zip(first.items, second.items, strict=True))
+        joined = {pair: join(*pair, depth + 1) for pair in dict.fromkeys(pairs)}
+        items = tuple(joined[pair] for pair in pairs)
+        return Seq({**first.state, **second.state, "items": items}, second.fields)
+    return Seq.of(dict.fromkeys(first.items + second.items), exact=False)
+
+
+def number(value: Value | None) -> Lin | None:
+    """The value as a count or position, if it can be one."""
+    if isinstance(value, Const):
+        return Lin(value.value) if isinstance(value.value, int | float) else None
+    if isinstance(value, Frame):
+        return value.rest.lin if value.rest is not None and not value.cols else None
+    return value.lin if isinstance(value, Data) else None
+
+
+def constant(value: Value | None, default: object = None) -> object:
+    return value.value if isinstance(value, Const) else default
+
+
+def text(value: Value | None) -> str:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else ""
+
+
+def key_of(value: Value, depth: int = 0) -> Hashable:
+    """A dictionary key or column name. What is unknown gets a placeholder in braces."""
+    if isinstance(value, Const):
+        key: Hashable = value.value
+        return key
+    if isinstance(value, Seq) and value.exact and depth < 2:
+        return tuple(key_of(item, depth + 1) for item in value.items)
+    data = as_data(value) if isinstance(value, Data | Frame) else UNKNOWN
+    if data.name.startswith("="):
+        return data.name[1:]
+    return "{" + (data.name or (repr(data.lin) if data.lin else "?")) + "}"
+
+
+def names_in(value: Value | None) -> list[str] | None:
+    """Column names, if all of them are known."""
+    items = value.items if isinstance(value, Seq) else () if value is None else (value,)
+    keys = [key_of(item) for item in items]
+    if any(key == "{?}" for key in keys) or (isinstance(value, Seq) and value.timeline is not None):
+        return None
+    if isinstance(value, Data | Frame) and not as_data(value).name.startswith("="):
+        return None
+    return [str(key) for key in keys]

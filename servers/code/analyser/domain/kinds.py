@@ -1,0 +1,131 @@
+"""What a value is, judged by how it was computed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.linear import ROW, Lin
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Reads, Rows, Site
+
+
+class Price(NamedTuple):
+    """A level that could be traded, at one moment."""
+
+    at: Lin = ROW
+    phase: int = CLOSE
+    tick: int = 0  # the loop pass that looked it up
+    scaled: bool = False
+
+
+class Change(NamedTuple):
+    """A return or a profit. `start` is None for a trade that was opened in an earlier pass of a loop."""
+
+    start: Lin | None
+    phase: int = CLOSE
+    end: Lin = ROW
+    sign: int = 1
+    earned: bool = False  # already multiplied by a position
+    scaled: bool = False
+    tick: int = 0
+
+
+class Outcome(NamedTuple):
+    """The direction or class of a return."""
+
+    of: Change
+    tail: int = 0  # ONLY_LOSSES or WITHOUT_LOSSES, for a test against a floor below zero
+
+
+ONLY_LOSSES, WITHOUT_LOSSES = -1, 1
+
+
+class Touch(NamedTuple):
+    """A test of a bar's high or low against a level."""
+
+    level: Price | None
+
+
+class Clock(NamedTuple):
+    """Dates. `unit` is stamp, period, year, cycle (such as weekday), or report (the period that a figure is about)."""
+
+    unit: str = "stamp"
+    lag: Lin = Lin(0)
+    period: str = ""
+
+
+class Span(NamedTuple):
+    """A mask, or an array of positions, that picks a range of rows. None is open-ended."""
+
+    lo: Lin | None
+    hi: Lin | None
+    shuffled: Cause | None = None
+    positions: bool = False
+
+
+class Label(NamedTuple):
+    """A column that is no measurement: `entity` (a ticker), `exit` (when it left the universe) or `presence`."""
+
+    role: str
+
+
+Kind = Price | Change | Outcome | Touch | Clock | Span | Label | None
+
+ENTITY, EXIT, PRESENCE, MISSING = Label("entity"), Label("exit"), Label("presence"), Label("missing")
+LEVEL = Label("level")  # a price or volume set against a constant, as a sanity filter is
+RANDOM = Label("random")
+
+
+def retime(kind: Kind, symbol: str, value: Lin, tick: int = 0) -> Kind:
+    if isinstance(kind, Price):
+        return Price(kind.at.replace(symbol, value), kind.phase, tick, kind.scaled)
+    if isinstance(kind, Change):
+        start = kind.start.replace(symbol, value) if kind.start else None
+        return Change(start, kind.phase, kind.end.replace(symbol, value), kind.sign, kind.earned, kind.scaled, tick)
+    if isinstance(kind, Outcome):
+        change = retime(kind.of, symbol, value, tick)
+        return Outcome(change) if isinstance(change, Change) else None
+    return None if isinstance(kind, Span | Touch) else kind
+
+
+@dataclass(slots=True, eq=False)
+class Guard:
+    """A test on data that the code being interpreted is running under."""
+
+    site: Site
+    reads: Reads
+    kind: Kind = None
+    timely: bool = False  # made anew on each bar
+    choice: bool = False  # keeps the best score so far
+    verdict: bool = False  # a test of how well the strategy did
+    direct: bool = True  # this arm is what the test asks for, not merely what is left over
+    arm: bool = True
+    booked: dict[bool, int] = field(default_factory=dict)  # by arm, the sign of the return booked there
+
+
+@dataclass(slots=True, eq=False)
+class Bet:
+    """A decision set against the moment from which it earns. It is judged at the end, once its use is known.
+
+    The roles are product (a factor times a return), branch (a return booked under a test), fill, order and forecast.
+    """
+
+    role: str
+    site: Site
+    reads: Reads
+    start: Lin
+    phase: int
+    rows: Rows | None
+    sources: frozenset[str] = frozenset()
+    outcome: Reads = ()  # what the return itself reads
+    exact: bool = False  # the decision is one figure, held from the first of `rows`
+    stance: bool = False
+    minor: bool = False
+    orphan: bool = False
+    hinted: bool = False
+    guards: tuple[Guard, ...] = ()
+    factor: int = 0  # which operand of the product decides: 1 left, 2 right
+    totals: list[Rows | None] = field(default_factory=list)
+    consumed: bool = False  # went on to be an input of something else
+    decided: bool = False  # went on to be part of a position
+    cancelled: bool = False

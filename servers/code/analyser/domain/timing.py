@@ -1,0 +1,195 @@
+"""When a value is known: the rows that it read, why it read ahead, and the rows that it covers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, ZERO, Lin
+
+# Moments within a bar.
+OPEN, WITHIN, CLOSE = 0, 1, 2
+
+# Sources whose timing is certain. Any other column could have been lagged before the code received it.
+BAR, VOLUME = "bar", "volume"
+
+# Marks on a read.
+TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
+OWN = 4  # rows were picked by a return, so the returns picked may be that very one
+STATE = 2  # it arrived through a branch, not through arithmetic
+
+UNFOLLOWED = "unfollowed"
+MAX_READS = 14
+
+
+class Site(NamedTuple):
+    file: str
+    node: ast.AST
+
+    @property
+    def line(self) -> int:
+        """In a chain of calls over several lines, the line of this call's own name."""
+        node = self.node
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            return node.func.end_lineno or node.lineno
+        return int(getattr(node, "lineno", 1))
+
+    @property
+    def end_line(self) -> int:
+        if isinstance(self.node, ast.If | ast.For | ast.While | ast.FunctionDef | ast.AsyncFunctionDef):
+            return self.line
+        return int(getattr(self.node, "end_lineno", None) or self.line)
+
+
+class Cause(NamedTuple):
+    """The operation that made a value read ahead. It is a leak only if the read is still ahead at a sink."""
+
+    rule: str
+    site: Site
+    text: str
+    weak: bool = False  # has innocent uses, so it needs a real decision downstream
+    tag: str = ""
+    origin: str = ""
+    limit: Lin | None = None  # the last row that the operation was given
+
+
+class Step(NamedTuple):
+    site: Site
+    before: Step | None
+
+
+class Read(NamedTuple):
+    """The latest moment of one source that a value depends on."""
+
+    at: Lin
+    phase: int
+    source: str
+    cause: Cause | None = None
+    trail: Step | None = None
+    marks: int = 0
+
+    def moved(self, at: Lin, cause: Cause | None = None) -> Read:
+        if cause is None:
+            return Read(at, self.phase, self.source, self.cause, self.trail, self.marks)
+        return Read(at, self.phase, self.source, cause, Step(cause.site, None), self.marks)
+
+    def on(self, row: Lin, cause: Cause | None = None) -> Read:
+        """The read of one row. An operation on part of the sample cannot see past the end of that part."""
+        at, limit = self.at.replace("t", row), self.cause.limit if self.cause else None
+        return self.moved(limit if limit is not None and at.exceeds(limit) else at, cause)
+
+    @property
+    def per_row(self) -> bool:
+        terms = self.at.terms  # sorted, and `t` comes last but for distances that vary
+        return bool(terms) and (terms[-1][0] == "t" or (terms[-1][0][0] == "~" and self.at.has("t")))
+
+    @property
+    def leads(self) -> bool:
+        """Reads a later row than its own."""
+        if self.at.terms == ROW.terms:
+            return self.at.const > 0
+        return self.per_row and (self.at - ROW).sign() == 1
+
+    @property
+    def rule(self) -> str:
+        return self.cause.rule if self.cause else ""
+
+    @property
+    def tag(self) -> str:
+        return self.cause.tag if self.cause else ""
+
+
+Reads = tuple[Read, ...]
+
+
+class Rows(NamedTuple):
+    """Rows `lo` up to, but not including, `hi`."""
+
+    lo: Lin = ZERO
+    hi: Lin = LENGTH
+    base: int = 0  # changes when rows are dropped, after which positions no longer line up
+    backwards: bool = False
+    flipped: Site | None = None  # where they were turned round, as against sorted
+    grain: str = ""  # the period of slow bars
+    periodic: bool = False  # slow bars whose labels are periods, which any date inside them matches
+    early: Cause | None = None  # rows are stamped before their values are known
+    shuffled: Cause | None = None
+    overrun: Cause | None = None  # a window that ends after the current bar
+    picked: Reads = ()  # what chose these rows
+    scope: str = ""  # inside a group: "cross" (one date) or "period"
+    feed: str = ""  # inside an engine: "line" (0 is now) or "live" (-1 is now)
+    floating: bool = False  # built by position, so not yet tied to dates
+    daily: bool = False  # keyed by plain dates, so a day holds one bar
+    partial: bool = False  # only some times of day are kept
+    origin: str = ""  # tells apart data sets that may cover different dates
+
+    @property
+    def length(self) -> Lin:
+        return self.hi - self.lo
+
+    @property
+    def reaches_end(self) -> bool:
+        return self.hi.weight("N") >= 1
+
+    def bounding(self, cause: Cause) -> Cause:
+        return cause if self.reaches_end else cause._replace(limit=self.hi - 1)
+
+
+def merge(*groups: Reads) -> Reads:
+    """The union of sets of reads, keeping only the latest of those that differ by a constant."""
+    filled = [group for group in groups if group]
+    if not filled:
+        return ()
+    if len(filled) == 1 or (len(filled) == 2 and filled[0] is filled[1]):
+        return filled[0]
+    return latest(read for group in filled for read in group)
+
+
+def latest(reads: Iterable[Read]) -> Reads:
+    kept: dict[object, Read] = {}
+    for read in reads:
+        at, phase, source, cause, _, marks = read
+        key = (at.terms, cause.site.node, cause.rule) if cause else (at.terms, source, marks)
+        old = kept.get(key)
+        if old is None or (at.const, phase) > (old.at.const, old.phase):
+            kept[key] = read
+    if len(kept) <= MAX_READS:
+        return tuple(kept.values())
+    return tuple(sorted(kept.values(), key=_importance)[:MAX_READS])
+
+
+def _importance(read: Read) -> tuple[bool, bool, bool]:
+    return (
+        read.rule == UNFOLLOWED,
+        read.cause is None and read.source != BAR,
+        read.cause is not None and read.cause.weak,
+    )
+
+
+def substitute(reads: Reads, symbol: str, value: Lin) -> Reads:
+    return tuple(read.moved(read.at.replace(symbol, value)) for read in reads)
+
+
+def through(reads: Reads, site: Site) -> Reads:
+    """The same reads, with one more line in their chain."""
+    return tuple(Read(r.at, r.phase, r.source, r.cause, Step(site, r.trail), r.marks) for r in reads)
+
+
+def marked(reads: Reads, mark: int) -> Reads:
+    return tuple(Read(r.at, r.phase, r.source, r.cause, r.trail, r.marks | mark) for r in reads)
+
+
+def _lines(read: Read) -> list[Site]:
+    sites, step = [], read.trail
+    while step is not None:
+        sites.append(step.site)
+        step = step.before
+    return sites[::-1]
+
+
+def parting(read: Read, outcome: Reads) -> Site | None:
+    """A lead that also makes the outcome is innocent in itself. This is the line that turns it to another use."""
+    shared = [each for each in outcome if each.cause and read.cause and each.cause.site == read.cause.site]
+    known = {(site.file, site.line) for each in shared for site in _lines(each)}
+    return next((site for site in _lines(read) if (site.file, site.line) not in known), None) if shared else None

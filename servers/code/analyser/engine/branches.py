@@ -1,0 +1,146 @@
+"""Following both arms of a test, and joining what they leave behind."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+from holdwater.servers.code.analyser.domain.flow import as_data, is_series, join
+from holdwater.servers.code.analyser.domain.kinds import Guard, Touch
+from holdwater.servers.code.analyser.domain.timing import TOUCH, Read, merge
+from holdwater.servers.code.analyser.domain.values import (
+    MODELLED,
+    OPAQUE,
+    SCORE,
+    SWEPT,
+    Class,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import ABSENT, Journal, Run
+from holdwater.servers.code.analyser.operations.selecting import best_of
+
+# How a block ends.
+NORMAL, CONTINUE, BREAK, RETURN, RAISE = range(5)
+
+Changes = dict[tuple[int, Hashable], tuple[dict[Any, Any], Hashable, Any]]
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Seq):
+        return bool(value.items) if value.exact else None
+    if isinstance(value, Map):
+        return bool(value.entries) if not value.state else None
+    return True if isinstance(value, Function | Class) else None
+
+
+def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
+    """What running under this test makes things depend on."""
+    if not isinstance(test, Data | Frame):
+        return None
+    data = as_data(test)
+    if (
+        not data.reads
+        or data.flags & OPAQUE
+        or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope))
+    ):
+        return None
+    site = run.site(node)
+    repeated = (data.flags & SWEPT and run.variants != 1) or (data.flags & MODELLED and (run.loops or run.repeats))
+    if data.flags & SCORE and repeated and not any(read.at.has("@") for read in data.reads) and _is_ordering(node):
+        data = data.flagged(SWEPT)
+        return Guard(site, best_of(run, data, site).reads, choice=True)
+    if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):  # walk-forward
+        return Guard(site, data.reads, choice=True)
+    if data.flags & SCORE and not any(read.at.has("@t") for read in data.reads):
+        return Guard(site, best_of(run, data.flagged(0, SWEPT), site).reads, verdict=True)
+    timely = any(read.at.has("t@") for read in data.reads)
+    return Guard(site, data.reads, data.kind, timely)
+
+
+def _is_ordering(node: ast.expr) -> bool:
+    """Compares with something that can change, such as the best so far, and not with a fixed threshold."""
+    return any(
+        isinstance(part, ast.Compare)
+        and isinstance(part.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
+        and not isinstance(part.comparators[0], ast.Constant | ast.UnaryOp)
+        for part in ast.walk(node)
+    )
+
+
+def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
+    """The guard as one arm sees it."""
+    negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    inner = node.operand if isinstance(node, ast.UnaryOp) and negated else node
+    joint = isinstance(inner, ast.BoolOp) and isinstance(inner.op, ast.And)
+    touch = isinstance(guard.kind, Touch) or any(read.marks & TOUCH for read in guard.reads)
+    direct = arm != negated or not (joint or touch)
+    return replace(guard, direct=direct, arm=arm)
+
+
+def tentatively(run: Run, block: Callable[[], int]) -> tuple[int, Changes]:
+    """Run a block, then take back its writes. Gives how it ended, and what it wrote."""
+    outer = run.journal
+    journal: Journal = []
+    run.journal = journal
+    depth = len(run.guards)
+    try:
+        ending = block()
+    finally:
+        run.journal = outer
+        del run.guards[depth:]
+        changes: Changes = {}
+        for where, key, old in reversed(journal):
+            changes.setdefault((id(where), key), (where, key, where.get(key, ABSENT)))
+            if old is ABSENT:
+                where.pop(key, None)
+            else:
+                where[key] = old
+    return ending, changes
+
+
+def commit(run: Run, alternatives: list[Changes]) -> None:
+    """Write the join of several blocks' changes. A block that did not write a place leaves it as it is."""
+    places = {place: change for changes in alternatives for place, change in changes.items()}
+    for place, (where, key, _) in places.items():
+        old = where.get(key, ABSENT)
+        values = [changes[place][2] if place in changes else old for changes in alternatives]
+        written_last = sorted(zip(values, alternatives, strict=True), key=lambda pair: place in pair[1])
+        result = ABSENT
+        for value, _ in written_last:
+            result = value if result is ABSENT else result if value is ABSENT else _join_any(run, where, result, value)
+        run.write(where, key, result)
+
+
+def _join_any(run: Run, where: dict[Any, Any], first: Any, second: Any) -> Any:
+    if first is second:
+        return first
+    if isinstance(first, Value) and isinstance(second, Value):
+        return join(first, second)
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        if all(isinstance(item, Value) for item in (*first, *second)):  # a list's items
+            if len(first) == len(second):
+                return tuple(join(a, b) for a, b in zip(first, second, strict=True))
+            run.write(where, "loose", True)
+            return tuple(dict.fromkeys(first + second))
+        if all(isinstance(item, Read) for item in (*first, *second)):
+            return merge(first, second)
+    return second
+
+
+def is_object(value: Value) -> bool:
+    """Certainly not None."""
+    if isinstance(value, Data | Frame):
+        return not value.flags & OPAQUE and value.rows is not None
+    return isinstance(value, Seq | Map | Function | Class | Instance | Handle)

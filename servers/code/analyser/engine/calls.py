@@ -1,0 +1,213 @@
+"""Calling the project's own functions and classes, and reading their attributes."""
+
+from __future__ import annotations
+
+import ast
+
+from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, join_all
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.values import (
+    NONE,
+    OPAQUE,
+    STANCE,
+    TIMED,
+    UNKNOWN,
+    Class,
+    Const,
+    Data,
+    External,
+    Frame,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Module,
+    Partial,
+    Scope,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.branches import NORMAL
+from holdwater.servers.code.analyser.engine.iteration import yielded
+from holdwater.servers.code.analyser.engine.names import member
+from holdwater.servers.code.analyser.engine.state import Activation, Call, Run
+from holdwater.servers.code.analyser.libraries import dispatch, frameworks
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+
+MAX_DEPTH = 14
+MAX_DEPTH_UNCALLED = 6
+MAX_FOREIGN_CALLS = 12  # of one function in another file, from uncalled code
+
+
+def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    if isinstance(callee, Function):
+        return call_function(run, callee, args, kwargs, node)
+    if isinstance(callee, Partial):
+        return invoke(run, callee.function, [*callee.args, *args], callee.kwargs | kwargs, node)
+    if isinstance(callee, External):
+        return dispatch.call_external(Call(run, callee.path, args, kwargs, run.site(node)))
+    if isinstance(callee, Class):
+        return instantiate(run, callee, args, kwargs, node)
+    if isinstance(callee, Instance) and callee.of is not None:
+        for name in ("__call__", "forward"):
+            if callee.of.find(name):
+                return invoke(run, attribute(run, callee, name, node), args, kwargs, node)
+    if isinstance(callee, Handle) and callee.tag == "method":
+        return call_method(run, callee.state["of"], callee.state["name"], args, kwargs, node)
+    return dispatch.call_value(callee, Call(run, "__call__", args, kwargs, run.site(node)))
+
+
+def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    if isinstance(owner, Instance) and name not in owner.attrs and not (owner.of and owner.of.find(name)):
+        return dispatch.call_inherited(owner, Call(run, name, args, kwargs, run.site(node)))
+    if isinstance(owner, Instance | Class | Module | External) or (isinstance(owner, Handle) and owner.tag == "super"):
+        return invoke(run, attribute(run, owner, name, node), args, kwargs, node)
+    return dispatch.call_method(owner, Call(run, name, args, kwargs, run.site(node)))
+
+
+def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    definition = function.node
+    site = Site(function.scope.file, definition)
+    if run.orphan is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs)):
+        return plain
+    run.called.add(site)
+    recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
+    if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.orphan else MAX_DEPTH):
+        call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
+        return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
+    scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
+    activation = Activation(function, len(run.guards), len(run.loops))
+    caller, statement = run.scope, run.statement
+    run.scope = scope
+    run.stack.append(activation)
+    try:
+        _bind_arguments(run, function, args, kwargs)
+        if isinstance(definition, ast.Lambda):
+            return run.evaluate(run, definition.body)
+        if run.execute(run, definition.body) == NORMAL:
+            activation.returns.append(NONE)
+    finally:
+        run.stack.pop()
+        del run.guards[activation.guards :]
+        run.scope, run.statement = caller, statement
+    for name, value in list(caller.names.items()) if activation.written else ():
+        if value in activation.written and value in args:
+            run.write(caller.names, name, activation.written[value])
+    if activation.generates:
+        return yielded(run, activation)
+    result = join_all(activation.returns)
+    if run.orphan is not None and run.stack and isinstance(result, Data | Frame) and function.name[:1].isalpha():
+        run.handed_on.append((function, result))
+    return result
+
+
+def _plain_result(
+    run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value]
+) -> Value | None:
+    """A stand-in for a call that need not be followed: the function is in another file, where it is followed in its own
+    right, and nothing in it or in what it is given has to do with time."""
+    if site.file == run.stack[0].function.scope.file if run.stack[0].function else True:
+        return None
+    first = next((value for value in args if isinstance(value, Data | Frame)), None)
+    run.calls[site] = run.calls.get(site, 0) + 1
+    if run.calls[site] > MAX_FOREIGN_CALLS:
+        return combine([as_data(value) for value in args])
+    if run.project.source(site.file).may_move_time(function.node):
+        return None
+    operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
+    if any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | STANCE) for data in operands):
+        return None
+    return first or opaque(function.name)
+
+
+def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:
+    spec, names = function.node.args, run.scope.names
+    positional = spec.posonlyargs + spec.args if spec.posonlyargs else spec.args
+    for parameter, value in zip(positional, args, strict=False):
+        names[parameter.arg] = value
+    left = dict(kwargs)
+    unknown = left.pop("**", None)
+    defaults: list[ast.expr | None] = [
+        *[None] * (len(positional) - len(spec.defaults)),
+        *spec.defaults,
+        *spec.kw_defaults,
+    ]
+    for parameter, default in zip(positional + spec.kwonlyargs, defaults, strict=True):
+        name = parameter.arg
+        if name in left:
+            names[name] = left.pop(name)
+        elif name not in names:
+            found = run.evaluate(run, default) if default is not None else opaque(name)
+            numeric = isinstance(found, Const) and type(found.value) in (int, float)
+            chosen = tuple(read for read in as_data(unknown).reads if read.cause and not read.per_row)
+            if unknown is not None and (numeric or (default is None and chosen)):
+                found = Data(chosen, lin=run.fresh("$"))
+            names[name] = found
+    if spec.vararg:
+        names[spec.vararg.arg] = Seq.of(args[len(positional) :])
+    if spec.kwarg:
+        names[spec.kwarg.arg] = Map(dict(left.items()))
+
+
+def fields_of(cls: Class) -> list[str]:
+    return [
+        statement.target.id
+        for each in reversed(cls.lineage())
+        for statement in each.node.body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    ]
+
+
+def instantiate(run: Run, cls: Class, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    instance = Instance(cls, {})
+    frameworks.prepare(run, instance, args, kwargs)
+    if cls.find("__init__"):
+        invoke(run, attribute(run, instance, "__init__", node), [] if "datas" in instance.attrs else args, kwargs, node)
+    else:
+        fields = fields_of(cls)
+        instance.attrs |= dict(zip(fields, args, strict=False)) | kwargs
+        if any(base.endswith("NamedTuple") for base in cls.external_bases()):
+            return Seq({"items": tuple(attribute(run, instance, name, node) for name in fields)}, tuple(fields))
+        if cls.find("__post_init__"):
+            invoke(run, attribute(run, instance, "__post_init__", node), [], {}, node)
+    return frameworks.finish(run, instance, node)
+
+
+def _bound(run: Run, found: Value, instance: Value | None, cls: Class, node: ast.AST) -> Value:
+    if not isinstance(found, Function) or found.style == "staticmethod":
+        return found
+    if found.style == "classmethod":
+        return Partial(found, (cls,))
+    if instance is None:
+        return found
+    return call_function(run, found, [instance], {}, node) if found.style == "property" else Partial(found, (instance,))
+
+
+def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
+    if isinstance(owner, Instance):
+        found = owner.attrs.get(name)
+        if found is not None:
+            return found
+        if owner.of is not None and (found := owner.of.find(name)) is not None:
+            return _bound(run, found, owner, owner.of, node)
+        if name == "__dict__":
+            return Map(dict(owner.attrs.items()))
+        found = owner.attrs[name] = opaque("self." + name)
+        return found
+    if isinstance(owner, Class):
+        found = owner.find(name)
+        return (
+            _bound(run, found, None, owner, node)
+            if found
+            else Const(owner.node.name)
+            if name == "__name__"
+            else UNKNOWN
+        )
+    if isinstance(owner, Module):
+        return member(run, owner, name)
+    if isinstance(owner, Handle) and owner.tag == "super":
+        cls, instance = owner.state["class"], owner.state["self"]
+        found = next((each.names[name] for each in cls.lineage()[1:] if name in each.names), None)
+        return _bound(run, found, instance, cls, node) if found else External("builtins.object")
+    return dispatch.attribute(run, owner, name, run.site(node))

@@ -1,0 +1,266 @@
+"""Following one file: its top level as a script, then each function that nothing has called."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from holdwater.servers.code.analyser.domain.columns import opaque, table
+from holdwater.servers.code.analyser.domain.flow import number
+from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    TIMED,
+    Class,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Instance,
+    Scope,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine import calls, expressions, loops, statements, targets
+from holdwater.servers.code.analyser.engine.project import Project, Source
+from holdwater.servers.code.analyser.engine.state import Leak, Loop, OutOfBudgetError, Run
+from holdwater.servers.code.analyser.libraries.frameworks import engine_of
+from holdwater.servers.code.analyser.operations.storing import MAYBE_UNPUBLISHED
+from holdwater.servers.code.analyser.rules import earnings, hygiene, wording
+from holdwater.servers.code.analyser.rules.outputs import check_observation, check_outputs
+
+SCRIPT_STEPS = 600_000
+FUNCTION_STEPS = 100_000
+MAX_FUNCTIONS_SIFTED = 500
+FILE_STEPS = 2_500_000
+ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
+BAR_INDEX = re.compile(
+    r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)"
+)
+TABLE_NAME = re.compile(r"df|data|dataframe|prices?|close|high|low|open_?|volume|bars|ohlcv?|series|returns|X|y")
+FREQTRADE_STEPS = (
+    "populate_indicators",
+    "populate_entry_trend",
+    "populate_buy_trend",
+    "populate_exit_trend",
+    "populate_sell_trend",
+)
+FREQTRADE_ORDERS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
+
+
+@dataclass
+class Followed:
+    """What following one file showed."""
+
+    leaks: list[Leak] = field(default_factory=list)
+    unfollowed: dict[Site, str] = field(default_factory=dict)
+    sweeps: dict[Site, int] = field(default_factory=dict)
+    used: set[Site] = field(default_factory=set)  # functions whose results were followed to a profit or a model
+    calls_llm: Site | None = None
+
+
+def follow(project: Project, path: str) -> Followed:
+    source = project.source(path)
+    scope = Scope(path, {"__name__": Const("__main__")})
+    run = Run(project, scope, calls.invoke, expressions.evaluate, statements.execute, targets.assign, loops.collect)
+    run.modules[path] = scope
+    entries = _Entries(run, source)
+    entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, source.tree.body))
+    has_sinks = "model" in run.facts or any(bet.totals or bet.stance for bet in run.bets)
+    used = set(run.called) if has_sinks else set()
+    if not has_sinks:
+        frames = [(name, value) for name, value in scope.names.items() if isinstance(value, Data | Frame)]
+        check_outputs(run, Site(path, source.tree), "", frames, None, script=True)
+        run.called.clear()
+    entries.uncalled()
+    leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
+    leaks = [leak for leak in leaks if not leak.excusable or leak.site not in run.excused]
+    if not source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
+        leaks = [
+            leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)
+        ]
+    if path.rpartition("/")[2].startswith("test_") and source.mentions("assert"):
+        for leak in leaks:  # Unit tests plant leaks on purpose, and trade on nothing.
+            if leak.sink is not None and leak.sink.file == path and not has_sinks:
+                leak.severity = "possible"
+    profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
+    if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
+        leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
+    return Followed(leaks, run.unfollowed, run.sweeps, used, hygiene.language_model_use(source))
+
+
+def _mentions_costs(run: Run) -> bool:
+    return any(run.project.source(path).mentions("commission", "slippage", "fee", "cost") for path in run.modules)
+
+
+class _Entries:
+    def __init__(self, run: Run, source: Source) -> None:
+        self.run, self.source = run, source
+        self.top = run.scope
+        self.steps_left = FILE_STEPS
+        self.relevant: set[Function] = set()
+
+    def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
+        """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
+        run = self.run
+        run.steps = allowed = min(steps, self.steps_left)
+        try:
+            action()
+        except (OutOfBudgetError, RecursionError) as error:
+            why = "is nested too deeply" if isinstance(error, RecursionError) else "takes too many steps"
+            run.unfollowed[Site(self.source.path, node)] = f"the code {why} to follow to its end"
+        finally:
+            self.steps_left -= allowed - max(run.steps, 0)
+            run.scope, run.journal, run.callback, run.orphan, run.variants = self.top, None, None, None, 1
+            run.stack, run.guards, run.loops = [], [], []
+
+    def _is_mentioned(self, function: Function) -> bool:
+        return self.source.text.count(function.name + "(") > 1 or function.name.startswith("_")
+
+    def _in_order(self, values: list[Value]) -> list[Function]:
+        """Callers before their helpers, which are the functions that are mentioned more than once."""
+        values = [(value.wrapped or value) if isinstance(value, Function) else value for value in values]
+        own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
+        return sorted(own, key=lambda function: self._is_mentioned(function))
+
+    def uncalled(self) -> None:
+        values = list(self.top.names.values())
+        classes = [value for value in values if isinstance(value, Class)]
+        functions = self._in_order(values)
+        methods = [method for cls in classes for method in self._in_order(list(cls.names.values()))]
+        self.relevant = self._relevant(functions + methods)
+        for function in functions:
+            if not self._is_mentioned(function):
+                self._enter(function, None)
+        for cls in classes:
+            self._enter_class(cls)
+        for function in reversed(functions):
+            self._enter(function, None)
+
+    def _relevant(self, functions: list[Function]) -> set[Function]:
+        """The functions that have to do with time, and those that call them. No other can hold a leak of its own."""
+        source = self.source
+        found = {function for function in functions if source.may_move_time(function.node)}
+        added = found
+        while added and len(functions) < MAX_FUNCTIONS_SIFTED:
+            names = {function.name.lower() for function in added if not function.name.startswith("__")}
+            rest = (function for function in functions if function not in found)
+            added = {function for function in rest if any(name in source.code_of(function.node) for name in names)}
+            found = found | added
+        return found if len(functions) < MAX_FUNCTIONS_SIFTED else set(functions)
+
+    def _is_called(self, function: Function) -> bool:
+        return Site(function.scope.file, function.node) in self.run.called
+
+    def _enter_class(self, cls: Class) -> None:
+        run = self.run
+        methods = self._in_order(list(cls.names.values()))
+        if all(map(self._is_called, methods)) or not (engine_of(cls) or self.relevant.intersection(methods)):
+            return
+        if engine_of(cls) and cls not in run.driven:
+            self.attempt(cls.node, FUNCTION_STEPS, lambda: calls.instantiate(run, cls, [], {}, cls.node))
+            return
+        instance = Instance(cls, {})
+        for name in ("__init__", "__post_init__"):
+            if isinstance(setup := cls.find(name), Function):
+                self._enter(setup, instance, again=True)
+        if any(name in cls.names for name in FREQTRADE_STEPS[1:]):
+            self.attempt(cls.node, FUNCTION_STEPS, lambda: self._freqtrade(cls, instance))
+        if isinstance(step := cls.names.get("step"), Function) and (counter := _step_counter(step)):
+            self.attempt(step.node, FUNCTION_STEPS, lambda: self._environment(step, instance, counter))
+        for method in methods:
+            self._enter(method, instance)
+
+    def _freqtrade(self, cls: Class, instance: Instance) -> None:
+        """The engine hands one frame from step to step, and trades on its entry and exit columns."""
+        run = self.run
+        frame: Value = table("dataframe", Rows(), TIMED)
+        for name in FREQTRADE_STEPS:
+            if isinstance(step := cls.find(name), Function):
+                run.orphan = step
+                result = calls.call_function(run, step, [instance, frame, opaque("metadata")], {}, step.node)
+                frame = result if isinstance(result, Frame) else frame
+        if isinstance(frame, Frame):
+            # A column whose name is computed may be read under any name.
+            traded = {name: data for name, data in frame.cols.items() if name in FREQTRADE_ORDERS or name[:1] == "{"}
+            orders = Frame(traded, None, frame.rows)
+            check_outputs(run, Site(self.source.path, cls.node), "entry signal", [("", orders)], None, traded=True)
+
+    def _environment(self, step: Function, instance: Instance, counter: str) -> None:
+        """A reinforcement-learning environment: what `step` gives the agent to observe is its next decision's input."""
+        run, now = self.run, self.run.fresh("@")
+        run.orphan = step
+        run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
+        stepped = Instance(instance.of, {**instance.attrs, counter: Data(lin=now)})
+        bets = len(run.bets)
+        result = calls.call_function(run, step, [stepped, opaque("action")], {}, step.node)
+        del run.bets[bets:]  # The action comes from outside, so the reward says nothing about timing.
+        after = number(stepped.attrs[counter])
+        if isinstance(result, Seq) and result.items and after is not None:
+            check_observation(run, Site(self.source.path, step.node), result.items[0], after)
+
+    def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
+        if again or (function in self.relevant and not self._is_called(function)):
+            self.attempt(function.node, FUNCTION_STEPS, lambda: self._call(function, instance))
+
+    def _call(self, function: Function, instance: Instance | None) -> None:
+        run, spec = self.run, function.node.args
+        run.orphan = function
+        args: list[Value] = []
+        if instance is not None and instance.of is not None and function.style != "staticmethod":
+            args = [instance.of if function.style == "classmethod" else instance]
+        parameters = [*spec.posonlyargs, *spec.args]
+        defaults = [*[None] * (len(parameters) - len(spec.defaults)), *spec.defaults]
+        given: dict[str, Value] = {}
+        now: Lin | None = None
+        for parameter, default in list(zip(parameters, defaults, strict=True))[len(args) :]:
+            name = parameter.arg
+            if default is None and now is None and BAR_INDEX.fullmatch(name):
+                now = run.fresh("@")
+                run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
+                given[name] = Data(lin=now)
+            elif default is None or (
+                isinstance(default, ast.Constant) and default.value is None and TABLE_NAME.fullmatch(name)
+            ):
+                given[name] = opaque(name)
+        before = dict(instance.attrs) if instance is not None else {}
+        widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
+        run.handed_on, bets = [], len(run.bets)
+        result = calls.call_function(run, function, args, given, function.node)
+        outputs = [("", result), *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols)]
+        for name, value in instance.attrs.items() if instance is not None else ():
+            if isinstance(value, Frame) and value is before.get(name):
+                changed = {key: data for key, data in value.cols.items() if widths[name].get(key) is not data}
+                outputs.append((name, Frame(changed, None, value.rows)))
+            elif value is not before.get(name):
+                outputs.append((name, value))
+        owner = function.owner.node.name if function.owner is not None else ""
+        plain = owner if function.name.startswith("__") or wording.is_chart(owner) or wording.is_outcome(owner) else ""
+        check_outputs(run, Site(function.scope.file, function.node), f"{plain} {function.name}", outputs, now)
+        if not wording.is_for_looking(function.title) and not any(bet.totals for bet in run.bets[bets:]):
+            self._lost_results()
+
+    def _lost_results(self) -> None:
+        """A public function is an indicator in its own right, even if its caller only stores or sends its result."""
+        run = self.run
+        for function, result in run.handed_on:
+            rows = result.rows if isinstance(result, Data | Frame) else None
+            if function.scope.file == self.source.path and rows is not None and rows.reaches_end and not rows.scope:
+                check_outputs(
+                    run, Site(function.scope.file, function.node), function.title, [("", result)], None, inner=True
+                )
+
+
+def _step_counter(step: Function) -> str | None:
+    for node in ast.walk(step.node):
+        by_one = isinstance(node, ast.AugAssign) and isinstance(node.value, ast.Constant) and node.value.value == 1
+        if (
+            by_one
+            and isinstance(node, ast.AugAssign)
+            and isinstance(node.target, ast.Attribute)
+            and re.search(r"step|tick|day|idx|index|^_?[ti]$|bar|time|cursor", node.target.attr)
+        ):
+            return node.target.attr
+    return None

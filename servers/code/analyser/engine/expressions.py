@@ -1,0 +1,369 @@
+"""Evaluating expressions."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, key_of
+from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
+from holdwater.servers.code.analyser.domain.timing import STATE
+from holdwater.servers.code.analyser.domain.values import (
+    FALSE,
+    NONE,
+    OPAQUE,
+    STANCE,
+    TRUE,
+    UNKNOWN,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Map,
+    Scope,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.engine import calls
+from holdwater.servers.code.analyser.engine.branches import CONTINUE, NORMAL, arm_of, guard_for, is_object, truth
+from holdwater.servers.code.analyser.engine.iteration import Bars, Items, iterate
+from holdwater.servers.code.analyser.engine.loops import as_settings, is_sampled, repeat
+from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
+from holdwater.servers.code.analyser.engine.state import OutOfBudgetError, Run
+from holdwater.servers.code.analyser.engine.targets import assign
+from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
+from holdwater.servers.code.analyser.operations.betting import under_guards
+from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose, compare
+from holdwater.servers.code.analyser.operations.selecting import whole_sample
+
+MAX_LITERAL_ITEMS = 200
+OPERATORS: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>",
+}  # fmt: skip
+RELATIONS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
+    ast.Lt: ("<", operator.lt),
+    ast.LtE: ("<=", operator.le),
+    ast.Gt: (">", operator.gt),
+    ast.GtE: (">=", operator.ge),
+    ast.Eq: ("==", operator.eq),
+    ast.NotEq: ("!=", operator.ne),
+}
+
+
+def evaluate(run: Run, node: ast.expr) -> Value:
+    run.steps -= 1
+    if run.steps < 0:
+        raise OutOfBudgetError
+    if type(node) is ast.Name:  # Half of all expressions, and mostly local.
+        found = run.scope.names.get(node.id)
+        return found if found is not None and type(found) is not Imported else lookup(run, node.id)
+    if type(node) is ast.Constant:
+        return Const(node.value)
+    return _HANDLERS[type(node)](run, node)
+
+
+def _optional(run: Run, node: ast.expr | None) -> Value | None:
+    value = evaluate(run, node) if node is not None else None
+    return None if isinstance(value, Const) and value.value is None else value
+
+
+def _spread(run: Run, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
+    values: list[Value] = []
+    exact = len(nodes) <= MAX_LITERAL_ITEMS
+    for node in nodes[:MAX_LITERAL_ITEMS]:
+        if isinstance(node, ast.Starred):
+            starred = evaluate(run, node.value)
+            inner = iterate(run, starred, run.site(node))
+            values += inner.values if isinstance(inner, Items) else [starred]
+            if not (isinstance(inner, Items) and inner.exact):
+                exact = False
+        else:
+            values.append(evaluate(run, node))
+    return values[:MAX_LITERAL_ITEMS], exact and len(values) <= MAX_LITERAL_ITEMS
+
+
+def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
+    made = Seq.of(*_spread(run, node.elts))
+    made.born = run.tick
+    if isinstance(node, ast.Tuple):
+        made.fields = ("tuple",)
+    return made
+
+
+def _dictionary(run: Run, node: ast.Dict) -> Value:
+    made = Map({}, born=run.tick)
+    for key, item in list(zip(node.keys, node.values, strict=True))[:MAX_LITERAL_ITEMS]:
+        value = evaluate(run, item)
+        if key is not None:
+            containers.put(made, evaluate(run, key), value)
+        elif isinstance(value, Map):
+            made.entries |= value.entries
+            made.state |= value.state
+        else:
+            made.state["loose"] = True
+    return made
+
+
+def _call(run: Run, node: ast.Call) -> Value:
+    function = node.func
+    owner = evaluate(run, function.value if isinstance(function, ast.Attribute) else function)
+    args, exact = _spread(run, node.args) if node.args else ([], True)
+    kwargs: dict[str, Value] = {}
+    if not exact and args and isinstance(node.args[-1], ast.Starred) and not is_series(as_data(args[-1])):
+        kwargs["**"] = args[-1]
+    for keyword in node.keywords:
+        value = evaluate(run, keyword.value)
+        if keyword.arg is not None:
+            kwargs[keyword.arg] = value
+        elif isinstance(value, Map):
+            kwargs |= {str(key): item for key, item in value.entries.items()}
+        else:
+            kwargs["**"] = value
+    if not isinstance(function, ast.Attribute):
+        return calls.invoke(run, owner, args, kwargs, node)
+    result = calls.call_method(run, owner, function.attr, args, kwargs, node)
+    if isinstance(owner, Data | Frame) and (constant(kwargs.get("inplace")) is True or function.attr == "fill"):
+        if isinstance(owner, Frame) and isinstance(result, Frame):
+            dispatch.replace_contents(run, owner, result)
+        else:
+            assign(run, function.value, result)
+    return result
+
+
+def _unary(run: Run, node: ast.UnaryOp) -> Value:
+    value = evaluate(run, node.operand)
+    if isinstance(node.op, ast.Not):
+        known = truth(value)
+        if known is not None:
+            return FALSE if known else TRUE
+        return invert(as_data(value)).flagged(STANCE) if isinstance(value, Data) else UNKNOWN
+    if isinstance(node.op, ast.UAdd):
+        return value
+    if isinstance(value, Const):
+        return (
+            Const(-value.value) if isinstance(value.value, int | float) and isinstance(node.op, ast.USub) else UNKNOWN
+        )
+    change = negate if isinstance(node.op, ast.USub) else invert
+    return dispatch.lifted(lambda each: change(as_data(each)), value)
+
+
+def _boolean(run: Run, node: ast.BoolOp) -> Value:
+    decisive = isinstance(node.op, ast.Or)
+    open_parts: list[Value] = []
+    value: Value = NONE
+    for part in node.values:
+        value = evaluate(run, part)
+        known = truth(value)
+        if known is None:
+            open_parts.append(value)
+        elif known == decisive:
+            run.skipped_arm = True
+            if not open_parts or (not decisive and isinstance(value, Const)):
+                return value
+            break
+    if not open_parts:
+        return value
+    first = open_parts[0]
+    if decisive and isinstance(first, Data | Frame) and not first.flags & STANCE:  # `x or default`
+        return join(first, value) if not first.flags & OPAQUE or not isinstance(value, Const) else first
+    parts = [data for each in open_parts if isinstance(each, Data) and not (data := each).flags & OPAQUE]
+    if len(open_parts) == 1:
+        return first
+    touches = [data.kind for data in parts if isinstance(data.kind, Touch)]
+    result = combine(parts, touches[0] if touches else None).flagged(STANCE)
+    return result.but(reads=tuple(read for read in result.reads if not decisive or read.tag != "survives"))
+
+
+def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST) -> Value:
+    if isinstance(op, ast.Is | ast.IsNot):
+        same = None
+        if isinstance(left, Const) and isinstance(right, Const):
+            same = left.value is right.value or left.value == right.value
+        elif isinstance(right, Const) and is_object(left):
+            same = False
+        if same is None and isinstance(left, Data) and left.rows is None:  # A branch may have set it.
+            return Data(tuple(read for read in left.reads if read.marks & STATE), flags=STANCE)
+        return UNKNOWN if same is None else Const(same == isinstance(op, ast.Is))
+    if isinstance(op, ast.In | ast.NotIn):
+        found = containers.contains(run, right, left, run.site(node))
+        return Const(found.value == isinstance(op, ast.In)) if isinstance(found, Const) else found
+    symbol, fold = RELATIONS[type(op)]
+    if isinstance(left, Const) and isinstance(right, Const):
+        try:
+            placeholder = any(isinstance(side.value, str) and "{?}" in side.value for side in (left, right))
+            return UNKNOWN if placeholder else Const(bool(fold(left.value, right.value)))
+        except TypeError:
+            return UNKNOWN
+    site = run.site(node)
+    return dispatch.lifted(lambda first, second: compare(run, symbol, first, second, site), left, right)
+
+
+def _compare(run: Run, node: ast.Compare) -> Value:
+    left = evaluate(run, node.left)
+    results = []
+    for op, comparator in zip(node.ops, node.comparators, strict=True):
+        right = evaluate(run, comparator)
+        results.append(_relation(run, op, left, right, node))
+        left = right
+    if len(results) == 1:
+        return results[0]
+    if all(isinstance(result, Const) for result in results):
+        return Const(all(truth(result) for result in results))
+    return combine([as_data(result) for result in results]).flagged(STANCE)
+
+
+def _conditional(run: Run, node: ast.IfExp) -> Value:
+    test = evaluate(run, node.test)
+    known = truth(test)
+    if known is not None:
+        run.skipped_arm = True
+        return evaluate(run, node.body if known else node.orelse)
+    guard = guard_for(run, test, node.test)
+    arms = [evaluate(run, node.body), evaluate(run, node.orelse)]
+    if guard is None:
+        return join(arms[1], arms[0])
+    plain = all(isinstance(arm, Const | Data) for arm in arms)
+    if plain and any(isinstance(as_data(arm).kind, Change) for arm in arms):
+        return choose(run, as_data(test), arms[0], arms[1], run.site(node))
+    for position, arm in enumerate(arms):
+        run.guards.append(arm_of(guard, position == 0, node.test))
+        arms[position] = under_guards(run, arm, node, len(run.guards) - 1)
+        run.guards.pop()
+    return join(arms[1], arms[0])
+
+
+def _formatted(run: Run, node: ast.JoinedStr) -> Value:
+    parts = [evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values]
+    return Const("".join(str(key_of(part)) for part in parts)[:500])
+
+
+def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+    if isinstance(node, ast.DictComp) and (record := _converted_record(run, node)) is not None:
+        return record
+    made: Seq | Map = Map({}) if isinstance(node, ast.DictComp) else Seq.of(())
+    outer, loops, guards = run.scope, len(run.loops), len(run.guards)
+
+    def loosen(count: int | None = None) -> None:
+        made.state |= {"loose": True, "count": count}
+
+    def level(depth: int) -> int:
+        if depth == len(node.generators):
+            element = evaluate(run, node.value if isinstance(node, ast.DictComp) else node.elt)
+            element = under_guards(run, element, node, guards)
+            if isinstance(made, Seq):
+                containers.append(run, made, element, run.site(node), timed=len(run.loops) > loops)
+            elif isinstance(node, ast.DictComp):
+                key = under_guards(run, evaluate(run, node.key), node, guards)
+                containers.set_item(run, made, key, element, run.site(node), timed=len(run.loops) > loops)
+            return NORMAL
+        clause = node.generators[depth]
+        iteration = as_settings(iterate(run, evaluate(run, clause.iter), run.site(node)), clause, node)
+        if isinstance(iteration, Items) and (not iteration.exact or is_sampled(iteration, run)):
+            known = iteration.count or (len(iteration.values) if iteration.exact else None)
+            loosen(known if len(node.generators) == 1 and not clause.ifs else None)
+
+        def body(item: Value) -> int:
+            assign(run, clause.target, item, guarded=False)
+            for condition in clause.ifs:
+                test = evaluate(run, condition)
+                known = truth(test)
+                if known is False:
+                    return CONTINUE
+                if known is None:
+                    if not isinstance(iteration, Bars) and containers.is_outcome_name(run, item):
+                        return CONTINUE
+                    loosen()
+                    if as_data(test).kind == EXIT:  # kept for having no date of removal
+                        test = Data((whole_sample(run.site(condition), "SB01", STILL_MEMBERS, "survives"),))
+                    if guard := guard_for(run, test, condition):
+                        run.guards.append(guard)
+            return level(depth + 1)
+
+        return repeat(run, iteration, body)
+
+    run.scope = Scope(outer.file, {}, outer, owner=outer.owner)
+    journal, run.journal = run.journal, None if run.journal is None else []
+    try:
+        level(0)
+    finally:
+        run.scope = outer
+        if journal is not None and run.journal is not None:
+            journal += [entry for entry in run.journal if not _belongs(entry[0], made)]
+        run.journal = journal
+    return made
+
+
+def _converted_record(run: Run, node: ast.DictComp) -> Value | None:
+    """`{k: f(v) for k, v in row.items()}` has the fields of `row`, whichever those are."""
+    source = node.generators[0].iter
+    if isinstance(source, ast.Call) and isinstance(source.func, ast.Attribute) and source.func.attr == "items":
+        row = evaluate(run, source.func.value) if isinstance(source.func.value, ast.Name) else None
+        if isinstance(row, Frame) and row.rows is None and row.rest is not None and row.rest.name:
+            return row
+    return None
+
+
+def _belongs(where: dict[Hashable, Any], made: Seq | Map) -> bool:
+    return where is made.state or (isinstance(made, Map) and where is made.entries)
+
+
+def _walrus(run: Run, node: ast.NamedExpr) -> Value:
+    value = evaluate(run, node.value)
+    bind(run, node.target.id, value)
+    return value
+
+
+def _yield(run: Run, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = evaluate(run, node.value) if node.value else NONE
+    if run.stack:
+        activation = run.stack[-1]
+        activation.generates = True
+        if isinstance(node, ast.YieldFrom) and isinstance(iterate(run, value, run.site(node)), Bars):
+            activation.delegate = value
+        items = value.items if isinstance(node, ast.YieldFrom) and isinstance(value, Seq) else (value,)
+        activation.yields += [under_guards(run, item, node, activation.guards) for item in items]
+        if len(run.loops) > activation.loops:
+            activation.cursor = run.loops[-1]
+    return UNKNOWN
+
+
+def _binary(run: Run, node: ast.BinOp) -> Value:
+    return dispatch.operate(run, OPERATORS[type(node.op)], evaluate(run, node.left), evaluate(run, node.right), node)
+
+
+_HANDLERS: dict[type, Callable[[Run, Any], Value]] = {
+    ast.Attribute: lambda run, node: calls.attribute(run, evaluate(run, node.value), node.attr, node),
+    ast.Subscript: lambda run, node: dispatch.get_item(run, evaluate(run, node.value), evaluate(run, node.slice), node),
+    ast.Slice: lambda run, node: Slice(
+        _optional(run, node.lower), _optional(run, node.upper), _optional(run, node.step)
+    ),
+    ast.Call: _call,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.List: _sequence,
+    ast.Tuple: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _dictionary,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.JoinedStr: _formatted,
+    ast.FormattedValue: lambda run, node: evaluate(run, node.value),
+    ast.Lambda: lambda run, node: Function(node, run.scope),
+    ast.NamedExpr: _walrus,
+    ast.Starred: lambda run, node: evaluate(run, node.value),
+    ast.Await: lambda run, node: evaluate(run, node.value),
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+}
+if hasattr(ast, "TemplateStr"):
+    _HANDLERS[ast.TemplateStr] = lambda run, node: UNKNOWN

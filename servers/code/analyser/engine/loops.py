@@ -1,0 +1,186 @@
+"""Loops. A bar loop is followed for consecutive bars, so state carried between passes is one bar older."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
+from holdwater.servers.code.analyser.domain.kinds import Guard
+from holdwater.servers.code.analyser.domain.linear import LENGTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
+from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, Const, Data, Instance, Seq, Value
+from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE, RETURN
+from holdwater.servers.code.analyser.engine.iteration import MAX_UNROLLED, Bars, Items, Iteration
+from holdwater.servers.code.analyser.engine.state import Loop, Run
+from holdwater.servers.code.analyser.operations.storing import grow
+from holdwater.servers.code.analyser.rules import wording
+
+MAX_NAMED_ITEMS = 80
+MAX_VARIANTS_FOLLOWED = 24
+MAX_SETTINGS = 400
+
+
+def repeat(run: Run, iteration: Iteration, body: Callable[[Value], int]) -> int:
+    """Follow a loop's body. Gives how the loop ended."""
+    return _over_bars(run, iteration, body) if isinstance(iteration, Bars) else _over_items(run, iteration, body)
+
+
+def _is_setting(value: Value, depth: int = 0) -> bool:
+    """A number or a model, or a group that holds one. Names and tables are not variants of a strategy."""
+    if isinstance(value, Const):
+        return isinstance(value.value, int | float)
+    if isinstance(value, Seq) and depth < 2:
+        return any(_is_setting(item, depth + 1) for item in value.items)
+    if isinstance(value, Data):
+        return value.lin is not None and value.kind is None and not value.lin.has("@")
+    return not as_data(value).reads
+
+
+def _only_repeats(loop: ast.AST | None) -> bool:
+    """Costs, seeds, epochs and periods are looped over too, but they are not variants to choose among."""
+    return isinstance(loop, ast.For) and wording.is_repetition(wording.names_in(loop.target))
+
+
+def is_sampled(items: Items, run: Run) -> bool:
+    """Whether only the ends of a long list are followed."""
+    count = len(items.values)
+    if all(isinstance(value, Const) and isinstance(value.value, str) for value in items.values):
+        return count > MAX_NAMED_ITEMS
+    return count > 2 and (count > MAX_UNROLLED or run.repeats > 2 or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
+
+
+def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
+    values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
+    outer, depth, tick = run.variants, len(run.guards), run.tick
+    count = len(items.values) if items.exact else items.count
+    if values and count != 1 and _is_setting(values[-1]) and not _only_repeats(run.statement):
+        run.variants = outer * count if count else -abs(outer)
+    sampling = run.sampling
+    run.sampling |= not items.exact or len(values) < len(items.values)
+    run.repeats += 1
+    try:
+        for value in values:
+            if isinstance(value, Data) and value.lin is not None and value.lin.has("@"):
+                run.tick = run.new_base()  # A scan over nearby bars: what was looked up before it is carried in.
+            ending = body(value)
+            del run.guards[depth:]
+            if ending == BREAK:
+                break
+            if ending in (RETURN, RAISE):
+                return ending if items.exact else NORMAL
+    finally:
+        run.variants, run.tick, run.repeats = outer, tick, run.repeats - 1
+        run.sampling = sampling
+    return NORMAL
+
+
+def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
+    k = run.fresh("@")
+    loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
+    outer, depth, tick = run.variants, len(run.guards), run.tick
+    most = (3, 2, 1)[min(len(run.loops) + (run.repeats > 1), 2)]
+    run.loops.append(loop)
+    try:
+        for number in range(most):
+            position = k + bars.step * number
+            loop.now = bars.first + position
+            run.tick = loop.tick = run.new_base()
+            run.skipped_arm = False
+            if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & OWN):
+                run.guards.append(Guard(run.site(run.statement or ast.Pass()), chosen, timely=True))
+            ending = body(bars.item(position))
+            del run.guards[depth:]
+            # A further pass can reach more only if a constant kept this one out of a branch.
+            if ending in (BREAK, RETURN, RAISE) or (number and not run.skipped_arm):
+                break
+    finally:
+        run.loops.pop()
+        run.variants, run.tick = outer, tick
+        _close(run, loop)
+        _finish_sums(run, loop)
+        if outer != 1:
+            _final_figures(run, loop)
+    return NORMAL
+
+
+def _close(run: Run, loop: Loop) -> None:
+    """Lists filled by the loop now run to its end."""
+    for target in loop.grown:
+        timeline = target.timeline
+        if timeline is not None and timeline.rows is not None:
+            rows = timeline.rows._replace(hi=loop.stop or LENGTH)
+            if run.loops and target not in run.loops[-1].grown and rows.lo.has("@"):
+                run.loops[-1].grown.append(target)
+            run.write(target.state, "timeline", with_rows(timeline, rows))
+
+
+def _finish_sums(run: Run, loop: Loop) -> None:
+    """A total that every pass added to has read up to the loop's last row."""
+    for name, site in loop.sums.items():
+        value = run.scope.names.get(name)
+        if isinstance(value, Data) and value.rows is None and loop.stop is not None:
+            cause = Cause("LA02" if run.loops else "LA09", site, "This sum runs over all the rows, later ones included")
+            reads = (r.moved(loop.stop - 1, cause) if r.at.weight(loop.cursor) else r for r in value.reads)
+            run.write(run.scope.names, name, value.but(reads=latest(reads)))
+
+
+def _final_figures(run: Run, loop: Loop) -> None:
+    """What a variant's bar loop leaves behind, such as its cash, is that variant's score over the loop's rows."""
+    holder = run.scope.names.get("self")
+    last = (loop.stop or LENGTH) - 1
+    for names in (run.scope.names, holder.attrs if isinstance(holder, Instance) else {}):
+        for name, value in list(names.items()):
+            if not isinstance(value, Data) or value.rows is not None:
+                continue
+            traded = value.flags & SCORE or any(read.marks for read in value.reads)
+            if traded and any(read.at.weight(loop.cursor) for read in value.reads):
+                cause = Cause("LA09", run.site(run.statement or ast.Pass()), "", tag="final")
+                run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, SCORE | SWEPT))
+
+
+def while_counter(node: ast.While) -> ast.expr | None:
+    """The variable or attribute that a while loop advances."""
+    stepped = {
+        ast.unparse(target)
+        for statement in ast.walk(node)
+        if isinstance(statement, ast.AugAssign | ast.Assign)
+        for target in ([statement.target] if isinstance(statement, ast.AugAssign) else statement.targets)
+        if isinstance(target, ast.Name | ast.Attribute)
+    }
+    tested = (part for part in ast.walk(node.test) if isinstance(part, ast.Name | ast.Attribute))
+    return next((part for part in tested if ast.unparse(part) in stepped), None)
+
+
+def counted_from(start: Data, stop: Lin | None) -> Bars:
+    first = start.lin or ZERO
+    return Bars(lambda k: Data(kind=start.kind, lin=first + k), first, stop)
+
+
+def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
+    """Fill a list with what a run of bars yields."""
+
+    def body(item: Value) -> int:
+        grow(run, into, item, site)
+        return NORMAL
+
+    _over_bars(run, bars, body)
+
+
+def as_settings(iteration: Iteration, loop: ast.For | ast.comprehension, body: ast.AST) -> Iteration:
+    """A range of fixed numbers that never index anything is a list of settings, however long."""
+    if (
+        not isinstance(iteration, Bars)
+        or not iteration.count
+        or iteration.count > MAX_SETTINGS
+        or iteration.first == ZERO
+    ):
+        return iteration
+    counter = wording.names_in(loop.target)
+    slices = (
+        node.slice for node in ast.walk(body) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)
+    )
+    if any(counter in wording.names_in(each).split() for each in slices):
+        return iteration
+    ends = (iteration.first, iteration.first + iteration.step * (iteration.count - 1))
+    return Items(tuple(Const(int(end.const)) for end in ends), False, iteration.count)

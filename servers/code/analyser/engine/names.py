@@ -1,0 +1,122 @@
+"""Looking up and binding names, and importing modules."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from dataclasses import dataclass
+
+from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.values import Const, External, Module, Scope, Value
+from holdwater.servers.code.analyser.engine.state import Run
+from holdwater.servers.code.analyser.libraries.registry import KNOWN_PACKAGES, STAR_NAMES
+from holdwater.shared.source.text import UnreadableError
+
+BUILTINS = {name: External("builtins." + name) for name in dir(builtins)}
+# Snippets and notebooks often leave out their imports.
+CONVENTIONAL = {"pd": "pandas", "np": "numpy", "pl": "polars", "plt": "matplotlib.pyplot", "sm": "statsmodels.api"}
+CONVENTIONAL |= {"bt": "backtrader", "yf": "yfinance", "talib": "talib", "vbt": "vectorbt", "ta": "talib"}
+MAX_IMPORT_DEPTH = 12
+
+
+@dataclass(slots=True, eq=False)
+class Imported(Value):
+    """A name imported from one of the project's modules. The module is followed when the name is first used."""
+
+    module: Module
+    name: str
+
+
+def lookup(run: Run, name: str) -> Value:
+    scope: Scope | None = run.scope
+    top = run.scope
+    while scope is not None:
+        found = scope.names.get(name)
+        if found is not None:
+            return member(run, found.module, found.name) if type(found) is Imported else found
+        top, scope = scope, scope.parent
+    found = BUILTINS.get(name) or _from_stars(run, top, name)
+    if found is None:
+        found = External(CONVENTIONAL[name]) if name in CONVENTIONAL else opaque(name)
+        top.names[name] = found
+    return found
+
+
+def _from_stars(run: Run, scope: Scope, name: str, depth: int = 0) -> Value | None:
+    for star in reversed(scope.stars):
+        if isinstance(star, External) and name in STAR_NAMES.get(star.path, ()):
+            return External(f"{star.path}.{name}")
+        inner = scope_of(run, star) if isinstance(star, Module) and depth < 4 else None
+        if inner is not None and isinstance(star, Module):
+            found = (
+                member(run, star, name, depth + 1) if name in inner.names else _from_stars(run, inner, name, depth + 1)
+            )
+            if found is not None:
+                return found
+    return None
+
+
+def bind(run: Run, name: str, value: Value) -> None:
+    scope = run.scope
+    if name in scope.outer_names:
+        while scope.parent is not None and (scope is run.scope or name not in scope.names):
+            scope = scope.parent
+    run.write(scope.names, name, value)
+
+
+def scope_of(run: Run, module: Module) -> Scope | None:
+    path = run.project.file_of(module.path)
+    if path is None:
+        return None
+    if path not in run.modules:
+        try:
+            source = run.project.source(path)
+        except UnreadableError:
+            return None
+        scope = run.modules[path] = Scope(path, {"__name__": Const(module.path)})
+        saved = run.scope, run.guards, run.loops, run.journal, run.stack, run.variants, run.statement
+        run.scope, run.guards, run.loops, run.journal, run.stack, run.variants = scope, [], [], None, [], 1
+        try:
+            run.execute(run, source.tree.body)
+        finally:
+            run.scope, run.guards, run.loops, run.journal, run.stack, run.variants, run.statement = saved
+    return run.modules[path]
+
+
+def member(run: Run, module: Module, name: str, depth: int = 0) -> Value:
+    scope = scope_of(run, module)
+    found = scope.names.get(name) if scope is not None else None
+    if isinstance(found, Imported):
+        looped = depth >= MAX_IMPORT_DEPTH or found.module.path == module.path
+        found = None if looped else member(run, found.module, found.name, depth + 1)
+    if found is None and run.project.exists(f"{module.path}/{name}"):
+        return Module(f"{module.path}/{name}")
+    if found is None and scope is not None:
+        found = _from_stars(run, scope, name, depth + 1)
+    return found or External(f"{module.path.rpartition('/')[2]}.{name}")
+
+
+def _module(run: Run, dotted: str, level: int) -> Value:
+    # Well-known libraries are read from their tables, even when their source is among the files.
+    known = level == 0 and dotted.partition(".")[0] in KNOWN_PACKAGES
+    stem = run.project.find(run.scope.file, dotted, level)
+    if stem is not None and (not known or (stem + ".py" in run.project.texts and "." not in dotted)):
+        return Module(stem)
+    return External(dotted or "package")
+
+
+def import_names(run: Run, node: ast.Import) -> None:
+    for alias in node.names:
+        dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+        bind(run, alias.asname or dotted, _module(run, dotted, 0))
+
+
+def import_from(run: Run, node: ast.ImportFrom) -> None:
+    module = _module(run, node.module or "", node.level)
+    for alias in node.names:
+        if alias.name == "*":
+            run.scope.stars += (module,)
+        elif isinstance(module, Module):
+            bind(run, alias.asname or alias.name, Imported(module, alias.name))
+        elif isinstance(module, External):
+            bind(run, alias.asname or alias.name, External(f"{module.path}.{alias.name}"))

@@ -1,0 +1,183 @@
+"""The source files of one analysis: parsed on demand, and found by import name without touching the disk."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import posixpath
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+from holdwater.servers.code.analyser.libraries.vocabulary import has_to_do_with_time
+from holdwater.servers.code.analyser.rules.wording import MARKET
+from holdwater.shared.source.imports import Import, Resolver
+from holdwater.shared.source.notebooks import cell_magic, code_cells, without_magics
+from holdwater.shared.source.text import UnreadableError, parse, with_line_feeds
+
+MAX_LINES = 200_000
+MAX_PARSED_BYTES = 4_000_000
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+@dataclass
+class Source:
+    """One file. A notebook's code cells are laid end to end."""
+
+    path: str
+    tree: ast.Module
+    text: str
+    cells: list[tuple[int, int]] = field(default_factory=list)  # first line, and number among all cells
+    broken: list[str] = field(default_factory=list)
+    bodies: dict[ast.AST, str] = field(default_factory=dict)
+    movers: dict[ast.AST, bool] = field(default_factory=dict)
+    split: list[str] = field(default_factory=list)
+
+    def place(self, line: int) -> tuple[int | None, int]:
+        """The cell of a line, and the line within it."""
+        for first, number in reversed(self.cells):
+            if line >= first:
+                return number, line - first + 1
+        return None, line
+
+    @cached_property
+    def lowered(self) -> str:
+        return self.text.lower()
+
+    def mentions(self, *words: str) -> bool:
+        """A quick look for lower-case text, which spares most files a slower search."""
+        return any(word in self.lowered for word in words)
+
+    @cached_property
+    def is_about_markets(self) -> bool:
+        return len(list(islice(MARKET.finditer(self.text), 2))) > 1
+
+    def code_of(self, node: Definition) -> str:
+        """A function's text in lower case, without its docstring."""
+        if node not in self.bodies:
+            lines, body = self.lines(), node.body[0] if isinstance(node.body, list) else node.body
+            kept = lines[node.lineno - 1 : node.end_lineno]
+            if isinstance(body, ast.Expr) and isinstance(body.value, ast.Constant) and body.lineno > node.lineno:
+                kept = lines[node.lineno - 1 : body.lineno - 1] + lines[body.end_lineno : node.end_lineno]
+            self.bodies[node] = "\n".join(kept).lower()
+        return self.bodies[node]
+
+    def may_move_time(self, node: Definition) -> bool:
+        if node not in self.movers:
+            self.movers[node] = has_to_do_with_time(self.code_of(node))
+        return self.movers[node]
+
+    def lines(self) -> list[str]:
+        self.split = self.split or self.text.split("\n")
+        return self.split
+
+
+def _parse(text: str) -> ast.Module:
+    if text.count("\n") > MAX_LINES:
+        raise UnreadableError(f"it has more than {MAX_LINES:,} lines")
+    return parse(text)
+
+
+def _parse_leniently(code: str) -> tuple[ast.Module, str]:
+    try:
+        return _parse(code), code
+    except UnreadableError:
+        plain = without_magics(code)
+        if plain == code:
+            raise
+        return _parse(plain), plain
+
+
+def parse_source(path: str, text: str) -> Source:
+    if not path.endswith(".ipynb"):
+        return Source(path, *_parse_leniently(with_line_feeds(text)))
+    source = Source(path, ast.Module([], []), "")
+    texts, line = [], 1
+    for number, written, code in code_cells(text):
+        if cell_magic(written) == "writefile":
+            code = "\n" + written.partition("\n")[2]
+        try:
+            source.tree.body += ast.increment_lineno(_parse(code), line - 1).body
+        except UnreadableError as error:
+            source.broken.append(f"cell {number}: {error}")
+        source.cells.append((line, number))
+        texts.append(code)
+        line += code.count("\n") + 1
+    source.text = "\n".join(texts)
+    return source
+
+
+class Project:
+    """Texts by path. Paths use forward slashes."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self.parsed: dict[str, Source | UnreadableError] = {}
+        self.found: dict[tuple[str, str, int], str | None] = {}
+        self.folders: set[str] = set()
+        self.by_name: dict[str, list[str]] = {}
+        for path in texts:
+            folder = posixpath.dirname(path)
+            while folder not in self.folders:
+                self.folders.add(folder)
+                self.by_name.setdefault(posixpath.basename(folder), []).append(folder)
+                folder = posixpath.dirname(folder)
+            if path.endswith(".py"):
+                self.by_name.setdefault(posixpath.basename(path)[:-3], []).append(path[:-3])
+
+    def source(self, path: str) -> Source:
+        if path not in self.parsed:
+            try:
+                self.parsed[path] = parse_source(path, self.texts[path])
+            except UnreadableError as error:
+                self.parsed[path] = error
+        found = self.parsed[path]
+        if isinstance(found, UnreadableError):
+            raise found
+        return found
+
+    def forget_if_large(self) -> None:
+        """Trees take some fifty times the memory of their text, so only so many are kept."""
+        if sum(len(self.texts[path]) for path in self.parsed) > MAX_PARSED_BYTES:
+            self.parsed.clear()
+            gc.collect()
+
+    def with_source(self, source: Source) -> Project:
+        """The same project with one file replaced."""
+        other = Project({})
+        other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
+        other.parsed = {**self.parsed, source.path: source}
+        return other
+
+    def exists(self, stem: str) -> bool:
+        return stem + ".py" in self.texts or stem in self.folders
+
+    def file_of(self, stem: str) -> str | None:
+        return next((path for path in (stem + ".py", stem + "/__init__.py") if path in self.texts), None)
+
+    def find(self, importer: str, dotted: str, level: int) -> str | None:
+        """The stem (path without suffix) of the module that an import names, if it is in the project."""
+        key = importer, dotted, level
+        if key not in self.found:
+            self.found[key] = self._search(importer, dotted, level)
+        return self.found[key]
+
+    def _search(self, importer: str, dotted: str, level: int) -> str | None:
+        relative = dotted.replace(".", "/")
+        resolver = Resolver(self.texts.__contains__, self.folders.__contains__)
+        if module := resolver.find(Import(dotted, level), importer, search_folders(importer, 0)):
+            return module.stem
+        if level == 0:  # A source root such as src/, which the importer is not under.
+            roots = self.by_name.get(dotted.partition(".")[0], [])
+            stems = [posixpath.join(posixpath.dirname(root), relative) for root in roots]
+            stems = [stem for stem in stems if self.file_of(stem) not in (None, importer)]
+            return stems[0] if len(stems) == 1 else None
+        return None
+
+
+def search_folders(importer: str, level: int) -> list[str]:
+    """Where an import is looked for, nearest first."""
+    folders = [posixpath.dirname(importer)]
+    while (parent := posixpath.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    return folders[level - 1 : level] if level else folders

@@ -1,0 +1,190 @@
+"""Everything that one analysis of one program keeps while it runs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from holdwater.servers.code.analyser.domain.flow import as_data, constant, number
+from holdwater.servers.code.analyser.domain.kinds import Bet, Guard
+from holdwater.servers.code.analyser.domain.linear import ONE, Lin
+from holdwater.servers.code.analyser.domain.timing import Cause, Read, Rows, Site
+from holdwater.servers.code.analyser.domain.values import Class, Const, Data, Function, Handle, Map, Scope, Seq, Value
+
+if TYPE_CHECKING:
+    from holdwater.servers.code.analyser.engine.project import Project
+
+ABSENT: Any = object()
+Journal = list[tuple[dict[Any, Any], Hashable, Any]]
+
+
+class OutOfBudgetError(Exception):
+    """The code takes more steps to follow than one entry point is allowed."""
+
+
+@dataclass(slots=True)
+class Leak:
+    """A read that was still ahead at a sink, or a fault seen in one place."""
+
+    rule: str
+    severity: str
+    site: Site
+    message: str
+    read: Read | None = None
+    sink: Site | None = None
+    factor: int = 0
+    excusable: bool = field(default=False, kw_only=True)  # dropped if the same lead is seen in an innocent use
+    root: Site | None = None  # the uncalled function whose output this is
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    """A loop over bars. Its body is followed for consecutive bars `k`, `k + 1`, and so on."""
+
+    cursor: str
+    first: Lin
+    stop: Lin | None
+    now: Lin
+    tick: int = field(default=0, kw_only=True)
+    step: Lin = ONE
+    guards: int = 0  # how many tests the loop as a whole runs under
+    sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
+    tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
+    grown: list[Seq | Map] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Activation:
+    """One call of one of the project's functions."""
+
+    function: Function | None
+    guards: int
+    loops: int
+    returns: list[Value] = field(default_factory=list)
+    yields: list[Value] = field(default_factory=list)
+    written: dict[Value, Value] = field(default_factory=dict)  # arrays changed in place, and what each became
+    generates: bool = False
+    delegate: Value | None = None  # bars that it yields from
+    cursor: Loop | None = None  # the bar loop that it yields from
+
+
+@dataclass(slots=True)
+class Choice:
+    """The best of several scored variants was taken."""
+
+    cause: Cause
+    read: Read
+    bets_before: int
+    orphan: bool
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    project: Project
+    scope: Scope
+    invoke: Callable[[Run, Value, list[Value], dict[str, Value], ast.AST], Value]
+    evaluate: Callable[[Run, ast.expr], Value]
+    execute: Callable[[Run, list[ast.stmt]], int]
+    assign: Callable[[Run, ast.expr, Value], None]
+    collect: Callable[[Run, Any, Seq, Site], None]
+    steps: int = 0
+    modules: dict[str, Scope] = field(default_factory=dict)
+    stack: list[Activation] = field(default_factory=list)
+    guards: list[Guard] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
+    journal: Journal | None = None
+    statement: ast.AST | None = None
+    serial: int = 0
+    tick: int = 0
+    skipped_arm: bool = False
+    sampling: bool = False  # an enclosing loop has more passes than are followed
+    repeats: int = 0  # how many loops over known items enclose the code
+    variants: int = 1  # how many variants the enclosing loops try
+    orphan: Function | None = None  # the uncalled function being followed
+    callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
+    lengths: dict[Lin, Rows] = field(default_factory=dict)
+    called: set[Site] = field(default_factory=set)
+    calls: dict[Site, int] = field(default_factory=dict)
+    driven: set[Class] = field(default_factory=set)
+    bets: list[Bet] = field(default_factory=list)
+    leaks: list[Leak] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    cleared: set[tuple[Site, Lin]] = field(default_factory=set)
+    excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
+    sweeps: dict[Site, int] = field(default_factory=dict)
+    unfollowed: dict[Site, str] = field(default_factory=dict)
+    outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
+    models: dict[object, Handle] = field(default_factory=dict)  # unknown objects that are used as estimators
+    handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
+    facts: dict[str, Site] = field(default_factory=dict)
+
+    def site(self, node: ast.AST) -> Site:
+        return Site(self.scope.file, node)
+
+    def fresh(self, role: str) -> Lin:
+        self.serial += 1
+        return Lin.symbol(f"{role}{'n' if role == '$' else ''}{self.serial}")
+
+    def new_base(self) -> int:
+        self.serial += 1
+        return self.serial
+
+    def note_sweep(self, site: Site, count: int | None = None) -> None:
+        count = count or self.variants
+        if count > 1:
+            self.sweeps[site] = max(self.sweeps.get(site, 0), count)
+
+    def write(self, where: dict[Any, Any], key: Hashable, value: Any) -> None:
+        """Every change to a name, attribute, column or item, so that a branch can be undone."""
+        if self.journal is not None:
+            self.journal.append((where, key, where.get(key, ABSENT)))
+        if value is ABSENT:
+            where.pop(key, None)
+        else:
+            where[key] = value
+
+    def size(self, value: Value | None, default: float = 1) -> Lin:
+        """A window or horizon. One that is unknown is some positive number."""
+        if value is None or (isinstance(value, Const) and value.value is None):
+            return Lin(default)
+        return number(value) or self.fresh("$")
+
+
+@dataclass(slots=True)
+class Call:
+    """A call into a library. For a method, `args` does not include the receiver."""
+
+    run: Run
+    name: str
+    args: list[Value]
+    kwargs: dict[str, Value]
+    site: Site
+
+    def arg(self, position: int | None, *names: str) -> Value | None:
+        if position is not None and position < len(self.args):
+            found: Value | None = self.args[position]
+        else:
+            found = next((self.kwargs[name] for name in names if name in self.kwargs), None)
+        return None if isinstance(found, Const) and found.value is None else found
+
+    def option(self, position: int | None, name: str, default: object = None) -> object:
+        """A constant argument: `default` if it is not given, and `ABSENT` if its value is unknown."""
+        found = self.arg(position, name)
+        return default if found is None else constant(found, ABSENT)
+
+    def data(self, position: int | None, *names: str) -> Data:
+        return as_data(self.arg(position, *names))
+
+    def operands(self) -> list[Data]:
+        return [as_data(value) for value in (*self.args, *self.kwargs.values()) if not isinstance(value, Const)]
+
+    def cause(self, rule: str, text: str, *, weak: bool = False, tag: str = "", origin: str = "") -> Cause:
+        return Cause(rule, self.site, text, weak, tag, origin)
+
+    def apply(self, function: Value, *args: Value, **kwargs: Value) -> Value:
+        return self.run.invoke(self.run, function, list(args), kwargs, self.site.node)
+
+    def like(self, name: str, args: list[Value], kwargs: dict[str, Value] | None = None) -> Call:
+        return Call(self.run, name, args, self.kwargs if kwargs is None else kwargs, self.site)

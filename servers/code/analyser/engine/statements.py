@@ -1,0 +1,291 @@
+"""Executing statements."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from holdwater.servers.code.analyser.domain.flow import as_data, number
+from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
+from holdwater.servers.code.analyser.domain.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Partial,
+    Scope,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.branches import (
+    BREAK,
+    CONTINUE,
+    NORMAL,
+    RAISE,
+    RETURN,
+    arm_of,
+    commit,
+    guard_for,
+    tentatively,
+    truth,
+)
+from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
+from holdwater.servers.code.analyser.engine.iteration import Items, iterate
+from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
+from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
+from holdwater.servers.code.analyser.engine.state import ABSENT, Run
+from holdwater.servers.code.analyser.engine.targets import assign
+from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.operations.betting import at_fill, fill_used, under_guards
+from holdwater.servers.code.analyser.operations.motion import total
+
+Block = list[ast.stmt]
+STYLES = {"staticmethod": "staticmethod", "classmethod": "classmethod", "property": "property"}
+STYLES |= {"cached_property": "property"}
+
+
+def execute(run: Run, block: Block) -> int:
+    for statement in block:
+        handler = _HANDLERS.get(type(statement))
+        if handler is not None:
+            run.statement = statement
+            ending = handler(run, statement)
+            if ending:
+                return ending
+    return NORMAL
+
+
+def _assign(run: Run, node: ast.Assign) -> None:
+    value = evaluate(run, node.value)
+    for target in node.targets:
+        assign(run, target, value)
+
+
+def _annotated(run: Run, node: ast.AnnAssign) -> None:
+    if node.value is not None:
+        assign(run, node.target, evaluate(run, node.value))
+
+
+def _augmented(run: Run, node: ast.AugAssign) -> None:
+    old, added, op = evaluate(run, node.target), evaluate(run, node.value), OPERATORS[type(node.op)]
+    site = run.site(node)
+    if isinstance(old, Seq) and op == "+":
+        containers.extend(run, old, added, site)
+        return
+    if run.loops and isinstance(added, Data) and not isinstance(old, Frame) and as_data(old).rows is None:
+        if isinstance(added.kind, Change):  # A running profit, or compounded equity.
+            booked = as_data(under_guards(run, added, node))
+            scored = total(run, booked, site)
+            assign(run, node.target, dispatch.accumulated(as_data(old), booked, scored))
+            return
+        if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
+            fill_used(added if added.bets else at_fill(run, added, site))
+    every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
+    if every_pass and isinstance(node.target, ast.Name) and not any(read.marks for read in as_data(added).reads):
+        run.loops[-1].sums[node.target.id] = site
+    value = dispatch.operate(run, op, old, added, node)
+    if run.loops and isinstance(value, Const) and isinstance(value.value, int | float):
+        value = Data(lin=number(value) if not run.guards else None)  # A counter's later values are not known.
+    assign(run, node.target, value)
+
+
+def _if(run: Run, node: ast.If) -> int:
+    if isinstance(node.body[-1], ast.Raise) and len(node.body) == 1 and not _binds(node.test):
+        return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
+    test = evaluate(run, node.test)
+    known = truth(test)
+    if known is not None:
+        run.skipped_arm = True
+        return execute(run, node.body if known else node.orelse)
+    guard = guard_for(run, test, node.test)
+    arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]
+    return _alternatives(run, [(node.body, arms[0]), (node.orelse, arms[1])])
+
+
+def _binds(test: ast.expr) -> bool:
+    return any(isinstance(part, ast.NamedExpr) for part in (test, *ast.iter_child_nodes(test)))
+
+
+def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
+    def follow(block: Block, guard: Guard | None) -> int:
+        if guard is not None:
+            run.guards.append(guard)
+        return execute(run, block)
+
+    outcomes = [tentatively(run, partial(follow, block, guard)) if block else (NORMAL, {}) for block, guard in arms]
+    endings = [ending for ending, _ in outcomes]
+    if NORMAL in endings:
+        # What an arm wrote before it left the pass or the function is still there for later passes and callers.
+        local = id(run.scope.names)
+        kept = [
+            changes if ending != RETURN else {place: change for place, change in changes.items() if place[0] != local}
+            for ending, changes in outcomes
+            if ending == NORMAL or (ending != RAISE and changes)
+        ]
+        staying = [changes for ending, changes in outcomes if ending == NORMAL]
+        if len(staying) == 1 and len(kept) > 1:
+            leaving = next(changes for changes in kept if changes is not staying[0])
+            kept = [staying[0], staying[0] | leaving]
+        commit(run, kept)
+        left = [guard for (_, guard), ending in zip(arms, endings, strict=True) if ending == NORMAL]
+        if len(left) == 1 and left[0] is not None and RAISE not in endings and (left[0].timely or CONTINUE in endings):
+            run.guards.append(left[0])
+        return NORMAL
+    commit(run, [changes for ending, changes in outcomes if ending != RAISE])
+    return min(endings)
+
+
+def _for(run: Run, node: ast.For) -> int:
+    iteration = as_settings(iterate(run, evaluate(run, node.iter), run.site(node)), node, node)
+
+    def body(item: Value) -> int:
+        assign(run, node.target, item, guarded=False)
+        return execute(run, node.body)
+
+    return repeat(run, iteration, body) or execute(run, node.orelse)
+
+
+def _while(run: Run, node: ast.While) -> int:
+    counter = while_counter(node)
+    start = as_data(evaluate(run, counter)) if counter else UNKNOWN
+
+    def body(item: Value) -> int:
+        if counter and start.lin is not None:
+            assign(run, counter, item, guarded=False)
+        guard = guard_for(run, evaluate(run, node.test), node.test)
+        if guard is not None and guard.timely:
+            guard.direct = False
+            run.guards.append(guard)
+        return execute(run, node.body)
+
+    if start.lin is None:
+        return repeat(run, Items((UNKNOWN,), False, 1), body)
+    return repeat(run, counted_from(start, None), body)
+
+
+def _try(run: Run, node: ast.Try) -> int:
+    """The body is taken to succeed; a handler matters only if the body cannot."""
+    ending = execute(run, node.body) or execute(run, node.orelse)
+    if ending == RAISE and node.handlers:
+        ending = execute(run, node.handlers[0].body)
+    return execute(run, node.finalbody) or ending
+
+
+def _with(run: Run, node: ast.With) -> int:
+    for item in node.items:
+        value = evaluate(run, item.context_expr)
+        if item.optional_vars is not None:
+            assign(run, item.optional_vars, value)
+    return execute(run, node.body)
+
+
+def _match(run: Run, node: ast.Match) -> int:
+    subject = evaluate(run, node.subject)
+    for case in node.cases:
+        pattern = case.pattern
+        if isinstance(subject, Const) and isinstance(pattern, ast.MatchValue):
+            value = evaluate(run, pattern.value)
+            if isinstance(value, Const) and value.value == subject.value:
+                return execute(run, case.body)
+    cases = [
+        case for case in node.cases if not (isinstance(subject, Const) and isinstance(case.pattern, ast.MatchValue))
+    ]
+    guard = guard_for(run, subject, node.subject)
+    return _alternatives(run, [(case.body, guard) for case in cases]) if cases else NORMAL
+
+
+def _return(run: Run, node: ast.Return) -> int:
+    value = evaluate(run, node.value) if node.value is not None else NONE
+    if run.stack:
+        activation = run.stack[-1]
+        activation.returns.append(under_guards(run, value, node, activation.guards))
+    return RETURN
+
+
+def _define(run: Run, node: ast.FunctionDef) -> None:
+    style = ""
+    for decorator in node.decorator_list:
+        name = getattr(decorator, "id", None) or getattr(decorator, "attr", "")
+        if name in ("setter", "deleter", "overload"):
+            return
+        style = STYLES.get(name, style)
+    scope = run.scope
+    in_class = scope.owner is not None and scope.names is scope.owner.names and scope.parent is not None
+    defined = Function(node, scope.parent if in_class and scope.parent else scope, style, scope.owner)
+    made = _decorated(run, node, defined)
+    if isinstance(made, Function) and made is not defined:
+        defined = Function(made.node, made.scope, style, scope.owner, defined)
+    bind(run, node.name, defined)
+
+
+def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> Value:
+    """The project's own decorators are followed. Those of libraries are taken to leave timing as it is."""
+    for decorator in reversed(node.decorator_list):
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if isinstance(evaluate(run, named), Function | Partial):
+            made = run.invoke(run, evaluate(run, decorator), [value], {}, decorator)
+            value = made if isinstance(made, Function) else value
+    return value
+
+
+def _class(run: Run, node: ast.ClassDef) -> None:
+    cls = Class(node, [evaluate(run, base) for base in node.bases], {})
+    outer, journal = run.scope, run.journal
+    run.scope, run.journal = Scope(outer.file, cls.names, outer, owner=cls), None
+    try:
+        execute(run, node.body)
+    finally:
+        run.scope, run.journal = outer, journal
+    bind(run, node.name, cls)
+    _decorated(run, node, cls)
+
+
+def _delete(run: Run, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            owner, key = evaluate(run, target.value), evaluate(run, target.slice)
+            if isinstance(owner, Frame) and isinstance(key, Const):
+                run.write(owner.cols, key.value, ABSENT)
+
+
+def _declare(run: Run, node: ast.Global | ast.Nonlocal) -> None:
+    run.scope.outer_names |= set(node.names)
+
+
+def _expression(run: Run, node: ast.Expr) -> None:
+    if not isinstance(node.value, ast.Constant):
+        evaluate(run, node.value)
+
+
+_HANDLERS: dict[type, Callable[[Run, Any], int | None]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated,
+    ast.AugAssign: _augmented,
+    ast.Expr: _expression,
+    ast.If: _if,
+    ast.For: _for,
+    ast.AsyncFor: _for,
+    ast.While: _while,
+    ast.Try: _try,
+    ast.TryStar: _try,
+    ast.With: _with,
+    ast.AsyncWith: _with,
+    ast.Match: _match,
+    ast.Return: _return,
+    ast.Raise: lambda run, node: RAISE,
+    ast.Break: lambda run, node: BREAK,
+    ast.Continue: lambda run, node: CONTINUE,
+    ast.FunctionDef: _define,
+    ast.AsyncFunctionDef: _define,
+    ast.ClassDef: _class,
+    ast.Import: import_names,
+    ast.ImportFrom: import_from,
+    ast.Delete: _delete,
+    ast.Global: _declare,
+    ast.Nonlocal: _declare,
+}

@@ -1,0 +1,121 @@
+"""Assignment."""
+
+from __future__ import annotations
+
+import ast
+
+from holdwater.servers.code.analyser.domain.flow import as_data, column, join, join_all
+from holdwater.servers.code.analyser.domain.kinds import Change
+from holdwater.servers.code.analyser.domain.timing import through
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    OPAQUE,
+    SIZED,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Class,
+    Data,
+    Frame,
+    Handle,
+    Instance,
+    Map,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.iteration import Items, iterate
+from holdwater.servers.code.analyser.engine.names import bind
+from holdwater.servers.code.analyser.engine.state import Run
+from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.operations.betting import under_guards
+from holdwater.servers.code.analyser.operations.storing import store
+
+
+def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) -> None:
+    if isinstance(target, ast.Tuple | ast.List):
+        for part, item in zip(target.elts, _unpack(run, target, value), strict=True):
+            assign(run, part.value if isinstance(part, ast.Starred) else part, item, guarded=guarded)
+        return
+    if guarded and run.guards:
+        local = isinstance(target, ast.Name) and run.stack and target.id not in run.scope.outer_names
+        if isinstance(value, Data) and isinstance(value.kind, Change) and _adjusts(run, target, value.kind):
+            value = value.but(kind=value.kind._replace(tick=0))
+        value = under_guards(run, value, target, run.stack[-1].guards if local and not run.loops else 0)
+    if guarded and isinstance(value, Data) and value.reads:
+        value = value.but(reads=through(value.reads, run.site(target)))
+    if isinstance(target, ast.Name):
+        bind(run, target.id, value)
+    elif isinstance(target, ast.Attribute):
+        _set_attribute(run, target, value)
+    elif isinstance(target, ast.Subscript):
+        _set_item(run, target, value)
+
+
+def _adjusts(run: Run, target: ast.expr, change: Change) -> bool:
+    """The variable already holds this return, so taking a fee from it does not book it anew."""
+    held = run.scope.names.get(target.id) if isinstance(target, ast.Name) else None
+    return isinstance(held, Data) and isinstance(held.kind, Change) and held.kind[:4] == change[:4]
+
+
+def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]:
+    wanted = len(target.elts)
+    if isinstance(value, Data | Frame):
+        if isinstance(value, Frame) and len(value.cols) == wanted and value.rest is None:
+            return [column(value, name).flagged(0, TRANSPOSED) for name in value.cols]
+        data = as_data(value).flagged(0, TRANSPOSED | WIDE)
+        if data.flags & OPAQUE and data.name:
+            return [dispatch.outside(f"{data.name}[{n}]", data) for n in range(wanted)]
+        return [data] * wanted
+    items = iterate(run, value, run.site(target))
+    if not isinstance(items, Items) or not items.values:
+        return [as_data(value)] * wanted
+    values = list(items.values)
+    star = next((n for n, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
+    if star is not None and len(values) >= wanted - 1:
+        end = len(values) - (wanted - star - 1)
+        return [*values[:star], Seq.of(values[star:end]), *values[end:]]
+    return values if len(values) == wanted else [join_all(values) if not items.exact else UNKNOWN] * wanted
+
+
+def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
+    owner = run.evaluate(run, target.value)
+    if isinstance(owner, Instance):
+        run.write(owner.attrs, target.attr, value)
+    elif isinstance(owner, Class):
+        run.write(owner.names, target.attr, value)
+    elif isinstance(owner, Data | Frame):
+        changed = dispatch.set_attribute(run, owner, target.attr, value, run.site(target))
+        if changed is not owner:
+            assign(run, target.value, changed, guarded=False)
+
+
+def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
+    holder, how = target.value, ""
+    owner = run.evaluate(run, holder)
+    if isinstance(owner, Handle) and owner.tag == "indexer":
+        how, owner = owner.state["how"], owner.state["data"]
+        holder = holder.value if isinstance(holder, ast.Attribute) else holder
+    elif isinstance(holder, ast.Attribute) and holder.attr == "values":
+        holder, how = holder.value, "iloc"
+        owner = run.evaluate(run, holder)
+    key, site = run.evaluate(run, target.slice), run.site(target)
+    if isinstance(owner, Seq) and containers.is_row_position(key):
+        owner = containers.as_array(run, owner).flagged(ARRAY)
+    if isinstance(owner, Seq | Map):
+        containers.set_item(run, owner, key, value, site)
+    elif isinstance(owner, Data | Frame):
+        changed = store(run, owner, key, value, site, how)
+        if changed is not owner:
+            assign(run, holder, changed, guarded=False)
+            _note_written(run, owner, changed)
+
+
+def _note_written(run: Run, before: Value, after: Value) -> None:
+    """An array that was passed in is the caller's own, so the caller sees the change."""
+    if run.stack and isinstance(before, Data) and before.flags & SIZED:
+        run.stack[-1].written[before] = after
+    elif run.stack and isinstance(before, Data):
+        written = run.stack[-1].written
+        for original, latest in list(written.items()):
+            if isinstance(latest, Data) and latest.rows == before.rows and len(written) == 1:
+                written[original] = join(latest, after)

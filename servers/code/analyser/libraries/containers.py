@@ -1,0 +1,363 @@
+"""Lists, dictionaries and strings."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    combine,
+    constant,
+    depend,
+    is_series,
+    join,
+    join_all,
+    key_of,
+    map_columns,
+    number,
+    text,
+    to_dates,
+)
+from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    NONE,
+    OPAQUE,
+    SCORE,
+    STANCE,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Instance,
+    Map,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.engine.iteration import Items, iterate, lazily, rows_of, zipped
+from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
+from holdwater.servers.code.analyser.operations.betting import under_guards
+from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
+from holdwater.servers.code.analyser.operations.storing import grow
+
+MAX_ITEMS = 120
+STRING_METHODS = word_set(
+    """lower upper title capitalize strip lstrip rstrip startswith endswith replace split rsplit removeprefix
+    removesuffix isdigit isupper islower partition rpartition find count casefold"""
+)
+
+
+def put(mapping: Map, key: Value, value: Value) -> None:
+    plain = key_of(key)
+    mapping.entries[plain] = value
+    if not isinstance(key, Const):
+        mapping.keys[plain] = key
+
+
+def is_row_position(key: Value) -> bool:
+    lin = number(key)
+    return lin is not None and lin.has("@")
+
+
+def as_array(run: Run, values: Seq) -> Data:
+    """A list, as the array that it would make."""
+    if values.timeline is not None:
+        return as_data(values.timeline)
+    data = as_data(values)
+    length = values.state.get("filler")
+    if length is not None and not is_series(data):
+        return data.but(rows=run.lengths.get(length) or Rows(ZERO, length, floating=True))
+    if data.rows is not None and len(values.items) > 1:  # One series after another: time runs across.
+        return data.flagged(WIDE | TRANSPOSED)
+    return data if is_series(data) or not data.reads else data.flagged(WIDE)
+
+
+def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, block: bool = False) -> None:
+    if (
+        timed
+        and isinstance(value, Instance)
+        and value.of
+        and any(isinstance(v, Function) for v in value.of.names.values())
+    ):
+        run.write(target.state, "items", (*target.items[-2:], value))  # Objects with behaviour are kept as samples.
+        run.write(target.state, "loose", True)
+    elif timed:
+        if "pass" not in target.state and isinstance(value, Seq | Slice) and not as_data(value).reads:
+            run.write(target.state, "pass", (value, run.loops[-1]))  # Folds: ranges of rows, to be replayed.
+        grow(run, target, value, site, block=block)
+    elif len(target.items) < MAX_ITEMS:
+        run.write(target.state, "items", (*target.items, value))
+        if run.sampling:
+            run.write(target.state, "loose", True)
+    else:
+        run.write(target.state, "items", (*target.items[:-1], join(target.items[-1], value)))
+        run.write(target.state, "loose", True)
+
+
+def _fills_over_time(run: Run, target: Seq | Map) -> bool:
+    return bool(run.loops) and target.born < run.loops[-1].tick
+
+
+def extend(run: Run, target: Seq, added: Value, site: Site) -> None:
+    timed = _fills_over_time(run, target)
+    items = iterate(run, added, site)
+    if isinstance(items, Items) and not (timed and isinstance(added, Data)):
+        for item in items.values:
+            append(run, target, under_guards(run, item, site.node), site, timed=timed)
+        if not items.exact:
+            run.write(target.state, "loose", True)
+    elif timed:
+        append(run, target, added, site, timed=True, block=True)
+    else:
+        timeline = added.timeline if isinstance(added, Seq) else added
+        if isinstance(timeline, Data | Frame):
+            run.write(target.state, "timeline", padded(timeline, filler_of(target), ZERO))
+
+
+def filler_of(values: Seq) -> Lin:
+    filler: Lin = values.state.get("filler") or Lin(len(values.items))
+    return filler
+
+
+def padded(table: Data | Frame, before: Lin, after: Lin) -> Data | Frame:
+    """Rows with filler put before and after them."""
+    rows = table.rows
+    if rows is None:
+        return table
+    wider = rows._replace(lo=rows.lo - before, hi=rows.hi + after)
+    return map_columns(table, lambda data: data.but(rows=wider).flagged(ARRAY))
+
+
+def add_lists(run: Run, left: Value, right: Value, site: Site) -> Value:
+    made = Seq(dict(left.state)) if isinstance(left, Seq) else None
+    if made is None or made.timeline is not None:
+        first = made.timeline if made is not None else left
+        if isinstance(first, Data | Frame) and is_series(as_data(first)) and isinstance(right, Seq):
+            return padded(first, ZERO, filler_of(right)) if right.timeline is None else first
+        made = Seq.of((first or UNKNOWN,), exact=False)
+    made.born = run.tick
+    extend(run, made, right, site)
+    return made
+
+
+def repeat_list(values: Seq, count: Value) -> Value:
+    times = constant(count)
+    if isinstance(times, int) and 0 <= times * len(values.items) <= 12:
+        return Seq.of(values.items * times)
+    return Seq({"items": values.items, "filler": number(count) or Lin.symbol("$filler")})
+
+
+def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *, timed: bool = True) -> None:
+    if isinstance(owner, Seq):
+        position, items = constant(key), list(owner.items)
+        if owner.timeline is not None and run.loops:
+            grow(run, owner, value, site)
+        elif isinstance(position, int) and owner.exact and -len(items) <= position < len(items):
+            items[position] = value
+            run.write(owner.state, "items", tuple(items))
+        else:
+            run.write(owner.state, "items", tuple(join(item, value) for item in items) or (value,))
+        return
+    position = number(key)
+    if timed and run.loops and position is not None and any(position.weight(loop.cursor) for loop in run.loops):
+        grow(run, owner, value, site, position)
+        return
+    plain = key_of(key)
+    if not isinstance(key, Const):
+        chooser = as_data(key)
+        owner.keys[plain] = key
+        if not (isinstance(key, Seq) and all(isinstance(item, Const) for item in key.items)):
+            value = join(
+                owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads)
+            )
+            run.write(owner.state, "loose", True)
+    if len(owner.entries) < MAX_ITEMS or plain in owner.entries:
+        run.write(owner.entries, plain, value)
+
+
+def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value | None = None) -> Value:
+    chooser = as_data(key)
+    reads = () if chooser.flags & OPAQUE else chooser.reads
+    if owner.timeline is not None:
+        timeline = map_columns(owner.timeline, lambda data: data.flagged(0, TRANSPOSED))
+        if isinstance(owner, Map) and not (is_row_position(key) or isinstance(chooser.kind, Clock)):
+            return depend(timeline, reads)
+        if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:
+            return to_dates(as_data(timeline), Rows()).but(rows=None)
+        found = subscript(run, timeline, key, site, "iloc")
+        return Seq({"items": (), "timeline": found}) if isinstance(found, Frame) and found.rows is not None else found
+    if isinstance(owner, Map):
+        plain = key_of(key)
+        if plain in owner.entries:
+            return depend(owner.entries[plain], reads)
+        if (
+            isinstance(key, Const) and not any("{" in str(each) for each in (plain, *owner.entries))
+        ) or not owner.entries:
+            return _absent(run, owner, plain, default)
+        return depend(join_all(owner.entries.values()), reads)
+    if isinstance(key, Slice):
+        lo, hi, step = (constant(part, ABSENT) if part else None for part in (key.lo, key.hi, key.step))
+        known = owner.exact and step != 0
+        if known and isinstance(lo, int | None) and isinstance(hi, int | None) and isinstance(step, int | None):
+            return Seq.of(owner.items[lo:hi:step])
+        if owner.state.get("ranked"):
+            return depend(Seq.of(owner.items, exact=False), best_of(run, owner.state["ranked"], site).reads)
+        return depend(Seq({**owner.state, "loose": True}), reads)
+    position = constant(key)
+    if owner.state.get("ranked") and position in (0, -1):
+        return chosen_item(run, owner.items, owner.state["ranked"], site)
+    if isinstance(position, int) and -len(owner.items) <= position < len(owner.items) and "filler" not in owner.state:
+        return owner.items[position]
+    return depend(join_all(owner.items), reads)
+
+
+def _absent(run: Run, owner: Map, key: Hashable, default: Value | None) -> Value:
+    factory = owner.state.get("factory")
+    if default is None and factory is not None:
+        made = owner.entries[key] = Seq.of(()) if factory == "list" else Map({}) if factory == "dict" else UNKNOWN
+        return made
+    return default or opaque(str(key))
+
+
+def chosen_item(run: Run, items: tuple[Value, ...], scores: Data, site: Site) -> Value:
+    """The item with the best score."""
+    chooser = best_of(run, scores, site) if scores.flags & SCORE or not scores.rows else scores
+    return depend(join_all(items), chooser.reads)
+
+
+def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
+    if isinstance(item, Const) and "{?}" not in text(item):
+        if isinstance(container, Const) and isinstance(container.value, str) and isinstance(item.value, str):
+            return Const(item.value in container.value)
+        if isinstance(container, Map) and container.timeline is None:
+            return (
+                Const(item.value in container.entries)
+                if item.value in container.entries or not container.state
+                else UNKNOWN
+            )
+        if isinstance(container, Seq):
+            if any(constant(each, ABSENT) == item.value for each in container.items):
+                return Const(True)
+            return (
+                Const(False)
+                if container.exact and all(isinstance(each, Const) for each in container.items)
+                else UNKNOWN
+            )
+        if isinstance(container, Frame):
+            return Const(True) if item.value in container.cols else UNKNOWN
+    held, sought = as_data(container), as_data(item)
+    position = number(item)
+    if isinstance(container, Data) and held.rows is not None and position is not None and position.has("@"):
+        # Whether this bar is among chosen rows, such as the peaks.
+        return Data(tuple(read.moved(read.at.replace("t", position)) for read in held.reads), None, None, STANCE)
+    if isinstance(container, Map | Frame) or held.rows is not None:
+        return UNKNOWN
+    return Data(combine([held, sought]).reads, None, None, STANCE)
+
+
+def is_outcome_name(run: Run, item: Value) -> bool:
+    """A column that holds later values, met by a filter that cannot be decided: the filter may well remove it."""
+    return text(item) in run.outcome_names
+
+
+def list_method(owner: Seq, call: Call) -> Value:
+    run, name, first = call.run, call.name, call.arg(0) or NONE
+    if name in ("append", "add", "appendleft", "insert"):
+        value = under_guards(run, call.args[-1] if call.args else NONE, call.site.node)
+        append(run, owner, value, call.site, timed=_fills_over_time(run, owner))
+    elif name in ("extend", "update"):
+        extend(run, owner, first, call.site)
+    elif name in ("remove", "discard"):
+        run.write(owner.state, "items", tuple(item for item in owner.items if key_of(item) != key_of(first)))
+    elif name == "clear":
+        run.write(owner.state, "items", ())
+    elif name in ("pop", "popleft"):
+        return get_item(run, owner, call.arg(0) or Const(-1 if name == "pop" else 0), call.site)
+    elif name == "index":
+        scores = as_data(first)
+        return best_of(run, scores, call.site) if scores.flags & SCORE else Data(lin=run.fresh("$"))
+    elif name in ("difference", "drop", "intersection"):
+        others = {key_of(item) for item in (first.items if isinstance(first, Seq) else (first,))}
+        kept = [item for item in owner.items if (key_of(item) in others) == (name == "intersection")]
+        if not isinstance(first, Seq | Const):
+            kept = [item for item in owner.items if text(item) not in run.outcome_names]
+        return depend(Seq.of(kept, owner.exact), as_data(first).reads if not as_data(first).flags & OPAQUE else ())
+    elif name == "union":
+        return add_lists(run, owner, first, call.site)
+    elif name in ("copy", "tolist", "to_list", "unique", "_replace", "astype", "sort_values"):
+        return Seq(dict(owner.state), owner.fields)
+    elif name == "reverse" and owner.timeline is not None:
+        run.write(owner.state, "timeline", subscript(run, owner.timeline, Slice(None, None, Const(-1)), call.site))
+    elif name == "sort" and (scores := keys_of(call, owner)).flags & SCORE:
+        run.write(owner.state, "ranked", scores)
+    return UNKNOWN
+
+
+def keys_of(call: Call, values: Seq) -> Data:
+    """What a sort, `max` or `min` orders these items by."""
+    key = call.arg(None, "key")
+    return as_data(Seq.of(call.apply(key, item) for item in values.items) if key else values)
+
+
+def dict_method(owner: Map, call: Call) -> Value:
+    run, name, first = call.run, call.name, call.arg(0) or NONE
+    if name in ("get", "pop", "setdefault", "__getitem__"):
+        found = get_item(run, owner, first, call.site, call.args[1] if len(call.args) > 1 else NONE)
+        if name == "pop":
+            run.write(owner.entries, key_of(first), ABSENT)
+        elif name == "setdefault":
+            set_item(run, owner, first, found, call.site)
+        return found
+    if name == "keys":
+        return lazily(iterate(run, owner, call.site))
+    if name in ("values", "items"):
+        if owner.timeline is not None:
+            values = Seq({"items": (), "timeline": owner.timeline})
+            return (
+                values
+                if name == "values"
+                else lazily(zipped(run, [iterate(run, owner, call.site), rows_of(run, owner.timeline)]))
+            )
+        pairs = [value if name == "values" else Seq.of((owner.key(key), value)) for key, value in owner.entries.items()]
+        return Seq.of(pairs, not owner.state)
+    if name == "update":
+        entries: dict[Hashable, Value] = dict(first.entries) if isinstance(first, Map) else {}
+        for key, value in (entries | dict(call.kwargs.items())).items():
+            run.write(owner.entries, key, under_guards(run, value, call.site.node))
+        if call.args and not isinstance(first, Map):
+            run.write(owner.state, "loose", True)
+    if name == "copy":
+        return Map(dict(owner.entries), dict(owner.keys), dict(owner.state))
+    return UNKNOWN
+
+
+def string_method(owner: Const, call: Call) -> Value:
+    if not isinstance(owner.value, str):
+        return UNKNOWN
+    if call.name == "format":
+        filled = owner.value
+        for value in call.args:
+            filled = filled.replace("{}", str(key_of(value)), 1)
+        for name, value in call.kwargs.items():
+            filled = filled.replace("{" + name + "}", str(key_of(value)))
+        return Const(filled[:500])
+    args = [key_of(value) for value in call.args]
+    if call.name == "join" and args and isinstance(args[0], tuple):
+        return Const(owner.value.join(map(str, args[0]))[:500])
+    if call.name not in STRING_METHODS or any("{" in str(arg) for arg in args):
+        return UNKNOWN
+    try:
+        result = getattr(owner.value, call.name)(*args)
+    except (TypeError, ValueError):
+        return UNKNOWN
+    if isinstance(result, list | tuple):
+        return Seq.of(Const(part) for part in result)
+    return Const(result[:500] if isinstance(result, str) else result)

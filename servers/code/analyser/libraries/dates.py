@@ -1,0 +1,152 @@
+"""Dates, periods and durations."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.flow import as_data, constant, is_series, number, text, with_rows
+from holdwater.servers.code.analyser.domain.kinds import EXIT, Clock
+from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import Read, Rows, Step
+from holdwater.servers.code.analyser.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Handle, Seq, Value
+from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
+from holdwater.servers.code.analyser.operations.arithmetic import date_range
+from holdwater.servers.code.analyser.operations.selecting import position_in
+
+DAYS = {"days": 1, "weeks": 7, "months": 30.5, "years": 365, "hours": 1, "minutes": 1, "seconds": 1}
+OFFSET_DAYS = {"Month": 30.5, "Quarter": 91, "Year": 365, "Week": 7, "BMonth": 30.5}
+CYCLES = """month day hour minute second weekday dayofweek day_of_week dayofyear day_of_year quarter week weekofyear
+    time day_name month_name is_month_end is_month_start is_quarter_end days_in_month isocalendar ordinal_day days
+    total_seconds"""
+
+
+def part(dates: Data, name: str) -> Data:
+    """An attribute of dates, such as `.year`."""
+    clock = dates.kind if isinstance(dates.kind, Clock) else Clock()
+    if name == "year":
+        clock = Clock("year")
+    elif name in CYCLES.split():
+        clock = Clock("cycle", period=name)
+    elif name in ("date", "normalize") and clock.unit == "stamp" and not dates.name.lower().endswith("date"):
+        clock = Clock("period", period="day")
+    elif name == "end_time":
+        clock = clock._replace(lag=Lin(-1))
+    return Data(dates.reads, dates.rows, clock, 0, dates.lin if clock.unit != "cycle" else None, (), dates.name)
+
+
+@method(CYCLES + " year date normalize to_pydatetime to_datetime strptime to_date")
+def _part(table: Table, call: Call) -> Value:
+    return part(as_data(table), call.name)
+
+
+@method("to_period strftime truncate month_start")
+def _period(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    clock, unit = data.kind, text(call.arg(0, "freq", "every"))
+    if not isinstance(clock, Clock):
+        slow = call.name == "to_period" and table.rows is not None and table.rows.grain
+        return with_rows(table, table.rows._replace(periodic=True)) if slow and table.rows else table
+    if clock.unit == "report":
+        return data.but(kind=clock._replace(unit="period" if clock.period == "release" else "report"))
+    if unit == "D" or "%d" in unit or unit == "1d":
+        return part(data, "date")
+    cyclic = call.name == "strftime" and "%y" not in unit.lower()
+    return data.but(kind=Clock("cycle" if cyclic else "period", clock.lag, unit.lower()))
+
+
+@method("to_timestamp")
+def _to_timestamp(table: Table, call: Call) -> Value:
+    at_end = text(call.arg(1, "how"))[:1].lower() == "e" or text(call.arg(0, "freq"))[:1] in ("M", "Q", "Y", "W")
+    if isinstance(table, Data) and isinstance(table.kind, Clock):
+        return part(table, "end_time") if at_end else table
+    if table.rows is None or not (at_end or table.rows.grain):
+        return table
+    early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
+    return with_rows(table, table.rows._replace(periodic=False, early=None if at_end else table.rows.early or early))
+
+
+@method("offset_by")
+def _offset_by(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    clock = data.kind if isinstance(data.kind, Clock) else Clock()
+    earlier = text(call.arg(0)).startswith("-")
+    return data.but(
+        kind=Clock(lag=Lin(1 if earlier else -1))
+        if clock.unit == "report"
+        else clock._replace(lag=Lin(1 if earlier else -1))
+    )
+
+
+@function("pandas numpy", "to_datetime Timestamp DatetimeIndex datetime64 PeriodIndex Period")
+def _to_datetime(call: Call) -> Value:
+    value = call.arg(0, "arg")
+    if len(call.args) > 2:
+        return _date(call)
+    if written := date_range(text(value)):
+        return Data(kind=Clock(), lin=written[0])
+    data = as_data(value)
+    if isinstance(data.kind, Clock) or data.kind == EXIT:
+        return data
+    return Data((), data.rows, Clock(), data.flags & OPAQUE, data.lin, (), data.name)
+
+
+@function("datetime polars", "datetime date strptime fromisoformat")
+def _date(call: Call) -> Value:
+    parts = [constant(value) for value in call.args[:3]]
+    written = date_range("-".join(map(str, parts))) or date_range(text(call.arg(0)))
+    return Data(kind=Clock(), lin=written[0] if written else number(call.arg(0)))
+
+
+@function("datetime pandas", "now today utcnow")
+def _now(call: Call) -> Value:
+    return Data(kind=Clock(), lin=LENGTH)
+
+
+@function(
+    "pandas datetime dateutil numpy polars",
+    """Timedelta timedelta timedelta64 DateOffset relativedelta to_timedelta duration BDay Day BusinessDay MonthEnd
+    MonthBegin QuarterEnd QuarterBegin YearEnd Week BMonthEnd Hour Minute to_offset""",
+)
+def _duration(call: Call) -> Value:
+    name, first = short_name(call), call.arg(0, "n")
+    days = ZERO
+    for unit, scale in DAYS.items():
+        if unit in call.kwargs:
+            days = days + call.run.size(call.kwargs[unit]) * scale
+    if days == ZERO:
+        digits = "".join(letter for letter in text(first) if letter.isdigit())
+        days = (
+            Lin(int(digits or 1) * (-1 if text(first).startswith("-") else 1)) if text(first) else call.run.size(first)
+        )
+        days = days * next((scale for prefix, scale in OFFSET_DAYS.items() if name.startswith(prefix)), 1)
+    return Data(lin=days, name="duration")
+
+
+@function("pandas polars", "date_range bdate_range period_range")
+def _date_range(call: Call) -> Value:
+    return Data((), Rows(base=call.run.new_base()), Clock())
+
+
+@method("get_loc searchsorted get_indexer search_sorted")
+def _get_loc(table: Table, call: Call) -> Value:
+    data, key = as_data(table), call.arg(0) or UNKNOWN
+    if data.rows is None or not isinstance(data.kind, Clock):
+        return Data(as_data(Seq.of((table, key))).reads, as_data(key).rows) if data.reads else key
+    if is_series(as_data(key)) or (as_data(key).rows is not None and not as_data(key).flags & OPAQUE):
+        back = call.name == "get_indexer" and text(call.arg(1, "method")) in ("", "pad", "ffill")
+        step = (Step(call.site, None),)
+        return Data(
+            (Read(ROW, 0, "", None, *step),), as_data(key).rows, flags=ARRAY, name="preceding" if back else "following"
+        )
+    position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
+    return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh("?"))
+
+
+@function("bisect", "bisect bisect_right bisect_left")
+def _bisect(call: Call) -> Value:
+    side = Const("left" if call.name.endswith("left") else "right")
+    return _get_loc(call.data(0), call.like("searchsorted", call.args[1:2], {"side": side}))
+
+
+@function("pandas", "FixedForwardWindowIndexer")
+def _forward_window(call: Call) -> Value:
+    return Handle("forward_window", {"size": call.run.size(call.arg(None, "window_size"))})

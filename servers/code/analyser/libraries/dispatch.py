@@ -1,0 +1,294 @@
+"""Sending each operation on a library's value to its table. What no table covers is marked as not followed."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable
+
+from holdwater.servers.code.analyser.domain.columns import named, opaque
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, is_series, key_of, text
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock
+from holdwater.servers.code.analyser.domain.timing import Site, merge
+from holdwater.servers.code.analyser.domain.values import (
+    OPAQUE,
+    STANCE,
+    UNKNOWN,
+    Const,
+    Data,
+    External,
+    Frame,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Partial,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
+from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
+    applying,
+    arrays,
+    containers,
+    dates,
+    filters,
+    frames,
+    frameworks,
+    grouping,
+    joining,
+    learners,
+    loading,
+    polars,
+    python,
+    queries,
+    records,
+    rows,
+    series,
+    splitting,
+    windows,
+)
+from holdwater.servers.code.analyser.libraries.registry import (
+    CAUSAL_PACKAGES,
+    CHART_PACKAGES,
+    FUNCTIONS,
+    HANDLE_ATTRIBUTES,
+    HANDLES,
+    METHODS,
+    PACKAGES,
+    short_name,
+)
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+from holdwater.servers.code.analyser.operations.arithmetic import binary
+from holdwater.servers.code.analyser.operations.betting import order
+from holdwater.servers.code.analyser.operations.selecting import subscript
+from holdwater.servers.code.analyser.operations.storing import set_column
+from holdwater.servers.code.analyser.rules.wording import ORDER_METHODS, is_chart
+
+CONSTANTS = {"nan": math.nan, "NaN": math.nan, "NA": math.nan, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
+CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
+
+
+def charted(call: Call, *receiver: Data) -> Value:
+    for data in (*receiver, *call.operands()):
+        call.run.excused.update(read.cause.site for read in data.reads if read.cause)
+    return External("matplotlib.figure")
+
+
+def call_external(call: Call) -> Value:
+    package, name = call.name.partition(".")[0], short_name(call)
+    if package in CHART_PACKAGES:
+        return charted(call)
+    rule = FUNCTIONS.get((package, name)) or PACKAGES.get(package)
+    if rule is not None:
+        return rule(call)
+    operands = call.operands()
+    if name in ORDER_METHODS:
+        order(call.run, call.site, operands)
+    if package in CAUSAL_PACKAGES:
+        return combine(operands)
+    if not any(is_series(data) for data in operands):
+        made = opaque(name)
+        reads = tuple(read for data in operands for read in data.reads if read.cause)
+        return (
+            made
+            if not reads or made.rest is None
+            else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, OPAQUE)
+        )
+    return charted(call) if is_chart(name) else unfollowed(call, f"`{call.name}` is not a function that is known")
+
+
+def call_method(owner: Value, call: Call) -> Value:
+    if isinstance(owner, Data | Frame):
+        return _table_method(owner, call)
+    if isinstance(owner, Handle):
+        return HANDLES[owner.tag](owner, call) if owner.tag in HANDLES else UNKNOWN
+    if isinstance(owner, Seq):
+        if call.name in METHODS and call.name not in python.LIST_METHODS:
+            return _table_method(owner.timeline or containers.as_array(call.run, owner), call)
+        return containers.list_method(owner, call)
+    if isinstance(owner, Map):
+        return containers.dict_method(owner, call)
+    return containers.string_method(owner, call) if isinstance(owner, Const) else UNKNOWN
+
+
+def _table_method(owner: Data | Frame, call: Call) -> Value:
+    name = call.name
+    if polars.has_expressions(call):
+        return polars.FRAME_METHODS[name](owner, call)
+    if (duck := learners.as_estimator(owner, call)) is not None:
+        return HANDLES["model"](duck, call)
+    if owner.rows is not None and owner.rows.feed == "line" and (line := frameworks.line_method(owner, call)):
+        return line
+    rule = METHODS.get(name)
+    if rule is not None:
+        return rule(owner, call)
+    data = as_data(owner)
+    if is_chart(name):
+        return charted(call, data)
+    if name in ORDER_METHODS:
+        order(call.run, call.site, call.operands())
+        return UNKNOWN
+    if data.flags & OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
+        return opaque(f"{data.name}.{name}()"[-60:])
+    return unfollowed(call, f"`.{name}()` is not a method that is known", *([] if data.flags & OPAQUE else [data]))
+
+
+def call_value(callee: Value, call: Call) -> Value:
+    """Calling something that is not a function by name."""
+    if isinstance(callee, Handle):
+        return call_method(callee, call)
+    data = as_data(callee)
+    if data.rows is not None and data.rows.feed == "line":
+        return frameworks.delayed_line(data, call)
+    if data.rows is None and any(read.rule == "LA05" for read in data.reads):  # a fitted curve
+        return combine([data, *call.operands()])
+    return unfollowed(call, "it is not known which function is called here")
+
+
+def call_inherited(owner: Instance, call: Call) -> Value:
+    """A method that the project's class takes from a library's."""
+    if (found := frameworks.inherited(owner, call)) is not None:
+        return found
+    if call.name == "fit_transform" and owner.of is not None and (fit := owner.of.find("fit")):
+        call.apply(fit, owner, *call.args)
+        return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])
+    if (duck := learners.as_estimator(owner, call)) is not None:
+        return HANDLES["model"](duck, call)
+    return call_external(call.like(f"self.{call.name}", call.args))
+
+
+def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
+    if isinstance(owner, External):
+        if name in CONSTANTS:
+            return Const(CONSTANTS[name])
+        return External(f"{owner.path}.{name}")
+    if isinstance(owner, Data | Frame):
+        return _table_attribute(run, owner, name, site)
+    if isinstance(owner, Handle) and owner.tag in HANDLE_ATTRIBUTES:
+        found = HANDLE_ATTRIBUTES[owner.tag](run, owner, name, site)
+        if found is not None:
+            return found
+    if isinstance(owner, Seq):
+        if name in owner.fields and len(owner.fields) == len(owner.items):
+            return owner.items[owner.fields.index(name)]
+        if name in ("values", "str"):
+            return owner
+        if name in frames.ATTRIBUTES:
+            return _table_attribute(run, owner.timeline or containers.as_array(run, owner), name, site)
+    if isinstance(owner, Const) and name == "value":  # a member of an enumeration
+        return owner
+    if isinstance(owner, Map) and name in owner.entries:
+        return owner.entries[name]
+    if isinstance(owner, Function | Partial):
+        return Const(owner.name) if name == "__name__" and isinstance(owner, Function) else UNKNOWN
+    return Handle("method", {"of": owner, "name": name})
+
+
+def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Value:
+    if isinstance(owner, Frame) and name in owner.cols:
+        return column(owner, name)
+    if (found := frames.attribute(run, owner, name, site)) is not None:
+        return found
+    if isinstance(owner, Data) and (isinstance(owner.kind, Clock) or name == "dt"):
+        return dates.part(owner, name)
+    if isinstance(owner, Frame):
+        return column(owner, name)
+    return named(owner, name) if owner.name and not owner.flags & STANCE else owner.but(lin=None)
+
+
+def set_attribute(run: Run, owner: Data | Frame, name: str, value: Value, site: Site) -> Value:
+    if name == "index":
+        changed = frames.reindexed(run, owner, value, site)
+    elif name == "columns":
+        changed = frames.renamed_in_order(owner, value)
+    elif isinstance(owner, Frame) and name not in ("name", "attrs", "freq"):
+        set_column(run, owner, name, value, site)
+        return owner
+    else:
+        return owner
+    if isinstance(owner, Frame) and isinstance(changed, Frame):
+        replace_contents(run, owner, changed)
+        return owner
+    return changed
+
+
+def replace_contents(run: Run, frame: Frame, result: Frame) -> None:
+    """An operation done in place."""
+    cols = dict(result.cols)
+    for name in [name for name in frame.cols if name not in cols]:
+        run.write(frame.cols, name, ABSENT)
+    for name, data in cols.items():
+        run.write(frame.cols, name, data)
+    frame.rest, frame.rows = result.rest, result.rows
+    frame.flags = result.flags
+
+
+def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
+    site = run.site(node)
+    if isinstance(owner, Data | Frame):
+        if polars.is_expression(key) and isinstance(owner, Frame):
+            key = polars.resolve(key, owner)
+        return subscript(run, owner, key, site)
+    if isinstance(owner, Seq | Map):
+        return containers.get_item(run, owner, key, site)
+    if isinstance(owner, Handle):
+        if owner.tag == "indexer":
+            return subscript(run, owner.state["data"], key, site, owner.state["how"])
+        return call_method(owner, Call(run, "__getitem__", [key], {}, site))
+    if isinstance(owner, External) and owner.path in ("numpy.r_", "numpy.c_"):
+        name = "concatenate" if owner.path == "numpy.r_" else "column_stack"
+        return FUNCTIONS["numpy", name](Call(run, name, [key], {}, site))
+    if isinstance(owner, Instance) and owner.of is not None and (getter := owner.of.find("__getitem__")):
+        return run.invoke(run, getter, [owner, key], {}, node)
+    if isinstance(owner, External) and text(key):
+        return opaque(f"{owner.path}.{text(key)}")
+    return owner if isinstance(owner, External) else UNKNOWN
+
+
+def lifted(operation: Callable[..., Value], *values: Value) -> Value:
+    """Apply an operation now, or if an operand is a polars expression, when that is resolved."""
+    if any(polars.is_expression(value) for value in values):
+        return polars.deferred(operation, values)
+    return operation(*(_settled(value) for value in values))
+
+
+def _settled(value: Value) -> Value:
+    """A setting imported from elsewhere is some number."""
+    return opaque(value.path) if isinstance(value, External) else value
+
+
+def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Value:
+    site = run.site(node)
+    if isinstance(left, Seq) or isinstance(right, Seq):
+        values, other = (left, right) if isinstance(left, Seq) else (right, left)
+        assert isinstance(values, Seq)
+        listed = (
+            isinstance(other, Seq)
+            or (isinstance(other, Data) and other.name == "list")
+            or not is_series(as_data(other))
+        )
+        if op in "+|" and listed:
+            return containers.add_lists(run, left, right, site)
+        if op == "*" and not is_series(as_data(other)) and values.timeline is None:
+            return containers.repeat_list(values, other)
+        if op == "-" and isinstance(right, Seq) and values.timeline is None:
+            return containers.list_method(values, Call(run, "difference", [right], {}, site))
+    if op == "|" and isinstance(left, Map) and isinstance(right, Map):
+        return Map(left.entries | right.entries, left.keys | right.keys, left.state | right.state)
+    if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):
+        return binary(run, op, left, Const(str(key_of(right))), site)
+    if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):
+        return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:500])
+    return lifted(lambda first, second: binary(run, op, first, second, site), left, right)
+
+
+def outside(name: str, whole: Data) -> Value:
+    """One of several values unpacked from something unknown."""
+    return whole if any(read.cause for read in whole.reads) else opaque(name)
+
+
+def accumulated(old: Data, profit: Data, flags: int) -> Data:
+    """A running total of profits, after one more is added."""
+    kind = profit.kind._replace(start=None) if isinstance(profit.kind, Change) and flags else None
+    return Data(merge(old.reads, profit.reads), None, kind, flags | old.flags & ~OPAQUE)

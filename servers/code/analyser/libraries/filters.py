@@ -1,0 +1,246 @@
+"""Filters, decompositions, statistics and indicators: scipy, statsmodels' functions, TA-Lib, pandas-ta and the like."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.columns import role_of
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text
+from holdwater.servers.code.analyser.domain.kinds import Change
+from holdwater.servers.code.analyser.domain.linear import GAP, ROW, Lin
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    GAPPY,
+    OPAQUE,
+    SCORE,
+    STANCE,
+    TIMED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Handle,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.libraries import learners
+from holdwater.servers.code.analyser.libraries.python import as_table
+from holdwater.servers.code.analyser.libraries.registry import (
+    METHODS,
+    function,
+    handle,
+    handle_attribute,
+    package,
+    short_name,
+)
+from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations.selecting import best_of
+
+# A symmetric window: the position and names of the argument that gives its full width.
+CENTRED = {
+    "savgol_filter": (1, "window_length"),
+    "medfilt": (1, "kernel_size"),
+    "wiener": (1, "mysize"),
+    "median_filter": (1, "size"),
+    "uniform_filter": (1, "size"),
+    "uniform_filter1d": (1, "size"),
+    "maximum_filter1d": (1, "size"),
+    "minimum_filter1d": (1, "size"),
+    "maximum_filter": (1, "size"),
+    "minimum_filter": (1, "size"),
+    "convolve1d": (None, ""),
+}
+TWO_SIDED = """filtfilt sosfiltfilt hilbert detrend decimate resample hpfilter bkfilter cffilter lowess STL MSTL fft
+    rfft dct wavedec swt dwt cwt denoise_wavelet UnivariateSpline LSQUnivariateSpline make_smoothing_spline splrep
+    cspline1d KernelReg emd"""
+TWO_SIDED_PACKAGES = "scipy statsmodels numpy pywt skimage PyEMD emd"
+INDICATOR_PACKAGES = "talib ta pandas_ta pandas_ta_classic finta tulipy technical qtpylib freqtrade stockstats"
+STATISTICS = """pearsonr spearmanr kendalltau coint adfuller kpss ttest_1samp ttest_ind skew kurtosis iqr trim_mean
+    median_abs_deviation scoreatpercentile coint_johansen acf pacf gmean describe gaussian_kde"""
+
+
+def _input(call: Call) -> Data:
+    return as_data(as_table(call, call.args[0] if call.args else next(iter(call.kwargs.values()), None)))
+
+
+def _runs_across(data: Data, call: Call) -> bool:
+    return bool(data.flags & WIDE) and constant(call.arg(None, "axis"), 0) != 0
+
+
+@function("scipy", " ".join(CENTRED))
+def _centred(call: Call) -> Value:
+    name, data = short_name(call), _input(call)
+    if call.arg(None, "origin") is not None or _runs_across(data, call):
+        return data.but(kind=None)
+    size = call.run.size(call.arg(*CENTRED[name]), 3)
+    ahead = motion.half_width(size)
+    return motion.reach(
+        data, ahead, call.cause("LA02", f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
+    ).flagged(ARRAY)
+
+
+@function("scipy", "gaussian_filter gaussian_filter1d")
+def _gaussian(call: Call) -> Value:
+    ahead = call.run.size(call.arg(1, "sigma")) * 4
+    return motion.reach(_input(call), ahead, call.cause("LA02", "A Gaussian filter is centred on each row")).flagged(
+        ARRAY
+    )
+
+
+@function(TWO_SIDED_PACKAGES, TWO_SIDED)
+def _two_sided(call: Call) -> Value:
+    name = short_name(call)
+    data = as_data(as_table(call, call.args[-1])) if "filtfilt" in name and call.args else _input(call)
+    data = combine([data, *call.operands()]) if not data.reads else data
+    result = motion.whole(data, call.cause("LA02", f"`{name}` is two-sided: each value depends on later rows"))
+    return Handle("whole", {"data": result}) if name[0].isupper() or name == "make_smoothing_spline" else result
+
+
+@function("statsmodels", "seasonal_decompose convolution_filter")
+def _decompose(call: Call) -> Value:
+    data = _input(call)
+    if call.option(None, "two_sided") is False or call.option(2, "nsides") == 1:
+        return Handle("whole", {"data": data.but(kind=None)})
+    return Handle("whole", {"data": motion.whole(data, call.cause("LA02", "The decomposition uses a centred average"))})
+
+
+@handle_attribute("whole study")
+def _part(run: object, result: Handle, name: str, site: object) -> Value:
+    return as_data(result)
+
+
+@handle("whole")
+def _whole(result: Handle, call: Call) -> Value:
+    return result if call.name == "fit" else as_data(result)
+
+
+@function("scipy", "interp1d CubicSpline PchipInterpolator Akima1DInterpolator make_interp_spline")
+def _interpolator(call: Call) -> Value:
+    data = call.data(1, "y")
+    if text(call.arg(2, "kind")) not in ("previous", "zero"):
+        data = motion.fill(data.flagged(GAPPY), call.site, backward=True, name="Interpolation")
+    return Handle("whole", {"data": data})
+
+
+@function("scipy peakutils", "argrelextrema argrelmax argrelmin find_peaks find_peaks_cwt indexes peak_prominences")
+def _peaks(call: Call) -> Value:
+    name = short_name(call)
+    ahead = call.run.size(call.arg(2 if name == "argrelextrema" else None, "order"))
+    if name.startswith("find_peaks") and call.kwargs:
+        ahead = GAP
+    cause = call.cause("LA02", f"`{name}` marks a peak on its own bar, before the later bars that confirm it")
+    found = motion.reach(_input(call), ahead, cause).flagged(STANCE | ARRAY).but(name="positions")
+    return Seq.of((found, UNKNOWN)) if name == "find_peaks" else Seq.of((found,)) if name.startswith("arg") else found
+
+
+@function("scipy statsmodels", STATISTICS)
+def _statistic(call: Call) -> Value:
+    data = combine([as_data(as_table(call, value)) for value in call.args[:2]])
+    if constant(call.arg(None, "axis"), 0) != 0:
+        return motion.across(data, "statistic")
+    result = motion.reduce(call.run, data, short_name(call), call.site)
+    return result.flagged(motion.scored(call.run, call.site)) if short_name(call).endswith(("r", "tau")) else result
+
+
+@function("scipy", "zscore rankdata winsorize boxcox yeojohnson")
+def _standardised(call: Call) -> Value:
+    name = short_name(call)
+    return METHODS["zscore"](as_table(call, call.arg(0)), call.like(name, []))
+
+
+@function("scipy", "percentileofscore")
+def _percentile_of(call: Call) -> Value:
+    return combine([motion.reduce(call.run, _input(call), "percentileofscore", call.site), call.data(1)])
+
+
+@function(
+    "scipy skopt hyperopt", "minimize minimize_scalar differential_evolution brute fmin least_squares gp_minimize"
+)
+def _optimised(call: Call) -> Value:
+    objective, extra = call.arg(0, "fun", "func", "fn") or UNKNOWN, call.arg(None, "args")
+    args = extra.items if isinstance(extra, Seq) else () if extra is None else (extra,)
+    scores = as_data(call.apply(objective, Data(flags=WIDE, lin=call.run.fresh("$")), *args))
+    return best_of(call.run, scores, call.site) if scores.flags & SCORE else Data(scores.reads, flags=WIDE)
+
+
+@function("optuna", "create_study")
+def _study(call: Call) -> Value:
+    return Handle("study", {})
+
+
+@handle("study")
+def _optimise(study: Handle, call: Call) -> Value:
+    if call.name.startswith("suggest"):
+        return Data(lin=call.run.fresh("$"))
+    if call.name == "optimize":
+        trials, outer = call.option(1, "n_trials"), call.run.variants
+        call.run.variants = trials if isinstance(trials, int) else -1
+        try:
+            scores = as_data(call.apply(call.arg(0, "func") or UNKNOWN, study))
+        finally:
+            call.run.variants = outer
+        call.run.write(study.state, "data", best_of(call.run, scores, call.site))
+    return UNKNOWN
+
+
+@package("scipy statsmodels arch pykalman hmmlearn")
+def _other(call: Call) -> Value:
+    name = short_name(call)
+    if name in ("RollingOLS", "RollingWLS", "RecursiveLS"):
+        return Handle("whole", {"data": combine(call.operands()).flagged(WIDE)})
+    if name[:1].isupper() or name in ("arch_model", "ols", "logit", "wls", "glm"):
+        return learners.estimator(call)
+    if name == "add_constant":
+        return call.arg(0) or UNKNOWN
+    return combine(call.operands()).flagged(STANCE if name in ("cdf", "expit") else 0)
+
+
+def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
+    """Indicators look back, but for the few that are drawn against an earlier bar."""
+    data = motion.window(call.run, combine(inputs), None, call.site).flagged(TIMED, WIDE).but(name="")
+    plain, looks_ahead = name.lower(), call.option(None, "lookahead", True) is not False
+    offset = number(call.arg(None, "offset"))
+    if offset is not None and offset.sign() == -1:
+        return motion.shift(data, offset, call.site)
+    if plain == "dpo" and "pandas_ta" in call.name and looks_ahead and call.option(None, "centered", True):
+        return motion.reach(data, GAP, call.cause("LA02", "`dpo` is centred unless `centered=False` is given"))
+    if plain == "zigzag":
+        return motion.reach(data, GAP, call.cause("LA02", "A zigzag marks each turn before the move that confirms it"))
+    if plain == "ichimoku" and looks_ahead and call.option(None, "include_chikou", True):
+        lagging = motion.reach(
+            data, Lin(26), call.cause("LA01", "Ichimoku's lagging span is the close from 26 bars ahead")
+        )
+        lines = Frame(dict.fromkeys(("ICS_26", "chikou_span", "CHIKOU"), lagging), data, data.rows)
+        return Seq.of((lines, UNKNOWN)) if "pandas_ta" in call.name else lines
+    if plain in ("roc", "rocp", "percent_return", "log_return"):
+        return data.but(kind=Change(ROW - call.run.size(call.arg(1, "length", "timeperiod"))))
+    return data.flagged(STANCE) if "cross" in plain else data
+
+
+@package(INDICATOR_PACKAGES)
+def _indicator(call: Call) -> Value:
+    name = short_name(call)
+    inputs = [bars_of(value) for value in call.args[:1]] + call.operands()
+    inputs = inputs[:1] + inputs[2:] if call.args and not isinstance(call.args[0], Const) else inputs
+    if name.endswith("Parameter"):
+        return Data(lin=call.run.fresh("$"), flags=OPAQUE, name=f"parameter{call.run.new_base()}")
+    result = indicator(call, name, inputs)
+    return (
+        Handle("whole", {"data": result})
+        if call.name.startswith("ta.") and name[0].isupper() and not name.isupper()
+        else result
+    )
+
+
+def bars_of(value: Value) -> Data:
+    """Given a whole frame, an indicator reads only its prices."""
+    return (
+        column(value, "close")
+        if isinstance(value, Frame) and (value.cols or not (value.rest and role_of(value.rest.name.rpartition(".")[2])))
+        else as_data(value)
+    )
+
+
+@handle("indicators")
+def _accessor(accessor: Handle, call: Call) -> Value:
+    return indicator(call.like("pandas_ta." + call.name, call.args), call.name, [bars_of(accessor.state["data"])])

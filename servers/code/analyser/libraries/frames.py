@@ -1,0 +1,459 @@
+"""Building and reshaping pandas frames."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from holdwater.servers.code.analyser.domain.columns import role_of, runs_through_time
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    column,
+    combine,
+    constant,
+    depend,
+    is_series,
+    join_all,
+    key_of,
+    map_columns,
+    move,
+    names_in,
+    text,
+    unstacked,
+    with_rows,
+)
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span
+from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    GAPPY,
+    NONE,
+    OPAQUE,
+    SIZED,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    External,
+    Frame,
+    Function,
+    Handle,
+    Map,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.iteration import column_names
+from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
+from holdwater.servers.code.analyser.libraries.python import as_table
+from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
+from holdwater.servers.code.analyser.operations.motion import reduce
+from holdwater.servers.code.analyser.operations.selecting import (
+    columns,
+    index_of,
+    length_of,
+    rows_by,
+    subscript,
+    without_outcomes,
+)
+from holdwater.servers.code.analyser.operations.storing import as_record, keyed, onto, set_column, store
+
+ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T", "values", "columns"))
+
+
+def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
+    if name in ("loc", "at", "ix", "iloc", "iat"):
+        return Handle("indexer", {"data": table, "how": "iloc" if name in ("iloc", "iat") else "loc"})
+    if name in ("values", "array"):
+        return METHODS["to_numpy"](table, Call(run, "to_numpy", [], {}, site))
+    if name == "index":
+        return index_of(table)
+    if name == "columns":
+        if isinstance(table, Frame) and table.cols:
+            return column_names(table)
+        return Data(tuple(read for read in as_data(table).reads if read.rule == "SB01"), None, ENTITY, WIDE)
+    if name == "shape":
+        return Seq({"items": (length_of(run, table), Data(lin=Lin.symbol("$columns"))), "loose": True})
+    if name in ("size", "height"):
+        return length_of(run, table)
+    if name == "T":
+        return _transpose(table)
+    if name in (
+        "strides",
+        "empty",
+        "ndim",
+        "dtype",
+        "dtypes",
+        "width",
+        "attrs",
+        "freq",
+        "tz",
+        "is_monotonic_increasing",
+    ):
+        return UNKNOWN
+    if name in ("Index", "name") and table.rows is None and isinstance(table, Frame):
+        at = next((read.at for read in as_data(table).reads if read.at.has("@t") and not read.cause), None)
+        return Data(kind=Clock(), lin=run.loops[-1].now if run.loops else at)
+    if name == "str" and isinstance(table, Data) and isinstance(table.kind, Clock):
+        return table.but(name="text")
+    if name == "ta":
+        return Handle("indicators", {"data": table})
+    if name == "vbt":
+        return Handle("vectorbt", {"data": table})
+    if name in ("plot", "style"):
+        run.excused.update(read.cause.site for read in as_data(table).reads if read.cause)
+        return External("matplotlib.axes")
+    return table if name in ("str", "cat", "real", "s", "df") else None
+
+
+def _transpose(table: Table) -> Table:
+    if table.rows is None:
+        return table
+    if isinstance(table, Frame) and table.cols and not table.flags & ARRAY:
+        table = as_data(table)
+    if isinstance(table, Frame):
+        rest = table.rest.flagged(0, TRANSPOSED) if table.rest else None
+        flags = table.flags ^ TRANSPOSED if not (table.rest and table.rest.flags & TRANSPOSED) else table.flags
+        return Frame(dict(table.cols), rest, table.rows, flags)
+    return table.but(flags=table.flags ^ TRANSPOSED) if table.flags & WIDE else table
+
+
+@method("transpose")
+def _transpose_method(table: Table, call: Call) -> Value:
+    return _transpose(table)
+
+
+def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
+    """`table.index = index`."""
+    labels, rows = as_data(index), table.rows
+    if rows is None or not isinstance(labels.kind, Clock):
+        return table
+    if labels.rows is not None and (rows.floating or table.flags & ARRAY or labels.rows.lo != rows.lo):
+        target = labels.rows
+        return map_columns(
+            table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).flagged(0, ARRAY)
+        )
+    return stamped(table, labels.kind, site)
+
+
+def stamped(table: Table, clock: Clock, site: Site) -> Table:
+    """The table, keyed by dates that may have been moved from its own."""
+    rows = table.rows
+    if rows is None:
+        return table
+    if clock.unit == "stamp" and clock.lag != ZERO and not rows.early and clock.period != "ending":
+        cause = Cause("LA04", site, "Rows are given earlier dates than their own")
+        return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
+    return with_rows(table, keyed(rows, clock, site))
+
+
+def renamed_in_order(table: Table, names: Value) -> Table:
+    """`table.columns = names`."""
+    listed = names_in(names) if isinstance(names, Seq) else None
+    if not listed:
+        return table
+    if isinstance(table, Data):
+        return Frame(dict.fromkeys(listed, table.flagged(0, WIDE)), None, table.rows)
+    given = [name for name in listed if "{other}" not in name.lower()]
+    if table.cols and len(given) >= len(table.cols):
+        return Frame(
+            dict(zip(given[-len(table.cols) :], table.cols.values(), strict=True)), table.rest, table.rows, table.flags
+        )
+    return table
+
+
+@function("pandas polars", "Series Index")
+def _series(call: Call) -> Value:
+    value = call.arg(0, "data")
+    if call.name.startswith("polars") and text(value):
+        value = call.arg(1, "values")
+    data, labels = as_data(as_table(call, value)), call.data(1, "index")
+    name = text(call.arg(None, "name"))
+    if labels.rows is None or not (is_series(labels) or isinstance(labels.kind, Clock)):
+        reads = merge(data.reads, () if labels.flags & OPAQUE else labels.reads)
+        if value is None and not call.kwargs.get("index"):
+            return Data(rows=Rows(floating=True))
+        return data.but(reads=reads, lin=None).flagged(0 if data.rows else WIDE, 0)
+    rows = keyed(labels.rows, labels.kind, call.site) if isinstance(labels.kind, Clock) else labels.rows
+    placed = onto(call.run, data, rows, call.site)
+    return placed.but(rows=rows, lin=None, name="=" + name if name else "").flagged(0, ARRAY | OPAQUE | SIZED | WIDE)
+
+
+@function("pandas polars", "DataFrame LazyFrame from_dict from_records from_pandas from_dicts")
+def _frame(call: Call) -> Value:
+    run, value = call.run, call.arg(0, "data")
+    labels, names = call.data(1, "index"), call.arg(2, "columns", "schema")
+    rows = labels.rows if is_series(labels) or isinstance(labels.kind, Clock) else None
+    if isinstance(value, Map) and value.timeline is None:
+        frame = Frame({}, None, rows)
+        for key, item in value.entries.items():
+            set_column(run, frame, str(key), as_table(call, item), call.site)
+        return frame
+    if isinstance(value, Seq) and value.timeline is None and value.items and not is_series(as_data(value)):
+        record = join_all(as_record(item) for item in value.items)
+        return renamed_in_order(record, names) if isinstance(record, Frame) and names else record
+    table = as_table(call, value)
+    if value is None or isinstance(value, Const):
+        blank = dict.fromkeys(names_in(names) or (), UNKNOWN) if isinstance(names, Seq) and names.exact else {}
+        chosen = Data(as_data(names).reads, rows, flags=WIDE | GAPPY) if names is not None and not blank else None
+        return Frame(blank, chosen, rows or Rows(floating=True))
+    if rows is not None:
+        table = map_columns(table, lambda data: onto(run, data, rows, call.site).but(rows=rows))
+    if isinstance(value, Map) and text(call.arg(None, "orient")) == "index":
+        table = map_columns(table, lambda data: data.flagged(0, TRANSPOSED))
+    table = renamed_in_order(table, names) if names is not None else table
+    if isinstance(table, Data):
+        return Frame({}, table.flagged(0, ARRAY if rows else 0), table.rows, table.flags & (OPAQUE | TRANSPOSED))
+    return Frame(dict(table.cols), table.rest, table.rows, table.flags & ~ARRAY)
+
+
+def as_frame(table: Table) -> Frame:
+    if isinstance(table, Frame):
+        return Frame(dict(table.cols), table.rest, table.rows, table.flags)
+    name = table.name[1:] if table.name.startswith("=") else table.name.rpartition(".")[2]
+    if name and not table.flags & (WIDE | OPAQUE) and name != "list":
+        return Frame({name: table}, None, table.rows)
+    return Frame({}, table, table.rows, table.flags & OPAQUE)
+
+
+@method("assign")
+def _assign(table: Table, call: Call) -> Value:
+    frame = as_frame(table)
+    for name, value in call.kwargs.items():
+        set_column(call.run, frame, name, call.apply(value, frame) if isinstance(value, Function) else value, call.site)
+    return frame
+
+
+@method("insert")
+def _insert(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame):
+        position, earlier = constant(call.arg(0, "loc")), list(table.cols.items())
+        set_column(
+            call.run, table, str(key_of(call.arg(1, "column") or UNKNOWN)), call.arg(2, "value") or NONE, call.site
+        )
+        if isinstance(position, int):  # Among a file's own columns, it comes before all that the code added.
+            for name, data in earlier[position if table.rest is None else 0 :]:
+                call.run.write(table.cols, name, ABSENT)
+                call.run.write(table.cols, name, data)
+    return NONE
+
+
+@method("pop")
+def _pop(table: Table, call: Call) -> Value:
+    name = text(call.arg(0))
+    if not isinstance(table, Frame) or not name:
+        return table
+    found = column(table, name)
+    call.run.write(table.cols, name, ABSENT)
+    return found
+
+
+@method("get get_column xs")
+def _get(table: Table, call: Call) -> Value:
+    key, default = call.arg(0) or UNKNOWN, call.arg(1)
+    if table.flags & OPAQUE and isinstance(default, Const) and isinstance(default.value, bool | str):
+        return default  # A setting: read as it is when it is not given.
+    return subscript(call.run, table, key, call.site, "loc" if call.name == "xs" and not text(key) else "")
+
+
+@method("drop")
+def _drop(table: Table, call: Call) -> Value:
+    names = call.arg(None, "columns")
+    first = Seq.of(call.args) if len(call.args) > 1 and all(map(text, call.args)) else call.arg(0, "labels", "index")
+    labels = as_data(first)
+    if names is None and (constant(call.arg(1, "axis")) in (1, "columns") or any(names_in(first) or ())):
+        names = first
+    if names is None:
+        if labels.rows is None or table.rows is None:
+            return table
+        other = labels.rows
+        span = (
+            Span(None, None, other.shuffled)
+            if other.shuffled
+            else Span(other.hi, None)
+            if other.lo == table.rows.lo
+            else None
+        )
+        return (
+            rows_by(call.run, table, Data(kind=span), call.site, "")
+            if (span and other.hi != table.rows.hi) or other.shuffled
+            else table
+        )
+    chosen = tuple(read for read in as_data(names).reads if read.cause)
+    if not isinstance(table, Frame):
+        return depend(table, chosen)
+    listed = names_in(names)
+    if listed is None or any("{" in name and name not in table.cols for name in listed):
+        table = without_outcomes(table)
+    kept = {name: data for name, data in table.cols.items() if name not in (listed or ())}
+    return depend(Frame(kept, table.rest, table.rows, table.flags), chosen)
+
+
+@method("filter")
+def _filter(table: Table, call: Call) -> Value:
+    like, pattern = text(call.arg(None, "like")), text(call.arg(None, "regex"))
+    first = call.arg(0, "items")
+    if text(first) and isinstance(table, Frame):  # polars: a column of booleans
+        return rows_by(call.run, table, column(table, text(first)), call.site, "")
+    if first is not None:
+        return subscript(call.run, table, first, call.site)
+    if not isinstance(table, Frame):
+        return table
+    # Only plain patterns are run: one from the code under review could take any time.
+    if not like and (not pattern or len(pattern) > 80 or re.search(r"[)\]][*+{]|(?:[*+].*){3}", pattern)):
+        return without_outcomes(table)
+    try:
+        kept = {
+            name: data for name, data in table.cols.items() if (like in name if like else re.search(pattern, name[:60]))
+        }
+    except re.error:
+        return without_outcomes(table)
+    return Frame(kept, None if kept else table.rest, table.rows, table.flags)
+
+
+@method("select_dtypes")
+def _select_dtypes(table: Table, call: Call) -> Value:
+    return with_rows(table, table.rows)
+
+
+@method("rename add_prefix add_suffix")
+def _rename(table: Table, call: Call) -> Value:
+    mapping = call.arg(0, "columns", "mapper", "prefix", "suffix")
+    if isinstance(table, Data):
+        return table.but(name="=" + text(mapping)) if text(mapping) and call.name == "rename" else table
+    cols = {}
+    for name, data in table.cols.items():
+        if call.name != "rename":
+            name = text(mapping) + name if call.name == "add_prefix" else name + text(mapping)
+        elif isinstance(mapping, Map):
+            name = str(key_of(mapping.entries[name])) if name in mapping.entries else name
+        elif isinstance(mapping, External):
+            name = getattr(name, mapping.path.rpartition(".")[2], name.strip)()
+        elif mapping is not None:
+            name = text(call.apply(mapping, Const(name))) or name
+        cols[name] = data
+    if isinstance(mapping, Map) and table.rest is not None:
+        for old, new in mapping.entries.items():
+            if isinstance(old, str) and old not in table.cols and role_of(old) and text(new):
+                cols[text(new)] = column(table, old)
+    return Frame(cols, table.rest, table.rows, table.flags)
+
+
+def key_columns(table: Table, keys: Value | None) -> list[Data]:
+    """The columns that a list of names or series stands for."""
+    items = keys.items if isinstance(keys, Seq) else () if keys is None else (keys,)
+    frame = table if isinstance(table, Frame) else Frame({}, table.but(name=table.name or "index"), table.rows)
+    return [
+        column(frame, str(key_of(item))) if isinstance(item, Const) or not is_series(as_data(item)) else as_data(item)
+        for item in items
+    ]
+
+
+def _keyed_by(table: Table, keys: Value | None, site: Site) -> Table:
+    for key in key_columns(table, keys):
+        if isinstance(key.kind, Clock):
+            return stamped(table, key.kind, site)
+    return table
+
+
+@method("set_index")
+def _set_index(table: Table, call: Call) -> Value:
+    keys = call.arg(0, "keys")
+    if isinstance(keys, Data) and keys.rows is not None and table.rows is not None and table.rows.floating:
+        return reindexed(call.run, table, keys, call.site)
+    result = _keyed_by(unstacked(table), keys, call.site)
+    if isinstance(result, Frame) and result.rows is not None and result.rows.floating and isinstance(keys, Const):
+        return with_rows(result, result.rows._replace(floating=False))
+    return with_rows(result, result.rows)
+
+
+@method("reset_index with_row_index with_row_count")
+def _reset_index(table: Table, call: Call) -> Value:
+    name = text(call.arg(None, "name"))
+    if isinstance(table, Data) and name:
+        return Frame({name: table}, Data(rows=table.rows), table.rows)
+    return with_rows(table, table.rows)
+
+
+@method("pivot pivot_table")
+def _pivot(table: Table, call: Call) -> Value:
+    result = _keyed_by(table, call.arg(None, "index"), call.site)
+    values = call.arg(None, "values")
+    picked = as_data(columns(call.run, result, values, call.site) if values is not None else result)
+    keys = key_columns(table, call.arg(None, "index"))
+    if (
+        (
+            keys
+            and picked.rows is not None
+            and not any(isinstance(key.kind, Clock) and key.kind.unit != "cycle" for key in keys)
+        )
+        and call.name == "pivot_table"
+        and all(map(runs_through_time, keys))
+    ):
+        return reduce(call.run, picked, "pivot_table", call.site).flagged(WIDE)
+    return widened(picked)
+
+
+def widened(data: Data) -> Data:
+    """Long rows as one column for each name. What picked the rows now picks the cells."""
+    rows = data.rows
+    if rows is None:
+        return data.flagged(WIDE)
+    reads = merge(data.reads, tuple(read for read in rows.picked if read.cause))
+    return data.but(reads=reads, rows=rows._replace(picked=()), name="").flagged(WIDE, OPAQUE)
+
+
+@method("unstack")
+def _unstack(table: Table, call: Call) -> Value:
+    return widened(table) if isinstance(table, Data) else table
+
+
+@method("stack melt unpivot")
+def _stack(table: Table, call: Call) -> Value:
+    data = as_data(table).flagged(0, WIDE)
+    if call.name == "stack":
+        return data
+    return Frame({text(call.arg(None, "value_name")) or "value": data}, Data(rows=data.rows), data.rows)
+
+
+@method("update")
+def _update(table: Table, call: Call) -> Value:
+    node = call.site.node
+    if (
+        isinstance(table, Data)
+        and is_series(table)
+        and isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+    ):
+        call.run.assign(
+            call.run,
+            node.func.value,
+            store(call.run, table, Slice(None, None), combine([table, call.data(0)]), call.site),
+        )
+    if isinstance(table, Frame) and isinstance(other := call.arg(0), Frame):
+        for name in other.cols:
+            store(call.run, table, Const(name), combine([column(table, name), column(other, name)]), call.site)
+    return NONE
+
+
+@method(
+    """to_csv to_parquet to_excel to_json to_pickle to_string to_markdown to_html to_sql to_feather info write_csv
+    write_parquet to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
+    first_valid_index is_empty memory_usage equals lower upper strip split format
+    startswith endswith contains debug warning error exception write backward step zero_grad train compile summary"""
+)
+def _no_data(table: Table, call: Call) -> Value:
+    return UNKNOWN
+
+
+@package("pandas")
+def _as_method(call: Call) -> Value:
+    """A function that does what the method of the same name does."""
+    name = short_name(call)
+    if name in METHODS and call.args:
+        return METHODS[name](as_table(call, call.args[0]), call.like(name, call.args[1:]))
+    if name.startswith("rolling_") and call.args:
+        return METHODS["rolling_mean"](as_table(call, call.args[0]), call.like(name, call.args[1:]))
+    return call.args[0] if name == "get_dummies" and call.args else combine(call.operands())

@@ -1,0 +1,320 @@
+"""Engines that call the strategy back: backtrader, backtesting.py and vectorbt."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+
+from holdwater.servers.code.analyser.domain.columns import role_of, table
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text, with_rows
+from holdwater.servers.code.analyser.domain.kinds import Price
+from holdwater.servers.code.analyser.domain.linear import ROW
+from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Read, Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    STANCE,
+    UNKNOWN,
+    WIDE,
+    Class,
+    Data,
+    Frame,
+    Handle,
+    Instance,
+    Map,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Call, Leak, Run
+from holdwater.servers.code.analyser.libraries.filters import bars_of
+from holdwater.servers.code.analyser.libraries.registry import METHODS, function, handle, handle_attribute, package
+from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations.betting import order
+from holdwater.servers.code.analyser.operations.selecting import best_of
+from holdwater.servers.code.analyser.rules.wording import ORDER_METHODS
+
+LINES, LIVE = Rows(feed="line"), Rows(feed="live")
+CALLBACKS = (("prenext", CLOSE), ("next_open", OPEN), ("next", CLOSE))
+
+
+def engine_of(cls: Class | None) -> str:
+    """Which engine drives this class, if any."""
+    for base in cls.external_bases() if cls is not None else ():
+        if base.startswith("backtrader") and base.endswith(("Strategy", "Indicator")):
+            return "backtrader." + ("indicator" if base.endswith("Indicator") else "strategy")
+        if base.startswith("backtesting") and base.endswith("Strategy"):
+            return "backtesting"
+    return ""
+
+
+def _feed(given: Value | None, rows: Rows) -> Data | Frame:
+    return with_rows(given, rows) if isinstance(given, Data | Frame) and given.rows else table("feed", rows)
+
+
+def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, Value]) -> None:
+    """What the engine sets on a strategy before its own code runs."""
+    engine, cls = engine_of(instance.of), instance.of
+    if not engine or cls is None:
+        return
+    run.driven.add(cls)
+    feed = _feed(args[0] if args else None, Rows() if engine == "backtesting" else LINES)
+    instance.attrs |= {"data": feed, "data0": feed, "data1": feed, "datas": Seq.of((feed, feed), exact=False)}
+    instance.attrs["position"] = instance.attrs["broker"] = Handle("account", {})
+    if engine == "backtesting":
+        instance.attrs |= kwargs
+    else:
+        params: dict[str, Value] = {}
+        for each in reversed(cls.lineage()):
+            declared = each.names.get("params")
+            pairs = (
+                [pair.items for pair in declared.items if isinstance(pair, Seq)] if isinstance(declared, Seq) else []
+            )
+            params |= {text(pair[0]): pair[1] for pair in pairs if len(pair) == 2}
+            params |= {str(key): value for key, value in declared.entries.items()} if isinstance(declared, Map) else {}
+        instance.attrs["p"] = instance.attrs["params"] = Instance(None, params | kwargs)
+        instance.attrs["l"] = instance.attrs["lines"] = Frame({}, Data(rows=LINES), LINES)
+    kwargs.clear()
+
+
+def _step(run: Run, instance: Instance, node: ast.AST) -> None:
+    """Follow the per-bar callbacks. What they carry over is from an earlier bar."""
+    assert instance.of is not None
+    outer = run.callback
+    try:
+        for _ in range(2):
+            for name, phase in CALLBACKS:
+                if callback := instance.of.find(name):
+                    before = dict(instance.attrs)
+                    run.callback = phase
+                    run.invoke(run, callback, [instance], {}, node)
+                    for key, value in instance.attrs.items():
+                        if (
+                            phase == CLOSE
+                            and isinstance(value, Data)
+                            and value.rows is None
+                            and value is not before.get(key)
+                        ):
+                            instance.attrs[key] = value.but(
+                                reads=tuple(r.moved(r.at.replace("t", ROW - 1)) for r in value.reads)
+                            )
+    finally:
+        run.callback = outer
+
+
+def finish(run: Run, instance: Instance, node: ast.AST) -> Value:
+    engine = engine_of(instance.of)
+    if not engine or instance.of is None:
+        return instance
+    if engine == "backtesting" and (init := instance.of.find("init")):
+        run.invoke(run, init, [instance], {}, node)
+    if engine == "backtesting":  # Whole in `init`, the data ends at the current bar from here on.
+        instance.attrs["data"] = _feed(instance.attrs["data"], LIVE)
+    _step(run, instance, node)
+    return instance.attrs["lines"] if engine == "backtrader.indicator" else instance
+
+
+def delayed_line(line: Data, call: Call) -> Value:
+    """backtrader's `line(-1)`."""
+    ago = number(call.arg(0, "ago"))
+    return motion.shift(line, -ago, call.site, "LA13") if ago is not None else line
+
+
+def line_method(owner: Data | Frame, call: Call) -> Value | None:
+    if call.name == "get":
+        last = ROW + call.run.size(call.arg(0, "ago"), 0)
+        ahead = call.cause("LA13", "This window reaches past the current bar") if last.exceeds(ROW) else None
+        return with_rows(owner, Rows(last + 1 - call.run.size(call.arg(1, "size")), last + 1, overrun=ahead))
+    if call.name in ("buflen", "date", "datetime", "time"):
+        return UNKNOWN
+    if call.name in METHODS or not isinstance(owner, Frame) or not (role_of(call.name) or call.name in owner.cols):
+        return None
+    return delayed_line(column(owner, call.name), call)
+
+
+def inherited(owner: Instance, call: Call) -> Value | None:
+    run = call.run
+    if call.name in ORDER_METHODS or (call.name == "close" and run.callback is not None):
+        operands = [as_data(value) for value in (*call.args, *call.kwargs.values()) if isinstance(value, Data)]
+        order(run, call.site, operands, CLOSE if run.callback is None else run.callback)
+        return UNKNOWN
+    if not engine_of(owner.of):
+        return None
+    if call.name == "I" and call.args:
+        kwargs = {k: v for k, v in call.kwargs.items() if k not in ("name", "plot", "overlay", "color", "scatter")}
+        result = call.apply(call.args[0], *call.args[1:], **kwargs)
+        return (
+            Seq.of(_feed(item, LIVE) for item in result.items)
+            if isinstance(result, Seq) and result.timeline is None
+            else _feed(as_data(result), LIVE)
+        )
+    return owner.attrs["data"] if call.name == "getdatabyname" else Handle("account", {})
+
+
+@handle("account")
+def _account(account: Handle, call: Call) -> Value:
+    if call.name == "close" and call.run.callback is not None:
+        order(call.run, call.site, [], call.run.callback)
+    return UNKNOWN
+
+
+def _results(call: Call, rows: Rows | None) -> Data:
+    """An engine's statistics: a score over the rows that it ran on."""
+    returns = Data((Read(ROW, CLOSE, ""),), rows or Rows())
+    return motion.reduce(call.run, returns, "run", call.site).flagged(motion.scored(call.run, call.site))
+
+
+def _count(values: list[Value]) -> int:
+    counts = [len(v.items) if v.exact else v.state.get("count") or 1 for v in values if isinstance(v, Seq)]
+    return math.prod(
+        counts + [v.state["bars"].count or 1 for v in values if isinstance(v, Handle) and "bars" in v.state]
+    )
+
+
+def _run_strategy(call: Call, strategy: Value | None, data: Value | None, settings: dict[str, Value]) -> Data:
+    rows = data.rows if isinstance(data, Data | Frame) else None
+    first = len(call.run.bets)
+    if isinstance(strategy, Class):
+        call.apply(strategy, data or UNKNOWN, **settings)
+    for bet in call.run.bets[first:]:
+        if bet.role == "order" and rows is not None:
+            bet.rows, bet.totals = rows, [rows]
+    return _results(call, rows)
+
+
+def _sweep(call: Call, strategy: Value | None, data: Value | None, grid: dict[str, Value]) -> Data:
+    run, outer = call.run, call.run.variants
+    run.variants = _count(list(grid.values())) if _count(list(grid.values())) > 1 else -1
+    try:
+        return _run_strategy(call, strategy, data, {name: Data(lin=run.fresh("$")) for name in grid})
+    finally:
+        run.variants = outer
+
+
+def _costs(call: Call) -> None:
+    if any(name in call.kwargs for name in ("commission", "fees", "slippage", "spread")) or "commission" in call.name:
+        call.run.facts.setdefault("costs", call.site)
+
+
+@function("backtesting", "Backtest FractionalBacktest")
+def _backtest(call: Call) -> Value:
+    _costs(call)
+    if call.option(None, "trade_on_close") is True:
+        words = "`trade_on_close` fills orders at the very close that they were decided on"
+        call.run.leaks.append(Leak("LA07", "possible", call.site, words))
+    return Handle("backtest", {"data": call.arg(0, "data"), "strategy": call.arg(1, "strategy")})
+
+
+@handle("backtest")
+def _backtest_method(backtest: Handle, call: Call) -> Value:
+    data, strategy = backtest.state["data"], backtest.state["strategy"]
+    if call.name == "run":
+        return _run_strategy(call, strategy, data, dict(call.kwargs))
+    if call.name == "optimize":
+        grid: dict[str, Value] = {key: value for key, value in call.kwargs.items() if isinstance(value, Seq | Handle)}
+        return best_of(call.run, _sweep(call, strategy, data, grid), call.site)
+    return UNKNOWN
+
+
+@function("backtesting", "resample_apply")
+def _resample_apply(call: Call) -> Value:
+    return _feed(as_data(call.apply(call.args[1], *call.args[2:])), LIVE) if len(call.args) > 2 else UNKNOWN
+
+
+@package("backtesting")
+def _backtesting(call: Call) -> Value:
+    result = combine(call.operands())
+    return result.flagged(STANCE) if result.reads else table("feed", Rows())
+
+
+@function("backtrader", "Cerebro")
+def _cerebro(call: Call) -> Value:
+    return Handle("cerebro", {"strategies": [], "feed": None})
+
+
+@function("backtrader", "BackBroker BrokerBack")
+def _broker(call: Call) -> Value:
+    if call.option(None, "coc") is True:
+        _cheats_on_close(call)
+    return UNKNOWN
+
+
+def _cheats_on_close(call: Call) -> None:
+    words = "Cheat-on-close fills orders at the very close that they were decided on"
+    call.run.leaks.append(Leak("LA07", "medium", call.site, words))
+
+
+@handle("cerebro")
+def _cerebro_method(cerebro: Handle, call: Call) -> Value:
+    state = cerebro.state
+    _costs(call)
+    if call.name == "set_coc" and constant(call.arg(0, "coc")) is True:
+        _cheats_on_close(call)
+    elif call.name in ("addstrategy", "optstrategy"):
+        state["strategies"].append(call)
+    elif call.name == "adddata" and state["feed"] is None:
+        state["feed"] = call.arg(0)
+    elif call.name == "run":
+        results = [
+            (_sweep if added.name == "optstrategy" else _run_strategy)(
+                call, added.arg(0), state["feed"], dict(added.kwargs)
+            )
+            for added in state["strategies"]
+        ]
+        return Seq.of(results or (UNKNOWN,), exact=False)
+    return UNKNOWN
+
+
+@package("backtrader")
+def _backtrader(call: Call) -> Value:
+    given = call.arg(None, "dataname")
+    if given is not None or ".feeds." in call.name:
+        return given if isinstance(given, Frame) else table("feed", Rows())
+    if not re.search(
+        r"\.(ind|indicators|talib|functions)\.|^backtrader\.(If|And|Or|Max|Min|Cmp|Sum|DivByZero)$", call.name
+    ):
+        return UNKNOWN
+    inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [
+        column(table("feed", LINES), "close")
+    ]
+    return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES).flagged(0, WIDE)
+
+
+@function("vectorbt vectorbtpro", "from_signals from_orders")
+def _portfolio(call: Call) -> Value:
+    _costs(call)
+    prices = call.data(0, "close")
+    fill = call.data(None, "price").kind
+    decisions = [
+        call.data(1, "entries", "size"),
+        call.data(2, "exits"),
+        call.data(None, "short_entries"),
+        call.data(None, "size"),
+    ]
+    moment = fill if isinstance(fill, Price) else Price()
+    moved = [
+        data.but(reads=tuple(r.moved(r.at - (moment.at - ROW)) if r.per_row else r for r in data.reads))
+        for data in decisions
+    ]
+    order(call.run, call.site, moved, moment.phase, combine([prices, *decisions]).rows or Rows())
+    return Handle("whole", {"data": _results(call, prices.rows)})
+
+
+@package("vectorbt vectorbtpro")
+def _vectorbt(call: Call) -> Value:
+    result = combine(call.operands())
+    if any(label in call.name for label in ("FMEAN", "FMAX", "FMIN", "FSTD", "LEXLB", "FIXLB")):
+        return motion.shift(result, -call.run.fresh("$"), call.site)
+    return Handle("whole", {"data": result}) if result.reads else table("feed", Rows())
+
+
+@handle("vectorbt")
+def _accessor(accessor: Handle, call: Call) -> Value:
+    data = as_data(accessor)
+    if call.name in ("fshift", "bshift"):
+        periods = call.run.size(call.arg(0, "n"))
+        return motion.shift(data, periods if call.name == "fshift" else -periods, call.site)
+    return combine([data, *call.operands()])
+
+
+@handle_attribute("cerebro vectorbt")
+def _part(run: Run, engine: Handle, name: str, site: Site) -> Value:
+    return engine

@@ -1,0 +1,162 @@
+"""Where data comes from: files and vendors."""
+
+from __future__ import annotations
+
+import re
+
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, raw, role_of, table
+from holdwater.servers.code.analyser.domain.flow import as_data, column, constant, depend, key_of, names_in, text
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
+from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    NONE,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Data,
+    Frame,
+    Handle,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Call, Leak, Run
+from holdwater.servers.code.analyser.libraries.frames import stamped
+from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
+from holdwater.servers.code.analyser.operations.selecting import whole_sample
+from holdwater.servers.code.analyser.rules import wording
+
+MACRO = re.compile(
+    r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec",
+    re.IGNORECASE,
+)
+FUNDAMENTAL = re.compile(r"fundament|financials|earnings|balance|income|statement", re.IGNORECASE)
+CONSTITUENTS = re.compile(
+    r"wikipedia.*(S%26P|S&P|SP_?500|Nasdaq|Dow_Jones|FTSE|DAX|Russell|NIFTY)|slickcharts", re.IGNORECASE
+)
+INTRADAY = re.compile(r"intra|min|hour|tick|\d+[mh]\b|[_-][mh]\d", re.IGNORECASE)
+SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
+STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
+TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
+
+
+def _source(call: Call) -> tuple[str, Rows]:
+    path = str(key_of(call.arg(0, "filepath_or_buffer", "source", "path", "fname") or UNKNOWN))
+    return f"file{call.run.new_base()}", Rows(origin=path if SPLIT_FILE.search(path.rpartition("/")[2]) else "")
+
+
+def _universe(call: Call) -> Value:
+    read = whole_sample(call.site, "SB01", TODAY, "today")
+    return Frame({}, Data((read,), None, ENTITY, WIDE), None)
+
+
+@function(
+    "pandas polars",
+    """read_csv read_parquet read_excel read_json read_feather read_pickle read_hdf read_sql read_sql_query read_table
+    scan_csv scan_parquet read_ipc read_database""",
+)
+def _read(call: Call) -> Value:
+    source, rows = _source(call)
+    path, dated = text(call.arg(0)), names_in(call.arg(None, "parse_dates")) or []
+    index = text(call.arg(None, "index_col"))
+    daily = {name.lower() for name in (index, *dated)} - {"", "true"} == {"date"} and not INTRADAY.search(path)
+    frame = table(source, rows._replace(daily=daily))
+    for name in (*dated, index):
+        if name and name != "True" and not role_of(name) and name[0].isalpha():
+            frame.cols[name] = Data(kind=Clock())
+    released = [name for name in dated if re.search("releas|publi|fil(ed|ing)|announc|avail", name)]
+    if MACRO.search(path) or FUNDAMENTAL.search(path) or released:
+        clock = Clock("report", period="filing" if FUNDAMENTAL.search(path) else "release")
+        for name in ("month", "quarter", "period", *dated, index):
+            if role_of(name) in ("period", "report"):
+                frame.cols[name] = Data(kind=clock)
+    key = column(frame, index).kind if index else None
+    return stamped(frame, key, call.site) if isinstance(key, Clock) else frame
+
+
+@function("pandas", "read_html")
+def _read_html(call: Call) -> Value:
+    return Seq.of((_universe(call) if CONSTITUENTS.search(text(call.arg(0))) else _read(call),), exact=False)
+
+
+@function("yahoo_fin", "tickers_sp500 tickers_nasdaq tickers_dow")
+def _tickers(call: Call) -> Value:
+    return _universe(call)
+
+
+@function("numpy", "loadtxt genfromtxt load")
+def _loadtxt(call: Call) -> Value:
+    """Columns picked by number are taken to be in the usual order: date, open, high, low, close, volume."""
+    source, rows = _source(call)
+    rest, used = raw("array" + source, rows, ARRAY), call.arg(None, "usecols")
+    numbers = [constant(item) for item in (used.items if isinstance(used, Seq) else (used,) if used else ())]
+    if not numbers:
+        return Frame({}, rest, rows, ARRAY)
+    priced = not re.search("wide|panel", text(call.arg(0)))
+    names = [FILE_ORDER[n] if priced and isinstance(n, int) and 0 <= n < len(FILE_ORDER) else str(n) for n in numbers]
+    if len(names) == 1:
+        return named(rest, "close" if names[0] != "volume" else "volume")
+    flags = ARRAY | (TRANSPOSED if call.option(None, "unpack") is True else 0)
+    return Frame({name: named(rest, name) for name in names}, None, rows, flags)
+
+
+@function("csv", "DictReader reader")
+def _csv(call: Call) -> Value:
+    return Frame({}, raw("records", Rows()), Rows(), ARRAY)
+
+
+def _prices(call: Call) -> Value:
+    chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
+    return depend(table(f"vendor{call.run.new_base()}", Rows()), chosen)
+
+
+@function("yfinance", "download")
+def _download(call: Call) -> Value:
+    words = "yfinance lists only names that still trade, and restates past prices for splits and dividends"
+    call.run.leaks.append(Leak("DQ01", "info", call.site, words))
+    tested = wording.is_backtest(call.run.project.source(call.site.file).text)
+    for read in (read for data in call.operands() for read in data.reads if read.tag == "today"):
+        assert read.cause is not None
+        call.run.leaks.append(Leak("SB01", "medium" if tested else "possible", read.cause.site, "", read, call.site))
+    return _prices(call)
+
+
+@function("yfinance", "Ticker")
+def _ticker(call: Call) -> Value:
+    return Handle("ticker", {"call": call})
+
+
+@handle("ticker")
+def _ticker_method(ticker: Handle, call: Call) -> Value:
+    if call.name == "history":
+        return _download(call.like(call.name, ticker.state["call"].args))
+    return _ticker_attribute(call.run, ticker, call.name.removeprefix("get_"), call.site) or UNKNOWN
+
+
+@handle_attribute("ticker")
+def _ticker_attribute(run: Run, ticker: Handle, name: str, site: Site) -> Value | None:
+    if name in ("info", "fast_info"):
+        return Data(
+            (whole_sample(site, "LA15", "This source gives only today's figures, which past dates could not see"),)
+        )
+    if STATEMENTS.fullmatch(name):
+        return stamped(table(f"statement{run.new_base()}", Rows()), Clock("report", period="filing"), site)
+    return None
+
+
+@function("pandas_datareader fredapi", "DataReader get_data_yahoo get_data_fred")
+def _data_reader(call: Call) -> Value:
+    frame = _prices(call)
+    if MACRO.search(str(key_of(call.arg(0) or NONE))) and isinstance(frame, Frame):
+        return stamped(frame, Clock("report", period="release"), call.site)
+    return frame
+
+
+@method("get_series")
+def _fred_series(client: Data | Frame, call: Call) -> Value:
+    return as_data(_data_reader(call)).flagged(0, WIDE)
+
+
+@function("arch", "load")
+def _sample_data(call: Call) -> Value:
+    return _prices(call)

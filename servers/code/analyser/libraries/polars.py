@@ -1,0 +1,240 @@
+"""polars. An expression is kept as a function of the frame, and resolved where it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, key_of, map_columns, names_in, text
+from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Const, Data, Frame, Handle, Seq, Value
+from holdwater.servers.code.analyser.engine.state import Call, Run
+from holdwater.servers.code.analyser.libraries import grouping
+from holdwater.servers.code.analyser.libraries.frames import as_frame
+from holdwater.servers.code.analyser.libraries.registry import (
+    METHODS,
+    MethodRule,
+    Table,
+    function,
+    handle,
+    handle_attribute,
+    method,
+    package,
+    short_name,
+)
+from holdwater.servers.code.analyser.libraries.rows import sort_values
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations.comparing import choose
+from holdwater.servers.code.analyser.operations.selecting import rows_by
+from holdwater.servers.code.analyser.operations.storing import set_column
+
+Resolver = Callable[[Frame], Value]
+
+
+def expression(resolver: Resolver, name: str, **more: object) -> Handle:
+    return Handle("expression", {"resolve": resolver, "name": name, **more})
+
+
+def is_expression(value: Value) -> bool:
+    return isinstance(value, Handle) and value.tag == "expression"
+
+
+def _flat(values: Sequence[Value]) -> list[Value]:
+    return [item for value in values for item in (value.items if isinstance(value, Seq) else (value,))]
+
+
+def has_expressions(call: Call) -> bool:
+    return call.name in FRAME_METHODS and any(map(is_expression, _flat([*call.args, *call.kwargs.values()])))
+
+
+def resolve(value: Value, frame: Frame, *, names: bool = False) -> Value:
+    """With `names`, a bare string stands for a column."""
+    if isinstance(value, Handle) and value.tag == "expression":
+        resolved: Value = value.state["resolve"](frame)
+        return resolved
+    return column(frame, text(value)) if names and text(value) else value
+
+
+def _name_of(values: Sequence[Value]) -> str:
+    return next(
+        (value.state["name"] for value in values if isinstance(value, Handle) and is_expression(value)), "literal"
+    )
+
+
+def deferred(operation: Callable[..., Value], values: Sequence[Value]) -> Handle:
+    return expression(lambda frame: operation(*(resolve(value, frame) for value in values)), _name_of(values))
+
+
+@function("polars", "col all exclude")
+def _col(call: Call) -> Value:
+    names = names_in(Seq.of(_flat(call.args))) or []
+    if short_name(call) != "col":
+        return expression(lambda f: Frame({k: v for k, v in f.cols.items() if k not in names}, f.rest, f.rows), "*")
+    if len(names) == 1:
+        return expression(lambda frame: column(frame, names[0]), names[0])
+    return expression(lambda frame: Frame({name: column(frame, name) for name in names}, None, frame.rows), "*")
+
+
+@function("polars", "lit")
+def _lit(call: Call) -> Value:
+    return expression(lambda frame: call.arg(0) or NONE, "literal")
+
+
+@function("polars", "len count int_range")
+def _len(call: Call) -> Value:
+    kind = Clock("cycle") if short_name(call) == "int_range" else None
+    return expression(lambda frame: Data(rows=frame.rows, kind=kind), "len")
+
+
+@function("polars", "when")
+def _when(call: Call) -> Value:
+    return _branching(call, [], call.args)
+
+
+def _branching(call: Call, arms: list[tuple[list[Value], Value]], test: list[Value], otherwise: Value = NONE) -> Handle:
+    def resolver(frame: Frame) -> Value:
+        result = resolve(otherwise, frame, names=True) if otherwise is not NONE else Const(float("nan"))
+        for tests, value in reversed(arms):
+            held = [as_data(resolve(each, frame, names=True)) for each in tests]
+            result = choose(
+                call.run,
+                held[0] if len(held) == 1 else combine(held),
+                resolve(value, frame, names=True),
+                result,
+                call.site,
+            )
+        return result
+
+    return expression(resolver, _name_of([value for _, value in arms]), arms=arms, test=test)
+
+
+@package("polars")
+def _function(call: Call) -> Value:
+    name = short_name(call)
+
+    def resolver(frame: Frame) -> Value:
+        parts = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
+        if name in METHODS and parts:
+            return METHODS[name](parts[0], call.like(name, list(parts[1:])))
+        return combine(parts)
+
+    return expression(resolver, text(call.arg(0)) or _name_of(call.args))
+
+
+@handle_attribute("expression")
+def _namespace(run: Run, inner: Handle, name: str, site: Site) -> Value | None:
+    return inner if name in ("dt", "str", "name", "list", "struct") else None
+
+
+@handle("expression")
+def _expression_method(inner: Handle, call: Call) -> Value:
+    name, state = call.name, inner.state
+    if name in ("alias", "suffix", "prefix"):
+        given = str(key_of(call.arg(0) or UNKNOWN))
+        renamed = {"alias": given, "suffix": state["name"] + given, "prefix": given + state["name"]}[name]
+        return expression(state["resolve"], renamed)
+    if name == "when":
+        return _branching(call, state.get("arms", []), call.args)
+    if name == "then":
+        return _branching(call, [*state.get("arms", []), (state.get("test", []), call.arg(0) or NONE)], [])
+    if name == "otherwise":
+        return _branching(call, state.get("arms", []), [], call.arg(0) or NONE)
+
+    def over(frame: Frame) -> Value:
+        keys = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
+        inside = grouping.scoped(frame, grouping.scope_for(grouping.grouped(frame, keys, call.site)))
+        assert isinstance(inside, Frame)
+        return grouping.restored(resolve(inner, inside), frame.rows)
+
+    def applied(frame: Frame) -> Value:
+        receiver = resolve(inner, frame)
+        table = receiver if isinstance(receiver, Frame) else as_data(receiver)
+        args = [resolve(value, frame) for value in call.args]
+        given = call.like(name, args, {key: resolve(value, frame) for key, value in call.kwargs.items()})
+        rows = table.rows
+        if name in ("first", "last") and rows is not None and rows.scope:
+            first = name == "first"
+            return map_columns(
+                table, lambda d: motion.slow(d, rows, name) if first else motion.reduce(call.run, d, name, call.site)
+            )
+        if name == "filter":
+            return choose(call.run, given.data(0), table, NONE, call.site)
+        if name in ("peak_max", "peak_min"):
+            return motion.reach(
+                as_data(table),
+                call.run.size(None),
+                call.cause("LA02", "A peak is marked before the next bar confirms it"),
+            )
+        if name in METHODS:
+            return METHODS[name](table, given)
+        return unfollowed(given, f"`.{name}()` is not a method that is known", as_data(table))
+
+    return expression(over if name == "over" else applied, state["name"])
+
+
+def _outputs(frame: Frame, call: Call, values: Sequence[Value]) -> dict[str, Data]:
+    made: dict[str, Data] = {}
+    named = [(text(value) or _name_of([value]), value) for value in _flat(values)] + list(call.kwargs.items())
+    for name, value in named:
+        result = resolve(value, frame, names=True)
+        if isinstance(result, Frame):
+            suffix = name.replace("*", "") if "*" in name else ""
+            made |= {each + suffix: column(result, each) for each in result.cols}
+        else:
+            made[name] = as_data(result)
+    return made
+
+
+@method("with_columns select")
+def _with_columns(table: Table, call: Call) -> Value:
+    source = as_frame(table)
+    made = _outputs(source, call, call.args)
+    if call.name == "select" and made and all(data.rows is None for data in made.values()):
+        return Frame(made, None, None)
+    frame = as_frame(source) if call.name == "with_columns" else Frame({}, None, source.rows)
+    for name, data in made.items():
+        set_column(call.run, frame, name, data, call.site)
+    return frame
+
+
+def _filter(table: Table, call: Call) -> Value:
+    result: Value = table
+    for test in _flat(call.args):
+        if isinstance(result, Frame):
+            result = rows_by(call.run, result, resolve(test, result), call.site, "")
+    return result
+
+
+def _by_expressions(name: str) -> MethodRule:
+    def rule(table: Table, call: Call) -> Value:
+        keys = [resolve(value, as_frame(table)) for value in _flat(call.args)]
+        return METHODS[name](table, call.like(name, [Seq.of(keys)]))
+
+    return rule
+
+
+def _sort(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame) and (call.args or "by" in call.kwargs):
+        keys = _flat(call.args) or _flat([call.kwargs["by"]])
+        return sort_values(table, call.like("sort_values", [Seq.of(resolve(key, table) for key in keys)]))
+    return SORT_VALUES_OF_ARRAY(table, call)
+
+
+@method("<agg>")
+def _aggregate(table: Table, call: Call) -> Value:
+    group, *values = call.args
+    assert isinstance(group, Handle)
+    source = as_frame(table)
+    inside = source if group.state["kind"] == "series" else grouping.scoped(source, "cross")
+    assert isinstance(inside, Frame)
+    cols = {}
+    for name, data in _outputs(inside, call, values).items():
+        opening = all(read.phase == 0 for read in data.reads)
+        cols[name] = grouping.collapse(call.run, group, data, "first" if opening else "last", call)
+    return Frame(cols, None, next((data.rows for data in cols.values() if data.rows), None)) if cols else table
+
+
+SORT_VALUES_OF_ARRAY = METHODS["sort"]
+METHODS["sort"] = _sort
+FRAME_METHODS: dict[str, MethodRule] = {"filter": _filter, "group_by": _by_expressions("group_by")}

@@ -1,0 +1,431 @@
+"""Python's built-in functions and standard library."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+import re
+
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    combine,
+    constant,
+    depend,
+    is_series,
+    join_all,
+    key_of,
+    number,
+    text,
+    with_rows,
+)
+from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW, ZERO
+from holdwater.servers.code.analyser.domain.values import (
+    NONE,
+    STANCE,
+    UNKNOWN,
+    Class,
+    Const,
+    Data,
+    External,
+    Frame,
+    Handle,
+    Instance,
+    Map,
+    Partial,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.engine.iteration import Bars, Items, counting, enumerated, iterate, lazily, zipped
+from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.libraries import containers
+from holdwater.servers.code.analyser.libraries.registry import METHODS, function, short_name
+from holdwater.servers.code.analyser.operations.arithmetic import binary
+from holdwater.servers.code.analyser.operations.motion import reduce, total
+from holdwater.servers.code.analyser.operations.selecting import length_of, subscript
+from holdwater.servers.code.analyser.operations.storing import keyed
+
+LIST_METHODS = word_set(
+    "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count"
+) | {"sort_values", "difference", "intersection", "union"}
+MAX_PRODUCT = 12
+
+
+def as_table(call: Call, value: Value | None) -> Data | Frame:
+    """An argument that may be a list, as the array that it would make."""
+    if isinstance(value, Handle) and "bars" in value.state:
+        made = Seq.of(())
+        call.run.collect(call.run, value.state["bars"], made, call.site)
+        value = made
+    if isinstance(value, Seq | Map) and value.timeline is not None:
+        return value.timeline
+    if isinstance(value, Seq):
+        return containers.as_array(call.run, value)
+    return value if isinstance(value, Frame) else as_data(value)
+
+
+@function("builtins", "len")
+def _len(call: Call) -> Value:
+    value = call.arg(0)
+    if isinstance(value, Seq | Map):
+        if value.timeline is not None:
+            return length_of(call.run, value.timeline)
+        if isinstance(value, Seq) and value.exact:
+            return Const(len(value.items))
+    if isinstance(value, Data | Frame):
+        return length_of(call.run, value)
+    if isinstance(value, Instance) and call.run.callback is not None:
+        return Data(lin=ROW + 1)
+    return Data(lin=call.run.fresh("$"))
+
+
+@function("builtins numba tqdm", "range prange trange")
+def _range(call: Call) -> Value:
+    bounds = [number(value) or call.run.fresh("$") for value in call.args] or [ONE]
+    start, stop, step = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
+    return lazily(counting(call.run, start, stop, step))
+
+
+@function("builtins", "zip")
+def _zip(call: Call) -> Value:
+    made = lazily(zipped(call.run, [iterate(call.run, value, call.site) for value in call.args]))
+    if isinstance(made, Handle):
+        made.state["zipped"] = call.args
+    return made
+
+
+@function("itertools", "pairwise")
+def _pairwise(call: Call) -> Value:
+    inner = iterate(call.run, call.arg(0) or UNKNOWN, call.site)
+    if isinstance(inner, Items):
+        return Seq.of((Seq.of(pair) for pair in itertools.pairwise(inner.values)), inner.exact)
+    return lazily(Bars(lambda k: Seq.of((inner.item(k), inner.item(k + 1))), inner.first + 1, inner.stop, inner.step))
+
+
+@function("itertools", "islice")
+def _islice(call: Call) -> Value:
+    key = Slice(None, call.arg(1)) if len(call.args) == 2 else Slice(call.arg(1), call.arg(2))
+    value = call.arg(0) or UNKNOWN
+    if isinstance(value, Seq):
+        return containers.get_item(call.run, value, key, call.site)
+    return subscript(call.run, value, key, call.site, "iloc") if isinstance(value, Data) else value
+
+
+@function("builtins", "enumerate")
+def _enumerate(call: Call) -> Value:
+    inner = iterate(call.run, call.arg(0) or UNKNOWN, call.site)
+    return lazily(enumerated(call.run, inner, number(call.arg(1, "start")) or ZERO))
+
+
+@function("builtins", "reversed")
+def _reversed(call: Call) -> Value:
+    value = call.arg(0) or UNKNOWN
+    if isinstance(value, Handle) and "bars" in value.state:
+        bars = value.state["bars"]
+        return lazily(Bars(bars.item, bars.first, bars.stop, -bars.step))
+    if isinstance(value, Seq) and value.timeline is None:
+        return Seq({**value.state, "items": value.items[::-1]})
+    return subscript(call.run, as_table(call, value), Slice(None, None, Const(-1)), call.site)
+
+
+@function("builtins tqdm collections", "list tuple set frozenset iter tqdm deque")
+def _list(call: Call) -> Value:
+    value = call.arg(0)
+    if value is None:
+        return Seq({"items": ()}, born=call.run.tick)
+    if isinstance(value, Seq):
+        return Seq(dict(value.state), born=call.run.tick)
+    if isinstance(value, Data):
+        return value.but(name="list") if is_series(value) else value
+    iteration = iterate(call.run, value, call.site)
+    return value if isinstance(iteration, Bars) and not isinstance(value, Map) else lazily(iteration)
+
+
+@function("builtins", "next")
+def _next(call: Call) -> Value:
+    iteration = iterate(call.run, call.arg(0) or UNKNOWN, call.site)
+    return iteration.item(ZERO) if isinstance(iteration, Bars) else join_all(iteration.values[:1])
+
+
+@function("builtins collections", "dict OrderedDict defaultdict")
+def _dict(call: Call) -> Value:
+    made, first = Map({}, born=call.run.tick), call.arg(0)
+    if short_name(call) == "defaultdict":
+        made.state["factory"] = first.path.rpartition(".")[2] if isinstance(first, External) else ""
+    elif isinstance(first, Map):
+        made = Map(dict(first.entries), dict(first.keys), dict(first.state))
+    elif isinstance(first, Handle) and len(first.state.get("zipped", ())) == 2:
+        keys, values = (as_data(value) for value in first.state["zipped"])
+        if values.rows is not None:
+            rows = keyed(values.rows, keys.kind, call.site) if isinstance(keys.kind, Clock) else values.rows
+            made.state["timeline"] = with_rows(values, rows)
+    elif first is not None:
+        pairs = iterate(call.run, first, call.site)
+        for pair in pairs.values if isinstance(pairs, Items) else ():
+            if isinstance(pair, Seq) and len(pair.items) == 2:
+                containers.put(made, *pair.items)
+            else:
+                return first
+        if not (isinstance(pairs, Items) and pairs.exact):
+            made.state["loose"] = True
+    made.entries |= call.kwargs.items()
+    return made
+
+
+@function("builtins", "slice")
+def _slice(call: Call) -> Value:
+    return Slice(None, call.arg(0)) if len(call.args) == 1 else Slice(call.arg(0), call.arg(1), call.arg(2))
+
+
+@function("builtins math decimal copy", "int float round bool floor ceil Decimal copy deepcopy")
+def _convert(call: Call) -> Value:
+    value, name = call.arg(0) or UNKNOWN, short_name(call)
+    if isinstance(value, Const) and isinstance(value.value, int | float) and math.isfinite(value.value):
+        return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
+    if value is UNKNOWN and name == "int":
+        return Data(lin=call.run.fresh("$"))
+    if name == "int" and re.fullmatch(r"-?[0-9]{1,9}", text(value)):
+        return Const(int(text(value)))
+    if text(value) in ("inf", "-inf", "nan"):
+        return Const(float(text(value)))
+    if (
+        name in ("float", "int")
+        and isinstance(value, Data)
+        and is_series(value)
+        and not (value.rows and (value.rows.scope or value.rows.feed))
+    ):
+        return value.but(rows=None)
+    if isinstance(value, Frame):
+        return with_rows(value, value.rows)
+    if isinstance(value, Handle):
+        return Handle(value.tag, dict(value.state))
+    return Map(dict(value.entries), dict(value.keys), dict(value.state)) if isinstance(value, Map) else value
+
+
+@function("builtins", "str repr")
+def _str(call: Call) -> Value:
+    value = call.arg(0) or NONE
+    return value if isinstance(as_data(value).kind, Clock) else Const(str(key_of(value)))
+
+
+@function("builtins", "abs")
+def _abs(call: Call) -> Value:
+    value = call.arg(0) or UNKNOWN
+    if isinstance(value, Const) and isinstance(value.value, int | float):
+        return Const(abs(value.value))
+    data = as_data(value)
+    lin = -data.lin if data.lin is not None and data.lin.sign() == -1 else data.lin
+    return data.but(kind=None, lin=lin, name="")
+
+
+@function("builtins", "max min")
+def _extreme(call: Call) -> Value:
+    name = short_name(call)
+    if len(call.args) > 1:
+        return _extreme_of(call.args, name)
+    value = call.arg(0) or UNKNOWN
+    items = iterate(call.run, value, call.site)
+    if isinstance(items, Bars) and "key" in call.kwargs:
+        items = Items((items.item(ZERO),), False, items.count)
+    if isinstance(items, Bars) or isinstance(value, Data | Frame):
+        return reduce(call.run, as_data(as_table(call, value)), name, call.site)
+    if "key" not in call.kwargs and not any(isinstance(item, Seq) for item in items.values):
+        return _extreme_of(list(items.values), name)
+    return containers.chosen_item(call.run, items.values, _sort_keys(call, items), call.site)
+
+
+def _sort_keys(call: Call, items: Items) -> Data:
+    outer = call.run.variants
+    call.run.variants = outer * (len(items.values) if items.exact else items.count or -1)
+    try:
+        return containers.keys_of(call, Seq.of(items.values))
+    finally:
+        call.run.variants = outer
+
+
+def _extreme_of(values: list[Value], name: str) -> Value:
+    numbers = [value.value for value in values if isinstance(value, Const) and isinstance(value.value, int | float)]
+    if numbers and len(numbers) == len(values):
+        return Const(max(numbers) if name == "max" else min(numbers))
+    parts = [as_data(value) for value in values]
+    result = combine(parts)
+    # A position that is only clamped to the ends of the sample, or a size to a floor, keeps its value.
+    lins = [part.lin for part in parts if part.lin is not None]
+    if len(lins) == len(parts) and lins:
+        moving = [lin for lin in lins if lin.has("@t")] or [lin for lin in lins if lin.terms] or lins
+        side = 1 if name == "max" else -1
+        best = moving[0]
+        for lin in moving[1:]:
+            best = lin if (lin - best).sign() == side else best
+        result = result.but(lin=best, kind=parts[0].kind if isinstance(parts[0].kind, Clock) else None)
+    return result
+
+
+@function("builtins heapq", "sorted nlargest nsmallest")
+def _sorted(call: Call) -> Value:
+    value = call.arg(0 if short_name(call) == "sorted" else 1) or UNKNOWN
+    items = iterate(call.run, value, call.site)
+    if isinstance(value, Data) and is_series(value) and not isinstance(value.kind, Clock):
+        return METHODS["sort"](value, call.like("sort", []))
+    if isinstance(items, Bars) or (isinstance(value, Data) and "key" not in call.kwargs):
+        return value
+    made = Seq.of(items.values, items.exact)
+    scores = _sort_keys(call, items)
+    if scores.reads and scores.rows is None:
+        made.state["ranked"] = scores
+    return made
+
+
+@function(
+    "builtins math statistics", "sum fsum prod mean fmean median stdev pstdev variance pvariance any all quantiles"
+)
+def _aggregate(call: Call) -> Value:
+    value, name = call.arg(0) or UNKNOWN, short_name(call)
+    name = {"fsum": "sum", "fmean": "mean"}.get(name, name)
+    if isinstance(value, Seq) and value.timeline is None and value.items and name == "sum":
+        result = value.items[0]
+        for item in value.items[1:]:
+            result = binary(call.run, "+", result, item, call.site)
+        if not call.run.loops and as_data(result).rows is None:
+            result = depend(result, (), total(call.run, as_data(result), call.site))
+        return result if value.exact or not isinstance(result, Const) else UNKNOWN
+    if (
+        isinstance(value, Seq)
+        and value.exact
+        and name in ("any", "all")
+        and all(isinstance(v, Const) for v in value.items)
+    ):
+        return Const((any if name == "any" else all)(constant(item) for item in value.items))
+    reduced = reduce(call.run, as_data(as_table(call, value)), name, call.site)
+    return reduced.flagged(STANCE) if name in ("any", "all") else reduced
+
+
+@function("math", "log log1p expm1 exp sqrt tanh copysign isnan isfinite fabs")
+def _elementwise(call: Call) -> Value:
+    name = {"copysign": "sign", "fabs": "abs"}.get(short_name(call), short_name(call))
+    return METHODS[name](combine(call.operands()) if name == "sign" else call.data(0), call.like(name, []))
+
+
+@function("builtins", "map")
+def _map(call: Call) -> Value:
+    inner = zipped(call.run, [iterate(call.run, value, call.site) for value in call.args[1:]])
+
+    def mapped(group: Value) -> Value:
+        return call.apply(call.args[0], *(group.items if isinstance(group, Seq) else ()))
+
+    if isinstance(inner, Items):
+        return Seq.of(map(mapped, inner.values), inner.exact)
+    return lazily(Bars(lambda k: mapped(inner.item(k)), inner.first, inner.stop))
+
+
+@function("builtins", "filter")
+def _filter(call: Call) -> Value:
+    value = call.arg(1) or UNKNOWN
+    if not isinstance(value, Seq) or value.timeline is not None:
+        return value
+    return Seq.of((item for item in value.items if constant(call.apply(call.args[0], item), True)), exact=False)
+
+
+@function("functools", "reduce")
+def _reduce(call: Call) -> Value:
+    items = iterate(call.run, call.arg(1) or UNKNOWN, call.site)
+    values = [*call.args[2:], *(items.values if isinstance(items, Items) else ())] or [UNKNOWN]
+    result = values[0]
+    for item in values[1:]:
+        result = call.apply(call.args[0], result, item)
+    return result
+
+
+@function("itertools", "product combinations permutations")
+def _product(call: Call) -> Value:
+    sources = call.args if short_name(call) == "product" else call.args[:1] * 2
+    lists = [iterate(call.run, value, call.site) for value in sources]
+    lists = [
+        each if isinstance(each, Items) else Items((Data(lin=call.run.fresh("$")),), False, each.count)
+        for each in lists
+    ]
+    choices = [each.values for each in lists if isinstance(each, Items)]
+    counts = [each.count or (len(each.values) if each.exact else 0) for each in lists if isinstance(each, Items)]
+    count = math.prod(counts) if short_name(call) == "product" else None
+    if count and count <= MAX_PRODUCT and count == math.prod(map(len, choices)):
+        return Seq.of(Seq.of(group) for group in itertools.product(*choices))
+    ends = [Seq.of(values[end] for values in choices) for end in (0, -1)] if all(choices) else []
+    return lazily(Items(tuple(ends), False, count or None))
+
+
+@function("functools", "partial")
+def _partial(call: Call) -> Value:
+    return Partial(call.args[0], tuple(call.args[1:]), call.kwargs) if call.args else UNKNOWN
+
+
+@function("numba joblib functools", "jit njit delayed lru_cache cache wraps")
+def _wrapper(call: Call) -> Value:
+    return call.arg(0) or External("builtins.list")
+
+
+@function("joblib", "Parallel")
+def _parallel(call: Call) -> Value:
+    return External("builtins.list")
+
+
+@function("builtins", "getattr")
+def _getattr(call: Call) -> Value:
+    owner, name = call.arg(0) or UNKNOWN, text(call.arg(1))
+    if not name or "{" in name:
+        return External(owner.path + ".function") if isinstance(owner, External) else UNKNOWN
+    if isinstance(owner, Data | Frame) and name in METHODS:
+        return Handle("method", {"of": owner, "name": name})
+    holder = ast.copy_location(ast.Attribute(ast.Name("<owner>"), name), call.site.node)
+    call.run.scope.names["<owner>"] = owner
+    return call.run.evaluate(call.run, holder)
+
+
+@function("builtins", "setattr")
+def _setattr(call: Call) -> Value:
+    owner = call.arg(0)
+    if isinstance(owner, Instance) and text(call.arg(1)) and len(call.args) == 3:
+        call.run.write(owner.attrs, text(call.arg(1)), call.args[2])
+    return NONE
+
+
+@function("builtins", "super")
+def _super(call: Call) -> Value:
+    scope = call.run.scope
+    instance = next(iter(scope.names.values()), None)
+    if scope.owner is None or not isinstance(instance, Instance | Class):
+        return UNKNOWN
+    return Handle("super", {"class": scope.owner, "self": instance})
+
+
+@function("builtins", "isinstance hasattr callable type id hash object issubclass format dir vars input")
+def _unknown(call: Call) -> Value:
+    return UNKNOWN
+
+
+@function("builtins", "exec eval __import__")
+def _dynamic(call: Call) -> Value:
+    if call.run.orphan is None:
+        call.run.unfollowed[call.site] = f"`{short_name(call)}` runs code that cannot be read in advance"
+    return UNKNOWN
+
+
+@function("builtins", "print")
+def _print(call: Call) -> Value:
+    for value in call.args:
+        if isinstance(value, Data) and value.rows is None:
+            total(call.run, value, call.site)
+    return NONE
+
+
+@function("operator", "itemgetter")
+def _itemgetter(call: Call) -> Value:
+    return Partial(External("operator.picked"), tuple(call.args[:1]))
+
+
+@function("operator", "picked")
+def _picked(call: Call) -> Value:
+    key, owner = call.args[0], call.arg(1)
+    return containers.get_item(call.run, owner, key, call.site) if isinstance(owner, Seq | Map) else owner or UNKNOWN

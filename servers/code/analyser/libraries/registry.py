@@ -1,0 +1,91 @@
+"""The tables that the library modules fill."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.values import Data, Frame, Handle, Value
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.engine.state import Call, Run
+
+Table = Data | Frame
+FunctionRule = Callable[[Call], Value]
+MethodRule = Callable[[Table, Call], Value]
+HandleRule = Callable[[Handle, Call], Value]
+AttributeRule = Callable[[Run, Handle, str, Site], Value | None]
+F = TypeVar("F")
+
+FUNCTIONS: dict[tuple[str, str], FunctionRule] = {}  # by top-level package and function name
+PACKAGES: dict[str, FunctionRule] = {}  # for any other function of a package
+METHODS: dict[str, MethodRule] = {}  # of a series, frame or array
+HANDLES: dict[str, HandleRule] = {}
+HANDLE_ATTRIBUTES: dict[str, AttributeRule] = {}
+
+# Packages whose results never depend on later rows, except as their tables say.
+CAUSAL_PACKAGES = word_set(
+    """builtins math cmath statistics operator functools itertools collections copy decimal fractions numbers
+    typing dataclasses enum datetime dateutil pytz zoneinfo calendar time os sys pathlib io re json csv pickle
+    joblib yaml toml tomllib argparse logging warnings tqdm random string textwrap pprint tabulate rich IPython
+    abc contextlib heapq bisect numba bottleneck talib finta tulipy stockstats torch tensorflow keras jax
+    sklearn cvxpy empyrical quantstats pyfolio ffn alphalens concurrent multiprocessing glob types"""
+)
+CHART_PACKAGES = word_set("matplotlib seaborn plotly bokeh mplfinance altair pylab streamlit pyecharts")
+KNOWN_PACKAGES = word_set("pandas numpy polars scipy sklearn statsmodels talib backtrader backtesting vectorbt")
+KNOWN_PACKAGES |= {"torch", "keras", "tensorflow", "matplotlib", "math", "typing", "datetime", "time", "random", "json"}
+STAR_NAMES = {
+    "numpy": {
+        "array",
+        "zeros",
+        "ones",
+        "mean",
+        "std",
+        "where",
+        "roll",
+        "log",
+        "diff",
+        "sign",
+        "cumsum",
+        "nan",
+        "arange",
+    },
+    "pandas": {"read_csv", "DataFrame", "Series", "concat", "merge", "merge_asof", "to_datetime"},
+    "scipy.signal": {"filtfilt", "savgol_filter", "argrelextrema", "find_peaks", "butter", "lfilter"},
+}
+
+
+def function(packages: str, names: str) -> Callable[[FunctionRule], FunctionRule]:
+    def register(rule: FunctionRule) -> FunctionRule:
+        FUNCTIONS.update({(package, name): rule for package in packages.split() for name in names.split()})
+        return rule
+
+    return register
+
+
+def _registering(table: dict[str, F], names: str) -> Callable[[F], F]:
+    def register(rule: F) -> F:
+        table.update(dict.fromkeys(names.split(), rule))
+        return rule
+
+    return register
+
+
+def package(names: str) -> Callable[[FunctionRule], FunctionRule]:
+    return _registering(PACKAGES, names)
+
+
+def method(names: str) -> Callable[[MethodRule], MethodRule]:
+    return _registering(METHODS, names)
+
+
+def handle(tags: str) -> Callable[[HandleRule], HandleRule]:
+    return _registering(HANDLES, tags)
+
+
+def handle_attribute(tags: str) -> Callable[[AttributeRule], AttributeRule]:
+    return _registering(HANDLE_ATTRIBUTES, tags)
+
+
+def short_name(call: Call) -> str:
+    return call.name.rpartition(".")[2]

@@ -1,0 +1,243 @@
+"""Dropping, cutting, sorting and iterating over the rows of a frame."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.columns import role_of
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    column,
+    combine,
+    constant,
+    depend,
+    is_series,
+    map_columns,
+    names_in,
+    number,
+    text,
+    unstacked,
+    with_rows,
+)
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
+from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
+from holdwater.servers.code.analyser.domain.timing import merge
+from holdwater.servers.code.analyser.domain.values import (
+    GAPPY,
+    PICKED,
+    SCORE,
+    STACKED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.iteration import Bars, Items, column_names, lazily, rows_of
+from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.libraries.frames import attribute, key_columns
+from holdwater.servers.code.analyser.libraries.registry import Table, method
+from holdwater.servers.code.analyser.operations.comparing import survivors
+from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
+from holdwater.servers.code.analyser.operations.selecting import (
+    best_of,
+    index_of,
+    length_of,
+    rows_by,
+    subscript,
+)
+
+
+@method("dropna drop_nulls drop_nans drop_duplicates")
+def _dropna(table: Table, call: Call) -> Value:
+    rows = table.rows
+    if rows is None and any(read.tag == "last" for read in as_data(table).reads):
+        return as_data(table).flagged(PICKED)
+    if rows is None or rows.scope == "cross":
+        return table
+    keys = names_in(call.arg(0, "subset")) or []
+    if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == "entity" for name in keys):
+        return latest_of_each(table, call)
+    if any(role_of(name) == "exit" for name in names_in(call.arg(None, "subset")) or ()):
+        return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
+    if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
+        if text(call.arg(None, "how")) == "all":
+            return with_rows(table, rows)
+        complete = reduce(call.run, Data((), rows, PRESENCE), "all", call.site)
+        return depend(with_rows(table, rows), complete.reads)
+    data = as_data(table)
+    lo, hi = rows.lo, rows.hi
+    kind = data.kind
+    if (
+        isinstance(kind, Change)
+        and kind.start is not None
+        and lo == ZERO
+        and not data.flags & GAPPY
+        and not kind.earned
+    ):
+        warm_up = ROW - kind.start
+        lo = warm_up if warm_up.is_local and warm_up.sign() == 1 else lo
+    picked = rows.picked
+    if isinstance(table, Data) and table.flags & GAPPY:
+        picked = merge(picked, tuple(read for read in table.reads if read.cause and read.rule != "LA01"))
+    kept = with_rows(
+        map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked)
+    )
+    if isinstance(kept, Frame) and call.name != "drop_duplicates":
+        kept.flags |= table.flags & STACKED
+    return kept
+
+
+@method("head tail limit first last")
+def _ends(table: Table, call: Call) -> Value:
+    if table.rows is None or table.rows.scope == "cross":
+        return table
+    if call.name in ("first", "last") and not call.args:
+        return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, "iloc")
+    count = call.run.size(call.arg(0, "n"), 5)
+    key = Slice(Data(lin=-count), None) if call.name in ("tail", "last") else Slice(None, Data(lin=count))
+    return rows_by(call.run, table, key, call.site, "iloc")
+
+
+@method("slice")
+def _slice(table: Table, call: Call) -> Value:
+    start, length = call.run.size(call.arg(0, "offset"), 0), number(call.arg(1, "length"))
+    return rows_by(
+        call.run, table, Slice(Data(lin=start), Data(lin=start + length) if length else None), call.site, "iloc"
+    )
+
+
+@method("reverse flip flipud")
+def _reverse(table: Table, call: Call) -> Value:
+    return rows_by(call.run, table, Slice(None, None, Const(-1)), call.site, "iloc")
+
+
+@method("take gather row")
+def _take(table: Table, call: Call) -> Value:
+    return subscript(call.run, table, call.arg(0) or UNKNOWN, call.site, "iloc")
+
+
+@method("between_time at_time")
+def _time_of_day(table: Table, call: Call) -> Value:
+    if text(call.arg(1, "end_time")).zfill(5) >= "15:00" and text(call.arg(1, "end_time"))[2:3] == ":":
+        return with_rows(table, table.rows)  # the whole session
+    return rows_by(call.run, table, Data((), table.rows, Clock("cycle")), call.site, "")
+
+
+@method("sort_index")
+def _sort_index(table: Table, call: Call) -> Value:
+    rows = table.rows
+    if rows is None or constant(call.arg(None, "axis")) in (1, "columns"):
+        return table
+    return with_rows(unstacked(table), rows._replace(backwards=call.option(None, "ascending", True) is False))
+
+
+@method("sort_values nlargest nsmallest sort_by top_k bottom_k")
+def sort_values(table: Table, call: Call) -> Value:
+    by = call.arg(1 if call.name.startswith("n") else 0, "by", "columns")
+    keys = key_columns(table, by) if isinstance(table, Frame) and by is not None else [as_data(table)]
+    table, rows = unstacked(table), table.rows
+    if rows is None:
+        ranking = combine(keys)
+        if call.name != "sort_values" and ranking.flags & SCORE:
+            ranking = best_of(call.run, ranking, call.site)
+        ranked = depend(table, ranking.reads, ranking.flags & SCORE)
+        assert isinstance(ranked, Data | Frame)
+        return Frame(ranked.cols, ranked.rest, None, PICKED) if isinstance(ranked, Frame) else ranked.flagged(PICKED)
+    for position, key in enumerate(keys):
+        if isinstance(key.kind, Clock):
+            flags = call.arg(None, "ascending") or call.arg(None, "descending")
+            flag = flags.items[min(position, len(flags.items) - 1)] if isinstance(flags, Seq) and flags.items else flags
+            backwards = constant(flag) is ("descending" in call.kwargs)
+            later = tuple(read for other in keys[position + 1 :] for read in other.reads if read.cause)
+            ordered = with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
+            if isinstance(ordered, Frame) and keys[0].kind == ENTITY and not rows.scope:
+                ordered.flags |= STACKED
+            return ordered
+    ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
+    if call.name == "sort_values" or rows.scope == "cross":
+        caused = tuple(read for read in ranking.reads if read.cause or call.name != "sort_values")
+        return with_rows(table, rows._replace(picked=merge(rows.picked, caused)))
+    chosen = reduce(call.run, ranking, call.name, call.site).reads
+    return with_rows(table, rows._replace(picked=merge(rows.picked, chosen), base=call.run.new_base()))
+
+
+@method("unique")
+def _unique(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    if isinstance(table, Frame) or data.rows is None or isinstance(data.kind, Clock):
+        return table
+    return Data(merge(data.reads, data.rows.picked) if data.kind == ENTITY else (), None, ENTITY, WIDE)
+
+
+@method("get_level_values")
+def _level(table: Table, call: Call) -> Value:
+    level = call.arg(0, "level")
+    entity = role_of(text(level)) == "entity" or constant(level) == 1
+    return Data((), table.rows, ENTITY if entity else Clock())
+
+
+@method("iterrows itertuples iter_rows items iteritems to_dict to_dicts to_records rows keys")
+def _iterate(table: Table, call: Call) -> Value:
+    name = call.name
+    if name == "keys":
+        return attribute(call.run, table, "columns" if isinstance(table, Frame) else "index", call.site) or UNKNOWN
+    if name in ("items", "iteritems") and isinstance(table, Frame) and table.rows is not None:
+        names = column_names(table)
+        return Seq.of((Seq.of((item, column(table, text(item)))) for item in names.items), names.exact)
+    paired = name in ("iterrows", "items", "iteritems")
+    if name == "to_dict" and not call.args and "orient" not in call.kwargs:
+        return table
+    if table.rows is None or table.rows.scope == "cross":
+        row = table.flagged(0, WIDE) if isinstance(table, Data) else table
+        return lazily(Items((Seq.of((index_of(table).flagged(0, WIDE), row)) if paired else row,), False))
+    bars = rows_of(call.run, table)
+    dates = rows_of(call.run, index_of(table))
+    if name == "itertuples" and isinstance(table, Frame) and call.option(0, "index", True):
+        return lazily(
+            Bars(
+                lambda k: _with_index(bars.item(k), dates.item(k)), bars.first, bars.stop, bars.step, picked=bars.picked
+            )
+        )
+    if not paired:
+        return lazily(bars)
+    return lazily(
+        Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step, picked=bars.picked)
+    )
+
+
+def _with_index(row: Value, date: Value) -> Value:
+    return Frame({"Index": as_data(date), **row.cols}, row.rest, None) if isinstance(row, Frame) else row
+
+
+@method("intersection union difference")
+def _set_of_labels(table: Table, call: Call) -> Value:
+    labels, other = as_data(table), call.data(0)
+    if not isinstance(labels.kind, Clock) or labels.rows is None:
+        return depend(table, tuple(read for read in other.reads if read.cause))
+    if call.name == "intersection":
+        return combine([labels, other], Clock())
+    rest = call.name == "difference"
+    return labels.but(rows=labels.rows._replace(lo=call.run.fresh("?"), hi=call.run.fresh("?"))) if rest else labels
+
+
+@method("nonzero arg_true")
+def _nonzero(table: Table, call: Call) -> Value:
+    found = as_data(table).but(kind=None, lin=None, name="positions")
+    return Seq.of((found,), exact=False) if call.name == "nonzero" else found
+
+
+@method("gather_every len")
+def _thinned(table: Table, call: Call) -> Value:
+    return length_of(call.run, table) if call.name == "len" else table
+
+
+def latest_of_each(table: Table, call: Call) -> Value:
+    """Each name's last row."""
+    return map_columns(table, lambda data: reduce(call.run, data, call.name, call.site).flagged(WIDE))
+
+
+@method("last_valid_index")
+def _last_valid(table: Table, call: Call) -> Value:
+    return reduce(call.run, Data((), table.rows, PRESENCE), "all", call.site) if is_series(as_data(table)) else UNKNOWN

@@ -1,0 +1,420 @@
+"""Methods of a series or array, applied to each column of a frame. pandas, numpy and polars share most names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    combine,
+    constant,
+    depend,
+    is_series,
+    map_columns,
+    number,
+    text,
+    with_rows,
+)
+from holdwater.servers.code.analyser.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome, Span
+from holdwater.servers.code.analyser.domain.linear import ROW
+from holdwater.servers.code.analyser.domain.timing import OWN, Reads, merge
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    GAPPY,
+    OPAQUE,
+    PICKED,
+    POSITIONS,
+    QUANTITY,
+    SCORE,
+    STANCE,
+    SWEPT,
+    TIMED,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Function,
+    Seq,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import ABSENT, Call
+from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table, method
+from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
+from holdwater.servers.code.analyser.operations.betting import earn
+from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
+from holdwater.servers.code.analyser.operations.selecting import best_of
+
+OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
+OPERATORS |= {"truediv": "/", "true_divide": "/", "floordiv": "//", "pow": "**", "power": "**", "mod": "%"}
+OPERATORS |= {"and_": "&", "or_": "|", "logical_and": "&", "logical_or": "|"}
+RELATIONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!=", "greater": ">", "less": "<"}
+RELATIONS |= {"greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}
+REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
+    count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
+    nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod histogram_bin_edges count_nonzero nan_max nan_min
+    entropy null_count histogram bincount"""
+
+
+def each_column(change: Callable[[Data, Call], Data]) -> MethodRule:
+    def rule(table: Table, call: Call) -> Value:
+        settings = chosen_settings(call)
+        return depend(map_columns(table, lambda data: change(data, call)), settings)
+
+    return rule
+
+
+def chosen_settings(call: Call) -> Reads:
+    """A window or threshold that was itself picked from the data."""
+    reads = tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
+    return _weakened(reads) if "fill_value" in call.kwargs else reads
+
+
+def _weakened(reads: Reads) -> Reads:
+    """Filling the odd hole with a column's own mean is common, and moves few values."""
+    return tuple(r._replace(cause=r.cause._replace(weak=True)) if r.cause and not r.per_row else r for r in reads)
+
+
+def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
+    """Whether the `axis` argument points across columns. An axis that is unknown is taken to."""
+    axis = call.arg(position, "axis", "dim")
+    across = axis is not None and constant(axis, ABSENT) not in (0, "index", "rows")
+    return across != bool(table.flags & TRANSPOSED)
+
+
+@method(
+    """astype cast copy clone round squeeze to_series ravel flatten item tz_localize tz_convert to_frame
+    alias infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view
+    contiguous to rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric
+    rechunk droplevel swaplevel set_axis permute persist compute cache set_sorted explode real as_unit
+    reorder_levels set_names set_flags to_arrow to_physical to_dummies round_sig_figs shrink_to_fit unnest
+    to_torch """
+)
+def _same(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame):
+        return with_rows(table, table.rows)
+    if call.name == "floor" and isinstance(table.kind, Clock):
+        return table.but(kind=Clock("period", period=text(call.arg(0)).lower()))
+    if call.name == "to_frame" and text(call.arg(0, "name")):
+        return Frame({text(call.arg(0, "name")): table}, None, table.rows)
+    return table
+
+
+@method("to_numpy to_list tolist numpy to_array")
+def _bare(table: Table, call: Call) -> Value:
+    if isinstance(table, Frame):
+        return Frame(dict(table.cols), table.rest, table.rows, table.flags | ARRAY)
+    return table.but(flags=table.flags | ARRAY, name="list" if "list" in call.name and is_series(table) else table.name)
+
+
+@method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str arcsinh arctanh arcsin sinh erf")
+@each_column
+def _plain(data: Data, call: Call) -> Data:
+    is_abs = call.name == "abs"
+    return data.but(
+        kind=None, lin=data.lin if is_abs else None, name="magnitude" * (is_abs and isinstance(data.kind, Change))
+    )
+
+
+@method("sum_horizontal mean_horizontal max_horizontal min_horizontal")
+def _horizontal(table: Table, call: Call) -> Value:
+    return across(combine([as_data(table), *call.operands()], as_data(table).kind), call.name.partition("_")[0], call)
+
+
+@method("combine case_when xor is_close eq_missing ne_missing replace_strict factorize choose rpow rmod rfloordiv")
+def _row_by_row(table: Table, call: Call) -> Value:
+    return combine([as_data(table), *call.operands()])
+
+
+@method("sign tanh signbit sigmoid expit")
+@each_column
+def _sign(data: Data, call: Call) -> Data:
+    motion.consume(data)
+    kind = Outcome(data.kind) if isinstance(data.kind, Change) else None
+    return data.but(kind=kind, lin=None, name="", bets=()).flagged(STANCE, QUANTITY)
+
+
+@method("clip")
+def _clip(table: Table, call: Call) -> Value:
+    def clipped(data: Data) -> Data:
+        if data.name in POSITIONS:
+            return data
+        if isinstance(data.kind, Clock):
+            return data.but(kind=Clock())
+        bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & OPAQUE]
+        two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
+        kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
+        stance = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
+        return combine([data, *bounds], data.kind if kept else None).flagged(STANCE if stance else 0)
+
+    return map_columns(table, clipped)
+
+
+@method("neg negative")
+@each_column
+def _negative(data: Data, call: Call) -> Data:
+    return negate(data)
+
+
+@method("not_ logical_not invert")
+@each_column
+def _not(data: Data, call: Call) -> Data:
+    return invert(data)
+
+
+@method(" ".join([*OPERATORS, "radd", "rsub", "rmul", "rdiv", "rtruediv"]))
+def _arithmetic(table: Table, call: Call) -> Value:
+    other = call.arg(0, "other") or UNKNOWN
+    if call.name not in OPERATORS:
+        return binary(call.run, OPERATORS[call.name[1:]], other, table, call.site)
+    return binary(call.run, OPERATORS[call.name], table, other, call.site)
+
+
+@method(" ".join(RELATIONS))
+def _relation(table: Table, call: Call) -> Value:
+    return compare(call.run, RELATIONS[call.name], table, call.arg(0, "other") or UNKNOWN, call.site)
+
+
+@method("between is_between")
+def _between(table: Table, call: Call) -> Value:
+    above = compare(call.run, ">=", table, call.arg(0, "left", "lower_bound") or UNKNOWN, call.site)
+    upper = "<" if text(call.arg(2, "inclusive", "closed")) in ("left", "neither") else "<="
+    below = compare(call.run, upper, table, call.arg(1, "right", "upper_bound") or UNKNOWN, call.site)
+    return binary(call.run, "&", above, below, call.site)
+
+
+@method("dot matmul inner")
+def _dot(table: Table, call: Call) -> Value:
+    return binary(call.run, "@", table, call.arg(0) or UNKNOWN, call.site)
+
+
+@method("isna isnull is_null is_nan isnan notna notnull is_not_null is_not_nan isfinite is_finite isinf duplicated")
+def _presence(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    missing = call.name in ("isna", "isnull", "is_null", "is_nan", "isnan", "isinf", "duplicated")
+    if data.kind == EXIT:
+        return survivors(data, call.site) if data.rows is not None else Data(kind=EXIT)
+    # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
+    reads = tuple(r for r in data.reads if r.cause and (r.tag == "last" or (data.flags & GAPPY and r.rule != "LA01")))
+    reads = tuple(
+        r._replace(
+            cause=r.cause._replace(rule="SB01", text="Names are kept if they still trade at the end of the sample")
+        )
+        if r.cause and r.tag == "last" and data.flags & WIDE
+        else r
+        for r in reads
+    )
+    return Data(reads, data.rows, MISSING if missing else PRESENCE, data.flags & (WIDE | ARRAY | OPAQUE | TRANSPOSED))
+
+
+@method("isin is_in in1d")
+def _isin(table: Table, call: Call) -> Value:
+    data, among = as_data(table), call.data(0, "values")
+    if (
+        isinstance(data.kind, Clock)
+        and isinstance(among.kind, Clock)
+        and is_series(among)
+        and data.kind.unit != "cycle"
+    ):
+        return Data(among.reads, among.rows, Clock(), STANCE)
+    if isinstance(data.kind, Clock) and data.kind.unit != "cycle":
+        years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
+        if data.kind.unit == "year" and years and all(isinstance(year, int) for year in years):
+            first, last = date_range(str(min(map(str, years)))), date_range(max(map(str, years)))
+            return Data((), data.rows, Span(first and first[0], last and last[1]), STANCE)
+        return Data((), data.rows, Span(None, None), STANCE)
+    chosen = tuple(read for read in among.reads if read.cause or (among.rows is None and not among.flags & OPAQUE))
+    chosen += tuple(read for read in among.rows.picked if read.cause) if among.rows else ()
+    kind = data.kind if isinstance(data.kind, Clock) else None
+    return Data(merge(data.reads, chosen), data.rows, kind, STANCE)
+
+
+@method("shift")
+@each_column
+def _shift(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data.but(kind=None)
+    given = call.arg(0, "periods", "n")
+    if isinstance(given, Seq) and given.items:
+        return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(WIDE)
+    periods = call.run.size(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
+    if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
+        return data.but(rows=data.rows._replace(early=None))
+    moved = motion.shift(data, periods, call.site)
+    for read in data.reads:
+        if read.cause and read.leads and (read.at - periods - ROW).sign() in (0, -1):
+            call.run.excused.add(read.cause.site)
+    return moved
+
+
+@method("diff pct_change")
+@each_column
+def _difference(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data.but(kind=None)
+    if isinstance(data.kind, Clock):
+        return data.but(kind=Clock("cycle"))
+    periods = call.run.size(call.arg(0, "periods", "n"))
+    result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
+    if data.name.startswith("file") and "." not in data.name:  # A file's unnamed columns can still be told apart.
+        result = result.but(name=data.name)
+    if text(call.arg(None, "fill_method")) in ("bfill", "backfill"):
+        return motion.fill(result, call.site, backward=True)
+    return result
+
+
+@method("cumsum cumprod cummax cummin cum_sum cum_prod cum_max cum_min nancumsum nancumprod cum_count cumcount")
+def _cumulative(table: Table, call: Call) -> Value:
+    if is_across(table, call):
+        return as_data(table).but(kind=None)
+
+    def running(data: Data) -> Data:
+        if "count" in call.name:
+            return Data((), data.rows, Clock("cycle"))
+        if call.option(None, "reverse") is True:
+            return motion.whole(data, call.cause("LA02", "A running total in reverse covers later bars"))
+        return motion.accumulate(call.run, data, call.site, totals="sum" in call.name or "prod" in call.name)
+
+    return map_columns(table, running)
+
+
+@method("ffill pad forward_fill bfill backfill backward_fill")
+@each_column
+def _fill(data: Data, call: Call) -> Data:
+    if constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data
+    return motion.fill(data, call.site, backward=call.name[0] == "b", limit=number(call.arg(None, "limit")))
+
+
+@method("fillna fill_null replace combine_first coalesce fill")
+def _fillna(table: Table, call: Call) -> Value:
+    how = text(call.arg(None, "method", "strategy"))
+    if how in ("mean", "min", "max"):
+        return map_columns(
+            table, lambda data: combine([data, motion.reduce(call.run, data, how, call.site)], data.kind)
+        )
+    if how and how not in ("zero", "one"):
+        return _fill(table, call.like("bfill" if how[0] == "b" else "ffill", []))
+    filler = as_data(call.args[-1] if call.args else call.arg(None, "value"))
+    if not filler.reads or filler.flags & OPAQUE:
+        blank = (
+            call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
+        )
+        return map_columns(
+            table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace"))
+        )
+    reads = _weakened(filler.reads)
+    if isinstance(table, Frame) and filler.flags & WIDE:
+        return map_columns(
+            table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row)))
+        )
+    return map_columns(table, lambda data: combine([data, filler.but(reads=reads)], data.kind))
+
+
+@method("interpolate interpolate_by")
+@each_column
+def _interpolate(data: Data, call: Call) -> Data:
+    how = text(call.arg(0, "method"))
+    if how in ("pad", "ffill", "zero", "previous") or constant(call.arg(None, "axis"), 0) not in (0, "index"):
+        return data
+    return motion.fill(data, call.site, backward=True, name="Interpolation")
+
+
+@method("where mask")
+def _where(table: Table, call: Call) -> Value:
+    test = call.arg(0, "cond") or UNKNOWN
+    test = call.apply(test, table) if isinstance(test, Function) else test
+    other = call.arg(1, "other") or Const(float("nan"))
+    held = as_data(test) if call.name == "where" else invert(as_data(test))
+    if isinstance(table, Frame) and table.cols and not held.flags & WIDE:
+        return map_columns(table, lambda data: choose(call.run, held, data, other, call.site))
+    return choose(call.run, held, table, other, call.site)
+
+
+@method(REDUCTIONS)
+def reduction(table: Table, call: Call) -> Value:
+    name = call.name.removeprefix("nan")
+    takes_level = name in ("quantile", "percentile", "histogram", "histogram_bin_edges", "autocorr", "norm")
+    if is_across(table, call, 1 if takes_level else 0):
+        if weights := call.arg(None, "weights"):
+            table = as_data(binary(call.run, "*", weights, table, call.site))
+        return across(as_data(table), name, call)
+    settings = chosen_settings(call)
+    if isinstance(table, Frame) and table.rows is None:
+        return across(as_data(table), name, call) if table.rest is not None else table
+    reduced = map_columns(table, lambda data: _reduced(data, name, call))
+    if isinstance(reduced, Frame) and (not reduced.cols or table.flags & ARRAY):
+        return as_data(reduced).flagged(0, OPAQUE | (WIDE if table.flags & (ARRAY | OPAQUE) else 0)).but(name="")
+    return depend(reduced, settings)
+
+
+def _reduced(data: Data, name: str, call: Call) -> Data:
+    if data.rows is None or data.rows.scope == "cross":
+        return across(data, name, call)
+    weights = call.arg(None, "weights")
+    data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std") else data
+    return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
+
+
+def across(data: Data, name: str, call: Call) -> Data:
+    """Averaging the returns of some names holds those names."""
+    if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
+        picked = data.rows.picked if data.rows is not None else ()
+        chosen = merge(picked, tuple(read for read in data.reads if read.rule in ("SB01", "LA11")))
+        if chosen and not any(read.marks & OWN and read.at == data.kind.end for read in picked):
+            data = earn(call.run, Data(chosen, data.rows, None, STANCE), data, data.rows, call.site)
+    if data.rows is None and not call.run.loops:  # a list of trades
+        return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
+    return motion.across(data, name)
+
+
+@method("corr cov corrwith corrcoef")
+def _association(table: Table, call: Call) -> Value:
+    both = combine([as_data(table), *call.operands()])
+    if call.name == "corrwith" and is_across(table, call, None):
+        return motion.across(both, call.name)
+    result = motion.reduce(call.run, both, call.name, call.site)
+    outcome = any(isinstance(data.kind, Change | Outcome) for data in (as_data(table), *call.operands()))
+    scored = motion.scored(call.run, call.site) if outcome and call.args and not both.flags & WIDE else 0
+    return result.flagged(scored | (0 if call.args else WIDE))
+
+
+@method("idxmax idxmin argmax argmin nanargmax nanargmin arg_max arg_min")
+def _position_of_extreme(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    if data.rows is None or (data.flags & SCORE and data.rows.floating):
+        data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
+        return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=STANCE)
+    if is_across(table, call):
+        return motion.across(data, call.name).flagged(STANCE).but(name="nearest" if "arg" in call.name else "")
+    return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
+
+
+@method("rank argsort argpartition arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
+def _ranked(table: Table, call: Call) -> Value:
+    data = as_data(table)
+    outcome = Outcome(data.kind) if isinstance(data.kind, Change) else None
+    stance = STANCE if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
+    if data.rows is None:
+        return data.but(kind=None).flagged(stance | PICKED)
+    fixed_bins = call.name == "cut" and not isinstance(call.arg(0, "bins"), Const)
+    numpy_default = call.name in ("argsort", "sort") and data.flags & WIDE and call.arg(None, "axis") is None
+    if fixed_bins or numpy_default or is_across(table, call, 0 if call.name == "rank" else None):
+        return combine([data, *call.operands()], outcome).flagged(stance)
+
+    def ranked(each: Data) -> Data:
+        if isinstance(each.kind, Clock | Label):
+            return each
+        cause = call.cause("LA09", f"`{call.name}` sets each row against all the rows, later ones included")
+        cause = motion.statistic(call.run, each, cause)
+        if call.name == "sort":  # The rows are no longer in order of time.
+            return Data(motion.summarise(call.run, each, cause), flags=WIDE)
+        reads = tuple(
+            read._replace(cause=read.cause._replace(origin="")) if read.cause else read
+            for read in motion.summarise(call.run, each, cause)
+        )
+        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(stance)
+
+    return map_columns(table, ranked)

@@ -1,0 +1,156 @@
+"""Splitting rows into training and test sets."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.flow import as_data, number, with_rows
+from holdwater.servers.code.analyser.domain.kinds import Span
+from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import Rows
+from holdwater.servers.code.analyser.domain.values import ARRAY, UNKNOWN, Const, Data, Handle, Map, Seq, Value
+from holdwater.servers.code.analyser.engine.iteration import Bars, Items, lazily
+from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.libraries import learners
+from holdwater.servers.code.analyser.libraries.arrays import shuffled
+from holdwater.servers.code.analyser.libraries.python import as_table
+from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, short_name
+from holdwater.servers.code.analyser.operations.selecting import as_cut
+from holdwater.servers.code.analyser.rules.learning import note_split
+
+UNORDERED = (
+    "KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold LeaveOneOut"
+)
+FOLDS = "Each fold is predicted by a model trained on rows from after it"
+
+
+def _training_length(call: Call, rows: Rows) -> Lin:
+    for name, training in (("train_size", True), ("test_size", False)):
+        size = number(call.arg(None, name))
+        if size is not None:
+            part = rows.length * size.const if not size.terms and size.const < 1 else size
+            if size.terms and not size.has("N"):
+                part = rows.length * (0.75 if training else 0.25)
+            return part if training else rows.length - part
+    return rows.length * 0.75
+
+
+@function("sklearn", "train_test_split")
+def _train_test_split(call: Call) -> Value:
+    parts: list[Value] = []
+    is_shuffled = call.option(None, "shuffle", True) is True and "**" not in call.kwargs
+    for value in call.args:
+        table = as_table(call, value)
+        rows = table.rows
+        if rows is None:
+            parts += [table, table]
+            continue
+        if is_shuffled:
+            cause = call.cause(
+                "LA06", "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin
+            )
+            halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
+        else:
+            rows = as_cut(table, rows, call.site)
+            cut = rows.lo + _training_length(call, rows)
+            halves = [rows, rows] if rows.shuffled else [rows._replace(hi=cut), rows._replace(lo=cut)]
+        note_split(call.run, table, halves[1], call.site, explicit=True)
+        parts += [with_rows(table, half) for half in halves]
+    return Seq.of(parts)
+
+
+@function("sklearn", "shuffle resample")
+def _shuffle(call: Call) -> Value:
+    parts = [shuffled(call, as_table(call, value)) for value in call.args]
+    return parts[0] if len(parts) == 1 else Seq.of(parts)
+
+
+@function("torch", "random_split")
+def _random_split(call: Call) -> Value:
+    data = shuffled(call, as_data(call.arg(0)))
+    if data.rows is not None:
+        note_split(call.run, data, data.rows, call.site, explicit=True)
+    return Seq.of((data, data), exact=False)
+
+
+@function("torch", "DataLoader Subset")
+def _loader(call: Call) -> Value:
+    dataset = call.arg(0, "dataset")
+    if isinstance(dataset, Handle) and dataset.tag == "dataset":
+        return Seq.of((Seq.of((dataset.state["data"], dataset.state["labels"] or UNKNOWN)),), exact=False)
+    return Seq.of((as_data(dataset),), exact=False)
+
+
+@function("sklearn", f"{UNORDERED} TimeSeriesSplit GroupKFold PredefinedSplit LeaveOneGroupOut")
+def _splitter(call: Call) -> Value:
+    return Handle("splitter", {"call": call})
+
+
+def _folds_cause(splitter: Value | None, call: Call, rows: Rows) -> Rows | None:
+    """The rows as unordered folds see them, or None if the folds keep time in order."""
+    made = splitter.state["call"] if isinstance(splitter, Handle) and splitter.tag == "splitter" else None
+    if made is not None and short_name(made) in UNORDERED.split():
+        weak = made.option(1, "shuffle", False) is not True and "Shuffle" not in made.name
+        return rows._replace(shuffled=made.cause("LA06", FOLDS, weak=weak, origin=rows.origin))
+    if splitter is None or isinstance(splitter, Const):
+        return rows._replace(shuffled=call.cause("LA06", FOLDS, weak=True, origin=rows.origin))
+    return None
+
+
+@handle("splitter")
+def _split(splitter: Handle, call: Call) -> Value:
+    if call.name != "split":
+        return UNKNOWN
+    table = as_table(call, call.arg(0, "X"))
+    rows = table.rows or Rows()
+    mixed = _folds_cause(splitter, call, rows)
+    if mixed is not None:
+        note_split(call.run, table, mixed, call.site, explicit=True)
+        fold = Data((), rows, Span(None, None, mixed.shuffled), ARRAY)
+        return lazily(Items((Seq.of((fold, fold)),), False, 1))
+    made = splitter.state["call"]
+    gap, step = call.run.size(made.arg(None, "gap"), 0), call.run.fresh("$")
+    if short_name(made) != "TimeSeriesSplit":
+        return Seq.of((Seq.of((UNKNOWN, UNKNOWN)),), exact=False)
+    first = call.run.fresh("$")
+
+    def folds(k: Lin) -> Value:
+        start = first + k
+        ranges = ((ZERO, start - gap), (start, start + step))
+        return Seq.of(Data((), Rows(lo, hi, floating=True), Span(lo, hi, None, True), ARRAY) for lo, hi in ranges)
+
+    return lazily(Bars(folds, first, rows.length, step))
+
+
+@function("sklearn", "cross_val_score cross_val_predict cross_validate")
+def _cross_validate(call: Call) -> Value:
+    inputs, labels = as_table(call, call.arg(1, "X")), as_table(call, call.arg(2, "y"))
+    rows = inputs.rows
+    if rows is None:
+        return UNKNOWN
+    given = call.arg(0, "estimator")
+    model = Handle(
+        "model",
+        dict(given.state)
+        if isinstance(given, Handle) and given.tag == "model"
+        else {"name": "A model", "settings": {}},
+    )
+    mixed = _folds_cause(call.arg(None, "cv"), call, rows)
+    held_out = mixed or rows._replace(lo=rows.lo + rows.length * 0.5)
+    training = mixed or rows._replace(hi=held_out.lo)
+    learners.fit(model, with_rows(inputs, training), with_rows(labels, training), call)
+    if mixed is None:
+        model.state["learned"] = ()
+    forecast = learners.predict(model, with_rows(inputs, held_out), call)
+    return forecast if short_name(call) == "cross_val_predict" else learners.metric(call, [forecast])
+
+
+@function("sklearn", "ParameterGrid ParameterSampler")
+def _parameter_grid(call: Call) -> Value:
+    grid = call.arg(0)
+    if not isinstance(grid, Map):
+        return Seq.of((UNKNOWN,), exact=False)
+    combinations = FUNCTIONS["itertools", "product"](call.like("product", list(grid.entries.values())))
+    assert isinstance(combinations, Seq)
+    items = tuple(
+        Map(dict(zip(grid.entries, each.items, strict=True))) for each in combinations.items if isinstance(each, Seq)
+    )
+    return Seq({**combinations.state, "items": items})

@@ -1,0 +1,350 @@
+"""Arithmetic, comparisons and choices between values: where prices become returns and returns become profits."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from holdwater.servers.code.analyser.domain.flow import align, as_data, column, fuse, is_series, map_columns, move
+from holdwater.servers.code.analyser.domain.kinds import (
+    MISSING,
+    PRESENCE,
+    Change,
+    Clock,
+    Kind,
+    Label,
+    Outcome,
+    Price,
+    Span,
+)
+from holdwater.servers.code.analyser.domain.linear import CALENDAR, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    OPAQUE,
+    QUANTITY,
+    SIZED,
+    STANCE,
+    TRANSPOSED,
+    UNKNOWN,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Run
+from holdwater.servers.code.analyser.operations.betting import at_fill, earn, fill_used, place
+from holdwater.servers.code.analyser.operations.motion import across, reduce
+
+FOLDS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": math.pow,
+    "&": operator.and_,
+    "|": operator.or_,
+}
+LARGEST = 1e15
+# Shorter waits than these, in days, do not cover the time it takes to publish.
+PUBLICATION_DAYS = {"filing": 40, "release": 10}
+_DATE = re.compile(r"((?:19|20)\d\d)(?:[-/]?(\d\d?)(?:[-/]?(\d\d?))?)?(?:[ T].*)?")
+
+
+def date_range(written: str) -> tuple[Lin, Lin] | None:
+    """The first day of a year, month or date, and the day after its last."""
+    found = _DATE.fullmatch(written)
+    if not found:
+        return None
+    year, month, day = (int(part) if part else 0 for part in found.groups())
+    try:
+        first = datetime.date(year, month or 1, day or 1)
+        last = first if day else datetime.date(year + (month or 12) // 12, (month or 12) % 12 + 1, 1)
+    except ValueError:
+        return None
+    return CALENDAR + first.toordinal(), CALENDAR + last.toordinal() + bool(day)
+
+
+def binary(run: Run, op: str, left: Value, right: Value, site: Site) -> Value:
+    if isinstance(left, Const) and isinstance(right, Const):
+        return _fold(op, left.value, right.value)
+    if isinstance(left, Frame) and left.cols and not is_series(as_data(right)):
+        other = as_data(right)
+        return map_columns(left, lambda data: calculate(run, op, data, other, site))
+    if isinstance(left, Frame) and isinstance(right, Frame) and left.cols and left.cols.keys() == right.cols.keys():
+        cols = {name: calculate(run, op, column(left, name), column(right, name), site) for name in left.cols}
+        rest = calculate(run, op, left.rest, right.rest, site) if left.rest and right.rest else None
+        return Frame(cols, rest, next(iter(cols.values())).rows, left.flags & ~OPAQUE)
+    return calculate(run, op, as_data(left), as_data(right), site)
+
+
+def _fold(op: str, left: Any, right: Any) -> Value:
+    if isinstance(left, str) and isinstance(right, str) and op == "+":
+        return Const((left + right)[:500])
+    if isinstance(left, str) and op == "%":
+        return Const(re.sub(r"%[-.\d]*[sdif]", lambda _: str(right), left, count=1)[:500])
+    if op in FOLDS and isinstance(left, int | float) and isinstance(right, int | float):
+        try:
+            result = FOLDS[op](left, right)
+        except (ArithmeticError, TypeError, ValueError):
+            return UNKNOWN
+        return Const(result) if abs(result) < LARGEST else UNKNOWN
+    return UNKNOWN
+
+
+def _linear(op: str, left: Lin | None, right: Lin | None) -> Lin | None:
+    if left is None or right is None:
+        return None
+    if op in "+-":
+        return left + right if op == "+" else left - right
+    if op == "*" and not (left.terms and right.terms):
+        return left * right.const if left.terms else right * left.const
+    if op in ("/", "//") and not right.terms and right.const:
+        return left * (1 / right.const) if left.terms or op == "/" else Lin(left.const // right.const)
+    if op in ("*", "/", "//") and not (left.has("@") or right.has("@")):
+        # An unknown fraction of the sample is some place inside it; a product of sizes is a size.
+        whole = left.has("N") or right.has("N")
+        name = f"({left!r}){op}({right!r})"[:120]
+        return Lin.symbol(("D" if whole else "$") + name) * (-1 if left.sign() == -1 else 1)
+    return None
+
+
+def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
+    if left.flags & SIZED and not left.reads and left.rows is None and right.flags & OPAQUE:
+        return left
+    lin = _linear(op, left.lin, right.lin)
+    if op == "//" and isinstance(left.kind, Span) and left.kind.positions:
+        return Data((), left.rows, Clock("period", period="block"))
+    if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
+        by = right.lin if op == "-" else -right.lin
+        run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
+        return (
+            move(left, by).but(lin=(left.lin or ZERO) - by)
+            if left.name == "positions"
+            else left.but(name="preceding" if op == "-" else left.name)
+        )
+    if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
+        if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
+            return left if left.flags & SIZED else right
+        return Data(flags=(left.flags | right.flags) & (STANCE | WIDE), lin=lin)
+    if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (left.flags | right.flags) & STANCE:
+        return _dated(op, left, right, lin)
+    (left, right), rows = align([left, right])
+    if op in ("&", "|"):
+        return _logical(op, left, right, rows)
+    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & STANCE):
+        result = _multiply(run, left, right, rows, site)
+        if op == "@":
+            result = _contracted(run, result, left, right, site)
+    elif op in ("/", "//", "-"):
+        result = _relate(run, op, left, right, rows, site)
+    else:
+        result = fuse([left, right], rows, _sum_kind(left, right) if op == "+" else None)
+    if lin is not None:
+        result.lin = lin
+    return result
+
+
+def is_plain(data: Data) -> bool:
+    """A constant or a setting."""
+    return not data.flags & STANCE and (not data.reads or (data.lin is not None and not is_series(data)))
+
+
+def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
+    for own, other in ((left, right), (right, left)):
+        if is_plain(other) and not isinstance(other.kind, Change) and (own.reads or not other.reads):
+            kind = own.kind if isinstance(own.kind, Price | Change | Outcome) else None
+            if isinstance(kind, Price):
+                kind = kind._replace(scaled=True)
+            elif isinstance(kind, Change) and other.lin is not None and other.lin.sign() == -1:
+                kind = kind._replace(sign=-kind.sign)
+            return fuse([left, right], rows, kind).flagged(own.flags & QUANTITY)
+    side = _deciding_side(left, right)
+    if side:
+        factor, returns = (left, right) if side == 1 else (right, left)
+        return earn(run, factor, returns, rows, site, side)
+    if (left.flags | right.flags) & QUANTITY:
+        return fuse([left, right], rows).flagged(QUANTITY)
+    for price, amount in ((left, right), (right, left)):
+        if isinstance(price.kind, Price) and not isinstance(amount.kind, Change):
+            if rows is None and not isinstance(amount.kind, Price):
+                fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.bets else price)
+                return fuse([left, right], rows).flagged(0, STANCE)
+            value = fuse([left, right], rows, price.kind._replace(scaled=True))
+            if amount.flags & STANCE:  # If these amounts are added up, they are cash paid at this price.
+                paid = place(run, "fill", site, amount.reads, price.kind.at, price.kind.phase, rows)
+                value = value.but(bets=(paid,))
+            return value
+    return fuse([left, right], rows)
+
+
+def _contracted(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
+    """A matrix product sums over time if both sides run along it, and otherwise across columns."""
+    if is_series(right) and not right.flags & TRANSPOSED and (not left.flags & WIDE or left.flags & TRANSPOSED):
+        return reduce(run, product, "@", site)
+    return across(product, "dot").flagged(left.flags & right.flags & WIDE if product.rows is None else 0)
+
+
+def _deciding_side(left: Data, right: Data) -> int:
+    """Which operand is the position: 1 or 2, or 0 if this is no position times a return."""
+    first, second = left.kind, right.kind
+    if not isinstance(first, Change):
+        return 1 if isinstance(second, Change) else 0
+    if not isinstance(second, Change):
+        return 2
+    if (left.flags ^ right.flags) & STANCE:
+        return 1 if left.flags & STANCE else 2
+    if first.start is None or second.start is None:
+        return 0
+    # The return is the one that ends later, or failing that is shorter, or is less worked on.
+    worked = [kind.scaled or any(read.cause for read in side.reads) for kind, side in ((first, left), (second, right))]
+    order = (second.end - first.end).sign() or (second.start - first.start).sign() or worked[0] - worked[1]
+    return {1: 1, -1: 2}.get(order, 0)
+
+
+def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
+    """Division and subtraction."""
+    first, second = left.kind, right.kind
+    if isinstance(first, Price) and isinstance(second, Price) and not (is_plain(left) or is_plain(right)):
+        change = change_between(run, first, second, rows)
+        if change is None:
+            return fuse([left, right], rows, first._replace(scaled=True) if first.phase != WITHIN else None)
+        if rows is None and change.start is None:
+            left, right = at_fill(run, left, site), at_fill(run, right, site)
+            if run.orphan is not None:  # The caller that would add the trades up is absent.
+                fill_used(left)
+                fill_used(right)
+        return fuse([left, right], rows, change).flagged(0, STANCE)
+    if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
+        return fuse([left, right], rows, Outcome(first.of))
+    if isinstance(first, Change):
+        kind: Kind = first
+        if op == "-":
+            kind = _sum_kind(left, right)
+            if isinstance(kind, Change) and isinstance(second, Change) and not first.earned:
+                kind = kind._replace(scaled=True)
+            if first.earned:
+                run.facts.setdefault("costs", site)
+        elif not (is_plain(right) or isinstance(second, Price) or first.earned):
+            kind = None if isinstance(second, Change) else first._replace(scaled=True)
+        result = fuse([left, right], rows, kind)
+        if op == "-":
+            return result if isinstance(second, Change) else result.but(bets=left.bets)
+        return result.but(bets=left.bets).flagged(0, STANCE & ~left.flags)
+    if is_plain(right):
+        kept = (
+            first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
+        )
+        return fuse([left, right], rows, kept).flagged(left.flags & QUANTITY)
+    if isinstance(second, Change) and op == "-" and (is_plain(left) or second.earned):
+        return fuse([left, right], rows, second._replace(sign=-second.sign))
+    if rows is None and isinstance(second, Price) and run.loops:
+        if second.tick != run.tick and right.bets and left.reads:  # an exit level against the entry price
+            return fuse([left, right], rows, Change(None, tick=run.tick)).but(bets=right.bets)
+        if op != "-" and (not left.reads or left.flags & STANCE or any(read.marks for read in left.reads)):
+            fill_used(right if right.bets else at_fill(run, right, site))  # cash over price gives a quantity
+            return fuse([left, right], rows).but(bets=()).flagged(STANCE)
+    return fuse([left, right], rows).flagged(left.flags & right.flags & QUANTITY if op == "-" else 0)
+
+
+def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change | None:
+    if rows is None and run.loops and (first.tick != run.tick or second.tick != run.tick):
+        step = first.at - second.at
+        if step != Lin(1) or second.scaled:
+            return Change(None, CLOSE, later_of(first.at, second.at), tick=run.tick)
+    order = (
+        (first.at - second.at).without("@" if rows is None and first.at.cursors() > second.at.cursors() else "").sign()
+    )
+    if order is None:
+        return Change(None, CLOSE, first.at, tick=run.tick) if rows is None else None
+    order = order or first.phase - second.phase
+    if not order:
+        return None
+    start, end = (second, first) if order > 0 else (first, second)
+    carried = rows is None and run.loops and start.tick != run.tick
+    return Change(
+        None if carried and run.guards else start.at,
+        start.phase,
+        end.at,
+        1 if order > 0 else -1,
+        scaled=start.scaled and rows is None,
+        tick=run.tick,
+    )
+
+
+def _sum_kind(left: Data, right: Data) -> Kind:
+    first, second = left.kind, right.kind
+    for own, other in ((left, right), (right, left)):
+        if isinstance(own.kind, Change) and own.kind.earned and not (isinstance(other.kind, Price) and other.rows):
+            return own.kind
+    if isinstance(first, Change) and isinstance(second, Change):
+        if first.start is None or second.start is None:
+            return first
+        return first._replace(start=earlier_of(first.start, second.start), end=later_of(first.end, second.end))
+    if isinstance(first, Price) and isinstance(second, Price) and first.at == second.at:
+        return first._replace(phase=first.phase if first.phase == second.phase else WITHIN)
+    for own, other in ((left, right), (right, left)):
+        if is_plain(other) and isinstance(own.kind, Price | Change | Outcome):
+            return own.kind._replace(scaled=True) if isinstance(own.kind, Price) else own.kind
+    return None
+
+
+def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
+    date, other = (left, right) if isinstance(left.kind, Clock) else (right, left)
+    clock = date.kind
+    assert isinstance(clock, Clock)
+    if isinstance(other.kind, Clock) and clock.unit == "year" and op == "+":
+        return Data((), date.rows, Clock("period"))
+    if isinstance(other.kind, Clock) or op not in "+-" or is_series(other):
+        kept = clock if clock.unit == "year" and op == "*" else Clock("cycle") if not other.reads else None
+        return fuse([left, right], date.rows or other.rows, kept).flagged(0, OPAQUE)
+    wait = other.lin or Lin.symbol("$wait")
+    clock = clock._replace(lag=clock.lag + (-wait if op == "+" else wait))
+    days = PUBLICATION_DAYS.get(clock.period)
+    if days and op == "+" and other.name == "duration" and (wait.terms or wait.const >= days):
+        clock = Clock()
+    return Data(date.reads, date.rows, clock, date.flags & OPAQUE, lin if date.rows is None or lin else None)
+
+
+def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
+    result = fuse([left, right], rows).flagged(STANCE)
+    first, second = left.kind, right.kind
+    if op == "|":
+        # "Never removed, or removed later" is a point-in-time test.
+        return result.but(reads=tuple(read for read in result.reads if read.tag != "survives"))
+    if isinstance(first, Span) and isinstance(second, Span):
+        lo = later_of(first.lo, second.lo) if first.lo and second.lo else first.lo or second.lo
+        hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi
+        return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
+    if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
+        return result.but(kind=Outcome(first.of))
+    for kind in (first, second):
+        if (
+            isinstance(kind, Span)
+            or (isinstance(kind, Clock) and type(first) is type(second))
+            or (isinstance(first, Label) and isinstance(second, Label))
+        ):
+            return result.but(kind=kind)
+    return result
+
+
+def invert(data: Data) -> Data:
+    kind = data.kind
+    if isinstance(kind, Span) and not kind.shuffled:
+        kind = Span(kind.hi, kind.lo) if kind.lo is None or kind.hi is None else Span(None, None, None)
+    elif kind in (PRESENCE, MISSING):
+        kind = PRESENCE if kind == MISSING else MISSING
+    elif isinstance(kind, Outcome):
+        kind = kind._replace(tail=-kind.tail)
+    return data.but(kind=kind, lin=None, name="")
+
+
+def negate(data: Data) -> Data:
+    kind = data.kind._replace(sign=-data.kind.sign) if isinstance(data.kind, Change) else data.kind
+    return data.but(kind=None if isinstance(kind, Price) else kind, lin=-data.lin if data.lin else None, name="")

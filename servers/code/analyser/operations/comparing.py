@@ -1,0 +1,210 @@
+"""Comparisons, and choices between values by a test."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.flow import align, as_data, fuse, is_series, number, text
+from holdwater.servers.code.analyser.domain.kinds import (
+    LEVEL,
+    ONLY_LOSSES,
+    RANDOM,
+    WITHOUT_LOSSES,
+    Change,
+    Clock,
+    Kind,
+    Label,
+    Outcome,
+    Price,
+    Span,
+    Touch,
+)
+from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.timing import (
+    BAR,
+    CLOSE,
+    OPEN,
+    TOUCH,
+    WITHIN,
+    Cause,
+    Read,
+    Rows,
+    Site,
+    Step,
+    marked,
+    merge,
+)
+from holdwater.servers.code.analyser.domain.values import (
+    GAPPY,
+    OPAQUE,
+    PARTIAL,
+    QUANTITY,
+    STANCE,
+    Const,
+    Data,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Run
+from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
+from holdwater.servers.code.analyser.operations.betting import earn, is_own_test, place
+from holdwater.servers.code.analyser.operations.motion import consume
+
+STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
+LARGEST_REAL_MOVE = 0.2  # A filter on larger returns is there for bad data.
+MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+
+
+def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
+    first, second = as_data(left), as_data(right)
+    for loop in run.loops:
+        loop.tested |= any(side.lin is not None and bool(side.lin.weight(loop.cursor)) for side in (first, second))
+    for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
+        if date.rows is not None and (span := _span(run, date, relation, bound)):
+            return Data(_unpublished(date, span, site), date.rows, span, STANCE)
+    first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
+    if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
+        if RANDOM in (first.kind, second.kind):
+            cause = Cause("LA06", site, "Rows are split at random, so training rows surround the test rows")
+            return Data((), first.rows or second.rows, Span(None, None, cause), STANCE)
+        timed = isinstance(first.kind, Clock) or isinstance(second.kind, Clock)
+        result = fuse([first, second], first.rows or second.rows, Clock("cycle") if timed else None)
+        return result.flagged(STANCE, OPAQUE)
+    (first, second), rows = align([first, second])
+    consume(first)
+    consume(second)
+    kind = _test_kind(run, first, second, rows)
+    if isinstance(kind, Outcome):
+        kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
+    is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
+    if is_level or (first.name == "magnitude" and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
+        kind = LEVEL
+    result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
+    for bar, level in ((first, second), (second, first)):
+        known_before = not any(_same_close(read, bar) for read in level.reads)
+        if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
+            own = tuple(read for read in bar.reads if read.source == BAR and not read.marks)
+            touch = Touch(level.kind if isinstance(level.kind, Price) else None)
+            if own and rows is None:
+                result = result.but(reads=merge(marked(own, TOUCH), level.reads), kind=touch)
+        if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
+            for bet in level.bets:  # A past high or low that prices are tested against is a stop, not a fill.
+                bet.cancelled |= not level.kind.scaled
+    return result
+
+
+def _tail(returns: Data, op: str, bound: Data) -> int:
+    """Which side of a floor on a return the test keeps."""
+    floor = bound.lin
+    if not isinstance(returns.kind, Change) or returns.kind.sign < 0 or floor is None or floor.terms:
+        return 0
+    sides = {"<": ONLY_LOSSES, ">": WITHOUT_LOSSES}
+    return sides.get(op[0], 0) if -LARGEST_REAL_MOVE < floor.const < 0 else 0
+
+
+def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
+    """Looking figures up, bar by bar, by the period that they describe."""
+    clock = dates.kind
+    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.has("@t")):
+        return ()
+    words = "Figures are looked up by the period that they describe, not by the day they were published"
+    known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
+    return (Read(known, CLOSE, "").moved(known, Cause("LA15", site, words)),)
+
+
+def _same_close(read: Read, bar: Data) -> bool:
+    return isinstance(bar.kind, Price) and read.at == bar.kind.at and read.phase == CLOSE and not read.marks
+
+
+def _test_kind(run: Run, first: Data, second: Data, rows: Rows | None) -> Kind:
+    for own, other in ((first, second), (second, first)):
+        if isinstance(own.kind, Change) and not is_series(other) and (rows is not None or is_plain(other)):
+            return Outcome(own.kind)
+        if isinstance(own.kind, Outcome) and is_plain(other):
+            return Outcome(own.kind.of)
+    if isinstance(first.kind, Price) and isinstance(second.kind, Price) and first.kind.phase != WITHIN:
+        change = change_between(run, first.kind, second.kind, rows)
+        return Outcome(change) if change and change.start and second.kind.phase != WITHIN else None
+    return None
+
+
+def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
+    """The rows that a comparison of dates, or of row numbers, picks."""
+    other = as_data(bound)
+    written = date_range(text(bound))
+    clock = dates.kind if isinstance(dates.kind, Clock) else None
+    if isinstance(dates.kind, Span) and dates.kind.positions and dates.kind.lo is not None:
+        clock = Clock()
+    if clock is None and not written and not (isinstance(other.kind, Clock) and other.rows is None):
+        return None
+    if (clock is not None and clock.unit == "cycle") or is_series(other) or isinstance(dates.kind, Label):
+        return None
+    position = number(bound)
+    if clock and clock.unit == "year" and position is not None and not position.terms:
+        written = date_range(str(int(position.const)))
+    first, after = written or (position or run.fresh("?"), None)
+    if clock is not None and clock.unit != "report" and not written:
+        first = first + clock.lag
+    after = after or first + 1
+    return {
+        "<": Span(None, first),
+        "<=": Span(None, after),
+        ">": Span(after, None),
+        ">=": Span(first, None),
+        "==": Span(first, after),
+    }.get(op)
+
+
+def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) -> Data:
+    """`chosen` where the test holds, else `otherwise`."""
+    (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
+    for own, other in ((first, second), (second, first)):
+        if not isinstance(own.kind, Change) or own.flags & STANCE:
+            continue
+        opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
+        plain_test = not test.reads or test.kind == LEVEL or (isinstance(test.kind, Touch) and bool(other.reads))
+        opposed |= isinstance(other.kind, Change) and {r.source for r in own.reads} != {r.source for r in other.reads}
+        flat = (not other.reads and other.lin in (None, ZERO)) or (
+            other.lin is not None and other.lin.const != other.lin.const
+        )
+        if (opposed or flat or other.bets) and not plain_test and not is_own_test(test, own):
+            both = fuse([own, other], rows, own.kind)
+            return earn(run, test.flagged(STANCE), both, rows, site)
+    result = fuse([test, first, second], rows)
+    live = [part for part in (first, second) if part.reads and not is_plain(part)]
+    kind: Kind = None
+    if not live:
+        kind = test.kind if isinstance(test.kind, Outcome) else None
+    elif len(live) == 1 or type(first.kind) is type(second.kind):
+        kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
+    stance = not live or any(part.flags & STANCE for part in live)
+    result = result.but(kind=kind).flagged(STANCE if stance else 0, 0 if stance else STANCE)
+    if isinstance(kind, Price) and kind.phase == OPEN and len(live) == 1 and test.reads and test.kind != LEVEL:
+        result = result.but(bets=(place(run, "fill", site, test.reads, kind.at, kind.phase, rows),))
+    if isinstance(test.kind, Clock):
+        # A period's figure that is lagged and kept only at the turn of the period has closed by then.
+        closed = [r.moved(ROW - 1) if r.rule == "LA12" and r.at.const < 0 else r for r in result.reads]
+        result = result.but(reads=tuple(closed)).flagged(PARTIAL)
+    if isinstance(test.kind, Span) and test.kind.lo is not None and len(live) == 1 and live[0] is first:
+        result = result.but(reads=settled(run, result, test.kind.lo))
+    blank = any(isinstance(side, Const) and side.value != side.value for side in (chosen, otherwise))
+    return result.flagged(GAPPY) if blank else result
+
+
+def settled(run: Run, data: Data, first: Lin) -> tuple[Read, ...]:
+    """The reads that still matter when the value is used only from row `first` on."""
+    kept = []
+    for read in data.reads:
+        if read.per_row or read.cause is None:
+            kept.append(read)
+        elif read.tag == "wrap" and first.exceeds(0):
+            continue
+        elif (read.at - first - 1).sign() == 1:
+            kept.append(read)
+        else:
+            run.cleared.add((read.cause.site, read.at))
+    return tuple(kept)
+
+
+def survivors(data: Data, site: Site) -> Data:
+    """A test for names that never left the universe."""
+    cause = Cause("SB01", site, STILL_MEMBERS, tag="survives")
+    end = data.rows.hi - 1 if data.rows else Lin()
+    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, STANCE)

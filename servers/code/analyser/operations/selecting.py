@@ -1,0 +1,559 @@
+"""Picking rows and columns: by position, by date, by mask and by name."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, role_of
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    column,
+    combine,
+    constant,
+    depend,
+    is_series,
+    key_of,
+    map_columns,
+    move,
+    names_in,
+    number,
+    offset_between,
+    text,
+    to_dates,
+    unstacked,
+    with_rows,
+)
+from holdwater.servers.code.analyser.domain.kinds import (
+    ENTITY,
+    LEVEL,
+    WITHOUT_LOSSES,
+    Change,
+    Clock,
+    Label,
+    Outcome,
+    Span,
+)
+from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
+from holdwater.servers.code.analyser.domain.values import (
+    ARRAY,
+    MODELLED,
+    OPAQUE,
+    PICKED,
+    SCORE,
+    STACKED,
+    STANCE,
+    SWEPT,
+    TIMED,
+    TRANSPOSED,
+    WIDE,
+    Const,
+    Data,
+    Frame,
+    Seq,
+    Slice,
+    Value,
+)
+from holdwater.servers.code.analyser.engine.state import Choice, Run
+from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range
+from holdwater.servers.code.analyser.operations.betting import earn, is_own_test
+from holdwater.servers.code.analyser.operations.comparing import survivors
+from holdwater.servers.code.analyser.operations.motion import at_row, end_of, reduce, unwrapped, wrapped
+from holdwater.servers.code.analyser.rules.learning import note_split
+
+Table = Data | Frame
+
+
+def is_everything(key: Value) -> bool:
+    return (isinstance(key, Slice) and not (key.lo or key.hi or key.step)) or constant(key) is Ellipsis
+
+
+def is_name(key: Value) -> bool:
+    return bool(text(key)) or (isinstance(key, Data) and key.name.startswith("="))
+
+
+def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> Value:
+    """`table[key]`, or with `how` set, `table.loc[key]` or `table.iloc[key]`."""
+    if (
+        isinstance(key, Seq)
+        and key.fields == ("tuple",)
+        and key.items
+        and (how or not names_in(key) or _has_slice(key))
+    ):
+        first, *others = key.items
+        if table.flags & TRANSPOSED and others:
+            first, others = others[0], [first]
+        part: Value = table
+        if others and not is_everything(others[0]) and constant(others[0], 0) is not None:
+            part = columns(run, table, others[0], site, by_position=how != "loc")
+        if not isinstance(part, Data | Frame):
+            return part
+        picked = rows_by(run, part, first, site, how or "iloc")
+        return _held(run, picked, others[0], site) if others else picked
+    if (
+        isinstance(table, Data)
+        and isinstance(table.kind, Clock)
+        and isinstance(key, Slice)
+        and (table.name == "text" or table.rows is None)
+    ):
+        day = constant(key.hi) == 10  # The front of a written date is its year, month or day.
+        return (
+            table
+            if day and table.rows is None
+            else table.but(kind=Clock("period", period="day" if day else "month"), name="")
+        )
+    if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & SCORE:
+        return combine([key, as_data(table)]).flagged(STANCE)  # a look-up table, applied to each row
+    if table.rows is None or table.flags & TRANSPOSED:
+        if how and isinstance(table, Frame) and table.flags & PICKED and not is_name(key):
+            return _from_ranking(run, table, key, site)
+        return _held(run, columns(run, table, key, site, by_position=how == "iloc" or not is_name(key)), key, site)
+    if not how and _names_columns(table, key):
+        return columns(run, table, key, site)
+    return rows_by(run, table, key, site, how)
+
+
+def _has_slice(key: Seq) -> bool:
+    return any(isinstance(item, Slice) or (isinstance(item, Const) and not text(item)) for item in key.items)
+
+
+def _names_columns(table: Table, key: Value) -> bool:
+    if is_name(key):
+        return not date_range(text(key)) or (isinstance(table, Frame) and text(key) in table.cols)
+    if isinstance(key, Slice):
+        return False
+    data = as_data(key)
+    if isinstance(key, Seq):
+        return (
+            (key.timeline is None or data.kind == ENTITY)
+            and not isinstance(data.kind, Clock)
+            and not table.flags & ARRAY
+        )
+    if isinstance(data.kind, Label) and data.kind.role == "entity":
+        return True
+    if is_series(data) or isinstance(data.kind, Span | Clock):
+        return False
+    lin = number(key)
+    if isinstance(table, Frame) and str(key_of(key)) in table.cols and not table.flags & ARRAY:
+        return True
+    if lin is not None and (lin.has("@ND") or not lin.terms or lin.const):
+        return False
+    return bool(isinstance(table, Frame) or table.flags & WIDE) and not table.flags & ARRAY
+
+
+def columns(run: Run, table: Table, key: Value, site: Site, *, by_position: bool = False) -> Value:
+    chooser = _as_universe(as_data(key), site)
+    if isinstance(table, Data):
+        if table.rows is None and table.flags & SCORE:
+            return _from_ranking(run, table, key, site)
+        if is_name(key) and (table.name or role_of(text(key))) and not table.flags & STANCE:
+            return named(table, str(key_of(key)))
+        many = isinstance(key, Seq | Slice) or chooser.flags & WIDE or chooser.rows is not None
+        flags = table.flags & ~TRANSPOSED | (PICKED if chooser.reads and many else 0)
+        kept = table.but(flags=flags if many else flags & ~WIDE, lin=None if many else table.lin)
+        return depend(kept, _choosing(chooser, table))
+    if by_position and (found := _by_position(table, key)) is not None:
+        return found
+    names = names_in(key) if not isinstance(key, Slice) else None
+    if isinstance(key, Seq) and names is not None:
+        listed = Frame({name: _stored(table, name) for name in names}, None, table.rows, table.flags & ~OPAQUE)
+        return depend(listed, _choosing(chooser, table))
+    if is_name(key) or isinstance(key, Const):
+        return depend(_member(column(table, str(key_of(key))), str(key_of(key)), site), _choosing(chooser, table))
+    if not isinstance(key, Seq | Slice) and (str(key_of(key)) in table.cols or chooser.flags & OPAQUE):
+        return column(table, str(key_of(key)))
+    if table.rows is None and table.flags & PICKED:
+        return _from_ranking(run, table, key, site)
+    some = without_outcomes(table)
+    some.flags |= PICKED if table.rows is None and chooser.reads and not chooser.flags & OPAQUE else 0
+    return depend(some, _choosing(chooser, table))
+
+
+def _stored(table: Frame, name: str) -> Data:
+    return table.cols.get(name) or column(table, name)
+
+
+def _member(data: Data, name: str, site: Site) -> Data:
+    return survivors(data, site) if role_of(name) == "member" and data.name and data.rows else data
+
+
+def _choosing(chooser: Data, table: Table) -> Reads:
+    if chooser.flags & OPAQUE:
+        return ()
+    return chooser.reads if table.rows is None else tuple(read for read in chooser.reads if read.cause)
+
+
+def _as_universe(chooser: Data, site: Site) -> Data:
+    """Columns picked by a statistic of the whole sample are a universe picked with hindsight."""
+    if not any(read.rule == "LA09" and not read.per_row for read in chooser.reads):
+        return chooser
+    text = "Names are picked by a figure from the end of the sample, or from all of it"
+    reads = tuple(
+        read._replace(cause=read.cause._replace(rule="SB01", text=text, weak=False))
+        if read.cause and read.rule == "LA09" and not read.per_row and read.tag != "untimed"
+        else read
+        for read in chooser.reads
+    )
+    return chooser.but(reads=reads)
+
+
+def without_outcomes(table: Frame) -> Frame:
+    """Some unknown choice of columns. It cannot be said to include the labels."""
+    cols = {
+        name: data
+        for name, data in table.cols.items()
+        if not any(r.leads and r.rule in ("LA01", "LA13") for r in data.reads)
+    }
+    return Frame(cols, table.rest, table.rows, table.flags & ~OPAQUE)
+
+
+def _by_position(table: Frame, key: Value) -> Value | None:
+    names, position = list(table.cols), constant(key)
+    if isinstance(position, int):
+        if table.rest is None or position < 0:
+            return column(table, names[position]) if -len(names) <= position < len(names) else None
+        if table.flags & ARRAY and not table.flags & OPAQUE and not names and position < len(FILE_ORDER):
+            return column(table, FILE_ORDER[position] if table.rest.name.startswith("array") else f"{{{position}}}")
+        return column(table, f"{{{position}}}") if table.rest.name and not table.flags & OPAQUE else None
+    if isinstance(key, Slice):
+        lo, hi = constant(key.lo), constant(key.hi)
+        if (
+            isinstance(lo, int | None)
+            and isinstance(hi, int | None)
+            and (table.rest is None or (not lo and hi and hi < 0))
+        ):
+            return Frame({name: table.cols[name] for name in names[lo:hi]}, table.rest, table.rows, table.flags)
+        if isinstance(lo, int) and isinstance(hi, int | None) and (key.hi is None or (hi or 0) < 0) and not key.step:
+            return _last_columns(table, lo, hi)
+    return None
+
+
+def _last_columns(table: Frame, lo: int, hi: int | None) -> Frame:
+    """A slice to the right-hand end. However many columns the file has, those that the code added come after them."""
+    added = [
+        name
+        for name, data in table.cols.items()
+        if role_of(name) not in FILE_ORDER and not any(read.source.endswith("." + name) for read in data.reads)
+    ]
+    before_end = added[:hi]
+    certain = added[lo:hi] or (before_end[-1:] if lo > 0 and len(before_end) > 1 else [])
+    possible = without_outcomes(table).cols.keys() - added[len(before_end) :]
+    cols = {name: data for name, data in table.cols.items() if name in certain or (lo > 0 and name in possible)}
+    return Frame(cols, table.rest if lo > 0 or len(added) < -lo else None, table.rows, table.flags & ~OPAQUE)
+
+
+def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
+    """The returns of chosen names are the profit of holding them."""
+    chooser = as_data(key)
+    if chooser.name == "nearest" and isinstance(picked, Data | Frame) and isinstance(as_data(picked).kind, Change):
+        return as_data(binary(run, "*", chooser, picked, site)).flagged(0, WIDE)  # one column for each row
+    if isinstance(picked, Data | Frame) and chooser.reads and not chooser.flags & OPAQUE and chooser.rows is None:
+        returns = as_data(picked)
+        if isinstance(returns.kind, Change) and not returns.kind.earned and not is_own_test(chooser, returns):
+            window = returns.rows
+            if window is None or window.lo.has("@"):
+                return earn(run, chooser.flagged(STANCE), returns, window, site)
+    return picked
+
+
+def best_of(run: Run, scores: Data, site: Site) -> Data:
+    """The variant with the best score."""
+    rule = "LA14" if scores.flags & MODELLED else "LA11"
+    what = "A model or its settings are chosen" if rule == "LA14" else "The best variant is chosen"
+    reads = []
+    for read in scores.reads:
+        if (
+            read.per_row
+            or not read.cause
+            or read.rule not in ("LA09", "LA10", "LA11", "LA14")
+            or read.rule in ("LA11", "LA14")
+        ):
+            reads.append(read)
+        else:
+            cause = Cause(
+                rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin
+            )
+            reads.append(read.moved(read.at, cause))
+            if scores.flags & SWEPT and read.at.weight("N") >= 1:
+                run.choices.append(Choice(cause, reads[-1], len(run.bets), run.orphan is not None))
+    return Data(merge(tuple(reads), ()), None, None, STANCE | scores.flags & (WIDE | SWEPT), run.fresh("$"))
+
+
+def _from_ranking(run: Run, table: Table, key: Value, site: Site) -> Value:
+    """An item of a table of scores: the best one, if the table is sorted."""
+    if table.flags & PICKED and constant(key) in (0, -1) and (scores := as_data(table)).flags & SCORE:
+        best = best_of(run, scores, site).reads
+        return map_columns(table, lambda data: Data(best, None, None, STANCE | SWEPT, run.fresh("$")))
+    chooser = as_data(key)
+    return depend(table, chooser.reads) if not chooser.flags & OPAQUE else table
+
+
+def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False) -> Lin | None:
+    """The row that an index or slice bound stands for. With `end`, the row after the last one taken."""
+    if written := date_range(text(key)):
+        return written[1] if end else written[0]
+    lin = number(key)
+    if lin is None:
+        return None
+    data = as_data(key)
+    if isinstance(data.kind, Clock) or (lin.has("D") and not lin.has("N") and lin.const > 1000):
+        return lin + 1 if end else lin
+    if how == "loc":
+        return (lin if data.flags & OPAQUE else rows.lo + lin) + (1 if end else 0)
+    if rows.feed == "line" and run.callback is not None:
+        return ROW + lin
+    if lin.sign() == -1 and not lin.has("@"):
+        return rows.lo - lin - 1 if rows.backwards else end_of(run, rows) + 1 + lin
+    return rows.hi - 1 - lin if rows.backwards else rows.lo + lin
+
+
+def sliced(run: Run, rows: Rows, key: Slice, how: str, site: Site) -> Rows:
+    if constant(key.step) == -1:
+        return rows._replace(backwards=not rows.backwards, flipped=site)
+    bounds = [
+        None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh("?")
+        for bound, end in ((key.lo, False), (key.hi, True))
+    ]
+    lo, hi = bounds
+    if rows.backwards:
+        lo, hi = (hi + 1 if hi else None), (lo + 1 if lo else None)
+    if rows.feed and run.callback is not None:
+        rows = rows._replace(hi=ROW + 1, feed="")
+    if key.step is not None and constant(key.step) != 1:
+        rows = rows._replace(base=run.new_base())
+    return narrowed(rows, lo, hi)
+
+
+def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
+    if rows.shuffled:  # Any part of shuffled rows still spans them all.
+        return rows._replace(base=hash((lo, hi)))
+    if lo is not None and (lo - rows.lo).sign() == -1 and not lo.has("@"):
+        lo = rows.lo
+    if hi is not None and hi.exceeds(rows.hi):
+        hi = rows.hi
+    return rows._replace(lo=lo or rows.lo, hi=hi or rows.hi)
+
+
+def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | None:
+    """The rows that a slice, mask or index picks. None if it picks a single row."""
+    if isinstance(key, Slice):
+        picked = sliced(run, rows, key, how, site)
+        bounds = tuple(read for read in as_data(key).reads if read.cause and not read.per_row)
+        return picked._replace(picked=merge(picked.picked, bounds)) if bounds else picked
+    data = as_data(key)
+    kind = data.kind
+    caused = tuple(read for read in data.reads if read.cause)
+    if isinstance(kind, Span):
+        lo, hi = kind.lo, kind.hi
+        if kind.positions and not kind.shuffled:
+            lo, hi = (rows.lo + lo if lo else None), (rows.lo + hi if hi else None)
+        elif not kind.shuffled and lo is None and hi is None:
+            lo, hi = run.fresh("?"), run.fresh("?")
+        picked = narrowed(rows, lo, hi)._replace(
+            shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused)
+        )
+        if data.rows is not None and data.rows.lo != ZERO and not kind.positions:
+            picked = picked._replace(lo=later_of(picked.lo, data.rows.lo))
+        return picked
+    if data.rows is None or not is_series(data):
+        if isinstance(key, Seq) or (number(key) is None and not date_range(text(key))) or _is_unknown(key):
+            return rows._replace(
+                lo=run.fresh("?"), hi=run.fresh("?"), base=run.new_base(), picked=merge(rows.picked, caused)
+            )
+        written = date_range(text(key))
+        return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
+    other = data.rows
+    is_bare_mask = data.flags & ARRAY and data.name != "positions" and not isinstance(kind, Clock) and kind != LEVEL
+    if is_bare_mask and (by := offset_between(other, rows)) is not None and by.const and not by.terms:
+        # An array has no labels, so its first element speaks for the first row.
+        data, other = move(data, by), other._replace(lo=rows.lo, hi=rows.hi)
+    chosen = merge(rows.picked, other.picked, _picking(data, site))
+    if kind == LEVEL:
+        chosen = merge(rows.picked, other.picked, caused)
+    same = isinstance(kind, Clock) and kind.unit != "cycle"
+    return rows._replace(
+        lo=later_of(rows.lo, other.lo),
+        hi=earlier_of(rows.hi, other.hi),
+        base=other.base if same else hash((other.base, id(key))),
+        shuffled=other.shuffled or rows.shuffled,
+        picked=chosen,
+        partial=rows.partial or other.partial or (isinstance(kind, Clock) and not same),
+    )
+
+
+def _picking(mask: Data, site: Site) -> Reads:
+    """What a mask reads. A test of a return may only sort gains from losses, unless it is used as a rule would be."""
+    if not isinstance(mask.kind, Outcome):
+        return mask.reads
+    if mask.kind.tail == WITHOUT_LOSSES and any(read.leads for read in mask.reads):
+        cause = Cause("LA10", site, "Rows are dropped because their later return is a large loss")
+        return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
+    # A lead that was lagged again is a position, not a label.
+    held = tuple(read for read in mask.reads if read.rule == "LA01" and read.per_row and not read.leads)
+    return held + marked(tuple(read for read in mask.reads if read not in held), OWN)
+
+
+def _is_unknown(key: Value) -> bool:
+    """An outside value, used as it came: it may be one position, or many."""
+    lin = number(key)
+    return bool(as_data(key).flags & OPAQUE) and lin is not None and not lin.const and not lin.has("@")
+
+
+def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
+    """The rows as a cut at some fraction of them finds them. If sorted by name, each part spans all the dates."""
+    if rows.shuffled or not isinstance(table, Frame) or not table.flags & STACKED:
+        return rows
+    words = "The rows are sorted by name, so a cut by position leaves the same dates on both sides"
+    return rows._replace(shuffled=Cause("LA06", site, words, weak=True, origin=rows.origin))
+
+
+def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
+    rows = table.rows
+    if rows is None or is_everything(key):
+        return table
+    if isinstance(key, Slice) and any(0 < bound.weight("N") < 1 for bound in map(number, (key.lo, key.hi)) if bound):
+        rows = as_cut(table, rows, site)
+    table = unstacked(table)
+    if isinstance(key, Slice) and constant(key.step) == -1 and table.flags & OPAQUE and not is_series(as_data(table)):
+        return table  # Its order was not known before, either.
+    data = as_data(key)
+    if isinstance(data.kind, Label) and data.rows is None:
+        return table
+    if table.flags & (WIDE | OPAQUE) == WIDE or (isinstance(table, Frame) and not table.cols):
+        block = as_data(table)
+        if (
+            data.flags & WIDE
+            and is_series(data)
+            and data.kind is not LEVEL
+            and data.flags & TIMED
+            and isinstance(block.kind, Change)
+            and not is_own_test(data, block)
+        ):
+            return earn(run, data, block, rows, site) if data.reads else table
+    if data.name in ("following", "preceding") and data.rows is not None:
+        cause = Cause(
+            "LA04",
+            site,
+            "This look-up takes the row after each date, not the last one before it",
+            weak=run.orphan is not None,
+        )
+        dated = with_rows(table, data.rows)
+        return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == "following" else dated
+    if data.name == "nearest" and data.rows is not None:  # Any row may be the one that is looked up.
+        found = reduce(run, as_data(table), "a look-up", site)
+        return Data(merge(found.reads, data.reads), data.rows, None, data.flags)
+    if rows.scope == "cross":
+        return depend(table, data.reads) if data.rows is not None else table
+    picked = rows_for(run, rows, key, how, site)
+    if picked is not None:
+        if picked.hi != rows.hi and _is_later(run, picked.hi - 1, None if how == "loc" else picked.hi - 1 - rows.lo):
+            picked = picked._replace(overrun=Cause("LA13", site, "This window reaches past the current bar"))
+        if picked.lo != rows.lo or picked.shuffled:
+            note_split(
+                run,
+                table,
+                picked,
+                site,
+                by_date=isinstance(data.kind, Span) and not data.kind.positions and run.orphan is not None,
+            )
+        if picked.length == Lin(1) and picked.lo.has("@") and isinstance(data.kind, Span):
+            return one_row(run, table, picked.lo, site)
+        if (
+            isinstance(table, Data)
+            and isinstance(table.kind, Span)
+            and table.kind.positions
+            and not table.kind.shuffled
+        ):
+            return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
+        if isinstance(table, Data) and isinstance(table.kind, Clock):
+            return table.but(rows=picked).flagged(0, OPAQUE)
+        if picked.hi.has("@"):
+            table = map_columns(table, lambda each: each.flagged(0, OPAQUE))
+        if picked.lo.exceeds(rows.lo):
+            table = map_columns(table, unwrapped)
+        if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
+            words = "Names are taken from the sample's last date"
+            picked = picked._replace(picked=(*picked.picked, whole_sample(site, "SB01", words)))
+        if data.name == "positions" and data.lin is not None:  # Rows at a fixed distance from those that were picked.
+            ahead = Cause("LA13", site, "This index is a later bar than the one that was picked")
+            picked = picked._replace(picked=move(data, data.lin).reads)
+            table = map_columns(table, lambda each: move(each, data.lin or ZERO, ahead))
+        universe = tuple(read for read in picked.picked if read.rule == "SB01" and not read.per_row)
+        return depend(with_rows(table, picked), universe)
+    position = position_in(run, rows, key, how) or run.fresh("?")
+    if rows.early and isinstance(data.kind, Clock) and not data.kind.lag.exceeds(rows.early.tag == "release"):
+        table = map_columns(table, lambda each: to_dates(each, Rows(rows.lo, rows.hi)))
+        position = position + data.kind.lag
+    if _wraps(run, key, how, rows):
+        table = map_columns(
+            table, lambda each: wrapped(each, site, "On the first pass this index wraps to the last row")
+        )
+    row = one_row(run, table, position, site, number(key))
+    return depend(row, tuple(read for read in data.reads if read.cause))
+
+
+def _wraps(run: Run, key: Value, how: str, rows: Rows) -> bool:
+    lin = number(key)
+    if lin is None or how == "loc" or not run.loops or isinstance(as_data(key).kind, Clock) or rows.feed:
+        return False
+    loop = run.loops[-1]
+    first = lin.replace(loop.cursor, ZERO)
+    return lin.weight(loop.cursor) == 1 and not (loop.tested or run.guards or first.terms) and first.const < 0
+
+
+def _is_later(run: Run, position: Lin, index: Lin | None) -> bool:
+    """Whether a row comes after the bar that is being processed. A loop may count labels or positions."""
+    if position.has("t"):
+        return position.exceeds(ROW)
+    loop = next((loop for loop in run.loops if position.weight(loop.cursor)), None)
+    return (
+        loop is not None
+        and position.exceeds(loop.now)
+        and (index is None or not index.has("@") or index.exceeds(loop.now))
+    )
+
+
+def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None = None) -> Table:
+    cause = None
+    rows = table.rows
+    assert rows is not None
+    if _is_later(run, position, index):
+        cause = Cause("LA13", site, "This index is a later bar than the current one")
+    elif position.has("@"):
+        cause = rows.overrun._replace(site=site) if rows.overrun else None
+    elif position.weight("N") >= 1:
+        cause = Cause("LA09", site, "The sample's last row is used on earlier rows", True, "last", rows.origin)
+    row = map_columns(table, lambda data: at_row(run, data, position, cause))
+    chosen = tuple(read.moved(read.at.replace("t", position)) for read in rows.picked if read.cause)
+    result = depend(row, chosen) if chosen else row
+    assert isinstance(result, Data | Frame)
+    return result
+
+
+def index_of(table: Table) -> Data:
+    """The labels of the rows."""
+    if table.rows is None:
+        block = as_data(table)
+        return Data(
+            block.reads if table.flags & PICKED else (),
+            None,
+            None,
+            WIDE | table.flags & PICKED | block.flags & (SCORE | SWEPT | MODELLED),
+        )
+    rows = table.rows
+    kind = Clock("period", period="slow") if rows.early else Clock()
+    return Data(rows.picked, rows, kind)
+
+
+def length_of(run: Run, table: Table) -> Data:
+    rows = table.rows
+    if rows is None or rows.scope == "cross" or table.flags & TRANSPOSED:
+        return Data(lin=run.fresh("$"))
+    if rows.feed and run.callback is not None:
+        return Data(lin=ROW + 1)
+    run.lengths[rows.length] = rows
+    return Data(lin=rows.length)
+
+
+def whole_sample(site: Site, rule: str, words: str, tag: str = "") -> Read:
+    """A read of how things stand today."""
+    cause = Cause(rule, site, words, tag=tag)
+    return Read(LENGTH - 1, 2, "", cause).moved(LENGTH - 1, cause)

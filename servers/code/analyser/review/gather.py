@@ -1,0 +1,125 @@
+"""Finding and reading the source files under a path."""
+
+from __future__ import annotations
+
+import fnmatch
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from holdwater.servers.code.analyser.engine.project import parse_source
+from holdwater.shared import files
+from holdwater.shared.errors import InputError
+from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
+from holdwater.shared.source.text import UnreadableError, python_text
+from holdwater.shared.text import quote
+from holdwater.shared.work import checkpoint, current_work
+
+SUFFIXES = (".py", ".pyw", ".ipynb")
+MAX_SOURCE_BYTES = 5_000_000
+MAX_NOTEBOOK_BYTES = 100_000_000  # mostly stored output
+MAX_TOTAL_CHARACTERS = 400_000_000
+SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages", "dist-packages", "build", "dist"))
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+@dataclass
+class Gathered:
+    """Paths are absolute, with forward slashes."""
+
+    texts: dict[str, str] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
+    characters: int = 0
+
+    def read(self, path: Path) -> None:
+        name, is_notebook = path.as_posix(), path.suffix == ".ipynb"
+        try:
+            content = files.read_bytes(path, "path", limit=MAX_NOTEBOOK_BYTES if is_notebook else MAX_SOURCE_BYTES)
+            text = python_text(content)
+        except InputError as error:
+            self.skipped[name] = error.cause
+        except UnreadableError as error:
+            self.skipped[name] = str(error)
+        else:
+            if self.characters + len(text) > MAX_TOTAL_CHARACTERS:
+                self.skipped[name] = "the folder holds more code than one call can take"
+                return
+            self.characters += len(text)
+            self.texts[name], self.hashes[name] = text, hashlib.sha256(content).hexdigest()
+
+
+def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
+    found = Gathered()
+    if path.is_file() and path.suffix not in SUFFIXES:
+        raise InputError(
+            "path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder."
+        )
+    paths = _walk(path, include_glob, found) if path.is_dir() else _with_imports(path, found)
+    for count, each in enumerate(paths):
+        checkpoint()
+        if count < max_files:
+            found.read(each)
+        else:
+            found.skipped[each.as_posix()] = f"over the limit of {max_files:,} files"
+    return found
+
+
+def _matches(relative: str, pattern: str | None) -> bool:
+    if not pattern:
+        return True
+    names = (relative, relative.rpartition("/")[2])
+    return any(fnmatch.fnmatch(name, each) for name in names for each in (pattern, pattern.replace("**/", "")))
+
+
+def _is_foreign(folder: Path) -> bool:
+    name = folder.name
+    if name in ("build", "dist") and (folder / "__init__.py").exists():
+        return False
+    named = name.startswith(".") or name in SKIPPED_FOLDERS or name.endswith(".egg-info")
+    return named or any(os.path.exists(folder / mark) for mark in ENVIRONMENT_MARKS)
+
+
+def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        found.skipped[Path(error.filename).as_posix()] = f"the folder cannot be read ({error.strerror})"
+
+    for folder, folders, names in os.walk(top, onerror=unreadable):
+        checkpoint()
+        here = Path(folder)
+        foreign = [name for name in folders if _is_foreign(here / name)]
+        found.left_out += [
+            (here / name).relative_to(top).as_posix() for name in foreign if name not in ("__pycache__", ".git")
+        ]
+        folders[:] = sorted(name for name in folders if name not in foreign)
+        for name in [*folders, *sorted(names)]:
+            path = here / name
+            wanted = (
+                name.endswith(SUFFIXES) and name not in folders and _matches(path.relative_to(top).as_posix(), pattern)
+            )
+            if path.is_symlink():
+                # What a link inside the folder points to is reviewed where it lies.
+                if (wanted or name in folders) and not Path(os.path.realpath(path)).is_relative_to(top):
+                    found.skipped[path.as_posix()] = "it is a link that leads out of the folder"
+            elif wanted:
+                yield path
+
+
+def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:
+    """A file, and the project's modules that it imports. Each is read by the caller before its imports are sought."""
+    limit = current_work().root
+
+    def is_own(path: str) -> bool:
+        inside = limit is None or Path(path).is_relative_to(limit)
+        return inside and os.path.isfile(path) and Path(os.path.realpath(path)) == Path(path)
+
+    def imports_of(path: str) -> Iterator[Import]:
+        try:
+            return imports_in(parse_source(path, found.texts.get(path, "")).tree)
+        except UnreadableError:
+            return iter(())  # Its own review reports this.
+
+    return map(Path, Resolver(is_own).reached(first.as_posix(), search_roots(first), imports_of))

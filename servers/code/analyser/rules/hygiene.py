@@ -1,0 +1,161 @@
+"""Faults that are seen in the text: an ignored as-of date, mixed price bases, and calls to a language model."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.engine.project import Source
+from holdwater.servers.code.analyser.engine.state import Leak
+
+AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
+POINT_IN_TIME = re.compile(r"as_?of(_?(date|time|ts))?|point_in_time")
+ANY_DATE = re.compile(r"(end_|start_|target_|analysis_)?date")
+LATEST_ONLY = re.compile(r"(fast_)?info|(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt)|news")
+FETCHES = re.compile(
+    r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)"
+)
+LOGS = re.compile(r"print|debug|info|warning|error|log|isinstance")
+LLM_PACKAGES = re.compile(
+    r"(openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain_(openai|anthropic"
+    r"|google_genai|ollama)|langchain\.(llms|chat_models)|google\.(generativeai|genai)|vertexai|pydantic_ai|dspy)\b"
+)
+LLM_HINTS = (
+    "openai", "anthropic", "litellm", "ollama", "import cohere", "mistralai", "groq", "from together", "dashscope",
+    "zhipuai", "langchain", "genai", "generative", "vertexai", "pydantic_ai", "dspy", "chat/completions", "deepseek",
+)  # fmt: skip
+LLM_URL = re.compile(r"api\.(openai|anthropic|deepseek)\.com|/chat/completions|generativelanguage\.googleapis")
+ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
+
+
+def ignored_dates(source: Source) -> list[Leak]:
+    """A function that is asked for data as of a date, fetches some, and never lets the date bear on it."""
+    if not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
+        return []
+    leaks = []
+    for node in ast.walk(source.tree):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        names = [arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)]
+        dates = [name for name in names if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
+        body = [part for statement in node.body for part in ast.walk(statement)] if dates else []
+        fetches: list[ast.AST] = [
+            p
+            for p in body
+            if isinstance(p, ast.Attribute)
+            and LATEST_ONLY.fullmatch(p.attr)
+            and "Ticker(" in source.text
+            and not _is_logger(p)
+        ]
+        if any(map(AS_OF.fullmatch, dates)):
+            fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
+        if any(map(POINT_IN_TIME.fullmatch, dates)):
+            fetches += [part for part in body if _is_loaded(_last_row_of(part), body, source)]
+        echoed = {id(part) for each in body if _only_says(each) for part in ast.walk(each)}
+        used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in echoed}
+        if fetches and not any(
+            name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used
+        ):
+            words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
+            leaks.append(Leak("LA15", "medium", Site(source.path, fetches[0]), words, None, Site(source.path, node)))
+    return leaks
+
+
+def _last_row_of(node: ast.AST) -> ast.expr | None:
+    if isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "-1":
+        return node.value
+    return node.func if isinstance(node, ast.Call) and _name(node) in ("tail", "last") else None
+
+
+def _is_loaded(node: ast.expr | None, body: list[ast.AST], source: Source) -> bool:
+    """Whether this is part of a table that is read once and kept whole, as against one that grows bar by bar."""
+    local = {ast.unparse(each.targets[0]): each.value for each in reversed(body) if isinstance(each, ast.Assign)}
+    while node is not None:
+        name = ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+        if name in local:
+            node = local.pop(name)
+        elif isinstance(node, ast.Name) or re.fullmatch(r"self\.\w+", name):
+            stored = [
+                each.value
+                for each in ast.walk(source.tree)
+                if isinstance(each, ast.Assign) and ast.unparse(each.targets[0]) == name
+            ]
+            calls = [part for value in stored for part in ast.walk(value) if isinstance(part, ast.Call)]
+            return len(stored) == 1 and any(_name(call).startswith("read_") for call in calls)
+        elif isinstance(node, ast.Subscript) and re.search("[<>:]", ast.unparse(node.slice)):
+            return False  # cut by some other clock
+        else:
+            node = node.func if isinstance(node, ast.Call) else getattr(node, "value", None)
+            node = node if isinstance(node, ast.expr) else None
+    return False
+
+
+def _is_logger(node: ast.Attribute) -> bool:
+    return "log" in ast.unparse(node.value).lower()
+
+
+def _only_says(node: ast.AST) -> bool:
+    """A log line, a sentence or a label on the reply: it repeats the date and selects nothing by it."""
+    if isinstance(node, ast.JoinedStr):
+        words = "".join(str(part.value) for part in node.values if isinstance(part, ast.Constant))
+        return " " in words and not re.search(r"(?i)select |where |[<=>]|before|until|from ", words)
+    if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
+        return not any(isinstance(part, ast.Compare | ast.Slice) or _passes_date(part) for part in ast.walk(node))
+    return isinstance(node, ast.Call) and bool(LOGS.fullmatch(_name(node)))
+
+
+def _passes_date(node: ast.AST) -> bool:
+    given = [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
+    return any(isinstance(each, ast.Name) and re.search("date|as_?of|time", each.id) for each in given)
+
+
+def _name(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def _fetches(call: ast.Call) -> bool:
+    if _name(call) == "get":  # not a dictionary's
+        return bool(re.search("requests|session|client|http", ast.unparse(call.func)))
+    return bool(FETCHES.fullmatch(_name(call)))
+
+
+def mixed_prices(source: Source) -> list[Leak]:
+    """An adjusted close set against a raw open, high or low."""
+    if not source.mentions("adj close", "adj_close", "adjclose", "adjusted close", "adjusted_close"):
+        return []
+    leaks = []
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div):
+            names = [_column(node.left), _column(node.right)]
+        elif isinstance(node, ast.Compare):
+            names = [_column(node.left), _column(node.comparators[0])]
+        else:
+            continue
+        if any(ADJUSTED.fullmatch(name) for name in names) and any(
+            name.lower() in ("open", "high", "low") for name in names
+        ):
+            words = "An adjusted close is set against a raw price, so every split or dividend looks like a move"
+            leaks.append(Leak("DQ02", "possible", Site(source.path, node), words))
+    return leaks
+
+
+def _column(node: ast.expr) -> str:
+    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        node = node.func.value
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        return str(node.slice.value)
+    return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def language_model_use(source: Source) -> Site | None:
+    if not source.mentions(*LLM_HINTS):
+        return None
+    for node in ast.walk(source.tree):
+        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom) and not node.level:
+            modules = [f"{node.module}.{alias.name}" for alias in node.names]
+        is_url = isinstance(node, ast.Constant) and isinstance(node.value, str) and LLM_URL.search(node.value[:200])
+        if is_url or any(LLM_PACKAGES.match(module) for module in modules):
+            return Site(source.path, node)
+    return None

@@ -1,0 +1,129 @@
+"""The few places where names break a tie. They are asked only when the code's structure cannot say what it is for."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import lru_cache
+
+from holdwater.servers.code.analyser.domain.words import word_set
+
+ORDER_METHODS = word_set(
+    """buy sell order order_target order_target_size order_target_value order_target_percent order_percent
+    order_value buy_bracket sell_bracket submit_order place_order create_order market_order set_holdings
+    SetHoldings MarketOrder enter_long enter_short open_position go_long go_short"""
+)
+_SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
+_CHART = re.compile(r"(?:plot|chart|draw|visual|render|scatter|figure|axes|annotat|display|show|hist$|heatmap|trace)")
+_OUTCOME = re.compile(
+    r"label|target|^y$|^ys$|futur|^fut$|^fwd|forward|^next|^nxt|tomorrow|outcome|^lead|ahead|horizon|truth|actual"
+    r"|barrier|^mfe|^mae$|excursion|realized|realised|payoff|oracle|hindsight|supervised|^after|^post|markout|^pnl"
+    r"|^exit$|^fill$|^exec|标签|未来|目标"
+)
+_AIMS = re.compile(
+    r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)"
+)
+_ANALYSIS = re.compile(
+    r"^test|eval|metric|report|analy[sz]|summar|^stat(s|istics)?$|diagnos|valid|^check|verif|audit|leak|^ic$|decay|study"
+    r"|attribution|tear|perf|drawdown|simulat|synth|^mock|^fake|^demo|^example|^repair|^clean|outlier|quality|correl"
+    r"|shrink|^ledoit|^cov|^profit"
+)
+_DECISION = re.compile(
+    r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^stance|^holding"
+    r"|^exposure|^alloc|信号|仓位"
+)
+_INDICATOR = re.compile(
+    r"indicator|^feat|factor|^alpha|regime|^score|^trend|pivot|swing|fractal|support|resist|divergen"
+)
+_LINE = re.compile(
+    r"chikou|lagging|ichimoku|senkou|^dpo|zigzag|^mom|^rsi|^macd|^[esw]ma$|^osc|^feat$|^feature$|^trend|^slope"
+)
+_PROFIT = re.compile(
+    r"^pnl|profit|^strat|equity|backtest|portfolio|^port$|^gross|^net$|^nav$|capital|^cash|balance|收益"
+)
+_FILL = re.compile(r"^order|^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
+MARKET = re.compile(
+    r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+|prices|trades|volatility|crypto|btc|forex)\b|收盘",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=8192)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _SPLIT.findall(name))
+
+
+@lru_cache(maxsize=16384)
+def _says(pattern: re.Pattern[str], name: str) -> bool:
+    return any(pattern.search(word) for word in _words(name))
+
+
+def is_chart(name: str) -> bool:
+    return any(_CHART.match(word) for word in _words(name))
+
+
+def is_outcome(name: str) -> bool:
+    return _says(_OUTCOME, _AIMS.sub("", name))
+
+
+def is_for_looking(name: str) -> bool:
+    """Charts, reports, tests and made-up data, which may use hindsight."""
+    return is_chart(name) or _says(_ANALYSIS, name)
+
+
+def is_backtest(text: str) -> bool:
+    return bool(re.search(r"(?i)back_?test|sharpe|cumprod|equity.curve", text))
+
+
+def is_repetition(name: str) -> bool:
+    return not name.strip("_") or _says(
+        re.compile(r"^(cost|fee|bps|slip|commission|seed|epoch|year|fold|sim|boot|perm)"), name
+    )
+
+
+def is_fitting(name: str) -> bool:
+    return bool({"fit", "train", "calibrate"} & set(_words(name)))
+
+
+def is_test(name: str) -> bool:
+    return bool({"test", "holdout", "oos"} & set(_words(name)))
+
+
+def is_decision(name: str) -> bool:
+    return _says(_DECISION, name)
+
+
+def is_indicator(name: str) -> bool:
+    return _says(_INDICATOR, name) or is_line(name)
+
+
+def is_line(name: str) -> bool:
+    """The name of one indicator, as against a function that makes many columns and may make the label too."""
+    return _says(_LINE, name)
+
+
+def names_in(node: ast.AST) -> str:
+    """The identifiers and strings in a piece of code."""
+    parts = []
+    for each in ast.walk(node):
+        if isinstance(each, ast.Name):
+            parts.append(each.id)
+        elif isinstance(each, ast.Attribute):
+            parts.append(each.attr)
+        elif isinstance(each, ast.Constant) and isinstance(each.value, str):
+            parts.append(each.value[:60])
+    return " ".join(parts)
+
+
+def speaks_of_trading(role: str, statement: ast.AST, function: str) -> bool:
+    """Whether a product or price, in a function that nothing calls, is meant as a profit or a fill."""
+    if isinstance(statement, ast.If | ast.For | ast.While):
+        return False
+    names = names_in(statement)
+    if role == "fill":
+        return _says(_FILL, f"{names} {function}")
+    return (
+        _says(_PROFIT, names)
+        or _says(_PROFIT, function)
+        or (is_decision(names) and bool(re.search(r"ret", names, re.IGNORECASE)))
+    )
