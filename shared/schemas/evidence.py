@@ -82,8 +82,9 @@ class ProbeFacts(Model):
     findings: list[Finding] = Field(default_factory=list, description="Proven leaks.")
     ran: list[str] = Field(description="Project source files that ran; each is also among the files tracked.")
     whole_script: bool = Field(True, description="False for one function or strategy class, which computes no profit.")
-    exercised: dict[str, list[int]] = Field(default_factory=dict, description="Lines run, by `path` or `path#cell`.")
-    detects: list[str] = Field(default_factory=list, description="Rules that this run could have proved.")
+    refuted: list[Finding] = Field(default_factory=list, description="Static findings that a test was aimed at.")
+    exercised: dict[str, list[int]] = Field(default_factory=dict, description="Held by stores of 0.1.0; not used.")
+    detects: list[str] = Field(default_factory=list, description="Held by stores of 0.1.0; not used.")
 
 
 class Evidence(Model):

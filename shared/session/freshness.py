@@ -9,7 +9,9 @@ from holdwater.shared.session.events import Entry
 from holdwater.shared.text import one_line
 
 # Raise a tool's number when a change could alter its verdict on the same input: its older evidence then goes stale.
-METHOD_VERSIONS: dict[str, int] = {}
+METHOD_VERSIONS: dict[str, int] = {
+    "probe_backtest": 2,
+}
 
 
 def method_version(tool: str) -> int:

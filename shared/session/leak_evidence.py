@@ -11,7 +11,7 @@ from holdwater.shared.text import counted, one_line
 
 
 def weigh_code(code: Sequence[Judgement], probes: Sequence[Judgement]) -> list[Judgement]:
-    """The code check's judgements, after proofs confirm findings and passed probes lower them."""
+    """The code check's judgements, after proofs confirm findings and tests aimed at them lower them."""
     runs = [(each, each.entry.evidence.probe) for each in probes if each.verdict and each.entry.evidence.probe]
     passed = [facts for each, facts in runs if each.status == "passed"]
     proofs = [proof for _, facts in runs for proof in facts.findings]
@@ -36,10 +36,12 @@ def weigh_code(code: Sequence[Judgement], probes: Sequence[Judgement]) -> list[J
 
 
 def is_cleared(finding: Finding, passed: Sequence[ProbeFacts]) -> bool:
-    """A passed probe speaks only for lines that it ran and kinds of leak that it can detect."""
-    key = finding.file if finding.cell is None else f"{finding.file}#{finding.cell}"
-    lines = range(finding.line, finding.end_line + 1)
-    return any(finding.rule in run.detects and not set(run.exercised.get(key, ())).isdisjoint(lines) for run in passed)
+    """A miss is no proof: a passed probe speaks only for a finding that it tested."""
+    return any(
+        (each.rule, each.place, each.end_line) == (finding.rule, finding.place, finding.end_line)
+        for run in passed
+        for each in run.refuted
+    )
 
 
 def is_confirmed(finding: Finding, proofs: Sequence[Finding]) -> bool:
@@ -69,7 +71,7 @@ def _weigh(judgement: Judgement, passed: Sequence[ProbeFacts], proofs: Sequence[
     left = [each for each in facts.findings if not is_cleared(each, passed)]
     ignored_left = [each for each in ignored if not is_cleared(each, passed)]
     if lowered := len(facts.findings) - len(left) + len(ignored) - len(ignored_left):
-        reason = f"A passed probe ran the lines of {counted(lowered, 'finding')}, now only possible."
+        reason = f"A test aimed at {counted(lowered, 'finding')} saw no value move: now only possible."
         if left:
             worst = min(left, key=lambda each: each.severity != "high")
             reason += f" It could not speak for {short_place(worst)}."

@@ -52,10 +52,10 @@ class Bench:
         basis = "".join(facts.checked)
         return self.supply("code", status, files=files, about=[ref.path for ref in files], code=facts, basis=basis)
 
-    def probe(self, *names, findings=(), lines=(), detects=(), series=None):
+    def probe(self, *names, findings=(), refuted=(), series=None):
         files = [self.file(name) for name in names]
         ran = [ref.path for ref in files]
-        facts = ProbeFacts(findings=list(findings), ran=ran, exercised={ran[0]: list(lines)}, detects=list(detects))
+        facts = ProbeFacts(findings=list(findings), ran=ran, refuted=list(refuted))
         status = "failed" if findings else "passed"
         return self.supply("probe", status, files=files, about=ran[:1], probe=facts, series=series or self.series())
 

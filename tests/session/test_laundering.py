@@ -96,12 +96,18 @@ def test_the_analyser_must_have_read_what_the_probe_ran(bench):
 
 
 @pytest.mark.parametrize(
-    ("lines", "detects", "status"), [([3], ["LA01"], "passed"), ([9], ["LA01"], "failed"), ([3], ["LA03"], "failed")]
+    ("tested", "status"), [({}, "passed"), ({"line": 9, "end_line": 9}, "failed"), ({"rule": "LA03"}, "failed")]
 )
-def test_a_passed_probe_lowers_only_what_it_could_have_seen(bench, lines, detects, status):
+def test_a_passed_probe_lowers_only_the_finding_that_it_tested(bench, tested, status):
     bench.code("main.py", findings=[bench.finding("main.py")])
-    bench.probe("main.py", lines=lines, detects=detects)
+    bench.probe("main.py", refuted=[bench.finding("main.py").model_copy(update=tested)])
     assert bench.status("code") == status
+
+
+def test_a_pass_alone_lowers_nothing(bench):
+    bench.code("main.py", findings=[bench.finding("main.py")])
+    bench.probe("main.py")
+    assert bench.status("code") == "failed"
 
 
 def test_a_proof_confirms_a_medium_finding(bench):
@@ -114,7 +120,7 @@ def test_a_proof_confirms_a_medium_finding(bench):
 def test_an_ignored_finding_is_listed_and_waits_for_the_probe(bench):
     bench.code("main.py", ignored=[bench.finding("main.py")])
     assert bench.status("code") == "inconclusive"
-    bench.probe("main.py", lines=[3], detects=["LA01"])
+    bench.probe("main.py", refuted=[bench.finding("main.py")])
     assert bench.status("code") == "passed"
     assert bench.verdict().ignored == ["LA01 at main.py:3: m"]
 

@@ -11,9 +11,6 @@ from holdwater.servers.code.probe.runs import Run
 from holdwater.servers.code.probe.sinks.decisions import Output
 from holdwater.shared.text import counted, one_line
 
-# Kinds of leak that move a past decision whenever the future changes enough.
-ANY_CUT = ["LA01", "LA02", "LA04", "LA10", "LA12", "LA13"]
-WHOLE_SAMPLE = ["LA05", "LA06", "LA09"]
 SAVE_FIRST = (
     "Download the data once, outside the probe, and save it (for example `df.to_csv('prices.csv')`). "
     "Have the script read that file, then probe again."
@@ -102,22 +99,19 @@ def _crash_repair(run: Run) -> str:
 
 
 class Coverage:
-    """`detects` lists the static rules that a passed probe speaks for."""
-
     def __init__(self, record: Record, dataset: Dataset) -> None:
         self.covered: list[str] = []
         self.not_covered: list[str] = []
-        self.detects: list[str] = []
         done = record.completed
         tested = f"Reading ahead, at {counted(len(done), 'cut')}"
-        self._note(bool(done), tested, "", ANY_CUT)
+        self._note(bool(done), tested, "")
         starts = min(
             (int(each.moments[len(each.moments) // 8]) for each in record.judged if len(each.moments)), default=0
         )
         is_early = any(each.cut <= starts for each in done)
-        self._note(is_early, "Filling the warm-up from later rows", "no early cut finished", ["LA03"])
+        self._note(is_early, "Filling the warm-up from later rows", "no early cut finished")
         why = "a value upstream of the position changed, but moved no position" if record.faint else "too few cuts"
-        self._note(is_early and not record.faint, "Statistics and models fitted on later rows", why, WHOLE_SAMPLE)
+        self._note(is_early and not record.faint, "Statistics and models fitted on later rows", why)
         is_timed = bool(record.judged) and all(each.same_bar_judged >= 2 for each in record.judged)
         why = (
             "the return that each decision earns was not seen"
@@ -129,15 +123,14 @@ class Coverage:
                 False,
                 "a position answers to its bar's high or low, which is right only for a resting order",
             )
-        self._note(is_timed, "Trading on the bar that the decision reads", why, ["LA07"])
+        self._note(is_timed, "Trading on the bar that the decision reads", why)
         self._note_data(record, dataset)
         self._note(
             record.noise is not None,
             "Profit on data with random signs",
             "it needs a position times one-bar returns",
-            [],
         )
-        self._note(record.start_tested, "Dependence on the start of the history", "no position could be compared", [])
+        self._note(record.start_tested, "Dependence on the start of the history", "no position could be compared")
         self.not_covered += [
             "Leaks too rare to show at these cuts, choices made outside this run, and errors already in the data."
         ]
@@ -159,13 +152,10 @@ class Coverage:
                 self.not_covered.append(
                     f"{Path(where.file).name}:{where.line} could not be recorded ({one_line(fault, 120)})."
                 )
-        if dataset.unreadable or record.is_cut_short:
-            self.detects = []
 
-    def _note(self, was_tested: bool, what: str, why_not: str, rules: list[str]) -> None:
+    def _note(self, was_tested: bool, what: str, why_not: str) -> None:
         if was_tested:
             self.covered.append(f"{what}.")
-            self.detects += rules
         elif why_not:
             self.not_covered.append(f"{what}: {why_not}.")
 
@@ -174,13 +164,12 @@ class Coverage:
         undated = [table.label for table in figures if table.period is None]
         if figures:
             why = f"{', '.join(undated[:5])} has no publication date, so each row counts as known on its own date"
-            self._note(not undated, "Figures used before their publication", why, ["LA15"])
+            self._note(not undated, "Figures used before their publication", why)
         if len({track.asset for track in dataset.market.tracks}) > 1:
             is_ended = any(each.ended for each in record.completed) and any(
                 getattr(each, "timing", None) for each in record.judged
             )
-            rules = [] if dataset.undated else ["SB01"]
-            self._note(is_ended, "Dropping assets whose history ends", "no run could end an asset's history", rules)
+            self._note(is_ended, "Dropping assets whose history ends", "no run could end an asset's history")
         for path, why in list(dataset.unreadable.items())[:10]:
             self.not_covered.append(f"{Path(path).name} was not altered: {one_line(why, 160)}.")
         if dataset.undated:

@@ -95,12 +95,6 @@ class Flow:
         is_call = site.kind == "value" and all(symbol.endswith("*") for symbol in site.writes)
         return is_call and not site.controls
 
-    def lines(self) -> dict[str, set[int]]:
-        found: dict[str, set[int]] = defaultdict(set)
-        for label, line in self._by_line:
-            found[label].add(line)
-        return found
-
 
 def _closure(starts: Iterable[int], neighbours: Callable[[int], set[int]]) -> set[int]:
     found = set(starts)

@@ -82,33 +82,18 @@ def probe(args: ProbeArgs) -> Probed:
 
 
 def _passed(probed: Probed, record: Record, inquiry: Inquiry) -> None:
-    result, facts = probed.result, probed.facts
+    result = probed.result
     tested = coverage.Coverage(record, inquiry.lab.dataset)
     result.verdict, result.status = "no_leak_found", "passed"
-    result.covered, result.not_covered, facts.detects = tested.covered, tested.not_covered, tested.detects
+    result.covered, result.not_covered = tested.covered, tested.not_covered
     result.summary = (
         f"No leak found: in {counted(result.cuts, 'run')} with a changed future, no earlier decision moved."
     )
     if record.is_cut_short:
         result.summary += f" The script is slow, so it got fewer cuts than the {record.planned} planned."
     result.caveats.insert(0, "The probe tests a sample of cuts. A pass is strong evidence, not proof.")
-    # The pass does not speak for lines that were seen to read the future, nor for what feeds them.
-    flow = inquiry.flow
-    doubted = {each.sink.site.statement for each in record.asides} & set(flow.statements)
-    doubted = flow.upstream(doubted) | ({record.faint[0].site.number} if record.faint else set())
     if probed.subject.positions:
-        named = flow.upstream(each for sink in record.judged for each in flow.feeding(sink.site, sink.side))
-        doubted |= (
-            set(flow.statements)
-            - named
-            - {sink.site.statement for sink in record.judged}
-            - {sink.site.number for sink in record.judged}
-        )
         result.not_covered.insert(0, "Only the position that was named was judged.")
-    lines = flow.lines()
-    for site in (flow.sites[each] for each in doubted):
-        lines[site.label] -= set(range(site.line, site.end + 1))
-    facts.exercised = {label: sorted(each) for label, each in lines.items()}
 
 
 def _subject(args: ProbeArgs) -> Subject:
