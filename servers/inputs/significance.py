@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from holdwater.servers.inputs.arrays import Floats
+from holdwater.shared.stats.normal import normal_tail
 
 ALPHA = 0.05
 POWER = 0.8
@@ -16,7 +17,7 @@ LARGEST_SAMPLED_Z = 30
 
 
 def two_sided(z: float) -> float:
-    return math.erfc(abs(z) / math.sqrt(2))
+    return 2 * normal_tail(abs(z))
 
 
 def t_test(values: Floats) -> tuple[float, float] | None:

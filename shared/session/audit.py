@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -143,9 +144,12 @@ class Audit:
         if month is None or entry is None or (series := self.series(entry)) is None or series.dates is None:
             return None
         values = series.values[series.dates.astype("M8[M]").astype(str) >= month]
-        if len(values) < 2 or not values.std() or "periods_per_year" not in entry.figures:
+        if "periods_per_year" not in entry.figures:
             return None
-        return float(values.mean() / values.std(ddof=1) * entry.figures["periods_per_year"] ** 0.5)
+        from holdwater.shared.stats.sharpe import annual_sharpe  # It loads numpy, which most verdicts do without.
+
+        sharpe = annual_sharpe(values, entry.figures["periods_per_year"])
+        return None if math.isnan(sharpe) else sharpe
 
     def judgements(self, check: CheckName) -> list[Judgement]:
         if check not in self._judgements:

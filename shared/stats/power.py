@@ -3,6 +3,8 @@
 import math
 from statistics import NormalDist
 
+from holdwater.shared.stats.normal import normal_tail
+
 _NORMAL = NormalDist()
 
 
@@ -10,7 +12,7 @@ def corrected_t(t_threshold: float, trials: float) -> float:
     """The one-sided Bonferroni bar: the t at which `trials` tries together pass as rarely as one does at the bar."""
     if trials <= 1:
         return t_threshold
-    return -_NORMAL.inv_cdf(0.5 * math.erfc(t_threshold / math.sqrt(2)) / trials)
+    return -_NORMAL.inv_cdf(normal_tail(t_threshold) / trials)
 
 
 def months_needed(sharpe: float, t_threshold: float, trials: float = 1, power: float = 0.5) -> float:

@@ -10,13 +10,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from holdwater.shared.stats.normal import normal_tail
 from holdwater.shared.stats.serial import Floats, MeanTest, is_flat, newey_west
 
 _NORMAL = NormalDist()
-
-
-def normal_tail(z: float) -> float:
-    return 0.5 * math.erfc(z / math.sqrt(2))
 
 
 def expected_maximum(trials: float) -> float:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from holdwater.shared.decoding import decode
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.tables import archives, frames, limits, markup, workbook
 from holdwater.shared.tables.delimited import split_delimited
-from holdwater.shared.tables.encoding import to_utf8
 from holdwater.shared.tables.grid import Grid
 from holdwater.shared.tables.json_tables import json_table
 from holdwater.shared.tables.json_text import check_depth, looks_like_json, parse_json
@@ -26,6 +26,8 @@ from holdwater.shared.text import quote
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
+
+_FENCED = re.compile(rb"\s*```[^\r\n`]*(?=[\r\n])")
 
 
 @dataclass
@@ -102,7 +104,15 @@ def read_json(data: Any, argument: str, *, role: FileRole = "context") -> Any:
     if source.content is None:
         check_depth(source.value, argument)
         return source.value
-    return parse_json(to_utf8(source.content, argument), argument)
+    return parse_json(_text(source.content, argument), argument)
+
+
+def _text(content: bytes, argument: str) -> bytes:
+    """As UTF-8, and without the code fence that text copied from a chat comes in."""
+    text = decode(content, argument).encode()
+    if (fence := _FENCED.match(text)) and (end := text.rfind(b"```")) > fence.end():
+        return text[fence.end() : end]
+    return text
 
 
 def _from_object(source: Source) -> Document:
@@ -133,7 +143,7 @@ def _from_bytes(content: bytes, source: Source) -> Document:
         return Document(source, "parquet", frame=frames.read_parquet(content, source))
     if re.match(rb"\x80[\x02-\x05]", content):
         raise source.error("it is a pickle, which could run code and is never opened", "Save it as CSV or Parquet.")
-    text = to_utf8(content, source.argument)
+    text = _text(content, source.argument)
     if looks_like_json(text):
         return Document(source, "json", json=parse_json(text, source.argument))
     if markup.looks_like_markup(text):

@@ -2,8 +2,10 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
+import jsonc  # type: ignore[import-untyped]
 import numpy as np
 
 from holdwater.shared.errors import InputError
@@ -11,9 +13,8 @@ from holdwater.shared.tables import limits
 from holdwater.shared.text import quote
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+_SPACE = re.compile(r"\s*")
+_NOT_PLAIN = re.compile(rb"/[/*]|,\s*+[\]}]")
 _START = re.compile(rb"\s*+(?://[^\n]*+\s*+|/\*(?s:.*?)\*/\s*+)*+(?:\{|\[\s*+(?:[-\d\[\]{\"/]|null|NaN|true|false))")
 
 
@@ -25,14 +26,10 @@ def parse_json(content: bytes, argument: str) -> Any:
     """Several values in a row, as in JSON Lines, come as a list. Comments and trailing commas are allowed."""
     limits.check_size(argument, "the JSON", len(content), limits.MAX_JSON_BYTES)
     _check_text_depth(content, argument)
-    text = content.decode()
     try:
-        try:
-            return _decode(text, argument)
-        except json.JSONDecodeError:
-            bare = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-            _check_text_depth(bare.encode(), argument)
-            return _decode(_TRAILING_COMMA.sub(lambda found: found[1] or " ", bare), argument)
+        # Taking comments out is slow, and most JSON has none.
+        loads = jsonc.loads if _NOT_PLAIN.search(content) else json.loads
+        return loads(content.decode(), cls=_Values, object_pairs_hook=partial(_without_repeats, argument), strict=False)
     except json.JSONDecodeError as error:
         cause = f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})"
         raise InputError(argument, cause, "Repair it, or export it again.") from None
@@ -64,22 +61,23 @@ def _check_text_depth(content: bytes, argument: str) -> None:
         raise limits.too_deep(argument)
 
 
-def _decode(text: str, argument: str) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            for name, value in pairs:
-                if found[name] != value:
-                    cause = f"the key {quote(name)} occurs twice in one object, with different values"
-                    raise InputError(argument, cause, "Keep one of them.")
-        return found
+def _without_repeats(argument: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for name, value in pairs:
+            if found[name] != value:
+                cause = f"the key {quote(name)} occurs twice in one object, with different values"
+                raise InputError(argument, cause, "Keep one of them.")
+    return found
 
-    decoder, space = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False), re.compile(r"\s*")
-    values: list[Any] = []
-    position = len(text) - len(text.lstrip())
-    while position < len(text) or not values:
-        value, position = decoder.raw_decode(text, position)
-        values.append(value)
-        if gap := space.match(text, position):
-            position = gap.end()
-    return values[0] if len(values) == 1 else values
+
+class _Values(json.JSONDecoder):
+    def decode(self, s: str, *_: Any) -> Any:
+        values: list[Any] = []
+        position = len(s) - len(s.lstrip())
+        while position < len(s) or not values:
+            value, position = self.raw_decode(s, position)
+            values.append(value)
+            if gap := _SPACE.match(s, position):
+                position = gap.end()
+        return values[0] if len(values) == 1 else values

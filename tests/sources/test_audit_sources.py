@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score, roc_auc_score
 
 import holdwater
-from holdwater.servers.sources.panel.ranks import fisher_exact
+from holdwater.shared.stats.fisher import fisher_exact
 
 N = 400
 BAD = np.arange(N) % 4 == 0
@@ -105,7 +105,8 @@ def test_calibration_agrees_with_the_oracles(rng):
 @pytest.mark.parametrize("cells", [(3, 10, 9, 12), (0, 5, 5, 5), (7, 7, 9, 9), (0, 4, 0, 6), (480, 1000, 2100, 4000)])
 def test_fisher_exact(cells):
     a, size_a, b, size_b = cells
-    assert fisher_exact(*cells) == pytest.approx(stats.fisher_exact([[a, size_a - a], [b, size_b - b]]).pvalue)
+    p_value = fisher_exact(*cells, two_sided=True)
+    assert p_value == pytest.approx(stats.fisher_exact([[a, size_a - a], [b, size_b - b]]).pvalue)
 
 
 def three_constructs(rng):

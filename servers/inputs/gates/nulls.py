@@ -1,13 +1,12 @@
 """Where the blocked trades' mean falls among picks that know nothing. Each answer is a share, 0 to 1."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from holdwater.servers.inputs.arrays import Floats
 from holdwater.servers.inputs.gates.pool import Pool
 from holdwater.servers.inputs.market.exposure import Steps, against_past
 from holdwater.servers.inputs.market.horizons import Windows
+from holdwater.shared.stats.normal import normal_tail
 
 NAIVE_DRAWS = 2000
 MOST_NAIVE_PICKS = 2_000_000
@@ -26,7 +25,7 @@ def by_exposure(blocks: Floats, pool: Pool, windows: Windows, steps: Steps) -> t
     stakes = against_past(blocks) * pool.sides
     by_row = np.bincount(pool.rows, stakes, minlength=len(windows.exits)).astype(np.float64)
     earned, error = steps.earned(windows.exposure(by_row))
-    return (NormalDist().cdf(float(earned.sum()) / error) if error else 1.0), error / float(blocks.sum())
+    return (normal_tail(-float(earned.sum()) / error) if error else 1.0), error / float(blocks.sum())
 
 
 def by_independent_draws(blocks: Floats, gains: Floats, seed: int) -> float:
@@ -34,6 +33,6 @@ def by_independent_draws(blocks: Floats, gains: Floats, seed: int) -> float:
     size = int(blocks.sum())
     observed = float(blocks @ gains) / size
     if size * NAIVE_DRAWS > MOST_NAIVE_PICKS and gains.std() > 0:
-        return NormalDist(float(gains.mean()), float(gains.std()) / size**0.5).cdf(observed)
+        return normal_tail((float(gains.mean()) - observed) / (float(gains.std()) / size**0.5))
     draws = np.random.default_rng(seed).choice(gains, (min(NAIVE_DRAWS, MOST_NAIVE_PICKS // size + 1), size))
     return float((draws.mean(axis=1) <= observed).mean())

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, JsonValue
 
 from holdwater.shared import files
+from holdwater.shared.decoding import decode
 from holdwater.shared.errors import InputError
 from holdwater.shared.text import quote
 
@@ -37,11 +38,8 @@ class Case:
 
 def read_case(data: Any, argument: str) -> Case:
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.fullmatch(data)):
-        try:
-            text = files.read_bytes(data, argument, limit=LARGEST_CASE_BYTES, role="context").decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(argument, f"{quote(data, 200)} is not UTF-8 text", "Save it as UTF-8.") from None
-        case = _from_text(text, argument)
+        content = files.read_bytes(data, argument, limit=LARGEST_CASE_BYTES, role="context")
+        case = _from_text(decode(content, argument), argument)
         return Case(case.value, f"{case.read_as} from {quote(data, 200)}")
     return _from_text(data, argument) if isinstance(data, str) else _checked(plain(data, argument), argument)
 

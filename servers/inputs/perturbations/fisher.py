@@ -1,10 +1,12 @@
-"""Fisher's one-sided test on flips, in exact arithmetic, with the five verdicts and the test's power."""
+"""Fisher's one-sided test on flips, with the five verdicts and the test's power."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count
 from math import comb
 from typing import Literal
+
+from holdwater.shared.stats.fisher import fisher_exact
 
 Verdict = Literal["no_control", "no_power", "responsive", "unstable", "memorised"]
 
@@ -26,14 +28,9 @@ def exact(alpha: float) -> Fraction:
     return Fraction(repr(alpha))
 
 
-def p_value(tally: Tally) -> Fraction:
+def p_value(tally: Tally) -> float:
     """The chance that this many of the flips, or more, fall on material runs if the kind of run is irrelevant."""
-    flips = tally.material_flips + tally.cosmetic_flips
-    ways = sum(
-        comb(tally.material, on_material) * comb(tally.cosmetic, flips - on_material)
-        for on_material in range(tally.material_flips, min(flips, tally.material) + 1)
-    )
-    return Fraction(ways, comb(tally.material + tally.cosmetic, flips))
+    return fisher_exact(tally.material_flips, tally.material, tally.cosmetic_flips, tally.cosmetic, two_sided=False)
 
 
 def best_p(material: int, cosmetic: int) -> Fraction:
@@ -46,14 +43,14 @@ def verdict(tally: Tally, alpha: float) -> Verdict:
         return "no_control"
     if best_p(tally.material, tally.cosmetic) > exact(alpha):
         return "no_power"
-    if p_value(tally) <= exact(alpha):
+    if p_value(tally) <= alpha:
         return "responsive"
     return "unstable" if tally.cosmetic_flips else "memorised"
 
 
 def flips_needed(material: int, cosmetic: int, alpha: float) -> int | None:
     """The fewest material flips that pass when no cosmetic run flips."""
-    passing = (k for k in range(1, material + 1) if p_value(Tally(material, k, cosmetic, 0)) <= exact(alpha))
+    passing = (k for k in range(1, material + 1) if p_value(Tally(material, k, cosmetic, 0)) <= alpha)
     return next(passing, None)
 
 

@@ -69,7 +69,7 @@ def _judge_pool(rounds: Sequence[Round], current: Round, alpha: float, codes: li
         status=STATUS_OF.get(cause, "inconclusive"),
         summary="",
         cause=cause,
-        p_value=float(fisher.p_value(tally)) if controlled else None,
+        p_value=fisher.p_value(tally) if controlled else None,
         best_p_value=float(fisher.best_p(tally.material, tally.cosmetic)) if controlled else None,
         alpha=alpha,
         power=power,
@@ -111,7 +111,7 @@ def _cause(verdict: fisher.Verdict, tally: fisher.Tally, alpha: float, power: fl
     if not plans:
         return "self_labelled"
     # Each plan is one more chance to stop on a lucky total.
-    return "follows_inputs" if fisher.p_value(tally) * plans <= fisher.exact(alpha) else "repeated_rounds"
+    return "follows_inputs" if round(fisher.p_value(tally) * plans, 11) <= alpha else "repeated_rounds"
 
 
 def _remedies(

@@ -9,6 +9,7 @@ from holdwater.servers.inputs.market.firings import Rule
 from holdwater.servers.inputs.signals.models import PlantedLeak, SelfCheck
 from holdwater.servers.inputs.signals.study import Study, Trial
 from holdwater.servers.inputs.significance import ALPHA
+from holdwater.shared.stats.ranks import average_ranks
 from holdwater.shared.work import checkpoint
 
 LEAK_STRENGTHS = (0.1, 0.2, 0.4, 0.6, 0.8, 0.95)
@@ -57,7 +58,7 @@ def _plant_leaks(study: Study, sides: Sides, known: Flags, trial: Trial, rng: np
     """Signals that fire as often as the user's, and know more and more of the shortest horizon's return."""
     windows = min((sample.windows for sample in trial.tested), key=lambda each: int(each.exits.sum()))
     usable = np.flatnonzero(windows.complete & known)
-    future, noise = _ranks(windows.returns[usable]), _ranks(rng.random(len(usable)))
+    future, noise = _normal_scores(windows.returns[usable]), _normal_scores(rng.random(len(usable)))
     highs, lows = int((sides[usable] > 0).sum()), int((sides[usable] < 0).sum())
     planted = []
     for strength in LEAK_STRENGTHS:
@@ -70,12 +71,11 @@ def _plant_leaks(study: Study, sides: Sides, known: Flags, trial: Trial, rng: np
     return planted
 
 
-def _ranks(values: Floats) -> Floats:
+def _normal_scores(values: Floats) -> Floats:
     """Ranks as normal scores, so that a strength means the same under fat tails."""
     from scipy.special import ndtri
 
-    scores = np.empty(len(values))
-    scores[np.argsort(values)] = ndtri((np.arange(len(values)) + 0.5) / len(values))
+    scores: Floats = ndtri((average_ranks(values) - 0.5) / len(values))
     return scores
 
 

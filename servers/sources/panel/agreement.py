@@ -7,10 +7,11 @@ from pydantic import Field
 
 from holdwater.servers.sources.constructs import construct_field
 from holdwater.servers.sources.panel.independence import FEWEST_SHARED, Dependence
-from holdwater.servers.sources.panel.ranks import Floats, Levels, rank_sum_test, upper_tail
+from holdwater.servers.sources.panel.ranks import Floats, Levels, rank_sum_test
 from holdwater.servers.sources.panel.table import Panel
 from holdwater.servers.sources.scale import RISKY, SAFE, SEVERE_SPREAD, WIDE_SPREAD
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.stats.normal import normal_tail
 
 # Sources agree while the range rule fires on fewer subjects than this, and they typically sit closer than this.
 OFTEN, CLOSE = 0.1, 20
@@ -79,7 +80,7 @@ def _measure(row: Agreement, scores: Floats, labels: Floats | None) -> None:
         row.mean_gap = round(float(bad.mean() - good.mean()), 2)
         if min(len(bad), len(good)) >= FEWEST_PER_LABEL:
             levels = Levels.of(spread)
-            row.gap_p_value = 2 * upper_tail(
+            row.gap_p_value = 2 * normal_tail(
                 abs(rank_sum_test(levels.counts(labels == 1), levels.counts(labels == 0))[1])
             )
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import Field
 
-from holdwater.servers.sources.panel.ranks import Floats, Levels, fisher_exact, rank_sum_test, upper_tail
+from holdwater.servers.sources.panel.ranks import Floats, Levels, rank_sum_test
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.stats.fisher import fisher_exact
+from holdwater.shared.stats.normal import normal_tail
 
 THRESHOLDS = (10, 20, 30, 40, 50, 55, 60, 70, 80, 90)
 ALPHA = 0.05
@@ -79,7 +81,7 @@ def against_labels(sources: Sequence[str], levels: Sequence[Levels], labels: Flo
             level = int(np.searchsorted(each.values, threshold))
             found.sweep.append(_threshold(source, threshold, int(caught[level]), int(flagged[level]), bad_seen))
         auc, z = rank_sum_test(bad_at, good_at)
-        p_value = min(1.0, upper_tail(z) * len(sources))
+        p_value = min(1.0, normal_tail(z) * len(sources))
         baseline, best_f1 = _f1(bad_seen, bad_seen + good_seen, bad_seen), _f1(caught[best], flagged[best], bad_seen)
         found.calibration.append(
             Calibration(
@@ -117,7 +119,7 @@ def _threshold(source: str, threshold: float, caught: int, flagged: int, bad: in
 
 def _availability(source: str, bad_seen: int, bad: int, good_seen: int, good: int, tests: int) -> Availability:
     skew = round(good_seen / good - bad_seen / bad, 4)
-    p_value = min(1.0, fisher_exact(bad_seen, bad, good_seen, good) * tests)
+    p_value = min(1.0, fisher_exact(bad_seen, bad, good_seen, good, two_sided=True) * tests)
     if_absent = _f1(bad - bad_seen, bad - bad_seen + good - good_seen, bad)
     return Availability(
         source=source,

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.stats.ranks import average_ranks
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
@@ -29,10 +31,7 @@ class Levels:
         return np.bincount(self.codes[among], minlength=len(self.values))
 
     def centred_ranks(self, among: NDArray[np.intp]) -> Floats:
-        codes = self.codes[among]
-        counts = np.bincount(codes, minlength=len(self.values))
-        ranks: Floats = np.cumsum(counts) - (counts + len(codes)) / 2
-        return ranks[codes]
+        return average_ranks(self.codes[among]) - (len(among) + 1) / 2
 
 
 def spearman(first: Levels, second: Levels, shared: NDArray[np.intp]) -> float | None:
@@ -54,17 +53,3 @@ def rank_sum_test(high: NDArray[np.intp], low: NDArray[np.intp]) -> tuple[float,
     excess = u - m * n / 2
     z = math.copysign(max(abs(excess) - 0.5, 0), excess) / math.sqrt(variance) if variance > 1e-9 else 0.0
     return u / (m * n), z
-
-
-def upper_tail(z: float) -> float:
-    return 0.5 * math.erfc(z / math.sqrt(2))
-
-
-def fisher_exact(hits_a: int, size_a: int, hits_b: int, size_b: int) -> float:
-    """Two-sided: the chance of a split no likelier than this one, if both groups have the same rate."""
-    log_factorial = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, size_a + size_b + 1)))])
-    hits = hits_a + hits_b
-    in_a = np.arange(max(0, hits - size_b), min(hits, size_a) + 1)
-    log_p = -sum(log_factorial[cell] for cell in (in_a, size_a - in_a, hits - in_a, size_b - hits + in_a))
-    weights = np.exp(log_p - np.max(log_p))
-    return min(1.0, float(weights[weights <= weights[hits_a - in_a[0]] * (1 + 1e-7)].sum() / weights.sum()))

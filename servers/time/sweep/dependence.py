@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from holdwater.servers.time.sweep.result import Dependence
 from holdwater.shared.stats.bootstrap import Singles, whiten
+from holdwater.shared.stats.normal import normal_tail
 from holdwater.shared.stats.power import corrected_t
+from holdwater.shared.stats.ranks import average_ranks
 from holdwater.shared.stats.serial import Floats
 from holdwater.shared.work import checkpoint
 
@@ -43,7 +45,7 @@ def effective_trials(values: Floats, seed: int = 0) -> float:
     for _ in range(5):  # The bar depends on the count, but weakly: this settles in a few rounds.
         checkpoint()
         bar = corrected_t(BAR_T, count)
-        levels = -ndtri(depths * ndtr(-bar)).astype(np.float32)
+        levels = -ndtri(depths * normal_tail(bar)).astype(np.float32)
         passing = np.count_nonzero(rest + correlations * levels[:, None] >= bar, axis=1)
         count = width * float(np.mean(1 / np.maximum(passing, 1)))
     return min(max(round(count, 1), 1.0), width)
@@ -74,7 +76,7 @@ def kish(values: Floats) -> float:
     n, width = values.shape
     if n < FEWEST_FOR_RANKS:
         return float(width)
-    ranks = _unit_columns(_average_ranks(values))
+    ranks = _unit_columns(np.array([average_ranks(column) for column in np.ascontiguousarray(values.T)], np.float32).T)
     positive = 0.0
     for first in range(0, width, COLUMNS_AT_ONCE):
         checkpoint()
@@ -87,14 +89,3 @@ def _unit_columns(values: NDArray[np.floating]) -> Singles:
     centred = values - values.mean(axis=0, dtype=np.float64)
     centred /= np.sqrt(np.einsum("ij,ij->j", centred, centred))
     return np.asarray(centred, np.float32)
-
-
-def _average_ranks(values: Floats) -> Singles:
-    """Column by column. Importing scipy.stats for rankdata would take longer than the whole sweep."""
-    ranks = np.empty(values.shape[::-1], np.float32)
-    for row, column in zip(ranks, np.ascontiguousarray(values.T), strict=True):
-        order = column.argsort()
-        ordered = column[order]
-        edges = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(column)]])
-        row[order] = np.repeat((edges[:-1] + edges[1:] + 1) / 2, np.diff(edges))
-    return ranks.T

@@ -11,6 +11,7 @@ from holdwater.servers.time.returns.relative import MERE_COPY
 from holdwater.shared.stats.bootstrap import MaxTest, max_test
 from holdwater.shared.stats.counts import first_count
 from holdwater.shared.stats.serial import FLAT, Floats, is_flat
+from holdwater.shared.stats.sharpe import annual_sharpe
 
 ALPHA = 0.05
 FEWEST_ACTIVE = 10
@@ -29,8 +30,8 @@ class Significance:
 
     def best(self, excess: Floats, unmeasured: int = 0) -> int:
         """The highest Sharpe ratio among the survivors, or among all if none survives."""
-        ratios = excess.mean(axis=0) / excess.std(axis=0)
-        return max(self.survivors(unmeasured) or range(len(ratios)), key=ratios.__getitem__)
+        among = self.survivors(unmeasured) or range(excess.shape[1])
+        return max(among, key=lambda column: annual_sharpe(excess[:, column], 1))
 
     def survivors(self, unmeasured: int = 0) -> list[int]:
         """Largest t first."""

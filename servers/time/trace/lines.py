@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from pydantic_core import from_json
-
 LONGEST_LINE = 8 << 20
 NOT_JSON = "not JSON"
-_BOM = b"\xef\xbb\xbf"
+_DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ def json_lines(
         size -= len(line)
         if len(line) < longest or line.endswith(b"\n"):
             if not line.isspace():
-                yield number, _parse(line.removeprefix(_BOM) if number == 1 else line)
+                yield number, _parse(line)
             continue
         while line:
             yield number, BadLine(f"longer than {longest >> 20} MB", line)
@@ -40,16 +38,7 @@ def json_lines(
 
 def _parse(line: bytes) -> dict[str, Any] | BadLine:
     try:
-        value = from_json(line, cache_strings="keys")
-    except ValueError:
-        try:
-            # A cut in the middle of an emoji leaves half a surrogate pair, which only the lenient parser takes.
-            value = _leniently(line)
-        except (ValueError, RecursionError):
-            return BadLine(NOT_JSON, line)
+        value = _DECODER.decode(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return BadLine(NOT_JSON, line)
     return value if isinstance(value, dict) else BadLine("not a JSON object", line)
-
-
-def _leniently(line: bytes) -> Any:
-    parsed = json.loads(line.decode(errors="replace"), strict=False)
-    return from_json(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))

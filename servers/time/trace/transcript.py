@@ -144,7 +144,10 @@ def read_events(thread: Thread, done: int, total: int) -> Iterator[Event | tuple
                 thread.has_sidechain |= record.get("isSidechain") is True
                 found = claude_code.events(record, thread.is_subagent)
             else:
-                yield number, BadLine("in no known format", json.dumps(record, ensure_ascii=False).encode())
+                yield (
+                    number,
+                    BadLine("in no known format", json.dumps(record, ensure_ascii=False).encode(errors="replace")),
+                )
                 continue
             for event in found:
                 event.line = event.line or number

@@ -1,13 +1,16 @@
 """MLflow: its SQLite store, its mlruns folder, and the table from search_runs()."""
 
-import re
 import sqlite3
 from collections.abc import Collection
 from pathlib import Path
 
+import yaml
+
 from holdwater.servers.time.trials.runs import ARGUMENT, Run, RunLog, State, settings, spelling, state_of
+from holdwater.shared.errors import InputError
 from holdwater.shared.files import read_bytes
 from holdwater.shared.tables import Table
+from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint
 
 TABLES = {"runs", "params", "tags"}
@@ -70,8 +73,13 @@ def _text(path: Path) -> str:
 
 
 def _facts(meta: Path) -> dict[str, str]:
-    """meta.yaml is a flat list of `key: value`."""
-    return {name: value.strip().strip("'\"") for name, value in re.findall(r"^(\w+):(.*)$", _text(meta), re.MULTILINE)}
+    try:
+        # The base loader builds no objects, and keeps a run id such as 12e345 as text.
+        facts = yaml.load(_text(meta), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except yaml.YAMLError:
+        cause = f"{quote(str(meta), 200)} is not valid YAML"
+        raise InputError(ARGUMENT, cause, "Repair it, or move that run out of the store.") from None
+    return {name: value for name, value in facts.items() if isinstance(value, str)} if isinstance(facts, dict) else {}
 
 
 def is_table(table: Table) -> bool:

@@ -12,6 +12,7 @@ from holdwater.shared.schemas.base import EvidenceResult, Model, Status
 from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce
 from holdwater.shared.stats.counts import first_count
+from holdwater.shared.stats.normal import normal_tail
 from holdwater.shared.stats.power import corrected_t, months_needed, whole_months
 from holdwater.shared.text import counted, escape_markdown
 
@@ -164,7 +165,7 @@ def measure(months: float, bar: Bar, *, charged: bool = True) -> Length:
         months_for_80_power=bar.months(trials, power=0.8),
         t_required=t_required,
         trials_charged=trials if bar.trials.count or not charged else None,
-        power=0.5 * math.erfc((t_required - bar.sharpe * root_years) / math.sqrt(2)) if months else 0,
+        power=normal_tail(t_required - bar.sharpe * root_years) if months else 0,
         detectable_sharpe=t_required / root_years if months else None,
         fails_at_trials=first_count(lambda count: months < bar.months(count)) if charged else None,
     )
