@@ -9,18 +9,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from holdwater.servers.code.probe.child import codec
-from holdwater.servers.code.probe.data import alter
-from holdwater.servers.code.probe.data.dataset import Dataset
-from holdwater.servers.code.probe.data.tables import CLOSE, OPEN, RANGE, instant
+from holdwater.servers.code.probe import futures
+from holdwater.shared.running.child import codec
+from holdwater.shared.running.data.dataset import Dataset
+from holdwater.shared.running.data.tables import CLOSE, OPEN, RANGE, instant
 
 FIELDS = ["open", "high", "low", "close", "volume"]
 
 
 def altered_copies(folder, paths, date, phase=OPEN, **settings):
     dataset = Dataset.load([str(each) for each in paths], codec.read)
-    experiment = alter.Experiment(instant(pd.Timestamp(date).value, phase), **settings)
-    changes = {table: alter.altered(table, experiment, at) for at, table in enumerate(dataset.tables)}
+    experiment = futures.Experiment(instant(pd.Timestamp(date).value, phase), **settings)
+    changes = {table: futures.altered(table, experiment, at) for at, table in enumerate(dataset.tables)}
     out = folder / f"copy{len(list(folder.iterdir()))}"
     out.mkdir()
     names, rewrites = dataset.write(changes, out)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import holdwater
-from holdwater.servers.code.probe import child, interpreter
+from holdwater.shared.running import child, interpreter
 
 STRATEGY = """
     runs = [np.sign(df.close.diff(n)).shift(1) * df.close.pct_change() for n in (3, 5, 9)]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from holdwater.servers.code.probe import inquiry, runner
+from holdwater.servers.code.probe import inquiry
+from holdwater.shared.running import runner
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from holdwater.servers.code.probe.data.dataset import Dataset
 from holdwater.servers.code.probe.findings import place
 from holdwater.servers.code.probe.inquiry import Record
 from holdwater.servers.code.probe.models import Cause
-from holdwater.servers.code.probe.runs import Run
 from holdwater.servers.code.probe.sinks.decisions import Output
+from holdwater.shared.running.data.dataset import Dataset
+from holdwater.shared.running.run import Run
 from holdwater.shared.text import counted, one_line
 
 SAVE_FIRST = (
@@ -165,7 +165,7 @@ class Coverage:
         if figures:
             why = f"{', '.join(undated[:5])} has no publication date, so each row counts as known on its own date"
             self._note(not undated, "Figures used before their publication", why)
-        if len({track.asset for track in dataset.market.tracks}) > 1:
+        if len({track.asset for table in dataset.tables for track in table.tracks}) > 1:
             is_ended = any(each.ended for each in record.completed) and any(
                 getattr(each, "timing", None) for each in record.judged
             )

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import date_text
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.data.tables import CLOSE, RANGE
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.inquiry import Leak, Record
 from holdwater.servers.code.probe.models import ProbeFinding, Proof
 from holdwater.servers.code.probe.origin import Link
-from holdwater.servers.code.probe.runs import Site
 from holdwater.servers.code.probe.sinks.base import Violation
 from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.shared.observing.market import Market
+from holdwater.shared.running.data.columns import date_text
+from holdwater.shared.running.data.tables import CLOSE, RANGE
+from holdwater.shared.running.run import Site
 from holdwater.shared.schemas.findings import Severity
 from holdwater.shared.text import counted, one_line
 

@@ -4,22 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from holdwater.servers.code.probe import side_tests
-from holdwater.servers.code.probe.child.instrument import ALL_VALUES, LAST_VALUES
-from holdwater.servers.code.probe.data import alter
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.flow import Flow
+from holdwater.servers.code.probe import futures, side_tests
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.lab import Job, Lab
 from holdwater.servers.code.probe.origin import Link, Tracer
 from holdwater.servers.code.probe.plan import Planner, at_fraction
-from holdwater.servers.code.probe.runner import OutOfTimeError, Runner
-from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import BASKET, FILTER, STRATEGY, Sink, Violation
 from holdwater.servers.code.probe.sinks.decisions import Book, Output
 from holdwater.servers.code.probe.sinks.fills import Fill
 from holdwater.servers.code.probe.sinks.survey import find_sinks
 from holdwater.servers.code.probe.variants import Pick, Sweep, find_sweep
 from holdwater.servers.code.probe.vetting import Vetter
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.running.child.instrument import ALL_VALUES, LAST_VALUES
+from holdwater.shared.running.run import Run, Site
+from holdwater.shared.running.runner import OutOfTimeError, Runner
 
 FEWEST_CUTS = 3
 # A probe may take this long, or this many plain runs, before it gives up cuts for speed.
@@ -91,7 +90,7 @@ class Inquiry:
             return "crash"
         self.flow = Flow(base)
         lab.load(base["read"])
-        self.market = lab.dataset.market
+        self.market = lab.market
         if not len(self.market.timeline):
             return "no_dated_input"
         record.sinks, lab.watched = find_sinks(self.runner.subject, base, self.flow, self.market)
@@ -111,7 +110,7 @@ class Inquiry:
     def _experiment(self) -> str | None:
         record, lab = self.record, self.lab
         self._dismiss_idle_fills()
-        planner = Planner(lab.dataset, self._live())
+        planner = Planner(lab.dataset, lab.market, self._live())
         experiments = planner.experiments()
         record.planned = len(experiments)
         seconds = self.base["seconds"]
@@ -123,7 +122,7 @@ class Inquiry:
 
         # One run records every line, to show a future that reaches a value without yet moving a position.
         jobs = [Job(each, detail=LAST_VALUES if number == 1 else 0) for number, each in enumerate(experiments)]
-        control = Job(changes={table: alter.unchanged(table) for table in lab.dataset.tables})
+        control = Job(changes={table: futures.unchanged(table) for table in lab.dataset.tables})
         self.runner.activity = "Re-running the script unchanged, as a control"
         results = lab.run_all([control, *jobs])
         _, repeat = next(results)
@@ -156,7 +155,9 @@ class Inquiry:
     def _follow_up(self, planner: Planner) -> None:
         record, lab = self.record, self.lab
         if (live := self._live()) and planner.sinks and planner.sinks[0] not in live:
-            planner = Planner(lab.dataset, live)  # The cuts were aimed at what proved to be a side calculation.
+            planner = Planner(
+                lab.dataset, lab.market, live
+            )  # The cuts were aimed at what proved to be a side calculation.
             if self._try(planner.experiments()):
                 return
         if not (live := self._live()) or not planner.sinks:

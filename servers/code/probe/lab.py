@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from holdwater.servers.code.probe.child.instrument import LAST_VALUES, NO_VALUES
-from holdwater.servers.code.probe.data import alter
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import Floats
-from holdwater.servers.code.probe.data.dataset import Changes, Dataset
-from holdwater.servers.code.probe.data.files import UnreadableError
-from holdwater.servers.code.probe.runner import Runner
-from holdwater.servers.code.probe.runs import Run
+from holdwater.servers.code.probe import futures
+from holdwater.servers.code.probe.futures import Experiment
+from holdwater.shared.observing.market import Market
+from holdwater.shared.running.child.instrument import LAST_VALUES, NO_VALUES
+from holdwater.shared.running.data.columns import Floats
+from holdwater.shared.running.data.dataset import Changes, Dataset
+from holdwater.shared.running.data.files import UnreadableError
+from holdwater.shared.running.run import Run
+from holdwater.shared.running.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Lab:
         self.runner = runner
         self.watched: list[int] | None = None
         self.least_detail = NO_VALUES
-        self.dataset = Dataset.load([], self._decode)
+        self.load([])
         self._preload: list[str] = []
         self._seconds: float | None = None
 
@@ -43,6 +44,7 @@ class Lab:
 
     def load(self, paths: list[str]) -> None:
         self.dataset = Dataset.load(paths, self._decode)
+        self.market = Market(self.dataset.tables)
 
     def run(self, job: Job) -> Run:
         return next(self.run_all([job]))[1]
@@ -61,8 +63,10 @@ class Lab:
         number, folder = self.runner.reserve()
         changes, cells = job.changes or {}, None
         if job.experiment:
-            changes = {table: alter.altered(table, job.experiment, at) for at, table in enumerate(self.dataset.tables)}
-            cells = self.dataset.market.under(changes)
+            changes = {
+                table: futures.altered(table, job.experiment, at) for at, table in enumerate(self.dataset.tables)
+            }
+            cells = self.market.under(changes)
         names, rewrites = self.dataset.write(changes, folder)
         request = {
             "task": "run",

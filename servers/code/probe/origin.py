@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.child.recorder import SNAPSHOTS_PER_SITE
-from holdwater.servers.code.probe.data.columns import Ints, moved
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.flow import Flow
-from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import Violation
 from holdwater.servers.code.probe.sinks.decisions import Book
 from holdwater.servers.code.probe.sinks.fills import Earning, Fill
 from holdwater.servers.code.probe.sinks.products import Product
-from holdwater.servers.code.probe.snapshots import Difference, Snapshot, compare
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.observing.market import Market
+from holdwater.shared.observing.snapshots import Difference, Snapshot, compare
+from holdwater.shared.running.child.recorder import SNAPSHOTS_PER_SITE
+from holdwater.shared.running.data.columns import Ints, moved
+from holdwater.shared.running.run import Run, Site
 
 READS_A_BAR = re.compile(r"""(?i)open|high|low|\[[^'"]""")
 MAKES_A_RETURN = re.compile(r"pct_change|diff| [/-] ")

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import Ints
-from holdwater.servers.code.probe.data.dataset import Dataset
-from holdwater.servers.code.probe.data.market import CLOSE
-from holdwater.servers.code.probe.data.tables import OPEN, instant, time_of
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.sinks.base import Sink
 from holdwater.servers.code.probe.sinks.fills import Fill
 from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.shared.observing.market import CLOSE, Market
+from holdwater.shared.running.data.columns import Ints
+from holdwater.shared.running.data.dataset import Dataset
+from holdwater.shared.running.data.tables import OPEN, instant, time_of
 
 # Where in a sink's life to cut, and the shock to give. A cut at a turn of the position, with that bar's move
 # reversed, takes away the reason for the turn; small and repeated moves catch what a large reversal leaves alone.
@@ -27,8 +27,8 @@ def at_fraction(moments: Ints, fraction: float) -> int:
 
 
 class Planner:
-    def __init__(self, dataset: Dataset, sinks: Sequence[Sink]) -> None:
-        self.dataset, self.market = dataset, dataset.market
+    def __init__(self, dataset: Dataset, market: Market, sinks: Sequence[Sink]) -> None:
+        self.dataset, self.market = dataset, market
         self.sinks = _distinct([sink for sink in sinks if len(sink.moments)])
         self._seed = 0
 

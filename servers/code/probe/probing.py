@@ -5,13 +5,14 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdwater.servers.code.probe import coverage, interpreter, returns, side_tests
+from holdwater.servers.code.probe import coverage, returns, side_tests
 from holdwater.servers.code.probe.findings import findings, place
 from holdwater.servers.code.probe.inquiry import Inquiry, Record
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
-from holdwater.servers.code.probe.runner import Runner, Subject
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.running import interpreter
+from holdwater.shared.running.runner import Runner, Subject
 from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.series import Series
@@ -37,7 +38,7 @@ def probe(args: ProbeArgs) -> Probed:
         inquiry = Inquiry(runner)
         record = inquiry.conduct()
     dataset, base = inquiry.lab.dataset, record.base
-    found = list(findings(record, dataset.market))
+    found = list(findings(record, inquiry.lab.market))
     proven = [each for each in found if each.severity == "high"]
     sinks = [record.leak.violation.sink] if record.leak else record.judged or record.sinks
     result = ProbeResult(

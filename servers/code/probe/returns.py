@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import DAY, NO_DATE, Floats, Ints
-from holdwater.servers.code.probe.data.tables import correlation
-from holdwater.servers.code.probe.flow import Flow
-from holdwater.servers.code.probe.runs import Run
 from holdwater.servers.code.probe.sinks.base import Sink
 from holdwater.servers.code.probe.sinks.decisions import Book
 from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.servers.code.probe.sinks.survey import last_value_of
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.running.data.columns import DAY, NO_DATE, Floats, Ints
+from holdwater.shared.running.data.tables import correlation
+from holdwater.shared.running.run import Run
 from holdwater.shared.series import Series
 
 MOST_SERIES = 12

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from holdwater.servers.code.probe.data import alter
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import differs
+from holdwater.servers.code.probe import futures
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.lab import Job, Lab
-from holdwater.servers.code.probe.runs import Run
-from holdwater.servers.code.probe.sinks.base import Sink, number_text
+from holdwater.servers.code.probe.sinks.base import Sink
 from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.shared.running.data.columns import differs, number_text
+from holdwater.shared.running.run import Run
 
 # An honest strategy passes this bar about once in 740 runs, and has to pass it three times over.
 NOISE_T, NOISE_RUNS = 3.0, 3
@@ -70,11 +70,11 @@ def _t_statistic(sink: Product, run: Run) -> float | None:
 
 def start_dependence(lab: Lab, sinks: Sequence[Sink]) -> tuple[bool, StartDependence | None]:
     """Whether it could be tested, and a recent position that differs when the oldest rows are left out."""
-    sink, timeline = main_product(sinks), lab.dataset.market.timeline
+    sink, timeline = main_product(sinks), lab.market.timeline
     if sink is None:
         return False, None
     start = int(timeline[int(DROPPED_SHARE * len(timeline))])
-    run = lab.run(Job(changes={table: alter.started_late(table, start) for table in lab.dataset.tables}))
+    run = lab.run(Job(changes={table: futures.started_late(table, start) for table in lab.dataset.tables}))
     if (seen := sink.seen_in(run) if run.finished else None) is None:
         return False, None
     recent = sink.informative & (sink.times >= timeline[int((1 - COMPARED_SHARE) * len(timeline))])

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.flow import Flow
-from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.sinks.base import STRATEGY, Sink
 from holdwater.servers.code.probe.sinks.decisions import Book
 from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.running.run import Run, Site
 
 LOWEST = ("min", "argmin", "nanargmin", "idxmin", "arg_min", "nsmallest")
 SORTS = ("sorted", "sort", "sort_values", "argsort")

@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import Floats, moved
-from holdwater.servers.code.probe.data.market import HIGH, RETURN
-from holdwater.servers.code.probe.data.tables import CLOSE
 from holdwater.servers.code.probe.lab import Job, Lab
-from holdwater.servers.code.probe.runs import Run
 from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
 from holdwater.servers.code.probe.sinks.decisions import Book
 from holdwater.servers.code.probe.sinks.fills import Earning
 from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.shared.observing.market import HIGH, RETURN
+from holdwater.shared.running.data.columns import Floats, moved
+from holdwater.shared.running.data.tables import CLOSE
+from holdwater.shared.running.run import Run
 
 # `input`: the product is unused, or a feature of a later decision. `aside`: it does read the future,
 # beside a strategy that is reported without it. `innocent`: this one difference proves nothing.
@@ -27,7 +27,7 @@ CALIBRATION_BARS = 30
 class Vetter:
     def __init__(self, lab: Lab, base: Run, sinks: Sequence[Sink], unsteady: set[object]) -> None:
         self.lab, self.base, self.sinks, self.unsteady = lab, base, sinks, unsteady
-        self.market = lab.dataset.market
+        self.market = lab.market
         self._late: dict[Sink, Run] = {}
 
     def rule(self, violation: Violation, is_clean_later: bool) -> Ruling:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import Ints
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.futures import Experiment
+from holdwater.shared.observing.market import Market
+from holdwater.shared.running.data.columns import Ints
+from holdwater.shared.running.run import Run, Site
 
 # How surely a sink is the strategy's. A lower tier is judged only where no higher one is left.
 STRATEGY, SELECTION, FILTER, BASKET = range(4)
@@ -79,10 +79,6 @@ class Sink(ABC):
     def tamper(self, violation: Violation) -> dict[str, Any] | None:
         """How to disturb what the offending decisions earn, to see whether it counts. None if it surely does."""
         return None
-
-
-def number_text(value: float) -> str:
-    return "missing" if np.isnan(value) else f"{value + 0.0:.8g}"
 
 
 def well_before(market: Market, experiment: Experiment) -> int:

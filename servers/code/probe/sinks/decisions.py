@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import Ints, differs
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.data.tables import CLOSE, OPEN, instant
-from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.sinks.base import Sink, Violation
-from holdwater.servers.code.probe.snapshots import compare
+from holdwater.shared.observing.market import Market
+from holdwater.shared.observing.snapshots import compare
+from holdwater.shared.running.data.columns import Ints, differs
+from holdwater.shared.running.data.tables import CLOSE, OPEN, instant
+from holdwater.shared.running.run import Run, Site
 
 
 class Book(Sink):

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import Floats, Ints, Mask, moved
-from holdwater.servers.code.probe.data.market import (
+from holdwater.servers.code.probe.futures import Experiment
+from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation, well_before
+from holdwater.shared.observing.market import (
     CLOSE,
     EXACT,
     FIELDS,
@@ -23,10 +23,10 @@ from holdwater.servers.code.probe.data.market import (
     Market,
     Timing,
 )
-from holdwater.servers.code.probe.data.tables import CLOSE as AT_CLOSE
-from holdwater.servers.code.probe.data.tables import instant, time_of
-from holdwater.servers.code.probe.runs import Run, Site
-from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation, well_before
+from holdwater.shared.running.data.columns import Floats, Ints, Mask, moved
+from holdwater.shared.running.data.tables import CLOSE as AT_CLOSE
+from holdwater.shared.running.data.tables import instant, time_of
+from holdwater.shared.running.run import Run, Site
 
 # In a tie the open wins: where it equals the last close, it is the later of the two, and so accuses least.
 PRICE_FIELDS = (OPEN, CLOSE, FOLLOWER, LOW, HIGH)

@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.alter import Experiment
-from holdwater.servers.code.probe.data.columns import NO_DATE, Floats, Ints, Mask, differs, moved
-from holdwater.servers.code.probe.data.market import Index, Market, Timing
-from holdwater.servers.code.probe.data.tables import correlation, instant, is_white, time_of
-from holdwater.servers.code.probe.flow import Flow
-from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.sinks.base import (
     BASKET,
     FILTER,
@@ -19,9 +14,13 @@ from holdwater.servers.code.probe.sinks.base import (
     STRATEGY,
     Sink,
     Violation,
-    number_text,
     well_before,
 )
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.observing.market import Index, Market, Timing
+from holdwater.shared.running.data.columns import NO_DATE, Floats, Ints, Mask, differs, moved, number_text
+from holdwater.shared.running.data.tables import correlation, instant, is_white, time_of
+from holdwater.shared.running.run import Run, Site
 
 TIERS = {
     "product": STRATEGY,

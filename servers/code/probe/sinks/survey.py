@@ -2,14 +2,14 @@
 
 import re
 
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.flow import Flow
-from holdwater.servers.code.probe.runner import Subject
-from holdwater.servers.code.probe.runs import Run, Site
 from holdwater.servers.code.probe.sinks.base import BASKET, STRATEGY, Sink
 from holdwater.servers.code.probe.sinks.decisions import Book, Output
 from holdwater.servers.code.probe.sinks.fills import Ledger
 from holdwater.servers.code.probe.sinks.products import find_products
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.observing.market import Market
+from holdwater.shared.running.run import Run, Site
+from holdwater.shared.running.runner import Subject
 
 MOST_BOOKS = 40
 

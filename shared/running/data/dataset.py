@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from holdwater.servers.code.probe.data import files
-from holdwater.servers.code.probe.data.columns import Change, Source
-from holdwater.servers.code.probe.data.market import Market
-from holdwater.servers.code.probe.data.tables import Table, settle_slow_bars
+from holdwater.shared.running.data import files
+from holdwater.shared.running.data.columns import Change, Source
+from holdwater.shared.running.data.tables import Table, settle_slow_bars
 from holdwater.shared.work import checkpoint
 
 Changes = dict[Table, Change]
@@ -24,7 +23,6 @@ class Dataset:
     tables: list[Table] = field(default_factory=list)
     undated: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
-    market: Market = field(init=False)
 
     @classmethod
     def load(cls, paths: list[str], decode: Callable[[str], Any]) -> "Dataset":
@@ -42,7 +40,6 @@ class Dataset:
             if not dated and (source.tables or "json" not in files.format_of(path)):
                 dataset.undated.append(path)
         settle_slow_bars(dataset.tables)
-        dataset.market = Market(dataset.tables)
         return dataset
 
     def write(self, changes: Changes, folder: Path) -> tuple[dict[str, str], dict[str, object]]:

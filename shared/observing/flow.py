@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from holdwater.servers.code.probe.runs import Run, Site
+from holdwater.shared.running.run import Run, Site
 
 
 class Flow:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import Change, Floats, Ints, Mask
-from holdwater.servers.code.probe.data.tables import Table, Track, time_of
+from holdwater.shared.running.data.columns import Change, Floats, Ints, Mask
+from holdwater.shared.running.data.tables import Table, Track, time_of
 
 FIELDS = ("open", "high", "low", "close", "follower", "return")
 OPEN, HIGH, LOW, CLOSE, FOLLOWER, RETURN = range(6)

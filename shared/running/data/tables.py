@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import DAY, NO_DATE, Column, Floats, Ints, Source, times_of_day
+from holdwater.shared.running.data.columns import DAY, NO_DATE, Column, Floats, Ints, Source, times_of_day
 
 OPEN, RANGE, CLOSE = 0, 1, 2
 PHASES = {"open": OPEN, "high": RANGE, "low": RANGE, "close": CLOSE, "follower": CLOSE, "return": CLOSE}

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import (
+from holdwater.shared.running.data.columns import (
     LOOKS_DATED,
     Change,
     Column,

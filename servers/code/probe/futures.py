@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import NO_DATE, Change, Floats, Ints
-from holdwater.servers.code.probe.data.files import DelimitedFile
-from holdwater.servers.code.probe.data.tables import CLOSE, Table, Track, instant, time_of
+from holdwater.shared.running.data.columns import NO_DATE, Change, Floats, Ints
+from holdwater.shared.running.data.files import DelimitedFile
+from holdwater.shared.running.data.tables import CLOSE, Table, Track, instant, time_of
 
 LARGEST_SHOCK = 0.3
 # How far, in logs, a wild future may carry a price. Further, and scripts run out of cash or of digits.

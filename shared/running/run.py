@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import Floats
+from holdwater.shared.running.data.columns import Floats
 
 NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?|nan|inf")
 Figures = dict[object, object]

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdwater.servers.code.probe.child.sources import survey
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.running.child.sources import survey
 from holdwater.shared.text import quote
 from holdwater.shared.work import current_work
 

@@ -15,8 +15,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
-from holdwater.servers.code.probe.runs import Run, decode
 from holdwater.shared.errors import InputError
+from holdwater.shared.running.run import Run, decode
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint
 

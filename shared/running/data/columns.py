@@ -175,3 +175,7 @@ def moved(before: Floats, after: Floats) -> Mask:
 
 def date_text(time: int) -> str:
     return str(np.datetime64(int(time), "ns").astype("M8[s]")).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def number_text(value: float) -> str:
+    return "missing" if np.isnan(value) else f"{value + 0.0:.8g}"

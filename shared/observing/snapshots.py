@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.data.columns import NO_DATE, Floats, Ints, moved
-from holdwater.servers.code.probe.sinks.base import number_text
+from holdwater.shared.running.data.columns import NO_DATE, Floats, Ints, moved, number_text
 
 Snapshot = dict[str, Any]
 
