@@ -80,8 +80,8 @@ def call(
 @app.command()
 def serve(
     server: Annotated[str | None, typer.Argument(help=f"One of {', '.join(catalogue.SERVERS)}; default all.")] = None,
-    root: Annotated[str | None, typer.Option(help="Confine file access to this folder.")] = None,
-    http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, not stdio.")] = False,
+    root: Annotated[str | None, typer.Option(help="Confine files to this folder. On HTTP, default: here.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, with a token.")] = False,
     host: Annotated[str, typer.Option(help="Beyond loopback, needs --root and HOLDWATER_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8765,
     allow_host: Annotated[list[str] | None, typer.Option(help="A further name that clients may call it by.")] = None,
@@ -105,7 +105,7 @@ def serve(
         if http:
             from holdwater.streamable import serve_http
 
-            serve_http(create_server(server, access), access, host, port, allow_host or [])
+            serve_http(server, access, host, port, allow_host or [])
         else:
             serve_stdio(create_server(server, access))
 

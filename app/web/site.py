@@ -1,5 +1,6 @@
 """The pages. They only read: looking at an audit here adds nothing to its log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
+from holdwater.listening import is_token
 from holdwater.servers.audit.report.pages import content_policy, environment
 from holdwater.servers.audit.verdict import summarise
 from holdwater.shared.errors import HoldwaterError, InputError, StoreError
@@ -47,19 +49,32 @@ class Links:
 
     @property
     def in_other_language(self) -> str:
-        return "?" + urlencode({**self.request.query_params, "lang": "zh" if self.lang == "en" else "en"})
+        query = {name: value for name, value in self.request.query_params.items() if name != "token"}
+        return "?" + urlencode({**query, "lang": "zh" if self.lang == "en" else "en"})
 
 
-def create_app() -> Starlette:
+def create_app(token: str) -> Starlette:
+    """Audits hold source code, so their pages need the token. The calculators read nothing, and are open."""
     return Starlette(
         routes=[
-            Route("/", _audits),
-            Route("/audits/{audit_id}", _report),
+            Route("/", partial(_for_owner, token, _audits)),
+            Route("/audits/{audit_id}", partial(_for_owner, token, _report)),
             *(Route(f"/{name}", partial(_calculator, name=name)) for name in CALCULATORS),
         ],
         middleware=[Middleware(OwnOriginOnly)],
         exception_handlers={404: _problem, HoldwaterError: _problem},
     )
+
+
+def _for_owner(token: str, page: Callable[[Request], HTMLResponse], request: Request) -> HTMLResponse:
+    cookie = f"holdwater-{request.url.port}"  # A browser shares cookies between the ports of a host.
+    if is_token(request.cookies.get(cookie, ""), token):
+        return page(request)
+    if not is_token(request.query_params.get("token", ""), token):
+        return _page(request, "locked.html", {}, 401)
+    response = page(request)
+    response.set_cookie(cookie, token, httponly=True, samesite="strict")
+    return response
 
 
 def _audits(request: Request) -> HTMLResponse:

@@ -37,10 +37,12 @@ def tab(browser):
 
 
 @pytest.fixture
-def address():
+def address(tab):
     with subprocess.Popen([*WEB, "0"], stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
+            link = re.search(r"(http://127\.0\.0\.1:\d+)\S+", server.stdout.readline())
+            tab.goto(link[0])
+            yield link[1]
         finally:
             server.terminate()
 

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import holdwater
-from holdwater.servers.audit.report import page
+from holdwater.servers.audit.report import page, writing
 from holdwater.shared.schemas.base import DISCLAIMER
 from holdwater.shared.session import store
 from holdwater.shared.work import Work, working
@@ -51,6 +51,41 @@ def test_it_replaces_its_own_reports_and_no_other_file(project, tmp_path, name, 
         holdwater.audit_report(audit.id, path)
     assert path.read_text() == theirs
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize("name", ["r.html", "r.md", "r.json"])
+def test_another_audits_report_is_kept_even_if_it_mentions_this_one(tmp_path, name, lang):
+    mine, path = holdwater.start_audit("Mine", str(tmp_path)).audit_id, tmp_path / name
+    other = holdwater.start_audit(f"Follows\n- audit_id: {mine}", str(tmp_path)).audit_id
+    holdwater.audit_report(other, path, lang=lang)
+    earlier = path.read_bytes()
+    with pytest.raises(holdwater.InputError, match=f"report of another audit, {other}"):
+        holdwater.audit_report(mine, path)
+    assert path.read_bytes() == earlier
+    assert len(store.load(mine).events) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs unnamed files")
+@pytest.mark.parametrize("step", ["writing._document", "writing.os.fsync"])
+def test_a_kill_leaves_no_draft(project, tmp_path, step):
+    audit, path = project(), tmp_path / "r.md"
+    earlier = Path(holdwater.audit_report(audit.id, path).path).read_text()
+    script = (
+        "import os, sys, holdwater; from holdwater.servers.audit.report import writing;"
+        f"{step} = lambda *_: os._exit(9); holdwater.audit_report(*sys.argv[1:])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, audit.id, path]).returncode == 9
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == earlier
+
+
+def test_without_unnamed_files_an_abandoned_draft_goes_at_the_next_report(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_write_unnamed", lambda *_: os.close(-1))
+    (tmp_path / ".holdwater-0.part").touch()
+    os.utime(tmp_path / ".holdwater-0.part", (0, 0))
+    holdwater.audit_report(project().id, tmp_path / "r.md")
+    assert [each.name for each in tmp_path.iterdir()] == ["r.md"]
 
 
 def test_a_folder_gets_a_file_named_for_the_audit(project, tmp_path):

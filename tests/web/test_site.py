@@ -17,13 +17,32 @@ TALLY = {"material_runs": "6", "material_flips": "5", "cosmetic_runs": "6", "cos
 
 
 @pytest.fixture
-def client():
-    return TestClient(create_app(), base_url="http://127.0.0.1:8766")
+def stranger():
+    return TestClient(create_app("the-token"), base_url="http://127.0.0.1:8766")
+
+
+@pytest.fixture
+def client(stranger):
+    stranger.get("/?token=the-token")
+    return stranger
 
 
 def text(response, element=None):
     page = html.fromstring(response.text)
     return " ".join((page.get_element_by_id(element) if element else page.body).text_content().split())
+
+
+def test_audits_need_the_token_and_calculators_do_not(stranger, tmp_path):
+    report = f"/audits/{holdwater.start_audit('Private idea', str(tmp_path)).audit_id}"
+    for path in ("/", report, "/audits/a000", "/?token=", "/?token=wrong", "/?token=令&lang=zh"):
+        response = stranger.get(path)
+        assert response.status_code == 401
+        assert "Private idea" not in response.text
+    assert "8 of 66 months" in text(stranger.get("/window", params=WINDOW))
+    opened = stranger.get("/?token=the-token")
+    assert "the-token" not in opened.text
+    assert "HttpOnly" in opened.headers["set-cookie"]
+    assert "Private idea" in stranger.get(report).text
 
 
 def test_with_no_store_it_says_so_and_creates_none(client, home):
@@ -133,7 +152,7 @@ def test_an_error_is_shown_at_its_field_and_the_input_is_kept(client, path, form
     ],
 )
 def test_it_answers_only_to_its_own_name_and_pages(client, headers, status):
-    assert client.get("/", headers=headers).status_code == status
+    assert client.get("/?token=the-token", headers=headers).status_code == status
 
 
 def test_nothing_can_be_posted_or_framed(client):

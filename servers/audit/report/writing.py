@@ -1,9 +1,13 @@
-"""Writing a report: where it goes, and never over somebody else's file."""
+"""Writing a report: where it goes, and never over another file or another audit's report."""
 
 import os
+import re
 import secrets
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import Field
 
@@ -32,6 +36,14 @@ OPENINGS: dict[Format, str] = {
     "markdown": "<!-- holdwater report -->\n",
     "json": '{\n "generator": "holdwater report",\n',
 }
+# Where a report names its audit. Users' text cannot imitate these: it is escaped, and kept to one line.
+AUDIT_IDS: dict[Format, bytes] = {
+    "html": rb'<p class="muted byline"><code>(\w+)</code>',
+    "markdown": rb"\n- audit_id: (\w+)",
+    "json": rb'\n "audit_id": "(\w+)"',
+}
+DRAFT = ".holdwater-{}.part"
+ABANDONED_AFTER_SECONDS = 60
 SNAPSHOT = "The file is a snapshot: write it again after the code, the data or the evidence changes."
 
 
@@ -55,23 +67,15 @@ def write_report(args: ReportArgs) -> ReportWritten:
     log = Audit.open(args.audit_id).log
     form = args.format or _format_of(args.path)
     target = _target(args, log.audit_id, form)
-    # The file is opened first, so that a report which cannot be written logs no verdict.
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        _refuse_foreign(target, form)
+        _refuse_foreign(target, form, log.audit_id)
         target.parent.mkdir(parents=True, exist_ok=True)
-        stream = draft.open("xb")
-        try:
-            with stream:
-                audit, verdict = _issued(Audit(log))
-                stream.write(_document(audit, verdict, form, args.lang).encode(errors="replace"))
-                stream.flush()
-                os.fsync(stream.fileno())
-            checkpoint()
-            _refuse_foreign(target, form)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()  # A report that cannot be written logs no verdict.
+        audit, verdict = _issued(Audit(log))
+        content = _document(audit, verdict, form, args.lang).encode(errors="replace")
+        checkpoint()
+        _refuse_foreign(target, form, log.audit_id)
+        _put(target, content)
     except OSError as error:
         cause = f"{quote(str(target), 300)} cannot be written ({error.strerror})"
         raise InputError("path", cause, "Give a path in a folder that is writable and has space.") from None
@@ -127,12 +131,53 @@ def _target(args: ReportArgs, audit_id: str, form: Format) -> Path:
     return target
 
 
-def _refuse_foreign(target: Path, form: Format) -> None:
-    opening = OPENINGS[form].encode()
-    if target.is_file():
-        with target.open("rb") as stream:
-            if stream.read(2 * len(opening)).replace(b"\r\n", b"\n").startswith(opening):
-                return
-    if target.exists():
-        cause = f"{quote(str(target), 300)} exists and is not a holdwater report"
-        raise InputError("path", cause, "It was left as it is. Choose another name.")
+def _refuse_foreign(target: Path, form: Format, audit_id: str) -> None:
+    if not target.exists():
+        return
+    owner = _audit_in(target, form)
+    if owner != audit_id:
+        shown = quote(str(target), 300)
+        repair = "It was left as it is. Choose another name."
+        if owner is None:
+            raise InputError("path", f"{shown} exists and is not a holdwater report", repair)
+        raise InputError("path", f"{shown} is the report of another audit, {owner}", repair)
+
+
+def _audit_in(path: Path, form: Format) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as stream:
+        head = stream.read(1 << 20).replace(b"\r\n", b"\n")
+    named = re.search(AUDIT_IDS[form], head)
+    return named[1].decode() if named and head.startswith(OPENINGS[form].encode()) else None
+
+
+def _put(target: Path, content: bytes) -> None:
+    """Whole or not at all. The draft has a name only for a moment, and one that a kill caught then is cleared here."""
+    for left in target.parent.glob(DRAFT.format("*")):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                left.unlink()
+    draft = target.with_name(DRAFT.format(secrets.token_hex(8)))
+    try:
+        try:
+            _write_unnamed(draft, content)
+        except (AttributeError, OSError):  # Only Linux has unnamed files, and not on every file system.
+            with draft.open("xb") as stream:
+                _write_through(stream, content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_unnamed(path: Path, content: bytes) -> None:
+    with open(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb") as stream:
+        _write_through(stream, content)
+        # Any src_dir_fd makes Python call linkat, which alone follows the link in /proc.
+        os.link(f"/proc/self/fd/{stream.fileno()}", path, src_dir_fd=stream.fileno())
+
+
+def _write_through(stream: BinaryIO, content: bytes) -> None:
+    stream.write(content)
+    stream.flush()
+    os.fsync(stream.fileno())
