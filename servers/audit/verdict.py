@@ -10,7 +10,6 @@ from holdwater.shared.schemas.base import CheckName, CombinedVerdict, Model, Res
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.consistency import probes_a_models_input
 from holdwater.shared.session.events import Retired, ScopeStated, VerdictIssued
 from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.leak_evidence import short_place
@@ -175,10 +174,7 @@ def _caveats(audit: Audit, bars: list[thresholds.Threshold]) -> list[str]:
             "A language model wrote the code and may have read about the test period, so its choice of rule "
             "can hold hindsight that no check here sees."
         )
-    if probes_a_models_input(audit):
-        caveats.append("Only the model's input was probed: no run has shown that this code produces the returns.")
-    if audit.trials.count and audit.trials.charged < audit.trials.count:
-        caveats.append(f"A measured sweep lowers the trials charged to {audit.trials.charged:,}.")
+    caveats += audit.caveats
     if moved := [bar.name for bar in bars if bar.moves]:
         caveats.append(f"Thresholds not held as set in advance: {', '.join(moved)}.")
     if unused := [bar.name for bar in bars if not bar.used]:

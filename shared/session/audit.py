@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
+from holdwater.shared.checks import SERIES_CHECKS, SPECS
 from holdwater.shared.schemas.base import AuditNote, CheckName, CombinedVerdict, State
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.schemas.evidence import Discount, TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session import counting, states, steps, store
-from holdwater.shared.session.consistency import reconcile
-from holdwater.shared.session.events import Counted, Entry, Noted, Scope, VerdictIssued
+from holdwater.shared.session.events import Entry, Noted, Scope, VerdictIssued
 from holdwater.shared.session.freshness import Freshness
-from holdwater.shared.session.judgement import WORST_FIRST, Judgement, judge
+from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.log import Log
-from holdwater.shared.session.scope import CHECKS, OPTIONAL, requirement, unknown_facts
+from holdwater.shared.session.scope import Requirement, unknown_facts
 from holdwater.shared.session.standing import standing
 from holdwater.shared.text import one_line
 from holdwater.shared.work import current_work
@@ -106,9 +105,7 @@ class Audit:
     def trials_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> TrialsInForce:
         """The count that will be in force once the running call, with its counts and series, is recorded."""
         # A trade log's series is one more only if it is new to the returns and to the trades alike.
-        is_new = series is not None and not any(
-            counting.family_of(self.log, check, series) for check in counting.SERIES_CHECKS
-        )
+        is_new = series is not None and not any(counting.family_of(self.log, check, series) for check in SERIES_CHECKS)
         marks = counting.marks_of(self.log, current_work().files.values(), series)
         known = [*counting.counts_in(self.log, int(is_new)), *counts, *counting.inherited(self.log, marks)]
         return TrialsInForce.of(known, self._discount(series))
@@ -132,40 +129,25 @@ class Audit:
     # Checks, state and verdict
 
     def judge(self, entry: Entry) -> Judgement:
-        # A sweep's own discount always holds for the sweep itself.
-        own = entry.evidence.discount
-        trials = TrialsInForce.of(self.counts, own) if own else self.trials
-        holdout = entry.evidence.holdout
-        return judge(entry, trials, self.observed_sharpe, self._sharpe_from(holdout.first_clean if holdout else None))
-
-    def _sharpe_from(self, month: str | None) -> float | None:
-        """The annual Sharpe ratio of the audited returns from `month` on."""
-        entry = self.returns_entry
-        if month is None or entry is None or (series := self.series(entry)) is None or series.dates is None:
-            return None
-        values = series.values[series.dates.astype("M8[M]").astype(str) >= month]
-        if "periods_per_year" not in entry.figures:
-            return None
-        from holdwater.shared.stats.sharpe import annual_sharpe  # It loads numpy, which most verdicts do without.
-
-        sharpe = annual_sharpe(values, entry.figures["periods_per_year"])
-        return None if math.isnan(sharpe) else sharpe
+        return SPECS[entry.evidence.check].rejudge(self, entry)
 
     def judgements(self, check: CheckName) -> list[Judgement]:
         if check not in self._judgements:
-            in_force = standing(self.log.entries[check], self.log, self.freshness, self.judge)
-            self._judgements[check] = reconcile(self, check, in_force)
+            spec = SPECS[check]
+            in_force = standing(spec, self.log.entries[check], self.log, self.freshness, self.judge)
+            self._judgements[check] = spec.reconcile(self, in_force)
         return self._judgements[check]
 
     def check(self, name: CheckName) -> Check:
         if name not in self._checks:
-            self._checks[name] = self._trials_check() if name == "trials" else self._evidence_check(name)
+            derive = SPECS[name].derive
+            self._checks[name] = derive(self) if derive else self._evidence_check(name)
         return self._checks[name]
 
     @cached_property
     def checks(self) -> list[Check]:
         """Every check that the scope can require, and the optional ones that were supplied."""
-        return [self.check(name) for name in CHECKS if name not in OPTIONAL or self.judgements(name)]
+        return [self.check(name) for name, spec in SPECS.items() if not spec.is_optional or self.judgements(name)]
 
     @property
     def verdict(self) -> CombinedVerdict:
@@ -173,7 +155,7 @@ class Audit:
 
     @property
     def is_complete(self) -> bool:
-        stale = any(each.status == "stale" for name in CHECKS for each in self.judgements(name))
+        stale = any(each.status == "stale" for name in SPECS for each in self.judgements(name))
         return not stale and all(check.status not in ("missing", "stale") for check in self.checks)
 
     @property
@@ -189,6 +171,10 @@ class Audit:
     def next_steps(self) -> list[str]:
         return steps.next_steps(self.state, unknown_facts(self.log), self.checks)
 
+    @property
+    def caveats(self) -> list[str]:
+        return [caveat for spec in SPECS.values() for caveat in spec.caveats(self)]
+
     def note_for(self, check: CheckName | None, evidence_id: str | None) -> AuditNote:
         return AuditNote(
             audit_id=self.audit_id,
@@ -200,16 +186,17 @@ class Audit:
         )
 
     @cached_property
-    def _calls_llm(self) -> str | None:
+    def calls_llm(self) -> str | None:
         facts = (each.entry.evidence.code for each in self.judgements("code"))
         return next((one_line(each.calls_llm, 160) for each in facts if each and each.calls_llm), None)
 
     def _evidence_check(self, name: CheckName) -> Check:
-        need = requirement(name, self.log, self._calls_llm)
+        spec = SPECS[name]
+        need = spec.required(self) if spec.required else Requirement(False, "Optional.")
         judgements = self.judgements(name)
         if not judgements:
-            if need.required or name in OPTIONAL:
-                reason, step = f"Not supplied. {need.why}", steps.SUPPLY.get(name)
+            if need.required or spec.is_optional:
+                reason, step = f"Not supplied. {need.why}", spec.supply
                 return Check(name=name, status="missing", reason=reason, required=need.required, next_step=step)
             return Check(name=name, status="not_applicable", reason=need.why, required=False)
         worst = min(reversed(judgements), key=lambda each: WORST_FIRST.index(each.status))
@@ -225,22 +212,3 @@ class Audit:
             evidence_id=worst.entry.id,
             next_step=step,
         )
-
-    def _trials_check(self) -> Check:
-        source, events = self.trials.source, self.log.of(Counted)
-        reason = "The number of variants tried is unknown."
-        if source is not None:
-            origin = f"{source.provenance}: {one_line(source.detail, 160)}" if source.detail else source.provenance
-            floor = f"At least {source.count:,} ({origin})."
-            reason = f"{floor} Any count is a lower bound." if self.trials.known else f"{floor} Nobody stated a count."
-        check = Check(name="trials", status="passed", reason=reason, required=True)
-        check.evidence_id = next((event.id for event in reversed(events) if event.count is source), None)
-        if not self.trials.known:
-            return check.model_copy(update={"status": "missing", "next_step": steps.SUPPLY["trials"]})
-        logs = {event.files[0].path: event for event in events if event.files}
-        for event in logs.values():
-            if not self.log.retirement(event) and (change := self.freshness.change_in(event.files)):
-                step = f"Run count_trials on the log again; if it is gone, retire {event.id}, which keeps its count."
-                reason = f"{change} since {event.id} counted it. {reason}"
-                return check.model_copy(update={"status": "stale", "reason": reason, "next_step": step})
-        return check

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from holdwater.shared.checks import SERIES_CHECKS
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import FileRef, TrialCount
 from holdwater.shared.session import store
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 # Only what somebody typed, or took over from another audit, can be a mistake.
 RETRACTABLE = ("declared", "inherited")
-SERIES_CHECKS: tuple[CheckName, ...] = ("returns", "trades")
 
 # Identical tiny files, such as an empty __init__.py, say nothing about a shared history.
 SMALLEST_TELLING_FILE = 64

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, JsonValue
 
+from holdwater.shared.checks import SERIES_CHECKS
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
 from holdwater.shared.session import counting, store
 from holdwater.shared.session.audit import Audit
@@ -33,7 +34,7 @@ def record(
     """The audit afterwards, and the id of the evidence (or else of the count) that was recorded."""
     log, series = audit.log, series or {}
     blobs = {name: each.to_bytes() for name, each in series.items()}
-    audited = series.get("returns") if evidence and evidence.check in counting.SERIES_CHECKS else None
+    audited = series.get("returns") if evidence and evidence.check in SERIES_CHECKS else None
     marks = counting.marks_of(log, files, audited)
     counts = [*counting.inherited(log, marks), *counts]
     others: list[AnyEvent] = [Noted(topic=topic, data=data) for topic, data in notes]

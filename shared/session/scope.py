@@ -1,23 +1,17 @@
-"""Which checks an audit's scope requires. An unknown fact makes its checks required."""
+"""Whether an audit's scope requires a check. An unknown fact makes its checks required."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import get_args
+from typing import TYPE_CHECKING
 
-from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.session.log import Log
 
-CHECKS: tuple[CheckName, ...] = get_args(CheckName)
-OPTIONAL: tuple[CheckName, ...] = ("trades", "sweep", "trace", "signal", "gate", "forecasts")
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
 
-# A check is excused only when every one of its facts was stated to have one of these values.
 NO_MODEL_DECIDES = ("none", "wrote_code")
-EXCUSES: dict[CheckName, dict[str, tuple[object, ...]]] = {
-    "code": {"kind": ("track_record",)},
-    "probe": {"kind": ("track_record",)},
-    "window": {"model_role": NO_MODEL_DECIDES, "kind": ("backtest",)},
-    "perturbations": {"model_role": NO_MODEL_DECIDES},
-    "sources": {"uses_risk_sources": (False,)},
-}
 
 
 @dataclass(frozen=True)
@@ -26,22 +20,29 @@ class Requirement:
     why: str
 
 
-def requirement(check: CheckName, log: Log, calls_llm: str | None) -> Requirement:
-    if check in OPTIONAL:
-        return Requirement(False, "Optional.")
-    if check not in EXCUSES:
-        return Requirement(True, "Every audit needs it.")
-    facts = {fact: getattr(log.scope, fact) for fact in EXCUSES[check]}
-    for fact, value in facts.items():
-        if value is not None and value not in EXCUSES[check][fact]:
-            return Requirement(True, f"Required because {fact} is {_word(value)}.")
-    if unknown := [fact for fact, value in facts.items() if value is None]:
-        return Requirement(True, f"Required until the scope states {' and '.join(unknown)}.")
-    if calls_llm and "model_role" in facts:
-        stated = f"model_role was stated as {facts['model_role']}"
-        return Requirement(True, f"Required again: {stated}, but the code calls a language model ({calls_llm}).")
-    statements = (f"{fact} is {_word(value)}, stated by {log.stated_by[fact].by}" for fact, value in facts.items())
-    return Requirement(False, f"Not needed: {'; '.join(statements)}.")
+def always(audit: Audit) -> Requirement:
+    return Requirement(True, "Every audit needs it.")
+
+
+def unless(**excuses: tuple[object, ...]) -> Callable[[Audit], Requirement]:
+    """Required unless every one of these facts was stated to have one of its values."""
+
+    def requirement(audit: Audit) -> Requirement:
+        facts = {fact: getattr(audit.scope, fact) for fact in excuses}
+        for fact, value in facts.items():
+            if value is not None and value not in excuses[fact]:
+                return Requirement(True, f"Required because {fact} is {_word(value)}.")
+        if unknown := [fact for fact, value in facts.items() if value is None]:
+            return Requirement(True, f"Required until the scope states {' and '.join(unknown)}.")
+        if "model_role" in facts and audit.calls_llm:
+            stated = f"model_role was stated as {facts['model_role']}"
+            place = audit.calls_llm
+            return Requirement(True, f"Required again: {stated}, but the code calls a language model ({place}).")
+        stated_by = audit.log.stated_by
+        statements = (f"{fact} is {_word(value)}, stated by {stated_by[fact].by}" for fact, value in facts.items())
+        return Requirement(False, f"Not needed: {'; '.join(statements)}.")
+
+    return requirement
 
 
 def unknown_facts(log: Log) -> list[str]:

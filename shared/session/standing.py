@@ -8,14 +8,14 @@ from holdwater.shared.session.events import Entry
 from holdwater.shared.session.freshness import Freshness
 from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.spec import CheckSpec
 
-INLINE = "inline:"
 # Settings measured on the data, such as the mean cost, drift a little when a series is extended.
 DRIFT = 0.2
 
 
 def standing(
-    entries: Sequence[Entry], log: Log, freshness: Freshness, judge: Callable[[Entry], Judgement]
+    spec: CheckSpec, entries: Sequence[Entry], log: Log, freshness: Freshness, judge: Callable[[Entry], Judgement]
 ) -> list[Judgement]:
     """The judgements in force, oldest first. A retired failure stays, as inconclusive, until new evidence comes."""
     by_data: dict[str, list[Judgement]] = {}
@@ -28,7 +28,7 @@ def standing(
             kept = [_unless_replaced(each, later, freshness) for each in by_data.pop(key, [])]
             by_data[key] = [*filter(None, kept), later]
 
-    survivors = _Survivors(freshness)
+    survivors = _Survivors(spec, freshness)
     for group in by_data.values():
         live = [each.entry for each in group if not log.retirement(each.entry)]
         if live and not live[-1].evidence.crashed:
@@ -81,23 +81,17 @@ def _unless_replaced(earlier: Judgement, later: Judgement, freshness: Freshness)
 class _Survivors:
     """Judgements filed under one thing that they are about, so that a long log is not compared pair by pair."""
 
-    def __init__(self, freshness: Freshness) -> None:
-        self._freshness = freshness
+    def __init__(self, spec: CheckSpec, freshness: Freshness) -> None:
+        self._spec, self._freshness = spec, freshness
         self._filed: defaultdict[str, list[tuple[set[str], Judgement]]] = defaultdict(list)
 
     def add(self, judgement: Judgement) -> None:
-        about = {label for label in judgement.entry.evidence.about if not self._freshness.is_gone(label)}
-        if judgement.entry.evidence.check == "probe" and judgement.status == "inconclusive":
-            about = set()  # It showed nothing, so another way of running the code may take its place.
+        about = {label for label in self._spec.about(judgement) if not self._freshness.is_gone(label)}
         self._filed[min(about, default="")].append((about, judgement))
 
     def drop_covered_by(self, entry: Entry) -> None:
-        about = set(entry.evidence.about)
-        if entry.evidence.check == "code" and not about:
-            return  # An empty folder was checked.
-        if entry.evidence.check == "code" and entry.files:
-            # Pasted source gives way to files; the probe's coverage rule ties those to what really runs.
-            about |= {label for label in self._filed if label.startswith(INLINE)}
+        if (about := self._spec.covers(entry, self._filed)) is None:
+            return
         for anchor in ("", *about):
             if kept := [pair for pair in self._filed.pop(anchor, ()) if not pair[0] <= about]:
                 self._filed[anchor] = kept

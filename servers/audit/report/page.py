@@ -14,14 +14,13 @@ from holdwater.servers.audit.report.charts import Chart
 from holdwater.servers.audit.report.leaks import Leak, leaks_in
 from holdwater.servers.audit.report.pages import environment
 from holdwater.servers.audit.verdict import AuditVerdict
+from holdwater.shared.checks import OPTIONAL, SERIES_CHECKS
 from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.counting import SERIES_CHECKS
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
-from holdwater.shared.session.scope import OPTIONAL
 from holdwater.shared.stats.power import months_needed, whole_months
 from holdwater.shared.work import checkpoint
 

@@ -1,0 +1,12 @@
+"""The strategy's returns, which must be those that the probed code produces."""
+
+from holdwater.shared.session.consistency import returns_come_from_the_code
+from holdwater.shared.session.scope import always
+from holdwater.shared.session.spec import CheckSpec, each_open
+
+SPEC = CheckSpec(
+    required=always,
+    supply="Call audit_returns with the strategy's returns, a benchmark, and its turnover or costs.",
+    reconcile=each_open(returns_come_from_the_code),
+    audits_a_series=True,
+)

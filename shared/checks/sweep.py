@@ -1,0 +1,6 @@
+"""A table of variants, whose selected one must be the audited returns."""
+
+from holdwater.shared.session.matching import matches_the_returns
+from holdwater.shared.session.spec import CheckSpec, each_open
+
+SPEC = CheckSpec(reconcile=each_open(matches_the_returns("sweep's selected variant")))

@@ -1,0 +1,44 @@
+"""The number of variants tried. It is read from the counts in the log."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.trials import ASK_FOR_TRIALS
+from holdwater.shared.session.events import Counted
+from holdwater.shared.session.scope import always
+from holdwater.shared.session.spec import CheckSpec
+from holdwater.shared.text import one_line
+
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
+
+
+def _from_the_counts(audit: Audit) -> Check:
+    source, events = audit.trials.source, audit.log.of(Counted)
+    reason = "The number of variants tried is unknown."
+    if source is not None:
+        origin = f"{source.provenance}: {one_line(source.detail, 160)}" if source.detail else source.provenance
+        floor = f"At least {source.count:,} ({origin})."
+        reason = f"{floor} Any count is a lower bound." if audit.trials.known else f"{floor} Nobody stated a count."
+    check = Check(name="trials", status="passed", reason=reason, required=True)
+    check.evidence_id = next((event.id for event in reversed(events) if event.count is source), None)
+    if not audit.trials.known:
+        return check.model_copy(update={"status": "missing", "next_step": ASK_FOR_TRIALS})
+    logs = {event.files[0].path: event for event in events if event.files}
+    for event in logs.values():
+        if not audit.log.retirement(event) and (change := audit.freshness.change_in(event.files)):
+            step = f"Run count_trials on the log again; if it is gone, retire {event.id}, which keeps its count."
+            reason = f"{change} since {event.id} counted it. {reason}"
+            return check.model_copy(update={"status": "stale", "reason": reason, "next_step": step})
+    return check
+
+
+def _caveats(audit: Audit) -> list[str]:
+    if audit.trials.count and audit.trials.charged < audit.trials.count:
+        return [f"A measured sweep lowers the trials charged to {audit.trials.charged:,}."]
+    return []
+
+
+SPEC = CheckSpec(required=always, derive=_from_the_counts, caveats=_caveats)
