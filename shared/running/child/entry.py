@@ -11,17 +11,11 @@ import sys
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import values
+from . import freqtrade, values
 from .charts import Nothing
 from .recorder import Recorder
 
 AS_OF = re.compile(r"(?i)^(as_?of.*|.*date|.*day|now|when|time|timestamp|ts|t|dt|cutoff|until|end)$")
-FREQTRADE_STEPS = (
-    ("populate_indicators",),
-    ("populate_entry_trend", "populate_buy_trend"),
-    ("populate_exit_trend", "populate_sell_trend"),
-)
-FREQTRADE_SIGNALS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
 AS_OF_DATES = 40
 
 
@@ -54,7 +48,12 @@ def run(settings: dict[str, Any], cells: list[CodeType], recorder: Recorder) -> 
             raise UnusableTargetError(f"the file defines no {name}")
     frame = _load(settings["data"])
     if inspect.isclass(target):
-        return _strategy(target, frame, recorder)
+        if not hasattr(target, "populate_indicators"):
+            raise UnusableTargetError(
+                "the class is not a freqtrade strategy; name a method, as in file.py:Class.method"
+            )
+        signals = freqtrade.signals(target, frame, settings["data"], script)
+        return {"table": values.snapshot(signals, recorder.calendar)}
     return _function(target, frame, recorder, settings["positions"])
 
 
@@ -73,22 +72,6 @@ def _load(path: str) -> Any:
         if isinstance(first, datetime.date) or (isinstance(first, str) and re.match(r"\d+[-/.]\d+[-/.]\d+", first)):
             return frame.assign(**{name: pandas.to_datetime(frame[name])}).set_index(name)
     raise UnusableTargetError("the data file has no column of dates")
-
-
-def _strategy(kind: Any, frame: Any, recorder: Recorder) -> dict[str, Any]:
-    if not hasattr(kind, "populate_indicators"):
-        raise UnusableTargetError("the class is not a freqtrade strategy; name a method, as in file.py:Class.method")
-    config = {"stake_currency": "USDT", "dry_run": True, "runmode": "backtest", "candle_type_def": "spot"}
-    strategy = kind(config) if inspect.signature(kind).parameters else kind()
-    candles = frame.rename(columns=str.lower).rename_axis("date").reset_index()
-    if candles["date"].dt.tz is None:
-        candles["date"] = candles["date"].dt.tz_localize("UTC")
-    for names in FREQTRADE_STEPS:
-        own = [name for base in kind.__mro__ for name in names if name in vars(base)]
-        if own:
-            candles = getattr(strategy, own[0])(candles, {"pair": "PROBE/USDT"})
-    signals = candles.set_index("date")[[name for name in FREQTRADE_SIGNALS if name in candles]]
-    return {"table": values.snapshot(signals.astype(float).fillna(0.0), recorder.calendar)}
 
 
 def _function(function: Any, frame: Any, recorder: Recorder, column: str | None) -> dict[str, Any]:
