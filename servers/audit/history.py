@@ -47,6 +47,8 @@ def _words(event: events.AnyEvent) -> str:
             return f"{', '.join(facts)}, stated by {event.by}"
         case events.ThresholdsSet():
             return ", ".join(f"{name} = {value:g}" for name, value in event.thresholds.items())
+        case events.Counted(unreadable=True):
+            return f"the count of audit {event.count.detail} cannot be read"
         case events.Counted():
             return f"at least {event.count.count:,} trials ({event.count.provenance} {event.count.detail}".strip() + ")"
         case events.Entry():

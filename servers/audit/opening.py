@@ -10,12 +10,13 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate
 from holdwater.shared.schemas.base import Args, Model, Result, State
 from holdwater.shared.schemas.checks import Check
-from holdwater.shared.schemas.trials import TrialGrid, Trials, stated_counts
+from holdwater.shared.schemas.trials import TrialGrid, Trials, TrialsInForce, stated_counts
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.counting import counts_in
 from holdwater.shared.session.events import AnyEvent, Kind, ModelRole, Scope, ScopeStated, ThresholdsSet
 from holdwater.shared.session.log import Log
-from holdwater.shared.session.recorder import new_counts
+from holdwater.shared.session.recorder import catch_up, new_counts
 from holdwater.shared.text import counted, one_line, quote
 from holdwater.shared.work import current_work
 
@@ -114,7 +115,7 @@ def restate(log: Log, args: StartArgs) -> Audit:
         return [*events, *new_counts(log, "start_audit", stated_counts(args.trials, args.trial_grid))]
 
     store.append(log, changes)
-    return Audit(log)
+    return catch_up(Audit(log))
 
 
 def earlier_audits(audit: Audit) -> list[EarlierAudit]:
@@ -132,7 +133,7 @@ def warn_of(earlier: list[EarlierAudit]) -> list[str]:
 
 def _earlier(listed: store.Listed) -> EarlierAudit:
     try:
-        trials, problem = Audit.open(listed.audit_id).trials.count, None
+        trials, problem = TrialsInForce.of(counts_in(store.load(listed.audit_id))).count, None
     except store.TamperedError as error:
         trials, problem = None, f"Its log fails verification: {error.fault}."
     return EarlierAudit(audit_id=listed.audit_id, subject=listed.subject, trials=trials, problem=problem)

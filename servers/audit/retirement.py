@@ -7,10 +7,11 @@ from holdwater.servers.audit.verdict import checks_markdown
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Args, CombinedVerdict, Result, State
 from holdwater.shared.schemas.checks import Check
-from holdwater.shared.session import counting, store
+from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import AnyEvent, Claimed, Counted, Entry, Retired
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.recorder import catch_up
 from holdwater.shared.text import counted, one_line, quote
 
 LONGEST_REASON = 500
@@ -53,10 +54,10 @@ def retire(args: RetireArgs) -> RetireResult:
         events = [Retired(target=_boundary(log, args.before or ""), boundary=True, reason=reason)]
     else:
         target = _retirable(log, args.evidence_id)
-        events = [Retired(target=target.seq, reason=reason), *_inherited_anew(log, target)]
+        events = [Retired(target=target.seq, reason=reason)]
     event = store.append(log, lambda: events)[0]
 
-    audit = Audit(log)
+    audit = catch_up(Audit(log))
     retired = [each.id for each in log.events if log.retirement(each) is event]
     caveats = ["Nothing was deleted. Retired experiments and return series still count as trials."]
     summary = f"Retired {counted(len(retired), 'entry', 'entries')}. The audit is now {audit.verdict}."
@@ -64,6 +65,8 @@ def retire(args: RetireArgs) -> RetireResult:
         summary += f" The trial count went from {trials_before} to {audit.trials.count or 'unknown'}."
     elif isinstance(log.find(args.evidence_id or ""), Counted):
         caveats.append("The count did not come down: it never goes below what is declared, derived or seen elsewhere.")
+        if (source := audit.trials.source) and source.provenance == "inherited":
+            caveats.append(f"It is that of audit {source.detail}. If it was mistyped, retire it there first.")
     return RetireResult(
         summary=summary,
         audit_id=audit.audit_id,
@@ -100,11 +103,3 @@ def _boundary(log: Log, before: str) -> int:
     if not any(isinstance(each, Entry | Claimed) and not log.retirement(each) for each in log.events[:last]):
         raise InputError("before", "no evidence or claim is left before that point", FIND_IDS)
     return last
-
-
-def _inherited_anew(log: Log, target: AnyEvent) -> list[Counted]:
-    """An inherited count comes down only as far as the audit that it came from has."""
-    if not isinstance(target, Counted) or target.count.provenance != "inherited":
-        return []
-    count = counting.inheritance_from(target.count.detail, log.audit_id)
-    return [Counted(tool="retire_evidence", count=count)] if count else []

@@ -32,6 +32,22 @@ def _from_the_counts(audit: Audit) -> Check:
             step = f"Run count_trials on the log again; if it is gone, retire {event.id}, which keeps its count."
             reason = f"{change} since {event.id} counted it. {reason}"
             return check.model_copy(update={"status": "stale", "reason": reason, "next_step": step})
+    return _unless_a_count_is_lost(audit, check)
+
+
+def _unless_a_count_is_lost(audit: Audit, check: Check) -> Check:
+    notices = {event.count.detail: event for event in audit.log.of(Counted) if event.unreadable}
+    for audit_id in audit.relatives.inheritance.unreadable:
+        if (notice := notices.get(audit_id)) and audit.log.retirement(notice):
+            continue
+        reason = f"Audit {audit_id} rests on the same files but is damaged, so its trials and failures are lost."
+        step = "Call audit_verdict for the combined verdict."
+        if notice:
+            step = (
+                f"Restore the store from a backup; or state a count that includes that audit's, and retire {notice.id}."
+            )
+        lost = {"status": "inconclusive", "reason": f"{reason} {check.reason}", "next_step": step}
+        return check.model_copy(update=lost | {"evidence_id": notice and notice.id})
     return check
 
 

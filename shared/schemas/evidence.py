@@ -40,6 +40,7 @@ class Band(Model):
     verdict: str
     status: Status
     reason: str
+    owed_to: list[str] | None = Field(None, description="The keys of `bar` that it could turn on. None: any.")
 
 
 class Discount(Model):

@@ -1,4 +1,4 @@
-"""An audit as it stands: a pure function of its log and of the files on disk."""
+"""An audit as it stands: a pure function of the store and of the files on disk."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from holdwater.shared.session.events import Entry, Noted, Scope, VerdictIssued
 from holdwater.shared.session.freshness import Freshness
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.marks import marks_of
+from holdwater.shared.session.relatives import Relatives, Strangers
 from holdwater.shared.session.scope import Requirement, unknown_facts
 from holdwater.shared.session.standing import standing
 from holdwater.shared.text import one_line
@@ -33,8 +35,9 @@ LONGEST_REASON = 600
 class Audit:
     """A snapshot. After appending to the log, make a new one."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, relatives: Relatives | None = None) -> None:
         self.log = log
+        self.relatives = relatives or Relatives(log)
         self.freshness = Freshness()
         self._judgements: dict[CheckName, list[Judgement]] = {}
         self._checks: dict[CheckName, Check] = {}
@@ -51,6 +54,14 @@ class Audit:
     @property
     def scope(self) -> Scope:
         return self.log.scope
+
+    def relative(self, audit_id: str) -> Audit | None:
+        """Another audit by its own log alone, or None if that is damaged."""
+        if (log := self.relatives.log(audit_id)) is None:
+            return None
+        other = Audit(log, Strangers(log))
+        other.freshness, other._series = self.freshness, self._series
+        return other
 
     # What was supplied
 
@@ -96,7 +107,8 @@ class Audit:
 
     @cached_property
     def counts(self) -> list[TrialCount]:
-        return counting.counts_in(self.log)
+        own, inherited = counting.counts_in(self.log), self.relatives.inheritance.count
+        return [*own, inherited] if inherited and all(inherited.count > each.count for each in own) else own
 
     @cached_property
     def trials(self) -> TrialsInForce:
@@ -106,8 +118,9 @@ class Audit:
         """The count that will be in force once the running call, with its counts and series, is recorded."""
         # A trade log's series is one more only if it is new to the returns and to the trades alike.
         is_new = series is not None and not any(counting.family_of(self.log, check, series) for check in SERIES_CHECKS)
-        marks = counting.marks_of(self.log, current_work().files.values(), series)
-        known = [*counting.counts_in(self.log, int(is_new)), *counts, *counting.inherited(self.log, marks)]
+        digests = [store.blob_digest(series.to_bytes())] if series else []
+        inherited = self.relatives.inheritance_with(marks_of(self.log, current_work().files.values(), digests)).count
+        known = [*counting.counts_in(self.log, int(is_new)), *counts, *filter(None, [inherited])]
         return TrialsInForce.of(known, self._discount(series))
 
     def _discount(self, audited: Series | None) -> Discount | None:
@@ -134,7 +147,7 @@ class Audit:
     def judgements(self, check: CheckName) -> list[Judgement]:
         if check not in self._judgements:
             spec = SPECS[check]
-            in_force = standing(spec, self.log.entries[check], self.log, self.freshness, self.judge)
+            in_force = standing(self, spec, self.log.entries[check])
             self._judgements[check] = spec.reconcile(self, in_force)
         return self._judgements[check]
 

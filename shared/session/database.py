@@ -55,6 +55,8 @@ def transaction(*, write: bool) -> Iterator[sqlite3.Connection]:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         target = path if write or (path.exists() and path.stat().st_size) else ":memory:"
         with closing(sqlite3.connect(target, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as connection:
+            # A damaged byte must fail its own audit's hash, not every read that passes by it.
+            connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if _format_of(connection, path) < FORMAT_VERSION:
                 connection.execute("ROLLBACK")

@@ -53,6 +53,14 @@ class Counted(Event):
     tool: str
     count: TrialCount
     files: list[FileRef] = Field(default_factory=list)
+    unreadable: bool = Field(False, description="Stands for the lost count of the damaged audit in `count.detail`.")
+
+
+class Kin(Model):
+    """Entries of another audit that held the same record when this one was given it."""
+
+    audit_id: str
+    entries: list[int]
 
 
 class Entry(Event):
@@ -66,9 +74,16 @@ class Entry(Event):
     result: str | None = None
     series: dict[str, str] = Field(default_factory=dict)
     family: str | None = Field(None, description="Shared by a return series and its extensions.")
+    lineage: str | None = Field(None, description="Shared by every cut, rescaling and near copy of one record.")
+    kin: list[Kin] = Field(default_factory=list)
     rows: int | None = Field(None, description="The length of that series.")
     settings: dict[str, float] = Field(default_factory=dict, description="The call's numeric arguments.")
     figures: dict[str, float] = Field(default_factory=dict, description="The result's top-level numbers.")
+
+    @property
+    def record(self) -> str:
+        """Shared by the entries that judged the same data."""
+        return self.lineage or self.family or self.evidence.basis
 
 
 class Noted(Event):

@@ -10,12 +10,21 @@ from holdwater.shared.text import one_line
 
 # Raise a tool's number when a change could alter its verdict on the same input: its older evidence then goes stale.
 METHOD_VERSIONS: dict[str, int] = {
+    "audit_returns": 2,
     "probe_backtest": 2,
+}
+# What the latest version sees that earlier ones did not.
+METHOD_NEWS = {
+    "audit_returns": "The older method gave credit for a negative risk-free rate.",
 }
 
 
 def method_version(tool: str) -> int:
     return METHOD_VERSIONS.get(tool, 1)
+
+
+def what_is_new(entry: Entry) -> str:
+    return METHOD_NEWS.get(entry.tool, "") if entry.method < method_version(entry.tool) else ""
 
 
 class Freshness:

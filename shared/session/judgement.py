@@ -22,6 +22,7 @@ class Judgement:
     verdict: str | None
     reason: str
     step: str | None = None
+    owed_to: list[str] | None = None
 
     def doubted(self, reason: str, step: str | None = None) -> Judgement:
         """A pass becomes inconclusive; an inconclusive check gains the reason; anything worse stays."""
@@ -48,5 +49,5 @@ def at_the_count(audit: Audit, entry: Entry) -> Judgement:
     within = (band for band in evidence.bands if band.up_to is None or trials.charged <= band.up_to)
     band = next(within, evidence.bands[-1])
     if trials.known or band.status != "passed" or evidence.status != "inconclusive":
-        judgement = Judgement(entry, band.status, band.verdict, band.reason)
+        judgement = Judgement(entry, band.status, band.verdict, band.reason, owed_to=band.owed_to)
     return judgement if trials.known else judgement.as_a_best_case()

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, JsonValue
 
-from holdwater.shared.checks import SERIES_CHECKS
+from holdwater.shared.checks import SERIES_CHECKS, SPECS
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
 from holdwater.shared.session import counting, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import AnyEvent, Counted, Entry, Noted
 from holdwater.shared.session.freshness import method_version
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.marks import marks_of
+from holdwater.shared.session.relatives import Inheritance
 
 if TYPE_CHECKING:
     from holdwater.shared.series import Series
@@ -35,18 +37,16 @@ def record(
     log, series = audit.log, series or {}
     blobs = {name: each.to_bytes() for name, each in series.items()}
     audited = series.get("returns") if evidence and evidence.check in SERIES_CHECKS else None
-    marks = counting.marks_of(log, files, audited)
-    counts = [*counting.inherited(log, marks), *counts]
+    digests = {name: store.blob_digest(blob) for name, blob in blobs.items()}
+    marks = marks_of(log, files, [digests["returns"]] if audited else [], evidence)
+    kin, alike = audit.relatives.kin_of(audited, marks) if audited else ([], set())
+    marks += marks_of(log, (), alike)
+    inheritance = audit.relatives.inheritance_with(marks)
     others: list[AnyEvent] = [Noted(topic=topic, data=data) for topic, data in notes]
     stored = []
     if evidence is not None:
         stored = [result.model_dump_json().encode()] if result else []
-        digests = {name: store.blob_digest(blob) for name, blob in blobs.items()}
-        # One trade log is one family, whatever prices or capital its returns were built with.
-        twins = (each.family for each in log.entries[evidence.check] if each.evidence.basis == evidence.basis)
-        family = audited and (
-            next(twins, None) or counting.family_of(log, evidence.check, audited) or digests["returns"]
-        )
+        family, lineage = _ancestry(log, evidence, series.get("returns"), digests.get("returns"))
         others.append(
             Entry(
                 tool=tool,
@@ -56,25 +56,57 @@ def record(
                 result=store.blob_digest(stored[0]) if stored else None,
                 series=digests,
                 family=family,
+                lineage=lineage,
+                kin=kin,
                 rows=len(audited.values) if audited else None,
                 settings=_numbers(args) | ({} if evidence.costs_bps is None else {"costs_bps": evidence.costs_bps}),
                 figures=_numbers(result),
             )
         )
         stored += blobs.values()
-    events = store.append(log, lambda: [*new_counts(log, tool, counts, files), *others], stored, marks)
+    events = store.append(
+        log,
+        lambda: [*_inherited(log, tool, inheritance), *new_counts(log, tool, counts, files), *others],
+        stored,
+        marks,
+    )
     ids = [event.id for event in events if isinstance(event, Entry | Counted)]
     return Audit(log), ids[-1] if ids else None
 
 
+def _ancestry(log: Log, evidence: Evidence, series: Series | None, digest: str | None) -> tuple[str | None, str | None]:
+    """The series' family, which counts as one trial, and its lineage, within which results are not shed."""
+    check, spec = evidence.check, SPECS[evidence.check]
+    if series is None or not spec.follows_its_series:
+        return None, None
+    # One trade log is one family, whatever prices or capital its returns were built with.
+    twin = next((each for each in log.entries[check] if each.evidence.basis == evidence.basis), None)
+    family = (twin and twin.family) or counting.family_of(log, check, series) or digest
+    if elder := twin or next((each for each in log.entries[check] if each.family == family), None):
+        return family if spec.audits_a_series else None, elder.record
+    return family if spec.audits_a_series else None, counting.lineage_of(log, check, series) or digest
+
+
 def catch_up(audit: Audit) -> Audit:
-    """Take in what other audits of the same files have learnt of the trial count since this one last recorded."""
-    log = audit.log
-    counts = counting.inherited(log, store.marks_on(log.audit_id))
-    if not new_counts(log, "audit_verdict", counts):
+    """Write down what other audits of the same strategy have learnt of the trial count, so that it outlasts them."""
+    log, inheritance = audit.log, audit.relatives.inheritance
+    if not _inherited(log, "audit_verdict", inheritance):
         return audit
-    store.append(log, lambda: new_counts(log, "audit_verdict", counts))
-    return Audit(log)
+    store.append(log, lambda: _inherited(log, "audit_verdict", inheritance))
+    return Audit(log, audit.relatives)
+
+
+def _inherited(log: Log, tool: str, inheritance: Inheritance) -> list[Counted]:
+    """Only a count that raises the audit's own is written, or logs would grow with the audits that share a file."""
+    noticed = {event.count.detail for event in log.of(Counted) if event.unreadable}
+    events = [
+        Counted(tool=tool, count=TrialCount(count=1, provenance="inherited", detail=audit_id), unreadable=True)
+        for audit_id in inheritance.unreadable
+        if audit_id not in noticed
+    ]
+    if (count := inheritance.count) and all(count.count > each.count for each in counting.counts_in(log)):
+        events.append(Counted(tool=tool, count=count))
+    return events
 
 
 def new_counts(log: Log, tool: str, counts: Sequence[TrialCount], files: Sequence[FileRef] = ()) -> list[Counted]:

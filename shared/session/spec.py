@@ -31,6 +31,8 @@ class CheckSpec:
     covers: Callable[[Entry, Collection[str]], set[str] | None] = lambda entry, labels: set(entry.evidence.about)
     # Its entries judge a return series, and each distinct one is a trial.
     audits_a_series: bool = False
+    # Its entries carry the series that they judged, so a cut or rescaled one is known for the same record.
+    follows_its_series: bool = False
     # What every verdict must say about it.
     caveats: Callable[[Audit], Iterable[str]] = lambda audit: ()
     # For a check that is read from the log, and has no entries.
@@ -41,8 +43,16 @@ class CheckSpec:
         return self.required is None
 
 
-def each_open(rule: Callable[[Audit, Judgement], Judgement]) -> Callable[[Audit, Sequence[Judgement]], list[Judgement]]:
-    """A `reconcile` that holds `rule` against every judgement that has not already failed or lapsed."""
-    return lambda audit, judgements: [
-        rule(audit, each) if each.verdict and each.status != "failed" else each for each in judgements
-    ]
+def each_open(
+    *rules: Callable[[Audit, Judgement], Judgement],
+) -> Callable[[Audit, Sequence[Judgement]], list[Judgement]]:
+    """A `reconcile` that holds each rule against every judgement that has not already failed or lapsed."""
+
+    def reconcile(audit: Audit, judgements: Sequence[Judgement]) -> list[Judgement]:
+        for rule in rules:
+            judgements = [
+                rule(audit, each) if each.verdict and each.status != "failed" else each for each in judgements
+            ]
+        return list(judgements)
+
+    return reconcile

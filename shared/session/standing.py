@@ -1,31 +1,33 @@
 """Which of a check's entries still count. This is where asking again cannot launder a result."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from holdwater.shared.session.events import Entry
-from holdwater.shared.session.freshness import Freshness
+from holdwater.shared.session.freshness import Freshness, what_is_new
 from holdwater.shared.session.judgement import Judgement
-from holdwater.shared.session.log import Log
+from holdwater.shared.session.replacing import why_held
 from holdwater.shared.session.spec import CheckSpec
 
-# Settings measured on the data, such as the mean cost, drift a little when a series is extended.
-DRIFT = 0.2
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
 
 
-def standing(
-    spec: CheckSpec, entries: Sequence[Entry], log: Log, freshness: Freshness, judge: Callable[[Entry], Judgement]
-) -> list[Judgement]:
+def standing(audit: Audit, spec: CheckSpec, entries: Sequence[Entry]) -> list[Judgement]:
     """The judgements in force, oldest first. A retired failure stays, as inconclusive, until new evidence comes."""
+    log, freshness = audit.log, audit.freshness
     by_data: dict[str, list[Judgement]] = {}
     for entry in entries:
-        key, later = entry.family or entry.evidence.basis, judge(entry)
+        key, later = entry.record, audit.judge(entry)
         if log.retirement(entry):
             by_data.setdefault(key, []).append(later)
         else:
             # Moved to the end, so that going back to old data brings its old failures back too.
-            kept = [_unless_replaced(each, later, freshness) for each in by_data.pop(key, [])]
+            kept = [_unless_replaced(audit, each, later) for each in by_data.pop(key, [])]
             by_data[key] = [*filter(None, kept), later]
 
     survivors = _Survivors(spec, freshness)
@@ -44,32 +46,19 @@ def standing(
                 reason = f"The failure {each.entry.id} was retired, and no new evidence has passed since."
                 result.append(Judgement(each.entry, "inconclusive", None, reason, f"Run {each.entry.tool} again."))
         elif stale := freshness.why_stale(each.entry):
-            reason = f"{stale} since {each.entry.id} ({each.verdict})."
+            reason = f"{stale} since {each.entry.id} ({each.verdict}). {what_is_new(each.entry)}".strip()
             result.append(Judgement(each.entry, "stale", None, reason, f"Run {each.entry.tool} again: {stale}."))
         else:
             result.append(each)
     return result
 
 
-def _unless_replaced(earlier: Judgement, later: Judgement, freshness: Freshness) -> Judgement | None:
+def _unless_replaced(audit: Audit, earlier: Judgement, later: Judgement) -> Judgement | None:
     """`earlier`, with the reason why `later`, on the same data, does not replace it; or None if it does."""
     old, new = earlier.entry, later.entry
-    if new.evidence.cumulative or old.evidence.crashed or old.method != new.method:
+    if (hold := why_held(audit, earlier, later, old.id)) is None:
         return None
-    is_extended = old.rows != new.rows and old.evidence.basis != new.evidence.basis
-    slack = DRIFT if is_extended else 0
-    looser = [
-        name for name, bar in old.evidence.bar.items() if new.evidence.bar.get(name, bar) < bar - slack * abs(bar)
-    ]
-    if is_extended and not (looser and earlier.status == "failed"):
-        return None  # More data may overturn a result, but not together with an easier test.
-    if looser and earlier.status != "passed":
-        hold = f"A later call with a looser {looser[0]} does not replace {old.id}."
-    elif earlier.status == "failed" and later.status != "failed":
-        hold = f"A later call on the same data does not replace the failure {old.id}."
-    else:
-        return None
-    if freshness.why_stale(old):
+    if audit.freshness.why_stale(old):
         # The same data, saved again or elsewhere: the old judgement now rests on the new files.
         earlier = replace(earlier, entry=old.model_copy(update={"files": new.files}))
     if earlier.step:

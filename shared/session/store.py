@@ -1,6 +1,7 @@
 """Audits as append-only, hash-chained event logs."""
 
 import hashlib
+import json
 import secrets
 import sqlite3
 import zlib
@@ -110,16 +111,17 @@ def read_blobs(audit_id: str, digests: Iterable[str]) -> Mapping[str, bytes]:
     return contents
 
 
-def audits_marked(marks: Iterable[str]) -> list[str]:
-    """The audits whose evidence rests on any of these files or series."""
+def audits_tied(audit_id: str, marks: Iterable[str] = ()) -> list[str]:
+    """The other audits that share one of `marks` or of this audit's own, directly or through one another."""
+    marks_on = "SELECT DISTINCT mark FROM marks WHERE audit_id IN (SELECT value FROM json_each(?))"
+    marked = "SELECT DISTINCT audit_id FROM marks WHERE mark IN (SELECT value FROM json_each(?))"
+    tied, newest, wanted = {audit_id}, {audit_id}, set(marks)
     with transaction(write=False) as connection:
-        query = "SELECT audit_id FROM marks WHERE mark = ?"
-        return sorted({row[0] for mark in marks for row in connection.execute(query, (mark,))})
-
-
-def marks_on(audit_id: str) -> list[str]:
-    with transaction(write=False) as connection:
-        return [row[0] for row in connection.execute("SELECT mark FROM marks WHERE audit_id = ?", (audit_id,))]
+        while newest:
+            wanted |= {row[0] for row in connection.execute(marks_on, (json.dumps([*newest]),))}
+            newest = {row[0] for row in connection.execute(marked, (json.dumps([*wanted]),))} - tied
+            tied |= newest
+    return sorted(tied - {audit_id})
 
 
 def chain_hash(previous: str, body: str) -> str:

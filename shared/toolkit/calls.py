@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 
 from holdwater.shared.errors import HoldwaterError
-from holdwater.shared.text import one_line
+from holdwater.shared.text import escape_markdown, one_line
 from holdwater.shared.toolkit.listing import Listing
 from holdwater.shared.work import Work, working
 
@@ -76,7 +76,7 @@ async def call_tool(
                 answer = _accepted(params.input_responses.get(QUESTION_KEY))
         return await in_worker(context, access, lambda: _reply(listing, arguments, answer))
     except HoldwaterError as error:
-        return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        return types.CallToolResult(content=[types.TextContent(text=escape_markdown(str(error)))], is_error=True)
 
 
 def _can_show_a_form(context: Context) -> bool:

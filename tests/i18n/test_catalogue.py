@@ -40,6 +40,8 @@ TRANSLATED = [
     "shared/session/judgement.py",
     "shared/session/leak_evidence.py",
     "shared/session/matching.py",
+    "shared/session/past.py",
+    "shared/session/replacing.py",
     "shared/session/scope.py",
     "shared/session/standing.py",
     "shared/session/steps.py",

@@ -63,14 +63,20 @@ def test_a_discount_covers_only_the_variants_measured_and_their_winner(bench):
     assert (bench.audit.trials.charged, bench.status("sweep")) == (150, "inconclusive")
 
 
-def test_a_mistyped_count_comes_down_visibly_but_not_below_a_grid(bench):
+def test_a_mistyped_count_comes_down_visibly_and_so_does_a_mistyped_grid(bench):
     bench.start(trial_grid="4x5")
     bench.start(trials=5000)
     bench.start(trials=5000)
     bench.retire(bench.audit.check("trials").evidence_id, "typed 5000 for 5")
     verdict = bench.verdict()
     assert (verdict.trials, verdict.retirements[0].reason) == (20, "typed 5000 for 5")
-    assert bench.retire(bench.audit.check("trials").evidence_id).trials == 20
+    assert bench.retire(bench.audit.check("trials").evidence_id).trials == 5
+
+
+def test_a_count_that_was_seen_or_logged_stays(bench):
+    for count, provenance in [(30, "seen"), (40, "log")]:
+        bench.supply("code", "passed", counts=[TrialCount(count=count, provenance=provenance)])
+        assert bench.retire(bench.audit.check("trials").evidence_id).trials == count
 
 
 def test_a_new_subject_on_the_same_files_inherits_the_count(bench, make_bench):

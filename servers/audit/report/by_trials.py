@@ -68,7 +68,7 @@ def _changes(audit: Audit, entry: Entry) -> Iterator[int]:
 
 
 def _supposing(audit: Audit, count: int) -> Audit:
-    case = Audit(audit.log)
+    case = Audit(audit.log, audit.relatives)
     case.freshness, case.returns_entry = audit.freshness, audit.returns_entry
     case.counts = [TrialCount(count=count, provenance="declared")]
     # Whether a sweep's discount applies does not depend on the count, and is slow to work out again.

@@ -5,9 +5,10 @@ TOOL = Tool(
     name="retire_evidence",
     title="Withdraw mistaken evidence",
     description=(
-        "Correct a real mistake: withdraw one entry (a mistyped count too), or draw a boundary before which all is "
-        "context only (dirty data, a wrong metric). Never use it to drop an unwelcome result: nothing is deleted, "
-        "a retired failure stays inconclusive until new evidence passes, and retired experiments still count as trials."
+        "Correct a real mistake: withdraw one entry (a mistyped count or grid too), or draw a boundary before which "
+        "all is context only (dirty data, a wrong metric). Never use it to drop an unwelcome result: nothing is "
+        "deleted, a retired failure stays inconclusive until new evidence passes, and retired experiments still count "
+        "as trials."
     ),
     args=RetireArgs,
     result=RetireResult,

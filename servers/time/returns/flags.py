@@ -29,6 +29,13 @@ STATUS: dict[ReturnsVerdict, Status] = {
     "some_red_flags": "inconclusive",
     "no_red_flags": "passed",
 }
+# The settings that, if loosened, could lift each flag.
+OWED_TO = {
+    **dict.fromkeys(("mean_not_positive", "low_t", "losing_third"), ("risk_free_rate",)),
+    **dict.fromkeys(("below_luck", "not_clear_of_luck"), ("risk_free_rate", "trials_sr_variance")),
+    **dict.fromkeys(("costs_erase_edge", "weak_after_costs"), ("risk_free_rate", "cost")),
+    **dict.fromkeys(("weak_alpha", "alpha_undefined"), ("risk_free_rate", "cost", "benchmark")),
+}
 ALL_PASSED = "It clears the deflated Sharpe, t, stability, cost, benchmark and plausibility tests."
 MORE_DATA = "Freeze the strategy and extend the record. Trying more variants on the same data raises the bar."
 FIND_THE_LEAK = "Look for look-ahead with check_path and probe_backtest, and for stale prices or unrealistic fills."
@@ -122,7 +129,9 @@ def bands_of(rules: Sequence[Rule]) -> list[Band]:
         verdict, reason = verdict_of(flags), reason_of(flags)
         if bands and bands[-1].reason == reason:
             bands.pop()
-        bands.append(Band(up_to=following and following - 1, verdict=verdict, status=STATUS[verdict], reason=reason))
+        owed_to = sorted({setting for flag in flags for setting in OWED_TO.get(flag.code, ())})
+        up_to = following and following - 1
+        bands.append(Band(up_to=up_to, verdict=verdict, status=STATUS[verdict], reason=reason, owed_to=owed_to))
     return bands
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from holdwater.servers.time.returns import flags as rulebook
 from holdwater.servers.time.returns import shape
-from holdwater.servers.time.returns.costs import charge_costs
+from holdwater.servers.time.returns.costs import BPS, charge_costs
 from holdwater.servers.time.returns.flags import Facts, Rule
 from holdwater.servers.time.returns.relative import against_benchmark
 from holdwater.servers.time.returns.result import (
@@ -67,7 +67,9 @@ def judge_returns(
     risk_free = per_period_rate(terms.risk_free_rate, per_year, "risk_free_rate")
     excess = values - risk_free
     facts = _gather(returns, excess, risk_free, terms)
-    test, rules = facts.test, rulebook.rules_for(facts, terms.flags)
+    # Holding nothing beats cash at a negative rate, so such a rate moves the figures but not the verdict.
+    judged = facts if risk_free >= 0 else _gather(returns, values, 0.0, terms)
+    test, rules = facts.test, rulebook.rules_for(judged, terms.flags)
 
     flags = rulebook.flags_at(rules, trials.charged)
     if not trials.known:
@@ -243,19 +245,20 @@ def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
         )
     if (result.sharpe or 0) > 0 > (result.total_return or 0):
         yield "The mean is positive, but volatility makes the compounded return negative."
-    if not terms.risk_free_rate:
+    if terms.risk_free_rate < 0:
+        yield "A negative risk-free rate earns no credit: the verdict is that at a rate of zero."
+    elif not terms.risk_free_rate:
         yield "No risk-free rate was deducted."
 
 
 def _evidence(result: ReturnsResult, facts: Facts, rules: Sequence[Rule], series: Series, check: CheckName) -> Evidence:
     costs, zero_skill = result.costs, facts.estimate.zero_skill_variance
-    fit = (result.benchmark and result.benchmark.correlation) or 0.0
+    drag = (costs.costs_bps or 0.0) * BPS * (costs.turnover or 0.0) * math.sqrt(facts.periods_per_year)
     # Every key is always there: a call that leaves a setting out is as loose as can be in that setting.
     bar = {
-        "cost": (costs.costs_bps or 0.0) * (costs.turnover or 0.0),
+        "cost": round(drag / (facts.test.sd or 1), 6),  # In Sharpe ratios, so that rescaled returns do not shed it.
         "trials_sr_variance": round((facts.variance or zero_skill) / zero_skill, 6),
-        "risk_free_rate": result.annual_risk_free_rate,
-        "benchmark": round(fit**2, 1),  # One that explains less of the returns leaves more to pass as alpha.
+        "risk_free_rate": max(result.annual_risk_free_rate, 0.0),
     }
     return Evidence(
         check=check,

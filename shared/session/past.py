@@ -1,0 +1,99 @@
+"""What is already known of a return series: a leak that made it, or a result that it got under another subject."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from holdwater.shared.session.events import Entry
+from holdwater.shared.session.judgement import WORST_FIRST, Judgement
+from holdwater.shared.session.replacing import why_held
+
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
+
+
+def with_its_past(audit: Audit, judgement: Judgement) -> Judgement:
+    found = [*_from_this_audit(audit, judgement), *_from_other_audits(audit, judgement)]
+    return min([judgement, *found], key=lambda each: WORST_FIRST.index(each.status))
+
+
+def _from_this_audit(audit: Audit, judgement: Judgement) -> Iterator[Judgement]:
+    # While the proof itself stands, or waits to be run again, the probe's check says all there is to say.
+    if all(each.status == "passed" for each in audit.judgements("probe")):
+        for proof in audit.history("probe"):
+            yield from _from_a_leak(audit, judgement, proof, proof.id)
+
+
+def _from_other_audits(audit: Audit, judgement: Judgement) -> Iterator[Judgement]:
+    for kin in judgement.entry.kin:
+        if (other := audit.relative(kin.audit_id)) is None:
+            continue  # The trials check names it.
+        entries = [other.log.events[seq - 1] for seq in kin.entries if seq <= len(other.log.events)]
+        for entry in (each for each in entries if isinstance(each, Entry) and not other.log.retirement(each)):
+            name = f"{other.audit_id}/{entry.id}"
+            if entry.evidence.probe:
+                yield from _from_a_leak(audit, judgement, entry, name)
+                continue
+            earlier = audit.judge(entry)
+            if entry.tool == judgement.entry.tool and (hold := why_held(audit, earlier, judgement, name)):
+                reason = f"{earlier.reason} {hold}"
+                yield replace(earlier, entry=judgement.entry, reason=reason, step=_withdraw(name))
+            if entry is other.history(entry.evidence.check)[-1]:
+                yield from _from_checks_left_out(audit, judgement, other, entry)
+
+
+def _from_a_leak(audit: Audit, judgement: Judgement, proof: Entry, name: str) -> Iterator[Judgement]:
+    if proof.evidence.status != "failed" or (audited := audit.series(judgement.entry)) is None:
+        return
+    from holdwater.shared.session.likeness import is_unchanged
+
+    if not any(is_unchanged(audited, made) for each in proof.series if (made := audit.series(proof, each))):
+        return
+    probes = audit.judgements("probe")
+    passed = [each.entry for each in probes if each.status == "passed"]
+    # On the data that proved it, the leak would have shown again. In a new file it can sit ready-made.
+    if any(_data_read(each) <= _data_read(proof) for each in passed):
+        return
+    reason = f"These returns are unchanged from those of the run in which {name} proved a leak."
+    step = (
+        "Repair the leak where the signal is made, and audit the new returns. "
+        f"If the repair changed no return, withdraw {name} with retire_evidence and run the probe again."
+    )
+    if passed:
+        yield judgement.doubted(f"{reason} The code now reads other files, which may hold it.", step)
+    elif not probes:
+        yield _failed(judgement, reason, step)
+
+
+def _from_checks_left_out(audit: Audit, judgement: Judgement, other: Audit, entry: Entry) -> Iterator[Judgement]:
+    """The other audit's failures, in checks that this one lacks or repeats on the same data."""
+    from holdwater.shared.session.likeness import is_unchanged
+
+    ours, theirs = audit.series(judgement.entry), audit.series(entry)
+    if ours is None or theirs is None or not is_unchanged(ours, theirs):
+        return
+    for check in list(other.log.entries):
+        if check == judgement.entry.evidence.check:
+            continue
+        for each in other.judgements(check):
+            evidence, name = each.entry.evidence, f"{other.audit_id}/{each.entry.id}"
+            has_failed = each.status == "failed" or (each.status, evidence.status) == ("stale", "failed")
+            own = audit.history(check)
+            is_repeated = any(one.evidence.basis == evidence.basis and one.method == each.entry.method for one in own)
+            if has_failed and (not own or (is_repeated and all(one.evidence.status != "failed" for one in own))):
+                reason = f"Under another subject, these returns failed the {check} check ({name})."
+                yield _failed(judgement, reason, f"Run {each.entry.tool} in this audit too. {_withdraw(name)}")
+
+
+def _failed(judgement: Judgement, reason: str, step: str) -> Judgement:
+    return replace(judgement, status="failed", verdict="major_red_flags", reason=reason, step=step)
+
+
+def _withdraw(name: str) -> str:
+    return f"If {name} was a mistake, withdraw it in its own audit with retire_evidence."
+
+
+def _data_read(probe: Entry) -> set[str]:
+    return {ref.sha256 for ref in probe.files if ref.role == "context"}
