@@ -33,7 +33,7 @@ class Retirement(Model):
 
 
 class AuditVerdict(Result):
-    paged: ClassVar[tuple[str, ...]] = ("retirements", "ignored", "history")
+    paged: ClassVar[tuple[str, ...]] = ("retirements", "ignored", "questions", "history")
 
     verdict: CombinedVerdict
     status: Status
@@ -49,6 +49,7 @@ class AuditVerdict(Result):
     thresholds: list[thresholds.Threshold]
     retirements: list[Retirement]
     ignored: list[str] = Field(description="Findings ignored inline, with the reasons given.")
+    questions: list[str] = Field(description="What the static check could not settle. They change no status.")
     n_events: int
     log_head: str = Field(description="Keep it elsewhere, and `holdwater verify --head` can detect a rewritten log.")
     history: list[HistoryItem] = Field(description="Newest first.")
@@ -112,6 +113,12 @@ def summarise(audit: Audit) -> AuditVerdict:
         if entry.evidence.code
         for finding in entry.evidence.code.ignored
     ]
+    questions = [
+        f"{short_place(question)}: {question.message}"
+        for entry in audit.standing("code")
+        if entry.evidence.code
+        for question in entry.evidence.code.questions
+    ]
     return AuditVerdict(
         verdict=audit.verdict,
         status=STATUS[audit.verdict],
@@ -128,6 +135,7 @@ def summarise(audit: Audit) -> AuditVerdict:
         thresholds=bars,
         retirements=retirements,
         ignored=ignored,
+        questions=questions,
         n_events=len(log.events),
         log_head=log.head,
         history=history(audit),

@@ -1,4 +1,4 @@
-"""What each check's id means. The texts are in `shared/explanations`, one file for each family of checks."""
+"""What each check's id means. The analyser's rules explain themselves; the rest are in `shared/explanations`."""
 
 import tomllib
 from functools import cache
@@ -12,10 +12,17 @@ from holdwater.shared.text import quote
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
+    from holdwater.servers.code.analyser.rules.every import RULES  # slow to load
+
     tables = [
         each for each in files("holdwater.shared").joinpath("explanations").iterdir() if each.name.endswith(".toml")
     ]
-    return dict(sorted(entry for table in tables for entry in tomllib.loads(table.read_text("utf-8")).items()))
+    entries = {name: entry for table in tables for name, entry in tomllib.loads(table.read_text("utf-8")).items()}
+    for rule in RULES.values():
+        entries[rule.id.value] = {
+            name: getattr(rule, name) for name in ("title", "explanation", "repair", "references")
+        }
+    return dict(sorted(entries.items()))
 
 
 def explain(args: ExplainArgs) -> ExplainResult:

@@ -56,6 +56,22 @@ class IgnoredFinding(Finding):
     reason: str
 
 
+class CodeQuestion(Model):
+    """Something that the code cannot settle. It changes no status."""
+
+    rule: str
+    file: str
+    line: int
+    end_line: int
+    cell: int | None = None
+    question: str = Field(description="What to establish.")
+    look_at: str = Field(description="Where the answer is likely to be.")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}{'' if self.cell is None else f' cell {self.cell}'}:{self.line}"
+
+
 class Gap(Model):
     """Something that was not checked."""
 
@@ -66,7 +82,7 @@ class Gap(Model):
 
 
 class CheckResult(EvidenceResult):
-    paged: ClassVar[tuple[str, ...]] = ("findings", "skipped", "not_followed", "ignored")
+    paged: ClassVar[tuple[str, ...]] = ("findings", "skipped", "not_followed", "ignored", "questions")
 
     verdict: Verdict
     score: int | None = Field(description="100, less 25, 10 or 3 for each high, medium or possible finding.")
@@ -76,14 +92,22 @@ class CheckResult(EvidenceResult):
     n_possible: int
     n_skipped: int
     n_not_followed: int
+    n_questions: int
     variants: int | None = Field(description="Size of the largest parameter sweep seen: a floor on the trial count.")
     calls_llm: str | None = Field(description="Where the code uses a language model's API.")
     findings: list[CodeFinding]
     skipped: list[Gap] = Field(description="Files that were not read, not parsed or crashed on.")
     not_followed: list[Gap] = Field(description="Places where a decision passes through code that was not understood.")
     ignored: list[IgnoredFinding]
+    questions: list[CodeQuestion] = Field(description="What the code cannot settle, best first. Answer each.")
 
     def markdown_for(self, field: str) -> list[str] | None:
+        if field == "questions":
+            return [
+                f"- **{each.rule}** {code_span(each.place)}: "
+                + escape_markdown(f"{each.question} Look at {each.look_at}.")
+                for each in self.questions
+            ]
         return [line for finding in self.findings for line in _finding_lines(finding)] if field == "findings" else None
 
 

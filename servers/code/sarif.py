@@ -1,5 +1,8 @@
 """A static check as SARIF 2.1.0, for code scanning and editors."""
 
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,28 +22,41 @@ def _artifact(file: str) -> dict[str, str]:
 
 
 def _location(file: str, line: int | None, cell: int | None, end_line: int | None = None) -> dict[str, Any]:
-    """A notebook's lines count within a cell, so they are given as a logical location."""
-    physical: dict[str, Any] = {"artifactLocation": _artifact(file)}
-    if cell is not None:
-        return {"physicalLocation": physical, "logicalLocations": [{"name": f"cell {cell}, line {line}"}]}
-    if line is not None:
-        physical["region"] = {"startLine": line, "endLine": end_line or line}
-    return {"physicalLocation": physical}
+    """Code scanning requires a region. A notebook's lines count within a cell, so its region is its first line."""
+    first = line if line is not None and cell is None else 1
+    last = end_line if end_line is not None and cell is None else first
+    physical = {"artifactLocation": _artifact(file), "region": {"startLine": first, "endLine": last}}
+    logical = {} if cell is None else {"logicalLocations": [{"name": f"cell {cell}, line {line}"}]}
+    return {"physicalLocation": physical} | logical
+
+
+def _fingerprints(findings: list[CodeFinding | IgnoredFinding]) -> Iterator[str]:
+    """These outlast edits that only move a finding: they hold its rule, file and code, and its turn among equals."""
+    turns: Counter[str] = Counter()
+    for finding in findings:
+        chain = finding.chain if isinstance(finding, CodeFinding) else []
+        code = [step.code for step in chain if (step.file, step.line) == (finding.file, finding.line)]
+        digest = hashlib.sha256(repr((finding.rule, _artifact(finding.file), code)).encode()).hexdigest()[:16]
+        turns[digest] += 1
+        yield f"{digest}:{turns[digest]}"
 
 
 def _text(message: str) -> dict[str, str]:
     return {"text": message.replace("[", "\\[").replace("]", "\\]").replace("{", "{{").replace("}", "}}")}
 
 
-def _result(finding: CodeFinding | IgnoredFinding) -> dict[str, Any]:
+def _result(finding: CodeFinding | IgnoredFinding, fingerprint: str) -> dict[str, Any]:
+    where = "" if finding.cell is None else f"Cell {finding.cell}, line {finding.line}: "
     result: dict[str, Any] = {
         "ruleId": finding.rule,
         "level": LEVELS[finding.severity],
-        "message": _text(finding.message),
+        "message": _text(where + finding.message),
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "locations": [_location(finding.file, finding.line, finding.cell, finding.end_line)],
     }
     if isinstance(finding, IgnoredFinding):
-        return result | {"suppressions": [{"kind": "inSource", "justification": finding.reason}]}
+        # GitHub takes no notice of suppressions, so the level is lowered too.
+        return result | {"level": "note", "suppressions": [{"kind": "inSource", "justification": finding.reason}]}
     steps = [{"location": _location(s.file, s.line, s.cell) | {"message": _text(s.code)}} for s in finding.chain]
     result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
     if (fix := finding.fix) and fix.cell is None:
@@ -73,7 +89,7 @@ def to_sarif(result: CheckResult) -> dict[str, Any]:
     run = {
         "tool": {"driver": {"name": "holdwater", "version": version("holdwater"), "rules": rules}},
         "invocations": [{"executionSuccessful": result.files_checked > 0, "toolExecutionNotifications": gaps}],
-        "results": [_result(finding) for finding in findings],
+        "results": list(map(_result, findings, _fingerprints(findings))),
         "properties": {"verdict": result.verdict, "status": result.status},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

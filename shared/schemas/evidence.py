@@ -72,6 +72,7 @@ class CodeFacts(Model):
 
     findings: list[Finding] = Field(default_factory=list, description="High and medium findings.")
     ignored: list[Finding] = Field(default_factory=list, description="Ignored inline; `message` is the reason given.")
+    questions: list[Finding] = Field(default_factory=list, description="The best of those that the code left open.")
     complete: bool = Field(description="Something was analysed, and nothing skipped.")
     checked: list[str] = Field(description="SHA-256 of each source that was analysed.")
     calls_llm: str | None = Field(None, description="Where the code calls a language model.")

@@ -213,9 +213,9 @@ def test_bad_arguments(tmp_path):
 def test_helpers_give_the_same_findings(tmp_path, monkeypatch):
     write(tmp_path, {f"s{n}.py": LEAKY if n % 2 else CORRECT for n in range(6)})
     alone = holdwater.check_path(tmp_path)
-    monkeypatch.setattr(workers, "BYTES_FOR_A_HELPER", 100)
-    monkeypatch.setattr(workers, "BATCH_BYTES", 1)
-    monkeypatch.setattr(workers, "_take", lambda waiting: [])  # Leave every file to the helpers.
+    monkeypatch.setattr(workers, "CHARACTERS_FOR_A_WORKER", 100)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1}, raising=False)
+    monkeypatch.setattr(workers, "_reviews", None)  # Only the pool can review now.
     assert holdwater.check_path(tmp_path).findings == alone.findings
     assert alone.n_high == 3
 

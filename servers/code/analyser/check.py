@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
-from typing import cast
 
+from holdwater.servers.code.analyser.review.cache import Cache
 from holdwater.servers.code.analyser.review.gather import MAX_SOURCE_BYTES, Gathered, gather
-from holdwater.servers.code.analyser.review.report import SEVERITIES, FileReview, Place, Report
+from holdwater.servers.code.analyser.review.languages import not_read, other_language
+from holdwater.servers.code.analyser.review.merging import best_questions, distinct_reports
+from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
 from holdwater.servers.code.analyser.review.workers import review_all
 from holdwater.servers.code.models import (
     CheckCodeArgs,
@@ -16,6 +18,7 @@ from holdwater.servers.code.models import (
     CheckResult,
     CodeFinding,
     CodeLine,
+    CodeQuestion,
     Fix,
     Gap,
     IgnoredFinding,
@@ -25,12 +28,13 @@ from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import CodeFacts, Evidence, fingerprint
-from holdwater.shared.schemas.findings import Finding, Severity
+from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.text import UNTRUSTED, counted, one_line
 from holdwater.shared.toolkit.tool import Call, Outcome
 from holdwater.shared.work import checkpoint
 
 PENALTIES = {"high": 25, "medium": 10, "possible": 3, "info": 0}
+QUESTIONS_RECORDED = 20
 STATUSES: dict[Verdict, Status] = {
     "leaks_found": "failed",
     "suspect": "inconclusive",
@@ -73,27 +77,13 @@ def check_code(args: CheckCodeArgs) -> Checked:
         raise InputError("source", f"it has more than {MAX_SOURCE_BYTES:,} bytes", "Check it in parts.")
     name = one_line(args.filename) or "source.py"
     sources = Gathered({name: content.decode("utf-8-sig")}, {name: hashlib.sha256(content).hexdigest()})
+    if language := other_language(name, args.source):
+        sources = Gathered(skipped={name: not_read(language)})
     return _check(sources, ["inline:" + args.filename])
 
 
-def _distinct(reviews: list[FileReview]) -> list[Report]:
-    """One report for each place, worst first. A helper is judged by its callers, where they lead to a profit."""
-    used = {place for review in reviews for place in review.used}
-    reports = [report for review in reviews for report in review.reports if report.root not in used]
-    reports.sort(key=lambda each: (SEVERITIES.index(each.severity), each.root is not None, *_position(each.place)))
-    kept: dict[tuple[object, ...], Report] = {}
-    for report in reports:
-        kept.setdefault((*_position(report.place), report.rule if report.rule[:2] in ("DQ", "CO") else ""), report)
-    return list(kept.values())
-
-
-def _position(place: Place) -> tuple[str, int, int]:
-    return place.file, place.cell or 0, place.line
-
-
 def _plain(report: Report, message: str) -> Finding:
-    severity = cast(Severity, report.severity)
-    return Finding(rule=report.rule, severity=severity, message=message, **report.place._asdict())
+    return Finding(rule=report.rule.value, severity=report.severity.value, message=message, **report.place._asdict())
 
 
 def _finding(report: Report) -> CodeFinding:
@@ -109,10 +99,28 @@ def _named(place: Place) -> str:
     return f"{place.file}{'' if place.cell is None else f' cell {place.cell}'}:{place.line}"
 
 
+def _reviews(sources: Gathered) -> list[FileReview]:
+    cache = Cache(sources)
+    reviews = cache.still_good()
+    wanted = [path for path in sorted(sources.texts) if path not in reviews]
+    for review in review_all(sources.texts, wanted):
+        reviews[review.path] = review
+        checkpoint(len(reviews), len(sources.texts), "Following the code")
+    if wanted:
+        cache.keep(reviews)
+    return [reviews[path] for path in sorted(reviews)]
+
+
+def _question(asked: Asked) -> CodeQuestion:
+    question = one_line(asked.establish, 500)
+    return CodeQuestion(rule=asked.rule.value, question=question, look_at=asked.look_at, **asked.place._asdict())
+
+
 def _check(sources: Gathered, about: list[str]) -> Checked:
-    reviews = review_all(sources.texts, lambda done, total: checkpoint(done, total, "Following the code"))
-    reports = _distinct(reviews)
+    reviews = _reviews(sources)
+    reports = distinct_reports(reviews)
     findings = [_finding(report) for report in reports if report.ignored is None]
+    questions = [_question(asked) for asked in best_questions(reviews, reports)]
     ignored = [report for report in reports if report.ignored is not None]
     failures = sources.skipped | {review.path: review.failure for review in reviews if review.failure}
     gaps = dict(gap for review in reviews for gap in review.unfollowed)
@@ -121,7 +129,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
     analysed = [review for review in reviews if review.failure is None]
     complete = any(not review.is_empty for review in analysed) and not failures and not gaps
     counts = Counter(finding.severity for finding in findings)
-    silenced = any(report.severity in ("high", "medium") for report in ignored)
+    silenced = any(report.severity.blocks for report in ignored)
     verdict: Verdict = "no_findings" if complete else "not_checked"
     if counts["high"] or counts["medium"] or silenced:
         verdict = "leaks_found" if counts["high"] else "suspect"
@@ -136,6 +144,8 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         n_possible=counts["possible"],
         n_skipped=len(failures),
         n_not_followed=len(gaps),
+        n_questions=len(questions),
+        questions=questions,
         variants=sweep[1] if sweep else None,
         calls_llm=llm,
         findings=findings,
@@ -150,13 +160,13 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
     )
     result.summary, result.next_steps = _summary(result), _next_steps(result)
     facts = CodeFacts(
-        findings=[
-            _plain(each, each.message)
-            for each in reports
-            if each.ignored is None and each.severity in ("high", "medium")
-        ],
-        ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity in ("high", "medium")],
+        findings=[_plain(each, each.message) for each in reports if each.ignored is None and each.severity.blocks],
+        ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity.blocks],
         complete=complete,
+        questions=[
+            Finding(severity="info", message=each.question, **each.model_dump(exclude={"question", "look_at"}))
+            for each in questions[:QUESTIONS_RECORDED]
+        ],
         checked=[sources.hashes[review.path] for review in analysed],
         calls_llm=llm,
     )
@@ -209,4 +219,7 @@ def _next_steps(result: CheckResult) -> list[str]:
         steps.append("Give a path that holds the backtest's Python files or notebooks.")
     if result.variants:
         steps.append(f"A sweep of {result.variants:,} variants was seen: count at least that many trials.")
-    return steps or ["Run probe_backtest, which looks for leaks by re-running the script."]
+    steps = steps or ["Run probe_backtest, which looks for leaks by re-running the script."]
+    if result.questions:
+        steps.append("Answer each of the questions from the project's code, data and docs: any of them may be a leak.")
+    return steps

@@ -75,7 +75,7 @@ def named(rest: Data, name: str) -> Data:
     role = role_of(name)
     flags = rest.flags & ~WIDE
     if not rest.name:
-        return Data(rest.reads, rest.rows, _KINDS.get(role, rest.kind), flags, None, rest.bets)
+        return Data(rest.reads, rest.rows, _KINDS.get(role, rest.kind), flags, None, rest.decisions)
     source = f"{rest.name}.{name}"[-80:]
     lin = Lin.symbol("$" + source) if flags & OPAQUE else None
     if role in _KINDS:
@@ -94,7 +94,7 @@ def named(rest: Data, name: str) -> Data:
         Read(r.at, min(phase, r.phase), own if r.source == rest.name else r.source, r.cause, r.trail, r.marks)
         for r in rest.reads
     )
-    return Data(reads, rest.rows, kind, flags, lin, rest.bets, source)
+    return Data(reads, rest.rows, kind, flags, lin, rest.decisions, source)
 
 
 def runs_through_time(key: Data) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 
 from holdwater.servers.code.analyser.domain.columns import named
-from holdwater.servers.code.analyser.domain.kinds import Bet, Change, Clock, Kind, Label, Price, retime
-from holdwater.servers.code.analyser.domain.linear import ROW, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -14,8 +16,8 @@ from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
     PICKED,
     SCORE,
+    SIGNAL,
     STACKED,
-    STANCE,
     TIMED,
     UNKNOWN,
     WIDE,
@@ -30,7 +32,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 
-MAX_BETS = 24
+MAX_DECISIONS = 24
 MAX_NESTING = 3
 MAX_ITEMS = 64
 
@@ -42,7 +44,7 @@ def column(frame: Frame, name: str) -> Data:
     flags = found.flags & ~ARRAY | frame.flags & (ARRAY | PICKED)
     if found.rows is frame.rows and flags == found.flags:
         return found
-    return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.bets, found.name)
+    return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.decisions, found.name)
 
 
 def map_columns(value: Data | Frame, change: Callable[[Data], Data]) -> Data | Frame:
@@ -87,8 +89,8 @@ def as_data(value: Value | None, depth: int = 0) -> Data:
             return combine(blocks, common_kind(blocks))
         if isinstance(value, Slice):
             return combine([as_data(value.lo, depth + 1), as_data(value.hi, depth + 1)])
-        if isinstance(value, Handle) and "data" in value.state:
-            return as_data(value.state["data"], depth + 1)
+        if isinstance(value, Handle):
+            return as_data(value.data, depth + 1)
     return UNKNOWN
 
 
@@ -96,14 +98,14 @@ def _block(frame: Frame) -> Data:
     rest = frame.rest
     if rest is not None and not frame.cols:
         flags = rest.flags | frame.flags | (0 if rest.flags & OPAQUE else WIDE)
-        return Data(rest.reads, frame.rows, rest.kind, flags, rest.lin, rest.bets, rest.name)
+        return Data(rest.reads, frame.rows, rest.kind, flags, rest.lin, rest.decisions, rest.name)
     parts = [part for part in frame.cols.values() if not isinstance(part.kind, Clock | Label)]
     parts = parts + ([rest] if rest is not None else []) or list(frame.cols.values())
     flags = frame.flags & ~OPAQUE | (WIDE if len(parts) > 1 else 0)
     for part in parts:
         flags |= part.flags & INHERITED
     reads = merge(*(part.reads for part in parts))
-    return Data(reads, frame.rows, common_kind(parts), flags, None, bets_of(parts))
+    return Data(reads, frame.rows, common_kind(parts), flags, None, decisions_of(parts))
 
 
 def common_kind(parts: Sequence[Data]) -> Kind:
@@ -116,12 +118,12 @@ def common_kind(parts: Sequence[Data]) -> Kind:
     return first
 
 
-def bets_of(parts: Iterable[Data]) -> tuple[Bet, ...]:
-    bets: tuple[Bet, ...] = ()
+def decisions_of(parts: Iterable[Data]) -> tuple[Decision, ...]:
+    decisions: tuple[Decision, ...] = ()
     for part in parts:
-        if part.bets and part.bets is not bets:
-            bets = tuple(dict.fromkeys(bets + part.bets))[-MAX_BETS:]
-    return bets
+        if part.decisions and part.decisions is not decisions:
+            decisions = tuple(dict.fromkeys(decisions + part.decisions))[-MAX_DECISIONS:]
+    return decisions
 
 
 def is_series(data: Data) -> bool:
@@ -140,13 +142,15 @@ def move(data: Data, by: Lin, cause: Cause | None = None) -> Data:
                 moved = read.moved(moved.at, cause)
             read = moved
         reads.append(read)
-    return Data(tuple(reads), data.rows, retime(data.kind, "t", target), data.flags, None, data.bets, data.name)
+    return Data(
+        tuple(reads), data.rows, retime(data.kind, OWN_ROW, target), data.flags, None, data.decisions, data.name
+    )
 
 
 def offset_between(rows: Rows, target: Rows) -> Lin | None:
     """How much later `rows` are than `target`, when the two are lined up by position."""
     first = rows.lo - target.lo
-    if rows.backwards or target.backwards or rows.shuffled or target.shuffled or first.has("?"):
+    if rows.backwards or target.backwards or rows.shuffled or target.shuffled or first.is_untraced:
         return None
     if rows.base == target.base or rows.length == target.length or (rows.floating and not first.is_local):
         return first
@@ -208,7 +212,7 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
 def _is_figure(data: Data, rows: Rows) -> bool:
     """One bar's value, a score, or a statistic of other data than `rows`."""
     foreign = any(read.cause and read.cause.origin != rows.origin for read in data.reads)
-    return foreign or bool(data.flags & SCORE) or any(read.at.has("@t") for read in data.reads)
+    return foreign or bool(data.flags & SCORE) or any(read.at.is_current for read in data.reads)
 
 
 def _intersect(first: Rows, second: Rows) -> Rows:
@@ -250,7 +254,7 @@ def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
     if not certain and not any(part.flags & TIMED and part.rows is not None for part in parts):
         flags &= ~TIMED  # A statistic of a series does not make something unknown into a series.
     flags &= INHERITED | (0 if labelled else ARRAY) | (0 if certain else OPAQUE)
-    return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, bets_of(parts))
+    return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, decisions_of(parts))
 
 
 def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
@@ -261,18 +265,18 @@ def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
         if value.value is None:
             return value
         name = value.value if isinstance(value.value, str) else ""
-        return Data(reads, None, None, flags | STANCE, as_data(value).lin, (), name and "=" + name)
+        return Data(reads, None, None, flags | SIGNAL, as_data(value).lin, (), name and "=" + name)
     if isinstance(value, Data | Frame):
         return map_columns(value, lambda data: data.but(reads=merge(data.reads, reads), flags=data.flags | flags))
     if depth < MAX_NESTING:
         if isinstance(value, Seq) and value.timeline is None:
             changed = {item: depend(item, reads, flags, depth + 1) for item in dict.fromkeys(value.items)}
-            return Seq({**value.state, "items": tuple(changed[item] for item in value.items)}, value.fields)
+            return value.holding(changed[item] for item in value.items)
         if isinstance(value, Map) and value.timeline is None:
             entries = {key: depend(item, reads, flags, depth + 1) for key, item in value.entries.items()}
-            return Map(entries, dict(value.keys), dict(value.state))
-        if isinstance(value, Handle) and value.tag == "model":
-            return Handle("model", {**value.state, "chosen": merge(value.state.get("chosen", ()), reads)})
+            return value.holding(entries)
+        if isinstance(value, Model):
+            return replace(value, chosen=merge(value.chosen, reads))
         if isinstance(value, Instance) and depth == 0 and len(value.attrs) < MAX_ITEMS:
             attrs = {key: depend(item, reads, flags, MAX_NESTING - 1) for key, item in value.attrs.items()}
             return Instance(value.of, attrs)
@@ -307,7 +311,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
             entries = dict(first.entries)
             for key, item in second.entries.items():
                 entries[key] = join(entries[key], item, depth + 1) if key in entries else item
-            return Map(entries, first.keys | second.keys, first.state | second.state)
+            return first.united(second, entries)
     if isinstance(second, Data | Frame) and not is_series(as_data(second)):
         return first
     if isinstance(second, Seq | Map) and isinstance(first, Data | Frame) and not as_data(second).reads:
@@ -337,10 +341,10 @@ def join_data(first: Data, second: Data) -> Data:
         kind = other.kind
     lin = first.lin if first.lin == second.lin else None
     if lin is None:  # A remembered bar number: the most recent one stands for it.
-        lin = next((each for each in (second.lin, first.lin) if each is not None and each.has("@")), None)
+        lin = next((each for each in (second.lin, first.lin) if each is not None and each.in_loop), None)
     flags = main.flags | other.flags & INHERITED
     name = main.name if main.name == other.name or (main.flags & other.flags & OPAQUE) else ""
-    return Data(merge(first.reads, second.reads), rows, kind, flags, lin, bets_of((first, second)), name)
+    return Data(merge(first.reads, second.reads), rows, kind, flags, lin, decisions_of((first, second)), name)
 
 
 def _join_frames(first: Frame, second: Frame) -> Frame:
@@ -367,7 +371,7 @@ def _join_lists(first: Seq, second: Seq, depth: int) -> Seq:
         pairs = list(zip(first.items, second.items, strict=True))
         joined = {pair: join(*pair, depth + 1) for pair in dict.fromkeys(pairs)}
         items = tuple(joined[pair] for pair in pairs)
-        return Seq({**first.state, **second.state, "items": items}, second.fields)
+        return replace(second.holding(items), loose=first.loose or second.loose, ranked=second.ranked or first.ranked)
     return Seq.of(dict.fromkeys(first.items + second.items), exact=False)
 
 

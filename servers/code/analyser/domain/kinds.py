@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.linear import ROW, Lin
@@ -103,14 +104,20 @@ class Guard:
     booked: dict[bool, int] = field(default_factory=dict)  # by arm, the sign of the return booked there
 
 
+class Use(Enum):
+    PRODUCT = auto()  # a factor times a return
+    BRANCH = auto()  # a return booked under a test
+    FILL = auto()  # a price taken under a test
+    ORDER = auto()
+    FORECAST = auto()
+    SPLIT = auto()  # rows set aside for testing
+
+
 @dataclass(slots=True, eq=False)
-class Bet:
-    """A decision set against the moment from which it earns. It is judged at the end, once its use is known.
+class Decision:
+    """A decision set against the moment from which it earns. It is judged at the end, once its use is known."""
 
-    The roles are product (a factor times a return), branch (a return booked under a test), fill, order and forecast.
-    """
-
-    role: str
+    use: Use
     site: Site
     reads: Reads
     start: Lin
@@ -119,10 +126,10 @@ class Bet:
     sources: frozenset[str] = frozenset()
     outcome: Reads = ()  # what the return itself reads
     exact: bool = False  # the decision is one figure, held from the first of `rows`
-    stance: bool = False
-    minor: bool = False
-    orphan: bool = False
-    hinted: bool = False
+    is_signal: bool = False  # the factor came through a test, sign, rank or forecast
+    is_aside: bool = False  # a side figure, such as an excursion, which gives way to a main profit
+    uncalled: bool = False  # in a function that nothing calls, whose arguments are unknown
+    named_as_trade: bool = False  # the statement's own variables speak of trading
     guards: tuple[Guard, ...] = ()
     factor: int = 0  # which operand of the product decides: 1 left, 2 right
     totals: list[Rows | None] = field(default_factory=list)

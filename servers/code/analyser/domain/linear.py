@@ -12,6 +12,10 @@ from __future__ import annotations
 
 Terms = tuple[tuple[str, float], ...]
 
+OWN_ROW, SIZE, DATE, PASSES, WIDTH, UNTRACED = "t", "N", "D", "@", "$", "?"
+_NOT_LOCAL = OWN_ROW + SIZE + DATE + PASSES + UNTRACED
+
+
 TYPICAL_SIZE = 3.0
 TYPICAL_DISTANCE = {"~gap": 20.0, "~period": 4.0, "~release": 10.0, "~filing": 30.0}
 EPSILON = 1e-9
@@ -91,17 +95,50 @@ class Lin:
         return rest + (value if weight == 1 else value * weight)
 
     @property
+    def per_row(self) -> bool:
+        """Counted from the row that the value sits on."""
+        return self.has(OWN_ROW)
+
+    @property
+    def in_loop(self) -> bool:
+        """Moves with a bar loop."""
+        return self.has(PASSES)
+
+    @property
+    def is_current(self) -> bool:
+        """Moves with the current bar, in a loop or along a column."""
+        return self.has(OWN_ROW + PASSES)
+
+    @property
+    def from_length(self) -> bool:
+        return self.has(SIZE)
+
+    @property
+    def is_place(self) -> bool:
+        """Fixed by the sample's length or by a date."""
+        return self.has(SIZE + DATE)
+
+    @property
+    def is_untraced(self) -> bool:
+        return self.has(UNTRACED)
+
+    @property
+    def share(self) -> float:
+        """How many times the sample's length it holds: 0.7 for a split, 1 for the end."""
+        return self.weight(SIZE)
+
+    @property
     def is_local(self) -> bool:
         """A number of bars, as against a place in the sample."""
-        return not self.has("tND@?")
+        return not self.has(_NOT_LOCAL)
 
     def sign(self) -> int | None:
         """-1, 0 or 1, or None if it depends on what the symbols turn out to be."""
         if not self.terms:
             return (self.const > EPSILON) - (self.const < -EPSILON)
-        if self.has("t?"):
+        if self.has(OWN_ROW + UNTRACED):
             return None
-        length = self.weight("N")
+        length = self.share
         places = {1 if weight > 0 else -1 for name, weight in self.terms if name[0] in "D@"}
         if length:
             side = 1 if length > 0 else -1

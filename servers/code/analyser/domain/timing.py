@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
-from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
+from holdwater.servers.code.analyser.domain.linear import LENGTH, OWN_ROW, ROW, ZERO, Lin
 
 # Moments within a bar.
 OPEN, WITHIN, CLOSE = 0, 1, 2
@@ -19,7 +21,7 @@ TOUCH = 1  # a bar's high or low was tested against a level, as a resting order 
 OWN = 4  # rows were picked by a return, so the returns picked may be that very one
 STATE = 2  # it arrived through a branch, not through arithmetic
 
-UNFOLLOWED = "unfollowed"
+
 MAX_READS = 14
 
 
@@ -45,11 +47,11 @@ class Site(NamedTuple):
 class Cause(NamedTuple):
     """The operation that made a value read ahead. It is a leak only if the read is still ahead at a sink."""
 
-    rule: str
+    hazard: Hazard
     site: Site
     text: str
     weak: bool = False  # has innocent uses, so it needs a real decision downstream
-    tag: str = ""
+    tag: Tag | None = None
     origin: str = ""
     limit: Lin | None = None  # the last row that the operation was given
 
@@ -76,13 +78,13 @@ class Read(NamedTuple):
 
     def on(self, row: Lin, cause: Cause | None = None) -> Read:
         """The read of one row. An operation on part of the sample cannot see past the end of that part."""
-        at, limit = self.at.replace("t", row), self.cause.limit if self.cause else None
+        at, limit = self.at.replace(OWN_ROW, row), self.cause.limit if self.cause else None
         return self.moved(limit if limit is not None and at.exceeds(limit) else at, cause)
 
     @property
     def per_row(self) -> bool:
         terms = self.at.terms  # sorted, and `t` comes last but for distances that vary
-        return bool(terms) and (terms[-1][0] == "t" or (terms[-1][0][0] == "~" and self.at.has("t")))
+        return bool(terms) and (terms[-1][0] == "t" or (terms[-1][0][0] == "~" and self.at.per_row))
 
     @property
     def leads(self) -> bool:
@@ -92,15 +94,27 @@ class Read(NamedTuple):
         return self.per_row and (self.at - ROW).sign() == 1
 
     @property
-    def rule(self) -> str:
-        return self.cause.rule if self.cause else ""
+    def hazard(self) -> Hazard | None:
+        return self.cause.hazard if self.cause else None
 
     @property
-    def tag(self) -> str:
-        return self.cause.tag if self.cause else ""
+    def tag(self) -> Tag | None:
+        return self.cause.tag if self.cause else None
 
 
 Reads = tuple[Read, ...]
+
+
+class Group(Enum):
+    DATE = auto()  # the names on one date
+    PERIOD = auto()  # the bars of one day, week or month
+
+
+class Feed(Enum):
+    """How an engine numbers the bars that it shows a strategy."""
+
+    LINE = auto()  # 0 is now
+    LIVE = auto()  # -1 is now
 
 
 class Rows(NamedTuple):
@@ -117,8 +131,8 @@ class Rows(NamedTuple):
     shuffled: Cause | None = None
     overrun: Cause | None = None  # a window that ends after the current bar
     picked: Reads = ()  # what chose these rows
-    scope: str = ""  # inside a group: "cross" (one date) or "period"
-    feed: str = ""  # inside an engine: "line" (0 is now) or "live" (-1 is now)
+    scope: Group | None = None  # the group that these rows are inside
+    feed: Feed | None = None
     floating: bool = False  # built by position, so not yet tied to dates
     daily: bool = False  # keyed by plain dates, so a day holds one bar
     partial: bool = False  # only some times of day are kept
@@ -130,7 +144,7 @@ class Rows(NamedTuple):
 
     @property
     def reaches_end(self) -> bool:
-        return self.hi.weight("N") >= 1
+        return self.hi.share >= 1
 
     def bounding(self, cause: Cause) -> Cause:
         return cause if self.reaches_end else cause._replace(limit=self.hi - 1)
@@ -150,7 +164,7 @@ def latest(reads: Iterable[Read]) -> Reads:
     kept: dict[object, Read] = {}
     for read in reads:
         at, phase, source, cause, _, marks = read
-        key = (at.terms, cause.site.node, cause.rule) if cause else (at.terms, source, marks)
+        key = (at.terms, cause.site.node, cause.hazard) if cause else (at.terms, source, marks)
         old = kept.get(key)
         if old is None or (at.const, phase) > (old.at.const, old.phase):
             kept[key] = read
@@ -161,7 +175,7 @@ def latest(reads: Iterable[Read]) -> Reads:
 
 def _importance(read: Read) -> tuple[bool, bool, bool]:
     return (
-        read.rule == UNFOLLOWED,
+        read.hazard == Hazard.UNFOLLOWED,
         read.cause is None and read.source != BAR,
         read.cause is not None and read.cause.weak,
     )

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
-from holdwater.servers.code.analyser.domain.kinds import Bet, Kind
-from holdwater.servers.code.analyser.domain.linear import Lin
-from holdwater.servers.code.analyser.domain.timing import Reads, Rows
+from holdwater.servers.code.analyser.domain.kinds import Decision, Kind
+from holdwater.servers.code.analyser.domain.linear import ONE, Lin
+from holdwater.servers.code.analyser.domain.timing import Reads, Rows, Site
 
 # Flags that pass on to whatever is computed from a value.
 WIDE = 1  # one column per asset or feature
-STANCE = 2  # came through a test, sign, rank or forecast, as positions do
+SIGNAL = 2  # came through a test, sign, rank or forecast, as positions do
 SCORE = 4  # a measure of a strategy's or model's performance
 SWEPT = 8  # one of several variants
 MODELLED = 16
@@ -31,10 +32,26 @@ FILLED = 16384  # filled forward, so only its first rows can be empty
 STACKED = 32768  # a frame sorted by name, so that each name's whole history comes before the next name's
 SIZED = 8192  # an array of filler, waiting to be written to
 
-# Names of arrays of row numbers: rows that a test picked, the row after or before each date, and any row at all.
-POSITIONS = ("positions", "following", "preceding", "nearest")
 
 _SAME: Any = object()
+
+
+class Form(StrEnum):
+    """Stands as the `name` of a value that is no column of the user's."""
+
+    PICKED_ROWS = "<picked rows>"  # the numbers of the rows that a test picked
+    ROWS_AFTER = "<rows after>"  # for each date, the number of the row after it
+    ROWS_BEFORE = "<rows before>"
+    ANY_ROWS = "<any rows>"
+    LIST = "<list>"  # a column made into a Python list
+    TEXT = "<text>"  # dates as text
+    RUN_NUMBERS = "<run numbers>"  # a running count of signals, which numbers the stretches between them
+    MAGNITUDE = "<magnitude>"  # a return without its sign
+    DURATION = "<duration>"
+    RECORDS = "<records>"  # the rows of a CSV reader
+
+
+ROW_NUMBER_FORMS = (Form.PICKED_ROWS, Form.ROWS_AFTER, Form.ROWS_BEFORE, Form.ANY_ROWS)
 
 
 class Value:
@@ -49,7 +66,7 @@ class Const(Value):
 class Data(Value):
     """A column, a block of columns or (without rows) a single figure. Never changed in place."""
 
-    __slots__ = ("bets", "flags", "kind", "lin", "name", "reads", "rows")
+    __slots__ = ("decisions", "flags", "kind", "lin", "name", "reads", "rows")
 
     def __init__(
         self,
@@ -58,11 +75,11 @@ class Data(Value):
         kind: Kind = None,
         flags: int = 0,
         lin: Lin | None = None,
-        bets: tuple[Bet, ...] = (),
+        decisions: tuple[Decision, ...] = (),
         name: str = "",
     ) -> None:
         self.reads, self.rows, self.kind, self.flags = reads, rows, kind, flags
-        self.lin, self.bets, self.name = lin, bets, name
+        self.lin, self.decisions, self.name = lin, decisions, name
 
     def but(
         self,
@@ -72,7 +89,7 @@ class Data(Value):
         kind: Kind = _SAME,
         flags: int = _SAME,
         lin: Lin | None = _SAME,
-        bets: tuple[Bet, ...] = _SAME,
+        decisions: tuple[Decision, ...] = _SAME,
         name: str = _SAME,
     ) -> Data:
         return Data(
@@ -81,15 +98,15 @@ class Data(Value):
             self.kind if kind is _SAME else kind,
             self.flags if flags is _SAME else flags,
             self.lin if lin is _SAME else lin,
-            self.bets if bets is _SAME else bets,
+            self.decisions if decisions is _SAME else decisions,
             self.name if name is _SAME else name,
         )
 
     def flagged(self, on: int, off: int = 0) -> Data:
-        return Data(self.reads, self.rows, self.kind, self.flags & ~off | on, self.lin, self.bets, self.name)
+        return Data(self.reads, self.rows, self.kind, self.flags & ~off | on, self.lin, self.decisions, self.name)
 
     def __repr__(self) -> str:
-        reads = [(read.at, read.phase, read.source, read.rule) for read in self.reads]
+        reads = [(read.at, read.phase, read.source, read.hazard) for read in self.reads]
         return f"Data({reads}, rows={self.rows and self.rows[:2]}, {self.kind}, flags={self.flags}, lin={self.lin})"
 
 
@@ -104,47 +121,78 @@ class Frame(Value):
 
 
 @dataclass(slots=True, eq=False)
-class Seq(Value):
-    """A list, tuple or set. `state` holds its `items`, and its `timeline` once a bar loop has appended to it."""
+class Loop:
+    """A loop over bars. Its body is followed for consecutive bars `k`, `k + 1`, and so on."""
 
-    state: dict[str, Any]
+    cursor: str
+    first: Lin
+    stop: Lin | None
+    now: Lin
+    tick: int = field(default=0, kw_only=True)
+    step: Lin = ONE
+    guards: int = 0  # how many tests the loop as a whole runs under
+    sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
+    tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
+    grown: list[Seq | Map] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Seq(Value):
+    """A list, tuple or set."""
+
+    items: tuple[Value, ...] = ()
     fields: tuple[str, ...] = ()
     born: int = 0  # the loop pass that made it
+    loose: bool = False  # the items are only samples of what it may hold
+    count: int | None = None  # how many items the samples stand for
+    timeline: Data | Frame | None = None  # what a bar loop has appended
+    filler: Lin | None = None  # its length, if it is one constant repeated
+    ranked: Data | None = None  # the scores that it is sorted by
+    folds: tuple[Value, Loop] | None = None  # the range of rows that each pass of a loop appended
 
     @staticmethod
-    def of(items: Any, exact: bool = True) -> Seq:
-        return Seq({"items": tuple(items)} if exact else {"items": tuple(items), "loose": True})
-
-    @property
-    def items(self) -> tuple[Value, ...]:
-        items: tuple[Value, ...] = self.state["items"]
-        return items
+    def of(items: Iterable[Value], exact: bool = True) -> Seq:
+        return Seq(tuple(items), loose=not exact)
 
     @property
     def exact(self) -> bool:
-        """False if the items are only samples of what it may hold."""
-        return len(self.state) == 1
+        return not (self.loose or self.timeline or self.filler or self.ranked or self.folds)
 
-    @property
-    def timeline(self) -> Data | Frame | None:
-        return self.state.get("timeline")
+    def holding(self, items: Iterable[Value]) -> Seq:
+        return Seq(
+            tuple(items), self.fields, 0, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds
+        )
+
+    def copy(self, born: int = 0) -> Seq:
+        return Seq(self.items, (), born, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Map(Value):
     """A dictionary. `keys` holds the value of each key that is not a plain constant."""
 
     entries: dict[Hashable, Value]
     keys: dict[Hashable, Value] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
     born: int = 0
+    loose: bool = False  # it may have other keys
+    timeline: Data | Frame | None = None  # what a bar loop has stored by date
+    factory: str | None = None  # the type that a `defaultdict` makes
 
     @property
-    def timeline(self) -> Data | Frame | None:
-        return self.state.get("timeline")
+    def exact(self) -> bool:
+        return not self.loose and self.timeline is None and self.factory is None
 
     def key(self, key: Hashable) -> Value:
         return self.keys.get(key) or Const(key)
+
+    def holding(self, entries: dict[Hashable, Value]) -> Map:
+        return Map(entries, dict(self.keys), 0, self.loose, self.timeline, self.factory)
+
+    def united(self, other: Map, entries: dict[Hashable, Value]) -> Map:
+        factory = self.factory if other.factory is None else other.factory
+        return Map(
+            entries, self.keys | other.keys, 0, self.loose or other.loose, other.timeline or self.timeline, factory
+        )
 
 
 @dataclass(slots=True, eq=False)
@@ -175,10 +223,6 @@ class Function(Value):
     @property
     def name(self) -> str:
         return getattr(self.node, "name", "")
-
-    @property
-    def title(self) -> str:
-        return f"{self.owner.node.name} {self.name}" if self.owner else self.name
 
 
 @dataclass(slots=True, eq=False)
@@ -234,12 +278,10 @@ class External(Value):
     path: str
 
 
-@dataclass(slots=True, eq=False)
 class Handle(Value):
-    """A library's object, such as a rolling window, a group-by or an estimator. Its table reads `state`."""
+    """A library's object, such as a rolling window or an estimator. Each has its type beside its table."""
 
-    tag: str
-    state: dict[str, Any]
+    data: Value | None = None  # what it stands for, where it is used as a value
 
 
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)

@@ -9,6 +9,7 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, is_series, join
 from holdwater.servers.code.analyser.domain.kinds import Guard, Touch
+from holdwater.servers.code.analyser.domain.run import ABSENT, Journal, Run
 from holdwater.servers.code.analyser.domain.timing import TOUCH, Read, merge
 from holdwater.servers.code.analyser.domain.values import (
     MODELLED,
@@ -26,7 +27,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import ABSENT, Journal, Run
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
 # How a block ends.
@@ -41,7 +41,7 @@ def truth(value: Value) -> bool | None:
     if isinstance(value, Seq):
         return bool(value.items) if value.exact else None
     if isinstance(value, Map):
-        return bool(value.entries) if not value.state else None
+        return bool(value.entries) if value.exact else None
     return True if isinstance(value, Function | Class) else None
 
 
@@ -58,14 +58,14 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
         return None
     site = run.site(node)
     repeated = (data.flags & SWEPT and run.variants != 1) or (data.flags & MODELLED and (run.loops or run.repeats))
-    if data.flags & SCORE and repeated and not any(read.at.has("@") for read in data.reads) and _is_ordering(node):
+    if data.flags & SCORE and repeated and not any(read.at.in_loop for read in data.reads) and _is_ordering(node):
         data = data.flagged(SWEPT)
         return Guard(site, best_of(run, data, site).reads, choice=True)
     if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):  # walk-forward
         return Guard(site, data.reads, choice=True)
-    if data.flags & SCORE and not any(read.at.has("@t") for read in data.reads):
+    if data.flags & SCORE and not any(read.at.is_current for read in data.reads):
         return Guard(site, best_of(run, data.flagged(0, SWEPT), site).reads, verdict=True)
-    timely = any(read.at.has("t@") for read in data.reads)
+    timely = any(read.at.is_current for read in data.reads)
     return Guard(site, data.reads, data.kind, timely)
 
 

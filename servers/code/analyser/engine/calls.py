@@ -6,11 +6,14 @@ import ast
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, join_all
+from holdwater.servers.code.analyser.domain.handles import Method, Super
+from holdwater.servers.code.analyser.domain.linear import WIDTH
+from holdwater.servers.code.analyser.domain.run import Activation, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     OPAQUE,
-    STANCE,
+    SIGNAL,
     TIMED,
     UNKNOWN,
     Class,
@@ -19,7 +22,6 @@ from holdwater.servers.code.analyser.domain.values import (
     External,
     Frame,
     Function,
-    Handle,
     Instance,
     Map,
     Module,
@@ -29,11 +31,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.engine.branches import NORMAL
-from holdwater.servers.code.analyser.engine.iteration import yielded
 from holdwater.servers.code.analyser.engine.names import member
-from holdwater.servers.code.analyser.engine.state import Activation, Call, Run
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+from holdwater.servers.code.analyser.operations.iteration import yielded
 
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
@@ -53,15 +54,15 @@ def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value],
         for name in ("__call__", "forward"):
             if callee.of.find(name):
                 return invoke(run, attribute(run, callee, name, node), args, kwargs, node)
-    if isinstance(callee, Handle) and callee.tag == "method":
-        return call_method(run, callee.state["of"], callee.state["name"], args, kwargs, node)
+    if isinstance(callee, Method):
+        return call_method(run, callee.of, callee.name, args, kwargs, node)
     return dispatch.call_value(callee, Call(run, "__call__", args, kwargs, run.site(node)))
 
 
 def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     if isinstance(owner, Instance) and name not in owner.attrs and not (owner.of and owner.of.find(name)):
         return dispatch.call_inherited(owner, Call(run, name, args, kwargs, run.site(node)))
-    if isinstance(owner, Instance | Class | Module | External) or (isinstance(owner, Handle) and owner.tag == "super"):
+    if isinstance(owner, Instance | Class | Module | External | Super):
         return invoke(run, attribute(run, owner, name, node), args, kwargs, node)
     return dispatch.call_method(owner, Call(run, name, args, kwargs, run.site(node)))
 
@@ -69,11 +70,11 @@ def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: di
 def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     definition = function.node
     site = Site(function.scope.file, definition)
-    if run.orphan is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs)):
+    if run.uncalled is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs)):
         return plain
     run.called.add(site)
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
-    if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.orphan else MAX_DEPTH):
+    if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.uncalled else MAX_DEPTH):
         call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
         return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
@@ -84,8 +85,8 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     try:
         _bind_arguments(run, function, args, kwargs)
         if isinstance(definition, ast.Lambda):
-            return run.evaluate(run, definition.body)
-        if run.execute(run, definition.body) == NORMAL:
+            return run.engine.evaluate(run, definition.body)
+        if run.engine.execute(run, definition.body) == NORMAL:
             activation.returns.append(NONE)
     finally:
         run.stack.pop()
@@ -97,7 +98,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     if activation.generates:
         return yielded(run, activation)
     result = join_all(activation.returns)
-    if run.orphan is not None and run.stack and isinstance(result, Data | Frame) and function.name[:1].isalpha():
+    if run.uncalled is not None and run.stack and isinstance(result, Data | Frame) and function.name:
         run.handed_on.append((function, result))
     return result
 
@@ -116,7 +117,7 @@ def _plain_result(
     if run.project.source(site.file).may_move_time(function.node):
         return None
     operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
-    if any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | STANCE) for data in operands):
+    if any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | SIGNAL) for data in operands):
         return None
     return first or opaque(function.name)
 
@@ -138,11 +139,11 @@ def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dic
         if name in left:
             names[name] = left.pop(name)
         elif name not in names:
-            found = run.evaluate(run, default) if default is not None else opaque(name)
+            found = run.engine.evaluate(run, default) if default is not None else opaque(name)
             numeric = isinstance(found, Const) and type(found.value) in (int, float)
             chosen = tuple(read for read in as_data(unknown).reads if read.cause and not read.per_row)
             if unknown is not None and (numeric or (default is None and chosen)):
-                found = Data(chosen, lin=run.fresh("$"))
+                found = Data(chosen, lin=run.fresh(WIDTH))
             names[name] = found
     if spec.vararg:
         names[spec.vararg.arg] = Seq.of(args[len(positional) :])
@@ -168,7 +169,7 @@ def instantiate(run: Run, cls: Class, args: list[Value], kwargs: dict[str, Value
         fields = fields_of(cls)
         instance.attrs |= dict(zip(fields, args, strict=False)) | kwargs
         if any(base.endswith("NamedTuple") for base in cls.external_bases()):
-            return Seq({"items": tuple(attribute(run, instance, name, node) for name in fields)}, tuple(fields))
+            return Seq(tuple(attribute(run, instance, name, node) for name in fields), tuple(fields))
         if cls.find("__post_init__"):
             invoke(run, attribute(run, instance, "__post_init__", node), [], {}, node)
     return frameworks.finish(run, instance, node)
@@ -206,8 +207,8 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
         )
     if isinstance(owner, Module):
         return member(run, owner, name)
-    if isinstance(owner, Handle) and owner.tag == "super":
-        cls, instance = owner.state["class"], owner.state["self"]
+    if isinstance(owner, Super):
+        cls, instance = owner.of, owner.instance
         found = next((each.names[name] for each in cls.lineage()[1:] if name in each.names), None)
         return _bound(run, found, instance, cls, node) if found else External("builtins.object")
     return dispatch.attribute(run, owner, name, run.site(node))

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.columns import opaque, table
+from holdwater.servers.code.analyser.domain.facts import Audience, Facts
 from holdwater.servers.code.analyser.domain.flow import number
-from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import PASSES, ZERO, Lin
+from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     TIMED,
@@ -19,23 +21,20 @@ from holdwater.servers.code.analyser.domain.values import (
     Frame,
     Function,
     Instance,
+    Loop,
     Scope,
     Seq,
     Value,
 )
 from holdwater.servers.code.analyser.engine import calls, expressions, loops, statements, targets
-from holdwater.servers.code.analyser.engine.project import Project, Source
-from holdwater.servers.code.analyser.engine.state import Leak, Loop, OutOfBudgetError, Run
 from holdwater.servers.code.analyser.libraries.frameworks import engine_of
-from holdwater.servers.code.analyser.operations.storing import MAYBE_UNPUBLISHED
-from holdwater.servers.code.analyser.rules import earnings, hygiene, wording
-from holdwater.servers.code.analyser.rules.outputs import check_observation, check_outputs
+from holdwater.servers.code.analyser.operations.handing import hand_on
 
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 MAX_FUNCTIONS_SIFTED = 500
 FILE_STEPS = 2_500_000
-ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
+
 BAR_INDEX = re.compile(
     r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)"
 )
@@ -50,49 +49,32 @@ FREQTRADE_STEPS = (
 FREQTRADE_ORDERS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
 
 
-@dataclass
-class Followed:
-    """What following one file showed."""
-
-    leaks: list[Leak] = field(default_factory=list)
-    unfollowed: dict[Site, str] = field(default_factory=dict)
-    sweeps: dict[Site, int] = field(default_factory=dict)
-    used: set[Site] = field(default_factory=set)  # functions whose results were followed to a profit or a model
-    calls_llm: Site | None = None
+class _Engine:
+    invoke = staticmethod(calls.invoke)
+    evaluate = staticmethod(expressions.evaluate)
+    execute = staticmethod(statements.execute)
+    assign = staticmethod(targets.assign)
+    collect = staticmethod(loops.collect)
 
 
-def follow(project: Project, path: str) -> Followed:
+def follow(project: Project, path: str) -> Facts:
     source = project.source(path)
     scope = Scope(path, {"__name__": Const("__main__")})
-    run = Run(project, scope, calls.invoke, expressions.evaluate, statements.execute, targets.assign, loops.collect)
+    run = Run(project, scope, _Engine())
     run.modules[path] = scope
-    entries = _Entries(run, source)
+    entries, facts = _Entries(run, source), run.facts
     entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, source.tree.body))
-    has_sinks = "model" in run.facts or any(bet.totals or bet.stance for bet in run.bets)
-    used = set(run.called) if has_sinks else set()
-    if not has_sinks:
-        frames = [(name, value) for name, value in scope.names.items() if isinstance(value, Data | Frame)]
-        check_outputs(run, Site(path, source.tree), "", frames, None, script=True)
+    if facts.fits or any(decision.totals or decision.is_signal for decision in facts.decisions):
+        facts.traded_through = set(run.called)
+    else:
+        for name, value in scope.names.items():
+            if isinstance(value, Data | Frame):
+                hand_on(run, Site(path, source.tree), Audience.READER, name, value)
         run.called.clear()
     entries.uncalled()
-    leaks = [*run.leaks, *earnings.judge(run), *hygiene.ignored_dates(source), *hygiene.mixed_prices(source)]
-    leaks = [leak for leak in leaks if not leak.excusable or leak.site not in run.excused]
-    if not source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
-        leaks = [
-            leak for leak in leaks if not (leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED)
-        ]
-    if path.rpartition("/")[2].startswith("test_") and source.mentions("assert"):
-        for leak in leaks:  # Unit tests plant leaks on purpose, and trade on nothing.
-            if leak.sink is not None and leak.sink.file == path and not has_sinks:
-                leak.severity = "possible"
-    profit = next((bet for bet in run.bets if bet.totals and not bet.orphan and bet.role in ("product", "order")), None)
-    if profit is not None and "costs" not in run.facts and not _mentions_costs(run):
-        leaks.append(Leak("CO01", "possible", profit.site, "No commission, spread or slippage is charged anywhere"))
-    return Followed(leaks, run.unfollowed, run.sweeps, used, hygiene.language_model_use(source))
-
-
-def _mentions_costs(run: Run) -> bool:
-    return any(run.project.source(path).mentions("commission", "slippage", "fee", "cost") for path in run.modules)
+    facts.files.update(run.modules)
+    facts.steps = FILE_STEPS - entries.steps_left
+    return facts
 
 
 class _Entries:
@@ -110,14 +92,14 @@ class _Entries:
             action()
         except (OutOfBudgetError, RecursionError) as error:
             why = "is nested too deeply" if isinstance(error, RecursionError) else "takes too many steps"
-            run.unfollowed[Site(self.source.path, node)] = f"the code {why} to follow to its end"
+            run.facts.unfollowed[Site(self.source.path, node)] = f"the code {why} to follow to its end"
         finally:
             self.steps_left -= allowed - max(run.steps, 0)
-            run.scope, run.journal, run.callback, run.orphan, run.variants = self.top, None, None, None, 1
+            run.scope, run.journal, run.callback, run.uncalled, run.variants = self.top, None, None, None, 1
             run.stack, run.guards, run.loops = [], [], []
 
     def _is_mentioned(self, function: Function) -> bool:
-        return self.source.text.count(function.name + "(") > 1 or function.name.startswith("_")
+        return self.source.text.count(function.name + "(") > 1
 
     def _in_order(self, values: list[Value]) -> list[Function]:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
@@ -179,27 +161,27 @@ class _Entries:
         frame: Value = table("dataframe", Rows(), TIMED)
         for name in FREQTRADE_STEPS:
             if isinstance(step := cls.find(name), Function):
-                run.orphan = step
+                run.uncalled = step
                 result = calls.call_function(run, step, [instance, frame, opaque("metadata")], {}, step.node)
                 frame = result if isinstance(result, Frame) else frame
         if isinstance(frame, Frame):
             # A column whose name is computed may be read under any name.
             traded = {name: data for name, data in frame.cols.items() if name in FREQTRADE_ORDERS or name[:1] == "{"}
             orders = Frame(traded, None, frame.rows)
-            check_outputs(run, Site(self.source.path, cls.node), "entry signal", [("", orders)], None, traded=True)
+            hand_on(run, Site(self.source.path, cls.node), Audience.ENGINE, "", orders)
 
     def _environment(self, step: Function, instance: Instance, counter: str) -> None:
         """A reinforcement-learning environment: what `step` gives the agent to observe is its next decision's input."""
-        run, now = self.run, self.run.fresh("@")
-        run.orphan = step
+        run, now = self.run, self.run.fresh(PASSES)
+        run.uncalled = step
         run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
         stepped = Instance(instance.of, {**instance.attrs, counter: Data(lin=now)})
-        bets = len(run.bets)
+        decisions = len(run.facts.decisions)
         result = calls.call_function(run, step, [stepped, opaque("action")], {}, step.node)
-        del run.bets[bets:]  # The action comes from outside, so the reward says nothing about timing.
+        del run.facts.decisions[decisions:]  # The action comes from outside, so the reward says nothing about timing.
         after = number(stepped.attrs[counter])
         if isinstance(result, Seq) and result.items and after is not None:
-            check_observation(run, Site(self.source.path, step.node), result.items[0], after)
+            hand_on(run, Site(self.source.path, step.node), Audience.AGENT, "", result.items[0], after)
 
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
         if again or (function in self.relevant and not self._is_called(function)):
@@ -207,7 +189,7 @@ class _Entries:
 
     def _call(self, function: Function, instance: Instance | None) -> None:
         run, spec = self.run, function.node.args
-        run.orphan = function
+        run.uncalled = function
         args: list[Value] = []
         if instance is not None and instance.of is not None and function.style != "staticmethod":
             args = [instance.of if function.style == "classmethod" else instance]
@@ -218,7 +200,7 @@ class _Entries:
         for parameter, default in list(zip(parameters, defaults, strict=True))[len(args) :]:
             name = parameter.arg
             if default is None and now is None and BAR_INDEX.fullmatch(name):
-                now = run.fresh("@")
+                now = run.fresh(PASSES)
                 run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
                 given[name] = Data(lin=now)
             elif default is None or (
@@ -227,7 +209,7 @@ class _Entries:
                 given[name] = opaque(name)
         before = dict(instance.attrs) if instance is not None else {}
         widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
-        run.handed_on, bets = [], len(run.bets)
+        run.handed_on, decisions = [], len(run.facts.decisions)
         result = calls.call_function(run, function, args, given, function.node)
         outputs = [("", result), *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols)]
         for name, value in instance.attrs.items() if instance is not None else ():
@@ -236,21 +218,17 @@ class _Entries:
                 outputs.append((name, Frame(changed, None, value.rows)))
             elif value is not before.get(name):
                 outputs.append((name, value))
-        owner = function.owner.node.name if function.owner is not None else ""
-        plain = owner if function.name.startswith("__") or wording.is_chart(owner) or wording.is_outcome(owner) else ""
-        check_outputs(run, Site(function.scope.file, function.node), f"{plain} {function.name}", outputs, now)
-        if not wording.is_for_looking(function.title) and not any(bet.totals for bet in run.bets[bets:]):
+        for name, value in outputs:
+            hand_on(run, Site(function.scope.file, function.node), Audience.CALLER, name, value, now)
+        if not any(decision.totals for decision in run.facts.decisions[decisions:]):
             self._lost_results()
 
     def _lost_results(self) -> None:
-        """A public function is an indicator in its own right, even if its caller only stores or sends its result."""
-        run = self.run
-        for function, result in run.handed_on:
+        """A helper is an indicator in its own right, even if its caller only stores or sends its result."""
+        for function, result in self.run.handed_on:
             rows = result.rows if isinstance(result, Data | Frame) else None
             if function.scope.file == self.source.path and rows is not None and rows.reaches_end and not rows.scope:
-                check_outputs(
-                    run, Site(function.scope.file, function.node), function.title, [("", result)], None, inner=True
-                )
+                hand_on(self.run, Site(function.scope.file, function.node), Audience.INNER, "", result)
 
 
 def _step_counter(step: Function) -> str | None:

@@ -8,13 +8,15 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, key_of
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
+from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import STATE
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
     NONE,
     OPAQUE,
-    STANCE,
+    SIGNAL,
     TRUE,
     UNKNOWN,
     Const,
@@ -29,15 +31,14 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine import calls
 from holdwater.servers.code.analyser.engine.branches import CONTINUE, NORMAL, arm_of, guard_for, is_object, truth
-from holdwater.servers.code.analyser.engine.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.engine.loops import as_settings, is_sampled, repeat
 from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
-from holdwater.servers.code.analyser.engine.state import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
-from holdwater.servers.code.analyser.operations.betting import under_guards
 from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose, compare
+from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 
 MAX_LITERAL_ITEMS = 200
@@ -103,9 +104,9 @@ def _dictionary(run: Run, node: ast.Dict) -> Value:
             containers.put(made, evaluate(run, key), value)
         elif isinstance(value, Map):
             made.entries |= value.entries
-            made.state |= value.state
+            made.loose |= not value.exact
         else:
-            made.state["loose"] = True
+            made.loose = True
     return made
 
 
@@ -141,7 +142,7 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
         known = truth(value)
         if known is not None:
             return FALSE if known else TRUE
-        return invert(as_data(value)).flagged(STANCE) if isinstance(value, Data) else UNKNOWN
+        return invert(as_data(value)).flagged(SIGNAL) if isinstance(value, Data) else UNKNOWN
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
@@ -169,14 +170,14 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
     if not open_parts:
         return value
     first = open_parts[0]
-    if decisive and isinstance(first, Data | Frame) and not first.flags & STANCE:  # `x or default`
+    if decisive and isinstance(first, Data | Frame) and not first.flags & SIGNAL:  # `x or default`
         return join(first, value) if not first.flags & OPAQUE or not isinstance(value, Const) else first
     parts = [data for each in open_parts if isinstance(each, Data) and not (data := each).flags & OPAQUE]
     if len(open_parts) == 1:
         return first
     touches = [data.kind for data in parts if isinstance(data.kind, Touch)]
-    result = combine(parts, touches[0] if touches else None).flagged(STANCE)
-    return result.but(reads=tuple(read for read in result.reads if not decisive or read.tag != "survives"))
+    result = combine(parts, touches[0] if touches else None).flagged(SIGNAL)
+    return result.but(reads=tuple(read for read in result.reads if not decisive or read.tag != Tag.SURVIVES))
 
 
 def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST) -> Value:
@@ -187,7 +188,7 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
         elif isinstance(right, Const) and is_object(left):
             same = False
         if same is None and isinstance(left, Data) and left.rows is None:  # A branch may have set it.
-            return Data(tuple(read for read in left.reads if read.marks & STATE), flags=STANCE)
+            return Data(tuple(read for read in left.reads if read.marks & STATE), flags=SIGNAL)
         return UNKNOWN if same is None else Const(same == isinstance(op, ast.Is))
     if isinstance(op, ast.In | ast.NotIn):
         found = containers.contains(run, right, left, run.site(node))
@@ -214,7 +215,7 @@ def _compare(run: Run, node: ast.Compare) -> Value:
         return results[0]
     if all(isinstance(result, Const) for result in results):
         return Const(all(truth(result) for result in results))
-    return combine([as_data(result) for result in results]).flagged(STANCE)
+    return combine([as_data(result) for result in results]).flagged(SIGNAL)
 
 
 def _conditional(run: Run, node: ast.IfExp) -> Value:
@@ -249,7 +250,9 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
     outer, loops, guards = run.scope, len(run.loops), len(run.guards)
 
     def loosen(count: int | None = None) -> None:
-        made.state |= {"loose": True, "count": count}
+        made.loose = True
+        if isinstance(made, Seq):
+            made.count = count
 
     def level(depth: int) -> int:
         if depth == len(node.generators):
@@ -279,7 +282,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
                         return CONTINUE
                     loosen()
                     if as_data(test).kind == EXIT:  # kept for having no date of removal
-                        test = Data((whole_sample(run.site(condition), "SB01", STILL_MEMBERS, "survives"),))
+                        test = Data((whole_sample(run.site(condition), Hazard.SURVIVORS, STILL_MEMBERS, Tag.SURVIVES),))
                     if guard := guard_for(run, test, condition):
                         run.guards.append(guard)
             return level(depth + 1)
@@ -309,7 +312,7 @@ def _converted_record(run: Run, node: ast.DictComp) -> Value | None:
 
 
 def _belongs(where: dict[Hashable, Any], made: Seq | Map) -> bool:
-    return where is made.state or (isinstance(made, Map) and where is made.entries)
+    return where is vars(made) or (isinstance(made, Map) and where is made.entries)
 
 
 def _walrus(run: Run, node: ast.NamedExpr) -> Value:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Guard
-from holdwater.servers.code.analyser.domain.linear import LENGTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
-from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, Const, Data, Instance, Seq, Value
+from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, Const, Data, Instance, Loop, Seq, Value
 from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE, RETURN
-from holdwater.servers.code.analyser.engine.iteration import MAX_UNROLLED, Bars, Items, Iteration
-from holdwater.servers.code.analyser.engine.state import Loop, Run
+from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
-from holdwater.servers.code.analyser.rules import wording
 
 MAX_NAMED_ITEMS = 80
 MAX_VARIANTS_FOLLOWED = 24
@@ -33,7 +34,7 @@ def _is_setting(value: Value, depth: int = 0) -> bool:
     if isinstance(value, Seq) and depth < 2:
         return any(_is_setting(item, depth + 1) for item in value.items)
     if isinstance(value, Data):
-        return value.lin is not None and value.kind is None and not value.lin.has("@")
+        return value.lin is not None and value.kind is None and not value.lin.in_loop
     return not as_data(value).reads
 
 
@@ -61,7 +62,7 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     run.repeats += 1
     try:
         for value in values:
-            if isinstance(value, Data) and value.lin is not None and value.lin.has("@"):
+            if isinstance(value, Data) and value.lin is not None and value.lin.in_loop:
                 run.tick = run.new_base()  # A scan over nearby bars: what was looked up before it is carried in.
             ending = body(value)
             del run.guards[depth:]
@@ -76,7 +77,7 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
 
 
 def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
-    k = run.fresh("@")
+    k = run.fresh(PASSES)
     loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
     outer, depth, tick = run.variants, len(run.guards), run.tick
     most = (3, 2, 1)[min(len(run.loops) + (run.repeats > 1), 2)]
@@ -110,9 +111,9 @@ def _close(run: Run, loop: Loop) -> None:
         timeline = target.timeline
         if timeline is not None and timeline.rows is not None:
             rows = timeline.rows._replace(hi=loop.stop or LENGTH)
-            if run.loops and target not in run.loops[-1].grown and rows.lo.has("@"):
+            if run.loops and target not in run.loops[-1].grown and rows.lo.in_loop:
                 run.loops[-1].grown.append(target)
-            run.write(target.state, "timeline", with_rows(timeline, rows))
+            run.change(target, timeline=with_rows(timeline, rows))
 
 
 def _finish_sums(run: Run, loop: Loop) -> None:
@@ -120,7 +121,11 @@ def _finish_sums(run: Run, loop: Loop) -> None:
     for name, site in loop.sums.items():
         value = run.scope.names.get(name)
         if isinstance(value, Data) and value.rows is None and loop.stop is not None:
-            cause = Cause("LA02" if run.loops else "LA09", site, "This sum runs over all the rows, later ones included")
+            cause = Cause(
+                Hazard.TWO_SIDED if run.loops else Hazard.STATISTIC,
+                site,
+                "This sum runs over all the rows, later ones included",
+            )
             reads = (r.moved(loop.stop - 1, cause) if r.at.weight(loop.cursor) else r for r in value.reads)
             run.write(run.scope.names, name, value.but(reads=latest(reads)))
 
@@ -135,7 +140,7 @@ def _final_figures(run: Run, loop: Loop) -> None:
                 continue
             traded = value.flags & SCORE or any(read.marks for read in value.reads)
             if traded and any(read.at.weight(loop.cursor) for read in value.reads):
-                cause = Cause("LA09", run.site(run.statement or ast.Pass()), "", tag="final")
+                cause = Cause(Hazard.STATISTIC, run.site(run.statement or ast.Pass()), "", tag=Tag.FINAL)
                 run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, SCORE | SWEPT))
 
 

@@ -7,8 +7,8 @@ import builtins
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.values import Const, External, Module, Scope, Value
-from holdwater.servers.code.analyser.engine.state import Run
 from holdwater.servers.code.analyser.libraries.registry import KNOWN_PACKAGES, STAR_NAMES
 from holdwater.shared.source.text import UnreadableError
 
@@ -77,7 +77,7 @@ def scope_of(run: Run, module: Module) -> Scope | None:
         saved = run.scope, run.guards, run.loops, run.journal, run.stack, run.variants, run.statement
         run.scope, run.guards, run.loops, run.journal, run.stack, run.variants = scope, [], [], None, [], 1
         try:
-            run.execute(run, source.tree.body)
+            run.engine.execute(run, source.tree.body)
         finally:
             run.scope, run.guards, run.loops, run.journal, run.stack, run.variants, run.statement = saved
     return run.modules[path]

@@ -9,6 +9,7 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, number
 from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
+from holdwater.servers.code.analyser.domain.run import ABSENT, Run
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -35,13 +36,12 @@ from holdwater.servers.code.analyser.engine.branches import (
     truth,
 )
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
-from holdwater.servers.code.analyser.engine.iteration import Items, iterate
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
-from holdwater.servers.code.analyser.engine.state import ABSENT, Run
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch
-from holdwater.servers.code.analyser.operations.betting import at_fill, fill_used, under_guards
+from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
+from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.motion import total
 
 Block = list[ast.stmt]
@@ -84,7 +84,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             assign(run, node.target, dispatch.accumulated(as_data(old), booked, scored))
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
-            fill_used(added if added.bets else at_fill(run, added, site))
+            fill_used(added if added.decisions else at_fill(run, added, site))
     every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
     if every_pass and isinstance(node.target, ast.Name) and not any(read.marks for read in as_data(added).reads):
         run.loops[-1].sums[node.target.id] = site
@@ -228,7 +228,7 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
     for decorator in reversed(node.decorator_list):
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
         if isinstance(evaluate(run, named), Function | Partial):
-            made = run.invoke(run, evaluate(run, decorator), [value], {}, decorator)
+            made = run.engine.invoke(run, evaluate(run, decorator), [value], {}, decorator)
             value = made if isinstance(made, Function) else value
     return value
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain.flow import as_data, column, join, join_all
+from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.kinds import Change
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import through
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -17,17 +19,15 @@ from holdwater.servers.code.analyser.domain.values import (
     Class,
     Data,
     Frame,
-    Handle,
     Instance,
     Map,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.iteration import Items, iterate
 from holdwater.servers.code.analyser.engine.names import bind
-from holdwater.servers.code.analyser.engine.state import Run
 from holdwater.servers.code.analyser.libraries import containers, dispatch
-from holdwater.servers.code.analyser.operations.betting import under_guards
+from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.storing import store
 
 
@@ -78,7 +78,7 @@ def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]
 
 
 def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
-    owner = run.evaluate(run, target.value)
+    owner = run.engine.evaluate(run, target.value)
     if isinstance(owner, Instance):
         run.write(owner.attrs, target.attr, value)
     elif isinstance(owner, Class):
@@ -91,14 +91,14 @@ def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
 
 def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
     holder, how = target.value, ""
-    owner = run.evaluate(run, holder)
-    if isinstance(owner, Handle) and owner.tag == "indexer":
-        how, owner = owner.state["how"], owner.state["data"]
+    owner = run.engine.evaluate(run, holder)
+    if isinstance(owner, Indexer):
+        how, owner = owner.how, owner.data
         holder = holder.value if isinstance(holder, ast.Attribute) else holder
     elif isinstance(holder, ast.Attribute) and holder.attr == "values":
         holder, how = holder.value, "iloc"
-        owner = run.evaluate(run, holder)
-    key, site = run.evaluate(run, target.slice), run.site(target)
+        owner = run.engine.evaluate(run, holder)
+    key, site = run.engine.evaluate(run, target.slice), run.site(target)
     if isinstance(owner, Seq) and containers.is_row_position(key):
         owner = containers.as_array(run, owner).flagged(ARRAY)
     if isinstance(owner, Seq | Map):

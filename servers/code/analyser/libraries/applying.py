@@ -8,12 +8,14 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     to_dates,
 )
+from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import Clock, Outcome
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
-    STANCE,
+    SIGNAL,
     TIMED,
     UNKNOWN,
     WIDE,
@@ -27,7 +29,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, method
 from holdwater.servers.code.analyser.libraries.series import is_across, reduction
 from holdwater.servers.code.analyser.operations import motion
@@ -68,11 +69,11 @@ def _looked_up(keys: Data, table: Value, site: Site) -> Data:
     if found.flags & OPAQUE and not found.flags & TIMED:
         return keys.but(kind=None)
     if keys.rows is not None and found.rows is not None and isinstance(keys.kind, Clock):
-        if found.rows.early and keys.kind.lag.exceeds(found.rows.early.tag == "release"):
+        if found.rows.early and keys.kind.lag.exceeds(found.rows.early.tag == Tag.RELEASE):
             return motion.shift(found, ONE, found.rows.early.site).but(rows=keys.rows)
         return to_dates(found, keys.rows).but(rows=keys.rows)
     kind = keys.kind if isinstance(keys.kind, Outcome) and not found.reads else None
-    return Data(merge(keys.reads, found.reads), keys.rows, kind, keys.flags & ~OPAQUE | (0 if found.reads else STANCE))
+    return Data(merge(keys.reads, found.reads), keys.rows, kind, keys.flags & ~OPAQUE | (0 if found.reads else SIGNAL))
 
 
 @method("pipe")

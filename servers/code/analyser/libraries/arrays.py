@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.flow import (
     align,
@@ -16,29 +17,31 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     to_dates,
 )
+from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Clock, Span
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import CLOSE, Read, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     GAPPY,
     MODELLED,
     NONE,
-    POSITIONS,
+    ROW_NUMBER_FORMS,
+    SIGNAL,
     SIZED,
-    STANCE,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Handle,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.iteration import Bars, counting
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.containers import filler_of, padded
 from holdwater.servers.code.analyser.libraries.joining import end_to_end
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -54,6 +57,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose
+from holdwater.servers.code.analyser.operations.iteration import Bars, LazyBars, counting
 from holdwater.servers.code.analyser.operations.storing import flattened
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
@@ -101,12 +105,12 @@ def _filled_like(call: Call) -> Value:
 
 @function(ARRAY_PACKAGES, "arange")
 def _arange(call: Call) -> Value:
-    bounds = [number(value) or call.run.fresh("$") for value in call.args] or [ONE]
+    bounds = [number(value) or call.run.fresh(WIDTH) for value in call.args] or [ONE]
     start, stop, step = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
-    if (stop - start).is_local and not start.has("@"):
+    if (stop - start).is_local and not start.in_loop:
         made = counting(call.run, start, stop, step)
         count = made.count or (len(made.values) if not isinstance(made, Bars) and made.exact else None)
-        return Seq({"items": (Data(lin=call.run.fresh("$")),) * 2, "loose": True, "count": count})
+        return Seq((Data(lin=call.run.fresh(WIDTH)),) * 2, loose=True, count=count)
     rows = call.run.lengths.get(stop - start) or Rows(start, stop, floating=True)
     return Data((), rows._replace(picked=()), Span(start, stop, None, True), ARRAY)
 
@@ -115,8 +119,8 @@ def _arange(call: Call) -> Value:
 def _linspace(call: Call) -> Value:
     count = call.option(2, "num", 50)
     reads = merge(*(data.reads for data in call.operands()))
-    item = Data(reads, lin=call.run.fresh("$"))
-    return Seq({"items": (item, item), "loose": True, "count": count if isinstance(count, int) else None})
+    item = Data(reads, lin=call.run.fresh(WIDTH))
+    return Seq((item, item), loose=True, count=count if isinstance(count, int) else None)
 
 
 @function(ARRAY_PACKAGES, "where")
@@ -130,7 +134,7 @@ def _where(call: Call) -> Value:
 def _positions(mask: Data) -> Data:
     return mask.but(
         kind=mask.kind if isinstance(mask.kind, Span) else None,
-        name="" if isinstance(mask.kind, Span) else "positions",
+        name="" if isinstance(mask.kind, Span) else Form.PICKED_ROWS,
         lin=None,
     ).flagged(ARRAY)
 
@@ -144,7 +148,7 @@ def _nonzero(call: Call) -> Value:
 @function(ARRAY_PACKAGES, "minimum maximum fmin fmax")
 def _bounded(call: Call) -> Value:
     first = call.data(0)
-    if first.name in POSITIONS or isinstance(first.kind, Clock):
+    if first.name in ROW_NUMBER_FORMS or isinstance(first.kind, Clock):
         return first.but(kind=Clock()) if isinstance(first.kind, Clock) else first
     return combine(call.operands())
 
@@ -189,7 +193,7 @@ def _filler(value: Value) -> Lin | None:
     data = as_data(value)
     if data.flags & SIZED and not data.reads:
         return data.rows.length if data.rows is not None else data.lin
-    if data.rows is not None and data.rows.length.is_local and not data.rows.lo.has("@"):
+    if data.rows is not None and data.rows.length.is_local and not data.rows.lo.in_loop:
         return data.rows.length
     return ONE if data.rows is None else None
 
@@ -210,7 +214,7 @@ def _concatenate(call: Call) -> Value:
         return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE | TRANSPOSED)
     lengths = [_filler(item) for item in items]
     main = [position for position, length in enumerate(lengths) if length is None]
-    windows = any(b.rows is not None and b.rows.lo.has("@") and not b.flags & (STANCE | MODELLED) for b in blocks)
+    windows = any(b.rows is not None and b.rows.lo.in_loop and not b.flags & (SIGNAL | MODELLED) for b in blocks)
     if not main or windows:  # Short windows and single figures, laid out as one vector.
         return combine([flattened(block) for block in blocks])
     if len(main) != 1:
@@ -256,7 +260,7 @@ def kernel_length(call: Call, kernel: Value | None) -> Lin:
     if isinstance(kernel, Seq) and kernel.exact:
         return Lin(len(kernel.items))
     data = as_data(kernel)
-    return data.lin if data.flags & SIZED and data.lin is not None else call.run.fresh("$")
+    return data.lin if data.flags & SIZED and data.lin is not None else call.run.fresh(WIDTH)
 
 
 @function("numpy scipy", "convolve correlate fftconvolve oaconvolve")
@@ -269,7 +273,7 @@ def _convolve(call: Call) -> Value:
     if mode == "same" or "ndimage" in call.name:
         ahead = motion.half_width(size)
         return motion.reach(
-            data, ahead, call.cause("LA02", "A convolution in `same` mode is centred on each row")
+            data, ahead, call.cause(Hazard.TWO_SIDED, "A convolution in `same` mode is centred on each row")
         ).flagged(ARRAY)
     smoothed = motion.window(call.run, data, size, call.site)
     return padded(smoothed, ONE - size, ZERO) if mode == "valid" else padded(smoothed, ZERO, size - 1)
@@ -278,7 +282,9 @@ def _convolve(call: Call) -> Value:
 @function("numpy", "gradient")
 def _gradient(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
-    return motion.reach(data, ONE, call.cause("LA02", "`gradient` takes central differences, which read the next bar"))
+    return motion.reach(
+        data, ONE, call.cause(Hazard.TWO_SIDED, "`gradient` takes central differences, which read the next bar")
+    )
 
 
 @function("numpy", "interp")
@@ -304,7 +310,7 @@ def _accumulate(call: Call) -> Value:
 def _fitted(call: Call) -> Value:
     parts = [as_data(as_table(call, value)) for value in call.args[:3]]
     words = f"`{short_name(call)}` is fitted on rows that its result is then used on"
-    reads = merge(*(motion.learned(call.run, part, call.cause("LA05", words)) for part in align(parts)[0]))
+    reads = merge(*(motion.learned(call.run, part, call.cause(Hazard.FIT, words)) for part in align(parts)[0]))
     scoped = next((part.rows for part in parts if part.rows is not None and part.rows.scope), None)
     return Data(reads, scoped)
 
@@ -313,7 +319,7 @@ def _fitted(call: Call) -> Value:
 def _decomposed(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
     words = f"`{short_name(call)}` is taken over rows that its result is then used on"
-    factors = Data(motion.learned(call.run, data, call.cause("LA05", words)), flags=WIDE)
+    factors = Data(motion.learned(call.run, data, call.cause(Hazard.FIT, words)), flags=WIDE)
     return Seq.of((combine([data, factors]), factors, factors)) if short_name(call) == "svd" else factors
 
 
@@ -334,7 +340,7 @@ def _reshape(table: Table, call: Call) -> Value:
     shape = call.args[0].items if call.args and isinstance(call.args[0], Seq) else call.args
     size = constant(shape[1]) if len(shape) == 2 else None
     if isinstance(table, Data) and table.rows and not table.flags & WIDE and isinstance(size, int) and size > 1:
-        early = call.cause("LA12", "A block's figure is written onto the block's earlier bars")
+        early = call.cause(Hazard.SLOW_BAR, "A block's figure is written onto the block's earlier bars")
         return table.but(rows=table.rows._replace(grain="block", early=early)).flagged(WIDE)
     return table
 
@@ -351,7 +357,7 @@ def _repeat(table: Table, call: Call) -> Value:
 def _take_along(call: Call) -> Value:
     values, chooser = call.data(0), call.data(1)
     if isinstance(values.kind, Change):
-        return binary(call.run, "*", chooser.but(kind=None).flagged(STANCE), values, call.site)
+        return binary(call.run, "*", chooser.but(kind=None).flagged(SIGNAL), values, call.site)
     return combine([values, chooser])
 
 
@@ -373,20 +379,25 @@ def _split(call: Call) -> Value:
     )
 
 
+@dataclass(eq=False)
+class Generator(Handle):
+    """A source of random numbers."""
+
+
 @function("numpy", "default_rng RandomState")
 def _generator(call: Call) -> Value:
-    return Handle("random", {})
+    return Generator()
 
 
-@handle("random")
-def _random_method(generator: Handle, call: Call) -> Value:
+@handle(Generator)
+def _random_method(generator: Generator, call: Call) -> Value:
     return _shuffle(call) if call.name in ("shuffle", "permutation", "choice") else _random(call)
 
 
 def shuffled(call: Call, table: Table) -> Table:
     if table.rows is None or table.rows.scope:
         return table
-    cause = call.cause("LA06", SHUFFLED, origin=table.rows.origin)
+    cause = call.cause(Hazard.SPLIT, SHUFFLED, origin=table.rows.origin)
     rows = table.rows._replace(shuffled=cause)
     kind = as_data(table).kind
     if isinstance(table, Data) and isinstance(kind, Span):
@@ -398,16 +409,16 @@ def shuffled(call: Call, table: Table) -> Table:
 def _shuffle(call: Call) -> Value:
     value = call.arg(0) or UNKNOWN
     length = number(value)
-    if isinstance(value, Handle) and "bars" in value.state:
-        length = value.state["bars"].stop
-    if length is not None and length.has("N"):
+    if isinstance(value, LazyBars):
+        length = value.bars.stop
+    if length is not None and length.from_length:
         value = _arange(call.like("arange", [Data(lin=length)]))
     result = shuffled(call, as_table(call, value))
     node = call.site.node
     if short_name(call) != "shuffle":
         return result
     if isinstance(node, ast.Call) and node.args and result.rows is not None:
-        call.run.assign(call.run, node.args[0], result)
+        call.run.engine.assign(call.run, node.args[0], result)
     return NONE
 
 
@@ -424,9 +435,9 @@ def _random(call: Call) -> Value:
         for size in (*call.args, *call.kwargs.values())
     ]
     size = sizes[-1] if sizes else None
-    if size is not None and size.has("N") and short_name(call) in ("rand", "random", "uniform"):
+    if size is not None and size.from_length and short_name(call) in ("rand", "random", "uniform"):
         return Data((), call.run.lengths.get(size) or Rows(), RANDOM, ARRAY)
-    if size is not None and not size.terms and size.const >= 50 and call.run.orphan is None:
+    if size is not None and not size.terms and size.const >= 50 and call.run.uncalled is None:
         return Data((Read(ROW, CLOSE, "random"),), Rows(), Change(ROW - 1), ARRAY)
     return UNKNOWN
 
@@ -440,7 +451,7 @@ def _as_method(call: Call) -> Value:
             return UNKNOWN
         return METHODS[name](as_table(call, first), call.like(name, call.args[1:]))
     if name[:1].isupper() and not call.name.startswith("numpy"):
-        return Handle("model", {"name": name, "settings": call.kwargs})
+        return Model(name, call.kwargs)
     return combine([as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]).flagged(
-        STANCE if name == "digitize" else 0
+        SIGNAL if name == "digitize" else 0
     )

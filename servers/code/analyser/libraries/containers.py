@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import (
@@ -20,14 +21,15 @@ from holdwater.servers.code.analyser.domain.flow import (
     to_dates,
 )
 from holdwater.servers.code.analyser.domain.kinds import Clock
-from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     NONE,
     OPAQUE,
     SCORE,
-    STANCE,
+    SIGNAL,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
@@ -42,9 +44,8 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.engine.iteration import Items, iterate, lazily, rows_of, zipped
-from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
-from holdwater.servers.code.analyser.operations.betting import under_guards
+from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.iteration import Items, iterate, lazily, rows_of, zipped
 from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
 from holdwater.servers.code.analyser.operations.storing import grow
 
@@ -64,7 +65,7 @@ def put(mapping: Map, key: Value, value: Value) -> None:
 
 def is_row_position(key: Value) -> bool:
     lin = number(key)
-    return lin is not None and lin.has("@")
+    return lin is not None and lin.in_loop
 
 
 def as_array(run: Run, values: Seq) -> Data:
@@ -72,7 +73,7 @@ def as_array(run: Run, values: Seq) -> Data:
     if values.timeline is not None:
         return as_data(values.timeline)
     data = as_data(values)
-    length = values.state.get("filler")
+    length = values.filler
     if length is not None and not is_series(data):
         return data.but(rows=run.lengths.get(length) or Rows(ZERO, length, floating=True))
     if data.rows is not None and len(values.items) > 1:  # One series after another: time runs across.
@@ -87,19 +88,19 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
         and value.of
         and any(isinstance(v, Function) for v in value.of.names.values())
     ):
-        run.write(target.state, "items", (*target.items[-2:], value))  # Objects with behaviour are kept as samples.
-        run.write(target.state, "loose", True)
+        run.change(target, items=(*target.items[-2:], value))  # Objects with behaviour are kept as samples.
+        run.change(target, loose=True)
     elif timed:
-        if "pass" not in target.state and isinstance(value, Seq | Slice) and not as_data(value).reads:
-            run.write(target.state, "pass", (value, run.loops[-1]))  # Folds: ranges of rows, to be replayed.
+        if target.folds is None and isinstance(value, Seq | Slice) and not as_data(value).reads:
+            run.change(target, folds=(value, run.loops[-1]))  # Folds: ranges of rows, to be replayed.
         grow(run, target, value, site, block=block)
     elif len(target.items) < MAX_ITEMS:
-        run.write(target.state, "items", (*target.items, value))
+        run.change(target, items=(*target.items, value))
         if run.sampling:
-            run.write(target.state, "loose", True)
+            run.change(target, loose=True)
     else:
-        run.write(target.state, "items", (*target.items[:-1], join(target.items[-1], value)))
-        run.write(target.state, "loose", True)
+        run.change(target, items=(*target.items[:-1], join(target.items[-1], value)))
+        run.change(target, loose=True)
 
 
 def _fills_over_time(run: Run, target: Seq | Map) -> bool:
@@ -113,17 +114,17 @@ def extend(run: Run, target: Seq, added: Value, site: Site) -> None:
         for item in items.values:
             append(run, target, under_guards(run, item, site.node), site, timed=timed)
         if not items.exact:
-            run.write(target.state, "loose", True)
+            run.change(target, loose=True)
     elif timed:
         append(run, target, added, site, timed=True, block=True)
     else:
         timeline = added.timeline if isinstance(added, Seq) else added
         if isinstance(timeline, Data | Frame):
-            run.write(target.state, "timeline", padded(timeline, filler_of(target), ZERO))
+            run.change(target, timeline=padded(timeline, filler_of(target), ZERO))
 
 
 def filler_of(values: Seq) -> Lin:
-    filler: Lin = values.state.get("filler") or Lin(len(values.items))
+    filler: Lin = values.filler or Lin(len(values.items))
     return filler
 
 
@@ -137,7 +138,7 @@ def padded(table: Data | Frame, before: Lin, after: Lin) -> Data | Frame:
 
 
 def add_lists(run: Run, left: Value, right: Value, site: Site) -> Value:
-    made = Seq(dict(left.state)) if isinstance(left, Seq) else None
+    made = left.copy() if isinstance(left, Seq) else None
     if made is None or made.timeline is not None:
         first = made.timeline if made is not None else left
         if isinstance(first, Data | Frame) and is_series(as_data(first)) and isinstance(right, Seq):
@@ -152,7 +153,7 @@ def repeat_list(values: Seq, count: Value) -> Value:
     times = constant(count)
     if isinstance(times, int) and 0 <= times * len(values.items) <= 12:
         return Seq.of(values.items * times)
-    return Seq({"items": values.items, "filler": number(count) or Lin.symbol("$filler")})
+    return Seq(values.items, filler=number(count) or Lin.symbol("$filler"))
 
 
 def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *, timed: bool = True) -> None:
@@ -162,9 +163,9 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
             grow(run, owner, value, site)
         elif isinstance(position, int) and owner.exact and -len(items) <= position < len(items):
             items[position] = value
-            run.write(owner.state, "items", tuple(items))
+            run.change(owner, items=tuple(items))
         else:
-            run.write(owner.state, "items", tuple(join(item, value) for item in items) or (value,))
+            run.change(owner, items=tuple(join(item, value) for item in items) or (value,))
         return
     position = number(key)
     if timed and run.loops and position is not None and any(position.weight(loop.cursor) for loop in run.loops):
@@ -178,7 +179,7 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
             value = join(
                 owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads)
             )
-            run.write(owner.state, "loose", True)
+            run.change(owner, loose=True)
     if len(owner.entries) < MAX_ITEMS or plain in owner.entries:
         run.write(owner.entries, plain, value)
 
@@ -193,7 +194,7 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:
             return to_dates(as_data(timeline), Rows()).but(rows=None)
         found = subscript(run, timeline, key, site, "iloc")
-        return Seq({"items": (), "timeline": found}) if isinstance(found, Frame) and found.rows is not None else found
+        return Seq(timeline=found) if isinstance(found, Frame) and found.rows is not None else found
     if isinstance(owner, Map):
         plain = key_of(key)
         if plain in owner.entries:
@@ -208,19 +209,19 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         known = owner.exact and step != 0
         if known and isinstance(lo, int | None) and isinstance(hi, int | None) and isinstance(step, int | None):
             return Seq.of(owner.items[lo:hi:step])
-        if owner.state.get("ranked"):
-            return depend(Seq.of(owner.items, exact=False), best_of(run, owner.state["ranked"], site).reads)
-        return depend(Seq({**owner.state, "loose": True}), reads)
+        if owner.ranked:
+            return depend(Seq.of(owner.items, exact=False), best_of(run, owner.ranked, site).reads)
+        return depend(replace(owner.copy(), loose=True), reads)
     position = constant(key)
-    if owner.state.get("ranked") and position in (0, -1):
-        return chosen_item(run, owner.items, owner.state["ranked"], site)
-    if isinstance(position, int) and -len(owner.items) <= position < len(owner.items) and "filler" not in owner.state:
+    if owner.ranked and position in (0, -1):
+        return chosen_item(run, owner.items, owner.ranked, site)
+    if isinstance(position, int) and -len(owner.items) <= position < len(owner.items) and owner.filler is None:
         return owner.items[position]
     return depend(join_all(owner.items), reads)
 
 
 def _absent(run: Run, owner: Map, key: Hashable, default: Value | None) -> Value:
-    factory = owner.state.get("factory")
+    factory = owner.factory
     if default is None and factory is not None:
         made = owner.entries[key] = Seq.of(()) if factory == "list" else Map({}) if factory == "dict" else UNKNOWN
         return made
@@ -240,7 +241,7 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
         if isinstance(container, Map) and container.timeline is None:
             return (
                 Const(item.value in container.entries)
-                if item.value in container.entries or not container.state
+                if item.value in container.entries or container.exact
                 else UNKNOWN
             )
         if isinstance(container, Seq):
@@ -255,12 +256,12 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
             return Const(True) if item.value in container.cols else UNKNOWN
     held, sought = as_data(container), as_data(item)
     position = number(item)
-    if isinstance(container, Data) and held.rows is not None and position is not None and position.has("@"):
+    if isinstance(container, Data) and held.rows is not None and position is not None and position.in_loop:
         # Whether this bar is among chosen rows, such as the peaks.
-        return Data(tuple(read.moved(read.at.replace("t", position)) for read in held.reads), None, None, STANCE)
+        return Data(tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in held.reads), None, None, SIGNAL)
     if isinstance(container, Map | Frame) or held.rows is not None:
         return UNKNOWN
-    return Data(combine([held, sought]).reads, None, None, STANCE)
+    return Data(combine([held, sought]).reads, None, None, SIGNAL)
 
 
 def is_outcome_name(run: Run, item: Value) -> bool:
@@ -276,14 +277,14 @@ def list_method(owner: Seq, call: Call) -> Value:
     elif name in ("extend", "update"):
         extend(run, owner, first, call.site)
     elif name in ("remove", "discard"):
-        run.write(owner.state, "items", tuple(item for item in owner.items if key_of(item) != key_of(first)))
+        run.change(owner, items=tuple(item for item in owner.items if key_of(item) != key_of(first)))
     elif name == "clear":
-        run.write(owner.state, "items", ())
+        run.change(owner, items=())
     elif name in ("pop", "popleft"):
         return get_item(run, owner, call.arg(0) or Const(-1 if name == "pop" else 0), call.site)
     elif name == "index":
         scores = as_data(first)
-        return best_of(run, scores, call.site) if scores.flags & SCORE else Data(lin=run.fresh("$"))
+        return best_of(run, scores, call.site) if scores.flags & SCORE else Data(lin=run.fresh(WIDTH))
     elif name in ("difference", "drop", "intersection"):
         others = {key_of(item) for item in (first.items if isinstance(first, Seq) else (first,))}
         kept = [item for item in owner.items if (key_of(item) in others) == (name == "intersection")]
@@ -293,11 +294,11 @@ def list_method(owner: Seq, call: Call) -> Value:
     elif name == "union":
         return add_lists(run, owner, first, call.site)
     elif name in ("copy", "tolist", "to_list", "unique", "_replace", "astype", "sort_values"):
-        return Seq(dict(owner.state), owner.fields)
+        return owner.holding(owner.items)
     elif name == "reverse" and owner.timeline is not None:
-        run.write(owner.state, "timeline", subscript(run, owner.timeline, Slice(None, None, Const(-1)), call.site))
+        run.change(owner, timeline=subscript(run, owner.timeline, Slice(None, None, Const(-1)), call.site))
     elif name == "sort" and (scores := keys_of(call, owner)).flags & SCORE:
-        run.write(owner.state, "ranked", scores)
+        run.change(owner, ranked=scores)
     return UNKNOWN
 
 
@@ -320,22 +321,22 @@ def dict_method(owner: Map, call: Call) -> Value:
         return lazily(iterate(run, owner, call.site))
     if name in ("values", "items"):
         if owner.timeline is not None:
-            values = Seq({"items": (), "timeline": owner.timeline})
+            values = Seq(timeline=owner.timeline)
             return (
                 values
                 if name == "values"
                 else lazily(zipped(run, [iterate(run, owner, call.site), rows_of(run, owner.timeline)]))
             )
         pairs = [value if name == "values" else Seq.of((owner.key(key), value)) for key, value in owner.entries.items()]
-        return Seq.of(pairs, not owner.state)
+        return Seq.of(pairs, owner.exact)
     if name == "update":
         entries: dict[Hashable, Value] = dict(first.entries) if isinstance(first, Map) else {}
         for key, value in (entries | dict(call.kwargs.items())).items():
             run.write(owner.entries, key, under_guards(run, value, call.site.node))
         if call.args and not isinstance(first, Map):
-            run.write(owner.state, "loose", True)
+            run.change(owner, loose=True)
     if name == "copy":
-        return Map(dict(owner.entries), dict(owner.keys), dict(owner.state))
+        return owner.holding(dict(owner.entries))
     return UNKNOWN
 
 

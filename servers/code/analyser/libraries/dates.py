@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import as_data, constant, is_series, number, text, with_rows
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Clock
-from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Read, Rows, Step
-from holdwater.servers.code.analyser.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Handle, Seq, Value
-from holdwater.servers.code.analyser.engine.state import Call
+from holdwater.servers.code.analyser.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Form, Seq, Value
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
 from holdwater.servers.code.analyser.operations.selecting import position_in
@@ -60,7 +61,7 @@ def _to_timestamp(table: Table, call: Call) -> Value:
         return part(table, "end_time") if at_end else table
     if table.rows is None or not (at_end or table.rows.grain):
         return table
-    early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
+    early = call.cause(Hazard.SLOW_BAR, "Slow bars are stamped at their start, so each is seen before it has closed")
     return with_rows(table, table.rows._replace(periodic=False, early=None if at_end else table.rows.early or early))
 
 
@@ -118,7 +119,7 @@ def _duration(call: Call) -> Value:
             Lin(int(digits or 1) * (-1 if text(first).startswith("-") else 1)) if text(first) else call.run.size(first)
         )
         days = days * next((scale for prefix, scale in OFFSET_DAYS.items() if name.startswith(prefix)), 1)
-    return Data(lin=days, name="duration")
+    return Data(lin=days, name=Form.DURATION)
 
 
 @function("pandas polars", "date_range bdate_range period_range")
@@ -135,18 +136,16 @@ def _get_loc(table: Table, call: Call) -> Value:
         back = call.name == "get_indexer" and text(call.arg(1, "method")) in ("", "pad", "ffill")
         step = (Step(call.site, None),)
         return Data(
-            (Read(ROW, 0, "", None, *step),), as_data(key).rows, flags=ARRAY, name="preceding" if back else "following"
+            (Read(ROW, 0, "", None, *step),),
+            as_data(key).rows,
+            flags=ARRAY,
+            name=Form.ROWS_BEFORE if back else Form.ROWS_AFTER,
         )
     position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
-    return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh("?"))
+    return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh(UNTRACED))
 
 
 @function("bisect", "bisect bisect_right bisect_left")
 def _bisect(call: Call) -> Value:
     side = Const("left" if call.name.endswith("left") else "right")
     return _get_loc(call.data(0), call.like("searchsorted", call.args[1:2], {"side": side}))
-
-
-@function("pandas", "FixedForwardWindowIndexer")
-def _forward_window(call: Call) -> Value:
-    return Handle("forward_window", {"size": call.run.size(call.arg(None, "window_size"))})

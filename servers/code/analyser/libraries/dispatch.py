@@ -8,15 +8,19 @@ from collections.abc import Callable
 
 from holdwater.servers.code.analyser.domain.columns import named, opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, is_series, key_of, text
+from holdwater.servers.code.analyser.domain.handles import Indexer, Method, Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock
-from holdwater.servers.code.analyser.domain.timing import Site, merge
+from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
+from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
-    STANCE,
+    SIGNAL,
     UNKNOWN,
     Const,
     Data,
     External,
+    Form,
     Frame,
     Function,
     Handle,
@@ -26,7 +30,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
+from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS, is_chart
 from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
     applying,
     arrays,
@@ -60,10 +64,9 @@ from holdwater.servers.code.analyser.libraries.registry import (
 )
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
 from holdwater.servers.code.analyser.operations.arithmetic import binary
-from holdwater.servers.code.analyser.operations.betting import order
+from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
-from holdwater.servers.code.analyser.rules.wording import ORDER_METHODS, is_chart
 
 CONSTANTS = {"nan": math.nan, "NaN": math.nan, "NA": math.nan, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
 CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
@@ -71,7 +74,7 @@ CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
 
 def charted(call: Call, *receiver: Data) -> Value:
     for data in (*receiver, *call.operands()):
-        call.run.excused.update(read.cause.site for read in data.reads if read.cause)
+        call.run.facts.excused.update(read.cause.site for read in data.reads if read.cause)
     return External("matplotlib.figure")
 
 
@@ -102,7 +105,7 @@ def call_method(owner: Value, call: Call) -> Value:
     if isinstance(owner, Data | Frame):
         return _table_method(owner, call)
     if isinstance(owner, Handle):
-        return HANDLES[owner.tag](owner, call) if owner.tag in HANDLES else UNKNOWN
+        return HANDLES[type(owner)](owner, call) if type(owner) in HANDLES else UNKNOWN
     if isinstance(owner, Seq):
         if call.name in METHODS and call.name not in python.LIST_METHODS:
             return _table_method(owner.timeline or containers.as_array(call.run, owner), call)
@@ -117,8 +120,8 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
     if polars.has_expressions(call):
         return polars.FRAME_METHODS[name](owner, call)
     if (duck := learners.as_estimator(owner, call)) is not None:
-        return HANDLES["model"](duck, call)
-    if owner.rows is not None and owner.rows.feed == "line" and (line := frameworks.line_method(owner, call)):
+        return HANDLES[Model](duck, call)
+    if owner.rows is not None and owner.rows.feed == Feed.LINE and (line := frameworks.line_method(owner, call)):
         return line
     rule = METHODS.get(name)
     if rule is not None:
@@ -139,9 +142,9 @@ def call_value(callee: Value, call: Call) -> Value:
     if isinstance(callee, Handle):
         return call_method(callee, call)
     data = as_data(callee)
-    if data.rows is not None and data.rows.feed == "line":
+    if data.rows is not None and data.rows.feed == Feed.LINE:
         return frameworks.delayed_line(data, call)
-    if data.rows is None and any(read.rule == "LA05" for read in data.reads):  # a fitted curve
+    if data.rows is None and any(read.hazard == Hazard.FIT for read in data.reads):  # a fitted curve
         return combine([data, *call.operands()])
     return unfollowed(call, "it is not known which function is called here")
 
@@ -154,7 +157,7 @@ def call_inherited(owner: Instance, call: Call) -> Value:
         call.apply(fit, owner, *call.args)
         return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])
     if (duck := learners.as_estimator(owner, call)) is not None:
-        return HANDLES["model"](duck, call)
+        return HANDLES[Model](duck, call)
     return call_external(call.like(f"self.{call.name}", call.args))
 
 
@@ -165,8 +168,8 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
         return External(f"{owner.path}.{name}")
     if isinstance(owner, Data | Frame):
         return _table_attribute(run, owner, name, site)
-    if isinstance(owner, Handle) and owner.tag in HANDLE_ATTRIBUTES:
-        found = HANDLE_ATTRIBUTES[owner.tag](run, owner, name, site)
+    if isinstance(owner, Handle) and type(owner) in HANDLE_ATTRIBUTES:
+        found = HANDLE_ATTRIBUTES[type(owner)](run, owner, name, site)
         if found is not None:
             return found
     if isinstance(owner, Seq):
@@ -182,7 +185,7 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
         return owner.entries[name]
     if isinstance(owner, Function | Partial):
         return Const(owner.name) if name == "__name__" and isinstance(owner, Function) else UNKNOWN
-    return Handle("method", {"of": owner, "name": name})
+    return Method(owner, name)
 
 
 def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Value:
@@ -194,7 +197,7 @@ def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Va
         return dates.part(owner, name)
     if isinstance(owner, Frame):
         return column(owner, name)
-    return named(owner, name) if owner.name and not owner.flags & STANCE else owner.but(lin=None)
+    return named(owner, name) if owner.name and not owner.flags & SIGNAL else owner.but(lin=None)
 
 
 def set_attribute(run: Run, owner: Data | Frame, name: str, value: Value, site: Site) -> Value:
@@ -233,14 +236,14 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, Seq | Map):
         return containers.get_item(run, owner, key, site)
     if isinstance(owner, Handle):
-        if owner.tag == "indexer":
-            return subscript(run, owner.state["data"], key, site, owner.state["how"])
+        if isinstance(owner, Indexer):
+            return subscript(run, owner.data, key, site, owner.how)
         return call_method(owner, Call(run, "__getitem__", [key], {}, site))
     if isinstance(owner, External) and owner.path in ("numpy.r_", "numpy.c_"):
         name = "concatenate" if owner.path == "numpy.r_" else "column_stack"
         return FUNCTIONS["numpy", name](Call(run, name, [key], {}, site))
     if isinstance(owner, Instance) and owner.of is not None and (getter := owner.of.find("__getitem__")):
-        return run.invoke(run, getter, [owner, key], {}, node)
+        return run.engine.invoke(run, getter, [owner, key], {}, node)
     if isinstance(owner, External) and text(key):
         return opaque(f"{owner.path}.{text(key)}")
     return owner if isinstance(owner, External) else UNKNOWN
@@ -265,7 +268,7 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
         assert isinstance(values, Seq)
         listed = (
             isinstance(other, Seq)
-            or (isinstance(other, Data) and other.name == "list")
+            or (isinstance(other, Data) and other.name == Form.LIST)
             or not is_series(as_data(other))
         )
         if op in "+|" and listed:
@@ -275,7 +278,7 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
         if op == "-" and isinstance(right, Seq) and values.timeline is None:
             return containers.list_method(values, Call(run, "difference", [right], {}, site))
     if op == "|" and isinstance(left, Map) and isinstance(right, Map):
-        return Map(left.entries | right.entries, left.keys | right.keys, left.state | right.state)
+        return left.united(right, left.entries | right.entries)
     if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):
         return binary(run, op, left, Const(str(key_of(right))), site)
     if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from holdwater.servers.code.analyser.domain.columns import role_of
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change
-from holdwater.servers.code.analyser.domain.linear import GAP, ROW, Lin
+from holdwater.servers.code.analyser.domain.linear import GAP, ROW, WIDTH, Lin
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     GAPPY,
     OPAQUE,
     SCORE,
-    STANCE,
+    SIGNAL,
     TIMED,
     UNKNOWN,
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Handle,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import (
@@ -59,6 +63,18 @@ STATISTICS = """pearsonr spearmanr kendalltau coint adfuller kpss ttest_1samp tt
     median_abs_deviation scoreatpercentile coint_johansen acf pacf gmean describe gaussian_kde"""
 
 
+@dataclass(eq=False)
+class Result(Handle):
+    """A fitted or decomposed series, each of whose parts reads what `data` does."""
+
+    data: Value = field()
+
+
+@dataclass(eq=False)
+class Study(Handle):
+    data: Value | None = None  # its best trial
+
+
 def _input(call: Call) -> Data:
     return as_data(as_table(call, call.args[0] if call.args else next(iter(call.kwargs.values()), None)))
 
@@ -75,16 +91,16 @@ def _centred(call: Call) -> Value:
     size = call.run.size(call.arg(*CENTRED[name]), 3)
     ahead = motion.half_width(size)
     return motion.reach(
-        data, ahead, call.cause("LA02", f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
+        data, ahead, call.cause(Hazard.TWO_SIDED, f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
     ).flagged(ARRAY)
 
 
 @function("scipy", "gaussian_filter gaussian_filter1d")
 def _gaussian(call: Call) -> Value:
     ahead = call.run.size(call.arg(1, "sigma")) * 4
-    return motion.reach(_input(call), ahead, call.cause("LA02", "A Gaussian filter is centred on each row")).flagged(
-        ARRAY
-    )
+    return motion.reach(
+        _input(call), ahead, call.cause(Hazard.TWO_SIDED, "A Gaussian filter is centred on each row")
+    ).flagged(ARRAY)
 
 
 @function(TWO_SIDED_PACKAGES, TWO_SIDED)
@@ -92,25 +108,27 @@ def _two_sided(call: Call) -> Value:
     name = short_name(call)
     data = as_data(as_table(call, call.args[-1])) if "filtfilt" in name and call.args else _input(call)
     data = combine([data, *call.operands()]) if not data.reads else data
-    result = motion.whole(data, call.cause("LA02", f"`{name}` is two-sided: each value depends on later rows"))
-    return Handle("whole", {"data": result}) if name[0].isupper() or name == "make_smoothing_spline" else result
+    result = motion.whole(
+        data, call.cause(Hazard.TWO_SIDED, f"`{name}` is two-sided: each value depends on later rows")
+    )
+    return Result(result) if name[0].isupper() or name == "make_smoothing_spline" else result
 
 
 @function("statsmodels", "seasonal_decompose convolution_filter")
 def _decompose(call: Call) -> Value:
     data = _input(call)
     if call.option(None, "two_sided") is False or call.option(2, "nsides") == 1:
-        return Handle("whole", {"data": data.but(kind=None)})
-    return Handle("whole", {"data": motion.whole(data, call.cause("LA02", "The decomposition uses a centred average"))})
+        return Result(data.but(kind=None))
+    return Result(motion.whole(data, call.cause(Hazard.TWO_SIDED, "The decomposition uses a centred average")))
 
 
-@handle_attribute("whole study")
-def _part(run: object, result: Handle, name: str, site: object) -> Value:
+@handle_attribute(Result, Study)
+def _part(run: object, result: Result | Study, name: str, site: object) -> Value:
     return as_data(result)
 
 
-@handle("whole")
-def _whole(result: Handle, call: Call) -> Value:
+@handle(Result)
+def _whole(result: Result, call: Call) -> Value:
     return result if call.name == "fit" else as_data(result)
 
 
@@ -119,7 +137,7 @@ def _interpolator(call: Call) -> Value:
     data = call.data(1, "y")
     if text(call.arg(2, "kind")) not in ("previous", "zero"):
         data = motion.fill(data.flagged(GAPPY), call.site, backward=True, name="Interpolation")
-    return Handle("whole", {"data": data})
+    return Result(data)
 
 
 @function("scipy peakutils", "argrelextrema argrelmax argrelmin find_peaks find_peaks_cwt indexes peak_prominences")
@@ -128,8 +146,8 @@ def _peaks(call: Call) -> Value:
     ahead = call.run.size(call.arg(2 if name == "argrelextrema" else None, "order"))
     if name.startswith("find_peaks") and call.kwargs:
         ahead = GAP
-    cause = call.cause("LA02", f"`{name}` marks a peak on its own bar, before the later bars that confirm it")
-    found = motion.reach(_input(call), ahead, cause).flagged(STANCE | ARRAY).but(name="positions")
+    cause = call.cause(Hazard.TWO_SIDED, f"`{name}` marks a peak on its own bar, before the later bars that confirm it")
+    found = motion.reach(_input(call), ahead, cause).flagged(SIGNAL | ARRAY).but(name=Form.PICKED_ROWS)
     return Seq.of((found, UNKNOWN)) if name == "find_peaks" else Seq.of((found,)) if name.startswith("arg") else found
 
 
@@ -159,19 +177,19 @@ def _percentile_of(call: Call) -> Value:
 def _optimised(call: Call) -> Value:
     objective, extra = call.arg(0, "fun", "func", "fn") or UNKNOWN, call.arg(None, "args")
     args = extra.items if isinstance(extra, Seq) else () if extra is None else (extra,)
-    scores = as_data(call.apply(objective, Data(flags=WIDE, lin=call.run.fresh("$")), *args))
+    scores = as_data(call.apply(objective, Data(flags=WIDE, lin=call.run.fresh(WIDTH)), *args))
     return best_of(call.run, scores, call.site) if scores.flags & SCORE else Data(scores.reads, flags=WIDE)
 
 
 @function("optuna", "create_study")
 def _study(call: Call) -> Value:
-    return Handle("study", {})
+    return Study()
 
 
-@handle("study")
-def _optimise(study: Handle, call: Call) -> Value:
+@handle(Study)
+def _optimise(study: Study, call: Call) -> Value:
     if call.name.startswith("suggest"):
-        return Data(lin=call.run.fresh("$"))
+        return Data(lin=call.run.fresh(WIDTH))
     if call.name == "optimize":
         trials, outer = call.option(1, "n_trials"), call.run.variants
         call.run.variants = trials if isinstance(trials, int) else -1
@@ -179,7 +197,7 @@ def _optimise(study: Handle, call: Call) -> Value:
             scores = as_data(call.apply(call.arg(0, "func") or UNKNOWN, study))
         finally:
             call.run.variants = outer
-        call.run.write(study.state, "data", best_of(call.run, scores, call.site))
+        call.run.change(study, data=best_of(call.run, scores, call.site))
     return UNKNOWN
 
 
@@ -187,12 +205,12 @@ def _optimise(study: Handle, call: Call) -> Value:
 def _other(call: Call) -> Value:
     name = short_name(call)
     if name in ("RollingOLS", "RollingWLS", "RecursiveLS"):
-        return Handle("whole", {"data": combine(call.operands()).flagged(WIDE)})
+        return Result(combine(call.operands()).flagged(WIDE))
     if name[:1].isupper() or name in ("arch_model", "ols", "logit", "wls", "glm"):
         return learners.estimator(call)
     if name == "add_constant":
         return call.arg(0) or UNKNOWN
-    return combine(call.operands()).flagged(STANCE if name in ("cdf", "expit") else 0)
+    return combine(call.operands()).flagged(SIGNAL if name in ("cdf", "expit") else 0)
 
 
 def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
@@ -203,18 +221,22 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     if offset is not None and offset.sign() == -1:
         return motion.shift(data, offset, call.site)
     if plain == "dpo" and "pandas_ta" in call.name and looks_ahead and call.option(None, "centered", True):
-        return motion.reach(data, GAP, call.cause("LA02", "`dpo` is centred unless `centered=False` is given"))
+        return motion.reach(
+            data, GAP, call.cause(Hazard.TWO_SIDED, "`dpo` is centred unless `centered=False` is given")
+        )
     if plain == "zigzag":
-        return motion.reach(data, GAP, call.cause("LA02", "A zigzag marks each turn before the move that confirms it"))
+        return motion.reach(
+            data, GAP, call.cause(Hazard.TWO_SIDED, "A zigzag marks each turn before the move that confirms it")
+        )
     if plain == "ichimoku" and looks_ahead and call.option(None, "include_chikou", True):
         lagging = motion.reach(
-            data, Lin(26), call.cause("LA01", "Ichimoku's lagging span is the close from 26 bars ahead")
+            data, Lin(26), call.cause(Hazard.NEGATIVE_SHIFT, "Ichimoku's lagging span is the close from 26 bars ahead")
         )
         lines = Frame(dict.fromkeys(("ICS_26", "chikou_span", "CHIKOU"), lagging), data, data.rows)
         return Seq.of((lines, UNKNOWN)) if "pandas_ta" in call.name else lines
     if plain in ("roc", "rocp", "percent_return", "log_return"):
         return data.but(kind=Change(ROW - call.run.size(call.arg(1, "length", "timeperiod"))))
-    return data.flagged(STANCE) if "cross" in plain else data
+    return data.flagged(SIGNAL) if "cross" in plain else data
 
 
 @package(INDICATOR_PACKAGES)
@@ -223,13 +245,9 @@ def _indicator(call: Call) -> Value:
     inputs = [bars_of(value) for value in call.args[:1]] + call.operands()
     inputs = inputs[:1] + inputs[2:] if call.args and not isinstance(call.args[0], Const) else inputs
     if name.endswith("Parameter"):
-        return Data(lin=call.run.fresh("$"), flags=OPAQUE, name=f"parameter{call.run.new_base()}")
+        return Data(lin=call.run.fresh(WIDTH), flags=OPAQUE, name=f"parameter{call.run.new_base()}")
     result = indicator(call, name, inputs)
-    return (
-        Handle("whole", {"data": result})
-        if call.name.startswith("ta.") and name[0].isupper() and not name.isupper()
-        else result
-    )
+    return Result(result) if call.name.startswith("ta.") and name[0].isupper() and not name.isupper() else result
 
 
 def bars_of(value: Value) -> Data:
@@ -241,6 +259,13 @@ def bars_of(value: Value) -> Data:
     )
 
 
-@handle("indicators")
-def _accessor(accessor: Handle, call: Call) -> Value:
-    return indicator(call.like("pandas_ta." + call.name, call.args), call.name, [bars_of(accessor.state["data"])])
+@dataclass(eq=False)
+class Indicators(Handle):
+    """pandas-ta's `df.ta`."""
+
+    data: Value = field()
+
+
+@handle(Indicators)
+def _accessor(accessor: Indicators, call: Call) -> Value:
+    return indicator(call.like("pandas_ta." + call.name, call.args), call.name, [bars_of(accessor.data)])

@@ -22,8 +22,11 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.handles import Indexer
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span
 from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -37,18 +40,19 @@ from holdwater.servers.code.analyser.domain.values import (
     Const,
     Data,
     External,
+    Form,
     Frame,
     Function,
-    Handle,
     Map,
     Seq,
     Slice,
     Value,
 )
-from holdwater.servers.code.analyser.engine.iteration import column_names
-from holdwater.servers.code.analyser.engine.state import ABSENT, Call, Run
+from holdwater.servers.code.analyser.libraries.filters import Indicators
+from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
+from holdwater.servers.code.analyser.operations.iteration import column_names
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.selecting import (
     columns,
@@ -65,7 +69,7 @@ ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T
 
 def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     if name in ("loc", "at", "ix", "iloc", "iat"):
-        return Handle("indexer", {"data": table, "how": "iloc" if name in ("iloc", "iat") else "loc"})
+        return Indexer(table, "iloc" if name in ("iloc", "iat") else "loc")
     if name in ("values", "array"):
         return METHODS["to_numpy"](table, Call(run, "to_numpy", [], {}, site))
     if name == "index":
@@ -73,9 +77,9 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     if name == "columns":
         if isinstance(table, Frame) and table.cols:
             return column_names(table)
-        return Data(tuple(read for read in as_data(table).reads if read.rule == "SB01"), None, ENTITY, WIDE)
+        return Data(tuple(read for read in as_data(table).reads if read.hazard == Hazard.SURVIVORS), None, ENTITY, WIDE)
     if name == "shape":
-        return Seq({"items": (length_of(run, table), Data(lin=Lin.symbol("$columns"))), "loose": True})
+        return Seq((length_of(run, table), Data(lin=Lin.symbol("$columns"))), loose=True)
     if name in ("size", "height"):
         return length_of(run, table)
     if name == "T":
@@ -94,16 +98,16 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     ):
         return UNKNOWN
     if name in ("Index", "name") and table.rows is None and isinstance(table, Frame):
-        at = next((read.at for read in as_data(table).reads if read.at.has("@t") and not read.cause), None)
+        at = next((read.at for read in as_data(table).reads if read.at.is_current and not read.cause), None)
         return Data(kind=Clock(), lin=run.loops[-1].now if run.loops else at)
     if name == "str" and isinstance(table, Data) and isinstance(table.kind, Clock):
-        return table.but(name="text")
+        return table.but(name=Form.TEXT)
     if name == "ta":
-        return Handle("indicators", {"data": table})
+        return Indicators(table)
     if name == "vbt":
-        return Handle("vectorbt", {"data": table})
+        return VectorbtAccessor(table)
     if name in ("plot", "style"):
-        run.excused.update(read.cause.site for read in as_data(table).reads if read.cause)
+        run.facts.excused.update(read.cause.site for read in as_data(table).reads if read.cause)
         return External("matplotlib.axes")
     return table if name in ("str", "cat", "real", "s", "df") else None
 
@@ -144,7 +148,7 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     if rows is None:
         return table
     if clock.unit == "stamp" and clock.lag != ZERO and not rows.early and clock.period != "ending":
-        cause = Cause("LA04", site, "Rows are given earlier dates than their own")
+        cause = Cause(Hazard.FORWARD_JOIN, site, "Rows are given earlier dates than their own")
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
     return with_rows(table, keyed(rows, clock, site))
 
@@ -213,7 +217,7 @@ def as_frame(table: Table) -> Frame:
     if isinstance(table, Frame):
         return Frame(dict(table.cols), table.rest, table.rows, table.flags)
     name = table.name[1:] if table.name.startswith("=") else table.name.rpartition(".")[2]
-    if name and not table.flags & (WIDE | OPAQUE) and name != "list":
+    if name and not table.flags & (WIDE | OPAQUE) and name != Form.LIST:
         return Frame({name: table}, None, table.rows)
     return Frame({}, table, table.rows, table.flags & OPAQUE)
 
@@ -427,7 +431,7 @@ def _update(table: Table, call: Call) -> Value:
         and isinstance(node, ast.Call)
         and isinstance(node.func, ast.Attribute)
     ):
-        call.run.assign(
+        call.run.engine.assign(
             call.run,
             node.func.value,
             store(call.run, table, Slice(None, None), combine([table, call.data(0)]), call.site),

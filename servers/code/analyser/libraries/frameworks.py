@@ -5,14 +5,18 @@ from __future__ import annotations
 import ast
 import math
 import re
+from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.columns import role_of, table
+from holdwater.servers.code.analyser.domain.facts import CloseFill
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text, with_rows
-from holdwater.servers.code.analyser.domain.kinds import Price
-from holdwater.servers.code.analyser.domain.linear import ROW
-from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Read, Rows, Site
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.kinds import Price, Use
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, WIDTH
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Feed, Read, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
-    STANCE,
+    SIGNAL,
     UNKNOWN,
     WIDE,
     Class,
@@ -24,16 +28,21 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call, Leak, Run
-from holdwater.servers.code.analyser.libraries.filters import bars_of
+from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS
+from holdwater.servers.code.analyser.libraries.filters import Result, bars_of
 from holdwater.servers.code.analyser.libraries.registry import METHODS, function, handle, handle_attribute, package
 from holdwater.servers.code.analyser.operations import motion
-from holdwater.servers.code.analyser.operations.betting import order
+from holdwater.servers.code.analyser.operations.deciding import order
+from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import best_of
-from holdwater.servers.code.analyser.rules.wording import ORDER_METHODS
 
-LINES, LIVE = Rows(feed="line"), Rows(feed="live")
+LINES, LIVE = Rows(feed=Feed.LINE), Rows(feed=Feed.LIVE)
 CALLBACKS = (("prenext", CLOSE), ("next_open", OPEN), ("next", CLOSE))
+
+
+@dataclass(eq=False)
+class Account(Handle):
+    """An engine's broker or position."""
 
 
 def engine_of(cls: Class | None) -> str:
@@ -58,7 +67,7 @@ def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, V
     run.driven.add(cls)
     feed = _feed(args[0] if args else None, Rows() if engine == "backtesting" else LINES)
     instance.attrs |= {"data": feed, "data0": feed, "data1": feed, "datas": Seq.of((feed, feed), exact=False)}
-    instance.attrs["position"] = instance.attrs["broker"] = Handle("account", {})
+    instance.attrs["position"] = instance.attrs["broker"] = Account()
     if engine == "backtesting":
         instance.attrs |= kwargs
     else:
@@ -85,7 +94,7 @@ def _step(run: Run, instance: Instance, node: ast.AST) -> None:
                 if callback := instance.of.find(name):
                     before = dict(instance.attrs)
                     run.callback = phase
-                    run.invoke(run, callback, [instance], {}, node)
+                    run.engine.invoke(run, callback, [instance], {}, node)
                     for key, value in instance.attrs.items():
                         if (
                             phase == CLOSE
@@ -94,7 +103,7 @@ def _step(run: Run, instance: Instance, node: ast.AST) -> None:
                             and value is not before.get(key)
                         ):
                             instance.attrs[key] = value.but(
-                                reads=tuple(r.moved(r.at.replace("t", ROW - 1)) for r in value.reads)
+                                reads=tuple(r.moved(r.at.replace(OWN_ROW, ROW - 1)) for r in value.reads)
                             )
     finally:
         run.callback = outer
@@ -105,7 +114,7 @@ def finish(run: Run, instance: Instance, node: ast.AST) -> Value:
     if not engine or instance.of is None:
         return instance
     if engine == "backtesting" and (init := instance.of.find("init")):
-        run.invoke(run, init, [instance], {}, node)
+        run.engine.invoke(run, init, [instance], {}, node)
     if engine == "backtesting":  # Whole in `init`, the data ends at the current bar from here on.
         instance.attrs["data"] = _feed(instance.attrs["data"], LIVE)
     _step(run, instance, node)
@@ -115,13 +124,15 @@ def finish(run: Run, instance: Instance, node: ast.AST) -> Value:
 def delayed_line(line: Data, call: Call) -> Value:
     """backtrader's `line(-1)`."""
     ago = number(call.arg(0, "ago"))
-    return motion.shift(line, -ago, call.site, "LA13") if ago is not None else line
+    return motion.shift(line, -ago, call.site, Hazard.LATER_INDEX) if ago is not None else line
 
 
 def line_method(owner: Data | Frame, call: Call) -> Value | None:
     if call.name == "get":
         last = ROW + call.run.size(call.arg(0, "ago"), 0)
-        ahead = call.cause("LA13", "This window reaches past the current bar") if last.exceeds(ROW) else None
+        ahead = (
+            call.cause(Hazard.LATER_INDEX, "This window reaches past the current bar") if last.exceeds(ROW) else None
+        )
         return with_rows(owner, Rows(last + 1 - call.run.size(call.arg(1, "size")), last + 1, overrun=ahead))
     if call.name in ("buflen", "date", "datetime", "time"):
         return UNKNOWN
@@ -146,11 +157,11 @@ def inherited(owner: Instance, call: Call) -> Value | None:
             if isinstance(result, Seq) and result.timeline is None
             else _feed(as_data(result), LIVE)
         )
-    return owner.attrs["data"] if call.name == "getdatabyname" else Handle("account", {})
+    return owner.attrs["data"] if call.name == "getdatabyname" else Account()
 
 
-@handle("account")
-def _account(account: Handle, call: Call) -> Value:
+@handle(Account)
+def _account(account: Account, call: Call) -> Value:
     if call.name == "close" and call.run.callback is not None:
         order(call.run, call.site, [], call.run.callback)
     return UNKNOWN
@@ -163,20 +174,18 @@ def _results(call: Call, rows: Rows | None) -> Data:
 
 
 def _count(values: list[Value]) -> int:
-    counts = [len(v.items) if v.exact else v.state.get("count") or 1 for v in values if isinstance(v, Seq)]
-    return math.prod(
-        counts + [v.state["bars"].count or 1 for v in values if isinstance(v, Handle) and "bars" in v.state]
-    )
+    counts = [len(v.items) if v.exact else v.count or 1 for v in values if isinstance(v, Seq)]
+    return math.prod(counts + [v.bars.count or 1 for v in values if isinstance(v, LazyBars)])
 
 
 def _run_strategy(call: Call, strategy: Value | None, data: Value | None, settings: dict[str, Value]) -> Data:
     rows = data.rows if isinstance(data, Data | Frame) else None
-    first = len(call.run.bets)
+    first = len(call.run.facts.decisions)
     if isinstance(strategy, Class):
         call.apply(strategy, data or UNKNOWN, **settings)
-    for bet in call.run.bets[first:]:
-        if bet.role == "order" and rows is not None:
-            bet.rows, bet.totals = rows, [rows]
+    for decision in call.run.facts.decisions[first:]:
+        if decision.use == Use.ORDER and rows is not None:
+            decision.rows, decision.totals = rows, [rows]
     return _results(call, rows)
 
 
@@ -184,28 +193,33 @@ def _sweep(call: Call, strategy: Value | None, data: Value | None, grid: dict[st
     run, outer = call.run, call.run.variants
     run.variants = _count(list(grid.values())) if _count(list(grid.values())) > 1 else -1
     try:
-        return _run_strategy(call, strategy, data, {name: Data(lin=run.fresh("$")) for name in grid})
+        return _run_strategy(call, strategy, data, {name: Data(lin=run.fresh(WIDTH)) for name in grid})
     finally:
         run.variants = outer
 
 
 def _costs(call: Call) -> None:
     if any(name in call.kwargs for name in ("commission", "fees", "slippage", "spread")) or "commission" in call.name:
-        call.run.facts.setdefault("costs", call.site)
+        call.run.facts.charges_costs = True
+
+
+@dataclass(eq=False)
+class Backtest(Handle):
+    data: Value | None = field()
+    strategy: Value | None
 
 
 @function("backtesting", "Backtest FractionalBacktest")
 def _backtest(call: Call) -> Value:
     _costs(call)
     if call.option(None, "trade_on_close") is True:
-        words = "`trade_on_close` fills orders at the very close that they were decided on"
-        call.run.leaks.append(Leak("LA07", "possible", call.site, words))
-    return Handle("backtest", {"data": call.arg(0, "data"), "strategy": call.arg(1, "strategy")})
+        call.run.facts.close_fills.append(CloseFill(call.site, "`trade_on_close`", is_cheat=False))
+    return Backtest(call.arg(0, "data"), call.arg(1, "strategy"))
 
 
-@handle("backtest")
-def _backtest_method(backtest: Handle, call: Call) -> Value:
-    data, strategy = backtest.state["data"], backtest.state["strategy"]
+@handle(Backtest)
+def _backtest_method(backtest: Backtest, call: Call) -> Value:
+    data, strategy = backtest.data, backtest.strategy
     if call.name == "run":
         return _run_strategy(call, strategy, data, dict(call.kwargs))
     if call.name == "optimize":
@@ -222,12 +236,18 @@ def _resample_apply(call: Call) -> Value:
 @package("backtesting")
 def _backtesting(call: Call) -> Value:
     result = combine(call.operands())
-    return result.flagged(STANCE) if result.reads else table("feed", Rows())
+    return result.flagged(SIGNAL) if result.reads else table("feed", Rows())
+
+
+@dataclass(eq=False)
+class Cerebro(Handle):
+    strategies: list[Call] = field(default_factory=list)
+    feed: Value | None = None
 
 
 @function("backtrader", "Cerebro")
 def _cerebro(call: Call) -> Value:
-    return Handle("cerebro", {"strategies": [], "feed": None})
+    return Cerebro()
 
 
 @function("backtrader", "BackBroker BrokerBack")
@@ -238,26 +258,24 @@ def _broker(call: Call) -> Value:
 
 
 def _cheats_on_close(call: Call) -> None:
-    words = "Cheat-on-close fills orders at the very close that they were decided on"
-    call.run.leaks.append(Leak("LA07", "medium", call.site, words))
+    call.run.facts.close_fills.append(CloseFill(call.site, "Cheat-on-close", is_cheat=True))
 
 
-@handle("cerebro")
-def _cerebro_method(cerebro: Handle, call: Call) -> Value:
-    state = cerebro.state
+@handle(Cerebro)
+def _cerebro_method(cerebro: Cerebro, call: Call) -> Value:
     _costs(call)
     if call.name == "set_coc" and constant(call.arg(0, "coc")) is True:
         _cheats_on_close(call)
     elif call.name in ("addstrategy", "optstrategy"):
-        state["strategies"].append(call)
-    elif call.name == "adddata" and state["feed"] is None:
-        state["feed"] = call.arg(0)
+        cerebro.strategies.append(call)
+    elif call.name == "adddata" and cerebro.feed is None:
+        cerebro.feed = call.arg(0)
     elif call.name == "run":
         results = [
             (_sweep if added.name == "optstrategy" else _run_strategy)(
-                call, added.arg(0), state["feed"], dict(added.kwargs)
+                call, added.arg(0), cerebro.feed, dict(added.kwargs)
             )
-            for added in state["strategies"]
+            for added in cerebro.strategies
         ]
         return Seq.of(results or (UNKNOWN,), exact=False)
     return UNKNOWN
@@ -283,7 +301,7 @@ def _portfolio(call: Call) -> Value:
     _costs(call)
     prices = call.data(0, "close")
     fill = call.data(None, "price").kind
-    decisions = [
+    signals = [
         call.data(1, "entries", "size"),
         call.data(2, "exits"),
         call.data(None, "short_entries"),
@@ -292,22 +310,27 @@ def _portfolio(call: Call) -> Value:
     moment = fill if isinstance(fill, Price) else Price()
     moved = [
         data.but(reads=tuple(r.moved(r.at - (moment.at - ROW)) if r.per_row else r for r in data.reads))
-        for data in decisions
+        for data in signals
     ]
-    order(call.run, call.site, moved, moment.phase, combine([prices, *decisions]).rows or Rows())
-    return Handle("whole", {"data": _results(call, prices.rows)})
+    order(call.run, call.site, moved, moment.phase, combine([prices, *signals]).rows or Rows())
+    return Result(_results(call, prices.rows))
 
 
 @package("vectorbt vectorbtpro")
 def _vectorbt(call: Call) -> Value:
     result = combine(call.operands())
     if any(label in call.name for label in ("FMEAN", "FMAX", "FMIN", "FSTD", "LEXLB", "FIXLB")):
-        return motion.shift(result, -call.run.fresh("$"), call.site)
-    return Handle("whole", {"data": result}) if result.reads else table("feed", Rows())
+        return motion.shift(result, -call.run.fresh(WIDTH), call.site)
+    return Result(result) if result.reads else table("feed", Rows())
 
 
-@handle("vectorbt")
-def _accessor(accessor: Handle, call: Call) -> Value:
+@dataclass(eq=False)
+class VectorbtAccessor(Handle):
+    data: Value = field()
+
+
+@handle(VectorbtAccessor)
+def _accessor(accessor: VectorbtAccessor, call: Call) -> Value:
     data = as_data(accessor)
     if call.name in ("fshift", "bshift"):
         periods = call.run.size(call.arg(0, "n"))
@@ -315,6 +338,6 @@ def _accessor(accessor: Handle, call: Call) -> Value:
     return combine([data, *call.operands()])
 
 
-@handle_attribute("cerebro vectorbt")
-def _part(run: Run, engine: Handle, name: str, site: Site) -> Value:
+@handle_attribute(Cerebro, VectorbtAccessor)
+def _part(run: Run, engine: Cerebro | VectorbtAccessor, name: str, site: Site) -> Value:
     return engine

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from holdwater.servers.code.analyser.domain.columns import role_of, runs_through_time
 from holdwater.servers.code.analyser.domain.flow import (
@@ -17,19 +19,22 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Outcome
-from holdwater.servers.code.analyser.domain.linear import ONE, REST_OF_PERIOD, Lin
-from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import Cause, Group, Reads, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     GAPPY,
     OPAQUE,
     PARTIAL,
-    STANCE,
+    SIGNAL,
     UNKNOWN,
     WIDE,
     Const,
     Data,
     External,
+    Form,
     Frame,
     Function,
     Handle,
@@ -38,8 +43,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.iteration import Bars, Items, Iteration
-from holdwater.servers.code.analyser.engine.state import Call, Run
 from holdwater.servers.code.analyser.libraries.frames import key_columns
 from holdwater.servers.code.analyser.libraries.registry import (
     METHODS,
@@ -52,38 +55,61 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.libraries.rows import latest_of_each
 from holdwater.servers.code.analyser.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.analyser.operations import motion
-from holdwater.servers.code.analyser.operations.betting import bet_on_selection, earn, is_own_test
+from holdwater.servers.code.analyser.operations.deciding import earn, hold_selection, is_own_test
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iterated, Iteration
 from holdwater.servers.code.analyser.operations.selecting import columns, index_of, one_row
 
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
 RIGHT_LABELLED = re.compile(r"\d*(B?(M|Q|Y|A)E?|SME?|W)(-\w+)?")
-MISDATED = ("LA03", "LA04", "LA12", "LA15")
+MISDATED = (Hazard.BACKFILL, Hazard.FORWARD_JOIN, Hazard.SLOW_BAR, Hazard.UNPUBLISHED)
 STAMPED_EARLY = "Slow bars are stamped at their start, so each is seen before it has closed"
 
 
-def classify(keys: list[Data]) -> str:
-    """cross (one date), period, or series (a group runs through the whole sample)."""
+class By(Enum):
+    DATE = auto()
+    PERIOD = auto()
+    SERIES = auto()  # each group runs through the whole sample
+    UNKNOWN = auto()
+
+
+def classify(keys: list[Data]) -> By:
     clocks = [key.kind for key in keys if isinstance(key.kind, Clock)]
     units = {clock.unit for clock in clocks}
     if units & {"stamp", "report"} or any(clock.period == "named" for clock in clocks) or not keys:
-        return "cross"
-    if units & {"period", "year"} or any(key.name == "run" for key in keys):
-        return "period"
-    return "series" if all(map(runs_through_time, keys)) else "unknown"
+        return By.DATE
+    if units & {"period", "year"} or any(key.name == Form.RUN_NUMBERS for key in keys):
+        return By.PERIOD
+    return By.SERIES if all(map(runs_through_time, keys)) else By.UNKNOWN
 
 
-def grouped(table: Table, keys: list[Data], site: Site) -> Handle:
-    kind = classify(keys)
-    days = any(isinstance(key.kind, Clock) and key.kind.period == "day" and key.kind.unit == "period" for key in keys)
-    if days and table.rows is not None and table.rows.daily:
-        kind = "cross"
-    state: dict[str, object] = {"data": unstacked(table), "kind": kind, "keys": keys, "grain": "", "early": None}
-    if kind == "period":
-        state["grain"] = next((key.kind.period for key in keys if isinstance(key.kind, Clock)), "") or "period"
-        state["early"] = Cause(
-            "LA12", site, "A period's final figure is keyed by the period, so its earlier bars see it"
-        )
-    return Handle("group", {**state, "iterate": _groups})
+@dataclass(eq=False)
+class Grouped(Iterated):
+    data: Table = field()
+    by: By
+    keys: list[Data]
+    grain: str = ""
+    early: Cause | None = None
+    resampled: bool = False
+
+    def iterate(self, run: Run, site: Site) -> Iteration:
+        return _groups(run, self, site)
+
+
+@dataclass(eq=False)
+class Grouper(Handle):
+    call: Call
+
+
+def grouped(table: Table, keys: list[Data], site: Site) -> Grouped:
+    made = Grouped(unstacked(table), classify(keys), keys)
+    clocks = [key.kind for key in keys if isinstance(key.kind, Clock)]
+    if table.rows and table.rows.daily and any((clock.unit, clock.period) == ("period", "day") for clock in clocks):
+        made.by = By.DATE
+    if made.by == By.PERIOD:
+        made.grain = next((clock.period for clock in clocks), "") or "period"
+        words = "A period's final figure is keyed by the period, so its earlier bars see it"
+        made.early = Cause(Hazard.SLOW_BAR, site, words)
+    return made
 
 
 @method("groupby group_by partition_by")
@@ -91,8 +117,8 @@ def _groupby(table: Table, call: Call) -> Value:
     by = Seq.of(call.args) if len(call.args) > 1 else call.arg(0, "by")
     items = by.items if isinstance(by, Seq) else () if by is None else (by,)
     for item in items:
-        if isinstance(item, Handle) and item.tag == "grouper":
-            return _resample(table, item.state["call"])
+        if isinstance(item, Grouper):
+            return _resample(table, item.call)
     level = call.arg(None, "level")
     if level is not None:
         entity = role_of(text(level)) == "entity"
@@ -106,7 +132,7 @@ def _groupby(table: Table, call: Call) -> Value:
 
 @function("pandas", "Grouper")
 def _grouper(call: Call) -> Value:
-    return Handle("grouper", {"call": call}) if "freq" in call.kwargs else call.arg(0, "key", "level") or UNKNOWN
+    return Grouper(call) if "freq" in call.kwargs else call.arg(0, "key", "level") or UNKNOWN
 
 
 @method("resample group_by_dynamic groupby_dynamic")
@@ -122,30 +148,22 @@ def _resample(table: Table, call: Call) -> Value:
     if label is None and not text(rule) and not dynamic:
         left = bool(re.search(r"min|time_?frame|interval|tf", str(key_of(rule or UNKNOWN)), re.IGNORECASE))
     early = (
-        call.cause("LA12", STAMPED_EARLY, weak=not text(rule) and call.run.orphan is not None)
+        call.cause(Hazard.SLOW_BAR, STAMPED_EARLY, weak=not text(rule) and call.run.uncalled is not None)
         if left and "loffset" not in call.kwargs
         else None
     )
     grain = "day" if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or "period"
     if grain == "day" and table.rows is not None and table.rows.daily:
         early = None
-    state: dict[str, object] = {
-        "data": unstacked(table),
-        "kind": "period",
-        "keys": [],
-        "grain": grain,
-        "early": early,
-        "resampled": True,
-    }
-    return Handle("group", {**state, "iterate": _groups})
+    return Grouped(unstacked(table), By.PERIOD, [], grain, early, resampled=True)
 
 
-def scoped(table: Table, scope: str) -> Table:
+def scoped(table: Table, scope: Group | None) -> Table:
     return with_rows(table, table.rows._replace(scope=scope)) if table.rows is not None else table
 
 
-def scope_for(group: Handle) -> str:
-    return {"cross": "cross", "unknown": "cross", "period": "period"}.get(group.state["kind"], "")
+def scope_for(group: Grouped) -> Group | None:
+    return {By.DATE: Group.DATE, By.UNKNOWN: Group.DATE, By.PERIOD: Group.PERIOD}.get(group.by)
 
 
 def restored(result: Value, rows: Rows | None) -> Value:
@@ -158,44 +176,44 @@ def restored(result: Value, rows: Rows | None) -> Value:
     )
 
 
-def collapse(run: Run, group: Handle, data: Data, how: str, call: Call) -> Data:
+def collapse(run: Run, group: Grouped, data: Data, how: str, call: Call) -> Data:
     """One figure for each group."""
-    kind, rows = group.state["kind"], data.rows
+    kind, rows = group.by, data.rows
     if rows is None:
         return data
     if how in ("size", "len"):
-        data = Data((), rows, PRESENCE if kind == "series" else None)
-    if kind in ("cross", "unknown"):
-        buckets = [key for key in group.state["keys"] if key.flags & STANCE and not is_own_test(key, data)]
+        data = Data((), rows, PRESENCE if kind == By.SERIES else None)
+    if kind in (By.DATE, By.UNKNOWN):
+        buckets = [key for key in group.keys if key.flags & SIGNAL and not is_own_test(key, data)]
         if buckets and isinstance(data.kind, Change) and not data.kind.earned and how == "mean":
             data = earn(run, combine(buckets), data, rows, call.site)
-        return across(data, how, call).but(rows=rows._replace(picked=(), scope=""))
-    if kind == "period":
-        slow = rows._replace(grain=group.state["grain"], early=group.state["early"], picked=(), scope="", base=0)
+        return across(data, how, call).but(rows=rows._replace(picked=(), scope=None))
+    if kind == By.PERIOD:
+        slow = rows._replace(grain=group.grain, early=group.early, picked=(), scope=None, base=0)
         partial = PARTIAL if rows.partial else 0
         return motion.slow(data.but(reads=merge(data.reads, rows.picked)).flagged(partial), slow, how)
-    keys = tuple(read for key in group.state["keys"] for read in key.reads if read.cause and not read.per_row)
+    keys = tuple(read for key in group.keys for read in key.reads if read.cause and not read.per_row)
     if how in ("first", "nth"):
         return Data(flags=WIDE)
     if how in ("mean", "sum") and (sorting := _sorted_by(group)):  # Each bucket's return is that of holding its rows.
-        bet_on_selection(run, data.but(rows=rows._replace(picked=sorting)), call.site)
+        hold_selection(run, data.but(rows=rows._replace(picked=sorting)), call.site)
     reduced = motion.reduce(run, data, how, call.site)
     if isinstance(data.kind, Clock) and how in ("max", "last"):
         reduced = motion.reduce(run, data.but(kind=Label("presence")), how, call.site)
     return reduced.but(reads=merge(reduced.reads, keys)).flagged(WIDE)
 
 
-def _sorted_by(group: Handle) -> Reads:
+def _sorted_by(group: Grouped) -> Reads:
     """What the buckets read too early. Buckets of a later outcome only describe it."""
-    keys = [key for key in group.state["keys"] if key.flags & STANCE and not isinstance(key.kind, Outcome)]
-    return tuple(read for key in keys for read in key.reads if read.per_row and read.rule in MISDATED)
+    keys = [key for key in group.keys if key.flags & SIGNAL and not isinstance(key.kind, Outcome)]
+    return tuple(read for key in keys for read in key.reads if read.per_row and read.hazard in MISDATED)
 
 
 def _function_name(value: Value) -> str:
     return text(value) or (value.path.rpartition(".")[2] if isinstance(value, External) else "")
 
 
-def aggregate(group: Handle, table: Table, what: Value, call: Call) -> Value:
+def aggregate(group: Grouped, table: Table, what: Value, call: Call) -> Value:
     if isinstance(what, Seq):
         named = {_function_name(item) or "{?}": as_data(aggregate(group, table, item, call)) for item in what.items}
         return _table_of(named)
@@ -207,8 +225,8 @@ def aggregate(group: Handle, table: Table, what: Value, call: Call) -> Value:
         return _table_of(named)
     how = _function_name(what)
     if isinstance(what, Function | Partial):
-        whole = group.state["kind"] == "series"
-        result = call.apply(what, table if whole else scoped(table, "cross"))
+        whole = group.by == By.SERIES
+        result = call.apply(what, table if whole else scoped(table, Group.DATE))
         table = result if isinstance(result, Data | Frame) else as_data(result)
         how = "mean" if isinstance(as_data(table).kind, Change) else "last"
     if how == "ohlc":
@@ -222,13 +240,13 @@ def _table_of(cols: dict[str, Data]) -> Frame:
     return Frame(cols, None, rows)
 
 
-def broadcast(group: Handle, table: Table, how: str, call: Call) -> Value:
+def broadcast(group: Grouped, table: Table, how: str, call: Call) -> Value:
     """A group's figure, written on each of its rows."""
-    runs = [key for key in group.state["keys"] if key.name == "run"]
+    runs = [key for key in group.keys if key.name == Form.RUN_NUMBERS]
     if how in ("size", "count") and runs:  # A run's length is known only once it ends.
         return broadcast(group, runs[0], "sum", call)
     how = "count" if how == "size" else how
-    if how in ("first", "count", "len") and group.state["kind"] != "series":
+    if how in ("first", "count", "len") and group.by != By.SERIES:
         return map_columns(
             table,
             lambda data: motion.slow(data, data.rows or Rows(), "first") if how == "first" else Data(rows=data.rows),
@@ -241,20 +259,20 @@ def broadcast(group: Handle, table: Table, how: str, call: Call) -> Value:
     return restored(METHODS[how](inside, call.like(how, call.args[1:])), table.rows)
 
 
-@handle("group")
-def _group_method(group: Handle, call: Call) -> Value:
-    state, name = group.state, call.name
-    table: Table = state["data"]
+@handle(Grouped)
+def _group_method(group: Grouped, call: Call) -> Value:
+    name = call.name
+    table: Table = group.data
     what = call.arg(0, "func", "function") or UNKNOWN
     if name == "__getitem__":
-        return Handle("group", {**state, "data": columns(call.run, table, what, call.site)})
+        return replace(group, data=_picked(columns(call.run, table, what, call.site)))
     if name in AGGREGATES:
         return aggregate(group, table, Const(name), call)
-    if name in ("agg", "aggregate") or (name == "apply" and (state.get("resampled") or isinstance(what, Map))):
+    if name in ("agg", "aggregate") or (name == "apply" and (group.resampled or isinstance(what, Map))):
         if any(isinstance(value, Handle) for value in (*call.args, *call.kwargs.values(), *getattr(what, "items", ()))):
             return METHODS["<agg>"](table, call.like(name, [group, *call.args]))
         return aggregate(group, table, what, call) if call.args else _named_aggregates(group, table, call)
-    if state.get("resampled") and name in (
+    if group.resampled and name in (
         "ffill",
         "pad",
         "bfill",
@@ -271,27 +289,27 @@ def _group_method(group: Handle, call: Call) -> Value:
         return _keyed(group, broadcast(group, table, _function_name(what), call))
     if name in ("transform", "apply", "map_groups", "filter"):
         return _applied(group, table, what, call)
-    if name in ("tail", "head") and state["kind"] == "series":
+    if name in ("tail", "head") and group.by == By.SERIES:
         single = name == "tail" and constant(call.arg(0, "n")) == 1
         return latest_of_each(table, call) if single else METHODS[name](table, call)
     if name in ("tail", "head", "get_group", "ngroup"):
         return table
     if name in ("rolling", "expanding", "ewm", "resample", "cumcount") or name not in METHODS:
         return METHODS[name](table, call) if name in METHODS else as_data(table)
-    inside = table if state["kind"] == "unknown" and name not in ("rank",) else scoped(table, scope_for(group))
+    inside = table if group.by == By.UNKNOWN and name not in ("rank",) else scoped(table, scope_for(group))
     return restored(METHODS[name](inside, call), table.rows)
 
 
-def _keyed(group: Handle, result: Value) -> Value:
-    return depend(result, tuple(read for key in group.state["keys"] for read in key.reads if read.cause))
+def _keyed(group: Grouped, result: Value) -> Value:
+    return depend(result, tuple(read for key in group.keys for read in key.reads if read.cause))
 
 
-def _applied(group: Handle, table: Table, what: Value, call: Call) -> Value:
-    kind, rows = group.state["kind"], table.rows
+def _applied(group: Grouped, table: Table, what: Value, call: Call) -> Value:
+    kind, rows = group.by, table.rows
     kwargs = {key: value for key, value in call.kwargs.items() if key not in ("include_groups", "func")}
-    if call.name == "apply" and kind == "period" and rows is not None:
+    if call.name == "apply" and kind == By.PERIOD and rows is not None:
         first = call.run.fresh(
-            "@"
+            PASSES
         )  # One period alone shows whether the function gives one figure or a row for each bar.
         period = with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD))
         if as_data(call.apply(what, period, *call.args[1:], **kwargs)).rows is None:
@@ -299,17 +317,17 @@ def _applied(group: Handle, table: Table, what: Value, call: Call) -> Value:
     result = call.apply(what, scoped(table, scope_for(group)), *call.args[1:], **kwargs)
     if call.name == "filter" and rows is not None:
         test = as_data(result)
-        if kind == "series" and not test.reads:  # by length, which is known only at the end
+        if kind == By.SERIES and not test.reads:  # by length, which is known only at the end
             test = motion.reduce(call.run, Data((), rows, Label("presence")), "count", call.site)
         return with_rows(table, rows._replace(picked=merge(rows.picked, test.reads)))
     if not isinstance(result, Data | Frame):
         result = as_data(result)
-    if call.name == "apply" and result.rows is None and kind == "series":
+    if call.name == "apply" and result.rows is None and kind == By.SERIES:
         return map_columns(result, lambda data: data.flagged(WIDE))
     return restored(result, rows)
 
 
-def _named_aggregates(group: Handle, table: Table, call: Call) -> Value:
+def _named_aggregates(group: Grouped, table: Table, call: Call) -> Value:
     cols = {}
     for name, spec in call.kwargs.items():
         source, what = table, spec
@@ -319,22 +337,22 @@ def _named_aggregates(group: Handle, table: Table, call: Call) -> Value:
     return _table_of(cols)
 
 
-@handle_attribute("group")
-def _group_column(run: Run, group: Handle, name: str, site: Site) -> Value | None:
-    return Handle("group", {**group.state, "data": columns(run, group.state["data"], Const(name), site)})
+@handle_attribute(Grouped)
+def _group_column(run: Run, group: Grouped, name: str, site: Site) -> Value | None:
+    return replace(group, data=_picked(columns(run, group.data, Const(name), site)))
 
 
-def _groups(run: Run, group: Handle, site: Site) -> Iteration:
-    table: Table = group.state["data"]
-    rows, kind = table.rows, group.state["kind"]
-    if rows is None or kind in ("series", "unknown"):
-        inside = scoped(table, "cross") if kind == "unknown" else with_rows(table, rows)
+def _groups(run: Run, group: Grouped, site: Site) -> Iteration:
+    table: Table = group.data
+    rows, kind = table.rows, group.by
+    if rows is None or kind in (By.SERIES, By.UNKNOWN):
+        inside = scoped(table, Group.DATE) if kind == By.UNKNOWN else with_rows(table, rows)
         return Items((Seq.of((Data(kind=ENTITY), inside)),), False, 1)
 
-    whole = Cause("LA12", site, "A figure for the whole period is used on the period's earlier bars")
+    whole = Cause(Hazard.SLOW_BAR, site, "A figure for the whole period is used on the period's earlier bars")
 
     def item(k: Lin) -> Value:
-        if kind == "cross":
+        if kind == By.DATE:
             day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(WIDE))
             return Seq.of((one_row(run, index_of(table), rows.lo + k, site), day))
         first = rows.lo + k
@@ -345,4 +363,8 @@ def _groups(run: Run, group: Handle, site: Site) -> Iteration:
             )
         )
 
-    return Bars(item, rows.lo, rows.hi, ONE if kind == "cross" else REST_OF_PERIOD + 1)
+    return Bars(item, rows.lo, rows.hi, ONE if kind == By.DATE else REST_OF_PERIOD + 1)
+
+
+def _picked(value: Value) -> Table:
+    return value if isinstance(value, Frame) else as_data(value)

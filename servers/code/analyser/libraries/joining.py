@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.columns import table as raw_table
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -20,11 +21,12 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label
 from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Cause, Rows, merge
 from holdwater.servers.code.analyser.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Instance, Map, Seq, Value
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns, stamped
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method
@@ -32,7 +34,6 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.selecting import columns, one_row
 from holdwater.servers.code.analyser.operations.storing import matched_by_period, onto, set_column
-from holdwater.servers.code.analyser.rules import wording
 
 PRICE_COLUMNS = ("open", "high", "low", "close", "volume", "Open", "High", "Low", "Close", "Volume", "Adj Close")
 
@@ -65,7 +66,7 @@ def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", s
             and call.name.endswith("merge")
         ):
             rows = frame.rows = rows._replace(lo=later_of(rows.lo, other.rows.lo))
-        if any(read.rule == "SB01" for read in other.rows.picked):
+        if any(read.hazard == Hazard.SURVIVORS for read in other.rows.picked):
             rows = frame.rows = rows._replace(picked=merge(rows.picked, other.rows.picked))
     for name in other.cols:
         data = column(other, name)
@@ -123,7 +124,8 @@ def _merge(table: Table, call: Call) -> Value:
         right = matched_by_period(right, key, call.site)
     if right.rows is not None and right.rows.early:
         if any(
-            isinstance(key.kind, Clock) and key.kind.lag.exceeds(right.rows.early.tag == "release") for key in left_keys
+            isinstance(key.kind, Clock) and key.kind.lag.exceeds(right.rows.early.tag == Tag.RELEASE)
+            for key in left_keys
         ):
             right = with_rows(right, right.rows._replace(early=None))
             left = table
@@ -135,7 +137,9 @@ def _merge(table: Table, call: Call) -> Value:
             )
     direction = text(call.arg(None, "direction", "strategy"))
     if direction in ("forward", "nearest"):
-        right = _looking_forward(right, call.cause("LA04", f"A {direction} join takes rows from after each date"))
+        right = _looking_forward(
+            right, call.cause(Hazard.FORWARD_JOIN, f"A {direction} join takes rows from after each date")
+        )
     return side_by_side(call, left, right, suffix=_suffix(call), sparse="asof" not in call.name)
 
 
@@ -173,7 +177,7 @@ def _reindex(table: Table, call: Call) -> Value:
             )
         data = onto(call.run, data.but(rows=own._replace(early=None)), rows, call.site).but(rows=rows)
         if how in ("bfill", "backfill", "nearest"):
-            rule = "LA04" if how == "nearest" else "LA03"
+            rule = Hazard.FORWARD_JOIN if how == "nearest" else Hazard.BACKFILL
             filled = motion.reach(data, GAP, call.cause(rule, f"Reindexing with `{how}` takes values from later dates"))
             return filled.but(kind=data.kind)
         return data.flagged(0 if how else GAPPY)
@@ -228,14 +232,14 @@ def end_to_end(call: Call, items: list[Value]) -> Value:
     for table in dated[1:]:
         assert table.rows is not None
         lo, hi = earlier_of(lo, table.rows.lo), later_of(hi, table.rows.hi)
-    whole = rows._replace(lo=lo, hi=hi, scope="", picked=merge(*(table.rows.picked for table in dated if table.rows)))
+    whole = rows._replace(lo=lo, hi=hi, scope=None, picked=merge(*(table.rows.picked for table in dated if table.rows)))
 
     origins = [table.rows.origin for table in dated if table.rows is not None]
     whole = whole._replace(origin=next(filter(wording.is_test, origins), whole.origin))
 
     def widened(data: Data) -> Data:
         own = data.rows
-        if own is not None and own.lo.has("@") and call.run.loops:
+        if own is not None and own.lo.in_loop and call.run.loops:
             return onto(call.run, data, whole, call.site).but(rows=whole)
         return data.but(reads=settled(call.run, data, own.lo) if own and own.lo != lo else data.reads, rows=whole)
 
@@ -259,7 +263,7 @@ def _merge_informative(call: Call) -> Value:
 @function("technical", "resample_to_interval")
 def _resample_to_interval(call: Call) -> Value:
     table = as_table(call, call.arg(0))
-    early = call.cause("LA12", "Slow bars are stamped at their start, so each is seen before it has closed")
+    early = call.cause(Hazard.SLOW_BAR, "Slow bars are stamped at their start, so each is seen before it has closed")
     return with_rows(table, table.rows._replace(grain="period", early=early)) if table.rows else table
 
 
@@ -278,7 +282,9 @@ def _informative(provider: Table, call: Call) -> Value:
     if not given or not asked or not text(own) or _minutes(asked) <= _minutes(text(own)):
         return frame
     early = call.cause(
-        "LA12", "Slower candles are joined on their opening time, so each is seen before it has closed", origin="join"
+        Hazard.SLOW_BAR,
+        "Slower candles are joined on their opening time, so each is seen before it has closed",
+        origin="join",
     )
     return with_rows(frame, Rows(grain=asked, early=early))
 

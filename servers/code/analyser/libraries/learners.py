@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import dataclass, field, replace
 
+from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.facts import Fit
 from holdwater.servers.code.analyser.domain.flow import (
     align,
     as_data,
@@ -15,12 +18,15 @@ from holdwater.servers.code.analyser.domain.flow import (
     map_columns,
     text,
 )
+from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
+from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     MODELLED,
     OPAQUE,
-    STANCE,
+    SIGNAL,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
@@ -35,7 +41,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.engine.state import Call, Run
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import (
     METHODS,
@@ -45,9 +50,8 @@ from holdwater.servers.code.analyser.libraries.registry import (
     package,
     short_name,
 )
-from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
-from holdwater.servers.code.analyser.rules import learning, wording
 
 STATELESS = word_set(
     """Normalizer FunctionTransformer PolynomialFeatures Binarizer OneHotEncoder LabelEncoder OrdinalEncoder
@@ -69,16 +73,16 @@ MODEL_PACKAGES = (
 )
 
 
-def estimator(call: Call) -> Handle:
+def estimator(call: Call) -> Model:
     """A model that is not fitted yet. statsmodels and arch take the data here."""
-    state = {"name": short_name(call), "settings": call.kwargs, "parts": call.args, "site": call.site}
     tuned = tuple(read for data in call.operands() if data.rows is None for read in data.reads if read.cause)
     for value in (*call.args, *call.kwargs.values()):
         for part in value.items if isinstance(value, Seq) else (value,):
-            tuned += part.state.get("chosen", ()) if isinstance(part, Handle) else ()
+            tuned += part.chosen if isinstance(part, Model) else ()
+    made = Model(short_name(call), call.kwargs, call.args, chosen=tuned)
     if not call.name.startswith(tuple(MODEL_PACKAGES.split())):
-        state["given"] = (call.arg(1, "exog", "X", "data"), call.arg(0, "endog", "y"))
-    return Handle("model", {**state, "chosen": tuned})
+        made.given = (call.arg(1, "exog", "X", "data"), call.arg(0, "endog", "y"))
+    return made
 
 
 @package(MODEL_PACKAGES)
@@ -97,14 +101,14 @@ def _construct(call: Call) -> Value:
         "f_regression",
         "chi2",
     ) or call.name.startswith("pypfopt"):
-        return motion.reduce(call.run, combine(call.operands()), name, call.site, "LA05").flagged(WIDE)
+        return motion.reduce(call.run, combine(call.operands()), name, call.site, Hazard.FIT).flagged(WIDE)
     return combine(call.operands())
 
 
 @function("sklearn", "clone")
 def _clone(call: Call) -> Value:
     model = call.arg(0) or UNKNOWN
-    return Handle("model", dict(model.state)) if isinstance(model, Handle) else model
+    return replace(model) if isinstance(model, Model) else model
 
 
 def metric(call: Call, parts: list[Data]) -> Data:
@@ -112,7 +116,7 @@ def metric(call: Call, parts: list[Data]) -> Data:
     return motion.reduce(call.run, both, "score", call.site).flagged(motion.scored(call.run, call.site) | MODELLED)
 
 
-def as_estimator(owner: Data | Frame | Instance, call: Call) -> Handle | None:
+def as_estimator(owner: Data | Frame | Instance, call: Call) -> Model | None:
     """An unknown object that is used the way an estimator is."""
     if call.name not in FITTING and call.name not in (
         "predict",
@@ -128,24 +132,21 @@ def as_estimator(owner: Data | Frame | Instance, call: Call) -> Handle | None:
         return None
     else:
         key = data.name or owner
-    state = {"name": "the model", "settings": {}, "guessed": "scal" not in str(key).lower()}
-    return call.run.models.setdefault(key, Handle("model", state))
+    return call.run.models.setdefault(key, Model("the model", guessed="scal" not in str(key).lower()))
 
 
-def _stopped_on(model: Handle, call: Call) -> Reads:
+def _stopped_on(model: Model, call: Call) -> Reads:
     """Rows that training watched in order to stop."""
     watched = call.arg(None, "eval_set", "validation_data", "valid_sets", "evals")
-    settings = {**model.state["settings"], **call.kwargs}
+    settings = {**model.settings, **call.kwargs}
     callbacks = settings.get("callbacks")
-    stoppers = [
-        item.state.get("name", "") if isinstance(item, Handle) else "?" for item in getattr(callbacks, "items", ())
-    ]
+    stoppers = [item.name if isinstance(item, Model) else "?" for item in getattr(callbacks, "items", ())]
     stops = any("stop" in name for name in settings) or any(
         re.search("Stop|stop|Checkpoint|Plateau", n) for n in stoppers
     )
-    if watched is None or not (stops or "CatBoost" in model.state["name"]):
+    if watched is None or not (stops or "CatBoost" in model.name):
         return ()
-    cause = call.cause("LA14", "Training is stopped by its score on rows that the model is then judged on")
+    cause = call.cause(Hazard.TUNING, "Training is stopped by its score on rows that the model is then judged on")
     pairs = watched.items if isinstance(watched, Seq) else (watched,)
     return merge(
         *(motion.summarise(call.run, as_data(pair).but(reads=_own_row(as_data(pair))), cause) for pair in pairs)
@@ -158,7 +159,7 @@ def _own_row(data: Data) -> Reads:
 
 @function("lightgbm keras xgboost", "early_stopping log_evaluation")
 def _callback(call: Call) -> Value:
-    return Handle("model", {"name": short_name(call), "settings": {}})
+    return Model(short_name(call))
 
 
 def _grid_size(grid: Value | None) -> int:
@@ -166,33 +167,33 @@ def _grid_size(grid: Value | None) -> int:
         return sum(_grid_size(item) for item in grid.items)
     if not isinstance(grid, Map):
         return 0
-    return math.prod(
-        len(v.items) if v.exact else v.state.get("count") or 1 for v in grid.entries.values() if isinstance(v, Seq)
-    )
+    return math.prod(len(v.items) if v.exact else v.count or 1 for v in grid.entries.values() if isinstance(v, Seq))
 
 
-def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -> None:
-    run, state, name = call.run, model.state, model.state["name"]
+def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) -> None:
+    run, name = call.run, model.name
     if name in STATELESS:
         return
     parts = [as_data(as_table(call, value)) for value in (inputs, labels)]
     if parts[0].flags & TRANSPOSED and re.search("Scaler|Imputer|QuantileTransformer|PowerTransformer", name):
-        run.write(state, "learned", ())  # Each column is one date, and these learn column by column.
+        run.change(model, learned=())  # Each column is one date, and these learn column by column.
         return
     features, target = align([part.flagged(ARRAY) for part in parts])[0]
     supervised = bool(features.reads and target.reads)
     if supervised and not re.search("Scaler|PCA|Imputer", name):
-        learning.check_inputs(run, features, target, call.site)
+        learning.note_fit(run, Fit(features, target, call.site))
     what = name if name != "the model" else "A transformer" if "transform" in call.name else "A model"
     cause = call.cause(
-        "LA05", f"{what} is fitted on rows that it is then traded or scored on", tag="" if supervised else "transformer"
+        Hazard.FIT,
+        f"{what} is fitted on rows that it is then traded or scored on",
+        tag=None if supervised else Tag.TRANSFORMER,
     )
-    if state.get("guessed") and not supervised:  # An unknown transformer may work across each row.
+    if model.guessed and not supervised:  # An unknown transformer may work across each row.
         cause = cause._replace(weak=True)
     if "SearchCV" in name:
-        cause = call.cause("LA14", "Settings are tuned on rows that the model is then judged on")
-        iterations = state["settings"].get("n_iter")
-        grid = state["settings"].get("param_grid") or next(iter(state.get("parts", [])[1:]), None)
+        cause = call.cause(Hazard.TUNING, "Settings are tuned on rows that the model is then judged on")
+        iterations = model.settings.get("n_iter")
+        grid = model.settings.get("param_grid") or next(iter(model.parts[1:]), None)
         run.note_sweep(call.site, iterations.value if isinstance(iterations, Const) else _grid_size(grid) or 1)
     weights = call.data(None, "sample_weight")
     reads = merge(
@@ -201,52 +202,51 @@ def fit(model: Handle, inputs: Value | None, labels: Value | None, call: Call) -
             for data in (features.but(rows=parts[0].rows), target.but(rows=features.rows or target.rows), weights)
         )
     )
-    reads = merge(reads, _stopped_on(model, call), state.get("learned", ()) if call.name == "partial_fit" else ())
-    run.write(state, "learned", reads)
-    run.write(state, "trained", (features, target, call.site))
+    reads = merge(reads, _stopped_on(model, call), model.learned if call.name == "partial_fit" else ())
+    run.change(model, learned=reads, trained=Fit(features, target, call.site))
 
 
-def _applied(model: Handle, data: Data) -> Data:
-    known = Data(merge(model.state.get("learned", ()), model.state.get("chosen", ())))
+def _applied(model: Model, data: Data) -> Data:
+    known = Data(merge(model.learned, model.chosen))
     return combine([data, known]).flagged(ARRAY, OPAQUE)
 
 
-def transform(model: Handle, value: Value | None, call: Call) -> Value:
+def transform(model: Model, value: Value | None, call: Call) -> Value:
     table = as_table(call, value)
     if table.rows is not None and wording.is_test(table.rows.origin):
         learning.note_split(call.run, _applied(model, as_data(table)), table.rows, call.site, explicit=True)
-    if re.search("Scaler|Imputer|Transformer", model.state["name"]) and isinstance(table, Frame) and table.cols:
+    if re.search("Scaler|Imputer|Transformer", model.name) and isinstance(table, Frame) and table.cols:
         scaled = map_columns(table, lambda data: _applied(model, data))
         return Frame(scaled.cols, scaled.rest, scaled.rows, ARRAY) if isinstance(scaled, Frame) else scaled
     return _applied(model, as_data(table))
 
 
-def predict(model: Handle, value: Value | None, call: Call) -> Data:
-    trained = model.state.get("trained")
+def predict(model: Model, value: Value | None, call: Call) -> Data:
+    trained = model.trained
     data = as_data(as_table(call, value))
-    if data.rows is None and not data.reads and trained is not None and "given" in model.state:
-        rows = trained[1].rows
+    if data.rows is None and not data.reads and trained is not None and model.given:
+        rows = trained.label.rows
         in_sample = call.name == "predict" and not call.args and not call.kwargs
         data = Data(rows=rows if in_sample else None)
-    if "HMM" in model.state["name"]:
+    if "HMM" in model.name:
         data = motion.whole(
-            data, call.cause("LA02", "Hidden states are decoded from the whole sequence, later rows included")
+            data, call.cause(Hazard.TWO_SIDED, "Hidden states are decoded from the whole sequence, later rows included")
         )
-    for bet in data.bets:
-        bet.consumed = bet.decided = True
-    result = _applied(model, data).but(bets=()).flagged(STANCE | MODELLED, WIDE)
-    learning.check_forecast(call.run, result, data, trained, model.state["name"], call.site)
+    for decision in data.decisions:
+        decision.consumed = decision.decided = True
+    result = _applied(model, data).but(decisions=()).flagged(SIGNAL | MODELLED, WIDE)
+    learning.note_forecast(call.run, result, data, trained, model.name, call.site)
     return result
 
 
-@handle("model")
-def _model_method(model: Handle, call: Call) -> Value:
+@handle(Model)
+def _model_method(model: Model, call: Call) -> Value:
     name, first = call.name, call.arg(0, "X", "x", "data")
     if name in FITTING:
         inputs, labels = first, call.arg(1, "y")
-        if first is None and "given" in model.state:
+        if first is None and model.given:
             inputs, labels = _given(model, call)
-            model = Handle("model", dict(model.state))
+            model = replace(model)
         fit(model, inputs, labels, call)
         if name == "fit_resample":
             return Seq.of(_resampled(model, value, call) for value in call.args[:2])
@@ -259,28 +259,28 @@ def _model_method(model: Handle, call: Call) -> Value:
         )
     if name in ("transform", "inverse_transform") or (name == "filter" and is_series(as_data(first))):
         return transform(model, first, call)
-    if name == "__call__" and "Loss" in model.state["name"]:
+    if name == "__call__" and "Loss" in model.name:
         return metric(call, call.operands())
-    if name == "__call__" and "trained" not in model.state:  # a layer
+    if name == "__call__" and model.trained is None:  # a layer
         return combine(call.operands()) if any(is_series(data) for data in call.operands()) else model
     if name in PREDICTING:
-        return model if isinstance(first, Handle) and first.tag == "model" else predict(model, first, call)
+        return model if isinstance(first, Model) else predict(model, first, call)
     if name in ("score", "evaluate"):
         return metric(call, [predict(model, first, call), call.data(1, "y")])
-    if name in ("smooth", "filter") and "given" in model.state and not is_series(call.data(0)):
-        given = as_data(model.state["given"][1])  # A state-space model, run with fixed parameters.
-        return Handle("model", {**model.state, "trained": (given, given, call.site)})
+    if name in ("smooth", "filter") and model.given and not is_series(call.data(0)):
+        given = as_data(model.given[1])  # A state-space model, run with fixed parameters.
+        return replace(model, trained=Fit(given, given, call.site))
     if name == "smooth":
         return motion.whole(
-            call.data(0), call.cause("LA02", "A Kalman smoother runs backwards from the end of the sample")
+            call.data(0), call.cause(Hazard.TWO_SIDED, "A Kalman smoother runs backwards from the end of the sample")
         )
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):
         return model
     return _applied(model, combine(call.operands())).flagged(0 if call.args else WIDE, ARRAY)
 
 
-def _given(model: Handle, call: Call) -> tuple[Value | None, Value | None]:
-    inputs, labels = model.state["given"]
+def _given(model: Model, call: Call) -> tuple[Value | None, Value | None]:
+    inputs, labels = model.given or (None, None)
     if text(labels) and isinstance(inputs, Frame):  # a formula
         left, _, right = text(labels).partition("~")
         terms = [column(inputs, name) for name in re.findall(r"[A-Za-z_]\w*(?!\w*\()", right)]
@@ -291,39 +291,49 @@ def _given(model: Handle, call: Call) -> tuple[Value | None, Value | None]:
     return inputs, labels
 
 
-def _resampled(model: Handle, value: Value, call: Call) -> Value:
+def _resampled(model: Model, value: Value, call: Call) -> Value:
     cause = call.cause(
-        "LA06", "Rows are resampled before the split, so copies of test rows are trained on", tag="transformer"
+        Hazard.SPLIT, "Rows are resampled before the split, so copies of test rows are trained on", tag=Tag.TRANSFORMER
     )
     table = as_table(call, value)
     return depend(table, motion.summarise(call.run, as_data(table), cause))
 
 
-@handle_attribute("model")
-def _model_attribute(run: Run, model: Handle, name: str, site: Site) -> Value | None:
+@handle_attribute(Model)
+def _model_attribute(run: Run, model: Model, name: str, site: Site) -> Value | None:
     if name in ("best_estimator_", "named_steps", "steps", "model"):
         return model
     if name in FITTING or name in PREDICTING or name == "transform":
         return None
-    trained = model.state.get("trained")
+    trained = model.trained
     known = _applied(model, UNKNOWN).flagged(WIDE, ARRAY)
     if trained is None or not (name in IN_SAMPLE or SMOOTHED.match(name)):
         return known
-    given = as_data(model.state["given"][1]) if "given" in model.state else trained[0]
-    data = combine([given, trained[0], known]).flagged(0, ARRAY)
-    return motion.whole(data, Cause("LA02", site, "Smoothed states use later rows")) if SMOOTHED.match(name) else data
+    given = as_data(model.given[1]) if model.given else trained.features
+    data = combine([given, trained.features, known]).flagged(0, ARRAY)
+    return (
+        motion.whole(data, Cause(Hazard.TWO_SIDED, site, "Smoothed states use later rows"))
+        if SMOOTHED.match(name)
+        else data
+    )
+
+
+@dataclass(eq=False)
+class Dataset(Handle):
+    data: Value = field()
+    labels: Value | None
 
 
 @function("xgboost lightgbm catboost torch", "DMatrix Dataset Pool TensorDataset QuantileDMatrix")
 def _dataset(call: Call) -> Value:
-    return Handle("dataset", {"data": call.arg(0, "data") or UNKNOWN, "labels": call.arg(1, "label")})
+    return Dataset(call.arg(0, "data") or UNKNOWN, call.arg(1, "label"))
 
 
 @function("xgboost lightgbm", "train")
 def _train(call: Call) -> Value:
     params, dataset = call.arg(0, "params"), call.arg(1, "dtrain", "train_set")
     settings = {str(key): value for key, value in params.entries.items()} if isinstance(params, Map) else {}
-    model = Handle("model", {"name": "A boosted model", "settings": settings})
-    if isinstance(dataset, Handle) and dataset.tag == "dataset":
-        fit(model, dataset.state["data"], dataset.state["labels"], call)
+    model = Model("A boosted model", settings)
+    if isinstance(dataset, Dataset):
+        fit(model, dataset.data, dataset.labels, call)
     return model

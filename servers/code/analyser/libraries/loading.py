@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, raw, role_of, table
+from holdwater.servers.code.analyser.domain.facts import Download
 from holdwater.servers.code.analyser.domain.flow import as_data, column, constant, depend, key_of, names_in, text
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
+from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -15,16 +19,15 @@ from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     WIDE,
     Data,
+    Form,
     Frame,
     Handle,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call, Leak, Run
 from holdwater.servers.code.analyser.libraries.frames import stamped
 from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
-from holdwater.servers.code.analyser.rules import wording
 
 MACRO = re.compile(
     r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec",
@@ -46,7 +49,7 @@ def _source(call: Call) -> tuple[str, Rows]:
 
 
 def _universe(call: Call) -> Value:
-    read = whole_sample(call.site, "SB01", TODAY, "today")
+    read = whole_sample(call.site, Hazard.SURVIVORS, TODAY, Tag.TODAY)
     return Frame({}, Data((read,), None, ENTITY, WIDE), None)
 
 
@@ -102,7 +105,7 @@ def _loadtxt(call: Call) -> Value:
 
 @function("csv", "DictReader reader")
 def _csv(call: Call) -> Value:
-    return Frame({}, raw("records", Rows()), Rows(), ARRAY)
+    return Frame({}, raw(Form.RECORDS, Rows()), Rows(), ARRAY)
 
 
 def _prices(call: Call) -> Value:
@@ -112,32 +115,37 @@ def _prices(call: Call) -> Value:
 
 @function("yfinance", "download")
 def _download(call: Call) -> Value:
-    words = "yfinance lists only names that still trade, and restates past prices for splits and dividends"
-    call.run.leaks.append(Leak("DQ01", "info", call.site, words))
-    tested = wording.is_backtest(call.run.project.source(call.site.file).text)
-    for read in (read for data in call.operands() for read in data.reads if read.tag == "today"):
-        assert read.cause is not None
-        call.run.leaks.append(Leak("SB01", "medium" if tested else "possible", read.cause.site, "", read, call.site))
+    chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
+    call.run.facts.downloads.append(Download(call.site, chosen))
     return _prices(call)
+
+
+@dataclass(eq=False)
+class Ticker(Handle):
+    call: Call
 
 
 @function("yfinance", "Ticker")
 def _ticker(call: Call) -> Value:
-    return Handle("ticker", {"call": call})
+    return Ticker(call)
 
 
-@handle("ticker")
-def _ticker_method(ticker: Handle, call: Call) -> Value:
+@handle(Ticker)
+def _ticker_method(ticker: Ticker, call: Call) -> Value:
     if call.name == "history":
-        return _download(call.like(call.name, ticker.state["call"].args))
+        return _download(call.like(call.name, ticker.call.args))
     return _ticker_attribute(call.run, ticker, call.name.removeprefix("get_"), call.site) or UNKNOWN
 
 
-@handle_attribute("ticker")
-def _ticker_attribute(run: Run, ticker: Handle, name: str, site: Site) -> Value | None:
+@handle_attribute(Ticker)
+def _ticker_attribute(run: Run, ticker: Ticker, name: str, site: Site) -> Value | None:
     if name in ("info", "fast_info"):
         return Data(
-            (whole_sample(site, "LA15", "This source gives only today's figures, which past dates could not see"),)
+            (
+                whole_sample(
+                    site, Hazard.UNPUBLISHED, "This source gives only today's figures, which past dates could not see"
+                ),
+            )
         )
     if STATEMENTS.fullmatch(name):
         return stamped(table(f"statement{run.new_base()}", Rows()), Clock("report", period="filing"), site)

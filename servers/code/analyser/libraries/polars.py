@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, key_of, map_columns, names_in, text
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Clock
-from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import Group, Site
 from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Const, Data, Frame, Handle, Seq, Value
-from holdwater.servers.code.analyser.engine.state import Call, Run
 from holdwater.servers.code.analyser.libraries import grouping
 from holdwater.servers.code.analyser.libraries.frames import as_frame
+from holdwater.servers.code.analyser.libraries.grouping import By, Grouped
 from holdwater.servers.code.analyser.libraries.registry import (
     METHODS,
     MethodRule,
@@ -32,12 +35,16 @@ from holdwater.servers.code.analyser.operations.storing import set_column
 Resolver = Callable[[Frame], Value]
 
 
-def expression(resolver: Resolver, name: str, **more: object) -> Handle:
-    return Handle("expression", {"resolve": resolver, "name": name, **more})
+@dataclass(eq=False)
+class Expression(Handle):
+    resolve: Resolver
+    name: str
+    arms: list[tuple[list[Value], Value]] = field(default_factory=list)  # of a `when`: its tests and their values
+    test: list[Value] = field(default_factory=list)  # the test that waits for its `then`
 
 
 def is_expression(value: Value) -> bool:
-    return isinstance(value, Handle) and value.tag == "expression"
+    return isinstance(value, Expression)
 
 
 def _flat(values: Sequence[Value]) -> list[Value]:
@@ -50,41 +57,38 @@ def has_expressions(call: Call) -> bool:
 
 def resolve(value: Value, frame: Frame, *, names: bool = False) -> Value:
     """With `names`, a bare string stands for a column."""
-    if isinstance(value, Handle) and value.tag == "expression":
-        resolved: Value = value.state["resolve"](frame)
-        return resolved
+    if isinstance(value, Expression):
+        return value.resolve(frame)
     return column(frame, text(value)) if names and text(value) else value
 
 
 def _name_of(values: Sequence[Value]) -> str:
-    return next(
-        (value.state["name"] for value in values if isinstance(value, Handle) and is_expression(value)), "literal"
-    )
+    return next((value.name for value in values if isinstance(value, Expression)), "literal")
 
 
-def deferred(operation: Callable[..., Value], values: Sequence[Value]) -> Handle:
-    return expression(lambda frame: operation(*(resolve(value, frame) for value in values)), _name_of(values))
+def deferred(operation: Callable[..., Value], values: Sequence[Value]) -> Expression:
+    return Expression(lambda frame: operation(*(resolve(value, frame) for value in values)), _name_of(values))
 
 
 @function("polars", "col all exclude")
 def _col(call: Call) -> Value:
     names = names_in(Seq.of(_flat(call.args))) or []
     if short_name(call) != "col":
-        return expression(lambda f: Frame({k: v for k, v in f.cols.items() if k not in names}, f.rest, f.rows), "*")
+        return Expression(lambda f: Frame({k: v for k, v in f.cols.items() if k not in names}, f.rest, f.rows), "*")
     if len(names) == 1:
-        return expression(lambda frame: column(frame, names[0]), names[0])
-    return expression(lambda frame: Frame({name: column(frame, name) for name in names}, None, frame.rows), "*")
+        return Expression(lambda frame: column(frame, names[0]), names[0])
+    return Expression(lambda frame: Frame({name: column(frame, name) for name in names}, None, frame.rows), "*")
 
 
 @function("polars", "lit")
 def _lit(call: Call) -> Value:
-    return expression(lambda frame: call.arg(0) or NONE, "literal")
+    return Expression(lambda frame: call.arg(0) or NONE, "literal")
 
 
 @function("polars", "len count int_range")
 def _len(call: Call) -> Value:
     kind = Clock("cycle") if short_name(call) == "int_range" else None
-    return expression(lambda frame: Data(rows=frame.rows, kind=kind), "len")
+    return Expression(lambda frame: Data(rows=frame.rows, kind=kind), "len")
 
 
 @function("polars", "when")
@@ -92,7 +96,9 @@ def _when(call: Call) -> Value:
     return _branching(call, [], call.args)
 
 
-def _branching(call: Call, arms: list[tuple[list[Value], Value]], test: list[Value], otherwise: Value = NONE) -> Handle:
+def _branching(
+    call: Call, arms: list[tuple[list[Value], Value]], test: list[Value], otherwise: Value = NONE
+) -> Expression:
     def resolver(frame: Frame) -> Value:
         result = resolve(otherwise, frame, names=True) if otherwise is not NONE else Const(float("nan"))
         for tests, value in reversed(arms):
@@ -106,7 +112,7 @@ def _branching(call: Call, arms: list[tuple[list[Value], Value]], test: list[Val
             )
         return result
 
-    return expression(resolver, _name_of([value for _, value in arms]), arms=arms, test=test)
+    return Expression(resolver, _name_of([value for _, value in arms]), arms=arms, test=test)
 
 
 @package("polars")
@@ -119,27 +125,27 @@ def _function(call: Call) -> Value:
             return METHODS[name](parts[0], call.like(name, list(parts[1:])))
         return combine(parts)
 
-    return expression(resolver, text(call.arg(0)) or _name_of(call.args))
+    return Expression(resolver, text(call.arg(0)) or _name_of(call.args))
 
 
-@handle_attribute("expression")
-def _namespace(run: Run, inner: Handle, name: str, site: Site) -> Value | None:
+@handle_attribute(Expression)
+def _namespace(run: Run, inner: Expression, name: str, site: Site) -> Value | None:
     return inner if name in ("dt", "str", "name", "list", "struct") else None
 
 
-@handle("expression")
-def _expression_method(inner: Handle, call: Call) -> Value:
-    name, state = call.name, inner.state
+@handle(Expression)
+def _expression_method(inner: Expression, call: Call) -> Value:
+    name = call.name
     if name in ("alias", "suffix", "prefix"):
         given = str(key_of(call.arg(0) or UNKNOWN))
-        renamed = {"alias": given, "suffix": state["name"] + given, "prefix": given + state["name"]}[name]
-        return expression(state["resolve"], renamed)
+        renamed = {"alias": given, "suffix": inner.name + given, "prefix": given + inner.name}[name]
+        return Expression(inner.resolve, renamed)
     if name == "when":
-        return _branching(call, state.get("arms", []), call.args)
+        return _branching(call, inner.arms, call.args)
     if name == "then":
-        return _branching(call, [*state.get("arms", []), (state.get("test", []), call.arg(0) or NONE)], [])
+        return _branching(call, [*inner.arms, (inner.test, call.arg(0) or NONE)], [])
     if name == "otherwise":
-        return _branching(call, state.get("arms", []), [], call.arg(0) or NONE)
+        return _branching(call, inner.arms, [], call.arg(0) or NONE)
 
     def over(frame: Frame) -> Value:
         keys = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
@@ -164,13 +170,13 @@ def _expression_method(inner: Handle, call: Call) -> Value:
             return motion.reach(
                 as_data(table),
                 call.run.size(None),
-                call.cause("LA02", "A peak is marked before the next bar confirms it"),
+                call.cause(Hazard.TWO_SIDED, "A peak is marked before the next bar confirms it"),
             )
         if name in METHODS:
             return METHODS[name](table, given)
         return unfollowed(given, f"`.{name}()` is not a method that is known", as_data(table))
 
-    return expression(over if name == "over" else applied, state["name"])
+    return Expression(over if name == "over" else applied, inner.name)
 
 
 def _outputs(frame: Frame, call: Call, values: Sequence[Value]) -> dict[str, Data]:
@@ -224,9 +230,9 @@ def _sort(table: Table, call: Call) -> Value:
 @method("<agg>")
 def _aggregate(table: Table, call: Call) -> Value:
     group, *values = call.args
-    assert isinstance(group, Handle)
+    assert isinstance(group, Grouped)
     source = as_frame(table)
-    inside = source if group.state["kind"] == "series" else grouping.scoped(source, "cross")
+    inside = source if group.by == By.SERIES else grouping.scoped(source, Group.DATE)
     assert isinstance(inside, Frame)
     cols = {}
     for name, data in _outputs(inside, call, values).items():

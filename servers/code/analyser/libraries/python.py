@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import itertools
 import math
 import re
@@ -19,16 +20,19 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.kinds import Clock
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW, ZERO
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
-    STANCE,
+    SIGNAL,
     UNKNOWN,
     Class,
     Const,
     Data,
     External,
+    Form,
     Frame,
     Handle,
     Instance,
@@ -39,11 +43,19 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.engine.iteration import Bars, Items, counting, enumerated, iterate, lazily, zipped
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries import containers
 from holdwater.servers.code.analyser.libraries.registry import METHODS, function, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import binary
+from holdwater.servers.code.analyser.operations.iteration import (
+    Bars,
+    Items,
+    LazyBars,
+    counting,
+    enumerated,
+    iterate,
+    lazily,
+    zipped,
+)
 from holdwater.servers.code.analyser.operations.motion import reduce, total
 from holdwater.servers.code.analyser.operations.selecting import length_of, subscript
 from holdwater.servers.code.analyser.operations.storing import keyed
@@ -56,9 +68,9 @@ MAX_PRODUCT = 12
 
 def as_table(call: Call, value: Value | None) -> Data | Frame:
     """An argument that may be a list, as the array that it would make."""
-    if isinstance(value, Handle) and "bars" in value.state:
+    if isinstance(value, LazyBars):
         made = Seq.of(())
-        call.run.collect(call.run, value.state["bars"], made, call.site)
+        call.run.engine.collect(call.run, value.bars, made, call.site)
         value = made
     if isinstance(value, Seq | Map) and value.timeline is not None:
         return value.timeline
@@ -79,12 +91,12 @@ def _len(call: Call) -> Value:
         return length_of(call.run, value)
     if isinstance(value, Instance) and call.run.callback is not None:
         return Data(lin=ROW + 1)
-    return Data(lin=call.run.fresh("$"))
+    return Data(lin=call.run.fresh(WIDTH))
 
 
 @function("builtins numba tqdm", "range prange trange")
 def _range(call: Call) -> Value:
-    bounds = [number(value) or call.run.fresh("$") for value in call.args] or [ONE]
+    bounds = [number(value) or call.run.fresh(WIDTH) for value in call.args] or [ONE]
     start, stop, step = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
     return lazily(counting(call.run, start, stop, step))
 
@@ -92,8 +104,8 @@ def _range(call: Call) -> Value:
 @function("builtins", "zip")
 def _zip(call: Call) -> Value:
     made = lazily(zipped(call.run, [iterate(call.run, value, call.site) for value in call.args]))
-    if isinstance(made, Handle):
-        made.state["zipped"] = call.args
+    if isinstance(made, LazyBars):
+        made.zipped = call.args
     return made
 
 
@@ -123,11 +135,11 @@ def _enumerate(call: Call) -> Value:
 @function("builtins", "reversed")
 def _reversed(call: Call) -> Value:
     value = call.arg(0) or UNKNOWN
-    if isinstance(value, Handle) and "bars" in value.state:
-        bars = value.state["bars"]
+    if isinstance(value, LazyBars):
+        bars = value.bars
         return lazily(Bars(bars.item, bars.first, bars.stop, -bars.step))
     if isinstance(value, Seq) and value.timeline is None:
-        return Seq({**value.state, "items": value.items[::-1]})
+        return value.holding(value.items[::-1])
     return subscript(call.run, as_table(call, value), Slice(None, None, Const(-1)), call.site)
 
 
@@ -135,11 +147,11 @@ def _reversed(call: Call) -> Value:
 def _list(call: Call) -> Value:
     value = call.arg(0)
     if value is None:
-        return Seq({"items": ()}, born=call.run.tick)
+        return Seq(born=call.run.tick)
     if isinstance(value, Seq):
-        return Seq(dict(value.state), born=call.run.tick)
+        return value.copy(call.run.tick)
     if isinstance(value, Data):
-        return value.but(name="list") if is_series(value) else value
+        return value.but(name=Form.LIST) if is_series(value) else value
     iteration = iterate(call.run, value, call.site)
     return value if isinstance(iteration, Bars) and not isinstance(value, Map) else lazily(iteration)
 
@@ -154,14 +166,14 @@ def _next(call: Call) -> Value:
 def _dict(call: Call) -> Value:
     made, first = Map({}, born=call.run.tick), call.arg(0)
     if short_name(call) == "defaultdict":
-        made.state["factory"] = first.path.rpartition(".")[2] if isinstance(first, External) else ""
+        made.factory = first.path.rpartition(".")[2] if isinstance(first, External) else ""
     elif isinstance(first, Map):
-        made = Map(dict(first.entries), dict(first.keys), dict(first.state))
-    elif isinstance(first, Handle) and len(first.state.get("zipped", ())) == 2:
-        keys, values = (as_data(value) for value in first.state["zipped"])
+        made = first.holding(dict(first.entries))
+    elif isinstance(first, LazyBars) and len(first.zipped) == 2:
+        keys, values = (as_data(value) for value in first.zipped)
         if values.rows is not None:
             rows = keyed(values.rows, keys.kind, call.site) if isinstance(keys.kind, Clock) else values.rows
-            made.state["timeline"] = with_rows(values, rows)
+            made.timeline = with_rows(values, rows)
     elif first is not None:
         pairs = iterate(call.run, first, call.site)
         for pair in pairs.values if isinstance(pairs, Items) else ():
@@ -170,7 +182,7 @@ def _dict(call: Call) -> Value:
             else:
                 return first
         if not (isinstance(pairs, Items) and pairs.exact):
-            made.state["loose"] = True
+            made.loose = True
     made.entries |= call.kwargs.items()
     return made
 
@@ -186,7 +198,7 @@ def _convert(call: Call) -> Value:
     if isinstance(value, Const) and isinstance(value.value, int | float) and math.isfinite(value.value):
         return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
     if value is UNKNOWN and name == "int":
-        return Data(lin=call.run.fresh("$"))
+        return Data(lin=call.run.fresh(WIDTH))
     if name == "int" and re.fullmatch(r"-?[0-9]{1,9}", text(value)):
         return Const(int(text(value)))
     if text(value) in ("inf", "-inf", "nan"):
@@ -201,8 +213,8 @@ def _convert(call: Call) -> Value:
     if isinstance(value, Frame):
         return with_rows(value, value.rows)
     if isinstance(value, Handle):
-        return Handle(value.tag, dict(value.state))
-    return Map(dict(value.entries), dict(value.keys), dict(value.state)) if isinstance(value, Map) else value
+        return copy.copy(value)
+    return value.holding(dict(value.entries)) if isinstance(value, Map) else value
 
 
 @function("builtins", "str repr")
@@ -255,7 +267,7 @@ def _extreme_of(values: list[Value], name: str) -> Value:
     # A position that is only clamped to the ends of the sample, or a size to a floor, keeps its value.
     lins = [part.lin for part in parts if part.lin is not None]
     if len(lins) == len(parts) and lins:
-        moving = [lin for lin in lins if lin.has("@t")] or [lin for lin in lins if lin.terms] or lins
+        moving = [lin for lin in lins if lin.is_current] or [lin for lin in lins if lin.terms] or lins
         side = 1 if name == "max" else -1
         best = moving[0]
         for lin in moving[1:]:
@@ -275,7 +287,7 @@ def _sorted(call: Call) -> Value:
     made = Seq.of(items.values, items.exact)
     scores = _sort_keys(call, items)
     if scores.reads and scores.rows is None:
-        made.state["ranked"] = scores
+        made.ranked = scores
     return made
 
 
@@ -300,7 +312,7 @@ def _aggregate(call: Call) -> Value:
     ):
         return Const((any if name == "any" else all)(constant(item) for item in value.items))
     reduced = reduce(call.run, as_data(as_table(call, value)), name, call.site)
-    return reduced.flagged(STANCE) if name in ("any", "all") else reduced
+    return reduced.flagged(SIGNAL) if name in ("any", "all") else reduced
 
 
 @function("math", "log log1p expm1 exp sqrt tanh copysign isnan isfinite fabs")
@@ -344,7 +356,7 @@ def _product(call: Call) -> Value:
     sources = call.args if short_name(call) == "product" else call.args[:1] * 2
     lists = [iterate(call.run, value, call.site) for value in sources]
     lists = [
-        each if isinstance(each, Items) else Items((Data(lin=call.run.fresh("$")),), False, each.count)
+        each if isinstance(each, Items) else Items((Data(lin=call.run.fresh(WIDTH)),), False, each.count)
         for each in lists
     ]
     choices = [each.values for each in lists if isinstance(each, Items)]
@@ -377,10 +389,10 @@ def _getattr(call: Call) -> Value:
     if not name or "{" in name:
         return External(owner.path + ".function") if isinstance(owner, External) else UNKNOWN
     if isinstance(owner, Data | Frame) and name in METHODS:
-        return Handle("method", {"of": owner, "name": name})
+        return Method(owner, name)
     holder = ast.copy_location(ast.Attribute(ast.Name("<owner>"), name), call.site.node)
     call.run.scope.names["<owner>"] = owner
-    return call.run.evaluate(call.run, holder)
+    return call.run.engine.evaluate(call.run, holder)
 
 
 @function("builtins", "setattr")
@@ -397,7 +409,7 @@ def _super(call: Call) -> Value:
     instance = next(iter(scope.names.values()), None)
     if scope.owner is None or not isinstance(instance, Instance | Class):
         return UNKNOWN
-    return Handle("super", {"class": scope.owner, "self": instance})
+    return Super(scope.owner, instance)
 
 
 @function("builtins", "isinstance hasattr callable type id hash object issubclass format dir vars input")
@@ -407,8 +419,8 @@ def _unknown(call: Call) -> Value:
 
 @function("builtins", "exec eval __import__")
 def _dynamic(call: Call) -> Value:
-    if call.run.orphan is None:
-        call.run.unfollowed[call.site] = f"`{short_name(call)}` runs code that cannot be read in advance"
+    if call.run.uncalled is None:
+        call.run.facts.unfollowed[call.site] = f"`{short_name(call)}` runs code that cannot be read in advance"
     return UNKNOWN
 
 

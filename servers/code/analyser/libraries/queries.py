@@ -9,13 +9,13 @@ from holdwater.servers.code.analyser.domain.flow import (
     column,
     text,
 )
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     External,
     Frame,
     Scope,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.frames import as_frame
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.selecting import (
@@ -72,6 +72,6 @@ def _evaluate_query(call: Call, frame: Frame, expression: ast.expr, originals: d
             names[node.id] = External("numpy." + node.id) if id(node) in functions else own
     run.scope = Scope(outer.file, names, outer)
     try:
-        return run.evaluate(run, expression)
+        return run.engine.evaluate(run, expression)
     finally:
         run.scope = outer

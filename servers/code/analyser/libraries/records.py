@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import tomllib
+from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     text,
 )
+from holdwater.servers.code.analyser.domain.handles import Method
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
@@ -20,7 +23,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.registry import METHODS, function, handle, short_name
 
 
@@ -41,29 +43,39 @@ def _replace(call: Call) -> Value:
     return Instance(owner.of, owner.attrs | call.kwargs) if isinstance(owner, Instance) else UNKNOWN
 
 
+@dataclass(eq=False)
+class RecordType(Handle):
+    fields: tuple[str, ...]
+
+
 @function("collections", "namedtuple")
 def _namedtuple(call: Call) -> Value:
     spec = call.arg(1)
     fields = [text(item) for item in spec.items] if isinstance(spec, Seq) else text(spec).replace(",", " ").split()
-    return Handle("namedtuple", {"fields": tuple(fields)})
+    return RecordType(tuple(fields))
 
 
-@handle("namedtuple")
-def _make_namedtuple(maker: Handle, call: Call) -> Value:
-    fields = maker.state["fields"]
+@handle(RecordType)
+def _make_namedtuple(maker: RecordType, call: Call) -> Value:
+    fields = maker.fields
     given = dict(zip(fields, call.args, strict=False)) | call.kwargs
-    return Seq({"items": tuple(given.get(name, UNKNOWN) for name in fields)}, fields)
+    return Seq(tuple(given.get(name, UNKNOWN) for name in fields), fields)
+
+
+@dataclass(eq=False)
+class Parser(Handle):
+    defaults: dict[str, Value] = field(default_factory=dict)
 
 
 @function("argparse", "ArgumentParser")
 def _parser(call: Call) -> Value:
-    return Handle("parser", {"defaults": {}})
+    return Parser()
 
 
-@handle("parser")
-def _parse_arguments(parser: Handle, call: Call) -> Value:
+@handle(Parser)
+def _parse_arguments(parser: Parser, call: Call) -> Value:
     """A script is read as it runs with no arguments."""
-    defaults = parser.state["defaults"]
+    defaults = parser.defaults
     if call.name == "add_argument" and call.args:
         name = text(call.arg(None, "dest")) or max(map(text, call.args), key=len).lstrip("-").replace("-", "_")
         switch = {"store_true": Const(False), "store_false": Const(True)}.get(text(call.arg(None, "action")))
@@ -101,15 +113,20 @@ def _environment(call: Call) -> Value:
     return call.arg(1, "default") or UNKNOWN
 
 
+@dataclass(eq=False)
+class MethodCaller(Handle):
+    call: Call
+
+
 @function("operator", "methodcaller")
 def _methodcaller(call: Call) -> Value:
-    return Handle("methodcaller", {"call": call})
+    return MethodCaller(call)
 
 
-@handle("methodcaller")
-def _call_by_name(caller: Handle, call: Call) -> Value:
-    made = caller.state["call"]
-    bound = Handle("method", {"of": call.arg(0) or UNKNOWN, "name": text(made.arg(0))})
+@handle(MethodCaller)
+def _call_by_name(caller: MethodCaller, call: Call) -> Value:
+    made = caller.call
+    bound = Method(call.arg(0) or UNKNOWN, text(made.arg(0)))
     return call.apply(bound, *made.args[1:], **made.kwargs)
 
 

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
+from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import Data, Frame, Handle, Value
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.engine.state import Call, Run
 
 Table = Data | Frame
 FunctionRule = Callable[[Call], Value]
 MethodRule = Callable[[Table, Call], Value]
-HandleRule = Callable[[Handle, Call], Value]
-AttributeRule = Callable[[Run, Handle, str, Site], Value | None]
+HandleRule = Callable[[Any, Call], Value]
+AttributeRule = Callable[[Run, Any, str, Site], Value | None]
 F = TypeVar("F")
+K = TypeVar("K")
 
 FUNCTIONS: dict[tuple[str, str], FunctionRule] = {}  # by top-level package and function name
 PACKAGES: dict[str, FunctionRule] = {}  # for any other function of a package
 METHODS: dict[str, MethodRule] = {}  # of a series, frame or array
-HANDLES: dict[str, HandleRule] = {}
-HANDLE_ATTRIBUTES: dict[str, AttributeRule] = {}
+HANDLES: dict[type, HandleRule] = {}
+HANDLE_ATTRIBUTES: dict[type, AttributeRule] = {}
 
 # Packages whose results never depend on later rows, except as their tables say.
 CAUSAL_PACKAGES = word_set(
@@ -63,28 +64,28 @@ def function(packages: str, names: str) -> Callable[[FunctionRule], FunctionRule
     return register
 
 
-def _registering(table: dict[str, F], names: str) -> Callable[[F], F]:
+def _registering(table: dict[K, F], keys: Iterable[K]) -> Callable[[F], F]:
     def register(rule: F) -> F:
-        table.update(dict.fromkeys(names.split(), rule))
+        table.update(dict.fromkeys(keys, rule))
         return rule
 
     return register
 
 
 def package(names: str) -> Callable[[FunctionRule], FunctionRule]:
-    return _registering(PACKAGES, names)
+    return _registering(PACKAGES, names.split())
 
 
 def method(names: str) -> Callable[[MethodRule], MethodRule]:
-    return _registering(METHODS, names)
+    return _registering(METHODS, names.split())
 
 
-def handle(tags: str) -> Callable[[HandleRule], HandleRule]:
-    return _registering(HANDLES, tags)
+def handle(*types: type[Handle]) -> Callable[[HandleRule], HandleRule]:
+    return _registering(HANDLES, types)
 
 
-def handle_attribute(tags: str) -> Callable[[AttributeRule], AttributeRule]:
-    return _registering(HANDLE_ATTRIBUTES, tags)
+def handle_attribute(*types: type[Handle]) -> Callable[[AttributeRule], AttributeRule]:
+    return _registering(HANDLE_ATTRIBUTES, types)
 
 
 def short_name(call: Call) -> str:

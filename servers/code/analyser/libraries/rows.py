@@ -17,9 +17,11 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
-from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
-from holdwater.servers.code.analyser.domain.timing import merge
+from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO
+from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.timing import Group, merge
 from holdwater.servers.code.analyser.domain.values import (
     GAPPY,
     PICKED,
@@ -29,16 +31,16 @@ from holdwater.servers.code.analyser.domain.values import (
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Seq,
     Slice,
     Value,
 )
-from holdwater.servers.code.analyser.engine.iteration import Bars, Items, column_names, lazily, rows_of
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries.frames import attribute, key_columns
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.comparing import survivors
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, column_names, lazily, rows_of
 from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
 from holdwater.servers.code.analyser.operations.selecting import (
     best_of,
@@ -52,9 +54,9 @@ from holdwater.servers.code.analyser.operations.selecting import (
 @method("dropna drop_nulls drop_nans drop_duplicates")
 def _dropna(table: Table, call: Call) -> Value:
     rows = table.rows
-    if rows is None and any(read.tag == "last" for read in as_data(table).reads):
+    if rows is None and any(read.tag == Tag.LAST_ROW for read in as_data(table).reads):
         return as_data(table).flagged(PICKED)
-    if rows is None or rows.scope == "cross":
+    if rows is None or rows.scope == Group.DATE:
         return table
     keys = names_in(call.arg(0, "subset")) or []
     if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == "entity" for name in keys):
@@ -80,7 +82,9 @@ def _dropna(table: Table, call: Call) -> Value:
         lo = warm_up if warm_up.is_local and warm_up.sign() == 1 else lo
     picked = rows.picked
     if isinstance(table, Data) and table.flags & GAPPY:
-        picked = merge(picked, tuple(read for read in table.reads if read.cause and read.rule != "LA01"))
+        picked = merge(
+            picked, tuple(read for read in table.reads if read.cause and read.hazard != Hazard.NEGATIVE_SHIFT)
+        )
     kept = with_rows(
         map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked)
     )
@@ -91,7 +95,7 @@ def _dropna(table: Table, call: Call) -> Value:
 
 @method("head tail limit first last")
 def _ends(table: Table, call: Call) -> Value:
-    if table.rows is None or table.rows.scope == "cross":
+    if table.rows is None or table.rows.scope == Group.DATE:
         return table
     if call.name in ("first", "last") and not call.args:
         return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, "iloc")
@@ -156,7 +160,7 @@ def sort_values(table: Table, call: Call) -> Value:
                 ordered.flags |= STACKED
             return ordered
     ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
-    if call.name == "sort_values" or rows.scope == "cross":
+    if call.name == "sort_values" or rows.scope == Group.DATE:
         caused = tuple(read for read in ranking.reads if read.cause or call.name != "sort_values")
         return with_rows(table, rows._replace(picked=merge(rows.picked, caused)))
     chosen = reduce(call.run, ranking, call.name, call.site).reads
@@ -189,7 +193,7 @@ def _iterate(table: Table, call: Call) -> Value:
     paired = name in ("iterrows", "items", "iteritems")
     if name == "to_dict" and not call.args and "orient" not in call.kwargs:
         return table
-    if table.rows is None or table.rows.scope == "cross":
+    if table.rows is None or table.rows.scope == Group.DATE:
         row = table.flagged(0, WIDE) if isinstance(table, Data) else table
         return lazily(Items((Seq.of((index_of(table).flagged(0, WIDE), row)) if paired else row,), False))
     bars = rows_of(call.run, table)
@@ -219,12 +223,16 @@ def _set_of_labels(table: Table, call: Call) -> Value:
     if call.name == "intersection":
         return combine([labels, other], Clock())
     rest = call.name == "difference"
-    return labels.but(rows=labels.rows._replace(lo=call.run.fresh("?"), hi=call.run.fresh("?"))) if rest else labels
+    return (
+        labels.but(rows=labels.rows._replace(lo=call.run.fresh(UNTRACED), hi=call.run.fresh(UNTRACED)))
+        if rest
+        else labels
+    )
 
 
 @method("nonzero arg_true")
 def _nonzero(table: Table, call: Call) -> Value:
-    found = as_data(table).but(kind=None, lin=None, name="positions")
+    found = as_data(table).but(kind=None, lin=None, name=Form.PICKED_ROWS)
     return Seq.of((found,), exact=False) if call.name == "nonzero" else found
 
 

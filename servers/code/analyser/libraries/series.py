@@ -15,18 +15,20 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome, Span
 from holdwater.servers.code.analyser.domain.linear import ROW
-from holdwater.servers.code.analyser.domain.timing import OWN, Reads, merge
+from holdwater.servers.code.analyser.domain.run import ABSENT, Call
+from holdwater.servers.code.analyser.domain.timing import OWN, Group, Reads, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     GAPPY,
     OPAQUE,
     PICKED,
-    POSITIONS,
     QUANTITY,
+    ROW_NUMBER_FORMS,
     SCORE,
-    STANCE,
+    SIGNAL,
     SWEPT,
     TIMED,
     TRANSPOSED,
@@ -34,17 +36,17 @@ from holdwater.servers.code.analyser.domain.values import (
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Function,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import ABSENT, Call
 from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table, method
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
-from holdwater.servers.code.analyser.operations.betting import earn
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
+from holdwater.servers.code.analyser.operations.deciding import earn
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
 OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
@@ -106,7 +108,9 @@ def _same(table: Table, call: Call) -> Value:
 def _bare(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
         return Frame(dict(table.cols), table.rest, table.rows, table.flags | ARRAY)
-    return table.but(flags=table.flags | ARRAY, name="list" if "list" in call.name and is_series(table) else table.name)
+    return table.but(
+        flags=table.flags | ARRAY, name=Form.LIST if "list" in call.name and is_series(table) else table.name
+    )
 
 
 @method("abs absolute fabs sqrt square sin cos tan arctan cbrt reciprocal exp2 str arcsinh arctanh arcsin sinh erf")
@@ -114,7 +118,7 @@ def _bare(table: Table, call: Call) -> Value:
 def _plain(data: Data, call: Call) -> Data:
     is_abs = call.name == "abs"
     return data.but(
-        kind=None, lin=data.lin if is_abs else None, name="magnitude" * (is_abs and isinstance(data.kind, Change))
+        kind=None, lin=data.lin if is_abs else None, name=Form.MAGNITUDE * (is_abs and isinstance(data.kind, Change))
     )
 
 
@@ -133,21 +137,21 @@ def _row_by_row(table: Table, call: Call) -> Value:
 def _sign(data: Data, call: Call) -> Data:
     motion.consume(data)
     kind = Outcome(data.kind) if isinstance(data.kind, Change) else None
-    return data.but(kind=kind, lin=None, name="", bets=()).flagged(STANCE, QUANTITY)
+    return data.but(kind=kind, lin=None, name="", decisions=()).flagged(SIGNAL, QUANTITY)
 
 
 @method("clip")
 def _clip(table: Table, call: Call) -> Value:
     def clipped(data: Data) -> Data:
-        if data.name in POSITIONS:
+        if data.name in ROW_NUMBER_FORMS:
             return data
         if isinstance(data.kind, Clock):
             return data.but(kind=Clock())
         bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
-        stance = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
-        return combine([data, *bounds], data.kind if kept else None).flagged(STANCE if stance else 0)
+        signal = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
+        return combine([data, *bounds], data.kind if kept else None).flagged(SIGNAL if signal else 0)
 
     return map_columns(table, clipped)
 
@@ -197,12 +201,18 @@ def _presence(table: Table, call: Call) -> Value:
     if data.kind == EXIT:
         return survivors(data, call.site) if data.rows is not None else Data(kind=EXIT)
     # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
-    reads = tuple(r for r in data.reads if r.cause and (r.tag == "last" or (data.flags & GAPPY and r.rule != "LA01")))
+    reads = tuple(
+        r
+        for r in data.reads
+        if r.cause and (r.tag == Tag.LAST_ROW or (data.flags & GAPPY and r.hazard != Hazard.NEGATIVE_SHIFT))
+    )
     reads = tuple(
         r._replace(
-            cause=r.cause._replace(rule="SB01", text="Names are kept if they still trade at the end of the sample")
+            cause=r.cause._replace(
+                hazard=Hazard.SURVIVORS, text="Names are kept if they still trade at the end of the sample"
+            )
         )
-        if r.cause and r.tag == "last" and data.flags & WIDE
+        if r.cause and r.tag == Tag.LAST_ROW and data.flags & WIDE
         else r
         for r in reads
     )
@@ -218,17 +228,17 @@ def _isin(table: Table, call: Call) -> Value:
         and is_series(among)
         and data.kind.unit != "cycle"
     ):
-        return Data(among.reads, among.rows, Clock(), STANCE)
+        return Data(among.reads, among.rows, Clock(), SIGNAL)
     if isinstance(data.kind, Clock) and data.kind.unit != "cycle":
         years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
         if data.kind.unit == "year" and years and all(isinstance(year, int) for year in years):
             first, last = date_range(str(min(map(str, years)))), date_range(max(map(str, years)))
-            return Data((), data.rows, Span(first and first[0], last and last[1]), STANCE)
-        return Data((), data.rows, Span(None, None), STANCE)
+            return Data((), data.rows, Span(first and first[0], last and last[1]), SIGNAL)
+        return Data((), data.rows, Span(None, None), SIGNAL)
     chosen = tuple(read for read in among.reads if read.cause or (among.rows is None and not among.flags & OPAQUE))
     chosen += tuple(read for read in among.rows.picked if read.cause) if among.rows else ()
     kind = data.kind if isinstance(data.kind, Clock) else None
-    return Data(merge(data.reads, chosen), data.rows, kind, STANCE)
+    return Data(merge(data.reads, chosen), data.rows, kind, SIGNAL)
 
 
 @method("shift")
@@ -245,7 +255,7 @@ def _shift(data: Data, call: Call) -> Data:
     moved = motion.shift(data, periods, call.site)
     for read in data.reads:
         if read.cause and read.leads and (read.at - periods - ROW).sign() in (0, -1):
-            call.run.excused.add(read.cause.site)
+            call.run.facts.excused.add(read.cause.site)
     return moved
 
 
@@ -274,7 +284,7 @@ def _cumulative(table: Table, call: Call) -> Value:
         if "count" in call.name:
             return Data((), data.rows, Clock("cycle"))
         if call.option(None, "reverse") is True:
-            return motion.whole(data, call.cause("LA02", "A running total in reverse covers later bars"))
+            return motion.whole(data, call.cause(Hazard.TWO_SIDED, "A running total in reverse covers later bars"))
         return motion.accumulate(call.run, data, call.site, totals="sum" in call.name or "prod" in call.name)
 
     return map_columns(table, running)
@@ -351,7 +361,7 @@ def reduction(table: Table, call: Call) -> Value:
 
 
 def _reduced(data: Data, name: str, call: Call) -> Data:
-    if data.rows is None or data.rows.scope == "cross":
+    if data.rows is None or data.rows.scope == Group.DATE:
         return across(data, name, call)
     weights = call.arg(None, "weights")
     data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std") else data
@@ -362,9 +372,9 @@ def across(data: Data, name: str, call: Call) -> Data:
     """Averaging the returns of some names holds those names."""
     if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
         picked = data.rows.picked if data.rows is not None else ()
-        chosen = merge(picked, tuple(read for read in data.reads if read.rule in ("SB01", "LA11")))
+        chosen = merge(picked, tuple(read for read in data.reads if read.hazard in (Hazard.SURVIVORS, Hazard.SWEEP)))
         if chosen and not any(read.marks & OWN and read.at == data.kind.end for read in picked):
-            data = earn(call.run, Data(chosen, data.rows, None, STANCE), data, data.rows, call.site)
+            data = earn(call.run, Data(chosen, data.rows, None, SIGNAL), data, data.rows, call.site)
     if data.rows is None and not call.run.loops:  # a list of trades
         return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
     return motion.across(data, name)
@@ -386,9 +396,9 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
     data = as_data(table)
     if data.rows is None or (data.flags & SCORE and data.rows.floating):
         data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
-        return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=STANCE)
+        return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=SIGNAL)
     if is_across(table, call):
-        return motion.across(data, call.name).flagged(STANCE).but(name="nearest" if "arg" in call.name else "")
+        return motion.across(data, call.name).flagged(SIGNAL).but(name=Form.ANY_ROWS if "arg" in call.name else "")
     return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
 
 
@@ -396,18 +406,18 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
 def _ranked(table: Table, call: Call) -> Value:
     data = as_data(table)
     outcome = Outcome(data.kind) if isinstance(data.kind, Change) else None
-    stance = STANCE if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
+    signal = SIGNAL if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
     if data.rows is None:
-        return data.but(kind=None).flagged(stance | PICKED)
+        return data.but(kind=None).flagged(signal | PICKED)
     fixed_bins = call.name == "cut" and not isinstance(call.arg(0, "bins"), Const)
     numpy_default = call.name in ("argsort", "sort") and data.flags & WIDE and call.arg(None, "axis") is None
     if fixed_bins or numpy_default or is_across(table, call, 0 if call.name == "rank" else None):
-        return combine([data, *call.operands()], outcome).flagged(stance)
+        return combine([data, *call.operands()], outcome).flagged(signal)
 
     def ranked(each: Data) -> Data:
         if isinstance(each.kind, Clock | Label):
             return each
-        cause = call.cause("LA09", f"`{call.name}` sets each row against all the rows, later ones included")
+        cause = call.cause(Hazard.STATISTIC, f"`{call.name}` sets each row against all the rows, later ones included")
         cause = motion.statistic(call.run, each, cause)
         if call.name == "sort":  # The rows are no longer in order of time.
             return Data(motion.summarise(call.run, each, cause), flags=WIDE)
@@ -415,6 +425,6 @@ def _ranked(table: Table, call: Call) -> Value:
             read._replace(cause=read.cause._replace(origin="")) if read.cause else read
             for read in motion.summarise(call.run, each, cause)
         )
-        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(stance)
+        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(signal)
 
     return map_columns(table, ranked)

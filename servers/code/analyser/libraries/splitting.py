@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 from holdwater.servers.code.analyser.domain.flow import as_data, number, with_rows
+from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Span
-from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import WIDTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Rows
 from holdwater.servers.code.analyser.domain.values import ARRAY, UNKNOWN, Const, Data, Handle, Map, Seq, Value
-from holdwater.servers.code.analyser.engine.iteration import Bars, Items, lazily
-from holdwater.servers.code.analyser.engine.state import Call
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.arrays import shuffled
+from holdwater.servers.code.analyser.libraries.learners import Dataset
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, short_name
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, lazily
+from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.selecting import as_cut
-from holdwater.servers.code.analyser.rules.learning import note_split
 
 UNORDERED = (
     "KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold LeaveOneOut"
@@ -27,7 +32,7 @@ def _training_length(call: Call, rows: Rows) -> Lin:
         size = number(call.arg(None, name))
         if size is not None:
             part = rows.length * size.const if not size.terms and size.const < 1 else size
-            if size.terms and not size.has("N"):
+            if size.terms and not size.from_length:
                 part = rows.length * (0.75 if training else 0.25)
             return part if training else rows.length - part
     return rows.length * 0.75
@@ -45,7 +50,7 @@ def _train_test_split(call: Call) -> Value:
             continue
         if is_shuffled:
             cause = call.cause(
-                "LA06", "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin
+                Hazard.SPLIT, "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin
             )
             halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
         else:
@@ -74,29 +79,34 @@ def _random_split(call: Call) -> Value:
 @function("torch", "DataLoader Subset")
 def _loader(call: Call) -> Value:
     dataset = call.arg(0, "dataset")
-    if isinstance(dataset, Handle) and dataset.tag == "dataset":
-        return Seq.of((Seq.of((dataset.state["data"], dataset.state["labels"] or UNKNOWN)),), exact=False)
+    if isinstance(dataset, Dataset):
+        return Seq.of((Seq.of((dataset.data, dataset.labels or UNKNOWN)),), exact=False)
     return Seq.of((as_data(dataset),), exact=False)
+
+
+@dataclass(eq=False)
+class Splitter(Handle):
+    call: Call
 
 
 @function("sklearn", f"{UNORDERED} TimeSeriesSplit GroupKFold PredefinedSplit LeaveOneGroupOut")
 def _splitter(call: Call) -> Value:
-    return Handle("splitter", {"call": call})
+    return Splitter(call)
 
 
 def _folds_cause(splitter: Value | None, call: Call, rows: Rows) -> Rows | None:
     """The rows as unordered folds see them, or None if the folds keep time in order."""
-    made = splitter.state["call"] if isinstance(splitter, Handle) and splitter.tag == "splitter" else None
+    made = splitter.call if isinstance(splitter, Splitter) else None
     if made is not None and short_name(made) in UNORDERED.split():
         weak = made.option(1, "shuffle", False) is not True and "Shuffle" not in made.name
-        return rows._replace(shuffled=made.cause("LA06", FOLDS, weak=weak, origin=rows.origin))
+        return rows._replace(shuffled=made.cause(Hazard.SPLIT, FOLDS, weak=weak, origin=rows.origin))
     if splitter is None or isinstance(splitter, Const):
-        return rows._replace(shuffled=call.cause("LA06", FOLDS, weak=True, origin=rows.origin))
+        return rows._replace(shuffled=call.cause(Hazard.SPLIT, FOLDS, weak=True, origin=rows.origin))
     return None
 
 
-@handle("splitter")
-def _split(splitter: Handle, call: Call) -> Value:
+@handle(Splitter)
+def _split(splitter: Splitter, call: Call) -> Value:
     if call.name != "split":
         return UNKNOWN
     table = as_table(call, call.arg(0, "X"))
@@ -106,11 +116,11 @@ def _split(splitter: Handle, call: Call) -> Value:
         note_split(call.run, table, mixed, call.site, explicit=True)
         fold = Data((), rows, Span(None, None, mixed.shuffled), ARRAY)
         return lazily(Items((Seq.of((fold, fold)),), False, 1))
-    made = splitter.state["call"]
-    gap, step = call.run.size(made.arg(None, "gap"), 0), call.run.fresh("$")
+    made = splitter.call
+    gap, step = call.run.size(made.arg(None, "gap"), 0), call.run.fresh(WIDTH)
     if short_name(made) != "TimeSeriesSplit":
         return Seq.of((Seq.of((UNKNOWN, UNKNOWN)),), exact=False)
-    first = call.run.fresh("$")
+    first = call.run.fresh(WIDTH)
 
     def folds(k: Lin) -> Value:
         start = first + k
@@ -127,18 +137,13 @@ def _cross_validate(call: Call) -> Value:
     if rows is None:
         return UNKNOWN
     given = call.arg(0, "estimator")
-    model = Handle(
-        "model",
-        dict(given.state)
-        if isinstance(given, Handle) and given.tag == "model"
-        else {"name": "A model", "settings": {}},
-    )
+    model = replace(given) if isinstance(given, Model) else Model("A model")
     mixed = _folds_cause(call.arg(None, "cv"), call, rows)
     held_out = mixed or rows._replace(lo=rows.lo + rows.length * 0.5)
     training = mixed or rows._replace(hi=held_out.lo)
     learners.fit(model, with_rows(inputs, training), with_rows(labels, training), call)
     if mixed is None:
-        model.state["learned"] = ()
+        model.learned = ()
     forecast = learners.predict(model, with_rows(inputs, held_out), call)
     return forecast if short_name(call) == "cross_val_predict" else learners.metric(call, [forecast])
 
@@ -153,4 +158,4 @@ def _parameter_grid(call: Call) -> Value:
     items = tuple(
         Map(dict(zip(grid.entries, each.items, strict=True))) for each in combinations.items if isinstance(each, Seq)
     )
-    return Seq({**combinations.state, "items": items})
+    return combinations.holding(items)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
+
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -11,8 +13,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     map_columns,
     text,
 )
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Read, Rows
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW, Lin
+from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Group, Read, Reads, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
@@ -23,60 +27,73 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Call
-from holdwater.servers.code.analyser.libraries.registry import Table, handle, handle_attribute, method
+from holdwater.servers.code.analyser.libraries.python import as_table
+from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.series import chosen_settings
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.motion import half_width
 from holdwater.servers.code.analyser.operations.selecting import subscript
 
 
+@dataclass(eq=False)
+class ForwardWindow(Handle):
+    size: Lin
+
+
+@dataclass(eq=False)
+class Window(Handle):
+    data: Table = field()
+    size: Lin | None
+    site: Site
+    settings: Reads
+    closed: bool  # it leaves out the current row
+    ahead: tuple[Lin, Cause] | None = None
+
+
+@function("pandas", "FixedForwardWindowIndexer")
+def _forward_window(call: Call) -> Value:
+    return ForwardWindow(call.run.size(call.arg(None, "window_size")))
+
+
 @method("rolling expanding ewm")
 def _window(table: Table, call: Call) -> Value:
-    size = call.run.size(call.arg(0, "window", "period")) if call.name == "rolling" else None
-    state: dict[str, object] = {
-        "data": table,
-        "size": size,
-        "site": call.site,
-        "settings": chosen_settings(call),
-        "ahead": None,
-    }
-    indexer = call.arg(0, "window")
-    if isinstance(indexer, Handle) and indexer.tag == "forward_window":
-        state["ahead"] = indexer.state["size"] - 1, call.cause("LA02", "A forward-looking window covers later bars")
+    given = call.arg(0, "window", "period")
+    size = call.run.size(given) if call.name == "rolling" else None
+    made = Window(table, size, call.site, chosen_settings(call), text(call.arg(None, "closed")) in ("left", "neither"))
+    if isinstance(given, ForwardWindow):
+        made.ahead = given.size - 1, call.cause(Hazard.TWO_SIDED, "A forward-looking window covers later bars")
     elif size is not None and call.option(2, "center") is True:
-        state["ahead"] = half_width(size), call.cause("LA02", f"A centred window reads {motion.bars(half_width(size))}")
-    state["closed"] = text(call.arg(None, "closed")) in ("left", "neither")
-    return Handle("window", state)
+        ahead = half_width(size)
+        made.ahead = ahead, call.cause(Hazard.TWO_SIDED, f"A centred window reads {motion.bars(ahead)}")
+    return made
 
 
-@handle("window")
-def _over_window(window: Handle, call: Call) -> Value:
-    state = window.state
+@handle(Window)
+def _over_window(window: Window, call: Call) -> Value:
     if call.name == "__getitem__":
-        return Handle("window", {**state, "data": subscript(call.run, state["data"], call.args[0], call.site)})
+        return replace(window, data=as_table(call, subscript(call.run, window.data, call.args[0], call.site)))
     others = [data for data in call.operands() if is_series(data)]
     for value in call.args[:1]:
         if isinstance(value, Function | Partial):  # It sees one window only, so what it does inside cannot leak.
-            inside = Data((Read(ROW, CLOSE, ""),), Rows(scope="cross"))
+            inside = Data((Read(ROW, CLOSE, ""),), Rows(scope=Group.DATE))
             outside = as_data(call.apply(value, inside))
             others.append(Data(tuple(read for read in outside.reads if read.cause and not read.per_row)))
 
     def rolled(data: Data) -> Data:
         data = combine([data, *others], data.kind) if others else data
-        if state["closed"]:
+        if window.closed:
             data = motion.shift(data, ONE, call.site)
-        if state["ahead"]:
-            return motion.reach(data, *state["ahead"])
-        return motion.window(call.run, data, state["size"], state["site"], sums=call.name == "sum")
+        if window.ahead:
+            return motion.reach(data, *window.ahead)
+        return motion.window(call.run, data, window.size, window.site, sums=call.name == "sum")
 
-    return depend(map_columns(state["data"], rolled), state["settings"])
+    return depend(map_columns(window.data, rolled), window.settings)
 
 
-@handle_attribute("window")
-def _window_column(run: object, window: Handle, name: str, site: object) -> Value | None:
-    table = window.state["data"]
-    return Handle("window", {**window.state, "data": column(table, name)}) if isinstance(table, Frame) else None
+@handle_attribute(Window)
+def _window_column(run: object, window: Window, name: str, site: object) -> Value | None:
+    table = window.data
+    return replace(window, data=column(table, name)) if isinstance(table, Frame) else None
 
 
 @method(
@@ -88,5 +105,5 @@ def _window_column(run: object, window: Handle, name: str, site: object) -> Valu
 def _rolled(table: Table, call: Call) -> Value:
     size = call.arg(1 if call.name.endswith(("_map", "_by")) else 0, "window_size") or UNKNOWN
     made = _window(table, call.like("rolling", [size], {"center": call.arg(None, "center") or Const(False)}))
-    assert isinstance(made, Handle)
+    assert isinstance(made, Window)
     return depend(_over_window(made, call.like(call.name.rpartition("_")[2], [], {})), chosen_settings(call))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import align, as_data, column, fuse, is_series, map_columns, move
+from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     MISSING,
     PRESENCE,
@@ -20,24 +21,26 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Outcome,
     Price,
     Span,
+    Use,
 )
-from holdwater.servers.code.analyser.domain.linear import CALENDAR, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.linear import CALENDAR, PASSES, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
     QUANTITY,
+    SIGNAL,
     SIZED,
-    STANCE,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Run
-from holdwater.servers.code.analyser.operations.betting import at_fill, earn, fill_used, place
+from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
@@ -107,9 +110,9 @@ def _linear(op: str, left: Lin | None, right: Lin | None) -> Lin | None:
         return left * right.const if left.terms else right * left.const
     if op in ("/", "//") and not right.terms and right.const:
         return left * (1 / right.const) if left.terms or op == "/" else Lin(left.const // right.const)
-    if op in ("*", "/", "//") and not (left.has("@") or right.has("@")):
+    if op in ("*", "/", "//") and not (left.in_loop or right.in_loop):
         # An unknown fraction of the sample is some place inside it; a product of sizes is a size.
-        whole = left.has("N") or right.has("N")
+        whole = left.from_length or right.from_length
         name = f"({left!r}){op}({right!r})"[:120]
         return Lin.symbol(("D" if whole else "$") + name) * (-1 if left.sign() == -1 else 1)
     return None
@@ -121,24 +124,24 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     lin = _linear(op, left.lin, right.lin)
     if op == "//" and isinstance(left.kind, Span) and left.kind.positions:
         return Data((), left.rows, Clock("period", period="block"))
-    if left.name in ("positions", "following") and op in "+-" and right.lin is not None and right.lin.is_local:
+    if left.name in (Form.PICKED_ROWS, Form.ROWS_AFTER) and op in "+-" and right.lin is not None and right.lin.is_local:
         by = right.lin if op == "-" else -right.lin
-        run.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
+        run.facts.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
         return (
             move(left, by).but(lin=(left.lin or ZERO) - by)
-            if left.name == "positions"
-            else left.but(name="preceding" if op == "-" else left.name)
+            if left.name == Form.PICKED_ROWS
+            else left.but(name=Form.ROWS_BEFORE if op == "-" else left.name)
         )
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
         if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
             return left if left.flags & SIZED else right
-        return Data(flags=(left.flags | right.flags) & (STANCE | WIDE), lin=lin)
-    if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (left.flags | right.flags) & STANCE:
+        return Data(flags=(left.flags | right.flags) & (SIGNAL | WIDE), lin=lin)
+    if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (left.flags | right.flags) & SIGNAL:
         return _dated(op, left, right, lin)
     (left, right), rows = align([left, right])
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
-    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & STANCE):
+    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & SIGNAL):
         result = _multiply(run, left, right, rows, site)
         if op == "@":
             result = _contracted(run, result, left, right, site)
@@ -153,7 +156,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
 
 def is_plain(data: Data) -> bool:
     """A constant or a setting."""
-    return not data.flags & STANCE and (not data.reads or (data.lin is not None and not is_series(data)))
+    return not data.flags & SIGNAL and (not data.reads or (data.lin is not None and not is_series(data)))
 
 
 def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
@@ -174,12 +177,12 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
     for price, amount in ((left, right), (right, left)):
         if isinstance(price.kind, Price) and not isinstance(amount.kind, Change):
             if rows is None and not isinstance(amount.kind, Price):
-                fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.bets else price)
-                return fuse([left, right], rows).flagged(0, STANCE)
+                fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.decisions else price)
+                return fuse([left, right], rows).flagged(0, SIGNAL)
             value = fuse([left, right], rows, price.kind._replace(scaled=True))
-            if amount.flags & STANCE:  # If these amounts are added up, they are cash paid at this price.
-                paid = place(run, "fill", site, amount.reads, price.kind.at, price.kind.phase, rows)
-                value = value.but(bets=(paid,))
+            if amount.flags & SIGNAL:  # If these amounts are added up, they are cash paid at this price.
+                paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
+                value = value.but(decisions=(paid,))
             return value
     return fuse([left, right], rows)
 
@@ -198,8 +201,8 @@ def _deciding_side(left: Data, right: Data) -> int:
         return 1 if isinstance(second, Change) else 0
     if not isinstance(second, Change):
         return 2
-    if (left.flags ^ right.flags) & STANCE:
-        return 1 if left.flags & STANCE else 2
+    if (left.flags ^ right.flags) & SIGNAL:
+        return 1 if left.flags & SIGNAL else 2
     if first.start is None or second.start is None:
         return 0
     # The return is the one that ends later, or failing that is shorter, or is less worked on.
@@ -217,10 +220,10 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
             return fuse([left, right], rows, first._replace(scaled=True) if first.phase != WITHIN else None)
         if rows is None and change.start is None:
             left, right = at_fill(run, left, site), at_fill(run, right, site)
-            if run.orphan is not None:  # The caller that would add the trades up is absent.
+            if run.uncalled is not None:  # The caller that would add the trades up is absent.
                 fill_used(left)
                 fill_used(right)
-        return fuse([left, right], rows, change).flagged(0, STANCE)
+        return fuse([left, right], rows, change).flagged(0, SIGNAL)
     if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
         return fuse([left, right], rows, Outcome(first.of))
     if isinstance(first, Change):
@@ -230,13 +233,13 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
             if isinstance(kind, Change) and isinstance(second, Change) and not first.earned:
                 kind = kind._replace(scaled=True)
             if first.earned:
-                run.facts.setdefault("costs", site)
+                run.facts.charges_costs = True
         elif not (is_plain(right) or isinstance(second, Price) or first.earned):
             kind = None if isinstance(second, Change) else first._replace(scaled=True)
         result = fuse([left, right], rows, kind)
         if op == "-":
-            return result if isinstance(second, Change) else result.but(bets=left.bets)
-        return result.but(bets=left.bets).flagged(0, STANCE & ~left.flags)
+            return result if isinstance(second, Change) else result.but(decisions=left.decisions)
+        return result.but(decisions=left.decisions).flagged(0, SIGNAL & ~left.flags)
     if is_plain(right):
         kept = (
             first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
@@ -245,11 +248,11 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
     if isinstance(second, Change) and op == "-" and (is_plain(left) or second.earned):
         return fuse([left, right], rows, second._replace(sign=-second.sign))
     if rows is None and isinstance(second, Price) and run.loops:
-        if second.tick != run.tick and right.bets and left.reads:  # an exit level against the entry price
-            return fuse([left, right], rows, Change(None, tick=run.tick)).but(bets=right.bets)
-        if op != "-" and (not left.reads or left.flags & STANCE or any(read.marks for read in left.reads)):
-            fill_used(right if right.bets else at_fill(run, right, site))  # cash over price gives a quantity
-            return fuse([left, right], rows).but(bets=()).flagged(STANCE)
+        if second.tick != run.tick and right.decisions and left.reads:  # an exit level against the entry price
+            return fuse([left, right], rows, Change(None, tick=run.tick)).but(decisions=right.decisions)
+        if op != "-" and (not left.reads or left.flags & SIGNAL or any(read.marks for read in left.reads)):
+            fill_used(right if right.decisions else at_fill(run, right, site))  # cash over price gives a quantity
+            return fuse([left, right], rows).but(decisions=()).flagged(SIGNAL)
     return fuse([left, right], rows).flagged(left.flags & right.flags & QUANTITY if op == "-" else 0)
 
 
@@ -259,7 +262,9 @@ def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> 
         if step != Lin(1) or second.scaled:
             return Change(None, CLOSE, later_of(first.at, second.at), tick=run.tick)
     order = (
-        (first.at - second.at).without("@" if rows is None and first.at.cursors() > second.at.cursors() else "").sign()
+        (first.at - second.at)
+        .without(PASSES if rows is None and first.at.cursors() > second.at.cursors() else "")
+        .sign()
     )
     if order is None:
         return Change(None, CLOSE, first.at, tick=run.tick) if rows is None else None
@@ -307,17 +312,17 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
     wait = other.lin or Lin.symbol("$wait")
     clock = clock._replace(lag=clock.lag + (-wait if op == "+" else wait))
     days = PUBLICATION_DAYS.get(clock.period)
-    if days and op == "+" and other.name == "duration" and (wait.terms or wait.const >= days):
+    if days and op == "+" and other.name == Form.DURATION and (wait.terms or wait.const >= days):
         clock = Clock()
     return Data(date.reads, date.rows, clock, date.flags & OPAQUE, lin if date.rows is None or lin else None)
 
 
 def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
-    result = fuse([left, right], rows).flagged(STANCE)
+    result = fuse([left, right], rows).flagged(SIGNAL)
     first, second = left.kind, right.kind
     if op == "|":
         # "Never removed, or removed later" is a point-in-time test.
-        return result.but(reads=tuple(read for read in result.reads if read.tag != "survives"))
+        return result.but(reads=tuple(read for read in result.reads if read.tag != Tag.SURVIVES))
     if isinstance(first, Span) and isinstance(second, Span):
         lo = later_of(first.lo, second.lo) if first.lo and second.lo else first.lo or second.lo
         hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import align, as_data, fuse, is_series, number, text
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     LEVEL,
     ONLY_LOSSES,
@@ -16,8 +17,10 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Price,
     Span,
     Touch,
+    Use,
 )
-from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     BAR,
     CLOSE,
@@ -37,14 +40,14 @@ from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
     PARTIAL,
     QUANTITY,
-    STANCE,
+    SIGNAL,
     Const,
     Data,
+    Form,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Run
 from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
-from holdwater.servers.code.analyser.operations.betting import earn, is_own_test, place
+from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
 
 STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
@@ -58,15 +61,15 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
         loop.tested |= any(side.lin is not None and bool(side.lin.weight(loop.cursor)) for side in (first, second))
     for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
         if date.rows is not None and (span := _span(run, date, relation, bound)):
-            return Data(_unpublished(date, span, site), date.rows, span, STANCE)
+            return Data(_unpublished(date, span, site), date.rows, span, SIGNAL)
     first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
-            cause = Cause("LA06", site, "Rows are split at random, so training rows surround the test rows")
-            return Data((), first.rows or second.rows, Span(None, None, cause), STANCE)
+            cause = Cause(Hazard.SPLIT, site, "Rows are split at random, so training rows surround the test rows")
+            return Data((), first.rows or second.rows, Span(None, None, cause), SIGNAL)
         timed = isinstance(first.kind, Clock) or isinstance(second.kind, Clock)
         result = fuse([first, second], first.rows or second.rows, Clock("cycle") if timed else None)
-        return result.flagged(STANCE, OPAQUE)
+        return result.flagged(SIGNAL, OPAQUE)
     (first, second), rows = align([first, second])
     consume(first)
     consume(second)
@@ -74,9 +77,9 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     if isinstance(kind, Outcome):
         kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
     is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
-    if is_level or (first.name == "magnitude" and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
+    if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
-    result = fuse([first, second], rows, kind).but(bets=()).flagged(STANCE, GAPPY)
+    result = fuse([first, second], rows, kind).but(decisions=()).flagged(SIGNAL, GAPPY)
     for bar, level in ((first, second), (second, first)):
         known_before = not any(_same_close(read, bar) for read in level.reads)
         if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
@@ -85,8 +88,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             if own and rows is None:
                 result = result.but(reads=merge(marked(own, TOUCH), level.reads), kind=touch)
         if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
-            for bet in level.bets:  # A past high or low that prices are tested against is a stop, not a fill.
-                bet.cancelled |= not level.kind.scaled
+            for decision in level.decisions:  # A past high or low that prices are tested against is a stop, not a fill.
+                decision.cancelled |= not level.kind.scaled
     return result
 
 
@@ -102,11 +105,11 @@ def _tail(returns: Data, op: str, bound: Data) -> int:
 def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
     """Looking figures up, bar by bar, by the period that they describe."""
     clock = dates.kind
-    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.has("@t")):
+    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.is_current):
         return ()
     words = "Figures are looked up by the period that they describe, not by the day they were published"
     known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
-    return (Read(known, CLOSE, "").moved(known, Cause("LA15", site, words)),)
+    return (Read(known, CLOSE, "").moved(known, Cause(Hazard.UNPUBLISHED, site, words)),)
 
 
 def _same_close(read: Read, bar: Data) -> bool:
@@ -139,7 +142,7 @@ def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
     position = number(bound)
     if clock and clock.unit == "year" and position is not None and not position.terms:
         written = date_range(str(int(position.const)))
-    first, after = written or (position or run.fresh("?"), None)
+    first, after = written or (position or run.fresh(UNTRACED), None)
     if clock is not None and clock.unit != "report" and not written:
         first = first + clock.lag
     after = after or first + 1
@@ -156,7 +159,7 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
     """`chosen` where the test holds, else `otherwise`."""
     (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
     for own, other in ((first, second), (second, first)):
-        if not isinstance(own.kind, Change) or own.flags & STANCE:
+        if not isinstance(own.kind, Change) or own.flags & SIGNAL:
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
         plain_test = not test.reads or test.kind == LEVEL or (isinstance(test.kind, Touch) and bool(other.reads))
@@ -164,9 +167,9 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
         flat = (not other.reads and other.lin in (None, ZERO)) or (
             other.lin is not None and other.lin.const != other.lin.const
         )
-        if (opposed or flat or other.bets) and not plain_test and not is_own_test(test, own):
+        if (opposed or flat or other.decisions) and not plain_test and not is_own_test(test, own):
             both = fuse([own, other], rows, own.kind)
-            return earn(run, test.flagged(STANCE), both, rows, site)
+            return earn(run, test.flagged(SIGNAL), both, rows, site)
     result = fuse([test, first, second], rows)
     live = [part for part in (first, second) if part.reads and not is_plain(part)]
     kind: Kind = None
@@ -174,13 +177,13 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
         kind = test.kind if isinstance(test.kind, Outcome) else None
     elif len(live) == 1 or type(first.kind) is type(second.kind):
         kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
-    stance = not live or any(part.flags & STANCE for part in live)
-    result = result.but(kind=kind).flagged(STANCE if stance else 0, 0 if stance else STANCE)
+    signal = not live or any(part.flags & SIGNAL for part in live)
+    result = result.but(kind=kind).flagged(SIGNAL if signal else 0, 0 if signal else SIGNAL)
     if isinstance(kind, Price) and kind.phase == OPEN and len(live) == 1 and test.reads and test.kind != LEVEL:
-        result = result.but(bets=(place(run, "fill", site, test.reads, kind.at, kind.phase, rows),))
+        result = result.but(decisions=(place(run, Use.FILL, site, test.reads, kind.at, kind.phase, rows),))
     if isinstance(test.kind, Clock):
         # A period's figure that is lagged and kept only at the turn of the period has closed by then.
-        closed = [r.moved(ROW - 1) if r.rule == "LA12" and r.at.const < 0 else r for r in result.reads]
+        closed = [r.moved(ROW - 1) if r.hazard == Hazard.SLOW_BAR and r.at.const < 0 else r for r in result.reads]
         result = result.but(reads=tuple(closed)).flagged(PARTIAL)
     if isinstance(test.kind, Span) and test.kind.lo is not None and len(live) == 1 and live[0] is first:
         result = result.but(reads=settled(run, result, test.kind.lo))
@@ -194,17 +197,17 @@ def settled(run: Run, data: Data, first: Lin) -> tuple[Read, ...]:
     for read in data.reads:
         if read.per_row or read.cause is None:
             kept.append(read)
-        elif read.tag == "wrap" and first.exceeds(0):
+        elif read.tag == Tag.WRAP and first.exceeds(0):
             continue
         elif (read.at - first - 1).sign() == 1:
             kept.append(read)
         else:
-            run.cleared.add((read.cause.site, read.at))
+            run.facts.cleared.add((read.cause.site, read.at))
     return tuple(kept)
 
 
 def survivors(data: Data, site: Site) -> Data:
     """A test for names that never left the universe."""
-    cause = Cause("SB01", site, STILL_MEMBERS, tag="survives")
+    cause = Cause(Hazard.SURVIVORS, site, STILL_MEMBERS, tag=Tag.SURVIVES)
     end = data.rows.hi - 1 if data.rows else Lin()
-    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, STANCE)
+    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, SIGNAL)

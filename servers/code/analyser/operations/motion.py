@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import is_series, move
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     MISSING,
     PRESENCE,
@@ -12,13 +13,16 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Label,
     Outcome,
     Price,
+    Use,
     retime,
 )
-from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, REST_OF_PERIOD, ROW, Lin
+from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, OWN_ROW, REST_OF_PERIOD, ROW, Lin
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
     WITHIN,
     Cause,
+    Group,
     Read,
     Reads,
     Rows,
@@ -36,15 +40,15 @@ from holdwater.servers.code.analyser.domain.values import (
     PARTIAL,
     QUANTITY,
     SCORE,
-    STANCE,
+    SIGNAL,
     SWEPT,
     TIMED,
     TRANSPOSED,
     WIDE,
     Data,
+    Form,
 )
-from holdwater.servers.code.analyser.engine.state import Run
-from holdwater.servers.code.analyser.operations.betting import bet_on_selection, fill_used, place
+from holdwater.servers.code.analyser.operations.deciding import fill_used, hold_selection, place
 
 
 def bars(count: Lin) -> str:
@@ -54,14 +58,14 @@ def bars(count: Lin) -> str:
 
 
 def is_along_time(data: Data) -> bool:
-    return data.rows is not None and data.rows.scope != "cross"
+    return data.rows is not None and data.rows.scope != Group.DATE
 
 
 def _timed(data: Data, reads: Reads, kind: Kind) -> Data:
-    return Data(reads, data.rows, kind, data.flags & ~OPAQUE | TIMED, None, data.bets)
+    return Data(reads, data.rows, kind, data.flags & ~OPAQUE | TIMED, None, data.decisions)
 
 
-def shift(data: Data, periods: Lin, site: Site, rule: str = "LA01") -> Data:
+def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE_SHIFT) -> Data:
     """As `Series.shift`: a positive number of periods looks back, unless the rows run newest first."""
     if data.rows is None or not is_along_time(data):
         return data
@@ -69,11 +73,13 @@ def shift(data: Data, periods: Lin, site: Site, rule: str = "LA01") -> Data:
     cause = None
     if ahead.sign() == 1:
         how = "A shift on newest-first rows" if data.rows.backwards else "A negative shift"
-        cause = data.rows.bounding(Cause("LA02" if data.rows.backwards else rule, site, f"{how} reads {bars(ahead)}"))
+        cause = data.rows.bounding(
+            Cause(Hazard.TWO_SIDED if data.rows.backwards else hazard, site, f"{how} reads {bars(ahead)}")
+        )
     if isinstance(data.kind, Clock):
         return data.but(kind=data.kind._replace(lag=data.kind.lag - ahead))
     moved = move(data, ahead, cause)
-    if cause is not None and data.kind is None and not data.flags & (STANCE | QUANTITY):
+    if cause is not None and data.kind is None and not data.flags & (SIGNAL | QUANTITY):
         moved = moved.but(kind=Price(ROW + ahead, scaled=True))  # Set against today's price, it makes an outcome.
     return moved.flagged(TIMED, OPAQUE)
 
@@ -87,7 +93,7 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
     if isinstance(data.kind, Price) and isinstance(other.kind, Price):
         first, last = other.kind, data.kind
         first, last = (last, first) if first.at.exceeds(last.at) else (first, last)
-        kind = Change(first.at, first.phase, last.at, earned=bool(data.flags & STANCE))
+        kind = Change(first.at, first.phase, last.at, earned=bool(data.flags & SIGNAL))
     elif ratio and not data.flags & QUANTITY and not isinstance(data.kind, Change | Clock):
         ahead = (periods if data.rows and data.rows.backwards else -periods).sign() == 1
         size = periods if periods.sign() != -1 else -periods
@@ -98,7 +104,7 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
                 ROW - size,
                 CLOSE,
                 ROW,
-                earned=bool(data.flags & (SCORE | STANCE)) or any(read.marks for read in data.reads),
+                earned=bool(data.flags & (SCORE | SIGNAL)) or any(read.marks for read in data.reads),
             )
         )
     return _timed(data, merge(data.reads, other.reads), kind).flagged(0, SCORE)
@@ -114,8 +120,8 @@ def reach(data: Data, ahead: Lin, cause: Cause) -> Data:
 
 
 def consume(data: Data) -> None:
-    for bet in data.bets:
-        bet.consumed = True
+    for decision in data.decisions:
+        decision.consumed = True
 
 
 def _reversal(run: Run, rows: Rows, site: Site) -> Site:
@@ -132,7 +138,7 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
     consume(data)
     if data.rows is not None and data.rows.backwards:
         site = _reversal(run, data.rows, site)
-        cause = Cause("LA02", site, "A window over newest-first or reversed rows covers later bars")
+        cause = Cause(Hazard.TWO_SIDED, site, "A window over newest-first or reversed rows covers later bars")
         return reach(data, size - 1, cause) if size else whole(data, cause)
     kind = data.kind
     if sums and size and isinstance(kind, Change) and kind.start and not kind.earned:
@@ -143,28 +149,28 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
 def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     """A running total, product or extreme."""
     if data.rows is not None and data.rows.backwards and is_along_time(data):
-        return whole(data, Cause("LA02", site, "A running total over reversed rows covers later bars"))
+        return whole(data, Cause(Hazard.TWO_SIDED, site, "A running total over reversed rows covers later bars"))
     if totals and isinstance(data.kind, Change):
         earned = total(run, data, site)
         level = None if earned else Price(data.kind.end)
-        return _timed(data, data.reads, level).but(bets=() if earned else data.bets).flagged(earned, QUANTITY)
+        return _timed(data, data.reads, level).but(decisions=() if earned else data.decisions).flagged(earned, QUANTITY)
     if totals and isinstance(data.kind, Price):
         fill_used(data)
     kind = Clock("cycle") if isinstance(data.kind, Clock) else None
-    return _timed(data, data.reads, kind).but(name="run" if totals and data.flags & STANCE else "")
+    return _timed(data, data.reads, kind).but(name=Form.RUN_NUMBERS if totals and data.flags & SIGNAL else "")
 
 
 def total(run: Run, data: Data, site: Site) -> int:
     """Note that a return is being added up as performance. Gives the flags of the total."""
     if not isinstance(data.kind, Change):
         return 0
-    bet_on_selection(run, data, site)
-    if not (data.bets or data.kind.earned):
+    hold_selection(run, data, site)
+    if not (data.decisions or data.kind.earned):
         return 0
-    for bet in data.bets:
-        if len(bet.totals) < 8 and data.rows not in bet.totals:
-            bet.totals.append(data.rows)
-    return scored(run, site) if data.kind.earned or any(bet.role == "fill" for bet in data.bets) else 0
+    for decision in data.decisions:
+        if len(decision.totals) < 8 and data.rows not in decision.totals:
+            decision.totals.append(data.rows)
+    return scored(run, site) if data.kind.earned or any(decision.use == Use.FILL for decision in data.decisions) else 0
 
 
 def scored(run: Run, site: Site) -> int:
@@ -184,28 +190,36 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     rows = data.rows
     if rows is None:
         return data.reads
-    if rows.scope == "cross" or (rows.scope == "period" and (data.flags & PARTIAL or rows.partial)):
+    if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & PARTIAL or rows.partial)):
         return data.reads
-    last = ROW + REST_OF_PERIOD if rows.scope == "period" else end_of(run, rows)
+    last = ROW + REST_OF_PERIOD if rows.scope == Group.PERIOD else end_of(run, rows)
     blame: Cause | None = cause._replace(origin=rows.origin)
-    if rows.scope == "period":
-        blame = Cause("LA12", cause.site, "A figure for the whole period is written onto the period's earlier bars")
-    elif rows.shuffled and cause.rule in ("LA05", "LA09"):
+    if rows.scope == Group.PERIOD:
+        blame = Cause(
+            Hazard.SLOW_BAR, cause.site, "A figure for the whole period is written onto the period's earlier bars"
+        )
+    elif rows.shuffled and cause.hazard in (Hazard.FIT, Hazard.STATISTIC):
         blame = rows.shuffled
-    elif cause.rule == "LA09" and last.has("@t"):
-        blame = rows.overrun._replace(site=cause.site) if rows.overrun and rows.overrun.rule == "LA12" else rows.overrun
+    elif cause.hazard == Hazard.STATISTIC and last.is_current:
+        blame = (
+            rows.overrun._replace(site=cause.site)
+            if rows.overrun and rows.overrun.hazard == Hazard.SLOW_BAR
+            else rows.overrun
+        )
     reads = []
     for read in (*data.reads, *(read for read in rows.picked if read.cause)):
         if not read.per_row:
             reads.append(read)
         elif read.leads and read.cause:
             reads.append(read.on(last))
-            if blame is not None and not last.has("@t") and read.rule in ("LA01", "LA13"):
-                outcome = blame.rule == "LA09" and read.rule == "LA01"
+            if blame is not None and not last.is_current and read.hazard in (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX):
+                outcome = blame.hazard == Hazard.STATISTIC and read.hazard == Hazard.NEGATIVE_SHIFT
                 text = "Later outcomes are averaged over rows that the result is then used on"
-                reads[-1] = read.moved(last, blame._replace(rule="LA10", text=text) if outcome else blame)
+                reads[-1] = read.moved(
+                    last, blame._replace(hazard=Hazard.OUTCOME_AS_INPUT, text=text) if outcome else blame
+                )
         else:
-            reads.append(read.moved(read.at.replace("t", last), blame))
+            reads.append(read.moved(read.at.replace(OWN_ROW, last), blame))
     return latest(reads)
 
 
@@ -216,10 +230,12 @@ def learned(run: Run, data: Data, cause: Cause) -> Reads:
         return summarise(run, data, cause)
     own = tuple(read._replace(at=ROW, cause=None) if read.leads else read for read in data.reads)
     text = "Training labels span later bars, and no gap keeps them out of the rows that are predicted"
-    overlap = Cause("LA06", cause.site, text, tag="gap", origin=rows.origin)
+    overlap = Cause(Hazard.SPLIT, cause.site, text, tag=Tag.NO_GAP, origin=rows.origin)
     last = end_of(run, rows)
     beyond = tuple(
-        read.on(last, overlap if read.rule in ("", "LA01", "LA13") else None) for read in data.reads if read.leads
+        read.on(last, overlap if read.hazard in (None, Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX) else None)
+        for read in data.reads
+        if read.leads
     )
     return merge(summarise(run, data.but(reads=own), cause), () if rows.shuffled else beyond)
 
@@ -227,53 +243,55 @@ def learned(run: Run, data: Data, cause: Cause) -> Reads:
 def whole(data: Data, cause: Cause) -> Data:
     """Each row depends on all the rows, as after a two-sided filter."""
     rows = data.rows
-    if rows is None or rows.scope == "cross":
+    if rows is None or rows.scope == Group.DATE:
         return data.but(kind=None, lin=None)
-    if rows.scope == "period":
+    if rows.scope == Group.PERIOD:
         return reach(data, REST_OF_PERIOD, cause)
     blame = cause._replace(origin="")
     reads = tuple(
-        read.moved(read.at.replace("t", rows.hi - 1) if rows.hi.has("@") else rows.hi - 1, blame)
+        read.moved(read.at.replace(OWN_ROW, rows.hi - 1) if rows.hi.in_loop else rows.hi - 1, blame)
         for read in data.reads
         if read.per_row
     )
-    return Data(merge(data.reads, reads), rows, None, data.flags & ~OPAQUE, None, data.bets)
+    return Data(merge(data.reads, reads), rows, None, data.flags & ~OPAQUE, None, data.decisions)
 
 
-def reduce(run: Run, data: Data, name: str, site: Site, rule: str = "LA09") -> Data:
+def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.STATISTIC) -> Data:
     """One figure from all the rows."""
     rows = data.rows
-    if rows is None or rows.scope == "cross":
+    if rows is None or rows.scope == Group.DATE:
         return across(data, name).flagged(total(run, data, site) if rows is None and not run.loops else 0)
     if isinstance(data.kind, Clock):
         lin = {"max": rows.hi - 1, "min": rows.lo}.get(name)
         return Data((), None, data.kind, 0, lin)
     if data.kind in (PRESENCE, MISSING) or name == "count":
         text = "Whether a name has data is judged over the whole sample"
-        cause = Cause("SB01", site, text, tag="presence", origin=rows.origin)
+        cause = Cause(Hazard.SURVIVORS, site, text, tag=Tag.PRESENCE, origin=rows.origin)
         reads: Reads = (
             ()
-            if rows.scope or rows.hi.has("@") or not is_series(data)
+            if rows.scope or rows.hi.in_loop or not is_series(data)
             else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
         )
         return Data(reads, rows if rows.scope else None, None, data.flags & WIDE)
-    flags = data.flags & INHERITED & ~(GAPPY | STANCE | TRANSPOSED) | total(run, data, site)
+    flags = data.flags & INHERITED & ~(GAPPY | SIGNAL | TRANSPOSED) | total(run, data, site)
     words = "all the rows" if rows.reaches_end else "a range of rows"
-    cause = statistic(run, data, Cause(rule, site, f"`{name}` is taken over {words}, later ones included"))
+    cause = statistic(run, data, Cause(hazard, site, f"`{name}` is taken over {words}, later ones included"))
     if name in ("sum", "prod", "any", "all", "@") and not cause.tag:
-        cause = cause._replace(tag="total")  # As often across assets as along time, where the shape is unknown.
+        cause = cause._replace(tag=Tag.TOTAL)  # As often across assets as along time, where the shape is unknown.
     reads = summarise(run, data, cause)
     kind: Kind = None
-    if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.has("@"):
+    if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.in_loop:
         change = data.kind
-        kind = change._replace(start=data.kind.start.replace("t", rows.lo), end=change.end.replace("t", rows.hi - 1))
-    bets = () if flags & SCORE else data.bets
+        kind = change._replace(
+            start=data.kind.start.replace(OWN_ROW, rows.lo), end=change.end.replace(OWN_ROW, rows.hi - 1)
+        )
+    decisions = () if flags & SCORE else data.decisions
     if name in ("max", "min") and isinstance(data.kind, Price) and rows.overrun and run.loops:
         # The best price of bars still to come: an excursion if it is only noted, a leak if it is traded at.
-        best = place(run, "fill", site, reads, rows.lo, WITHIN, None)
-        best.minor = True
-        kind, bets = Price(rows.hi - 1, WITHIN, run.tick), (best,)
-    return Data(reads, rows if rows.scope else None, kind, flags, None, bets)
+        best = place(run, Use.FILL, site, reads, rows.lo, WITHIN, None)
+        best.is_aside = True
+        kind, decisions = Price(rows.hi - 1, WITHIN, run.tick), (best,)
+    return Data(reads, rows if rows.scope else None, kind, flags, None, decisions)
 
 
 def across(data: Data, name: str) -> Data:
@@ -283,7 +301,7 @@ def across(data: Data, name: str) -> Data:
     if data.kind in (PRESENCE, MISSING) and name in ("all", "any"):
         kind = data.kind
     reads = () if name == "count" else data.reads
-    return Data(reads, data.rows, kind, data.flags & (INHERITED | ARRAY) & ~(WIDE | TRANSPOSED), None, data.bets)
+    return Data(reads, data.rows, kind, data.flags & (INHERITED | ARRAY) & ~(WIDE | TRANSPOSED), None, data.decisions)
 
 
 def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, name: str = "Backfill") -> Data:
@@ -295,11 +313,11 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
     if not backward:
         name = "A forward fill on newest-first rows"
     cause = Cause(
-        "LA03",
+        Hazard.BACKFILL,
         site,
         f"{name} copies later values onto earlier rows",
         weak=not data.flags & GAPPY,
-        tag="leading" if data.flags & FILLED else "",
+        tag=Tag.LEADING if data.flags & FILLED else None,
     )
     filled = reach(data, limit or GAP, cause)
     return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~GAPPY)
@@ -311,12 +329,12 @@ def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> D
         read.on(position, None if read.cause and read.leads else cause) if read.per_row else read for read in data.reads
     )
     for before, after in zip(data.reads, reads, strict=True):
-        settled = position.weight("N") >= 1 or (run.loops and not after.at.exceeds(run.loops[-1].now))
+        settled = position.share >= 1 or (run.loops and not after.at.exceeds(run.loops[-1].now))
         if before.cause is not None and settled and before.leads:  # It is read late enough, or only live.
-            run.excused.add(before.cause.site)
+            run.facts.excused.add(before.cause.site)
     lin = position - data.kind.lag if isinstance(data.kind, Clock) else None
-    kind = retime(data.kind, "t", position, run.tick)
-    return Data(reads, None, kind, data.flags & ~(OPAQUE | GAPPY), lin, data.bets, data.name)
+    kind = retime(data.kind, OWN_ROW, position, run.tick)
+    return Data(reads, None, kind, data.flags & ~(OPAQUE | GAPPY), lin, data.decisions, data.name)
 
 
 def slow(data: Data, rows: Rows, how: str) -> Data:
@@ -326,7 +344,7 @@ def slow(data: Data, rows: Rows, how: str) -> Data:
         if isinstance(kind, Price):
             kind = kind._replace(phase=0)
         reads = tuple(r._replace(phase=0) if r.per_row and not r.leads else r for r in data.reads)
-        return Data(reads, rows, kind, data.flags & ~OPAQUE | TIMED, None, data.bets, data.name)
+        return Data(reads, rows, kind, data.flags & ~OPAQUE | TIMED, None, data.decisions, data.name)
     phase = 0 if data.flags & PARTIAL else CLOSE
     reads = latest(
         read._replace(at=ROW, phase=phase) if read.per_row and not read.leads else read for read in data.reads
@@ -339,20 +357,20 @@ def slow(data: Data, rows: Rows, how: str) -> Data:
         kind = data.kind if forward and how == "last" else data.kind._replace(start=ROW - 1, end=ROW, phase=CLOSE)
     elif isinstance(data.kind, Outcome):
         kind = None
-    return Data(reads, rows, kind, data.flags & ~(OPAQUE | GAPPY) | TIMED, None, data.bets, data.name)
+    return Data(reads, rows, kind, data.flags & ~(OPAQUE | GAPPY) | TIMED, None, data.decisions, data.name)
 
 
 def wrapped(data: Data, site: Site, text: str) -> Data:
     """The first row takes its value from the last."""
     if not is_series(data) and data.rows is not None:
         return data
-    cause = Cause("LA13", site, text, weak=True, tag="wrap")
+    cause = Cause(Hazard.LATER_INDEX, site, text, weak=True, tag=Tag.WRAP)
     return data.but(reads=(*data.reads, Read(LAST_ROW, CLOSE, "", cause, Step(site, None)))) if data.reads else data
 
 
 def unwrapped(data: Data) -> Data:
     """Without its first row."""
-    kept = tuple(read for read in data.reads if read.tag != "wrap")
+    kept = tuple(read for read in data.reads if read.tag != Tag.WRAP)
     return data if len(kept) == len(data.reads) else data.but(reads=kept)
 
 
@@ -363,5 +381,5 @@ def half_width(size: Lin) -> Lin:
 
 def statistic(run: Run, data: Data, cause: Cause) -> Cause:
     """An unknown vector may hold one figure for each asset, and then its mean sees no later rows."""
-    untimed = not is_series(data) or (run.orphan is not None and not data.flags & TIMED)
-    return cause._replace(weak=True, tag="untimed") if untimed else cause
+    untimed = not is_series(data) or (run.uncalled is not None and not data.flags & TIMED)
+    return cause._replace(weak=True, tag=Tag.UNTIMED) if untimed else cause

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, role_of
+from holdwater.servers.code.analyser.domain.facts import Choice
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -21,6 +22,7 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     ENTITY,
     LEVEL,
@@ -31,33 +33,60 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Outcome,
     Span,
 )
-from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, LENGTH, ROW, ZERO, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import OWN, Cause, Read, Reads, Rows, Site, marked, merge
+from holdwater.servers.code.analyser.domain.linear import (
+    DATE,
+    GAP,
+    LAST_ROW,
+    LENGTH,
+    OWN_ROW,
+    PASSES,
+    ROW,
+    SIZE,
+    UNTRACED,
+    WIDTH,
+    ZERO,
+    Lin,
+    earlier_of,
+    later_of,
+)
+from holdwater.servers.code.analyser.domain.run import Run
+from holdwater.servers.code.analyser.domain.timing import (
+    OWN,
+    Cause,
+    Feed,
+    Group,
+    Read,
+    Reads,
+    Rows,
+    Site,
+    marked,
+    merge,
+)
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     MODELLED,
     OPAQUE,
     PICKED,
     SCORE,
+    SIGNAL,
     STACKED,
-    STANCE,
     SWEPT,
     TIMED,
     TRANSPOSED,
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Seq,
     Slice,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Choice, Run
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range
-from holdwater.servers.code.analyser.operations.betting import earn, is_own_test
 from holdwater.servers.code.analyser.operations.comparing import survivors
+from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test
+from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.motion import at_row, end_of, reduce, unwrapped, wrapped
-from holdwater.servers.code.analyser.rules.learning import note_split
 
 Table = Data | Frame
 
@@ -92,7 +121,7 @@ def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> 
         isinstance(table, Data)
         and isinstance(table.kind, Clock)
         and isinstance(key, Slice)
-        and (table.name == "text" or table.rows is None)
+        and (table.name == Form.TEXT or table.rows is None)
     ):
         day = constant(key.hi) == 10  # The front of a written date is its year, month or day.
         return (
@@ -101,7 +130,7 @@ def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> 
             else table.but(kind=Clock("period", period="day" if day else "month"), name="")
         )
     if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & SCORE:
-        return combine([key, as_data(table)]).flagged(STANCE)  # a look-up table, applied to each row
+        return combine([key, as_data(table)]).flagged(SIGNAL)  # a look-up table, applied to each row
     if table.rows is None or table.flags & TRANSPOSED:
         if how and isinstance(table, Frame) and table.flags & PICKED and not is_name(key):
             return _from_ranking(run, table, key, site)
@@ -134,7 +163,7 @@ def _names_columns(table: Table, key: Value) -> bool:
     lin = number(key)
     if isinstance(table, Frame) and str(key_of(key)) in table.cols and not table.flags & ARRAY:
         return True
-    if lin is not None and (lin.has("@ND") or not lin.terms or lin.const):
+    if lin is not None and (lin.has(PASSES + SIZE + DATE) or not lin.terms or lin.const):
         return False
     return bool(isinstance(table, Frame) or table.flags & WIDE) and not table.flags & ARRAY
 
@@ -144,7 +173,7 @@ def columns(run: Run, table: Table, key: Value, site: Site, *, by_position: bool
     if isinstance(table, Data):
         if table.rows is None and table.flags & SCORE:
             return _from_ranking(run, table, key, site)
-        if is_name(key) and (table.name or role_of(text(key))) and not table.flags & STANCE:
+        if is_name(key) and (table.name or role_of(text(key))) and not table.flags & SIGNAL:
             return named(table, str(key_of(key)))
         many = isinstance(key, Seq | Slice) or chooser.flags & WIDE or chooser.rows is not None
         flags = table.flags & ~TRANSPOSED | (PICKED if chooser.reads and many else 0)
@@ -183,12 +212,12 @@ def _choosing(chooser: Data, table: Table) -> Reads:
 
 def _as_universe(chooser: Data, site: Site) -> Data:
     """Columns picked by a statistic of the whole sample are a universe picked with hindsight."""
-    if not any(read.rule == "LA09" and not read.per_row for read in chooser.reads):
+    if not any(read.hazard == Hazard.STATISTIC and not read.per_row for read in chooser.reads):
         return chooser
     text = "Names are picked by a figure from the end of the sample, or from all of it"
     reads = tuple(
-        read._replace(cause=read.cause._replace(rule="SB01", text=text, weak=False))
-        if read.cause and read.rule == "LA09" and not read.per_row and read.tag != "untimed"
+        read._replace(cause=read.cause._replace(hazard=Hazard.SURVIVORS, text=text, weak=False))
+        if read.cause and read.hazard == Hazard.STATISTIC and not read.per_row and read.tag != Tag.UNTIMED
         else read
         for read in chooser.reads
     )
@@ -200,7 +229,7 @@ def without_outcomes(table: Frame) -> Frame:
     cols = {
         name: data
         for name, data in table.cols.items()
-        if not any(r.leads and r.rule in ("LA01", "LA13") for r in data.reads)
+        if not any(r.leads and r.hazard in (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX) for r in data.reads)
     }
     return Frame(cols, table.rest, table.rows, table.flags & ~OPAQUE)
 
@@ -243,28 +272,28 @@ def _last_columns(table: Frame, lo: int, hi: int | None) -> Frame:
 def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
     """The returns of chosen names are the profit of holding them."""
     chooser = as_data(key)
-    if chooser.name == "nearest" and isinstance(picked, Data | Frame) and isinstance(as_data(picked).kind, Change):
+    if chooser.name == Form.ANY_ROWS and isinstance(picked, Data | Frame) and isinstance(as_data(picked).kind, Change):
         return as_data(binary(run, "*", chooser, picked, site)).flagged(0, WIDE)  # one column for each row
     if isinstance(picked, Data | Frame) and chooser.reads and not chooser.flags & OPAQUE and chooser.rows is None:
         returns = as_data(picked)
         if isinstance(returns.kind, Change) and not returns.kind.earned and not is_own_test(chooser, returns):
             window = returns.rows
-            if window is None or window.lo.has("@"):
-                return earn(run, chooser.flagged(STANCE), returns, window, site)
+            if window is None or window.lo.in_loop:
+                return earn(run, chooser.flagged(SIGNAL), returns, window, site)
     return picked
 
 
 def best_of(run: Run, scores: Data, site: Site) -> Data:
     """The variant with the best score."""
-    rule = "LA14" if scores.flags & MODELLED else "LA11"
-    what = "A model or its settings are chosen" if rule == "LA14" else "The best variant is chosen"
+    rule = Hazard.TUNING if scores.flags & MODELLED else Hazard.SWEEP
+    what = "A model or its settings are chosen" if rule == Hazard.TUNING else "The best variant is chosen"
     reads = []
     for read in scores.reads:
         if (
             read.per_row
             or not read.cause
-            or read.rule not in ("LA09", "LA10", "LA11", "LA14")
-            or read.rule in ("LA11", "LA14")
+            or read.hazard not in (Hazard.STATISTIC, Hazard.OUTCOME_AS_INPUT, Hazard.SWEEP, Hazard.TUNING)
+            or read.hazard in (Hazard.SWEEP, Hazard.TUNING)
         ):
             reads.append(read)
         else:
@@ -272,16 +301,16 @@ def best_of(run: Run, scores: Data, site: Site) -> Data:
                 rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin
             )
             reads.append(read.moved(read.at, cause))
-            if scores.flags & SWEPT and read.at.weight("N") >= 1:
-                run.choices.append(Choice(cause, reads[-1], len(run.bets), run.orphan is not None))
-    return Data(merge(tuple(reads), ()), None, None, STANCE | scores.flags & (WIDE | SWEPT), run.fresh("$"))
+            if scores.flags & SWEPT and read.at.share >= 1:
+                run.facts.choices.append(Choice(cause, reads[-1], len(run.facts.decisions), run.uncalled is not None))
+    return Data(merge(tuple(reads), ()), None, None, SIGNAL | scores.flags & (WIDE | SWEPT), run.fresh(WIDTH))
 
 
 def _from_ranking(run: Run, table: Table, key: Value, site: Site) -> Value:
     """An item of a table of scores: the best one, if the table is sorted."""
     if table.flags & PICKED and constant(key) in (0, -1) and (scores := as_data(table)).flags & SCORE:
         best = best_of(run, scores, site).reads
-        return map_columns(table, lambda data: Data(best, None, None, STANCE | SWEPT, run.fresh("$")))
+        return map_columns(table, lambda data: Data(best, None, None, SIGNAL | SWEPT, run.fresh(WIDTH)))
     chooser = as_data(key)
     return depend(table, chooser.reads) if not chooser.flags & OPAQUE else table
 
@@ -294,13 +323,13 @@ def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False
     if lin is None:
         return None
     data = as_data(key)
-    if isinstance(data.kind, Clock) or (lin.has("D") and not lin.has("N") and lin.const > 1000):
+    if isinstance(data.kind, Clock) or (lin.has(DATE) and not lin.from_length and lin.const > 1000):
         return lin + 1 if end else lin
     if how == "loc":
         return (lin if data.flags & OPAQUE else rows.lo + lin) + (1 if end else 0)
-    if rows.feed == "line" and run.callback is not None:
+    if rows.feed == Feed.LINE and run.callback is not None:
         return ROW + lin
-    if lin.sign() == -1 and not lin.has("@"):
+    if lin.sign() == -1 and not lin.in_loop:
         return rows.lo - lin - 1 if rows.backwards else end_of(run, rows) + 1 + lin
     return rows.hi - 1 - lin if rows.backwards else rows.lo + lin
 
@@ -309,14 +338,14 @@ def sliced(run: Run, rows: Rows, key: Slice, how: str, site: Site) -> Rows:
     if constant(key.step) == -1:
         return rows._replace(backwards=not rows.backwards, flipped=site)
     bounds = [
-        None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh("?")
+        None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh(UNTRACED)
         for bound, end in ((key.lo, False), (key.hi, True))
     ]
     lo, hi = bounds
     if rows.backwards:
         lo, hi = (hi + 1 if hi else None), (lo + 1 if lo else None)
     if rows.feed and run.callback is not None:
-        rows = rows._replace(hi=ROW + 1, feed="")
+        rows = rows._replace(hi=ROW + 1, feed=None)
     if key.step is not None and constant(key.step) != 1:
         rows = rows._replace(base=run.new_base())
     return narrowed(rows, lo, hi)
@@ -325,7 +354,7 @@ def sliced(run: Run, rows: Rows, key: Slice, how: str, site: Site) -> Rows:
 def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
     if rows.shuffled:  # Any part of shuffled rows still spans them all.
         return rows._replace(base=hash((lo, hi)))
-    if lo is not None and (lo - rows.lo).sign() == -1 and not lo.has("@"):
+    if lo is not None and (lo - rows.lo).sign() == -1 and not lo.in_loop:
         lo = rows.lo
     if hi is not None and hi.exceeds(rows.hi):
         hi = rows.hi
@@ -346,7 +375,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | N
         if kind.positions and not kind.shuffled:
             lo, hi = (rows.lo + lo if lo else None), (rows.lo + hi if hi else None)
         elif not kind.shuffled and lo is None and hi is None:
-            lo, hi = run.fresh("?"), run.fresh("?")
+            lo, hi = run.fresh(UNTRACED), run.fresh(UNTRACED)
         picked = narrowed(rows, lo, hi)._replace(
             shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused)
         )
@@ -356,12 +385,14 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | N
     if data.rows is None or not is_series(data):
         if isinstance(key, Seq) or (number(key) is None and not date_range(text(key))) or _is_unknown(key):
             return rows._replace(
-                lo=run.fresh("?"), hi=run.fresh("?"), base=run.new_base(), picked=merge(rows.picked, caused)
+                lo=run.fresh(UNTRACED), hi=run.fresh(UNTRACED), base=run.new_base(), picked=merge(rows.picked, caused)
             )
         written = date_range(text(key))
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
-    is_bare_mask = data.flags & ARRAY and data.name != "positions" and not isinstance(kind, Clock) and kind != LEVEL
+    is_bare_mask = (
+        data.flags & ARRAY and data.name != Form.PICKED_ROWS and not isinstance(kind, Clock) and kind != LEVEL
+    )
     if is_bare_mask and (by := offset_between(other, rows)) is not None and by.const and not by.terms:
         # An array has no labels, so its first element speaks for the first row.
         data, other = move(data, by), other._replace(lo=rows.lo, hi=rows.hi)
@@ -384,17 +415,19 @@ def _picking(mask: Data, site: Site) -> Reads:
     if not isinstance(mask.kind, Outcome):
         return mask.reads
     if mask.kind.tail == WITHOUT_LOSSES and any(read.leads for read in mask.reads):
-        cause = Cause("LA10", site, "Rows are dropped because their later return is a large loss")
+        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are dropped because their later return is a large loss")
         return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
     # A lead that was lagged again is a position, not a label.
-    held = tuple(read for read in mask.reads if read.rule == "LA01" and read.per_row and not read.leads)
+    held = tuple(
+        read for read in mask.reads if read.hazard == Hazard.NEGATIVE_SHIFT and read.per_row and not read.leads
+    )
     return held + marked(tuple(read for read in mask.reads if read not in held), OWN)
 
 
 def _is_unknown(key: Value) -> bool:
     """An outside value, used as it came: it may be one position, or many."""
     lin = number(key)
-    return bool(as_data(key).flags & OPAQUE) and lin is not None and not lin.const and not lin.has("@")
+    return bool(as_data(key).flags & OPAQUE) and lin is not None and not lin.const and not lin.in_loop
 
 
 def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
@@ -402,14 +435,14 @@ def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
     if rows.shuffled or not isinstance(table, Frame) or not table.flags & STACKED:
         return rows
     words = "The rows are sorted by name, so a cut by position leaves the same dates on both sides"
-    return rows._replace(shuffled=Cause("LA06", site, words, weak=True, origin=rows.origin))
+    return rows._replace(shuffled=Cause(Hazard.SPLIT, site, words, weak=True, origin=rows.origin))
 
 
 def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
     rows = table.rows
     if rows is None or is_everything(key):
         return table
-    if isinstance(key, Slice) and any(0 < bound.weight("N") < 1 for bound in map(number, (key.lo, key.hi)) if bound):
+    if isinstance(key, Slice) and any(0 < bound.share < 1 for bound in map(number, (key.lo, key.hi)) if bound):
         rows = as_cut(table, rows, site)
     table = unstacked(table)
     if isinstance(key, Slice) and constant(key.step) == -1 and table.flags & OPAQUE and not is_series(as_data(table)):
@@ -428,33 +461,35 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
             and not is_own_test(data, block)
         ):
             return earn(run, data, block, rows, site) if data.reads else table
-    if data.name in ("following", "preceding") and data.rows is not None:
+    if data.name in (Form.ROWS_AFTER, Form.ROWS_BEFORE) and data.rows is not None:
         cause = Cause(
-            "LA04",
+            Hazard.FORWARD_JOIN,
             site,
             "This look-up takes the row after each date, not the last one before it",
-            weak=run.orphan is not None,
+            weak=run.uncalled is not None,
         )
         dated = with_rows(table, data.rows)
-        return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == "following" else dated
-    if data.name == "nearest" and data.rows is not None:  # Any row may be the one that is looked up.
+        return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == Form.ROWS_AFTER else dated
+    if data.name == Form.ANY_ROWS and data.rows is not None:  # Any row may be the one that is looked up.
         found = reduce(run, as_data(table), "a look-up", site)
         return Data(merge(found.reads, data.reads), data.rows, None, data.flags)
-    if rows.scope == "cross":
+    if rows.scope == Group.DATE:
         return depend(table, data.reads) if data.rows is not None else table
     picked = rows_for(run, rows, key, how, site)
     if picked is not None:
         if picked.hi != rows.hi and _is_later(run, picked.hi - 1, None if how == "loc" else picked.hi - 1 - rows.lo):
-            picked = picked._replace(overrun=Cause("LA13", site, "This window reaches past the current bar"))
+            picked = picked._replace(
+                overrun=Cause(Hazard.LATER_INDEX, site, "This window reaches past the current bar")
+            )
         if picked.lo != rows.lo or picked.shuffled:
             note_split(
                 run,
                 table,
                 picked,
                 site,
-                by_date=isinstance(data.kind, Span) and not data.kind.positions and run.orphan is not None,
+                by_date=isinstance(data.kind, Span) and not data.kind.positions and run.uncalled is not None,
             )
-        if picked.length == Lin(1) and picked.lo.has("@") and isinstance(data.kind, Span):
+        if picked.length == Lin(1) and picked.lo.in_loop and isinstance(data.kind, Span):
             return one_row(run, table, picked.lo, site)
         if (
             isinstance(table, Data)
@@ -465,21 +500,23 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
             return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
         if isinstance(table, Data) and isinstance(table.kind, Clock):
             return table.but(rows=picked).flagged(0, OPAQUE)
-        if picked.hi.has("@"):
+        if picked.hi.in_loop:
             table = map_columns(table, lambda each: each.flagged(0, OPAQUE))
         if picked.lo.exceeds(rows.lo):
             table = map_columns(table, unwrapped)
         if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
             words = "Names are taken from the sample's last date"
-            picked = picked._replace(picked=(*picked.picked, whole_sample(site, "SB01", words)))
-        if data.name == "positions" and data.lin is not None:  # Rows at a fixed distance from those that were picked.
-            ahead = Cause("LA13", site, "This index is a later bar than the one that was picked")
+            picked = picked._replace(picked=(*picked.picked, whole_sample(site, Hazard.SURVIVORS, words)))
+        if (
+            data.name == Form.PICKED_ROWS and data.lin is not None
+        ):  # Rows at a fixed distance from those that were picked.
+            ahead = Cause(Hazard.LATER_INDEX, site, "This index is a later bar than the one that was picked")
             picked = picked._replace(picked=move(data, data.lin).reads)
             table = map_columns(table, lambda each: move(each, data.lin or ZERO, ahead))
-        universe = tuple(read for read in picked.picked if read.rule == "SB01" and not read.per_row)
+        universe = tuple(read for read in picked.picked if read.hazard == Hazard.SURVIVORS and not read.per_row)
         return depend(with_rows(table, picked), universe)
-    position = position_in(run, rows, key, how) or run.fresh("?")
-    if rows.early and isinstance(data.kind, Clock) and not data.kind.lag.exceeds(rows.early.tag == "release"):
+    position = position_in(run, rows, key, how) or run.fresh(UNTRACED)
+    if rows.early and isinstance(data.kind, Clock) and not data.kind.lag.exceeds(rows.early.tag == Tag.RELEASE):
         table = map_columns(table, lambda each: to_dates(each, Rows(rows.lo, rows.hi)))
         position = position + data.kind.lag
     if _wraps(run, key, how, rows):
@@ -501,13 +538,13 @@ def _wraps(run: Run, key: Value, how: str, rows: Rows) -> bool:
 
 def _is_later(run: Run, position: Lin, index: Lin | None) -> bool:
     """Whether a row comes after the bar that is being processed. A loop may count labels or positions."""
-    if position.has("t"):
+    if position.per_row:
         return position.exceeds(ROW)
     loop = next((loop for loop in run.loops if position.weight(loop.cursor)), None)
     return (
         loop is not None
         and position.exceeds(loop.now)
-        and (index is None or not index.has("@") or index.exceeds(loop.now))
+        and (index is None or not index.in_loop or index.exceeds(loop.now))
     )
 
 
@@ -516,13 +553,15 @@ def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None
     rows = table.rows
     assert rows is not None
     if _is_later(run, position, index):
-        cause = Cause("LA13", site, "This index is a later bar than the current one")
-    elif position.has("@"):
+        cause = Cause(Hazard.LATER_INDEX, site, "This index is a later bar than the current one")
+    elif position.in_loop:
         cause = rows.overrun._replace(site=site) if rows.overrun else None
-    elif position.weight("N") >= 1:
-        cause = Cause("LA09", site, "The sample's last row is used on earlier rows", True, "last", rows.origin)
+    elif position.share >= 1:
+        cause = Cause(
+            Hazard.STATISTIC, site, "The sample's last row is used on earlier rows", True, Tag.LAST_ROW, rows.origin
+        )
     row = map_columns(table, lambda data: at_row(run, data, position, cause))
-    chosen = tuple(read.moved(read.at.replace("t", position)) for read in rows.picked if read.cause)
+    chosen = tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in rows.picked if read.cause)
     result = depend(row, chosen) if chosen else row
     assert isinstance(result, Data | Frame)
     return result
@@ -545,15 +584,15 @@ def index_of(table: Table) -> Data:
 
 def length_of(run: Run, table: Table) -> Data:
     rows = table.rows
-    if rows is None or rows.scope == "cross" or table.flags & TRANSPOSED:
-        return Data(lin=run.fresh("$"))
+    if rows is None or rows.scope == Group.DATE or table.flags & TRANSPOSED:
+        return Data(lin=run.fresh(WIDTH))
     if rows.feed and run.callback is not None:
         return Data(lin=ROW + 1)
     run.lengths[rows.length] = rows
     return Data(lin=rows.length)
 
 
-def whole_sample(site: Site, rule: str, words: str, tag: str = "") -> Read:
+def whole_sample(site: Site, hazard: Hazard, words: str, tag: Tag | None = None) -> Read:
     """A read of how things stand today."""
-    cause = Cause(rule, site, words, tag=tag)
+    cause = Cause(hazard, site, words, tag=tag)
     return Read(LENGTH - 1, 2, "", cause).moved(LENGTH - 1, cause)

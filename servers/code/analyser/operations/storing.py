@@ -5,9 +5,9 @@ from __future__ import annotations
 from holdwater.servers.code.analyser.domain.columns import role_of
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
-    bets_of,
     column,
     constant,
+    decisions_of,
     is_series,
     join,
     join_data,
@@ -20,8 +20,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     to_dates,
     with_rows,
 )
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Outcome, Span, retime
-from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site, latest, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -29,8 +31,8 @@ from holdwater.servers.code.analyser.domain.values import (
     INHERITED,
     MODELLED,
     OPAQUE,
+    SIGNAL,
     SIZED,
-    STANCE,
     TIMED,
     TRANSPOSED,
     WIDE,
@@ -43,9 +45,8 @@ from holdwater.servers.code.analyser.domain.values import (
     Slice,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Run
-from holdwater.servers.code.analyser.operations.betting import earn, is_own_test, is_trailing
 from holdwater.servers.code.analyser.operations.comparing import settled
+from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
 from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name, position_in, rows_for
 
 MAX_COLUMNS = 400
@@ -55,7 +56,7 @@ MAYBE_UNPUBLISHED = "Figures are keyed by the end of their period, though the da
 def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
     """A value stored on row `position`, restated relative to its own row."""
     cursors = [loop.cursor for loop in run.loops if position.weight(loop.cursor) == 1]
-    if position.weight("t") == 1:
+    if position.weight(OWN_ROW) == 1:
         cursors = ["t"]
     if not cursors:
         return _on_fixed_row(run, data, position)
@@ -71,14 +72,17 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
                 moved = read.moved(
                     moved.at,
                     Cause(
-                        "LA13", site, "A value from a later bar is written onto an earlier one", weak=moved.at.has("~")
+                        Hazard.LATER_INDEX,
+                        site,
+                        "A value from a later bar is written onto an earlier one",
+                        weak=moved.at.has("~"),
                     ),
                 )
             reads.append(moved)
-        elif read.cause is not None and not read.at.has("@"):
+        elif read.cause is not None and not read.at.in_loop:
             reads += settled(run, Data((read,)), position.replace(cursor, ZERO))
     kind = retime(data.kind, cursor, value) if data.rows is None or cursor == "t" else data.kind
-    return Data(latest(reads), data.rows, kind, data.flags & INHERITED, None, data.bets, data.name)
+    return Data(latest(reads), data.rows, kind, data.flags & INHERITED, None, data.decisions, data.name)
 
 
 def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
@@ -86,10 +90,12 @@ def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
     reads = []
     for read in data.reads:
         gap = read.at - first
-        if read.per_row or (read.rule == "SB01" and first.weight("N") >= 1):  # No later rows can vindicate these names.
+        if read.per_row or (
+            read.hazard == Hazard.SURVIVORS and first.share >= 1
+        ):  # No later rows can vindicate these names.
             reads.append(read)
         elif gap.is_local and read.cause and not gap.exceeds(1):
-            run.cleared.add((read.cause.site, read.at))
+            run.facts.cleared.add((read.cause.site, read.at))
         elif gap.is_local and read.cause:
             reads.append(read.moved(ROW + gap))
         else:
@@ -103,13 +109,15 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
     if is_trailing(run, rows):
         return data
     if own is None or not is_series(data):
-        return on_row(run, data, rows.lo, site) if rows.lo.has("@") else data
+        return on_row(run, data, rows.lo, site) if rows.lo.in_loop else data
     if by_position or data.flags & ARRAY or own.floating:
         by = offset_between(own, rows)
         if own.backwards != rows.backwards:
             by = None
         if by is not None and by != ZERO:
-            data = move(data, by, Cause("LA13", site, "Values are lined up with earlier rows than their own"))
+            data = move(
+                data, by, Cause(Hazard.LATER_INDEX, site, "Values are lined up with earlier rows than their own")
+            )
         first = rows.lo if by is not None else own.lo
     else:
         if own.early and (own.grain != rows.grain or not rows.early):
@@ -119,7 +127,7 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
             data = data.flagged(GAPPY if own.picked or own.grain != rows.grain else 0)
     if own.picked and own.picked is not rows.picked:
         data = data.but(reads=merge(data.reads, tuple(read for read in own.picked if read not in rows.picked)))
-    if first.has("@"):
+    if first.in_loop:
         return on_row(run, data, first, site)
     return _on_fixed_row(run, data, first) if first != ZERO else data
 
@@ -165,7 +173,7 @@ def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: str
     chooser = as_data(names_key)
     if chooser.reads and not chooser.flags & OPAQUE:
         added = as_data(value)
-        value = added.but(reads=merge(added.reads, chooser.reads), flags=added.flags | STANCE)
+        value = added.but(reads=merge(added.reads, chooser.reads), flags=added.flags | SIGNAL)
     if isinstance(table, Data):
         return _update(run, table, row_key, value, site, how).flagged(WIDE if names_key is not None else 0)
     if names is None:
@@ -201,7 +209,7 @@ def _sets_columns(table: Table, key: Value) -> bool:
     if isinstance(key, Slice) or is_series(data) or isinstance(data.kind, Span | Clock) or table.flags & ARRAY:
         return False
     if isinstance(table, Frame) and not table.flags & OPAQUE:
-        return lin is None or not lin.has("@")
+        return lin is None or not lin.in_loop
     return bool(isinstance(table, Frame) or table.flags & WIDE) and (
         lin is None or (bool(lin.terms) and lin.is_local and not lin.const)
     )
@@ -220,47 +228,47 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     new, rows = as_data(value), old.rows
     mask = as_data(key)
     position = number(key)
-    if rows is None and position is not None and position.has("@") and not old.reads:
+    if rows is None and position is not None and position.in_loop and not old.reads:
         rows = Rows(floating=True)
     if rows is None:
         reads = merge(old.reads, new.reads, () if mask.flags & OPAQUE else mask.reads)
         rows = mask.rows if is_series(mask) else new.rows if is_series(new) else None
         flags = (old.flags | new.flags | mask.flags) & INHERITED | WIDE * (rows is None)
-        return Data(reads, rows, old.kind or new.kind, flags, None, bets_of((old, new)))
+        return Data(reads, rows, old.kind or new.kind, flags, None, decisions_of((old, new)))
     part = rows if key is None else rows_for(run, rows, key, how, site)
     kept = old.reads
     if part is None:
         assert key is not None
-        at = position_in(run, rows, key, how) or run.fresh("?")
+        at = position_in(run, rows, key, how) or run.fresh(UNTRACED)
         if at == rows.lo:
-            kept = tuple(read for read in kept if read.tag != "wrap")
+            kept = tuple(read for read in kept if read.tag != Tag.WRAP)
         new = on_row(run, new.but(rows=None) if not is_series(new) else flattened(new), at, site)
         new = new.but(
             reads=merge(new.reads, on_row(run, Data(tuple(r for r in mask.reads if r.cause)), at, site).reads)
         )
     else:
-        if not new.reads and part.lo == rows.lo and part.hi != rows.hi and not part.hi.has("@?"):
+        if not new.reads and part.lo == rows.lo and part.hi != rows.hi and not part.hi.has(PASSES + UNTRACED):
             kept = settled(run, old, part.hi)  # The first rows are blanked.
-        if run.loops and part.lo.has("@") and run.loops[-1].now.exceeds(part.lo) and not new.rows:
+        if run.loops and part.lo.in_loop and run.loops[-1].now.exceeds(part.lo) and not new.rows:
             part = part._replace(lo=part.hi - 1)  # A holding period, marked once it is over.
         chosen = tuple(read for read in part.picked if read not in rows.picked)
         if (
             isinstance(old.kind, Change)
             and constant(value) == 0
-            and mask.flags & STANCE
+            and mask.flags & SIGNAL
             and chosen
             and mask.kind is None
         ):
-            return earn(run, Data(chosen, rows, None, STANCE), old, rows, site)
+            return earn(run, Data(chosen, rows, None, SIGNAL), old, rows, site)
         if isinstance(new.kind, Change) and chosen and not old.reads and not is_own_test(mask, new):
-            new = earn(run, Data(chosen, part, None, STANCE), new, part, site)
+            new = earn(run, Data(chosen, part, None, SIGNAL), new, part, site)
         new = onto(run, new, part, site, by_position=isinstance(key, Slice) and bool(old.flags & ARRAY))
-        if part.lo != rows.lo and not part.lo.has("@"):
+        if part.lo != rows.lo and not part.lo.in_loop:
             new = _on_fixed_row(run, new, part.lo)
-        if part.lo.has("@"):
+        if part.lo.in_loop:
             chosen = on_row(run, Data(chosen), part.lo, site).reads
         new = new.but(
-            reads=merge(new.reads, chosen), flags=new.flags | (STANCE if chosen and not as_data(value).reads else 0)
+            reads=merge(new.reads, chosen), flags=new.flags | (SIGNAL if chosen and not as_data(value).reads else 0)
         )
         if key is None and not old.flags & WIDE:
             kept = ()
@@ -275,7 +283,7 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     flags = (old.flags | new.flags & INHERITED) & ~(OPAQUE | SIZED) | (GAPPY if blank else 0)
     if old.flags & OPAQUE and not old.flags & TIMED and part is not None:
         flags |= OPAQUE
-    return Data(merge(kept, new.reads), rows, kind, flags, None, bets_of((old, new)))
+    return Data(merge(kept, new.reads), rows, kind, flags, None, decisions_of((old, new)))
 
 
 def flattened(window: Data) -> Data:
@@ -284,7 +292,7 @@ def flattened(window: Data) -> Data:
         return window
     last = window.rows.hi - 1
     reads = tuple(r.on(last, None if r.cause else window.rows.overrun) for r in window.reads)
-    return Data(reads, None, None, window.flags | WIDE, None, window.bets)
+    return Data(reads, None, None, window.flags | WIDE, None, window.decisions)
 
 
 def as_record(value: Value) -> Table:
@@ -304,7 +312,9 @@ def as_record(value: Value) -> Table:
     for name, data in cols.items():
         if len(ends) > 1 and isinstance(data.kind, Change):  # Beside the trade's return: an excursion, or its trigger.
             earlier = any(end.exceeds(data.kind.end) for end in ends)
-            cols[name] = data.but(bets=tuple(bet for bet in data.bets if not bet.minor and not earlier))
+            cols[name] = data.but(
+                decisions=tuple(decision for decision in data.decisions if not decision.is_aside and not earlier)
+            )
     return Frame(cols, None, None) if cols else as_data(value)
 
 
@@ -316,7 +326,7 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
     seeded = len(target.items) if isinstance(target, Seq) else 0
     lo = earlier.rows.lo if earlier is not None and earlier.rows is not None else None
     if lo is None:
-        lo = position.replace(loop.cursor, ZERO) - (target.state.get("filler") or Lin(seeded))
+        lo = position.replace(loop.cursor, ZERO) - ((isinstance(target, Seq) and target.filler) or Lin(seeded))
     rows = Rows(lo, position + 1, floating=at is None)
 
     def place(data: Data) -> Data:
@@ -324,13 +334,13 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         # A block of results from this pass on keeps its own rows; a window of inputs is one item.
         results = (
             block
-            or bool(data.flags & (STANCE | MODELLED) or data.bets)
+            or bool(data.flags & (SIGNAL | MODELLED) or data.decisions)
             or (isinstance(value, Frame) and bool(value.cols))
         )
         if (
             own is not None
             and is_series(data)
-            and own.lo.has("@")
+            and own.lo.in_loop
             and results
             and (block or not position.exceeds(own.lo + 1))
         ):
@@ -347,7 +357,7 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         record = map_columns(record, lambda data: data.flagged(TRANSPOSED if data.flags & WIDE else 0))
     grown = join(earlier, record) if earlier is not None else record
     if isinstance(grown, Data | Frame):
-        run.write(target.state, "timeline", with_rows(grown, record.rows))
+        run.change(target, timeline=with_rows(grown, record.rows))
     if target not in loop.grown:
         loop.grown.append(target)
 
@@ -366,10 +376,14 @@ def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
         if clock.lag.sign() == -1 and clock.period == "release" and clock.unit == "period":
             return rows._replace(early=None)
         text = "Figures are keyed by the period that they describe, not by the day they were published"
-        return rows._replace(early=Cause("LA15", site, text, tag=clock.period), grain=rows.grain or "report")
+        return rows._replace(
+            early=Cause(Hazard.UNPUBLISHED, site, text, tag=Tag(clock.period)), grain=rows.grain or "report"
+        )
     if clock.period == "ending" and clock.lag == ZERO:
-        return rows._replace(early=Cause("LA15", site, MAYBE_UNPUBLISHED, tag="filing"), grain=rows.grain or "report")
-    if rows.early and (clock.lag.sign() == -1 or (rows.early.rule == "LA15" and clock.unit == "stamp")):
+        return rows._replace(
+            early=Cause(Hazard.UNPUBLISHED, site, MAYBE_UNPUBLISHED, tag=Tag.FILING), grain=rows.grain or "report"
+        )
+    if rows.early and (clock.lag.sign() == -1 or (rows.early.hazard == Hazard.UNPUBLISHED and clock.unit == "stamp")):
         return rows._replace(early=None)
     if rows.grain and clock.unit == "period" and clock.period != "slow":
         return rows._replace(periodic=clock.lag == ZERO)
@@ -383,5 +397,7 @@ def matched_by_period(table: Table, keys: Data, site: Site) -> Table:
         return table
     if not isinstance(clock, Clock) or clock.unit != "period" or clock.period in ("named", "day"):
         return table
-    early = Cause("LA12", site, "A period's final figure is looked up by the period, so its earlier bars see it")
+    early = Cause(
+        Hazard.SLOW_BAR, site, "A period's final figure is looked up by the period, so its earlier bars see it"
+    )
     return with_rows(table, rows._replace(early=early))

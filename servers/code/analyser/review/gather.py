@@ -6,10 +6,12 @@ import fnmatch
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdwater.servers.code.analyser.engine.project import parse_source
+from holdwater.servers.code.analyser.domain.project import parse_source
+from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, not_read, other_language
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
@@ -21,6 +23,7 @@ SUFFIXES = (".py", ".pyw", ".ipynb")
 MAX_SOURCE_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000  # mostly stored output
 MAX_TOTAL_CHARACTERS = 400_000_000
+SNIFFED_BYTES = 100_000
 SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages", "dist-packages", "build", "dist"))
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
@@ -34,6 +37,12 @@ class Gathered:
     skipped: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
     characters: int = 0
+
+    def sniff(self, path: Path) -> None:
+        """List a file that is not Python, if it holds a strategy."""
+        with suppress(OSError), path.open("rb") as stream:
+            if language := other_language(path.as_posix(), stream.read(SNIFFED_BYTES).decode(errors="replace")):
+                self.skipped[path.as_posix()] = not_read(language)
 
     def read(self, path: Path) -> None:
         name, is_notebook = path.as_posix(), path.suffix == ".ipynb"
@@ -97,15 +106,17 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if name not in foreign)
         for name in [*folders, *sorted(names)]:
             path = here / name
-            wanted = (
-                name.endswith(SUFFIXES) and name not in folders and _matches(path.relative_to(top).as_posix(), pattern)
-            )
+            is_python, is_other = name.endswith(SUFFIXES), name.lower().endswith(SUFFIXES_TO_SNIFF)
+            wanted = (is_python or is_other) and name not in folders
+            wanted = wanted and (not pattern or _matches(path.relative_to(top).as_posix(), pattern))
             if path.is_symlink():
                 # What a link inside the folder points to is reviewed where it lies.
                 if (wanted or name in folders) and not Path(os.path.realpath(path)).is_relative_to(top):
                     found.skipped[path.as_posix()] = "it is a link that leads out of the folder"
-            elif wanted:
+            elif wanted and is_python:
                 yield path
+            elif wanted and path.is_file():
+                found.sniff(path)
 
 
 def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""One file's review, as plain data that can cross between processes."""
+"""Reviewing one file: follow it, put it to the rules, and place what they say."""
 
 from __future__ import annotations
 
@@ -6,61 +6,25 @@ import io
 import logging
 import re
 import tokenize
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from holdwater.servers.code.analyser.domain.hazards import Tag
+from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.engine.entries import follow
-from holdwater.servers.code.analyser.engine.project import Project, Source
-from holdwater.servers.code.analyser.engine.state import Leak
-from holdwater.servers.code.analyser.review.repairs import Edit, candidate_edits
+from holdwater.servers.code.analyser.review.language_models import language_model_use
+from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
+from holdwater.servers.code.analyser.review.repairs import Repairs
+from holdwater.servers.code.analyser.rules.every import RULES
+from holdwater.servers.code.analyser.sinks.case import Case
+from holdwater.servers.code.analyser.sinks.leak import Leak
 from holdwater.shared.source.text import UnreadableError
 
-SEVERITIES = ("high", "medium", "possible", "info")
 MAX_CHAIN = 8
 NEIGHBOURING_LINES = 4
-MAX_REPAIRS_TRIED = 12
+
 IGNORE = re.compile(r"#\s*holdwater:\s*ignore(?:\[([\w, ]+)\])?[\s:,-]*(.*)")
 
 logger = logging.getLogger("holdwater")
-
-
-class Place(NamedTuple):
-    file: str
-    cell: int | None
-    line: int
-    end_line: int
-
-
-class Repair(NamedTuple):
-    place: Place
-    original: str
-    replacement: str
-    rationale: str
-
-
-@dataclass
-class Report:
-    rule: str
-    severity: str
-    place: Place
-    message: str
-    chain: list[tuple[Place, str]]
-    root: Place | None = None
-    repair: Repair | None = None
-    ignored: str | None = None
-
-
-@dataclass
-class FileReview:
-    path: str
-    failure: str | None = None
-    reports: list[Report] = field(default_factory=list)
-    unfollowed: list[tuple[Place, str]] = field(default_factory=list)
-    sweeps: list[tuple[Place, int]] = field(default_factory=list)
-    used: set[Place] = field(default_factory=set)
-    calls_llm: Place | None = None
-    is_empty: bool = False
 
 
 def review_file(project: Project, path: str) -> FileReview:
@@ -74,21 +38,36 @@ def review_file(project: Project, path: str) -> FileReview:
         return FileReview(path, f"the analyser crashed on it ({type(error).__name__})")
 
 
+def _case(project: Project, path: str) -> Case:
+    return Case(project, project.source(path), follow(project, path))
+
+
+def _leaks(case: Case) -> list[Leak]:
+    return [leak for rule in RULES.values() for leak in rule.check(case)]
+
+
 def _review(project: Project, path: str) -> FileReview:
-    source, followed = project.source(path), follow(project, path)
-    leaks = one_for_each(followed.leaks)
-    review = FileReview(path, is_empty=not source.tree.body)
+    case = _case(project, path)
+    source, facts, leaks = case.source, case.facts, _leaks(case)
+    review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(facts.files - {path}))
     if source.broken:
         review.failure = f"cannot be parsed in full: {'; '.join(source.broken[:3])}"
-    for position, leak in enumerate(leaks):
+    repairs = Repairs(lambda edited: _leaks(_case(project.with_source(edited), path)), leaks, facts.steps)
+    for leak in one_for_each(leaks):
         report = _report(project, leak)
-        if position < MAX_REPAIRS_TRIED and leak.severity in ("high", "medium"):
-            report.repair = _verified_repair(project, path, leak, followed.leaks)
+        if leak.severity.blocks:
+            report.repair = repairs.verified(project.source(leak.site.file), leak)
         review.reports.append(report)
-    review.unfollowed = [(place_of(project, site), why) for site, why in followed.unfollowed.items()]
-    review.sweeps = [(place_of(project, site), count) for site, count in followed.sweeps.items()]
-    review.used = {place_of(project, site) for site in followed.used if site.file != path}
-    review.calls_llm = place_of(project, followed.calls_llm) if followed.calls_llm else None
+    review.questions = [
+        Asked(each.hazard, int(each.weight), place_of(project, each.site), each.establish, each.look_at)
+        for rule in RULES.values()
+        for each in rule.questions(case)
+    ]
+    review.unfollowed = [(place_of(project, site), why) for site, why in case.unfollowed.items()]
+    review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
+    review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}
+    if llm := language_model_use(source):
+        review.calls_llm = place_of(project, llm)
     return review
 
 
@@ -96,13 +75,11 @@ def one_for_each(leaks: list[Leak]) -> list[Leak]:
     """The worst finding of each line. A fit on the traded rows also overlaps them, which is the same leak."""
     kept: dict[tuple[str, int, str], Leak] = {}
     origins: set[Site | None] = set()
-    for leak in sorted(
-        leaks, key=lambda each: (SEVERITIES.index(each.severity), bool(each.read and each.read.tag == "gap"))
-    ):
+    for leak in sorted(leaks, key=lambda each: (each.severity.rank, bool(each.read and each.read.tag == Tag.NO_GAP))):
         origin = leak.read.cause.site if leak.read and leak.read.cause else leak.site
         if origin not in origins:
-            kept.setdefault((leak.site.file, leak.site.line, leak.rule if leak.rule[:2] in ("DQ", "CO") else ""), leak)
-        origins.add(origin if leak.rule[:2] not in ("DQ", "CO") else None)
+            kept.setdefault((leak.site.file, leak.site.line, leak.hazard if leak.hazard.is_note else ""), leak)
+        origins.add(origin if not leak.hazard.is_note else None)
     return _neighbours_merged(list(kept.values()))
 
 
@@ -111,7 +88,7 @@ def _neighbours_merged(leaks: list[Leak]) -> list[Leak]:
     last: dict[tuple[object, ...], int] = {}
     dropped = set()
     for leak in sorted(leaks, key=lambda each: each.site.line):
-        key = leak.rule, leak.severity, leak.site.file, leak.sink
+        key = leak.hazard, leak.severity, leak.site.file, leak.sink
         if leak.sink is not None and leak.site.line - last.get(key, -NEIGHBOURING_LINES - 1) <= NEIGHBOURING_LINES:
             dropped.add(id(leak))
         last[key] = leak.site.line
@@ -160,7 +137,7 @@ def _report(project: Project, leak: Leak) -> Report:
         (place_of(project, site), _code_at(project.source(site.file), site.line)) for site in _chain(project, leak)
     ]
     root = place_of(project, leak.root) if leak.root is not None else None
-    report = Report(leak.rule, leak.severity, place_of(project, leak.site), _message(leak, project), chain, root)
+    report = Report(leak.hazard, leak.severity, place_of(project, leak.site), _message(leak, project), chain, root)
     reason = _ignore_comment(project.source(leak.site.file), leak)
     if reason == "":
         report.message += " The ignore comment here gives no reason, so it does not count."
@@ -180,27 +157,6 @@ def _ignore_comment(source: Source, leak: Leak) -> str | None:
     for token in tokens:
         line, found = token.start[0], IGNORE.search(token.string)
         placed = first <= line <= leak.site.end_line or (line == first - 1 and token.line.lstrip().startswith("#"))
-        if found and placed and (not found[1] or leak.rule in re.split(r"[, ]+", found[1].upper())):
+        if found and placed and (not found[1] or leak.hazard in re.split(r"[, ]+", found[1].upper())):
             return found[2].strip()[:300]
     return None
-
-
-def _verified_repair(project: Project, path: str, leak: Leak, before: list[Leak]) -> Repair | None:
-    """An edit that parses, clears this finding and adds none. If several would, none is unambiguous."""
-    source = project.source(leak.site.file)
-    known = {(each.site.file, each.site.line, each.rule) for each in before}
-    passed: list[Edit] = []
-    for edit in candidate_edits(source, leak):
-        try:
-            after = follow(project.with_source(edit.applied_to(source)), path).leaks
-        except UnreadableError:
-            continue
-        left = {(each.site.file, each.site.line, each.rule) for each in one_for_each(after) if each.rule != "CO01"}
-        if left <= known - {(leak.site.file, leak.site.line, leak.rule)}:
-            passed.append(edit)
-    if len(passed) != 1:
-        return None
-    edit = passed[0]
-    cell, line = source.place(edit.first)
-    original, replacement = edit.lines(source)
-    return Repair(Place(source.path, cell, line, line + edit.last - edit.first), original, replacement, edit.rationale)

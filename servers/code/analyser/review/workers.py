@@ -1,24 +1,41 @@
-"""Reviewing many files on several cores. Each helper is a plain interpreter that loads only the engine."""
+"""Reviewing many files on several cores.
+
+The pool lives in a process of its own. Started from the caller's, it would either fork a server's threads or import
+the caller's main script again.
+"""
 
 from __future__ import annotations
 
 import gc
 import os
 import pickle
+import signal
 import subprocess
 import sys
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 
-from holdwater.servers.code.analyser.engine.project import Project
-from holdwater.servers.code.analyser.review.report import FileReview, review_file
+from holdwater.servers.code.analyser.domain.project import Project
+from holdwater.servers.code.analyser.review.records import FileReview
 
-# Starting a helper costs about as much as reviewing this much code.
-BYTES_FOR_A_HELPER = 400_000
-MAX_HELPERS = 7
-BATCH_BYTES = 60_000
+# Starting a worker costs about as much as reviewing this much code.
+CHARACTERS_FOR_A_WORKER = 300_000
+MAX_WORKERS = 8
+BATCH_CHARACTERS = 100_000
+
+
+def review_all(texts: dict[str, str], wanted: list[str]) -> Iterator[FileReview]:
+    """A review of each wanted file, in any order."""
+    left = dict.fromkeys(wanted)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, sum(len(texts[path]) for path in wanted) // CHARACTERS_FOR_A_WORKER, MAX_WORKERS)
+    for review in _from_pool(texts, wanted, workers) if workers > 1 else ():
+        del left[review.path]
+        yield review
+    if left:  # There was no pool, or it died.
+        with _without_collection():
+            yield from _reviews(Project(texts), list(left))
 
 
 @contextmanager
@@ -33,94 +50,70 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _batches(texts: dict[str, str]) -> deque[list[str]]:
+def _reviews(project: Project, paths: list[str]) -> Iterator[FileReview]:
+    from holdwater.servers.code.analyser.review.report import review_file  # slow to load
+
+    for path in paths:
+        yield review_file(project, path)
+        project.forget_if_large()
+
+
+def _from_pool(texts: dict[str, str], wanted: list[str], workers: int) -> Iterator[FileReview]:
+    # -P keeps the working folder, which may be the code under review, off the import path.
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    with (
+        suppress(OSError, EOFError, pickle.UnpicklingError),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as host,
+    ):
+        assert host.stdin is not None and host.stdout is not None
+        try:
+            pickle.dump((texts, wanted, workers), host.stdin)
+            host.stdin.close()
+            while (batch := pickle.load(host.stdout)) is not None:
+                yield from batch
+        finally:
+            os.killpg(host.pid, signal.SIGKILL) if hasattr(os, "killpg") else host.kill()
+
+
+def _batches(texts: dict[str, str], paths: list[str]) -> Iterator[list[str]]:
     """Neighbouring files go together, since they import the same modules."""
-    batches: deque[list[str]] = deque()
-    size = BATCH_BYTES
-    for path in sorted(texts):
-        if size >= BATCH_BYTES:
-            batches.append([])
-            size = 0
-        batches[-1].append(path)
+    batch, size = [], 0
+    for path in paths:
+        batch.append(path)
         size += len(texts[path])
-    return batches
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
-def _review_batch(project: Project, paths: list[str]) -> list[FileReview]:
-    reviews = [review_file(project, path) for path in paths]
-    project.forget_if_large()
-    return reviews
+_project: Project  # of this worker
 
 
-def _serve_helper(
-    helper: subprocess.Popen[bytes], texts: dict[str, str], waiting: deque[list[str]], done: dict[str, FileReview]
-) -> None:
-    assert helper.stdin is not None and helper.stdout is not None
-    # If the helper dies, the files that it held are left undone, and the caller reviews them itself.
-    with suppress(OSError, EOFError, IndexError, ValueError, pickle.UnpicklingError):
-        pickle.dump(texts, helper.stdin)
-        helper.stdin.flush()
-        pickle.load(helper.stdout)
-        while True:
-            pickle.dump(waiting.pop(), helper.stdin)
-            helper.stdin.flush()
-            done.update((review.path, review) for review in pickle.load(helper.stdout))
+def _start_worker(texts: dict[str, str]) -> None:
+    global _project
+    gc.disable()
+    _project = Project(texts)
 
 
-def _start_helpers(size: int) -> list[subprocess.Popen[bytes]]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # -P keeps the working folder, which may be the code under review, off the helper's import path.
-    command = [sys.executable, "-P", "-m", __name__]
-    helpers = []
-    with suppress(OSError):
-        for _ in range(min(cores - 1, size // BYTES_FOR_A_HELPER, MAX_HELPERS)):
-            helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-    return helpers
+def _review_batch(paths: list[str]) -> list[FileReview]:
+    return list(_reviews(_project, paths))
 
 
-def review_all(texts: dict[str, str], progress: Callable[[int, int], None]) -> list[FileReview]:
-    project, waiting = Project(texts), _batches(texts)
-    done: dict[str, FileReview] = {}
-    helpers = _start_helpers(sum(map(len, texts.values())))
-    threads = [
-        threading.Thread(target=_serve_helper, args=(each, texts, waiting, done), daemon=True) for each in helpers
-    ]
-    try:
-        for thread in threads:
-            thread.start()
-        with _without_collection():
-            while paths := _take(waiting):
-                progress(len(done), len(texts))
-                done.update((review.path, review) for review in _review_batch(project, paths))
-            for thread in threads:
-                while thread.is_alive():
-                    progress(len(done), len(texts))
-                    thread.join(0.2)
-            return [done.get(path) or review_file(project, path) for path in sorted(texts)]
-    finally:
-        for helper in helpers:
-            helper.kill()
-            with suppress(OSError, ValueError):
-                helper.communicate()
-
-
-def _take(waiting: deque[list[str]]) -> list[str]:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return []
-
-
-def _help() -> None:
-    requests, replies = sys.stdin.buffer, sys.stdout.buffer
-    with _without_collection(), suppress(EOFError):
-        project = Project(pickle.load(requests))
-        reply: list[FileReview] = []
-        while True:
-            pickle.dump(reply, replies)
+def _host() -> None:
+    gc.disable()
+    texts, wanted, workers = pickle.load(sys.stdin.buffer)
+    replies = sys.stdout.buffer
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(texts,)) as pool:
+        try:
+            for done in as_completed([pool.submit(_review_batch, batch) for batch in _batches(texts, wanted)]):
+                pickle.dump(done.result(), replies)
+                replies.flush()
+            pickle.dump(None, replies)
             replies.flush()
-            reply = _review_batch(project, pickle.load(requests))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 if __name__ == "__main__":
-    _help()
+    _host()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import Site
-from holdwater.servers.code.analyser.engine.project import Source
-from holdwater.servers.code.analyser.engine.state import Leak
+from holdwater.servers.code.analyser.sinks.leak import Leak
 
 AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
 POINT_IN_TIME = re.compile(r"as_?of(_?(date|time|ts))?|point_in_time")
@@ -17,16 +18,6 @@ FETCHES = re.compile(
     r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)"
 )
 LOGS = re.compile(r"print|debug|info|warning|error|log|isinstance")
-LLM_PACKAGES = re.compile(
-    r"(openai|anthropic|litellm|ollama|cohere|mistralai|groq|together|dashscope|zhipuai|langchain_(openai|anthropic"
-    r"|google_genai|ollama)|langchain\.(llms|chat_models)|google\.(generativeai|genai)|vertexai|pydantic_ai|dspy)\b"
-)
-LLM_HINTS = (
-    "openai", "anthropic", "litellm", "ollama", "import cohere", "mistralai", "groq", "from together", "dashscope",
-    "zhipuai", "langchain", "genai", "generative", "vertexai", "pydantic_ai", "dspy", "chat/completions", "deepseek",
-)  # fmt: skip
-LLM_URL = re.compile(r"api\.(openai|anthropic|deepseek)\.com|/chat/completions|generativelanguage\.googleapis")
-ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
 
 
 def ignored_dates(source: Source) -> list[Leak]:
@@ -58,7 +49,16 @@ def ignored_dates(source: Source) -> list[Leak]:
             name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used
         ):
             words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
-            leaks.append(Leak("LA15", "medium", Site(source.path, fetches[0]), words, None, Site(source.path, node)))
+            leaks.append(
+                Leak(
+                    Hazard.UNPUBLISHED,
+                    Severity.MEDIUM,
+                    Site(source.path, fetches[0]),
+                    words,
+                    None,
+                    Site(source.path, node),
+                )
+            )
     return leaks
 
 
@@ -118,44 +118,3 @@ def _fetches(call: ast.Call) -> bool:
     if _name(call) == "get":  # not a dictionary's
         return bool(re.search("requests|session|client|http", ast.unparse(call.func)))
     return bool(FETCHES.fullmatch(_name(call)))
-
-
-def mixed_prices(source: Source) -> list[Leak]:
-    """An adjusted close set against a raw open, high or low."""
-    if not source.mentions("adj close", "adj_close", "adjclose", "adjusted close", "adjusted_close"):
-        return []
-    leaks = []
-    for node in ast.walk(source.tree):
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div):
-            names = [_column(node.left), _column(node.right)]
-        elif isinstance(node, ast.Compare):
-            names = [_column(node.left), _column(node.comparators[0])]
-        else:
-            continue
-        if any(ADJUSTED.fullmatch(name) for name in names) and any(
-            name.lower() in ("open", "high", "low") for name in names
-        ):
-            words = "An adjusted close is set against a raw price, so every split or dividend looks like a move"
-            leaks.append(Leak("DQ02", "possible", Site(source.path, node), words))
-    return leaks
-
-
-def _column(node: ast.expr) -> str:
-    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        node = node.func.value
-    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
-        return str(node.slice.value)
-    return node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def language_model_use(source: Source) -> Site | None:
-    if not source.mentions(*LLM_HINTS):
-        return None
-    for node in ast.walk(source.tree):
-        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        if isinstance(node, ast.ImportFrom) and not node.level:
-            modules = [f"{node.module}.{alias.name}" for alias in node.names]
-        is_url = isinstance(node, ast.Constant) and isinstance(node.value, str) and LLM_URL.search(node.value[:200])
-        if is_url or any(LLM_PACKAGES.match(module) for module in modules):
-            return Site(source.path, node)
-    return None

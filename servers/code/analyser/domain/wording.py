@@ -6,6 +6,7 @@ import ast
 import re
 from functools import lru_cache
 
+from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.domain.words import word_set
 
 ORDER_METHODS = word_set(
@@ -23,13 +24,9 @@ _OUTCOME = re.compile(
 _AIMS = re.compile(
     r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)"
 )
-_ANALYSIS = re.compile(
-    r"^test|eval|metric|report|analy[sz]|summar|^stat(s|istics)?$|diagnos|valid|^check|verif|audit|leak|^ic$|decay|study"
-    r"|attribution|tear|perf|drawdown|simulat|synth|^mock|^fake|^demo|^example|^repair|^clean|outlier|quality|correl"
-    r"|shrink|^ledoit|^cov|^profit"
-)
+
 _DECISION = re.compile(
-    r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^stance|^holding"
+    r"signal|^sig$|^buy|^sell|^long|^short|^enter|^entry|^entries|^pos$|position|^weights?$|^side$|^trade|^signal|^holding"
     r"|^exposure|^alloc|信号|仓位"
 )
 _INDICATOR = re.compile(
@@ -63,12 +60,8 @@ def is_chart(name: str) -> bool:
 
 
 def is_outcome(name: str) -> bool:
-    return _says(_OUTCOME, _AIMS.sub("", name))
-
-
-def is_for_looking(name: str) -> bool:
-    """Charts, reports, tests and made-up data, which may use hindsight."""
-    return is_chart(name) or _says(_ANALYSIS, name)
+    """FreqAI marks its targets with `&`."""
+    return name.startswith("&") or _says(_OUTCOME, _AIMS.sub("", name))
 
 
 def is_backtest(text: str) -> bool:
@@ -79,10 +72,6 @@ def is_repetition(name: str) -> bool:
     return not name.strip("_") or _says(
         re.compile(r"^(cost|fee|bps|slip|commission|seed|epoch|year|fold|sim|boot|perm)"), name
     )
-
-
-def is_fitting(name: str) -> bool:
-    return bool({"fit", "train", "calibrate"} & set(_words(name)))
 
 
 def is_test(name: str) -> bool:
@@ -115,15 +104,11 @@ def names_in(node: ast.AST) -> str:
     return " ".join(parts)
 
 
-def speaks_of_trading(role: str, statement: ast.AST, function: str) -> bool:
+def speaks_of_trading(use: Use, statement: ast.AST) -> bool:
     """Whether a product or price, in a function that nothing calls, is meant as a profit or a fill."""
     if isinstance(statement, ast.If | ast.For | ast.While):
         return False
     names = names_in(statement)
-    if role == "fill":
-        return _says(_FILL, f"{names} {function}")
-    return (
-        _says(_PROFIT, names)
-        or _says(_PROFIT, function)
-        or (is_decision(names) and bool(re.search(r"ret", names, re.IGNORECASE)))
-    )
+    if use == Use.FILL:
+        return _says(_FILL, names)
+    return _says(_PROFIT, names) or (is_decision(names) and "ret" in names.lower())

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from holdwater.servers.code.analyser.domain.flow import bets_of, depend, fuse, is_series
-from holdwater.servers.code.analyser.domain.kinds import Bet, Change, Guard, Outcome, Price, Touch
+from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.flow import decisions_of, depend, fuse, is_series
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
     OPEN,
@@ -23,7 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     QUANTITY,
     SCORE,
-    STANCE,
+    SIGNAL,
     SWEPT,
     WIDE,
     Const,
@@ -35,21 +38,18 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Run
-from holdwater.servers.code.analyser.rules import wording
-from holdwater.servers.code.analyser.rules.wording import speaks_of_trading
+from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
 
-MAX_BETS = 5000
+MAX_DECISIONS = 5000
 
 
-def place(run: Run, role: str, site: Site, reads: Reads, start: Lin, phase: int, rows: Rows | None) -> Bet:
-    bet = Bet(role, site, reads, start, phase, rows, orphan=run.orphan is not None)
-    if bet.orphan and reads:
-        function = run.stack[-1].function if run.stack else None
-        bet.hinted = speaks_of_trading(role, run.statement or site.node, function.title if function else "")
-    if len(run.bets) < MAX_BETS:
-        run.bets.append(bet)
-    return bet
+def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: int, rows: Rows | None) -> Decision:
+    decision = Decision(use, site, reads, start, phase, rows, uncalled=run.uncalled is not None)
+    if decision.uncalled and reads:
+        decision.named_as_trade = speaks_of_trading(use, run.statement or site.node)
+    if len(run.facts.decisions) < MAX_DECISIONS:
+        run.facts.decisions.append(decision)
+    return decision
 
 
 def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, side: int = 0) -> Data:
@@ -57,36 +57,44 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
     change = returns.kind
     assert isinstance(change, Change)
     result = fuse([factor, returns], rows)
-    flags = result.flags & ~(STANCE | SCORE)
+    flags = result.flags & ~(SIGNAL | SCORE)
     if factor.flags & QUANTITY:
-        return result.but(bets=())
-    for earlier in factor.bets:
-        earlier.consumed = earlier.decided = earlier.role != "fill" or earlier.consumed
-    if (not factor.reads and not factor.flags & STANCE) or (change.earned and is_own_test(factor, returns)):
-        return result.but(kind=change, flags=flags, bets=returns.bets)
-    bets = returns.bets
-    figure = not is_series(factor) and is_series(returns) and not factor.flags & (WIDE | STANCE)
+        return result.but(decisions=())
+    for earlier in factor.decisions:
+        earlier.consumed = earlier.decided = earlier.use != Use.FILL or earlier.consumed
+    if (not factor.reads and not factor.flags & SIGNAL) or (change.earned and is_own_test(factor, returns)):
+        return result.but(kind=change, flags=flags, decisions=returns.decisions)
+    decisions = returns.decisions
+    figure = not is_series(factor) and is_series(returns) and not factor.flags & (WIDE | SIGNAL)
     if change.start is not None and not (figure and change.earned):
         # A universe or hedge ratio inside the return is a decision too.
-        built_in = tuple(read for read in returns.reads if read.rule in ("SB01", "LA05", "LA11") and not change.earned)
+        built_in = tuple(
+            read
+            for read in returns.reads
+            if read.hazard in (Hazard.SURVIVORS, Hazard.FIT, Hazard.SWEEP) and not change.earned
+        )
         picked = tuple(read for read in rows.picked if read.cause) if rows else ()
-        bet = place(run, "product", site, merge(factor.reads, built_in, picked), change.start, change.phase, rows)
-        bet.sources = frozenset(read.source for read in returns.reads)
+        decision = place(
+            run, Use.PRODUCT, site, merge(factor.reads, built_in, picked), change.start, change.phase, rows
+        )
+        decision.sources = frozenset(read.source for read in returns.reads)
         is_labelled = factor.rows is not None and not factor.flags & ARRAY
-        bet.outcome, bet.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
-        bet.stance, bet.minor, bet.factor = bool(factor.flags & STANCE), figure, side * is_labelled
-        if bet.hinted and not bet.stance:
-            named = bet.exact or wording.is_decision(wording.names_in(run.statement or site.node))
-            bet.hinted = named and not isinstance(factor.kind, Change)
+        decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
+        decision.is_signal, decision.is_aside, decision.factor = bool(factor.flags & SIGNAL), figure, side * is_labelled
+        if decision.named_as_trade and not decision.is_signal:
+            named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
+            decision.named_as_trade = named and not isinstance(factor.kind, Change)
         if (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW) and rows is not None:
-            bet.stance = False  # A trailing return over several bars is more often a feature.
-        bets = (*bets, bet)
-        run.excused.update(read.cause.site for read in returns.reads if read.cause and read.rule == "LA01")
+            decision.is_signal = False  # A trailing return over several bars is more often a feature.
+        decisions = (*decisions, decision)
+        run.facts.excused.update(
+            read.cause.site for read in returns.reads if read.cause and read.hazard == Hazard.NEGATIVE_SHIFT
+        )
     if run.variants != 1 and not figure:
         flags |= SWEPT
         run.note_sweep(site)
     earned = change._replace(earned=change.earned or not figure)
-    return result.but(kind=earned, flags=flags, bets=bets)
+    return result.but(kind=earned, flags=flags, decisions=decisions)
 
 
 def is_own_test(test: Data | Guard, returns: Data) -> bool:
@@ -113,22 +121,22 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
             read
             for read in guard.reads
             if not read.marks & TOUCH
-            or not (resting or read.marks & STATE or (read.at.exceeds(kind.at) and not read.rule))
+            or not (resting or read.marks & STATE or (read.at.exceeds(kind.at) and not read.hazard))
         ]
         if isinstance(guard.kind, Touch) and guard.kind.level == kind:
             kept = [read for read in kept if not read.marks & TOUCH]
         reads = merge(reads, tuple(kept))
     if not reads:
         return price
-    bet = place(run, "fill", site, reads, kind.at, kind.phase, None)
-    bet.sources = frozenset(read.source for read in price.reads)
-    return price.but(bets=(*price.bets, bet))
+    decision = place(run, Use.FILL, site, reads, kind.at, kind.phase, None)
+    decision.sources = frozenset(read.source for read in price.reads)
+    return price.but(decisions=(*price.decisions, decision))
 
 
 def fill_used(price: Data) -> None:
-    for bet in price.bets:
-        if bet.role == "fill" and not bet.totals:
-            bet.totals.append(None)
+    for decision in price.decisions:
+        if decision.use == Use.FILL and not decision.totals:
+            decision.totals.append(None)
 
 
 def _rests_at(guard: Guard, change: Change) -> bool:
@@ -151,9 +159,15 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
         return returns
     for guard in run.guards:
         guard.booked[guard.arm] = change.sign
-    bet = place(run, "branch", site, guard_reads(list(guards)), change.start, change.phase, None)
-    bet.sources, bet.guards, bet.stance = frozenset(read.source for read in returns.reads), guards, True
-    return returns.but(bets=bets_of([returns, Data(bets=(bet,))]), kind=change._replace(earned=True))
+    decision = place(run, Use.BRANCH, site, guard_reads(list(guards)), change.start, change.phase, None)
+    decision.sources, decision.guards, decision.is_signal = (
+        frozenset(read.source for read in returns.reads),
+        guards,
+        True,
+    )
+    return returns.but(
+        decisions=decisions_of([returns, Data(decisions=(decision,))]), kind=change._replace(earned=True)
+    )
 
 
 def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: int = 0) -> Value:
@@ -163,13 +177,13 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
         return value
     if isinstance(value, Seq) and value.timeline is None and depth < 2:
         items = tuple(under_guards(run, item, node, since, depth + 1) for item in value.items)
-        return Seq({**value.state, "items": items}, value.fields) if items else value
+        return value.holding(items) if items else value
     if isinstance(value, Map) and value.timeline is None and depth < 2:
         entries = {key: under_guards(run, item, node, since, depth + 1) for key, item in value.entries.items()}
-        return Map(entries, dict(value.keys), dict(value.state)) if entries else value
+        return value.holding(entries) if entries else value
     whole = isinstance(value, Frame | Handle | Instance) or (isinstance(value, Data) and value.rows is not None)
     if whole or not isinstance(value, Const | Data):
-        position = isinstance(value, Data) and bool(value.flags & STANCE)
+        position = isinstance(value, Data) and bool(value.flags & SIGNAL)
         guards = [guard for guard in guards if guard.choice or (guard.verdict and position)]
     elif isinstance(value, Data) and run.loops:
         if isinstance(value.kind, Price):
@@ -193,21 +207,21 @@ def order(run: Run, site: Site, operands: list[Data], phase: int = CLOSE, rows: 
     prices = [each for each in operands if isinstance(each.kind, Price) and each.rows is None and now is not ROW]
     reads = merge(guard_reads(run.guards), *(operand.reads for operand in operands if operand not in prices))
     for price in prices[:1]:
-        fill_used(price if price.bets else at_fill(run, price, site))
+        fill_used(price if price.decisions else at_fill(run, price, site))
     if now is not ROW:  # A counter is a position, which is not a row's label once the data has been sliced.
         reads = tuple(read for read in reads if read.cause)
-    bet = place(run, "order", site, reads, now, phase, rows or (Rows(ZERO) if now is ROW else None))
-    bet.stance = bet.hinted = True
-    bet.totals.append(bet.rows)
+    decision = place(run, Use.ORDER, site, reads, now, phase, rows or (Rows(ZERO) if now is ROW else None))
+    decision.is_signal = decision.named_as_trade = True
+    decision.totals.append(decision.rows)
 
 
-def bet_on_selection(run: Run, returns: Data, site: Site) -> None:
+def hold_selection(run: Run, returns: Data, site: Site) -> None:
     """Returns that were picked, by row or by name, are added up as if they had been held."""
     change, rows = returns.kind, returns.rows
     if not isinstance(change, Change) or change.start is None or rows is None or rows.scope:
         return
     if change.earned:
-        reads = tuple(read for read in returns.reads if read.rule in ("LA11", "LA14", "SB01"))
+        reads = tuple(read for read in returns.reads if read.hazard in (Hazard.SWEEP, Hazard.TUNING, Hazard.SURVIVORS))
     else:
         own = {read.cause.site for read in returns.reads if read.cause and read.per_row}
         reads = tuple(
@@ -216,14 +230,14 @@ def bet_on_selection(run: Run, returns: Data, site: Site) -> None:
             if (r.per_row or r.cause) and not r.marks & OWN and not (r.cause and r.cause.site in own)
         )
     if reads:
-        bet = place(run, "product", site, reads, change.start, change.phase, rows)
-        bet.sources, bet.minor = frozenset(read.source for read in returns.reads), not change.earned
-        bet.totals.append(rows)
+        decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)
+        decision.sources, decision.is_aside = frozenset(read.source for read in returns.reads), not change.earned
+        decision.totals.append(rows)
 
 
 def is_trailing(run: Run, rows: Rows | None) -> bool:
     """A window of bars that have all closed, in which hindsight is harmless."""
-    if rows is None or not run.loops or not rows.lo.has("@"):
+    if rows is None or not run.loops or not rows.lo.in_loop:
         return False
     now = run.loops[-1].now
     return now.exceeds(rows.lo) and (rows.hi - 1 - now).sign() in (0, -1)

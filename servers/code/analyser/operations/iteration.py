@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, join_all, map_columns
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label, Span, retime
-from holdwater.servers.code.analyser.domain.linear import ONE, ZERO, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import Reads, Site, substitute
+from holdwater.servers.code.analyser.domain.linear import (
+    DATE,
+    ONE,
+    SIZE,
+    UNTRACED,
+    WIDTH,
+    ZERO,
+    Lin,
+    earlier_of,
+    later_of,
+)
+from holdwater.servers.code.analyser.domain.run import Activation, Run
+from holdwater.servers.code.analyser.domain.timing import Group, Reads, Site, substitute
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     OPAQUE,
@@ -17,15 +29,16 @@ from holdwater.servers.code.analyser.domain.values import (
     WIDE,
     Const,
     Data,
+    Form,
     Frame,
     Handle,
     Instance,
+    Loop,
     Map,
     Seq,
     Slice,
     Value,
 )
-from holdwater.servers.code.analyser.engine.state import Activation, Loop, Run
 from holdwater.servers.code.analyser.operations.motion import at_row
 
 MAX_UNROLLED = 12
@@ -56,11 +69,25 @@ class Bars:
 Iteration = Items | Bars
 
 
+@dataclass(eq=False)
+class LazyBars(Handle):
+    """A range, a generator or another iterator that runs over bars."""
+
+    bars: Bars
+    zipped: Sequence[Value] = ()
+
+
+class Iterated(Handle, ABC):
+    """A library's object that can be looped over."""
+
+    @abstractmethod
+    def iterate(self, run: Run, site: Site) -> Iteration: ...
+
+
 def lazily(iteration: Iteration) -> Value:
     if isinstance(iteration, Items):
-        state = {"items": iteration.values} | ({} if iteration.exact else {"loose": True, "count": iteration.count})
-        return Seq(state)
-    return Handle("bars", {"bars": iteration})
+        return Seq(iteration.values, loose=not iteration.exact, count=None if iteration.exact else iteration.count)
+    return LazyBars(iteration)
 
 
 def column_names(table: Frame) -> Seq:
@@ -74,37 +101,35 @@ def rows_of(run: Run, table: Data | Frame) -> Bars:
     chosen = tuple(read for read in rows.picked if read.cause)
 
     def item(k: Lin) -> Value:
-        position = rows.hi - 1 - k if rows.backwards and not k.has("@") else rows.lo + k
+        position = rows.hi - 1 - k if rows.backwards and not k.in_loop else rows.lo + k
 
         def cell(data: Data) -> Data:
             found = at_row(run, data.but(reads=data.reads + chosen) if chosen else data, position)
-            return Data(found.reads, lin=position - rows.lo) if data.name == "positions" else found
+            return Data(found.reads, lin=position - rows.lo) if data.name == Form.PICKED_ROWS else found
 
         return map_columns(table, cell)
 
-    picked = table.reads if isinstance(table, Data) and table.name == "positions" else rows.picked
+    picked = table.reads if isinstance(table, Data) and table.name == Form.PICKED_ROWS else rows.picked
     return Bars(item, rows.lo, rows.hi, -ONE if rows.backwards else ONE, picked=picked)
 
 
 def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if isinstance(value, Seq):
-        if "pass" in value.state:
-            return replayed(run, *value.state["pass"])
+        if value.folds is not None:
+            return replayed(run, *value.folds)
         if value.timeline is not None:
             return rows_of(run, value.timeline)
-        return Items(value.items, value.exact, len(value.items) if value.exact else value.state.get("count"))
+        return Items(value.items, value.exact, len(value.items) if value.exact else value.count)
     if isinstance(value, Map):
         if value.timeline is not None and value.timeline.rows is not None:
             return rows_of(run, Data(rows=value.timeline.rows, kind=Clock()))
-        return Items(tuple(value.key(key) for key in value.entries), not value.state, len(value.entries))
-    if isinstance(value, Handle) and "bars" in value.state:
-        bars: Bars = value.state["bars"]
-        return bars
-    if isinstance(value, Handle) and "iterate" in value.state:
-        made: Iteration = value.state["iterate"](run, value, site)
-        return made
+        return Items(tuple(value.key(key) for key in value.entries), value.exact, len(value.entries))
+    if isinstance(value, LazyBars):
+        return value.bars
+    if isinstance(value, Iterated):
+        return value.iterate(run, site)
     if isinstance(value, Instance) and value.of is not None and (method := value.of.find("__iter__")):
-        made_by = run.invoke(run, method, [value], {}, site.node)
+        made_by = run.engine.invoke(run, method, [value], {}, site.node)
         return Items((UNKNOWN,), False) if isinstance(made_by, Instance) else iterate(run, made_by, site)
     if isinstance(value, Const) and isinstance(value.value, str):
         return Items(tuple(Const(letter) for letter in value.value[:MAX_UNROLLED]))
@@ -115,7 +140,7 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if (
         isinstance(value, Frame)
         and not value.flags & (ARRAY | OPAQUE)
-        and not (value.rest and value.rest.name == "records")
+        and not (value.rest and value.rest.name == Form.RECORDS)
     ):
         return Items(column_names(value).items, value.rest is None)
     if not isinstance(value, Data | Frame):
@@ -128,7 +153,7 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
         return Items((data.flagged(0, TRANSPOSED | WIDE),), False)
     if isinstance(data.kind, Label):
         return Items((Data(tuple(read for read in data.reads if read.cause), None, ENTITY),), False)
-    if is_series(data) and data.rows is not None and data.rows.scope != "cross":
+    if is_series(data) and data.rows is not None and data.rows.scope != Group.DATE:
         return rows_of(run, value)
     if data.flags & OPAQUE:
         name = data.name + "[]"
@@ -145,8 +170,10 @@ def counting(run: Run, start: Lin, stop: Lin, step: Lin) -> Iteration:
         if count <= MAX_UNROLLED and not start.terms:
             return Items(tuple(Const(int(start.const + step.const * n)) for n in range(count)))
     last = stop + 1 if downward else stop - 1
-    runs_on = span.has("ND?") or (not run.loops and (span.terms or abs(span.const) > 150) and run.callback is None)
-    if not runs_on or (span.has("@") and not span.has("N")):
+    runs_on = span.has(SIZE + DATE + UNTRACED) or (
+        not run.loops and (span.terms or abs(span.const) > 150) and run.callback is None
+    )
+    if not runs_on or (span.in_loop and not span.from_length):
         ends = (Const(int(end.const)) if not end.terms else Data(lin=end) for end in (start, last))
         return Items(tuple(ends), False, count)
     first = last if downward else start
@@ -181,7 +208,7 @@ def enumerated(run: Run, inner: Iteration, start: Lin = ZERO) -> Iteration:
     if isinstance(inner, Bars):
         return Bars(lambda k: Seq.of((Data(lin=start + k), inner.item(k))), inner.first, inner.stop, inner.step)
     exact = inner.exact and not start.terms
-    numbers = [Const(int(start.const) + n) if exact else Data(lin=run.fresh("$")) for n in range(len(inner.values))]
+    numbers = [Const(int(start.const) + n) if exact else Data(lin=run.fresh(WIDTH)) for n in range(len(inner.values))]
     return Items(tuple(Seq.of(pair) for pair in zip(numbers, inner.values, strict=True)), inner.exact, inner.count)
 
 
@@ -202,7 +229,7 @@ def replayed(run: Run, item: Value, loop: Loop) -> Bars:
 def _moved(value: Value, cursor: str, k: Lin, tick: int) -> Value:
     """What one pass of a loop made, as pass `k` would make it."""
     if isinstance(value, Seq):
-        return Seq({**value.state, "items": tuple(_moved(item, cursor, k, tick) for item in value.items)}, value.fields)
+        return value.holding(_moved(item, cursor, k, tick) for item in value.items)
     if isinstance(value, Map):
         return Map({key: _moved(item, cursor, k, tick) for key, item in value.entries.items()})
     if isinstance(value, Slice):

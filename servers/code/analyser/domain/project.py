@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from holdwater.servers.code.analyser.libraries.vocabulary import has_to_do_with_time
-from holdwater.servers.code.analyser.rules.wording import MARKET
+from holdwater.servers.code.analyser.domain.vocabulary import has_to_do_with_time
+from holdwater.servers.code.analyser.domain.wording import MARKET
 from holdwater.shared.source.imports import Import, Resolver
 from holdwater.shared.source.notebooks import cell_magic, code_cells, without_magics
 from holdwater.shared.source.text import UnreadableError, parse, with_line_feeds

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.flow import as_data, constant, number
-from holdwater.servers.code.analyser.domain.kinds import Bet, Guard
-from holdwater.servers.code.analyser.domain.linear import ONE, Lin
-from holdwater.servers.code.analyser.domain.timing import Cause, Read, Rows, Site
-from holdwater.servers.code.analyser.domain.values import Class, Const, Data, Function, Handle, Map, Scope, Seq, Value
-
-if TYPE_CHECKING:
-    from holdwater.servers.code.analyser.engine.project import Project
+from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
+from holdwater.servers.code.analyser.domain.kinds import Guard
+from holdwater.servers.code.analyser.domain.linear import WIDTH, Lin
+from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    Class,
+    Const,
+    Data,
+    Function,
+    Handle,
+    Loop,
+    Map,
+    Scope,
+    Seq,
+    Value,
+)
 
 ABSENT: Any = object()
 Journal = list[tuple[dict[Any, Any], Hashable, Any]]
@@ -22,37 +34,6 @@ Journal = list[tuple[dict[Any, Any], Hashable, Any]]
 
 class OutOfBudgetError(Exception):
     """The code takes more steps to follow than one entry point is allowed."""
-
-
-@dataclass(slots=True)
-class Leak:
-    """A read that was still ahead at a sink, or a fault seen in one place."""
-
-    rule: str
-    severity: str
-    site: Site
-    message: str
-    read: Read | None = None
-    sink: Site | None = None
-    factor: int = 0
-    excusable: bool = field(default=False, kw_only=True)  # dropped if the same lead is seen in an innocent use
-    root: Site | None = None  # the uncalled function whose output this is
-
-
-@dataclass(slots=True, eq=False)
-class Loop:
-    """A loop over bars. Its body is followed for consecutive bars `k`, `k + 1`, and so on."""
-
-    cursor: str
-    first: Lin
-    stop: Lin | None
-    now: Lin
-    tick: int = field(default=0, kw_only=True)
-    step: Lin = ONE
-    guards: int = 0  # how many tests the loop as a whole runs under
-    sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
-    tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
-    grown: list[Seq | Map] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -70,25 +51,26 @@ class Activation:
     cursor: Loop | None = None  # the bar loop that it yields from
 
 
-@dataclass(slots=True)
-class Choice:
-    """The best of several scored variants was taken."""
+class Interpreter(Protocol):
+    """What the lower layers may ask of the engine."""
 
-    cause: Cause
-    read: Read
-    bets_before: int
-    orphan: bool
+    def invoke(self, run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value: ...
+
+    def evaluate(self, run: Run, node: ast.expr) -> Value: ...
+
+    def execute(self, run: Run, block: list[ast.stmt]) -> int: ...
+
+    def assign(self, run: Run, target: ast.expr, value: Value) -> None: ...
+
+    def collect(self, run: Run, bars: Any, into: Seq, site: Site) -> None: ...
 
 
 @dataclass(slots=True, eq=False)
 class Run:
     project: Project
     scope: Scope
-    invoke: Callable[[Run, Value, list[Value], dict[str, Value], ast.AST], Value]
-    evaluate: Callable[[Run, ast.expr], Value]
-    execute: Callable[[Run, list[ast.stmt]], int]
-    assign: Callable[[Run, ast.expr, Value], None]
-    collect: Callable[[Run, Any, Seq, Site], None]
+    engine: Interpreter
+    facts: Facts = field(default_factory=Facts)
     steps: int = 0
     modules: dict[str, Scope] = field(default_factory=dict)
     stack: list[Activation] = field(default_factory=list)
@@ -102,23 +84,19 @@ class Run:
     sampling: bool = False  # an enclosing loop has more passes than are followed
     repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try
-    orphan: Function | None = None  # the uncalled function being followed
+    uncalled: Function | None = None  # the uncalled function being followed
     callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
     calls: dict[Site, int] = field(default_factory=dict)
     driven: set[Class] = field(default_factory=set)
-    bets: list[Bet] = field(default_factory=list)
-    leaks: list[Leak] = field(default_factory=list)
-    choices: list[Choice] = field(default_factory=list)
-    cleared: set[tuple[Site, Lin]] = field(default_factory=set)
-    excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
-    sweeps: dict[Site, int] = field(default_factory=dict)
-    unfollowed: dict[Site, str] = field(default_factory=dict)
     outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
-    models: dict[object, Handle] = field(default_factory=dict)  # unknown objects that are used as estimators
+    models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators
     handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
-    facts: dict[str, Site] = field(default_factory=dict)
+
+    @property
+    def source(self) -> Source:
+        return self.project.source(self.scope.file)
 
     def site(self, node: ast.AST) -> Site:
         return Site(self.scope.file, node)
@@ -134,7 +112,7 @@ class Run:
     def note_sweep(self, site: Site, count: int | None = None) -> None:
         count = count or self.variants
         if count > 1:
-            self.sweeps[site] = max(self.sweeps.get(site, 0), count)
+            self.facts.sweeps[site] = max(self.facts.sweeps.get(site, 0), count)
 
     def write(self, where: dict[Any, Any], key: Hashable, value: Any) -> None:
         """Every change to a name, attribute, column or item, so that a branch can be undone."""
@@ -145,11 +123,16 @@ class Run:
         else:
             where[key] = value
 
+    def change(self, target: Seq | Map | Handle, **fields: object) -> None:
+        """Set an object's fields, so that a branch can be undone."""
+        for name, value in fields.items():
+            self.write(vars(target), name, value)
+
     def size(self, value: Value | None, default: float = 1) -> Lin:
         """A window or horizon. One that is unknown is some positive number."""
         if value is None or (isinstance(value, Const) and value.value is None):
             return Lin(default)
-        return number(value) or self.fresh("$")
+        return number(value) or self.fresh(WIDTH)
 
 
 @dataclass(slots=True)
@@ -180,11 +163,13 @@ class Call:
     def operands(self) -> list[Data]:
         return [as_data(value) for value in (*self.args, *self.kwargs.values()) if not isinstance(value, Const)]
 
-    def cause(self, rule: str, text: str, *, weak: bool = False, tag: str = "", origin: str = "") -> Cause:
-        return Cause(rule, self.site, text, weak, tag, origin)
+    def cause(
+        self, hazard: Hazard, text: str, *, weak: bool = False, tag: Tag | None = None, origin: str = ""
+    ) -> Cause:
+        return Cause(hazard, self.site, text, weak, tag, origin)
 
     def apply(self, function: Value, *args: Value, **kwargs: Value) -> Value:
-        return self.run.invoke(self.run, function, list(args), kwargs, self.site.node)
+        return self.run.engine.invoke(self.run, function, list(args), kwargs, self.site.node)
 
     def like(self, name: str, args: list[Value], kwargs: dict[str, Value] | None = None) -> Call:
         return Call(self.run, name, args, self.kwargs if kwargs is None else kwargs, self.site)

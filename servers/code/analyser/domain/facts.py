@@ -1,0 +1,91 @@
+"""What following a program showed. The layers below record these, and only the rules judge them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.kinds import Decision
+from holdwater.servers.code.analyser.domain.linear import Lin
+from holdwater.servers.code.analyser.domain.timing import Cause, Read, Reads, Site
+from holdwater.servers.code.analyser.domain.values import Data
+
+
+class Fit(NamedTuple):
+    """A model was trained."""
+
+    features: Data
+    label: Data
+    site: Site
+
+
+class Forecast(NamedTuple):
+    """A model was asked about rows that it was not trained on."""
+
+    fit: Fit
+    model: str
+
+
+class Choice(NamedTuple):
+    """The best of several scored variants was taken."""
+
+    cause: Cause
+    read: Read
+    decisions_before: int
+    uncalled: bool
+
+
+class Audience(Enum):
+    """Who receives an output."""
+
+    CALLER = auto()  # of a function that nothing here calls
+    INNER = auto()  # an uncalled function, from a helper in the same file
+    READER = auto()  # a script's variables, where it computes no profit
+    ENGINE = auto()  # which trades on it
+    AGENT = auto()  # as an environment's observation
+
+
+class Output(NamedTuple):
+    """A value that is handed on, out of the code that was followed."""
+
+    root: Site  # the function, class or script
+    audience: Audience
+    name: str  # of the column, key or attribute
+    data: Data
+    now: Lin | None  # the bar that the function was asked about, if it takes one
+    is_alone: bool  # nothing is handed on beside it, as inputs are beside a label
+
+
+class Download(NamedTuple):
+    """Prices were fetched from a vendor that lists only living names."""
+
+    site: Site
+    chosen: Reads  # what picked the names
+
+
+class CloseFill(NamedTuple):
+    """An engine is set to fill orders at the close that they were decided on."""
+
+    site: Site
+    setting: str
+    is_cheat: bool  # the engine itself calls it one
+
+
+@dataclass(slots=True)
+class Facts:
+    decisions: list[Decision] = field(default_factory=list)
+    fits: list[Fit] = field(default_factory=list)
+    forecasts: list[Forecast] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    downloads: list[Download] = field(default_factory=list)
+    close_fills: list[CloseFill] = field(default_factory=list)
+    cleared: set[tuple[Site, Lin]] = field(default_factory=set)  # figures that were also used out of sample
+    excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
+    sweeps: dict[Site, int] = field(default_factory=dict)
+    unfollowed: dict[Site, str] = field(default_factory=dict)
+    traded_through: set[Site] = field(default_factory=set)  # functions that a script with a profit or a model calls
+    files: set[str] = field(default_factory=set)  # all that were followed
+    steps: int = 0  # expressions followed
+    charges_costs: bool = False

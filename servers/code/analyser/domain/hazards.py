@@ -1,0 +1,67 @@
+"""The ways in which a value comes to read ahead. Each has a rule of the same id in `rules`."""
+
+from enum import StrEnum, auto
+
+
+class Hazard(StrEnum):
+    NEGATIVE_SHIFT = "LA01"
+    TWO_SIDED = "LA02"
+    BACKFILL = "LA03"
+    FORWARD_JOIN = "LA04"
+    FIT = "LA05"
+    SPLIT = "LA06"
+    SAME_BAR = "LA07"
+    SAME_BAR_LABEL = "LA08"
+    STATISTIC = "LA09"
+    OUTCOME_AS_INPUT = "LA10"
+    SWEEP = "LA11"
+    SLOW_BAR = "LA12"
+    LATER_INDEX = "LA13"
+    TUNING = "LA14"
+    UNPUBLISHED = "LA15"
+    SURVIVORS = "SB01"
+    VENDOR = "DQ01"
+    MIXED_PRICES = "DQ02"
+    NO_COSTS = "CO01"
+    UNFOLLOWED = "unfollowed"  # no rule: the value passed through something that was not understood
+
+    @property
+    def is_note(self) -> bool:
+        """About the data or the costs, and no leak."""
+        return self in (Hazard.VENDOR, Hazard.MIXED_PRICES, Hazard.NO_COSTS)
+
+
+class Tag(StrEnum):
+    """What sets a cause apart from others of its hazard."""
+
+    WRAP = auto()  # only the first row is touched, by the last
+    LEADING = auto()  # only the rows before the first value are filled
+    NO_GAP = auto()  # training labels run on past the last training row
+    LAST_ROW = auto()  # the sample's last row, which in live use is the present
+    FINAL = auto()  # what a variant's bar loop ends with
+    UNTIMED = auto()  # a statistic of something that may not run along time
+    TOTAL = auto()  # a sum, which is as often across assets as along time
+    TRANSFORMER = auto()  # fitted without labels
+    PRESENCE = auto()  # whether a name has data
+    SURVIVES = auto()  # a name never left the universe
+    TODAY = auto()  # today's list of names
+    RELEASE = auto()  # an economic figure, keyed by its period
+    FILING = auto()  # accounts, keyed by their period
+
+
+class Severity(StrEnum):
+    """Worst first."""
+
+    HIGH = auto()
+    MEDIUM = auto()
+    POSSIBLE = auto()
+    INFO = auto()
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+    @property
+    def blocks(self) -> bool:
+        """Keeps the check from passing."""
+        return self in (Severity.HIGH, Severity.MEDIUM)

@@ -1,0 +1,37 @@
+"""Strategies in languages that the analyser does not read. They keep a check from passing."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+FOR_TRADING = {".pine": "Pine", ".pinescript": "Pine", ".mq4": "MQL", ".mq5": "MQL", ".afl": "AFL"}
+FOR_TRADING |= {".els": "EasyLanguage", ".eld": "EasyLanguage", ".pla": "PowerLanguage", ".thinkscript": "thinkScript"}
+FOR_ANYTHING = {".r": "R", ".rmd": "R", ".jl": "Julia", ".m": "MATLAB", ".cs": "C#", ".java": "Java", ".kt": "Kotlin"}
+FOR_ANYTHING |= {".js": "JavaScript", ".ts": "TypeScript", ".go": "Go", ".rs": "Rust", ".c": "C", ".cpp": "C++"}
+FOR_ANYTHING |= {".pyx": "Cython", ".q": "q", ".scala": "Scala"}
+SUFFIXES_TO_SNIFF = (*FOR_TRADING, *FOR_ANYTHING, ".txt")
+
+_PINE = re.compile(r"^//\s*@version=\d|^(?:strategy|indicator|study)\(\s*(?:title\s*=\s*)?[\"']", re.MULTILINE)
+_SIGNS_OF_A_STRATEGY = [
+    re.compile(pattern)
+    for pattern in (
+        r"\b(?:[se]ma|rsi|macd|crossover|crossabove|momentum|lag|shift|rollmean|movmean|moving_?average|z_?score)\b",
+        r"signal|position|holdings|enterlong|\bbuy\b",
+        r"close|\bcl\(|price|returns",
+    )
+]
+
+
+def other_language(path: str, text: str) -> str | None:
+    """The language of a strategy that is not Python. Pine can be valid Python, so the text has its say too."""
+    suffix = posixpath.splitext(path)[1].lower()
+    if suffix in FOR_ANYTHING:
+        lowered = text.lower()
+        return FOR_ANYTHING[suffix] if all(sign.search(lowered) for sign in _SIGNS_OF_A_STRATEGY) else None
+    is_python = re.search(r"^(?:import|from|def) ", text, re.MULTILINE)
+    return FOR_TRADING.get(suffix) or ("Pine" if not is_python and _PINE.search(text) else None)
+
+
+def not_read(language: str) -> str:
+    return f"it holds a strategy in {language}, and only Python is read"

@@ -1,0 +1,44 @@
+"""From the files' reviews to one list of findings and one of questions."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
+
+MOST_QUESTIONS_IN_A_FILE = 5
+SAME_PLACE_LINES = 2
+
+
+def _position(place: Place) -> tuple[str, int, int]:
+    return place.file, place.cell or 0, place.line
+
+
+def distinct_reports(reviews: list[FileReview]) -> list[Report]:
+    """One report for each place, worst first. A helper is judged by its callers, where they lead to a profit."""
+    used = {place for review in reviews for place in review.used}
+    reports = [report for review in reviews for report in review.reports if report.root not in used]
+    reports.sort(key=lambda each: (each.severity.rank, each.root is not None, *_position(each.place)))
+    kept: dict[tuple[object, ...], Report] = {}
+    for report in reports:
+        kept.setdefault((*_position(report.place), report.rule if report.rule.is_note else ""), report)
+    return list(kept.values())
+
+
+def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Asked]:
+    """Best first. A place that has a finding or a better question is not asked about, and a file has only a few."""
+    taken: dict[tuple[str, int | None], list[int]] = defaultdict(list)
+    for report in reports:
+        if report.severity.blocks:
+            taken[report.place[:2]].append(report.place.line)
+    asked = [question for review in reviews for question in review.questions]
+    counts: Counter[str] = Counter()
+    kept = []
+    for question in sorted(asked, key=lambda each: (-each.weight, *_position(each.place))):
+        place = question.place
+        is_taken = any(abs(line - place.line) <= SAME_PLACE_LINES for line in taken[place[:2]])
+        if not is_taken and counts[place.file] < MOST_QUESTIONS_IN_A_FILE:
+            taken[place[:2]].append(place.line)
+            counts[place.file] += 1
+            kept.append(question)
+    return kept

@@ -1,0 +1,56 @@
+"""One file's review, as plain data that can cross between processes and be stored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+
+
+class Place(NamedTuple):
+    file: str
+    cell: int | None
+    line: int
+    end_line: int
+
+
+class Repair(NamedTuple):
+    place: Place
+    original: str
+    replacement: str
+    rationale: str
+
+
+@dataclass
+class Report:
+    rule: Hazard
+    severity: Severity
+    place: Place
+    message: str
+    chain: list[tuple[Place, str]]
+    root: Place | None = None
+    repair: Repair | None = None
+    ignored: str | None = None
+
+
+class Asked(NamedTuple):
+    rule: Hazard
+    weight: int
+    place: Place
+    establish: str
+    look_at: str
+
+
+@dataclass
+class FileReview:
+    path: str
+    failure: str | None = None
+    reports: list[Report] = field(default_factory=list)
+    questions: list[Asked] = field(default_factory=list)
+    unfollowed: list[tuple[Place, str]] = field(default_factory=list)
+    sweeps: list[tuple[Place, int]] = field(default_factory=list)
+    used: set[Place] = field(default_factory=set)
+    calls_llm: Place | None = None
+    is_empty: bool = False
+    rests_on: list[str] = field(default_factory=list)  # the other files that were followed

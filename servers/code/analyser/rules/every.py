@@ -1,0 +1,46 @@
+"""Every rule, by id."""
+
+from holdwater.servers.code.analyser.rules import (
+    co01_no_costs,
+    dq01_vendor,
+    dq02_mixed_prices,
+    la01_negative_shift,
+    la02_two_sided,
+    la03_backfill,
+    la04_forward_join,
+    la05_fit,
+    la06_split,
+    la07_same_bar,
+    la08_same_bar_label,
+    la09_statistic,
+    la10_outcome_as_input,
+    la11_sweep,
+    la12_slow_bar,
+    la13_later_index,
+    la14_tuning,
+    la15_unpublished,
+    sb01_survivors,
+)
+
+_RULES = (
+    la01_negative_shift.RULE,
+    la02_two_sided.RULE,
+    la03_backfill.RULE,
+    la04_forward_join.RULE,
+    la05_fit.RULE,
+    la06_split.RULE,
+    la07_same_bar.RULE,
+    la08_same_bar_label.RULE,
+    la09_statistic.RULE,
+    la10_outcome_as_input.RULE,
+    la11_sweep.RULE,
+    la12_slow_bar.RULE,
+    la13_later_index.RULE,
+    la14_tuning.RULE,
+    la15_unpublished.RULE,
+    sb01_survivors.RULE,
+    dq01_vendor.RULE,
+    dq02_mixed_prices.RULE,
+    co01_no_costs.RULE,
+)
+RULES = {rule.id: rule for rule in _RULES}

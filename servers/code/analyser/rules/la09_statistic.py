@@ -1,0 +1,38 @@
+"""LA09: a whole-sample statistic."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.rules.rule import Rule
+from holdwater.servers.code.analyser.sinks.case import Case
+from holdwater.servers.code.analyser.sinks.leak import Leak
+
+
+def check(case: Case) -> list[Leak]:
+    return case.reaching_a_sink(Hazard.STATISTIC)
+
+
+RULE = Rule(
+    Hazard.STATISTIC,
+    title="A whole-sample statistic",
+    explanation=(
+        "A mean, deviation, extreme, quantile, covariance or rank over all the rows tells early rows where the "
+        "series will go. A z-score against the full-sample mean reverts by construction. Ranking a wide frame "
+        "without axis=1 ranks each asset against its own future, not against the other assets."
+    ),
+    repair=(
+        "Use a rolling or expanding statistic, or one from a training period that is not traded. Rank across assets "
+        "on each date."
+    ),
+    references=(
+        (
+            "Kapoor and Narayanan (2023), Leakage and the Reproducibility Crisis in Machine-Learning-Based "
+            "Science, Patterns 4(9)"
+        ),
+    ),
+    check=check,
+    in_doubt=(
+        "Do these rows run along time, and is the result used on any but the last of them?",
+        "what the callers pass, and what they do with the result",
+    ),
+)

@@ -1,0 +1,33 @@
+"""What a rule is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.project import Source
+from holdwater.servers.code.analyser.rules.edits import Edit
+from holdwater.servers.code.analyser.sinks.case import Case
+from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: Hazard
+    title: str
+    explanation: str
+    repair: str
+    check: Callable[[Case], Iterable[Leak]]
+    references: tuple[str, ...] = ()
+    # What to establish, and where to look, when the hazard reaches a value whose use was not seen.
+    in_doubt: tuple[str, str] | None = None
+    ask: Callable[[Case], Iterable[Question]] = lambda case: ()
+    edits: Callable[[Source, Leak], Iterable[Edit]] = lambda source, leak: ()
+
+    def questions(self, case: Case) -> Iterator[Question]:
+        yield from self.ask(case)
+        if self.in_doubt:
+            establish, look_at = self.in_doubt
+            for cause, weight in case.doubts(self.id):
+                yield Question(self.id, weight, cause.site, f"{cause.text}. {establish}", look_at)

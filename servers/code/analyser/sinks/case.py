@@ -1,0 +1,36 @@
+"""Everything that the rules may read about one file."""
+
+from __future__ import annotations
+
+import ast
+
+from holdwater.servers.code.analyser.domain.facts import Facts
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs
+from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Weight
+
+
+class Case:
+    def __init__(self, project: Project, source: Source, facts: Facts) -> None:
+        self.project, self.source, self.facts = project, source, facts
+        self.earnings = earnings.judge(facts)
+        handed_on = outputs.judge(facts, source)
+        fitted = (leak for fit in facts.fits for leak in inputs.leaks(fit, project.source(fit.site.file)))
+        self._leaks = [*fitted, *handed_on.leaks, *earnings.leaks(self.earnings)]
+        self._doubts = handed_on.doubts
+        self.unfollowed = facts.unfollowed | self.earnings.unfollowed | handed_on.unfollowed
+
+    def reaching_a_sink(self, hazard: Hazard) -> list[Leak]:
+        """The reads that this hazard made, and that were still ahead where they were used."""
+        return [leak for leak in self._leaks if leak.hazard == hazard]
+
+    def doubts(self, hazard: Hazard) -> list[Doubt]:
+        """The reads that this hazard made, and that are leaks only if they are put to a use that was not seen."""
+        possible = (leak for leak in self.reaching_a_sink(hazard) if leak.severity == Severity.POSSIBLE)
+        rated = [Doubt(leak.read.cause, Weight.FAIR) for leak in possible if leak.read and leak.read.cause]
+        return rated + [doubt for doubt in self._doubts if doubt.cause.hazard == hazard]
+
+    def site(self, node: ast.AST) -> Site:
+        return Site(self.source.path, node)

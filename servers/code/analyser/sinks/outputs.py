@@ -1,0 +1,210 @@
+"""In code with no profit and loss, what is handed on is the sink.
+
+Whether a later value is a label or a leak is told from how it was computed. Where that leaves a tie, the names of its
+columns and variables break it. The function's own name never does.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.facts import Audience, Facts, Output
+from holdwater.servers.code.analyser.domain.flow import is_series
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
+from holdwater.servers.code.analyser.domain.kinds import Change, Outcome, Price
+from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
+from holdwater.servers.code.analyser.domain.project import Source
+from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read, Site
+from holdwater.servers.code.analyser.domain.values import SCORE, SIGNAL
+from holdwater.servers.code.analyser.operations.learning import is_market_data
+from holdwater.servers.code.analyser.operations.storing import flattened
+from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
+
+# With nothing to say that a value is an indicator, a longer chain is more likely to be misread than to be a leak.
+MAX_UNNAMED_STEPS = 6
+
+
+def _assigned_names(read: Read) -> list[str]:
+    """The names that the value was given on its way here, last first."""
+    names, step = [], read.trail
+    while step is not None:
+        node = step.site.node
+        if isinstance(node, ast.Name | ast.Attribute):
+            names.append(wording.names_in(node).split()[0])
+        elif isinstance(node, ast.Subscript):
+            key = node.slice.elts[-1] if isinstance(node.slice, ast.Tuple) else node.slice
+            names.append(wording.names_in(key if isinstance(key, ast.Constant | ast.JoinedStr) else node))
+        step = step.before
+    return names
+
+
+@dataclass
+class _Seen:
+    """One read of one output."""
+
+    output: Output
+    read: Read
+    cause: Cause
+    source: Source
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What the output is called, then the variables that it passed through."""
+        return [name for name in (self.output.name, *_assigned_names(self.read)) if name]
+
+    @property
+    def own_name(self) -> str:
+        return self.names[0] if self.names else ""
+
+    @property
+    def decides(self) -> bool:
+        return bool(self.output.data.flags & SIGNAL) and wording.is_decision(self.own_name)
+
+    @property
+    def is_bare_signal(self) -> bool:
+        """The function's whole result is a test, a sign, a rank or a forecast."""
+        return bool(self.output.data.flags & SIGNAL) and not self.output.name and self.output.is_alone
+
+    @property
+    def is_meant_to_trade(self) -> bool:
+        named = any(wording.is_decision(name) or wording.is_indicator(name) for name in self.names[:2])
+        return named or self.is_bare_signal
+
+    @property
+    def is_priced(self) -> bool:
+        return any(each.source in (BAR, VOLUME) for each in self.output.data.reads)
+
+    @property
+    def is_named_as_outcome(self) -> bool:
+        if wording.is_outcome(self.output.name) or any(map(wording.is_outcome, _assigned_names(self.read)[:1])):
+            return True
+        return any(map(wording.is_outcome, self.names)) and not wording.is_decision(self.own_name)
+
+    @property
+    def is_made_like_an_outcome(self) -> bool:
+        data, read = self.output.data, self.read
+        kind = data.kind
+        if read.hazard not in (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX):
+            next_price = read.hazard == Hazard.FORWARD_JOIN and isinstance(kind, Price) and read.source == BAR
+            return next_price or (isinstance(kind, Change) and (kind.earned or read.hazard == Hazard.SLOW_BAR))
+        if self.output.now is not None and self.is_bare_signal:
+            return False  # A yes or no about one bar.
+        if isinstance(kind, Change) and kind.sign < 0 and not kind.earned and data.rows and not self.output.name:
+            return False  # The price less a later one is a detrended price. A return is the other way round.
+        if isinstance(kind, Change) or (isinstance(kind, Price) and wording.is_decision(self.own_name)):
+            return not any(map(wording.is_line, self.names[:2]))  # a return, or the price of a fill
+        prices = (each for each in data.reads if each.per_row and each.source in (BAR, VOLUME, read.source))
+        if all(each.leads for each in prices) and not data.flags & SIGNAL:
+            return not any(map(wording.is_line, self.names))
+        if not isinstance(kind, Outcome) or wording.is_decision(self.own_name):
+            return False
+        start = kind.of.start
+        return data.rows is None or start is None or (start - ROW).sign() in (0, 1) or kind.of.earned
+
+
+def _lead_severity(seen: _Seen) -> Severity | None:
+    """Each row reads some later rows."""
+    hazard, data = seen.cause.hazard, seen.output.data
+    is_market = seen.is_priced or hazard == Hazard.UNPUBLISHED or seen.source.is_about_markets
+    if not seen.read.leads or not is_market or (data.rows and data.rows.backwards and data.rows.flipped):
+        return None  # Rows that are turned round and left so most likely came newest first.
+    if seen.cause.weak:
+        return Severity.MEDIUM if seen.is_meant_to_trade and seen.cause.tag != Tag.LEADING else Severity.POSSIBLE
+    if seen.decides:
+        return Severity.HIGH
+    is_plain = seen.is_priced or seen.is_meant_to_trade or hazard != Hazard.BACKFILL
+    return Severity.MEDIUM if is_plain else Severity.POSSIBLE
+
+
+def _whole_sample_severity(seen: _Seen) -> Severity | None:
+    """Every row reads the end of the sample."""
+    cause, data = seen.cause, seen.output.data
+    if seen.read.at.share < 1 or cause.tag in (Tag.WRAP, Tag.FINAL, Tag.UNTIMED) or data.flags & SCORE:
+        return None
+    if data.rows is None or (data.rows.backwards and data.rows.flipped):
+        return None
+    is_market = is_market_data(seen.source, data)
+    if cause.hazard == Hazard.TWO_SIDED:
+        return Severity.MEDIUM if seen.is_priced or (seen.is_meant_to_trade and is_market) else None
+    if not is_series(data) or not is_market or not any(each.per_row for each in data.reads):
+        return None
+    if data.rows.lo.share >= 1 or (cause.tag == Tag.LAST_ROW and not seen.is_meant_to_trade):
+        return None  # Only the latest rows, for which the whole sample is the past.
+    if cause.tag == Tag.TOTAL or cause.weak:
+        return Severity.POSSIBLE
+    of_prices = seen.is_priced and cause.hazard == Hazard.STATISTIC and not isinstance(data.kind, Change)
+    is_plain = seen.is_meant_to_trade or (of_prices and len(seen.names) <= MAX_UNNAMED_STEPS)
+    return Severity.MEDIUM if is_plain else Severity.POSSIBLE
+
+
+def _on_its_row(output: Output, read: Read) -> Read | None:
+    """The read as one row of the output has it. None if the output has no rows in time."""
+    data, now = output.data, output.now
+    if data.rows is None:
+        is_bars_answer = now is not None and data.flags & SIGNAL and read.at.cursors() == now.cursors()
+        return read.moved(read.at - now + ROW) if now is not None and is_bars_answer else None
+    if data.rows.floating and read.hazard in (Hazard.LATER_INDEX, Hazard.STATISTIC):
+        names = [output.name, *_assigned_names(read)[:1]]
+        is_decision = any(map(wording.is_decision, names)) or not any(names[:1])
+        return read if data.flags & SIGNAL and is_decision else None
+    return read
+
+
+def _observed(output: Output, source: Source) -> Iterator[Leak]:
+    """What an environment shows its agent is the input of the agent's next decision."""
+    for read in flattened(output.data).reads if is_market_data(source, output.data) else ():
+        cause = read.cause
+        if cause is None or cause.hazard == Hazard.UNFOLLOWED or cause.tag in (Tag.WRAP, Tag.LAST_ROW, Tag.FINAL):
+            continue
+        if read.at.exceeds(output.now or ZERO) if read.at.in_loop else read.at.share >= 1:
+            severity = Severity.POSSIBLE if cause.weak else Severity.MEDIUM
+            yield Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
+
+
+@dataclass
+class Outputs:
+    leaks: list[Leak] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    unfollowed: dict[Site, str] = field(default_factory=dict)
+
+
+def judge(facts: Facts, source: Source) -> Outputs:
+    found, excused = Outputs(), set(facts.excused)
+    excusable: list[Leak] = []  # These give way if the same lead is seen in an innocent use.
+    for output in facts.outputs:
+        if output.audience == Audience.AGENT:
+            found.leaks += _observed(output, source)
+            continue
+        for seen in _sightings(output, source, found):
+            read, cause = seen.read, seen.cause
+            severity = _lead_severity(seen) if read.per_row else _whole_sample_severity(seen)
+            if severity is None:
+                continue
+            if output.audience == Audience.ENGINE:
+                severity = Severity.MEDIUM if cause.weak else Severity.HIGH
+            elif seen.is_named_as_outcome or seen.is_made_like_an_outcome:
+                excused.add(cause.site)
+                continue
+            elif output.audience == Audience.READER and not seen.decides:
+                severity = Severity.POSSIBLE  # A script's loose variables may be there only to be looked at.
+            leak = Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
+            is_firm = severity == Severity.HIGH and output.audience != Audience.INNER
+            (found.leaks if is_firm else excusable).append(leak)
+    found.leaks += [leak for leak in excusable if leak.site not in excused]
+    return found
+
+
+def _sightings(output: Output, source: Source, found: Outputs) -> Iterator[_Seen]:
+    for each in output.data.reads:
+        cause = each.cause
+        if cause is None or cause.hazard in (Hazard.SURVIVORS, Hazard.SWEEP) or wording.is_chart(output.name):
+            continue
+        if cause.hazard == Hazard.UNFOLLOWED:
+            if output.audience == Audience.ENGINE:
+                found.unfollowed[cause.site] = cause.text
+        elif (each.per_row or output.audience != Audience.INNER) and (read := _on_its_row(output, each)):
+            yield _Seen(output, read, cause, source)
