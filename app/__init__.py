@@ -19,6 +19,7 @@ __all__ = [
     "audit_signal",
     "audit_sources",
     "audit_sweep",
+    "audit_tool_log",
     "audit_trade_log",
     "audit_verdict",
     "check_code",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from holdwater.servers.inputs.tools.audit_forecasts import TOOL as audit_forecasts
     from holdwater.servers.inputs.tools.audit_gate import TOOL as audit_gate
     from holdwater.servers.inputs.tools.audit_signal import TOOL as audit_signal
+    from holdwater.servers.inputs.tools.audit_tool_log import TOOL as audit_tool_log
     from holdwater.servers.inputs.tools.counterfactual_audit import TOOL as counterfactual_audit
     from holdwater.servers.inputs.tools.plan_perturbations import TOOL as plan_perturbations
     from holdwater.servers.sources.tools.audit_sources import TOOL as audit_sources

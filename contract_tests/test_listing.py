@@ -19,7 +19,7 @@ SENTENCES = [
 SURFACE = {
     "audit": "start_audit audit_verdict audit_backtest record_claim retire_evidence audit_report",
     "time": "count_trials knowledge_window track_record audit_returns audit_sweep audit_trade_log trace_audit",
-    "inputs": "plan_perturbations counterfactual_audit audit_signal audit_gate audit_forecasts",
+    "inputs": "plan_perturbations counterfactual_audit audit_signal audit_gate audit_forecasts audit_tool_log",
     "sources": "decision_confidence list_supported_vendors score_token audit_sources",
     "code": "check_code check_path probe_backtest explain",
 }

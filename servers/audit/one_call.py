@@ -43,6 +43,7 @@ class _Evidence(EvidenceArgs):
     kind: Kind | None = None
     model_role: ModelRole | None = None
     uses_risk_sources: bool | None = None
+    uses_tools: bool | None = None
 
 
 class BacktestArgs(ReturnsSettings, _Evidence):
@@ -177,7 +178,7 @@ def _start_args(args: BacktestArgs, log: Log | None) -> opening.StartArgs:
         path = next(filter(None, map(_local_path, (args.code_path, args.returns, args.trades))), None)
         subject = args.subject or (path.stem if path else "backtest")
         folder = args.project_dir or (str(path if path.is_dir() else path.parent) if path else "")
-    stated = args.model_dump(include={"kind", "model_role", "uses_risk_sources", "trials", "trial_grid"})
+    stated = args.model_dump(include={"kind", "model_role", "uses_risk_sources", "uses_tools", "trials", "trial_grid"})
     return opening.StartArgs(subject=subject, project_dir=folder or None, **stated)
 
 

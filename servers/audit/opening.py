@@ -31,6 +31,7 @@ class StartArgs(Args):
     kind: Kind | None = None
     model_role: ModelRole | None = Field(None, description="What a language model did; decides: it picks the trades.")
     uses_risk_sources: bool | None = Field(None, description="It relies on vendors' risk scores.")
+    uses_tools: bool | None = Field(None, description="That model calls tools.")
     trials: Trials = None
     trial_grid: TrialGrid = None
     thresholds: dict[str, float] = Field(

@@ -20,7 +20,7 @@ CheckStatus = Literal["missing", "stale", "failed", "inconclusive", "passed", "n
 State = Literal["scoping", "gathering", "ready", "concluded"]
 CombinedVerdict = Literal["red_flags", "incomplete", "inconclusive", "no_red_flags"]
 CheckName = Literal[
-    "trials", "returns", "code", "probe", "window", "perturbations", "sources",
+    "trials", "returns", "code", "probe", "window", "perturbations", "tool_log", "sources",
     "trades", "sweep", "trace", "signal", "gate", "forecasts",
 ]  # fmt: skip
 

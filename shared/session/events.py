@@ -18,6 +18,7 @@ class Scope(Model):
     kind: Kind | None = None
     model_role: ModelRole | None = None
     uses_risk_sources: bool | None = None
+    uses_tools: bool | None = None
 
 
 class Event(Model):

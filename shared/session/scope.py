@@ -46,7 +46,8 @@ def unless(**excuses: tuple[object, ...]) -> Callable[[Audit], Requirement]:
 
 
 def unknown_facts(log: Log) -> list[str]:
-    return [fact for fact, value in log.scope if value is None]
+    # The code can show uses_tools, so its own check asks for it, and only where it matters.
+    return [fact for fact, value in log.scope if value is None and fact != "uses_tools"]
 
 
 def _word(value: object) -> str:

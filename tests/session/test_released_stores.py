@@ -41,6 +41,6 @@ def test_a_released_store_opens_whole(version, tmp_path):
     assert all(len(audit.series(entry, name).values) for entry in audit.log.of(Entry) for name in entry.series)
 
     verdict = holdwater.audit_verdict(audit_id)
-    assert (len(verdict.checks), verdict.retirements[0].reason) == (13, "The count was mistyped.")
+    assert (len(verdict.checks), verdict.retirements[0].reason) == (14, "The count was mistyped.")
     assert holdwater.count_trials(audit_id=audit_id, trials=1).trials == verdict.trials >= 20
     assert "every tool" in Path(holdwater.audit_report(audit_id, path=tmp_path / "old.html").path).read_text()

@@ -18,7 +18,10 @@ def required(bench):
         ({}, "code probe window perturbations sources"),
         ({"kind": "backtest", "model_role": "none", "uses_risk_sources": False}, "code probe"),
         ({"kind": "backtest", "model_role": "wrote_code", "uses_risk_sources": True}, "code probe sources"),
-        ({"kind": "backtest", "model_role": "decides", "uses_risk_sources": False}, "code probe window perturbations"),
+        (
+            {"kind": "backtest", "model_role": "decides", "uses_risk_sources": False, "uses_tools": False},
+            "code probe window perturbations",
+        ),
         ({"kind": "track_record", "model_role": "none", "uses_risk_sources": False}, "window"),
         ({"model_role": "none", "uses_risk_sources": False}, "code probe window"),
     ],

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import holdwater
-from holdwater.servers.time.trace.lines import BadLine, json_lines
 from holdwater.servers.time.trace.shell import parts_of
+from holdwater.shared.json_lines import BadLine, json_lines
 
 RUN = "python backtest.py --fast {}"
 

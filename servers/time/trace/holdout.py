@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from holdwater.servers.time.trace.events import Event, iso
 from holdwater.servers.time.trace.ledger import Call, Ledger, Mark, SealKind, Touch
-from holdwater.servers.time.trace.lines import NOT_JSON, BadLine
 from holdwater.servers.time.trace.patterns import Pattern
 from holdwater.servers.time.trace.shell import Part, opens
 from holdwater.servers.time.trace.steps import Moment, OnOutput, Step
 from holdwater.servers.time.trace.units import line_around
+from holdwater.shared.json_lines import NOT_JSON, BadLine
 from holdwater.shared.text import one_line
 
 MOST_SCRIPTS = 200

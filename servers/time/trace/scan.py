@@ -8,11 +8,11 @@ from holdwater.servers.time.trace.events import Event
 from holdwater.servers.time.trace.floor import Floor
 from holdwater.servers.time.trace.gaps import Gaps
 from holdwater.servers.time.trace.holdout import Watch
-from holdwater.servers.time.trace.lines import BadLine
 from holdwater.servers.time.trace.shell import MOST_PARTS
 from holdwater.servers.time.trace.steps import Moment, OnOutput, Step
 from holdwater.servers.time.trace.transcript import Thread, read_events
 from holdwater.servers.time.trace.units import Units, sharpes_in
+from holdwater.shared.json_lines import BadLine
 from holdwater.shared.schemas.base import Model
 
 MOST_OPEN_CALLS = 2_000

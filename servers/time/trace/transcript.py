@@ -10,9 +10,9 @@ from typing import IO, Any
 
 from holdwater.servers.time.trace import claude_code, codex, plain
 from holdwater.servers.time.trace.events import Event, as_dict, as_str
-from holdwater.servers.time.trace.lines import BadLine, json_lines
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate, track
+from holdwater.shared.json_lines import BadLine, json_lines
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint, current_work
 

@@ -8,11 +8,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from holdwater.servers.time.trace.lines import BadLine, json_lines
 from holdwater.servers.time.trials import any_table, freqtrade, mlflow, optuna, sklearn
 from holdwater.servers.time.trials.runs import ARGUMENT, RunLog
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine, locate
+from holdwater.shared.json_lines import BadLine, json_lines
 from holdwater.shared.tables import read_json, read_table
 from holdwater.shared.text import counted, one_line, quote
 from holdwater.shared.work import checkpoint
