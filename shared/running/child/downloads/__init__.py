@@ -9,8 +9,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .akshare import Akshare
+from .alpaca import Alpaca
+from .binance import Binance
+from .ccxt import Ccxt
+from .datareader import DataReader
 from .feed import Feed
 from .patching import Patch, wrap
+from .tushare import Tushare
 from .yahoo import Yahoo
 
 LONG_WAIT = 30  # Seconds. A pause as long as this waits for a new bar, not for a rate limit.
@@ -25,7 +31,8 @@ class Downloads:
             ("time", functools.partial(wrap, path="sleep", around=self._sleep)),
             ("asyncio", functools.partial(wrap, path="sleep", around=self._sleep)),
         ]
-        return found + Yahoo(self.feed).patches()
+        stand_ins = Yahoo, Ccxt, Binance, Alpaca, DataReader, Akshare, Tushare
+        return found + [patch for kind in stand_ins for patch in kind(self.feed).patches()]
 
     def begin(self, now: float, stored: dict[str, str], live: bool) -> None:
         """At the start of a run. This also sets the clock that code rewritten by `FixClock` reads."""

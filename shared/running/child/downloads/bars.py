@@ -90,6 +90,23 @@ class Bars(NamedTuple):
         return pd.DatetimeIndex(self.stamps.astype("datetime64[s]").astype(pd.to_datetime(["2000-01-01"]).dtype))
 
 
+def of_lists(names: dict[int, str], rows: list[list[Any]]) -> Bars:
+    """Rows that begin with epoch milliseconds, in their own order. `names` says which other items to keep."""
+    import numpy as np
+
+    stamps = np.array([row[0] // 1000 for row in rows], dtype="int64")
+    return Bars(stamps, {name: np.array([row[at] for row in rows], dtype=float) for at, name in names.items()})
+
+
+def whole(column: Any) -> Any:
+    """As integers, if it holds nothing else."""
+    return column.astype("int64") if (abs(column) < 2**53).all() and (column == column.round()).all() else column
+
+
+def typical_price(bars: Bars) -> Any:
+    return (bars.columns["high"] + bars.columns["low"] + bars.columns["close"]) / 3
+
+
 def stamps_of(dates: Any) -> Any:
     """Epoch seconds of anything that pandas reads as dates. Those without a zone are taken as UTC."""
     import pandas as pd
@@ -101,8 +118,7 @@ def write(path: str, bars: Bars, is_intraday: bool) -> None:
     dates = bars.stamps.astype("datetime64[s]").astype("datetime64[s]" if is_intraday else "datetime64[D]")
     cells = [dates.astype(str).tolist()]
     for column in bars.columns.values():
-        is_whole = (abs(column) < 2**53).all() and (column == column.round()).all()
-        cells.append(list(map(repr, (column.astype("int64") if is_whole else column).tolist())))
+        cells.append(list(map(repr, whole(column).tolist())))
     with open(path, "w", encoding="utf-8", newline="") as stream:
         stream.write(",".join(["date", *bars.columns]) + "\n")
         stream.write("".join(",".join(row) + "\n" for row in zip(*cells)).replace("nan", ""))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import itertools
+import math
 import os
 import re
 import shutil
@@ -25,6 +27,7 @@ class Series(NamedTuple):
     library: str
     asset: Asset
     variant: str = ""  # What else makes the real prices differ: the exchange, or the adjustment.
+    is_stamped_at_end: bool = False
 
     @property
     def name(self) -> str:
@@ -45,11 +48,14 @@ class Served:
 class Feed:
     def __init__(self, refuse: Callable[[str], NoReturn], caller: Callable[[], tuple[str, int] | None]) -> None:
         self.refuse, self.caller = refuse, caller
+        self.seal = math.inf  # No row from this moment on reaches the script.
         self.begin(0, {}, False)
 
     def begin(self, now: float, stored: dict[str, str], live: bool) -> None:
         self.now, self.stored, self.live, self.clock = now, stored, live, Clock(now)
         self.served: dict[str, Served] = {}
+        self.invented: set[str] = set()  # What was made up and is no series, such as a list of markets.
+        self.unread: set[str] = set()  # Real downloads that could be neither recorded nor sealed.
         self._loaded: dict[str, Bars] = {}
 
     def is_live(self, series: Series) -> bool:
@@ -89,24 +95,41 @@ class Feed:
             bars = generator.generate(series.asset, series.interval, since, until, self.now)
             bars = shape(bars).between(start, end) if shape else bars
         bars = bars.take(slice(-last, None) if last else slice(first))
+        bars, end = bars.take(self._is_shown(series, bars)), min(end, self.seal)
         self._note(series, "stored" if series.name in self.stored else "generated", bars, start, end, first, last)
         return bars
 
     def record(
         self,
         series: Series,
-        bars: Bars,
+        result: Any,
+        read: Callable[[Any], Bars],
         start: float | None = None,
         end: float | None = None,
         *,
         first: int | None = None,
         last: int | None = None,
-    ) -> Bars:
-        """Note what the library really gave for such a request."""
-        start, end = self._bounds(series, start, end)
-        bars = bars.between(start, end)
-        self._note(series, "live", bars, start, end, first, last)
-        return bars
+    ) -> Any:
+        """Note the frame or list that the library really gave, and hand it on less its sealed rows.
+
+        `read` gives its rows in their own order.
+        """
+        try:
+            rows = read(result) if len(result) else Bars.of([], {})
+        except Exception:  # The script's own download must not fail for our sake.
+            self.unread.add(series.name)
+            return result
+        self._note(series, "live", Bars.of(*rows), *self._bounds(series, start, end), first, last)
+        shown = self._is_shown(series, rows)
+        if shown.all():
+            return result
+        return list(itertools.compress(result, shown)) if isinstance(result, list) else result[shown]
+
+    def _is_shown(self, series: Series, bars: Bars) -> Any:
+        """A bar that is still open when the seal begins holds sealed prices."""
+        if series.interval.seconds <= DAY or series.is_stamped_at_end:
+            return bars.stamps < self.seal
+        return bars.stamps + series.interval.seconds <= self.seal
 
     def _bounds(self, series: Series, start: float | None, end: float | None) -> tuple[float, float]:
         present = (self.now if series.interval.is_intraday else series.asset.market.local(self.now)) + 0.5
@@ -126,12 +149,20 @@ class Feed:
             served.lines[line] = None
         self.clock.hold()
 
+    def guard(self, library: str, package: str) -> Callable[..., Any]:
+        """What to put around a library's own request function."""
+
+        def request(original: Any, *args: Any, **options: Any) -> Any:
+            return original(*args, **options) if self.live else self.refuse_call(library, package)
+
+        return request
+
     def refuse_call(self, library: str, package: str) -> NoReturn:
         """Refuse a request that `package` is making, by the name of the function that the script called."""
         name, frame = "request", sys._getframe().f_back
         while frame is not None:
             if str(frame.f_globals.get("__name__")).partition(".")[0] == package:
-                name = frame.f_code.co_name if frame.f_code.co_name[0] not in "_<" else name
+                name = name if frame.f_code.co_name.startswith(("_", "<", "wrapper")) else frame.f_code.co_name
             frame = frame.f_back
         self.refuse(f"{library}'s {name}")
 

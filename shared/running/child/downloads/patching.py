@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from ..libraries import Patch, wrap
 
-__all__ = ["Patch", "arguments", "wrap"]
+__all__ = ["Patch", "answer", "arguments", "then", "wrap"]
 
 
 def arguments(function: Any, /, *args: Any, **options: Any) -> dict[str, Any]:
@@ -15,3 +16,21 @@ def arguments(function: Any, /, *args: Any, **options: Any) -> dict[str, Any]:
     call = inspect.signature(function).bind(*args, **options)
     call.apply_defaults()
     return dict(call.arguments)
+
+
+def answer(original: Any, value: Any) -> Any:
+    """`value`, to be awaited if `original` is asynchronous."""
+
+    async def later() -> Any:
+        return value
+
+    return later() if inspect.iscoroutinefunction(inspect.unwrap(original)) else value
+
+
+def then(result: Any, step: Callable[[Any], Any]) -> Any:
+    """`step(result)`, once the result has come."""
+
+    async def later() -> Any:
+        return step(await result)
+
+    return later() if inspect.isawaitable(result) else step(result)

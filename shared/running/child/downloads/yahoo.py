@@ -13,7 +13,7 @@ import sys
 from typing import Any
 
 from . import markets
-from .bars import OHLCV, Bars, Interval, stamps_of
+from .bars import OHLCV, Bars, Interval, stamps_of, whole
 from .feed import Feed, Series
 from .markets import DAY
 from .patching import Patch, arguments, wrap
@@ -31,15 +31,19 @@ class Yahoo:
 
     def patches(self) -> list[tuple[str, Patch]]:
         requests = [f"{owner}.{verb}" for owner in ("YfData", "TickerData") for verb in ("get", "post")]
+        guard = self.feed.guard("yfinance", "yfinance")
         return [
             ("yfinance.base", functools.partial(wrap, path="TickerBase.history", around=self._history)),
-            ("yfinance.multi", functools.partial(wrap, path="download", around=_on_this_thread)),
+            ("yfinance.multi", functools.partial(wrap, path="download", around=self._download)),
             ("yfinance", _keep_pdr_override),
-            *(("yfinance.data", functools.partial(wrap, path=path, around=self._request)) for path in requests),
+            *(("yfinance.data", functools.partial(wrap, path=path, around=guard)) for path in requests),
         ]
 
-    def _request(self, original: Any, *args: Any, **options: Any) -> Any:
-        return original(*args, **options) if self.feed.live else self.feed.refuse_call("yfinance", "yfinance")
+    def _download(self, original: Any, *args: Any, **options: Any) -> Any:
+        call = inspect.signature(original).bind(*args, **options)
+        if not self.feed.live:  # So that the line that asked is known, and the tickers come in one order.
+            call.arguments.update(threads=False, progress=False)
+        return original(*call.args, **call.kwargs)
 
     def _history(self, original: Any, ticker: Any, *args: Any, **options: Any) -> Any:
         scraper = getattr(sys.modules.get("yfinance.scrapers.history"), "PriceHistory", None)
@@ -54,7 +58,7 @@ class Yahoo:
         start, end = self._range(series, given)
         if self.feed.is_live(series):
             frame = original(ticker, *args, **options)
-            return self._frame(series, self.feed.record(series, _bars(frame, interval), start, end), given)
+            return self.feed.record(series, frame, functools.partial(_bars, interval), start, end)
         return self._frame(series, self.feed.serve(series, start, end), given)
 
     def _range(self, series: Series, given: dict[str, Any]) -> tuple[float | None, float]:
@@ -104,8 +108,7 @@ class Yahoo:
             columns = {
                 name: column.round(4 if series.asset.kind == "currency" else 2) for name, column in columns.items()
             }
-        volume = np.nan_to_num(bars.columns["volume"])
-        columns["Volume"] = volume.astype("int64") if (volume == volume.round()).all() else volume
+        columns["Volume"] = whole(np.nan_to_num(bars.columns["volume"]))
         for title, name in ACTIONS.items():
             if given["actions"] and (name in bars.columns or title != "Capital Gains"):
                 columns[title] = bars.columns.get(name, 0.0)
@@ -133,17 +136,10 @@ def _local(value: Any, zone: str) -> Any:
     return moment if moment.tz is None else moment.tz_convert(zone).tz_localize(None)
 
 
-def _bars(frame: Any, interval: Interval) -> Bars:
+def _bars(interval: Interval, frame: Any) -> Bars:
     names = {**{name.title(): name for name in OHLCV}, "Adj Close": "adj_close", **ACTIONS}
-    index = frame.index if interval.is_intraday or frame.empty else frame.index.tz_localize(None).normalize()
-    return Bars.of(stamps_of(index), {name: frame[title] for title, name in names.items() if title in frame})
-
-
-def _on_this_thread(original: Any, *args: Any, **options: Any) -> Any:
-    """So that the line that asked is known, and the tickers come in one order."""
-    call = inspect.signature(original).bind(*args, **options)
-    call.arguments.update(threads=False, progress=False)
-    return original(*call.args, **call.kwargs)
+    index = frame.index if interval.is_intraday else frame.index.tz_localize(None).normalize()
+    return Bars(stamps_of(index), {name: frame[title] for title, name in names.items() if title in frame})
 
 
 def _keep_pdr_override(module: Any) -> None:
