@@ -71,6 +71,11 @@ def track(path: str | os.PathLike[str], argument: str, *, role: FileRole = "subj
     return resolved
 
 
+def note_as_read(path: str, sha256: str, size: int, role: FileRole) -> None:
+    """Note a file as another process hashed it when reading it, so that a later edit leaves the evidence stale."""
+    _note(FileRef(path=str(confine(path, "script")), sha256=sha256, size=size, role=role))
+
+
 def digest(path: Path, size: int) -> str:
     """SHA-256 of a file's first `size` bytes."""
     sha = hashlib.sha256()

@@ -1,14 +1,15 @@
 """Which lines of the run fed which. It may link too much; the recorded values then say which links mattered."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from holdwater.shared.running.run import Run, Site
+from holdwater.shared.running.child.record import Line, Site
+from holdwater.shared.running.run import Run
 
 
 class Flow:
     def __init__(self, run: Run) -> None:
-        self.sites, self.statements = run.sites, run["statements"]
+        self.sites, self.statements = run.sites, run.statements
         self._writers: dict[str, list[int]] = defaultdict(list)
         self._returns: dict[int, list[int]] = defaultdict(list)
         self._by_line: dict[tuple[str, int], list[int]] = defaultdict(list)
@@ -21,10 +22,14 @@ class Flow:
                 self._by_line[site.label, line].append(site.number)
         self._callers: dict[int, list[int]] = defaultdict(list)
         self._callees: dict[int, list[int]] = defaultdict(list)
-        for function, label, line in run["calls"]:
+        for function, (label, line) in run.calls:
             for caller in self.at(label, line):
                 self._callers[function].append(caller)
                 self._callees[caller].append(function)
+        self._handed: dict[int, list[int]] = defaultdict(list)
+        for writer, reader in run.handoffs:
+            for number in self.at(*reader):
+                self._handed[number] += self.at(*writer)
         self._sources: dict[int, set[int]] = {}
 
     def at(self, label: str, line: int) -> list[int]:
@@ -36,14 +41,14 @@ class Flow:
     def writers(self, symbols: Iterable[str], reader: int) -> set[int]:
         """The statements that wrote these symbols before `reader` last ran."""
         # A `return` or a call ends before the statement that holds it is counted, so ties go either way.
-        last = self.statements.get(reader, {}).get("ended", float("inf"))
+        last = self.statements[reader].ended if reader in self.statements else float("inf")
         found = {writer for symbol in symbols for writer in self._writers.get(symbol, ())}
-        return {writer for writer in found if self.statements[writer]["started"] < last}
+        return {writer for writer in found if self.statements[writer].started < last}
 
     def sources(self, number: int) -> set[int]:
         if number not in self._sources:
             site = self.sites[number]
-            found = self.writers(site.reads, number) | set(site.controls)
+            found = self.writers(site.reads, number) | {*site.controls, *self._handed[number]}
             found |= {each for function in self._callees[number] for each in self._returns[function]}
             for caller in self._callers[number]:
                 found |= self.writers(self.sites[caller].reads, caller) | set(self.sites[caller].controls)
@@ -58,7 +63,7 @@ class Flow:
         if operation.statement not in self.statements:
             return own
         statement = self.sites[operation.statement]
-        if not any("columns" in shot for each in own for shot in self.statements[each]["snapshots"]):
+        if not any(shot.columns for each in own for shot in self.statements[each].snapshots):
             # An expression or a lambda names columns; the frame is whatever the statement works on.
             return own | (self.sources(statement.number) - other)
         functions = self._callees[statement.number] if "(" in operation.side_texts[side] else []
@@ -82,6 +87,14 @@ class Flow:
         return _closure(
             starts, lambda each: readers[each] if through_tests or self.sites[each].kind != "test" else set()
         )
+
+    def may_reach(self, lines: Sequence[Line], upstream: set[int]) -> bool:
+        """Whether what these lines read can be among `upstream`. It can, if any of them is not followed."""
+        readers = [self.at(*line) for line in lines]
+        if not readers or not all(readers):
+            return True
+        calls = _closure((each for found in readers for each in found), lambda each: set(self._callees[each]))
+        return not calls.isdisjoint(upstream)
 
     def computed_into_results(self) -> set[int]:
         """Statements whose values can reach a printed figure or a call by arithmetic, without deciding a branch."""

@@ -1,14 +1,16 @@
 """Recognises a script's numbers as the data's own prices and returns, which dates them without names or labels."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from holdwater.shared.running.data.columns import Change, Floats, Ints, Mask
-from holdwater.shared.running.data.tables import Table, Track, time_of
+from holdwater.shared.running.data.columns import NO_DATE, Change, Floats, Ints, Mask
+from holdwater.shared.running.data.tables import CLOSE as AT_CLOSE
+from holdwater.shared.running.data.tables import Table, Track, instant, time_of
 
 FIELDS = ("open", "high", "low", "close", "follower", "return")
 OPEN, HIGH, LOW, CLOSE, FOLLOWER, RETURN = range(6)
@@ -62,7 +64,9 @@ class Timing:
 class Market:
     """Every price and return in the data as one list of cells. Each field of each track is a run of cells."""
 
-    def __init__(self, tables: list[Table]) -> None:
+    def __init__(self, tables: list[Table], rounding: Callable[[Floats], Floats] = np.asarray) -> None:
+        """`rounding` is what the script does to prices as it loads them."""
+        self._rounding = rounding
         self.tracks: list[Track] = [track for table in tables for track in table.tracks]
         self._runs: list[tuple[int, int, int]] = []
         parts: list[tuple[Floats, Ints]] = []
@@ -71,13 +75,19 @@ class Market:
                 self._runs.append((number, FIELDS.index(name), at))
                 parts.append((track.table.columns[at].values[track.rows], track.instants(name)))
         sizes = [len(values) for values, _ in parts]
-        self.values: Floats = np.concatenate([values for values, _ in parts] or [np.empty(0)])
+        self.values: Floats = rounding(np.concatenate([values for values, _ in parts] or [np.empty(0)]))
         self.instants: Ints = np.concatenate([moments for _, moments in parts] or [np.empty(0, np.int64)])
         self.track, self.field = (np.repeat([run[at] for run in self._runs], sizes).astype(np.int64) for at in (0, 1))
         self._offsets = np.cumsum([0, *sizes])
         self.bar: Ints = np.arange(len(self.values)) - np.repeat(self._offsets[:-1], sizes)
         self.moments: Ints = np.unique(self.instants)
         self.timeline: Ints = np.unique(time_of(self.instants[self.field != OPEN]))
+        if not self.tracks and tables:  # News or figures alone.
+            known = np.unique(
+                np.concatenate([each for table in tables for each in (table.known, *table.texts.values())])
+            )
+            self.timeline = known[known != NO_DATE]
+            self.moments = instant(self.timeline, AT_CLOSE)
         self._tables: dict[tuple[int, int, int], tuple[Index, Ints, Ints]] = {}
         self._prices: dict[int, tuple[Index, Ints]] = {}
 
@@ -87,7 +97,7 @@ class Market:
         for number, _, at in self._runs:
             track = self.tracks[number]
             parts.append(changes[track.table].numbers.get(at, track.table.columns[at].values)[track.rows])
-        return np.concatenate(parts or [np.empty(0)])
+        return self._rounding(np.concatenate(parts or [np.empty(0)]))
 
     def cut_after(self, moment: int) -> int | None:
         """The first instant after `moment` at which anything becomes known."""
@@ -215,6 +225,10 @@ class Market:
         if index.holds(_simple(sample, form), EXACT).mean() < 0.8:
             return None
         found = np.where(returns != 0, index.find(_simple(returns, form), EXACT), -1)
+        if shape[0] != RETURN:
+            # A round figure is more often a stop's or a target's constant than the bar that happens to equal it.
+            basis_points = _simple(returns, form) * 1e4
+            found[np.abs(basis_points - basis_points.round()) < 1e-8] = -1
         if (found >= 0).sum() < 0.5 * np.count_nonzero(np.nan_to_num(returns)):
             return None  # Rounded returns repeat too often to be dated by value.
         return Timing(np.where(found >= 0, start[found], -1), np.where(found >= 0, end[found], -1), form, shape[2])

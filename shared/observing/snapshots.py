@@ -2,13 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from holdwater.shared.running.child.record import Snapshot
 from holdwater.shared.running.data.columns import NO_DATE, Floats, Ints, moved, number_text
-
-Snapshot = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,19 +28,19 @@ class Difference:
 
 def compare(before: Snapshot, after: Snapshot, cut: int, only: Collection[str] = ()) -> Difference | None:
     """Of two tables. `only` narrows the comparison to some columns."""
-    names = [name for name in before["columns"] if not only or name in only]
-    is_dated = before["dates"] is not None and after.get("dates") is not None
+    names = [name for name in before.columns if not only or name in only]
+    is_dated = before.is_dated and after.is_dated
     found = []
     for name in names:
-        old = np.frombuffer(before["columns"][name])
-        new = np.frombuffer(after["columns"].get(name, b""))
-        if name not in after["columns"]:
-            start = int(np.frombuffer(before["dates"], np.int64).min()) if is_dated else None
+        old = np.frombuffer(before.columns[name])
+        new = np.frombuffer(after.columns.get(name, b""))
+        if name not in after.columns:
+            start = int(np.frombuffer(before.dates or b"", np.int64).min()) if is_dated else None
             difference: Difference | None = Difference(
                 name, "a column", "no column", start, 0, 0 if is_dated else len(old)
             )
         elif is_dated:
-            dates = [np.frombuffer(each["dates"], np.int64) for each in (before, after)]
+            dates = [np.frombuffer(each.dates or b"", np.int64) for each in (before, after)]
             difference = _dated(name, old, new, dates[0], dates[1], cut)
         else:
             difference = _undated(name, old, new)

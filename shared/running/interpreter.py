@@ -4,12 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
-from holdwater.shared.running.child.sources import survey
 from holdwater.shared.text import quote
 from holdwater.shared.work import current_work
 
@@ -30,16 +29,15 @@ def given_python(python: str) -> str:
     return str(path)
 
 
-def find_python(script: Path, cwd: Path) -> str:
-    """The nearest virtual environment. Without one, the Python at hand that has most of the script's imports."""
+def find_python(script: Path, cwd: Path, modules: Iterable[str] = ()) -> str:
+    """The nearest virtual environment. Without one, the Python at hand that has most of these modules."""
     root = current_work().root
     for folder in dict.fromkeys([script.parent, cwd, *script.parents, *cwd.parents]):
         if root is None or folder.is_relative_to(root):
             for name in ENVIRONMENT_NAMES:
                 if found := _python_in(folder / name):
                     return str(found)
-    imports = {name.partition(".")[0] for name in survey(str(script), [str(script.parent), str(cwd)])[1]}
-    imports -= sys.stdlib_module_names
+    imports = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
     missing: dict[str, int] = {}
     for python in dict.fromkeys(_at_hand()):
         missing[python] = _count_missing(python, sorted(imports))

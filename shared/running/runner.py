@@ -11,12 +11,17 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from holdwater.shared.errors import InputError
-from holdwater.shared.running.run import Run, decode
+from holdwater.shared.running.child import wire
+from holdwater.shared.running.child.jobs import Job, Policy, Settings, Subject
+from holdwater.shared.running.child.record import Failure
+from holdwater.shared.running.run import Run
+from holdwater.shared.running.subject import survey
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint
 
@@ -37,21 +42,7 @@ ENVIRONMENT = dict.fromkeys(ONE_THREAD, "1") | {
 
 
 class OutOfTimeError(Exception):
-    """The probe's time limit has passed."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What to run. `target` names a function or class in the script, to be called on `data`."""
-
-    script: str
-    cwd: str
-    python: str
-    args: list[str]
-    target: str | None = None
-    data: str | None = None
-    positions: str | None = None
-    returns: str | None = None
+    """The time limit has passed."""
 
 
 def _memory_bytes() -> int:
@@ -69,8 +60,10 @@ def _memory_bytes() -> int:
 class Runner:
     """Leaving it kills every process that it started, with their children, and removes the scratch folder."""
 
-    def __init__(self, subject: Subject, seconds: float) -> None:
-        self.subject, self.deadline = subject, time.monotonic() + seconds
+    def __init__(self, subject: Subject, policy: Policy, now: float | None = None) -> None:
+        """`now` is what the script's clock shows, in every run."""
+        self.subject, self.policy, self.now = subject, policy, now or time.time()
+        self.deadline = time.monotonic() + policy.seconds
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self.workers = min(cores, MOST_WORKERS)
         self.started = self.done = 0
@@ -81,13 +74,16 @@ class Runner:
         self._codes: dict[int | None, int] = {}
 
     def __enter__(self) -> Self:
-        self.scratch = Path(tempfile.mkdtemp(prefix="holdwater-")).resolve()
-        settings = asdict(self.subject) | {
-            "scratch": str(self.scratch),
-            "forks": CAN_FORK,
-            "memory_bytes": self._memory,
-        }
-        (self.scratch / "settings").write_bytes(pickle.dumps(settings, protocol=4))
+        with scratch_space():
+            self.scratch = Path(tempfile.mkdtemp(prefix="holdwater-")).resolve()
+        try:
+            code, imports = survey(self.subject.script, self.subject.roots)
+            fixed = self.subject, self.policy, str(self.scratch), CAN_FORK, self._memory, self.now
+            with scratch_space():
+                (self.scratch / "settings").write_bytes(wire.encode(Settings(*fixed, code, imports)))
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -99,17 +95,19 @@ class Runner:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def reserve(self) -> tuple[int, Path]:
-        """A number and a folder for the next job."""
+    def reserve(self) -> Job:
+        """The next job, with its number and its folder."""
         self.started += 1
         folder = self.scratch / str(self.started)
-        folder.mkdir()
-        return self.started, folder
+        with scratch_space():
+            folder.mkdir()
+        return Job(self.started, str(folder))
 
-    def submit(self, number: int, job: dict[str, Any], seconds: float | None = None) -> None:
-        folder = self.scratch / str(number)
-        job = job | {"number": number, "folder": str(folder), "seconds": seconds or max(self.seconds_left, 0) + 5}
-        (folder / "job").write_bytes(pickle.dumps(job, protocol=4))
+    def submit(self, job: Job) -> None:
+        number, folder = job.number, Path(job.folder)
+        job = replace(job, seconds=job.seconds or max(self.seconds_left, 0) + 5)
+        with scratch_space():
+            (folder / "job").write_bytes(wire.encode(job))
         if not (CAN_FORK and self._processes):
             self._start(None if CAN_FORK else number)
         requests = self._processes[-1].stdin
@@ -117,10 +115,11 @@ class Runner:
         with contextlib.suppress(OSError):  # A server that has died is reported by `wait`.
             requests.write(os.fsencode(folder / "job") + b"\n")
 
-    def wait(self, number: int) -> Run:
+    def wait(self, number: int, spare: float = 0.0) -> Run:
+        """Gives up once only `spare` seconds are left. The job's folder goes, but for what it downloaded."""
         while number not in self._codes and None not in self._codes:
             checkpoint(self.done, max(self.expected, self.started + 1), self.activity)
-            if self.seconds_left <= 0:
+            if self.seconds_left <= spare:
                 raise OutOfTimeError
             with contextlib.suppress(queue.Empty):
                 ended, code = self._ended.get(timeout=0.1)
@@ -128,10 +127,15 @@ class Runner:
         self.done += 1
         folder, code = self.scratch / str(number), self._codes.get(number, self._codes.get(None, 0))
         try:
-            return Run(decode((folder / "result").read_bytes()))
+            run = Run(**vars(wire.decode((folder / "result").read_bytes())))
+            for each in run.downloads:
+                each.path = os.path.join(f"{folder}.downloads", os.path.basename(each.path))
+            if run.downloads:
+                (folder / "downloads").rename(f"{folder}.downloads")
+            return run
         except (OSError, EOFError, pickle.UnpicklingError):
             logs = [each for each in (folder / "output", self.scratch / "log") if each.exists() and each.stat().st_size]
-            return Run({}, _describe_exit(code) + (f": {_last_words(logs[0])}" if logs else ""))
+            return Run(Failure(_describe_exit(code) + (f": {_last_words(logs[0])}" if logs else "")))
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -165,6 +169,15 @@ class Runner:
         self._ended.put((number, 1))
 
 
+@contextlib.contextmanager
+def scratch_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"the temporary folder cannot be written ({error.strerror})"
+        raise InputError("TMPDIR", cause, "Free some space there, or set TMPDIR to another folder.") from None
+
+
 def _kill(process: subprocess.Popen[bytes]) -> None:
     """The process is not waited for until now, so its number cannot have passed to another."""
     if sys.platform == "win32":
@@ -180,9 +193,7 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 def _describe_exit(code: int) -> str:
     if code >= 0:
         return "the process ended without a result"
-    return (
-        "it ran too long" if -code == getattr(signal, "SIGALRM", None) else f"it was killed ({signal.strsignal(-code)})"
-    )
+    return f"it was killed, by a limit on time or memory or by a signal ({signal.strsignal(-code)})"
 
 
 def _last_words(log: Path) -> str:

@@ -32,7 +32,7 @@ def split_delimited(content: bytes, argument: str) -> Grid:
     if stated := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=\r?\n)', content):
         content, separator = content[stated.end() :], stated[1].decode()
     else:
-        separator = _sniff(_sample(content))
+        separator = sniff_separator(_sample(content))
     if separator == _NO_SEPARATOR and (inner := _unwrapped(content)):
         return split_delimited(inner, argument)
     if separator == "|":
@@ -62,7 +62,7 @@ def _unwrapped(content: bytes) -> bytes | None:
     if not lines or not all(line.startswith('"') or line.endswith('"') for line in lines[:1] + lines[-1:]):
         return None
     inner = re.sub(rb'(?m)^"(.*)"\r?$', rb"\1", content).replace(b'""', b'"')
-    return inner if not inner.startswith(b'"') and _sniff(_sample(inner)) in SEPARATORS else None
+    return inner if not inner.startswith(b'"') and sniff_separator(_sample(inner)) in SEPARATORS else None
 
 
 def _sample(content: bytes) -> str:
@@ -78,7 +78,7 @@ def _records(text: str, separator: str) -> list[list[str]]:
         return [line.split(separator) for line in text.splitlines()]
 
 
-def _sniff(sample: str) -> str:
+def sniff_separator(sample: str) -> str:
     """The separator that cuts out the most whole numbers and dates, or failing that the most even rows."""
     lines = [line.strip() for line in sample.splitlines() if line.strip()]
     merits = {}

@@ -11,21 +11,24 @@ from hypothesis import strategies as st
 
 from holdwater.servers.code.probe import futures
 from holdwater.shared.running.child import codec
+from holdwater.shared.running.child.record import Opened
 from holdwater.shared.running.data.dataset import Dataset
 from holdwater.shared.running.data.tables import CLOSE, OPEN, RANGE, instant
+from holdwater.shared.running.run import Run
 
 FIELDS = ["open", "high", "low", "close", "volume"]
 
 
 def altered_copies(folder, paths, date, phase=OPEN, **settings):
-    dataset = Dataset.load([str(each) for each in paths], codec.read)
+    run = Run(opened={str(each): Opened(str(each), "", 0) for each in paths})
+    dataset = Dataset.load(run, codec.read, folder)
     experiment = futures.Experiment(instant(pd.Timestamp(date).value, phase), **settings)
     changes = {table: futures.altered(table, experiment, at) for at, table in enumerate(dataset.tables)}
     out = folder / f"copy{len(list(folder.iterdir()))}"
     out.mkdir()
     names, rewrites = dataset.write(changes, out)
-    for path, change in rewrites.items():
-        codec.write(path, str(out / names[path]), change)
+    for rewrite in rewrites:
+        codec.write(rewrite)
     return [out / names[str(each)] for each in paths]
 
 

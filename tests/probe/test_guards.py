@@ -155,6 +155,7 @@ def has_landlock():
 @pytest.mark.skipif(not has_landlock(), reason="needs Landlock")
 def test_the_kernel_stops_a_native_writer_that_is_not_redirected(probe, project):
     before = contents(project)
-    result = probe("import pyarrow\npyarrow.OSFile('prices.csv', 'wb').write(b'lost')", load=False)
+    path = os.fsencode(project / "prices.csv")
+    result = probe(f"import pyarrow\npyarrow.OSFile({path!r}.decode(), 'wb').write(b'lost')", load=False)
     assert result.cause == "crash" and "PermissionError" in result.summary
     assert contents(project) == before

@@ -5,16 +5,19 @@ Usage: downloads_harness.py JOB.json. The result is written beside it.
 
 import ast
 import importlib
-import importlib.util
 import json
 import sys
+import types
 from pathlib import Path
 
 job_path = Path(sys.argv[1])
 job = json.loads(job_path.read_text())
-spec = importlib.util.spec_from_file_location("child", Path(__file__).parents[2] / "shared/running/child/__init__.py")
-sys.modules["child"] = importlib.util.module_from_spec(spec)
-clock, package, sources = (importlib.import_module(f"child.{name}") for name in ("clock", "downloads", "sources"))
+sys.modules["shared"] = types.ModuleType("shared")
+sys.modules["shared"].__path__ = [str(Path(__file__).parents[2] / "shared")]
+clock, package, importing, sources, mirror = (
+    importlib.import_module(f"shared.running.child.{name}")
+    for name in ("clock", "downloads", "importing", "sources", "mirror")
+)
 refused = []
 
 
@@ -40,16 +43,10 @@ def guard_curl(module):
     module.Curl.perform = lambda *_, **__: refuse("curl")
 
 
-def patch(module):
-    for name, each in patches:
-        if name == module.__name__:
-            each(module)
-
-
 sys.addaudithook(guard)
 downloads = package.Downloads(refuse, caller)
 patches = [*downloads.patches(), ("curl_cffi", guard_curl)]
-sources.Importer(sources.Sources(), {name: patch for name, _ in patches}).install()
+importing.Importer(sources.Sources(), mirror.Mirror(str(job_path.parent / "scratch"), caller), patches).install()
 downloads.begin(job["now"], job["stored"], job["live"])
 scope = {"__name__": "__main__"}
 exec(compile(clock.FixClock().visit(ast.parse(job["source"])), "script", "exec"), scope)

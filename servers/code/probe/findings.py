@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from holdwater.servers.code.probe.case import Case, Leak
 from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.inquiry import Leak, Record
 from holdwater.servers.code.probe.models import ProbeFinding, Proof
 from holdwater.servers.code.probe.origin import Link
-from holdwater.servers.code.probe.sinks.base import Violation
-from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.servers.code.probe.watches.base import Violation
 from holdwater.shared.observing.market import Market
+from holdwater.shared.observing.sinks.products import Product
+from holdwater.shared.running.child.record import Site
 from holdwater.shared.running.data.columns import date_text
 from holdwater.shared.running.data.tables import CLOSE, RANGE
-from holdwater.shared.running.run import Site
 from holdwater.shared.schemas.findings import Severity
 from holdwater.shared.text import counted, one_line
 
@@ -25,13 +25,13 @@ def place(site: Site, line: int | None = None) -> str:
     return f"{Path(site.file).name}{'' if site.cell is None else f' cell {site.cell}'}:{line or site.line}"
 
 
-def findings(record: Record, market: Market) -> Iterator[ProbeFinding]:
-    if record.leak:
-        yield _leak(record.leak, market)
-    if pick := record.pick:
-        assert record.sweep is not None
+def findings(case: Case, market: Market) -> Iterator[ProbeFinding]:
+    if case.leak:
+        yield _leak(case.leak, market)
+    if pick := case.pick:
+        assert case.sweep is not None
         message = (
-            f"The best of {record.sweep.count} variants is picked on the same rows that it is reported on. With only "
+            f"The best of {case.sweep.count} variants is picked on the same rows that it is reported on. With only "
             f"{_changed(pick.experiment, market)} changed, the winner is {pick.after} instead of {pick.before}."
         )
         proof = _proof(
@@ -44,22 +44,22 @@ def findings(record: Record, market: Market) -> Iterator[ProbeFinding]:
             "which variant is reported",
         )
         yield _finding(BEST_OF_SWEEP, "high", pick.site, message, proof)
-    if (noise := record.noise) and noise.is_profitable:
+    if (noise := case.noise) and noise.is_profitable:
         figures = ", ".join(f"{each:.1f}" for each in noise.t_statistics)
         message = f"With the sign of every price move randomised, this still earns a profit (t = {figures})."
         message += " No honest strategy can."
         yield _finding(NOISE, "high", noise.sink.site, message)
-    if record.faint and not record.leak:
-        link, experiment = record.faint
+    if case.faint and not case.leak:
+        link, experiment = case.faint
         message = (
             f"{_difference(link, experiment, market)} It feeds the position, though no position moved in these runs."
         )
         yield _finding(FAINT, "possible", link.site, message, line=link.line)
-    for aside in {each.sink.site.number: each for each in record.asides}.values():
+    for aside in {each.sink.site.number: each for each in case.asides}.values():
         message = f"{_decision(aside)} when {_changed(aside.experiment, market)} is changed."
         message += " This looks like an in-sample figure or a benchmark: do not quote it as a result."
         yield _finding(ASIDE, "possible", aside.sink.site, _sentence(message))
-    if start := record.start:
+    if start := case.start:
         message = (
             f"Without the rows before {date_text(start.dropped_until)}, `{start.sink.name}` for "
             f"{date_text(start.time)} is {start.after} instead of {start.before}. "

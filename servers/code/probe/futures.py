@@ -1,15 +1,16 @@
 """Gives the data another future. Shape, dates and universe stay put, so splits and warm-ups do too."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from holdwater.shared.running.data.columns import NO_DATE, Change, Floats, Ints
-from holdwater.shared.running.data.files import DelimitedFile
 from holdwater.shared.running.data.tables import CLOSE, Table, Track, instant, time_of
 
 LARGEST_SHOCK = 0.3
+SURELY_CHANGED = 3
 # How far, in logs, a wild future may carry a price. Further, and scripts run out of cash or of digits.
 WILD_DRIFT, WILD_VOLATILITY = 0.8, 0.9
 
@@ -32,6 +33,8 @@ class Experiment:
     real_close: Literal["ignored", "in_range", "kept"] = "ignored"
     only: str | None = None
     ended: tuple[str, ...] = ()
+    # The first bar that is changed as a whole, if that is not the bar of the cut. Text changes from there on.
+    next_bar: int | None = None
 
     @property
     def time(self) -> int:
@@ -83,6 +86,17 @@ def altered(table: Table, experiment: Experiment, number: int) -> Change:
             later = rows[table.known[rows] > experiment.time]
             for at in table.others if len(later) else ():
                 column(at)[later] = _new_values(table, at, rows, later, experiment, random)
+            for at in table.flags if len(later) else ():
+                present = later[np.isfinite(column(at)[later])]
+                pool = column(at)[np.isfinite(column(at))]
+                column(at)[present] = _redrawn(column(at)[present], pool, random)
+        for at, known in table.texts.items():
+            later = np.flatnonzero(
+                (known >= (experiment.next_bar or experiment.time)) & (table.columns[at].values != "")
+            )
+            later = later[np.argsort(known[later], kind="stable")]
+            texts = _new_texts(table.columns[at].values[later], table.columns[at].values, random)
+            change.texts[at] = dict(zip(later.tolist(), texts, strict=True))
     if experiment.ended:
         _end_histories(table, experiment, change)
     return change
@@ -190,6 +204,22 @@ def _new_values(
     return np.where(np.isfinite(old) & (old != 0), new, old)
 
 
+def _redrawn(old: NDArray[Any], pool: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
+    """From the column's own values, which the script knows how to handle. The first few surely differ."""
+    new = random.choice(pool, len(old))
+    for row in range(min(len(old), SURELY_CHANGED)):
+        if len(others := pool[pool != old[row]]):
+            new[row] = random.choice(others)
+    return new
+
+
+def _new_texts(old: NDArray[Any], column: NDArray[Any], random: np.random.Generator) -> list[str]:
+    pool = column[column != ""]
+    if len(pool) == 1:
+        return [" ".join(["Withheld.", *reversed(each.split()[::2])]) for each in old]
+    return list(_redrawn(old, pool, random)) if len(old) else []
+
+
 def _end_histories(table: Table, experiment: Experiment, change: Change) -> None:
     """The assets are delisted soon after the cut: their rows or cells go, and a membership table says so."""
     for track in (track for track in table.tracks if track.asset in experiment.ended):
@@ -199,21 +229,15 @@ def _end_histories(table: Table, experiment: Experiment, change: Change) -> None
         else:
             for at in (*track.fields.values(), *track.followers):
                 change.numbers.setdefault(at, table.columns[at].values.copy())[rows] = np.nan
-    if table.leaves is not None and isinstance(table.source, DelimitedFile):
-        left = table.columns[table.leaves].values
+    if table.leaves is not None and table.columns[table.dated_by].spelled is not None:
         # Borrow a date from the table itself, so that it is spelled as the script expects.
-        dates = [
-            (time, row, at)
-            for at in (table.dated_by, table.leaves)
-            for row, time in enumerate(table.columns[at].values)
+        spelled = [
+            each for each in (table.columns[table.dated_by], table.columns[table.leaves]) if each.spelled is not None
         ]
-        later = min((each for each in dates if each[0] > experiment.time), default=None)
-        text = (
-            table.source.spelling(*later[1:])
-            if later
-            else str(np.datetime64(experiment.time, "ns").astype("M8[D]") + 8)
+        dates = [pair for each in spelled for pair in zip(each.values, each.spelled, strict=True)]  # type: ignore[arg-type]
+        default = 0, str(np.datetime64(experiment.time, "ns").astype("M8[D]") + 8)
+        _, text = min((each for each in dates if each[0] > experiment.time), default=default)
+        rows = np.concatenate([table.entities.get(asset, np.empty(0, np.int64)) for asset in experiment.ended])
+        change.texts[table.leaves] = dict.fromkeys(
+            rows[table.columns[table.leaves].values[rows] == NO_DATE].tolist(), text
         )
-        for asset in experiment.ended:
-            change.texts |= {
-                (int(row), table.leaves): text for row in table.entities.get(asset, ()) if left[row] == NO_DATE
-            }

@@ -10,12 +10,14 @@ from holdwater.shared.text import code_span, escape_markdown
 
 Cause = Literal[
     "crash", "time_out", "network", "no_dated_input", "no_position", "no_trades", "not_repeatable", "no_response",
-    "breaks_on_altered_data",
+    "breaks_on_altered_data", "refused", "unaltered_input", "needs_stage", "cap_reached", "files_changed",
 ]  # fmt: skip
 
 
 class ProbeArgs(EvidenceArgs):
-    script: str = Field(description="A .py or .ipynb; or file.py:function or file.py:FreqtradeClass, with data.")
+    script: str = Field(
+        description="A .py, .ipynb or module; or file.py:function or file.py:FreqtradeClass, with data."
+    )
     cwd: str | None = Field(None, description="Folder to run in. Default: the script's.")
     python: str | None = Field(None, description="Interpreter. Default: the project's venv.")
     args: list[str] = Field(default_factory=list, description="The script's arguments.")
@@ -55,6 +57,8 @@ class ProbeResult(EvidenceResult):
     reproduces_returns: bool | None = Field(None, description="Whether this code gives the audit's returns.")
     watched: list[str] = Field(default_factory=list, description="The decisions that were judged.")
     data_altered: list[str] = Field(default_factory=list)
+    downloads: Literal["generated", "replayed"] | None = Field(None, description="What stood in for downloads.")
+    stages: list[str] = Field(default_factory=list, description="Other scripts of the project that were run first.")
     covered: list[str] = Field(default_factory=list)
     not_covered: list[str] = Field(default_factory=list)
     cuts: int = Field(0, description="Runs with a changed future that finished.")

@@ -6,16 +6,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.sinks.base import Violation
-from holdwater.servers.code.probe.sinks.decisions import Book
-from holdwater.servers.code.probe.sinks.fills import Earning, Fill
-from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.servers.code.probe.watches.base import Violation
 from holdwater.shared.observing.flow import Flow
 from holdwater.shared.observing.market import Market
-from holdwater.shared.observing.snapshots import Difference, Snapshot, compare
+from holdwater.shared.observing.sinks.fills import Earning, Fill
+from holdwater.shared.observing.sinks.orders import Book
+from holdwater.shared.observing.sinks.products import Product
+from holdwater.shared.observing.snapshots import Difference, compare
+from holdwater.shared.running.child.record import Site, Snapshot, Statement
 from holdwater.shared.running.child.recorder import SNAPSHOTS_PER_SITE
 from holdwater.shared.running.data.columns import Ints, moved
-from holdwater.shared.running.run import Run, Site
+from holdwater.shared.running.run import Run
 
 READS_A_BAR = re.compile(r"""(?i)open|high|low|\[[^'"]""")
 MAKES_A_RETURN = re.compile(r"pct_change|diff| [/-] ")
@@ -55,12 +56,9 @@ class Tracer:
         self.before, self.after, self.market, self.cut = before, after, market, cut
         self.flow = Flow(before)
         self._offending: tuple[int, Ints] | None = None
-        self._choices = {before.sites[site].statement: site for site in before["choices"]}
+        self._choices = {before.sites[site].statement: site for site in before.choices}
         self._columns = {
-            name
-            for each in before["statements"].values()
-            for shot in each["snapshots"]
-            for name in shot.get("columns", ())
+            name for each in before.statements.values() for shot in each.snapshots for name in shot.columns
         }
 
     def origin(self, violation: Violation, site: Site) -> Link | None:
@@ -97,7 +95,7 @@ class Tracer:
 
     def far_ahead(self, starts: set[int], bars: int) -> Link | None:
         """The first dated value upstream that changed more than `bars` before the cut, whether or not that mattered."""
-        for number in sorted(self.flow.upstream(starts), key=lambda each: self.flow.statements[each]["started"]):
+        for number in sorted(self.flow.upstream(starts), key=lambda each: self.flow.statements[each].started):
             link = self._judge(number, NEVER, frozenset(), False)
             time = link.difference.time if link and link.kind == "early" and link.difference else None
             if link and time is not None and self.market.bars_between(time, self.cut) > bars:
@@ -124,9 +122,7 @@ class Tracer:
             # A value that could not be compared hands on the columns that its reader wanted.
             own = _mentions(site.reads) | (difference.columns if difference else wanted)
             # A frame that merely carries a column along is not changed by it.
-            carried = (
-                set(self.flow.statements[number]["snapshots"][0].get("columns", ())) - own if difference else set()
-            )
+            carried = set(self.flow.statements[number].snapshots[0].columns) - own if difference else set()
             for each in sorted(self.flow.sources(number)):
                 if self.flow.sites[each].column not in carried:
                     pending.append((each, need, own, self._only_selects(each, site.reads), link))
@@ -141,32 +137,30 @@ class Tracer:
     def _judge(self, number: int, need: int, wanted: frozenset[str], is_strict: bool) -> Link | None:
         """None if this line cannot have carried the change: it is the same, or changed too late."""
         site, old = self.flow.sites[number], self.flow.statements[number]
-        new = self.after["statements"].get(number, {"snapshots": [], "steps": []})
+        new = self.after.statements.get(number, Statement(0))
         if choice := self._other_winner(number):
-            return Link(site, "choice", old["started"], choice)
-        if site.kind == "entry" or not new["snapshots"]:
-            return Link(site, "through", old["started"])
-        step = _first_step(old["steps"], new["steps"])
-        pairs = list(zip(old["snapshots"], new["snapshots"], old["clocks"], strict=False))
-        is_filled = any(symbol.endswith("*") for symbol in site.writes) and "columns" in pairs[-1][0]
-        if old["count"] > SNAPSHOTS_PER_SITE and is_filled:
-            clock = old["ended"] if step is None else max(old["steps"][step][0] + 1, old["held_since"])
-            pairs = [(old["snapshots"][-1], new["snapshots"][-1], clock)]
-        elif old["count"] > SNAPSHOTS_PER_SITE:
-            if step is not None and (
-                step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].get("dates")
-            ):
+            return Link(site, "choice", old.started, choice)
+        if site.kind == "entry" or not new.snapshots:
+            return Link(site, "through", old.started)
+        step = _first_step(old.steps, new.steps)
+        pairs = list(zip(old.snapshots, new.snapshots, old.clocks, strict=False))
+        is_filled = any(symbol.endswith("*") for symbol in site.writes) and pairs[-1][0].columns
+        if old.count > SNAPSHOTS_PER_SITE and is_filled:
+            clock = old.ended if step is None else max(old.steps[step][0] + 1, old.held_since)
+            pairs = [(old.snapshots[-1], new.snapshots[-1], clock)]
+        elif old.count > SNAPSHOTS_PER_SITE:
+            if step is not None and (step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].dates):
                 return self._step(site, old, new, step)
-            pairs = [pair for pair in pairs if pair[0].get("dates")]
+            pairs = [pair for pair in pairs if pair[0].dates]
             if not pairs:
-                return Link(site, "through", old["started"]) if _is_opaque(old["steps"]) else None
+                return Link(site, "through", old.started) if _is_opaque(old.steps) else None
         judged = [(self._judge_pair(site, one, other, need, wanted, is_strict), clock) for one, other, clock in pairs]
         found = [replace(link, clock=clock) for link, clock in judged if link]
         return min(found, key=lambda link: (link.kind in ("timely", "through"), link.clock), default=None)
 
     def _other_winner(self, number: int) -> Difference | None:
-        site = self._choices.get(number)
-        old, new = self.before["choices"].get(site, []), self.after["choices"].get(site, [])
+        site = self._choices.get(number, -1)
+        old, new = self.before.choices.get(site, []), self.after.choices.get(site, [])
         if (
             len(old) == len(new) == 1
             and old[0]
@@ -177,29 +171,27 @@ class Tracer:
             return Difference("", f"candidate {old[0][1]} of {old[0][0]}", f"candidate {new[0][1]}")
         return None
 
-    def _step(self, site: Site, old: dict[str, Any], new: dict[str, Any], step: int) -> Link:
-        values = [each["steps"][step][2] if step < len(each["steps"]) else None for each in (old, new)]
+    def _step(self, site: Site, old: Statement, new: Statement, step: int) -> Link:
+        values = [each.steps[step][2] if step < len(each.steps) else None for each in (old, new)]
         texts = [
             "another value" if each is None else f"{each:.8g}" if isinstance(each, float) else str(each)
             for each in values
         ]
         kind: Kind = "through" if site.kind == "loop" else "step"
-        return Link(
-            site, kind, old["steps"][step][0], Difference("", texts[0], texts[1]) if None not in values else None
-        )
+        return Link(site, kind, old.steps[step][0], Difference("", texts[0], texts[1]) if None not in values else None)
 
     def _judge_pair(
         self, site: Site, old: Snapshot, new: Snapshot, need: int, wanted: frozenset[str], is_strict: bool
     ) -> Link | None:
-        if "columns" not in old or "columns" not in new:
-            if old.get("digest") is not None and old == new:
+        if not old.columns or not new.columns:
+            if old.digest is not None and old == new:
                 return None
-            if not old.get("text") or old.get("digest") is None:
+            if not old.text or old.digest is None:
                 return Link(site, "through", 0)
-            after = new.get("text", "") if new.get("text") != old["text"] else "another"
-            return Link(site, "once", 0, Difference("", old["text"], after))
-        only = wanted & set(old["columns"])
-        if is_strict and not only and (len(old["columns"]) > 1 or site.column):
+            after = new.text if new.text != old.text else "another"
+            return Link(site, "once", 0, Difference("", old.text, after))
+        only = wanted & set(old.columns)
+        if is_strict and not only and (len(old.columns) > 1 or site.column):
             return None
         if (difference := compare(old, new, self.cut, only)) is None:
             return None
@@ -217,7 +209,7 @@ class Tracer:
             and difference.rows == self._offending[0] < 0.8 * len(self.market.timeline)
         ):
             # It has the position's rows, in whatever order those are.
-            one, other = (np.frombuffer(each["columns"].get(difference.column, b"")) for each in (old, new))
+            one, other = (np.frombuffer(each.columns.get(difference.column, b"")) for each in (old, new))
             if len(one) == len(other) and moved(one, other)[self._offending[1]].all():
                 return replace(link, kind="early", difference=difference)
         return link
@@ -226,7 +218,7 @@ class Tracer:
         """Rows without dates are taken to end with the data, which can only make a change look later than it is."""
         timeline, rows = self.market.timeline, difference.rows
         is_loaded = not any(
-            self.flow.statements[each]["snapshots"] and _is_data(self.flow.statements[each]["snapshots"][0])
+            self.flow.statements[each].snapshots and self.flow.statements[each].snapshots[0].columns
             for each in self.flow.upstream([site.number]) - {site.number}
         )
         if is_loaded:
@@ -255,10 +247,6 @@ def _is_outcome(link: Link, earned: list[str]) -> bool:
         return False
     columns = link.difference.columns
     return bool(set(link.site.writes) & set(earned)) if columns == {""} else columns <= _mentions(earned)
-
-
-def _is_data(snapshot: Snapshot) -> bool:
-    return "columns" in snapshot
 
 
 def _is_opaque(steps: list[Any]) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.sinks.base import Sink
-from holdwater.servers.code.probe.sinks.fills import Fill
-from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.shared.observing.market import CLOSE, Market
-from holdwater.shared.running.data.columns import Ints
+from holdwater.shared.observing.sinks.base import Sink
+from holdwater.shared.observing.sinks.fills import Fill
+from holdwater.shared.observing.sinks.products import Product
+from holdwater.shared.running.data.columns import DAY, Ints
 from holdwater.shared.running.data.dataset import Dataset
 from holdwater.shared.running.data.tables import OPEN, instant, time_of
 
@@ -77,7 +77,13 @@ class Planner:
     def _at(self, moment: int, **settings: object) -> Experiment | None:
         cut = self.market.cut_after(moment - 1)
         self._seed += 1
-        return None if cut is None else replace(Experiment(cut, seed=self._seed), **settings)  # type: ignore[arg-type]
+        if cut is None:
+            return None
+        timeline, time = self.market.timeline, int(time_of(cut))
+        is_inside = self.market.cut_after(instant(time, OPEN) - 1) != cut
+        after = int(np.searchsorted(timeline, time, side="right"))
+        next_bar = (int(timeline[after]) if after < len(timeline) else time + DAY) if is_inside else None
+        return replace(Experiment(cut, seed=self._seed, next_bar=next_bar), **settings)  # type: ignore[arg-type]
 
     def _between_turns(self, sink: Sink) -> Experiment | None:
         """Inside a slow bar: a position that comes of one turns only at its edges."""
@@ -104,12 +110,19 @@ class Planner:
     def _lone_column(self, number: int) -> str | None:
         """In a file of nothing but returns, some columns may be inputs and one the outcome: shock only one."""
         tracks = self.market.tracks
-        return tracks[-1 - number % len(tracks)].asset if all("return" in each.fields for each in tracks) else None
+        return (
+            tracks[-1 - number % len(tracks)].asset
+            if tracks and all("return" in each.fields for each in tracks)
+            else None
+        )
 
     def _publications(self, sink: Sink) -> Iterator[Experiment | None]:
         """Cuts just before a figure is published, long after the period that it is about."""
         first, last = time_of(sink.moments[0]), time_of(sink.moments[-1])
-        for table in [table for table in self.dataset.tables if table.others and not table.tracks][:3]:
+        dated = [
+            table for table in self.dataset.tables if (table.others or table.flags or table.texts) and not table.tracks
+        ]
+        for table in [table for table in dated if len(table.known) > 1][:3]:
             lags = np.zeros(len(table.known)) if table.period is None else table.known - table.period
             for low, high, shock in ((0.3, 0.55, 8.0), (0.55, 0.85, -8.0), (0.1, 0.3, 8.0)):
                 inside = np.flatnonzero(

@@ -1,119 +1,121 @@
 """`probe`: from arguments to a result, knowing nothing of MCP or of audits."""
 
-import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from holdwater.servers.code.probe import coverage, returns, side_tests
+from holdwater.servers.code.probe import causes, side_tests
+from holdwater.servers.code.probe.case import Case, Gap
+from holdwater.servers.code.probe.coverage import Coverage
 from holdwater.servers.code.probe.findings import findings, place
-from holdwater.servers.code.probe.inquiry import Inquiry, Record
+from holdwater.servers.code.probe.inquiry import Inquiry
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
-from holdwater.shared import files
-from holdwater.shared.errors import InputError
-from holdwater.shared.running import interpreter
-from holdwater.shared.running.runner import Runner, Subject
+from holdwater.shared.observing import returns
+from holdwater.shared.running import recordings
+from holdwater.shared.running.child.jobs import Policy, Subject
+from holdwater.shared.running.child.record import Opened
+from holdwater.shared.running.project import Project
+from holdwater.shared.running.runner import Runner
+from holdwater.shared.running.subject import find_subject
 from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.series import Series
-from holdwater.shared.text import UNTRUSTED, counted, one_line, quote
+from holdwater.shared.text import UNTRUSTED, counted
 
-TARGET = re.compile(r"(.+\.(?:py|ipynb)):([^\W\d][\w.]*)")
 MOST_LISTED = 12
+GENERATED = "Generated prices stood in for the downloads. They show leaks, but say nothing of the strategy's returns."
 
 
 @dataclass
 class Probed:
+    """`read` holds every file as it was when the script read it."""
+
     result: ProbeResult
     subject: Subject
     facts: ProbeFacts
-    data_files: list[str]
+    read: list[Opened]
     series: dict[str, Series] = field(default_factory=dict)
     sweep_place: str = ""
+    is_on_real_data: bool = True
 
 
 def probe(args: ProbeArgs) -> Probed:
-    started, subject = time.monotonic(), _subject(args)
-    with Runner(subject, args.timeout_seconds) as runner:
-        inquiry = Inquiry(runner)
-        record = inquiry.conduct()
-    dataset, base = inquiry.lab.dataset, record.base
-    found = list(findings(record, inquiry.lab.market))
-    proven = [each for each in found if each.severity == "high"]
-    sinks = [record.leak.violation.sink] if record.leak else record.judged or record.sinks
-    result = ProbeResult(
-        verdict="inconclusive", status="inconclusive", summary="", python=subject.python, findings=found
-    )
-    result.cuts, result.runs, result.seconds = (
-        len(record.completed),
-        runner.started,
-        round(time.monotonic() - started, 2),
-    )
-    result.data_altered = [table.label for table in dataset.tables][:MOST_LISTED] if record.completed else []
-    result.variants = record.sweep.count if record.sweep else None
-    result.caveats = [UNTRUSTED]
-    facts = ProbeFacts(ran=list(dict.fromkeys(base["ran"])) if base and base.failure is None else [subject.script])
-    probed = Probed(result, subject, facts, dataset.paths, sweep_place=place(record.sweep.site) if record.sweep else "")
-    if record.cause and not proven:
-        result.cause, why, repair = coverage.explain(record)
-        result.summary, result.next_steps = (
-            f"The probe could not judge this script, which is not a pass. {why}",
-            [repair],
-        )
-        result.not_covered = [f"{Path(path).name}: {one_line(why, 160)}." for path, why in dataset.unreadable.items()][
-            :MOST_LISTED
-        ]
-        return probed
+    started, subject = time.monotonic(), find_subject(args.script, args.cwd, args.python, args.args, args.data)
+    subject = replace(subject, positions=args.positions, returns=args.returns)
+    recording = recordings.load(subject.root)
+    with Runner(subject, Policy(args.timeout_seconds), recording.now if recording else None) as runner:
+        project = Project(runner, recording)
+        case = Inquiry(project).conduct()
+        changed = project.changed_files()
+    result = ProbeResult(verdict="inconclusive", status="inconclusive", summary="", python=subject.python)
+    result.cuts, result.runs = len(case.completed), project.runs
+    result.seconds, result.caveats = round(time.monotonic() - started, 2), [UNTRUSTED]
+    facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script])
+    probed = Probed(result, subject, facts, list(project.read.values()))
+    _describe_inputs(probed, case, project)
+    if changed or case.cause == "files_changed":
+        return _inconclusive(probed, [causes.of_changed_files(changed)])
 
-    assert base is not None
-    result.watched = list(dict.fromkeys(f"{place(each.site)}: {each.description}" for each in sinks))[:MOST_LISTED]
-    result.sharpe_as_written, result.sharpe_lagged = returns.sharpe_ratios(side_tests.main_product(sinks))
-    result.noise_t = round(record.noise.t_statistics[0], 2) if record.noise else None
-    probed.series = returns.candidate_series(base, inquiry.flow, sinks, subject.returns)
-    if proven:
-        result.verdict, result.status = "leak_proven", "failed"
-        result.summary = f"Leak proven at {Path(proven[0].place).name}. {proven[0].message}"
-        result.next_steps = [
-            f"Repair that line (explain {proven[0].rule} says how), then probe again for a further leak."
-        ]
-        facts.findings = [Finding(**each.model_dump(exclude={"proof"})) for each in proven]
-    else:
-        _passed(probed, record, inquiry)
+    result.findings = list(findings(case, case.strategy.market)) if case.strategy else []
+    if case.sweep and probed.is_on_real_data:
+        result.variants, probed.sweep_place = case.sweep.count, place(case.sweep.site)
+    proven = [each for each in result.findings if each.severity == "high"]
+    if not proven and (gaps := causes.gaps(case, project)):
+        return _inconclusive(probed, gaps)
+
+    _describe_strategy(probed, case)
+    if not proven:
+        return _passed(probed, case, project)
+    result.verdict, result.status = "leak_proven", "failed"
+    result.summary = f"Leak proven at {Path(proven[0].place).name}. {proven[0].message}"
+    result.next_steps = [f"Repair that line (explain {proven[0].rule} says how), then probe again for a further leak."]
+    facts.findings = [Finding(**each.model_dump(exclude={"proof"})) for each in proven]
     return probed
 
 
-def _passed(probed: Probed, record: Record, inquiry: Inquiry) -> None:
+def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
     result = probed.result
-    tested = coverage.Coverage(record, inquiry.lab.dataset)
+    result.data_altered = [table.label for table in project.dataset.tables][:MOST_LISTED] if case.completed else []
+    result.stages = [Path(each).name for each in case.stages]
+    probed.is_on_real_data = not (case.first and case.first.is_on_generated_data)
+    if case.base and case.base.downloads:
+        result.downloads = "generated" if case.base.is_on_generated_data else "replayed"
+    if not probed.is_on_real_data:
+        result.caveats.insert(0, GENERATED)
+
+
+def _describe_strategy(probed: Probed, case: Case) -> None:
+    assert case.first is not None and case.strategy is not None
+    result, sinks = probed.result, [case.leak.violation.sink] if case.leak else case.judged or case.sinks
+    result.watched = list(dict.fromkeys(f"{place(each.site)}: {each.description}" for each in sinks))[:MOST_LISTED]
+    result.noise_t = round(case.noise.t_statistics[0], 2) if case.noise else None
+    if probed.is_on_real_data:
+        result.sharpe_as_written, result.sharpe_lagged = returns.sharpe_ratios(
+            side_tests.main_product(sinks), case.first
+        )
+        probed.series = returns.candidate_series(case.first, case.strategy.flow, sinks, probed.subject.returns)
+
+
+def _inconclusive(probed: Probed, gaps: list[Gap]) -> Probed:
+    result = probed.result
+    result.cause = gaps[0].cause
+    result.summary = f"The probe could not judge this script, which is not a pass. {gaps[0].why}"
+    result.next_steps = list(dict.fromkeys(each.step for each in gaps))[:3]
+    result.not_covered = [each.why for each in gaps[1:MOST_LISTED]]
+    return probed
+
+
+def _passed(probed: Probed, case: Case, project: Project) -> Probed:
+    result = probed.result
+    tested = Coverage(case, project.dataset)
     result.verdict, result.status = "no_leak_found", "passed"
     result.covered, result.not_covered = tested.covered, tested.not_covered
     result.summary = (
         f"No leak found: in {counted(result.cuts, 'run')} with a changed future, no earlier decision moved."
     )
-    if record.is_cut_short:
-        result.summary += f" The script is slow, so it got fewer cuts than the {record.planned} planned."
+    if case.is_cut_short:
+        result.summary += f" The script is slow, so it got fewer cuts than the {case.planned} planned."
     result.caveats.insert(0, "The probe tests a sample of cuts. A pass is strong evidence, not proof.")
     if probed.subject.positions:
         result.not_covered.insert(0, "Only the position that was named was judged.")
-
-
-def _subject(args: ProbeArgs) -> Subject:
-    path, target = match.groups() if (match := TARGET.fullmatch(args.script)) else (args.script, None)
-    cwd = None if args.cwd is None else files.locate(args.cwd, "cwd", "folder")
-
-    def located(name: str, argument: str) -> Path:
-        is_in_cwd = cwd is not None and not files.confine(name, argument).exists() and (cwd / name).exists()
-        return files.locate(cwd / name if cwd and is_in_cwd else name, argument)
-
-    script = located(path, "script")
-    if script.suffix not in (".py", ".ipynb"):
-        raise InputError("script", f"{quote(script.name)} is not Python", "Give a .py file or a notebook.")
-    if (target is None) != (args.data is None):
-        cause = "a function or class needs a data file" if target else "a script reads its own data"
-        raise InputError("data", cause, "Give `data` together with script as file.py:function, or neither.")
-    if any("\0" in each for each in args.args):
-        raise InputError("args", "an argument holds a NUL character", "Remove it.")
-    cwd = cwd or script.parent
-    python = interpreter.given_python(args.python) if args.python else interpreter.find_python(script, cwd)
-    data = None if args.data is None else str(located(args.data, "data"))
-    return Subject(str(script), str(cwd), python, args.args, target, data, args.positions, args.returns)
+    return probed

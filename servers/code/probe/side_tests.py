@@ -7,15 +7,16 @@ import numpy as np
 
 from holdwater.servers.code.probe import futures
 from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.lab import Job, Lab
-from holdwater.servers.code.probe.sinks.base import Sink
-from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.servers.code.probe.lab import Lab, Trial
+from holdwater.shared.observing.sinks.base import Sink
+from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.data.columns import differs, number_text
 from holdwater.shared.running.run import Run
 
 # An honest strategy passes this bar about once in 740 runs, and has to pass it three times over.
 NOISE_T, NOISE_RUNS = 3.0, 3
-DROPPED_SHARE, COMPARED_SHARE, START_TOLERANCE = 0.1, 0.25, 0.01
+# A running total may happen to be near nothing at one start, so there are two.
+DROPPED_SHARES, COMPARED_SHARE, START_TOLERANCE = (1 / 3, 0.17), 0.22, 0.01
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def profit_on_noise(lab: Lab, sinks: Sequence[Sink], runs: Sequence[tuple[Experi
         found.append(t_statistic)
         if t_statistic <= NOISE_T or len(found) == NOISE_RUNS:
             break
-        run = lab.run(Job(replace(experiment, seed=1000 + len(found))))
+        run = lab.run(Trial(replace(experiment, seed=1000 + len(found))))
     return Noise(sink, found) if found else None
 
 
@@ -73,8 +74,16 @@ def start_dependence(lab: Lab, sinks: Sequence[Sink]) -> tuple[bool, StartDepend
     sink, timeline = main_product(sinks), lab.market.timeline
     if sink is None:
         return False, None
-    start = int(timeline[int(DROPPED_SHARE * len(timeline))])
-    run = lab.run(Job(changes={table: futures.started_late(table, start) for table in lab.dataset.tables}))
+    starts = [int(timeline[int(share * len(timeline))]) for share in DROPPED_SHARES]
+    trials = [
+        Trial(changes={table: futures.started_late(table, start) for table in lab.dataset.tables}) for start in starts
+    ]
+    found = [_compared(sink, start, run) for start, (_, run) in zip(starts, lab.run_all(trials), strict=True)]
+    return any(tested for tested, _ in found), next((each for _, each in found if each), None)
+
+
+def _compared(sink: Product, start: int, run: Run) -> tuple[bool, StartDependence | None]:
+    timeline = sink.market.timeline
     if (seen := sink.seen_in(run) if run.finished else None) is None:
         return False, None
     recent = sink.informative & (sink.times >= timeline[int((1 - COMPARED_SHARE) * len(timeline))])

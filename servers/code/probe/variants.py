@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.sinks.base import STRATEGY, Sink
-from holdwater.servers.code.probe.sinks.decisions import Book
-from holdwater.servers.code.probe.sinks.products import Product
 from holdwater.shared.observing.flow import Flow
-from holdwater.shared.running.run import Run, Site
+from holdwater.shared.observing.sinks.base import STRATEGY, Sink
+from holdwater.shared.observing.sinks.orders import Book
+from holdwater.shared.observing.sinks.products import Product
+from holdwater.shared.running.child.record import Site
+from holdwater.shared.running.run import Run
 
 LOWEST = ("min", "argmin", "nanargmin", "idxmin", "arg_min", "nsmallest")
 SORTS = ("sorted", "sort", "sort_values", "argsort")
@@ -40,7 +41,7 @@ class Sweep:
             for number, (size, winner) in (
                 self.choices.items() if experiment.cut >= late and not experiment.ended else ()
             ):
-                other = run["choices"].get(number, [None])[0]
+                other = run.choices.get(number, [None])[0]
                 if other and other[0] == size and other[1] != winner:
                     return Pick(self.sites[self.sites[number].statement], experiment, winner, other[1])
         return None
@@ -50,17 +51,18 @@ def find_sweep(base: Run, sinks: Sequence[Sink], flow: Flow) -> Sweep | None:
     """The most different positions that one line held against the same returns, or one engine on the same bars."""
     variants: dict[tuple[int, object], set[int]] = defaultdict(set)
     for sink in sinks:
-        if isinstance(sink, Product) and sink.tier == STRATEGY and (record := base["products"].get(sink.key)):
-            sides = record["left"], record["right"]
+        if isinstance(sink, Product) and sink.tier == STRATEGY and (record := base.products.get(sink.key)):
+            sides = record.left, record.right
             for positions, returns, (rows, _) in zip(
-                sides[sink.side], sides[1 - sink.side], record["shapes"], strict=True
+                sides[sink.side], sides[1 - sink.side], record.shapes, strict=True
             ):
                 if rows >= 30 and len(np.unique(np.nan_to_num(np.frombuffer(positions)))) > 1:
                     # Variants with different warm-ups still end on the same returns.
                     variants[sink.site.number, returns[-160:]].add(hash(positions))
     if book := next((each for each in sinks if isinstance(each, Book)), None):
-        for each in (each for each in base["books"] if each["bars"]):
-            variants[book.site.number, each["bars"][2][-160:]].add(hash(tuple(each["orders"])))
+        for each in base.books:
+            if each.bars:
+                variants[book.site.number, each.bars.closes[-160:]].add(hash(tuple(each.orders)))
     if not variants:
         return None
     (number, _), distinct = max(variants.items(), key=lambda pair: len(pair[1]))
@@ -78,14 +80,14 @@ def _final_choices(base: Run, sinks: Sequence[Sink], flow: Flow, site: Site, cou
     later = flow.downstream([site.statement if site.kind == "operation" else site.number])
     choices = {
         number: made[0]
-        for number, made in base["choices"].items()
+        for number, made in base.choices.items()
         if len(made) == 1 and made[0] and count <= made[0][0] <= 2 * count and base.sites[number].statement in later
     }
     names = {base.sites[number].text for number in choices}
     if names & set(LOWEST) and names - set(LOWEST) - set(SORTS):
         return {}  # Both the best and the worst: a report on their spread.
     choices = {number: made for number, made in choices.items() if _takes_one(base, number, flow)}
-    last = max((base["started"][number] for number in choices), default=0)
+    last = max((base.started[number] for number in choices), default=0)
     is_tested = any(each.tier == STRATEGY and each.started > last and _is_traded(each) for each in sinks)
     return {} if is_tested else choices
 

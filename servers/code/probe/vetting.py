@@ -1,17 +1,19 @@
 """A difference is not yet a leak. These further runs rule out the innocent reasons for one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from holdwater.servers.code.probe.lab import Job, Lab
-from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation
-from holdwater.servers.code.probe.sinks.decisions import Book
-from holdwater.servers.code.probe.sinks.fills import Earning
-from holdwater.servers.code.probe.sinks.products import Product
+from holdwater.servers.code.probe.lab import Lab, Trial
+from holdwater.servers.code.probe.watches.base import Violation, Watch
+from holdwater.servers.code.probe.watches.products import ProductWatch
 from holdwater.shared.observing.market import HIGH, RETURN
+from holdwater.shared.observing.sinks.base import SELECTION, Sink
+from holdwater.shared.observing.sinks.fills import Earning
+from holdwater.shared.observing.sinks.orders import Book
+from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.data.columns import Floats, moved
 from holdwater.shared.running.data.tables import CLOSE
 from holdwater.shared.running.run import Run
@@ -25,8 +27,8 @@ CALIBRATION_BARS = 30
 
 
 class Vetter:
-    def __init__(self, lab: Lab, base: Run, sinks: Sequence[Sink], unsteady: set[object]) -> None:
-        self.lab, self.base, self.sinks, self.unsteady = lab, base, sinks, unsteady
+    def __init__(self, lab: Lab, base: Run, watches: Mapping[Sink, Watch], unsteady: set[object]) -> None:
+        self.lab, self.base, self.watches, self.sinks, self.unsteady = lab, base, watches, list(watches), unsteady
         self.market = lab.market
         self._late: dict[Sink, Run] = {}
 
@@ -35,9 +37,9 @@ class Vetter:
         sink = violation.sink
         if isinstance(sink, Product) and self.is_incidental(sink):
             return "input"
-        if (tamper := sink.tamper(violation)) is not None:
+        if (tamper := self.watches[sink].tamper(violation)) is not None:
             reference = self.base if violation.in_base else violation.run
-            disturbed = self.lab.run(Job(None if violation.in_base else violation.experiment, tamper=tamper))
+            disturbed = self.lab.run(Trial(None if violation.in_base else violation.experiment, tamper=tamper))
             # A result so disturbed that the script fails has counted. So has any, if the script shows no figures.
             if disturbed.finished and (self.base.figures or not isinstance(sink, Product)):
                 if not (touched := self._touched(reference, disturbed)):
@@ -56,10 +58,12 @@ class Vetter:
     def is_incidental(self, sink: Product) -> bool:
         """Disturbing it shows in no figure; or it changes another sink's decisions, and that sink's returns stay."""
         if sink not in self._late:
-            self._late[sink] = self.lab.run(Job(tamper=sink.tamper_late()))
+            self._late[sink] = self.lab.run(Trial(tamper=ProductWatch(sink).tamper_late()))
         if not (late := self._late[sink]).finished:
             # Profits can be disturbed without harm, but a model's arithmetic may not survive it.
-            return sink.timing is None and any(each.active and not each.needs_impulses for each in self.sinks)
+            return sink.timing is None and any(
+                self.watches[each].active and not each.needs_impulses for each in self.sinks
+            )
         if self.base.figures and not self._touched(self.base, late):
             return True
         # Long, short or flat times a return is a profit, whatever a report then selects or scales by it.
@@ -99,7 +103,7 @@ class Vetter:
         # A stop or a limit order answers to the bar's high and low, rightly. Compare two runs that share those.
         alone = replace(experiment, future="quiet", is_lone=True)
         trials = [alone, replace(alone, real_close="kept"), replace(alone, real_close="in_range")]
-        runs = [run for _, run in self.lab.run_all(map(Job, trials))]
+        runs = [run for _, run in self.lab.run_all(map(Trial, trials))]
         if not all(run.finished for run in runs):
             return False
         if isinstance(sink, Product):
@@ -110,7 +114,7 @@ class Vetter:
             is_repeated = self._repeats(violation, sink, lone)
             follows_close = bool(moved(kept, shocked).any())
         else:
-            found = [sink.check(run, trial) is not None for run, trial in zip(runs, trials, strict=True)]
+            found = [self.watches[sink].check(run, trial) is not None for run, trial in zip(runs, trials, strict=True)]
             is_repeated, follows_close = found[0], found[1] != found[2]
         if not is_repeated:
             violation.kind = "future"  # The shocked bar alone does not do it, so something later did.
@@ -141,9 +145,9 @@ class Vetter:
             if self.market.field[cell] != RETURN or experiment.only:
                 return True
             alone = replace(experiment, only=violation.asset)
-            run = self.lab.run(Job(alone))
-            return run.finished and sink.check(run, alone) is not None
-        half = self.lab.run(Job(replace(experiment, shock=experiment.shock / 2)))
+            run = self.lab.run(Trial(alone))
+            return run.finished and self.watches[sink].check(run, alone) is not None
+        half = self.lab.run(Trial(replace(experiment, shock=experiment.shock / 2)))
         seen = [sink.seen_in(run) if run.finished else None for run in (violation.run, half)]
         if seen[0] is None or seen[1] is None or len(seen[1][1]) <= violation.elements.max():
             return False
@@ -156,7 +160,7 @@ class Vetter:
         others = [
             each
             for each in self.sinks
-            if each is not sink and each.tier <= sink.tier and each.active and len(each.moments)
+            if each is not sink and each.tier <= sink.tier and self.watches[each].active and len(each.moments)
         ]
         others = [each for each in others if each.kind != "basket"]
         if (

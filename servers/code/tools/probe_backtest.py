@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
-from holdwater.shared.schemas.evidence import Evidence, FileRole, fingerprint
+from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 from holdwater.shared.work import current_work
 
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 DESCRIPTION = (
     "Prove a look-ahead leak by re-running the user's unmodified backtest with only the future of its data changed. "
     "This runs the user's code: ask them first. A proof gives the line, the date and both values. "
-    "Writes go to scratch; network and subprocesses are refused, so data must be in local files. "
+    "It runs in a private copy, after any project script that writes its inputs. Network and subprocesses are "
+    "refused; yfinance, ccxt and the like get recorded or generated prices. "
     "That guards against accidents and is no sandbox for hostile code. "
     "For an LLM trader, probe the function that builds the model's input. "
     "Verdicts: leak_proven, no_leak_found (read not_covered), inconclusive (not a pass: follow next_steps). "
@@ -34,9 +35,10 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     if call.audit is None:
         return Outcome(result)
     probed.facts.whole_script = subject.target is None
-    probed.facts.ran = _tracked(probed, probed.facts.ran, "subject")
-    _tracked(probed, probed.data_files, "context")
-    has_returns = result.verdict != "inconclusive" and (subject.target is None or probed.series)
+    _track(probed)
+    has_returns = (
+        result.verdict != "inconclusive" and probed.is_on_real_data and (subject.target is None or probed.series)
+    )
     if has_returns and (audited := call.audit.returns()) is not None:
         _compare(probed, audited)
     contents = sorted(ref.sha256 for ref in current_work().files.values())
@@ -52,16 +54,18 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     return Outcome(result, evidence, probed.series)
 
 
-def _tracked(probed: Probed, paths: list[str], role: FileRole) -> list[str]:
-    tracked = []
-    for path in paths:
+def _track(probed: Probed) -> None:
+    if not any(each.path == probed.subject.script for each in probed.read):
+        files.track(probed.subject.script, "script")
+    for each in probed.read:
         try:
-            tracked.append(str(files.track(path, "script", role=role)))
+            files.note_as_read(
+                each.path, each.sha256, each.size, "subject" if each.path in probed.facts.ran else "context"
+            )
         except InputError as error:
             probed.result.caveats.append(
                 f"The audit will not notice changes to a file that the script read: {error.cause}."
             )
-    return tracked
 
 
 def _compare(probed: Probed, audited: Series) -> None:

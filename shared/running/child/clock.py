@@ -15,6 +15,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .rewriting import Rewriter
+
 HOOK = "__holdwater_clock__"
 METHODS = {"now", "today", "utcnow"}
 # Functions of `time` that read the clock when given no more than this many arguments.
@@ -25,7 +27,7 @@ NAMES = {"time", "time_ns", *METHODS, *FORMATTERS, *PARSERS}
 TICK = 1e-4
 
 
-class FixClock(ast.NodeTransformer):
+class FixClock(Rewriter):
     """Turns `datetime.now` into `HOOK(datetime.now)`, which is the same object unless it does read the clock."""
 
     def __init__(self) -> None:

@@ -1,148 +1,227 @@
 """Reads and rewrites binary data files with the project's own libraries, so that types and metadata survive.
 
-A file holds named tables. A column is sent as ("time", int64 bytes), ("float" or "int", float64 bytes) or
-("text", list of str).
+A file holds named tables. A column is sent as (name, "time", int64 bytes), (name, "float" or "int", float64 bytes) or
+(name, "text", list of str). Each format opens as a dictionary of tables, and is saved from one.
 """
 
 from __future__ import annotations
 
-import importlib
+import bz2
+import datetime
+import gzip
 import importlib.util
+import lzma
 import os
-import pickle
 import shutil
-from array import array
+import zipfile
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-from . import values
+from . import editing
+from .jobs import Rewrite
+from .record import Tables
 
-Columns = dict[str, tuple[str, Any]]
-Changes = dict[str, tuple[dict[str, bytes], bytes]]
-ARROW_FILES = (".parquet", ".pq", ".feather", ".arrow", ".ipc")
-DATABASES = (".db", ".sqlite", ".sqlite3")
-
-
-def read(path: str) -> dict[str, Columns]:
-    if _by_polars(path):
-        return {"": {each.name: _polars_column(each) for each in _polars_frame(path)}}
-    return {name: _pandas_columns(frame) for name, frame in _frames(path).items()}
+# By how a file begins.
+COMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
+Frames = dict[str, Any]
+# Saves a copy of the file in which these tables are replaced.
+Saver = Callable[[str, Frames], None]
 
 
-def write(path: str, copy: str, changes: Changes) -> None:
-    """`changes` gives, for each table, its new numeric columns and one byte per row: 1 to keep it."""
-    suffix = os.path.splitext(path)[1].lower()
-    if _by_polars(path):
-        polars, (columns, kept) = importlib.import_module("polars"), changes[""]
-        frame = _polars_frame(path)
-        new = [
-            polars.Series(name, list(array("d", raw))).fill_nan(None).cast(frame.schema[name])
-            for name, raw in columns.items()
-        ]
-        frame = frame.with_columns(new).filter(polars.Series([bool(each) for each in kept]))
-        (frame.write_parquet if suffix in ARROW_FILES[:2] else frame.write_ipc)(copy)
-    elif suffix in ARROW_FILES:
-        _write_arrow(path, copy, *changes[""])
+def is_binary(head: bytes) -> bool:
+    """By a file's first 16 bytes."""
+    return head.startswith(
+        (b"PAR1", b"ARROW1", b"FEA1", b"PK\3", b"SQLite format", b"\x89HDF", b"\x93NUMPY", b"\x80")
+    ) or (head[8:12] == b"DUCK")
+
+
+def read(path: str) -> Tables:
+    frames, _ = _open(path)
+    tables = {name: editing.columns(each) for name, each in frames.items() if editing.is_table(each)}
+    others = [type(each).__name__ for each in frames.values() if not editing.is_table(each)]
+    return Tables(tables, others[0] if others else "")
+
+
+def write(rewrite: Rewrite) -> None:
+    if rewrite.members:
+        _repack(rewrite)
     else:
-        frames = {
-            name: _changed(frame, *changes[name]) if name in changes else frame for name, frame in _frames(path).items()
-        }
-        _write_frames(path, copy, frames, list(changes))
+        frames, save = _open(rewrite.source)
+        save(rewrite.copy, {name: editing.edited(frames[name], edit) for name, edit in rewrite.edits.items()})
 
 
-def _by_polars(path: str) -> bool:
-    has_arrow = all(importlib.util.find_spec(name) for name in ("pyarrow", "pandas"))
-    return path.lower().endswith(ARROW_FILES) and not has_arrow
+def _head(path: str) -> bytes:
+    with open(path, "rb") as stream:
+        return stream.read(16)
 
 
-def _polars_frame(path: str) -> Any:
-    polars = importlib.import_module("polars")
-    return (polars.read_parquet if path.lower().endswith(ARROW_FILES[:2]) else polars.read_ipc)(path)
+def _repack(rewrite: Rewrite) -> None:
+    head = _head(rewrite.source)
+    if compressor := next((each for mark, each in COMPRESSORS.items() if head.startswith(mark)), None):
+        fastest = {"preset": 0} if compressor is lzma else {"compresslevel": 1}
+        with open(rewrite.members[""], "rb") as plain, compressor.open(rewrite.copy, "wb", **fastest) as packed:
+            shutil.copyfileobj(plain, packed)
+        return
+    with zipfile.ZipFile(rewrite.source) as old, zipfile.ZipFile(rewrite.copy, "w") as new:
+        for name in old.namelist():
+            if name in rewrite.members:
+                new.write(rewrite.members[name], name)
+            else:
+                new.writestr(name, old.read(name))
 
 
-def _polars_column(series: Any) -> tuple[str, Any]:
-    polars = importlib.import_module("polars")
-    if series.dtype in (polars.Date, polars.Datetime):
-        stamps = series.cast(polars.Datetime("ns")).to_physical().fill_null(values.NO_DATE)
-        return "time", array("q", stamps.to_list()).tobytes()
-    if series.dtype.is_numeric():
-        return "int" if series.dtype.is_integer() else "float", values.polars_bytes(series)
-    return "text", [str(each) for each in series]
+def _open(path: str) -> tuple[Frames, Saver]:
+    head = _head(path)
+    if head.startswith((b"PAR1", b"ARROW1", b"FEA1")):
+        return _arrow(path, is_parquet=head.startswith(b"PAR1"))
+    if head.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            return _workbook(path) if "[Content_Types].xml" in archive.namelist() else _arrays(path)
+    formats = {b"SQLite": _sqlite, b"DUCK": _duckdb, b"\x89HDF": _hdf, b"\x93NUMPY": _arrays}
+    return next((each for mark, each in formats.items() if mark in head), _pickle)(path)
 
 
-def _arrow_table(path: str) -> Any:
-    return importlib.import_module(_arrow_module(path)).read_table(path)
+def _has(library: str) -> bool:
+    return importlib.util.find_spec(library) is not None
 
 
-def _arrow_module(path: str) -> str:
-    return "pyarrow.parquet" if path.lower().endswith(ARROW_FILES[:2]) else "pyarrow.feather"
+def _arrow(path: str, is_parquet: bool) -> tuple[Frames, Saver]:
+    if _has("pyarrow") and _has("pandas"):
+        module = import_module("pyarrow.parquet" if is_parquet else "pyarrow.feather")
+        table = module.ParquetFile(path).read() if is_parquet else module.read_table(path)
+        write = module.write_table if is_parquet else module.write_feather
+        return {"": table}, lambda copy, frames: write(frames[""], copy)
+    if _has("polars"):
+        kind = "parquet" if is_parquet else "ipc"
+        frame = getattr(import_module("polars"), f"read_{kind}")(path)
+        return {"": frame}, lambda copy, frames: getattr(frames[""], f"write_{kind}")(copy)
+    return {"": import_module("pandas").read_parquet(path)}, lambda copy, frames: frames[""].to_parquet(copy)
 
 
-def _write_arrow(path: str, copy: str, columns: dict[str, bytes], kept: bytes) -> None:
-    arrow, numpy, table = importlib.import_module("pyarrow"), importlib.import_module("numpy"), _arrow_table(path)
-    for name, raw in columns.items():
-        at = table.schema.get_field_index(name)
-        new = arrow.array(numpy.frombuffer(raw), from_pandas=True).cast(table.field(at).type, safe=False)
-        table = table.set_column(at, table.field(at), new)
-    module = importlib.import_module(_arrow_module(path))
-    table = table.filter(arrow.array(numpy.frombuffer(kept, bool)))
-    (getattr(module, "write_table", None) or module.write_feather)(table, copy)
+def _workbook(path: str) -> tuple[Frames, Saver]:
+    openpyxl = import_module("openpyxl")
+    with open(path, "rb") as stream:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        sheets = {sheet.title: editing.Rows.of_sheet(list(sheet.values)) for sheet in book.worksheets}
 
+    def save(copy: str, frames: Frames) -> None:
+        book = openpyxl.Workbook(write_only=True)
+        for name, each in {**sheets, **frames}.items():
+            sheet = book.create_sheet(name)
+            for row in (*each.above, *each.rows):
+                sheet.append(row)
+        book.save(copy)
 
-def _frames(path: str) -> dict[str, Any]:
-    pandas, suffix = importlib.import_module("pandas"), os.path.splitext(path)[1].lower()
-    if suffix in ARROW_FILES:
-        return {"": _arrow_table(path).to_pandas(ignore_metadata=True)}
-    if suffix == ".xlsx":
-        return dict(pandas.read_excel(path, sheet_name=None))
-    if suffix in DATABASES:
-        database = importlib.import_module("sqlite3").connect(path)
-        names = [name for (name,) in database.execute("select name from sqlite_master where type = 'table'")]
-        return {name: pandas.read_sql(f"select * from {_quoted(name)}", database) for name in names}
-    stored = pandas.read_pickle(path)
-    frames = stored if isinstance(stored, dict) else {"": stored}
-    return {name: each for name, each in frames.items() if isinstance(name, str) and values.library(each) == "pandas"}
-
-
-def _write_frames(path: str, copy: str, frames: dict[str, Any], changed: list[str]) -> None:
-    pandas, suffix = importlib.import_module("pandas"), os.path.splitext(path)[1].lower()
-    if suffix == ".xlsx":
-        with pandas.ExcelWriter(copy) as book:
-            for name, frame in frames.items():
-                frame.to_excel(book, sheet_name=name, index=False)
-    elif suffix in DATABASES:
-        shutil.copyfile(path, copy)
-        with importlib.import_module("sqlite3").connect(copy) as database:
-            for name in changed:
-                database.execute(f"delete from {_quoted(name)}")
-                frames[name].to_sql(name, database, if_exists="append", index=False)
-    else:
-        with open(copy, "wb") as stream:
-            pickle.dump(frames[""] if "" in frames else {**pandas.read_pickle(path), **frames}, stream)
+    return sheets, save
 
 
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _pandas_columns(frame: Any) -> Columns:
-    frame = frame.to_frame() if frame.ndim == 1 else frame
-    levels = [] if type(frame.index).__name__ == "RangeIndex" else range(frame.index.nlevels)
-    found: Columns = {}
-    for name, column in [*((f"index {at}", frame.index.get_level_values(at)) for at in levels), *frame.items()]:
-        if column.dtype.kind in "fiu":
-            numbers = values.numpy().asarray(column.astype(float))
-            found[str(name)] = "float" if column.dtype.kind == "f" else "int", numbers.tobytes()
-        elif (dates := values.stamps(column)) is not None:
-            found[str(name)] = "time", dates.tobytes()
-        else:
-            found[str(name)] = "text", [str(each) for each in column]
-    return found
+def _sqlite(path: str) -> tuple[Frames, Saver]:
+    sqlite3 = import_module("sqlite3")
+    database, tables = sqlite3.connect(path), {}
+    for (name,) in database.execute("select name from sqlite_master where type = 'table'").fetchall():
+        cursor = database.execute(f"select * from {_quoted(name)}")
+        tables[name] = editing.Rows([each[0] for each in cursor.description], cursor.fetchall())
+
+    def save(copy: str, frames: Frames) -> None:
+        new = sqlite3.connect(copy)
+        database.backup(new)
+        for name, table in frames.items():
+            new.execute(f"delete from {_quoted(name)}")
+            new.executemany(f"insert into {_quoted(name)} values ({','.join('?' * len(table.names))})", table.rows)
+        new.commit()
+        new.close()
+
+    return tables, save
 
 
-def _changed(frame: Any, columns: dict[str, bytes], kept: bytes) -> Any:
-    numpy = values.numpy()
-    table = frame.to_frame() if frame.ndim == 1 else frame.copy()
-    for name in [name for name in table.columns if str(name) in columns]:
-        table[name] = numpy.frombuffer(columns[str(name)]).astype(table[name].dtype)
-    table = table[numpy.frombuffer(kept, bool)]
-    return table.iloc[:, 0].rename(frame.name) if frame.ndim == 1 else table
+def _duckdb(path: str) -> tuple[Frames, Saver]:
+    duckdb = import_module("duckdb")
+    with duckdb.connect(path) as database:  # In the private copy, where closing folds the log into the file.
+        listed = database.execute("select schema_name, table_name from duckdb_tables()").fetchall()
+        names = {table if schema == "main" else f"{schema}.{table}": (schema, table) for schema, table in listed}
+        quoted = {name: ".".join(map(_quoted, parts)) for name, parts in names.items()}
+        tables = {name: database.execute(f"from {quoted[name]}").df() for name in names}
+
+    def save(copy: str, frames: Frames) -> None:
+        shutil.copyfile(path, copy)
+        with duckdb.connect(copy) as new:
+            for name, frame in frames.items():
+                new.register("altered", frame)
+                new.execute(f"delete from {quoted[name]}").execute(f"insert into {quoted[name]} from altered")
+
+    return tables, save
+
+
+def _hdf(path: str) -> tuple[Frames, Saver]:
+    if _has("tables"):
+        pandas = import_module("pandas")
+        with pandas.HDFStore(path, "r") as store:
+            frames = {key.lstrip("/"): store[key] for key in store}
+            storers = {key: store.get_storer(key) for key in frames}
+            queried = {key: list(each.data_columns or ()) for key, each in storers.items() if each.is_table}
+
+        def save_frames(copy: str, changed: Frames) -> None:
+            with pandas.HDFStore(copy, "w") as new:
+                for key, frame in {**frames, **changed}.items():
+                    new.put(key, frame, format="table" if key in queried else "fixed", data_columns=queried.get(key))
+
+        if frames:
+            return frames, save_frames
+    h5py, arrays = import_module("h5py"), {}
+    with h5py.File(path, "r") as file:
+        file.visititems(lambda name, item: arrays.update({name: item[()]} if isinstance(item, h5py.Dataset) else {}))
+
+    def save(copy: str, changed: Frames) -> None:
+        shutil.copyfile(path, copy)
+        with h5py.File(copy, "r+") as new:
+            for name, array in editing.Arrays.flattened(changed).items():
+                attributes = dict(new.pop(name).attrs)
+                new.create_dataset(name, data=array).attrs.update(attributes)
+
+    return editing.Arrays.grouped(arrays), save
+
+
+def _arrays(path: str) -> tuple[Frames, Saver]:
+    numpy = import_module("numpy")
+    stored = numpy.load(path, allow_pickle=True)  # The script itself has loaded this file.
+    arrays = dict(stored) if hasattr(stored, "files") else {"": stored}
+
+    def save(copy: str, changed: Frames) -> None:
+        new = {**arrays, **editing.Arrays.flattened(changed)}
+        with open(copy, "wb") as stream:
+            numpy.save(stream, new[""]) if "" in new else numpy.savez(stream, **new)
+
+    return editing.Arrays.grouped(arrays), save
+
+
+def _pickle(path: str) -> tuple[Frames, Saver]:
+    with open(path, "rb") as stream:
+        is_joblib = b"joblib.numpy_pickle" in stream.read(1 << 20) or os.path.splitext(path)[1] == ".joblib"
+        stream.seek(0)
+        library = import_module("joblib" if is_joblib else "pickle")
+        is_pandas = _has("pandas") and not is_joblib
+        whole = {"": import_module("pandas").read_pickle(stream) if is_pandas else library.load(stream)}
+    holders: dict[str, tuple[Any, Any]] = {}
+
+    def gather(holder: Any, key: Any, name: str) -> None:
+        value = holder[key]
+        if isinstance(value, (dict, list, tuple)) and not editing.is_table(value):
+            value = holder[key] = list(value) if type(value) is tuple else value
+            for inner in value if isinstance(value, dict) else range(len(value)):
+                gather(value, inner, f"{name}.{inner}".lstrip("."))
+        elif not isinstance(value, (str, int, float, datetime.date, type(None))):
+            holders[name] = holder, key
+
+    def save(copy: str, changed: Frames) -> None:
+        for name, frame in changed.items():
+            holders[name][0][holders[name][1]] = frame
+        with open(copy, "wb") as stream:
+            library.dump(whole[""], stream)
+
+    gather(whole, "", "")
+    return {name: holder[key] for name, (holder, key) in holders.items()}, save

@@ -1,4 +1,4 @@
-"""Records the orders given to backtrader, backtesting.py and vectorbt: the decisions, never the fills.
+"""Records the orders given to backtrader, backtesting.py, vectorbt and bt: the decisions, never the fills.
 
 Each run of an engine is a book. Its orders are timed by the engine's own clock, beside the bars that it was fed, so
 that no time zone or relabelling of bars can make an order look early.
@@ -12,23 +12,22 @@ from collections.abc import Callable
 from typing import Any
 
 from . import values
-from .libraries import Patch, wrap
+from .patching import Patch, wrap
+from .record import Bars, EngineRun, Order
 from .recorder import Recorder
 
 DAYS_TO_1970 = 719163
 
 
-def open_book(recorder: Recorder, engine: str) -> dict[str, Any]:
-    lines = recorder.sources.project_lines()
-    book = {"engine": engine, "lines": lines, "orders": [], "equity": [], "bars": None, "started": recorder.clock}
-    recorder.books.append(book)
-    return book
+def open_book(recorder: Recorder, engine: str) -> EngineRun:
+    recorder.books.append(EngineRun(engine, recorder.sources.project_lines(), recorder.clock))
+    return recorder.books[-1]
 
 
 class Engines:
     def __init__(self, recorder: Callable[[], Recorder]) -> None:
         self._recorder = recorder
-        self._book: dict[str, Any] = {"orders": [], "equity": []}
+        self._book = EngineRun("", [], 0)
         self._at_open = False
 
     def patches(self) -> list[tuple[str, Patch]]:
@@ -36,11 +35,11 @@ class Engines:
             ("backtrader", self._backtrader),
             ("backtesting.backtesting", self._backtesting),
             ("vectorbt", self._vectorbt),
+            ("bt.backtest", self._bt),
         ]
 
     def _order(self, time: int, text: str) -> None:
-        lines = self._recorder().sources.project_lines(1)
-        self._book["orders"].append((time, self._at_open, text, lines[0] if lines else None))
+        self._book.orders.append(Order(time, self._at_open, text, self._recorder().sources.caller()))
 
     def _backtrader(self, module: Any) -> None:
         def clock(datas: Any) -> int:
@@ -52,7 +51,7 @@ class Engines:
             result = original(cerebro, *args, **options)
             feed = max(cerebro.datas, key=lambda data: len(data.close.array))
             times = array("q", (_from_ordinal(each) for each in feed.datetime.array if each == each))
-            book["bars"] = (times.tobytes(), *(array("d", line.array).tobytes() for line in (feed.open, feed.close)))
+            book.bars = Bars(times.tobytes(), *(array("d", line.array).tobytes() for line in (feed.open, feed.close)))
             return result
 
         def order(side: str, original: Any, strategy: Any, *args: Any, **options: Any) -> Any:
@@ -72,7 +71,7 @@ class Engines:
 
         def value(original: Any, broker: Any) -> None:
             original(broker)
-            self._book["equity"].append((clock(self._feeds), float(broker.getvalue())))
+            self._book.equity.append((clock(self._feeds), float(broker.getvalue())))
 
         wrap(module, "Cerebro.run", lambda original, cerebro, **options: original(cerebro, **{**options, "maxcpus": 1}))
         wrap(module, "Cerebro.runstrategies", run)
@@ -87,7 +86,7 @@ class Engines:
             book = self._book = open_book(self._recorder(), "backtesting.py")
             self._times = _feed(book, backtest._data["Open"], backtest._data["Close"])
             result = original(backtest, **options)
-            book["equity"] = list(zip(self._times, result["_equity_curve"]["Equity"].tolist()))
+            book.equity = list(zip(self._times, result["_equity_curve"]["Equity"].tolist()))
             return result
 
         def order(original: Any, broker: Any, size: float, *args: Any, **options: Any) -> Any:
@@ -108,36 +107,59 @@ class Engines:
     def _vectorbt(self, module: Any) -> None:
         def run(names: tuple[str, ...], original: Any, close: Any, *args: Any, **options: Any) -> Any:
             portfolio = original(close, *args, **options)
-            if values.library(close) != "pandas":
+            if values.library(close) not in ("pandas", "numpy"):
                 return portfolio
             book = self._book = open_book(self._recorder(), "vectorbt")
             price: Any = options.get("price")
-            is_priced = values.library(price) == "pandas" and price.shape == close.shape
+            price = options.get("open") if isinstance(price, float) and price < 0 else price  # Its sign for the open.
+            is_priced = bool(values.library(price)) and len(price) == len(close)
             times = _feed(book, price if is_priced else close, close)
             # An order that is filled at the price of its own row must be known when that price is.
-            self._at_open = is_priced and not price.equals(close)
+            self._at_open = book.bars is not None and book.bars.opens != book.bars.closes
             for name, given in {**dict(zip(names, args)), **options}.items():
-                table = values.floats(given) if name in names and values.library(given) else None
-                if table is not None and len(table) == len(times):
-                    table = values.numpy().nan_to_num(table.reshape(len(times), -1))
-                    for row, column in zip(*table.nonzero()):
-                        self._order(times[row], _order_text(name, f"column {column}", table[row, column]))
+                if name in names and values.library(given):
+                    self._orders_in(name, given, times)
             self._at_open = False
             worth = values.floats(portfolio.value()).reshape(len(times), -1).sum(axis=1)
-            book["equity"] = list(zip(times, worth.tolist()))
+            book.equity = list(zip(times, worth.tolist()))
             return portfolio
 
         signals = ("entries", "exits", "short_entries", "short_exits")
         wrap(module, "Portfolio.from_signals", functools.partial(run, signals))
         wrap(module, "Portfolio.from_orders", functools.partial(run, ("size",)))
 
+    def _bt(self, module: Any) -> None:
+        def run(original: Any, backtest: Any) -> Any:
+            if backtest.has_run:
+                return original(backtest)
+            book = self._book = open_book(self._recorder(), "bt")
+            result = original(backtest)
+            times = _feed(book, backtest.data, backtest.data)
+            held = backtest.strategy.positions.reindex(backtest.data.index).fillna(0).sort_index(axis=1)
+            self._orders_in("trade", held.diff(), times)
+            book.equity = list(zip(times, backtest.strategy.prices.tolist()))
+            return result
 
-def _feed(book: dict[str, Any], opens: Any, closes: Any) -> list[int]:
+        wrap(module, "Backtest.run", run)
+
+    def _orders_in(self, name: str, table: Any, times: list[int]) -> None:
+        """One order for each row, however many assets or variants it has."""
+        if (numbers := values.floats(table)) is None or len(numbers) != len(times):
+            return
+        numbers, line = values.numpy().nan_to_num(numbers.reshape(len(times), -1)), self._recorder().sources.caller()
+        for row in numbers.any(axis=1).nonzero()[0].tolist():
+            (columns,) = numbers[row].nonzero()
+            first = [_order_text(name, f"column {at}", numbers[row, at]) for at in columns[:3]]
+            rest = [f"and more ({values.digest(numbers[row].astype('f4')):x})"] if len(columns) > 3 else []
+            self._book.orders.append(Order(times[row], self._at_open, ", ".join(first + rest), line))
+
+
+def _feed(book: EngineRun, opens: Any, closes: Any) -> list[int]:
     """Note the bars of a pandas feed, and give their times. Without dates, a bar's number is its time."""
-    stamps = values.stamps(closes.index)
+    stamps = values.stamps(closes.index) if values.library(closes) == "pandas" else None
     times: list[int] = list(range(len(closes))) if stamps is None else stamps.tolist()
     prices = (values.numpy().nansum(values.floats(each).reshape(len(times), -1), axis=1) for each in (opens, closes))
-    book["bars"] = (array("q", times).tobytes(), *(each.tobytes() for each in prices))
+    book.bars = Bars(array("q", times).tobytes(), *(each.tobytes() for each in prices))
     return times
 
 

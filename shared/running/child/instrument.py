@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import symbols
+from .jobs import ALL_VALUES
+from .record import Line, Site
+from .rewriting import Rewriter, called_name, hook
 from .symbols import Scope
-
-HOOK = "__holdwater__"
-NO_VALUES, LAST_VALUES, ALL_VALUES = 0, 1, 2
 
 OPERATORS = {ast.Mult: "mul", ast.MatMult: "matmul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Sub: "sub"}
 COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
@@ -26,8 +26,7 @@ REDUCERS = {"mean", "sum", "nanmean"}
 SHOWN_RECEIVERS = {"round", "to_string", "plot"}
 CHOOSERS = {"max", "min", "sorted", "argmax", "argmin", "nanargmax", "nanargmin", "idxmax", "idxmin", "arg_max"}
 CHOOSERS |= {"arg_min", "nlargest", "nsmallest", "sort_values", "argsort", "sort", "top_k"}
-PRINTERS = {"print", "pprint", "display", "format", "info", "warning", "plot"}
-COMPILED = ("jit", "vectorize", "cfunc", "script", "tf.function")
+PRINTERS = {"print", "pprint", "display", "format", "info", "warning", "plot", "bar", "scatter", "hist"}
 
 
 @dataclass(frozen=True)
@@ -36,34 +35,25 @@ class Mode:
 
     values: int
     watched: frozenset[int] | None
+    aimed: frozenset[Line]
 
 
-class Instrumenter(ast.NodeTransformer):
+class Instrumenter(Rewriter):
     def __init__(self, file: str, cell: int | None, first_site: int, mode: Mode) -> None:
         self.file, self.cell, self.first_site, self.mode = file, cell, first_site, mode
-        self.sites: list[dict[str, Any]] = []
+        self.sites: list[Site] = []
         self.scope = Scope()
         self.controls: list[int] = []
         self.function = self.statement = -1
         self.links: dict[int, int] = {}
-        self.compiled: set[str] = set()
 
-    def visit_Module(self, node: ast.Module) -> ast.AST:
-        for call in ast.walk(node):
-            if isinstance(call, ast.Call) and _called_name(call).endswith("jit"):
-                self.compiled |= {each.id for each in call.args if isinstance(each, ast.Name)}
-        return self.generic_visit(node)
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        decorators = [ast.unparse(each).split("(")[0] for each in node.decorator_list]
-        if node.name in self.compiled or any(name.endswith(COMPILED) for name in decorators):
-            return node  # A compiler reads this function, and would not know the hooks.
+    def visit_function(self, node: ast.FunctionDef) -> ast.AST:
         site = self._site("entry", node, end=node.lineno, text=node.name)
         outer = self.scope, self.function, self.controls
         self.scope = Scope(str(site), symbols.local_names(node), self.scope)
         self.function, self.controls = site, []
-        self.sites[-1]["writes"] = [self.scope.symbol(name) for name in symbols.parameters(node)]
-        node.body = self._block(node.body)
+        self.sites[-1].writes = [self.scope.symbol(name) for name in symbols.parameters(node)]
+        node.body = self.block(node.body)
         if self.mode.values:
             entered = ast.copy_location(ast.Expr(self._hook("enter", site, node)), node)
             node.body.insert(int(ast.get_docstring(node) is not None), entered)
@@ -93,19 +83,19 @@ class Instrumenter(ast.NodeTransformer):
             return node
         if not isinstance(call, ast.Call):
             return self.generic_visit(node)
-        receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
+        method = call.func
+        receiver = method.value if isinstance(method, ast.Attribute) else None
         if receiver is None or not symbols.is_plain_path(receiver):
             site = self._statement("value", node, call)
             node.value = self._noted(site, self.visit(call))
             return node
         site = self._statement("value", node, call, symbols.writes(receiver, self.scope, True), ast.unparse(receiver))
-        after = self._after(site, node, receiver)
-        appends = _called_name(call) == "append" and len(call.args) == 1 and not isinstance(call.args[0], ast.Starred)
+        appends = called_name(call) == "append" and len(call.args) == 1 and not isinstance(call.args[0], ast.Starred)
         if appends:
             call.args = [self._stepped(site, self._used(call.args[0]))]
         else:
             node.value = self.visit(call)
-        return [node, *after]
+        return [node, *self._after(site, node, method)] if isinstance(method, ast.Attribute) else node
 
     def visit_If(self, node: ast.If | ast.While) -> ast.AST:
         site = self._statement("test", node.test, node.test)
@@ -114,7 +104,7 @@ class Instrumenter(ast.NodeTransformer):
         if choice is not None and self._watches(choice):
             node.test = self._hook("improves", choice, node.test, node.test)
         with self._controlled_by(site):
-            node.body, node.orelse = self._block(node.body), self._block(node.orelse)
+            node.body, node.orelse = self.block(node.body), self.block(node.orelse)
         return node
 
     def visit_While(self, node: ast.While) -> ast.AST:
@@ -124,12 +114,26 @@ class Instrumenter(ast.NodeTransformer):
         site = self._statement("loop", node.iter, node.iter, symbols.writes(node.target, self.scope))
         node.iter = self._noted(site, self.visit(node.iter))
         with self._controlled_by(site):
-            node.body, node.orelse = self._block(node.body), self._block(node.orelse)
+            node.body, node.orelse = self.block(node.body), self.block(node.orelse)
         return node
 
-    def visit_match_case(self, node: Any) -> ast.AST:
-        node.body = self._block(node.body)  # Patterns may hold no calls.
-        return node  # type: ignore[no-any-return]
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        first = len(self.sites)
+        self.generic_visit(node)
+        for site in self.sites[first:]:
+            site.is_tried = True
+        return node
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        for item in node.items:
+            if item.optional_vars is not None:
+                written = symbols.writes(item.optional_vars, self.scope)
+                site = self._statement(
+                    "value", item.context_expr, item.context_expr, written, ast.unparse(item.optional_vars)
+                )
+                item.context_expr = self._noted(site, self.visit(item.context_expr))
+        node.body = self.block(node.body)
+        return node
 
     def visit_arguments(self, node: ast.arguments) -> ast.AST:
         return node
@@ -177,11 +181,11 @@ class Instrumenter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        link, name, function = self.links.get(id(node)), _called_name(node), node.func
+        link, name, function = self.links.get(id(node)), called_name(node), node.func
         outer, self.statement = self.statement, self.statement if link is None else link
-        site, hook, condition = None, "method", None
+        site, recorder, condition = None, "method", None
         if name in CHOOSERS and (isinstance(function, ast.Attribute) or name in ("max", "min", "sorted")):
-            site, hook = self._operation(name, node, node, node), "chooser"
+            site, recorder = self._operation(name, node, node, node), "chooser"
         elif isinstance(function, ast.Attribute) and name in PRODUCT_METHODS:
             operands = [each for each in node.args if not isinstance(each, ast.Constant)]
             if not operands or ast.unparse(function.value) not in ("np", "numpy"):
@@ -189,7 +193,7 @@ class Instrumenter(ast.NodeTransformer):
             site = self._operation(name, node, operands[0], operands[min(1, len(operands) - 1)])
         elif isinstance(function, ast.Attribute) and name in REDUCERS:
             averaged = node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else function.value
-            site, hook = self._operation("reduce", node, averaged, averaged), "reducer"
+            site, recorder = self._operation("reduce", node, averaged, averaged), "reducer"
         elif name == "eval" and isinstance(function, ast.Attribute) and (factors := _evaluated_product(node)):
             self._evaluator(node, function.value, factors)
         elif name == "then" and (condition := _when_condition(node)) is not None:
@@ -202,7 +206,7 @@ class Instrumenter(ast.NodeTransformer):
         if condition is None:
             self.generic_visit(node)
         if site is not None and self._watches(site):
-            node.func = self._hook(hook, site, node, node.func, ast.Constant(name))
+            node.func = self._hook(recorder, site, node, node.func, ast.Constant(name))
         if name in PRINTERS or (name in ("round", "int") and (len(node.args) == 2 or not self.controls)):
             node.args = [
                 each if isinstance(each, (ast.Starred, ast.Constant)) else self._shown(each) for each in node.args
@@ -219,7 +223,7 @@ class Instrumenter(ast.NodeTransformer):
             ["." + each.id for each in ast.walk(side) if isinstance(each, ast.Name)]
             for side in (factors.left, factors.right)
         ]
-        facts["sides"] = [sorted(symbols.reads(frame, self.scope, self.links)) + each for each in columns]
+        facts.sides = [sorted(symbols.reads(frame, self.scope, self.links)) + each for each in columns]
         if self._watches(site):
             texts = [ast.Constant(ast.unparse(each)) for each in (factors.left, factors.right)]
             call.func = self._hook("evaluator", site, call, call.func, *texts)
@@ -231,22 +235,26 @@ class Instrumenter(ast.NodeTransformer):
         site = self._statement("value", node, node.value, written, ast.unparse(target))
         facts = self.sites[site - self.first_site]
         if isinstance(node, ast.AugAssign):
-            facts["reads"] += symbols.reads(target, self.scope, {})
+            facts.reads += symbols.reads(target, self.scope, {})
         if isinstance(target, ast.Subscript):
-            facts["reads"] += symbols.reads(target.slice, self.scope, {})
+            facts.reads += symbols.reads(target.slice, self.scope, {})
             container, key = symbols.container_of(target.value), symbols.constant_key(target)
-            facts["column"] = key
+            facts.column = key
             if symbols.is_plain_path(container):
-                after = self._after(site, node, container, key)
+                holder: Any = target if container is target.value else target.value
                 node.value = self._stepped(site, self._used(node.value))
-                return [node, *after]
-        if isinstance(node, ast.AugAssign) and symbols.is_plain_path(target):
-            after = self._after(site, node, target)
-            if isinstance(node.op, ast.Mult) and isinstance(target, ast.Name):
+                return [node, *self._after(site, node, holder, key)]
+        if isinstance(node, ast.AugAssign) and isinstance(target, ast.Attribute) and symbols.is_plain_path(target):
+            node.value = self._stepped(site, self._used(node.value))
+            return [node, *self._after(site, node, target, target.attr, "hold_attribute")]
+        if isinstance(node, ast.AugAssign) and isinstance(target, ast.Name):
+            variable = ast.Name(target.id, ast.Load())
+            after = self._after(site, node, ast.Attribute(variable, "", ast.Load()))
+            if isinstance(node.op, ast.Mult):
                 product = self._operation("mul", node, target, node.value)
                 node.value = self._stepped(site, self.visit(node.value))
                 if self._watches(product):
-                    value = self._hook("imul", product, node, ast.Name(target.id, ast.Load()), node.value)
+                    value = self._hook("imul", product, node, variable, node.value)
                     return [ast.copy_location(ast.Assign([target], value), node), *after]
             else:
                 node.value = self._stepped(site, self._used(node.value))
@@ -255,9 +263,10 @@ class Instrumenter(ast.NodeTransformer):
         return [node]
 
     def _site(self, kind: str, node: Any, **facts: Any) -> int:
-        site = {"kind": kind, "file": self.file, "cell": self.cell, "line": node.lineno, "end": node.end_lineno}
-        self.sites.append({**site, "function": self.function, "controls": list(self.controls), **facts})
-        return self.first_site + len(self.sites) - 1
+        number, line = self.first_site + len(self.sites), facts.pop("line", node.lineno)
+        end = facts.pop("end", node.end_lineno)
+        self.sites.append(Site(number, kind, self.file, self.cell, line, end, self.function, [*self.controls], **facts))
+        return number
 
     def _statement(self, kind: str, node: ast.AST, value: ast.expr, written: Iterable[str] = (), name: str = "") -> int:
         """A site for the statement. In a method chain that spans lines, each call gets one as well."""
@@ -265,7 +274,7 @@ class Instrumenter(ast.NodeTransformer):
             assert isinstance(call.func, ast.Attribute)
             site = self._site("link", call, line=call.func.end_lineno, text=call.func.attr)
             self.links[id(call)] = site
-            self.sites[-1].update(self._flow(call), writes=[f"#{site}"])
+            vars(self.sites[-1]).update(self._flow(call), writes=[f"#{site}"])
         flow = self._flow(ast.Expr(value))
         self.statement = self._site(kind, node, **flow, writes=sorted(written), text=name)
         return self.statement
@@ -292,8 +301,7 @@ class Instrumenter(ast.NodeTransformer):
         return self.mode.watched is None or site in self.mode.watched
 
     def _hook(self, name: str, site: int, place: ast.AST, *arguments: ast.expr) -> ast.expr:
-        function = ast.Attribute(ast.Name(HOOK, ast.Load()), name, ast.Load())
-        return ast.copy_location(ast.Call(function, [ast.Constant(site), *arguments], []), place)
+        return hook(name, place, ast.Constant(site), *arguments)
 
     def _shown(self, value: ast.expr) -> ast.expr:
         return self._hook("show", self._site("figure", value, statement=self.statement), value, value)
@@ -304,28 +312,26 @@ class Instrumenter(ast.NodeTransformer):
     def _stepped(self, site: int, value: ast.expr) -> ast.expr:
         return self._hook("step", site, value, value) if self.mode.values == ALL_VALUES else value
 
-    def _after(self, site: int, node: ast.stmt, changed: ast.expr, key: str | None = None) -> list[ast.stmt]:
-        """A statement that records the object which `node` has changed in place."""
+    def _after(
+        self, site: int, node: ast.stmt, part: ast.Attribute | ast.Subscript, key: str | None = None, how: str = "hold"
+    ) -> list[ast.stmt]:
+        """A statement that records `part.value`, which `node` has changed in place.
+
+        Only a bare name may be evaluated again: `self.orders[0]` may be gone by then, and a property may count.
+        """
         if not self.mode.values:
             return []
-        loaded = copy.deepcopy(changed)
-        loaded.ctx = ast.Load()  # type: ignore[attr-defined]
-        return [ast.copy_location(ast.Expr(self._hook("hold", site, node, loaded, ast.Constant(key))), node)]
-
-    def _block(self, body: list[ast.stmt]) -> list[ast.stmt]:
-        block = ast.Module(body, [])
-        self.generic_visit(block)
-        return block.body
+        if isinstance(part.value, ast.Name):
+            changed: ast.expr = ast.Name(part.value.id, ast.Load())
+        else:
+            part.value, changed = self._hook("keep", site, part.value, part.value), self._hook("kept", site, node)
+        return [ast.copy_location(ast.Expr(self._hook(how, site, node, changed, ast.Constant(key))), node)]
 
     @contextmanager
     def _controlled_by(self, site: int) -> Iterator[None]:
         self.controls.append(site)
         yield
         self.controls.pop()
-
-
-def _called_name(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def _chain(value: ast.expr) -> list[ast.Call]:
@@ -342,7 +348,7 @@ def _chain(value: ast.expr) -> list[ast.Call]:
 def _when_condition(call: ast.Call) -> ast.expr | None:
     """`c` in polars' `when(c).then(x)`."""
     when = getattr(call.func, "value", None)
-    if isinstance(when, ast.Call) and _called_name(when) == "when" and len(when.args) == len(call.args) == 1:
+    if isinstance(when, ast.Call) and called_name(when) == "when" and len(when.args) == len(call.args) == 1:
         return when.args[0]
     return None
 

@@ -9,39 +9,44 @@ from collections.abc import Callable
 from typing import Any
 
 from . import operands, values
-from .instrument import ALL_VALUES
+from .jobs import ALL_VALUES, Tamper
 from .operands import Pair
+from .record import EngineRun, Line, Pairing, Record, Snapshot, Statement
 from .sources import Sources
 
-MAX_SCALARS = 600_000
-MAX_PRODUCT_BYTES = 160_000_000
+MAX_SCALARS = 3_000_000
+MAX_PRODUCT_BYTES = 400_000_000
 MAX_SNAPSHOT_BYTES = 300_000_000
 MAX_STEPS = 2_000_000
 MAX_TRADES = 20_000
 DATED_EVALUATIONS = 400
 SNAPSHOTS_PER_SITE = 6
 FIGURES_PER_SITE = 200
+AIMED_EVALUATIONS = 60
 NUDGE = 1e-5
+TOO_MANY = "it ran too often to be recorded whole"
 PLAIN = (int, float, bool)
 
 
 class Recorder:
-    def __init__(self, sources: Sources, detail: int, tamper: dict[str, Any] | None) -> None:
-        self.sources, self.detail, self.tamper = sources, detail, tamper or {}
+    def __init__(self, sources: Sources, detail: int, tamper: Tamper | None, relocated: Callable[[str], str]) -> None:
+        self.sources, self.detail, self.tamper, self.relocated = sources, detail, tamper, relocated
         self.calendar = values.Calendar()
-        self.products: dict[str, dict[str, Any]] = {}
+        self.products: dict[str, Pairing] = {}
         self.scalars: dict[int, array[float]] = {}
         self.choices: dict[int, list[Any]] = {}
         self.figures: dict[int, list[int | None]] = {}
-        self.statements: dict[int, dict[str, Any]] = {}
-        self.calls: set[tuple[int, str, int]] = set()
-        self.books: list[dict[str, Any]] = []
+        self.statements: dict[int, Statement] = {}
+        self.calls: set[tuple[int, Line]] = set()
+        self.books: list[EngineRun] = []
         self.started: dict[int, int] = {}
-        self.faults: dict[int, str] = {}
+        self.caps: dict[int, str] = {}
+        self.aimed: dict[tuple[Line, int], list[Snapshot] | None] = {}
         self.clock = 0
         self._held: dict[int, tuple[Any, str | None]] = {}
+        self._kept: dict[int, Any] = {}
         self._product_bytes = self._snapshot_bytes = 0
-        self._nudged = set(self.tamper.get("sites", ()))
+        self._nudged = set(tamper.sites if tamper else ())
 
     # Operations
 
@@ -155,30 +160,30 @@ class Recorder:
 
     def _scalar(self, site: int, apply: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
         result = apply(left, right)
-        if type(result) is int and abs(result) > sys.maxsize:
-            return result  # Too large for a float.
         log = self.scalars.get(site) or self._log(site)
         if self.tamper:
             if site in self._nudged and self._is_nudged(left, right):
                 result = _nudged(result)
-            elif self.tamper.get("key") == str(site):
-                result = result + self.tamper["amounts"].get(len(log) // 2, 0.0)
+            elif self.tamper.key == str(site):
+                result = result + self.tamper.amounts.get(len(log) // 2, 0.0)
         if len(log) < MAX_SCALARS:
-            log.append(left)
-            log.append(right)
+            try:
+                log.fromlist([left, right])
+            except OverflowError:
+                return result  # Too large for a float, so it is no price.
         return result
 
     def _is_nudged(self, left: Any, right: Any) -> Any:
-        price = self.tamper["price"]
+        price = self.tamper and self.tamper.price
         return True if price is None else (left == price) | (right == price)
 
     def _paired(self, site: int, result: Any, find: Callable[[], list[Pair]]) -> Any:
         if self._product_bytes > MAX_PRODUCT_BYTES:
-            self.faults[site] = "too many values to record"
+            self.caps[site] = "too many values to record"
             return result
         for pair in self._attempt(site, find) or ():
             key = self._key(site, pair.column)
-            is_dated = self.detail and len(self.products.get(key, {}).get("shapes", ())) < DATED_EVALUATIONS
+            is_dated = self.detail and (key not in self.products or len(self.products[key].shapes) < DATED_EVALUATIONS)
             dates = (
                 self._attempt(site, self.calendar.of, pair.like)
                 if is_dated and values.library(pair.like) == "pandas"
@@ -197,19 +202,16 @@ class Recorder:
         self, key: str, site: int, kind: str, left: bytes, right: bytes, shape: tuple[int, int], dates: Any = None
     ) -> list[float]:
         """Keep one evaluation of a product. Gives what to add to each element, if this run disturbs it."""
-        if key not in self.products:
-            lists: dict[str, Any] = {name: [] for name in ("left", "right", "shapes", "dates")}
-            self.products[key] = {"site": site, "kind": kind, "size": 0, "started": self.clock, **lists}
-        product = self.products[key]
-        start, product["size"], product["ended"] = product["size"], product["size"] + len(left) // 8, self.clock
-        product["left"].append(left)
-        product["right"].append(right)
-        product["shapes"].append(shape)
-        product["dates"].append(None if dates is None else dates.tobytes())
+        product = self.products.get(key) or self.products.setdefault(key, Pairing(site, kind, self.clock))
+        start, product.size, product.ended = product.size, product.size + len(left) // 8, self.clock
+        product.left.append(left)
+        product.right.append(right)
+        product.shapes.append(shape)
+        product.dates.append(None if dates is None else dates.tobytes())
         self._product_bytes += 2 * len(left)
-        if self.tamper.get("key") != key:
+        if self.tamper is None or self.tamper.key != key:
             return []
-        amounts = [self.tamper["amounts"].get(at, 0.0) for at in range(start, product["size"])]
+        amounts = [self.tamper.amounts.get(at, 0.0) for at in range(start, product.size)]
         return amounts if any(amounts) else []
 
     def _tapped(self, site: int, kind: str, result: Any, left: Any, right: Any) -> Any:
@@ -243,7 +245,7 @@ class Recorder:
                 return series
             numbers = series.drop_nulls().to_list()
             log.extend(each for number in numbers for each in (number, 1.0))
-            is_nudged = site in self._nudged and self.tamper["price"] in (None, *numbers)
+            is_nudged = site in self._nudged and self.tamper and self.tamper.price in (None, *numbers)
             return _nudged(series) if is_nudged else series
 
         return expression.map_batches(tap, return_dtype=polars.self_dtype(), is_elementwise=True)
@@ -284,7 +286,7 @@ class Recorder:
         self._count(site)
         callers = self.sources.project_lines(2)[1:]
         if callers:
-            self.calls.add((site, *callers[0]))
+            self.calls.add((site, callers[0]))
 
     def note(self, site: int, value: Any) -> Any:
         self.hold(site, value, None)
@@ -293,30 +295,47 @@ class Recorder:
     def step(self, site: int, value: Any) -> Any:
         statement = self.statements.get(site) or self._statement(site)
         if self.clock < MAX_STEPS:
-            statement["steps"].append(
+            statement.steps.append(
                 (self.clock, self._attempt(site, values.digest, value), value if type(value) in PLAIN else None)
             )
         return value
 
+    def keep(self, site: int, value: Any) -> Any:
+        self._kept[site] = value
+        return value
+
+    def kept(self, site: int) -> Any:
+        return self._kept.pop(site, None)
+
+    def hold_attribute(self, site: int, owner: Any, name: str) -> None:
+        self.hold(site, getattr(owner, "__dict__", {}).get(name), None)
+
     def hold(self, site: int, value: Any, column: str | None) -> None:
         statement = self._count(site)
-        if statement["count"] > SNAPSHOTS_PER_SITE:
+        if statement.count > SNAPSHOTS_PER_SITE:
             if self._held.get(site, (None,))[0] is not value:
-                statement["held_since"] = self.clock
+                statement.held_since = self.clock
             self._held[site] = value, column
         else:
-            statement["snapshots"].append(self._snapshot(site, value, column))
-            statement["clocks"].append(self.clock)
+            statement.snapshots.append(self._snapshot(site, value, column))
+            statement.clocks.append(self.clock)
 
-    def _statement(self, site: int) -> dict[str, Any]:
-        self.statements[site] = {"count": 0, "started": self.clock, "snapshots": [], "clocks": [], "steps": []}
+    def aim(self, label: str, lines: tuple[int, ...], number: int, value: Any) -> Any:
+        known = self.aimed.get(((label, lines[0]), number), [])
+        is_whole = known is not None and len(known) < AIMED_EVALUATIONS
+        taken = [*(known or ()), self._snapshot(-1, value, None)] if is_whole else None
+        self.aimed.update({((label, line), number): taken for line in lines})
+        return value
+
+    def _statement(self, site: int) -> Statement:
+        self.statements[site] = Statement(self.clock)
         return self.statements[site]
 
-    def _count(self, site: int) -> dict[str, Any]:
+    def _count(self, site: int) -> Statement:
         self.clock += 1
         statement = self.statements.get(site) or self._statement(site)
-        statement["count"] += 1
-        statement["ended"] = self.clock
+        statement.count += 1
+        statement.ended = self.clock
         return statement
 
     def _attempt(self, site: int, function: Callable[..., Any], *args: Any) -> Any:
@@ -324,35 +343,35 @@ class Recorder:
         try:
             return function(*args)
         except Exception as error:
-            self.faults[site] = f"{type(error).__name__}: {error}"
+            self.caps[site] = f"{type(error).__name__}: {error}"
             return None
 
-    def _snapshot(self, site: int, value: Any, column: str | None) -> dict[str, Any]:
+    def _snapshot(self, site: int, value: Any, column: str | None) -> Snapshot:
         is_lazy = type(value).__name__ == "LazyFrame"
         if self._snapshot_bytes > MAX_SNAPSHOT_BYTES or (is_lazy and self.detail != ALL_VALUES):
-            return {}
+            return Snapshot()
         # Collecting a lazy frame evaluates its products, which is not the script's doing.
         products, self.products = self.products, {} if is_lazy else self.products
-        taken: dict[str, Any] = self._attempt(site, values.snapshot, value, self.calendar, column) or {}
+        taken: Snapshot = self._attempt(site, values.snapshot, value, self.calendar, column) or Snapshot()
         self.products = products
-        self._snapshot_bytes += sum(map(len, taken.get("columns", {}).values()))
+        self._snapshot_bytes += sum(map(len, taken.columns.values()))
         return taken
 
-    def results(self) -> dict[str, Any]:
+    def finish(self, record: Record) -> None:
         for site, (value, column) in self._held.items():
-            self.statements[site]["snapshots"].append(self._snapshot(site, value, column))
-            self.statements[site]["clocks"].append(self.statements[site]["ended"])
-        return {
-            "products": self.products,
-            "scalars": {site: log.tobytes() for site, log in self.scalars.items()},
-            "choices": self.choices,
-            "figures": {site: shown for site, shown in self.figures.items() if len(shown) <= FIGURES_PER_SITE},
-            "statements": self.statements,
-            "calls": sorted(self.calls),
-            "books": self.books,
-            "started": self.started,
-            "faults": self.faults,
-        }
+            self.statements[site].snapshots.append(self._snapshot(site, value, column))
+            self.statements[site].clocks.append(self.statements[site].ended)
+        full = [site for site, log in self.scalars.items() if len(log) >= MAX_SCALARS]
+        record.caps = dict.fromkeys(full, TOO_MANY) | self.caps
+        record.scalars = {site: log.tobytes() for site, log in self.scalars.items()}
+        record.shown = {site: shown for site, shown in self.figures.items() if len(shown) <= FIGURES_PER_SITE}
+        record.products, record.choices, record.statements = self.products, self.choices, self.statements
+        record.calls, record.books, record.started, record.aimed = (
+            sorted(self.calls),
+            self.books,
+            self.started,
+            self.aimed,
+        )
 
 
 def _nudged(result: Any, where: Any = True) -> Any:

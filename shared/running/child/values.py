@@ -10,6 +10,8 @@ import zlib
 from array import array
 from typing import Any
 
+from .record import Snapshot
+
 MAX_CELLS = 4_000_000
 NO_DATE = -(2**63)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?$")
@@ -57,7 +59,8 @@ def stamps(labels: Any) -> Any:
         if not isinstance(first, datetime.date) and not (isinstance(first, str) and ISO_DATE.match(first)):
             return None
         labels = pandas.to_datetime(labels, errors="coerce")
-    return labels.values.astype("M8[ns]").view("i8")
+    found = labels.values.astype("M8[ns]").view("i8")
+    return None if 0 <= found.max() < 10**10 else found  # Row numbers that were read as dates fall in 1970.
 
 
 class Calendar:
@@ -84,7 +87,7 @@ def _is_filing(frame: Any) -> bool:
     return not any(re.search("close|price|ret", str(name), re.IGNORECASE) for name in frame.columns)
 
 
-def snapshot(value: Any, calendar: Calendar, column: str | None = None) -> dict[str, Any]:
+def snapshot(value: Any, calendar: Calendar, column: str | None = None) -> Snapshot:
     """Numeric columns with their dates, for anything shaped like a table. Otherwise a digest and a short text."""
     kind = library(value := _listed(value))
     dates, columns = None, {}
@@ -105,12 +108,11 @@ def snapshot(value: Any, calendar: Calendar, column: str | None = None) -> dict[
         return snapshot(value[column], calendar)
     elif isinstance(value, list) and len(value) >= 30 and all(isinstance(each, (int, float)) for each in value):
         columns = {"": array("d", value).tobytes()}
-    columns = {name: content for name, content in columns.items() if content is not None}
-    if columns:
-        return {"columns": columns, "dates": None if dates is None else dates.tobytes()}
+    if numeric := {name: content for name, content in columns.items() if content is not None}:
+        return Snapshot(numeric, None if dates is None else dates.tobytes())
     is_short = isinstance(value, (int, float, str)) or (isinstance(value, (list, tuple, dict)) and len(value) <= 30)
     text = _short_text(value) if is_short else "a fitted model" if _is_model(value) else ""
-    return {"digest": digest(value), "text": text}
+    return Snapshot(digest=digest(value), text=text)
 
 
 def _listed(value: Any) -> Any:

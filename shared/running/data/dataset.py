@@ -1,66 +1,101 @@
-"""All the data that the script read."""
+"""All that a run read, file by file: what can be altered, and what is not understood."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from holdwater.shared.running.data import files
-from holdwater.shared.running.data.columns import Change, Source
+import numpy as np
+
+from holdwater.shared.running.child.jobs import Rewrite
+from holdwater.shared.running.child.mirror import JOURNALS
+from holdwater.shared.running.child.record import Line
+from holdwater.shared.running.data.columns import Change, Column, Floats, Source
+from holdwater.shared.running.data.dating import FEWEST_ROWS, Dater
+from holdwater.shared.running.data.sources import Decoder, open_source
 from holdwater.shared.running.data.tables import Table, settle_slow_bars
+from holdwater.shared.running.run import Run
 from holdwater.shared.work import checkpoint
 
 Changes = dict[Table, Change]
-DATA_SUFFIXES = files.TEXT_SUFFIXES + files.BINARY_SUFFIXES + files.UNSUPPORTED_SUFFIXES
 
 
 @dataclass
-class Dataset:
-    """`undated` files hold tables without dates. `unreadable` ones may hold anything, and say why."""
+class Input:
+    """A file or a download. `unknown` says why some of it, which may be data, cannot be altered."""
 
-    paths: list[str] = field(default_factory=list)
+    source: Source
+    lines: list[Line]
+    is_download: bool = False
     tables: list[Table] = field(default_factory=list)
-    undated: list[str] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
+    unknown: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.source.path
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def has_only_prices(self) -> bool:
+        return bool(self.tables) and not self.unknown and all(each.has_only_prices for each in self.tables)
+
+
+class Dataset:
+    def __init__(self, inputs: list[Input]) -> None:
+        self.inputs, self.tables = inputs, [table for each in inputs for table in each.tables]
+        self._baseline: dict[Table, dict[int, Floats]] = {}
 
     @classmethod
-    def load(cls, paths: list[str], decode: Callable[[str], Any]) -> "Dataset":
+    def load(cls, run: Run, decode: Decoder, scratch: Path) -> "Dataset":
         """`decode` has the user's interpreter read a binary file."""
-        dataset = cls([path for path in paths if files.format_of(path) in DATA_SUFFIXES and os.path.isfile(path)])
-        for path in dataset.paths:
+        journals = {path + ending for path in run.opened for ending in JOURNALS}
+        read = [(each.path, each.lines, False) for each in run.opened.values() if each.path not in journals]
+        inputs = []
+        for path, lines, is_download in (*read, *((each.path, each.lines, True) for each in run.downloads)):
             checkpoint()
-            try:
-                source = _open(path, decode)
-            except files.UnreadableError as error:
-                dataset.unreadable[path] = str(error)
-                continue
-            dated = [Table(source, name, columns) for name, columns in source.tables.items() if Table.is_dated(columns)]
-            dataset.tables += dated
-            if not dated and (source.tables or "json" not in files.format_of(path)):
-                dataset.undated.append(path)
+            source = open_source(path, decode, scratch)
+            tables = [
+                Table(source, name, columns) for name, columns in source.tables.items() if Table.is_dated(columns)
+            ]
+            inputs.append(Input(source, lines, is_download, tables, source.unknown))
+        dater = Dater(run, [table.known for each in inputs for table in each.tables])
+        for each in inputs:
+            for name, columns in each.source.tables.items():
+                if not columns or not len(columns[0].values) or Table.is_dated(columns):
+                    continue
+                if (dates := dater.dates(each.path, columns)) is not None:
+                    each.tables.append(Table(each.source, name, [*columns, Column("", "time", dates)]))
+                elif _holds_figures(columns):
+                    each.unknown = f"{name or 'it'} holds numbers without dates"
+        dataset = cls(inputs)
         settle_slow_bars(dataset.tables)
         return dataset
 
-    def write(self, changes: Changes, folder: Path) -> tuple[dict[str, str], dict[str, object]]:
-        """Gives each file's name in `folder`, and what the user's interpreter has still to write there."""
-        by_source: dict[str, list[Table]] = {}
-        for table in changes:
-            by_source.setdefault(table.source.path, []).append(table)
-        names, rewrites = {}, {}
-        for number, (path, tables) in enumerate(by_source.items()):
-            names[path] = os.path.join(str(number), os.path.basename(path))
-            (folder / str(number)).mkdir()
-            left = tables[0].source.write(folder / names[path], {table.name: changes[table] for table in tables})
-            if left is not None:
-                rewrites[path] = left
-        return names, rewrites
+    def rebase(self, changes: Changes) -> None:
+        """From now on these numbers count as the data, in every copy that is written. No changes undo that."""
+        self._baseline = {table: change.numbers for table, change in changes.items()}
+        for table in self.tables:
+            for at, column in enumerate(table.source.tables[table.name]):
+                table.columns[at] = replace(column, values=self._baseline.get(table, {}).get(at, column.values))
+
+    def write(self, changes: Changes, folder: Path) -> tuple[dict[str, str], list[Rewrite]]:
+        """Gives each changed file's copy in `folder`, and what the user's interpreter has still to write there."""
+        copies, rewrites = {}, []
+        for number, each in enumerate(self.inputs):
+            own = {}
+            for table in (table for table in each.tables if table in changes or table in self._baseline):
+                change = changes.get(table) or Change(np.ones(len(table.known), dtype=bool))
+                own[table.name] = replace(change, numbers=self._baseline.get(table, {}) | change.numbers)
+            if own:
+                (folder / str(number)).mkdir()
+                copies[each.path] = str(folder / str(number) / each.name)
+                rewrites += each.source.write(Path(copies[each.path]), own)
+        return copies, rewrites
 
 
-def _open(path: str, decode: Callable[[str], Any]) -> Source:
-    suffix = files.format_of(path)
-    if suffix in files.TEXT_SUFFIXES:
-        return files.read_text_file(path)
-    if suffix in files.BINARY_SUFFIXES and path.lower().endswith(suffix):
-        return files.BinaryFile(path, decode(path))
-    raise files.UnreadableError("the probe cannot alter this format")
+def _holds_figures(columns: list[Column]) -> bool:
+    """Unlike a few settings, or a list of names with their codes."""
+    kinds = {each.kind for each in columns if each.kind == "text" or np.isfinite(each.values).any()}
+    return len(columns[0].values) >= FEWEST_ROWS and ("float" in kinds or kinds == {"int"})

@@ -12,18 +12,32 @@ from typing import Any
 
 import numpy as np
 
-from holdwater.shared.running.data.columns import DAY, NO_DATE, Column, Floats, Ints, Source, times_of_day
+from holdwater.shared.running.data.columns import DAY, NO_DATE, SECOND, Column, Floats, Ints, Source
+from holdwater.shared.running.data.labels import is_fixed, is_flag
 
 OPEN, RANGE, CLOSE = 0, 1, 2
 PHASES = {"open": OPEN, "high": RANGE, "low": RANGE, "close": CLOSE, "follower": CLOSE, "return": CLOSE}
-FIELD = re.compile(r"(?i)(?<![a-z])(open|high|low|close)(?![a-z])|^([ohlc])$")
-LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close"}
+FIELD = re.compile(r"(?i)(?<![a-z])(open|high|low|close)(?![a-z])|^([ohlc])$|开盘|最高|最低|收盘")
+LETTERS = {
+    "o": "open",
+    "h": "high",
+    "l": "low",
+    "c": "close",
+    "开盘": "open",
+    "最高": "high",
+    "最低": "low",
+    "收盘": "close",
+}
 PUBLISHED = re.compile(
     r"(?i)fil(ed|ing)|publi|releas|announc|ann_|rdq|avail|accept|known|realtime_start|vintage|disclos|datekey"
 )
-VOLUME = re.compile(r"(?i)^v$|volume|^vol$|amount|turnover")
+VOLUME = re.compile(r"(?i)^v$|volume|^vol$|amount|turnover|成交")
 PRICE = re.compile(r"(?i)close|price|last|settle|nav")
-FEW_VALUES = 64
+CONCLUDED = re.compile(
+    r"(?i)closed|close_|exit|resol|settled|updat|modif|revis|ended|sold|outcome|evaluat|realis|realiz"
+)
+INTENTION = re.compile(r"(?i)rational|reason|thesis|plan|entry|decision|action|side|direction|signal|forecast|predict")
+TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d))?$")
 
 
 def instant(time: Any, phase: int) -> Any:
@@ -56,13 +70,18 @@ class Track:
 
 
 class Table:
+    """Each column is part of a track, one of `others` (figures), `flags` or `texts`, or `fixed`: known in advance."""
+
     def __init__(self, source: Source, name: str, columns: list[Column]) -> None:
-        self.source, self.name, self.columns = source, name, columns
+        self.source, self.name, self.columns = source, name, list(columns)
         self.label = Path(source.path).name + (f"#{name}" if name else "")
         self.period: Ints | None = None
         self.leaves: int | None = None
         self.tracks: list[Track] = []
         self.others: list[int] = []
+        self.flags: list[int] = []
+        # For each column of text, when each cell was known.
+        self.texts: dict[int, Ints] = {}
         self.fixed: list[str] = []
         self.dated_by = self._find_dates()
         self.opens = self.known
@@ -70,16 +89,33 @@ class Table:
         numeric = [at for at, each in enumerate(columns) if each.kind in ("float", "int") and at != self.entity_column]
         if self.leaves is None:
             self._classify([at for at in numeric if np.isfinite(columns[at].values).any()])
+            self._find_texts()
+
+    def _find_texts(self) -> None:
+        """A note may tell how a trade ended, and is then known only at the end."""
+        ends = [each.values for each in self.columns if each.kind == "time" and CONCLUDED.search(each.name)]
+        concluded = self.known if self.tracks else np.maximum.reduce([self.known, *ends])
+        for at, column in enumerate(self.columns):
+            if column.kind != "text" or at == self.entity_column or _times_of_day(column) is not None:
+                continue
+            if is_fixed(column, self.known, self.entities):
+                self.fixed.append(column.name)
+            else:
+                self.texts[at] = self.known if INTENTION.search(column.name) else concluded
+
+    @property
+    def has_only_prices(self) -> bool:
+        return bool(self.tracks) and not (self.others or self.flags or self.texts)
 
     @staticmethod
     def is_dated(columns: list[Column]) -> bool:
-        return any(each.kind == "time" and (each.values != NO_DATE).sum() > 1 for each in columns)
+        return any(each.kind == "time" and (each.values != NO_DATE).any() for each in columns)
 
     def _find_dates(self) -> int:
         dated = [at for at, each in enumerate(self.columns) if each.kind == "time"]
         first = max(dated, key=lambda at: bool(np.mean(self.columns[at].values != NO_DATE) > 0.9))
         self.known: Ints = self.columns[first].values
-        clocks = [each for each in map(times_of_day, self.columns) if each is not None]
+        clocks = [each for each in map(_times_of_day, self.columns) if each is not None]
         if clocks and not (self.known % DAY).any():
             self.known = self.known + clocks[0]
         if any(FIELD.search(each.name) for each in self.columns if each.kind == "float"):
@@ -124,9 +160,10 @@ class Table:
     def _classify(self, numeric: list[int]) -> None:
         longest = max(self.entities.values(), key=len)
         sample = {at: self.columns[at].values[longest] for at in numeric}
-        fixed = [at for at in numeric if _is_label(self.columns[at], sample[at])]
+        fixed = [at for at in numeric if is_fixed(self.columns[at], self.known, self.entities)]
         self.fixed = [self.columns[at].name for at in fixed]
-        free = [at for at in numeric if at not in fixed]
+        self.flags = [at for at in numeric if at not in fixed and is_flag(self.columns[at])]
+        free = [at for at in numeric if at not in fixed and at not in self.flags]
         if self.period is not None:
             self.others = free
             return
@@ -211,17 +248,13 @@ def _day_of_month(times: Ints) -> Ints:
     return np.asarray((days - days.astype("M8[M]")).astype(np.int64) + 1)
 
 
-def _is_label(column: Column, sample: Floats) -> bool:
-    """Codes, flags, counters and calendar fields. Changing them could move a row into the past."""
-    present = sample[np.isfinite(sample)]
-    if len(present) > 1 and np.ptp(present) == 0:
-        return True
-    if (present % 1).any() or not len(present):
-        return False
-    is_calendar = re.search(r"(?i)year|day|week|month|quarter|minute|hour|^id$|_id$|code", column.name)
-    return bool(
-        is_calendar or len(np.unique(present)) <= min(FEW_VALUES, len(present) / 3) or (np.diff(present) >= 0).all()
-    )
+def _times_of_day(column: Column) -> Ints | None:
+    """Nanoseconds since midnight, for a column such as 09:35."""
+    if column.kind != "text" or not TIME_OF_DAY.match(column.values[0]):
+        return None
+    matches = {each: TIME_OF_DAY.match(each) for each in set(column.values)}
+    seconds = {text: int(m[1]) * 3600 + int(m[2]) * 60 + int(m[3] or 0) for text, m in matches.items() if m}
+    return np.array([seconds.get(each, 0) for each in column.values], dtype=np.int64) * SECOND
 
 
 def _is_price(name: str, sample: Floats) -> bool:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..libraries import Patch, wrap
+from ..patching import Patch, wrap
 
 __all__ = ["Patch", "answer", "arguments", "then", "wrap"]
 

@@ -1,39 +1,30 @@
-"""Trades made in the script's own loops: a price, or a bar's return, that enters the account only now and then.
-
-Whether the script trades at a price must not depend on anything known after that price.
-"""
+"""Trades made in the script's own loops: a price, or a bar's return, that enters the account only now and then."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.sinks.base import SELECTION, Sink, Violation, well_before
 from holdwater.shared.observing.market import (
     CLOSE,
     EXACT,
-    FIELDS,
     FOLLOWER,
     HIGH,
     LOW,
     OPEN,
-    RETURN,
     Index,
     Market,
     Timing,
 )
-from holdwater.shared.running.data.columns import Floats, Ints, Mask, moved
-from holdwater.shared.running.data.tables import CLOSE as AT_CLOSE
-from holdwater.shared.running.data.tables import instant, time_of
-from holdwater.shared.running.run import Run, Site
+from holdwater.shared.observing.sinks.base import SELECTION, Sink
+from holdwater.shared.running.child.record import Site
+from holdwater.shared.running.data.columns import Floats, Ints, moved
+from holdwater.shared.running.run import Run
 
 # In a tie the open wins: where it equals the last close, it is the later of the two, and so accuses least.
 PRICE_FIELDS = (OPEN, CLOSE, FOLLOWER, LOW, HIGH)
 ARITHMETIC = ("mul", "truediv", "floordiv", "sub")
 EARNING = ("use", "mul", "reduce")
 EVERY_BAR = 0.97
-RECENT_BARS = 12
 
 
 class Ledger:
@@ -44,7 +35,7 @@ class Ledger:
         self.fills: list[Fill] = []
         self.routine: set[tuple[int, int]] = set()
         self.ignored: set[int] = set()
-        for number in base["scalars"]:
+        for number in base.scalars:
             site = base.sites[number]
             if site.text == "compare" or site.statement not in counted or not self._read(site):
                 self.ignored.add(number)
@@ -111,7 +102,7 @@ class Ledger:
     def levels(self) -> Index:
         """Prices that the script compares with a later high or low: limits and stops, at which orders rest."""
         market, found = self.market, [np.empty(0)]
-        for number in (each for each in self.base["scalars"] if self.base.sites[each].text == "compare"):
+        for number in (each for each in self.base.scalars if self.base.sites[each].text == "compare"):
             sides = self.base.operands(str(number))
             assert sides is not None
             for own, other in (sides, sides[::-1]):
@@ -124,7 +115,7 @@ class Ledger:
 
     def uses_elsewhere(self, run: Run, other: Run, price: float, other_price: float, own: tuple[int, int]) -> bool:
         """`run` has the price in its accounts all the same, by another line."""
-        for number in (each for each in run["scalars"] if each not in self.ignored):
+        for number in (each for each in run.scalars if each not in self.ignored):
             sides, others = run.operands(str(number)), other.operands(str(number))
             assert sides is not None
             for side, values in enumerate(sides):
@@ -136,19 +127,19 @@ class Ledger:
         return False
 
 
-def _tolerance(values: Floats | float) -> Floats:
+def tolerance(values: Floats | float) -> Floats:
     return np.asarray(1e-12 * np.maximum(np.abs(values), 1))
 
 
 def _holds(values: Floats, wanted: float) -> bool:
-    return bool((np.abs(values - wanted) <= _tolerance(wanted)).any())
+    return bool((np.abs(values - wanted) <= tolerance(wanted)).any())
 
 
 class Fill(Sink):
     def __init__(self, site: Site, side: int, ledger: Ledger, field: int, cells: Ints) -> None:
         super().__init__(site, ledger.base, ledger.market)
         self.side, self.ledger, self.field, self.cells = side, ledger, field, cells
-        self.started = self.base["started"][site.number]
+        self.started = self.base.started[site.number]
         self.moments = self.turns = np.unique(self.market.instants[cells]) + 1
         self.description = f"trades at `{self.name}`"
         # A trade after a long pause was most likely set off by its own bar, and so is the easiest to take away.
@@ -171,105 +162,6 @@ class Fill(Sink):
         before, after = self.used(self.base), self.used(run)
         return len(before) == len(after) and not moved(before, after).any()
 
-    @cached_property
-    def _rests(self) -> bool:
-        prices = self.market.values[self.cells]
-        return self.field != OPEN and bool(self.ledger.levels.holds(prices, prices * EXACT).mean() > 0.5)
-
-    def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
-        """The cells just before the cut, with their values in each run."""
-        market = self.market
-        cells = market.prices(self.field)[1]
-        if self.field in (HIGH, LOW):
-            is_recent = market.instants[cells] == experiment.cut - 1
-        else:
-            earliest = market.timeline[max(int(np.searchsorted(market.timeline, experiment.time)) - RECENT_BARS, 0)]
-            is_recent = (market.instants[cells] < experiment.cut) & (time_of(market.instants[cells]) >= earliest)
-        cells = cells[is_recent & (not self._rests)]
-        # On a coarse grid a price recurs. Only one that no later bar has is surely of the past.
-        cells = cells[(market.price_cells(market.values[cells], self.field) == cells) & market.unrepeated[cells]]
-        if self.field != CLOSE:
-            cells = cells[
-                ~np.isin(market.values[cells], market.values[market.instants == instant(experiment.time, AT_CLOSE)])
-            ]
-        return cells, market.values[cells], market.values[cells]
-
-    def check(self, run: Run, experiment: Experiment) -> Violation | None:
-        if experiment.ended:
-            return self._check_universe(run, experiment)
-        self.responded = self.active = self.responded or not self.decides_as_in(run)
-        cells, *values = self._at_stake(run, experiment)
-        runs = self.base, run
-        logs = [self.used(each) for each in runs]
-        has = [Index(log).holds(each, _tolerance(each)) for log, each in zip(logs, values, strict=True)]
-        self.cuts_judged += self.responded and bool(has[0].any())
-        self.same_bar_judged += bool((has[0] & self._is_open(cells, experiment)).any())
-        if not self._is_comparable(run, has, cells):
-            return None
-        for at in np.flatnonzero(has[0] != has[1])[:50]:
-            lacking = int(has[0][at])
-            # A trade that is still open at the end never shows its entry, so later trades have to follow.
-            if not self._goes_on(logs[lacking], lacking, experiment):
-                continue
-            own = self.site.number, self.side
-            if self.ledger.uses_elsewhere(
-                runs[lacking], runs[1 - lacking], values[lacking][at], values[1 - lacking][at], own
-            ):
-                continue
-            return self._violation(
-                run, experiment, int(cells[at]), bool(lacking), values[1 - lacking][at], logs[1 - lacking]
-            )
-        return None
-
-    def _is_open(self, cells: Ints, experiment: Experiment) -> Mask:
-        """What is earned from these cells on is not yet known at the cut."""
-        return np.ones(len(cells), dtype=bool)
-
-    def _settled(self) -> tuple[Ints, Floats]:
-        """Every cell that it may have used, with its value in the real data."""
-        return self.cells, self.market.values[self.cells]
-
-    def _check_universe(self, run: Run, experiment: Experiment) -> Violation | None:
-        """An asset whose history was ended has vanished from the whole past, while the others are still traded."""
-        market = self.market
-        cells, values = self._settled()
-        before, after = (Index(self.used(each)).holds(values, _tolerance(values)) for each in (self.base, run))
-        before &= time_of(market.instants[cells]) < well_before(market, experiment)
-        is_ended = np.array([each.asset in experiment.ended for each in market.tracks])[market.track[cells]]
-        gone = np.flatnonzero(before & is_ended)
-        if len(gone) < 3 or after[gone].any() or after[before & ~is_ended].sum() < 0.5 * (before & ~is_ended).sum() + 1:
-            return None
-        first = gone[np.argmin(market.instants[cells[gone]])]
-        violation = self._violation(run, experiment, int(cells[first]), True, values[first], self.used(self.base))
-        violation.kind = "survivor"
-        return violation
-
-    def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
-        return True
-
-    def _goes_on(self, log: Floats, is_altered: int, experiment: Experiment) -> bool:
-        if is_altered:
-            return int((~Index(self.used(self.base)).holds(np.unique(log), 0.0)).sum()) >= 2
-        return int((self.moments > experiment.cut).sum()) >= 2
-
-    def _violation(
-        self, run: Run, experiment: Experiment, cell: int, in_base: bool, value: float, log: Floats
-    ) -> Violation:
-        market = self.market
-        time = int(time_of(market.instants[cell]))
-        texts = [self._text(value), "no trade"][:: 1 if in_base else -1]
-        asset = market.tracks[market.track[cell]].asset
-        kind = "same_bar" if time >= experiment.time else "future"
-        violation = Violation(self, experiment, run, kind, time, texts[0], texts[1], asset, in_base=in_base)  # type: ignore[arg-type]
-        violation.price = float(log[np.nanargmin(np.abs(log - value))])
-        return violation
-
-    def _text(self, value: float) -> str:
-        return f"a trade at the {FIELDS[self.field].replace('follower', 'price')}, {value:.8g}"
-
-    def tamper(self, violation: Violation) -> dict[str, Any]:
-        return {"sites": [self.site.number], "price": violation.price}
-
 
 class Earning(Fill):
     """Returns that count only under a condition, as in `r if long else 0` or `returns.loc[day, picks].mean()`."""
@@ -290,41 +182,3 @@ class Earning(Fill):
             is_clear = (index.find(simple, EXACT) >= 0) & (simple != 0)
             start, end = start[is_clear], end[is_clear]
         self.timing = Timing(start, end, timing.form, timing.bars)
-
-    def _at_stake(self, run: Run, experiment: Experiment) -> tuple[Ints, Floats, Floats]:
-        market, timing = self.market, self.timing
-        # Where trades end by a rule, or a file's return may be the coming one, only finished returns are certain.
-        is_unsure = not self._is_periodic or (self.field == RETURN and any(each.table.others for each in market.tracks))
-        chosen = market.instants[timing.end if is_unsure else timing.start] < experiment.cut
-        assert run.cells is not None
-        return (
-            timing.end[chosen],
-            market.returns(timing, market.values)[chosen],
-            market.returns(timing, run.cells)[chosen],
-        )
-
-    def _violation(
-        self, run: Run, experiment: Experiment, cell: int, in_base: bool, value: float, log: Floats
-    ) -> Violation:
-        violation = super()._violation(run, experiment, cell, in_base, value, log)
-        violation.could_be_a_stop = violation.kind == "same_bar"
-        return violation
-
-    def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
-        assert run.cells is not None
-        before, after = (self.market.returns(self.timing, each) for each in (self.market.values, run.cells))
-        is_new = np.abs(before - after) > 1e-12
-        if is_new.sum() > 20 and not Index(self.used(run)).holds(after[is_new], _tolerance(after[is_new])).any():
-            return False  # The altered returns are not recognised, so one cannot be called missing.
-        # A difference that lies wholly before the other run's first return is a split that has moved.
-        moments = [self.market.instants[cells[each]] for each in (has[0] != has[1], has[0] & has[1])]
-        return not (len(moments[0]) and len(moments[1]) and moments[0].max() < moments[1].min())
-
-    def _is_open(self, cells: Ints, experiment: Experiment) -> Mask:
-        return self.market.instants[cells] >= experiment.cut
-
-    def _settled(self) -> tuple[Ints, Floats]:
-        return self.timing.end, self.market.returns(self.timing, self.market.values)
-
-    def _text(self, value: float) -> str:
-        return "its return is earned"

@@ -2,25 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from holdwater.servers.code.probe.futures import Experiment
-from holdwater.servers.code.probe.sinks.base import (
+from holdwater.shared.observing.flow import Flow
+from holdwater.shared.observing.market import Index, Market, Timing
+from holdwater.shared.observing.sinks.base import (
     BASKET,
     FILTER,
     SELECTION,
     STRATEGY,
     Sink,
-    Violation,
-    well_before,
 )
-from holdwater.shared.observing.flow import Flow
-from holdwater.shared.observing.market import Index, Market, Timing
-from holdwater.shared.running.data.columns import NO_DATE, Floats, Ints, Mask, differs, moved, number_text
+from holdwater.shared.running.child.record import Site
+from holdwater.shared.running.data.columns import NO_DATE, Floats, Ints, Mask, differs, moved
 from holdwater.shared.running.data.tables import correlation, instant, is_white, time_of
-from holdwater.shared.running.run import Run, Site
+from holdwater.shared.running.run import Run
 
 TIERS = {
     "product": STRATEGY,
@@ -33,6 +30,7 @@ TIERS = {
 FEWEST_TICKS = 60
 FEWEST_DRAWS = 10
 PAIRING = 1e-11
+STRAY_BARS = 1
 DATED, WHITE, PERSISTENT = 3, 2, 1
 
 
@@ -75,15 +73,15 @@ def read_side(values: Floats, shape: tuple[int, int], market: Market) -> Reading
 
 
 def find_products(base: Run, flow: Flow, market: Market) -> list["Product"]:
-    scalars = [(str(site), "product", site) for site in base["scalars"] if base.sites[site].text == "mul"]
+    scalars = [(str(site), "product", site) for site in base.scalars if base.sites[site].text == "mul"]
     found, readings = [], {}
-    for key, kind, site in [*((key, each["kind"], each["site"]) for key, each in base["products"].items()), *scalars]:
+    for key, kind, site in [*((key, each.kind, each.site) for key, each in base.products.items()), *scalars]:
         if any(text.replace(".", "").isdigit() for text in base.sites[site].side_texts):
             continue  # A change of units.
         sides = base.operands(key)
         assert sides is not None
-        shape = base["products"][key]["shapes"][0] if key in base["products"] else (1, 1)
-        if key in base["products"] and _is_a_null_draw(sides, base["products"][key]["shapes"]):
+        shape = base.products[key].shapes[0] if key in base.products else (1, 1)
+        if key in base.products and _is_a_null_draw(sides, base.products[key].shapes):
             continue
         seen = []
         for at, values in enumerate(sides):
@@ -168,15 +166,17 @@ class Product(Sink):
         is_doubtful = earned.rank == PERSISTENT or (self.timing is not None and self.timing.form == "gross")
         self.tier = max(TIERS[kind], SELECTION if is_doubtful else STRATEGY)
         self.needs_impulses = self.timing is None
-        self._position_is_white = own.rank >= WHITE
+        self.position_is_white = own.rank >= WHITE
         sides = base.operands(key)
         assert sides is not None
         self.positions, self.returns = sides[side], sides[1 - side]
-        record = base["products"].get(key)
-        self.shapes: list[tuple[int, int]] = record["shapes"] if record else [(len(self.returns), 1)]
-        self.started = record["started"] if record else base["started"][site.number]
-        self.ended = record["ended"] if record else self.started
-        self.labels = _labels(record["dates"], self.shapes) if record else np.full(len(self.returns), NO_DATE)
+        record = base.products.get(key)
+        self.shapes: list[tuple[int, int]] = record.shapes if record else [(len(self.returns), 1)]
+        self.started = record.started if record else base.started[site.number]
+        self.ended = record.ended if record else self.started
+        self.labels = _labels(record.dates, self.shapes) if record else np.full(len(self.returns), NO_DATE)
+        if self.timing and self.timing.form != "price":
+            self.timing = _confirmed(self.timing, self.labels, market)
         column = key.partition("/")[2]
         self.description = f"`{self.name}` times `{column or site.side_texts[1 - side]}`"
         if site.text == "reduce":
@@ -283,43 +283,6 @@ class Product(Sink):
             and not moved(np.sort(self.returns), np.sort(seen[1])).any()
         )
 
-    def check(self, run: Run, experiment: Experiment) -> Violation | None:
-        if (seen := self.seen_in(run)) is None:
-            return None
-        positions, returns = seen
-        self.responded |= not self.earns_as_in(run)
-        self.active |= not self.decides_as_in(run)
-        if self.timing is None and experiment.future == "quiet":
-            return self._check_impulse(run, experiment, positions, returns)
-        assert run.cells is not None
-        if self.timing:
-            expected = self.market.returns(self.timing, run.cells)
-            decided = self.informative & (self.starts < experiment.cut)
-            over = decided & (self.market.instants[self.timing.end] < experiment.cut)
-            over &= (self.times < experiment.time) | (self.kind != "priced")
-        else:
-            expected = self.returns
-            decided = over = self.informative & (self.labels <= experiment.time)
-        partners = self.partners(expected, returns, decided)
-        paired = partners >= 0
-        if paired.any() and self.kind != "basket" and not self.earns_as_in(run):
-            self.cuts_judged += 1
-            self.same_bar_judged += bool((paired & ~over).any())
-        if survivor := self._check_universe(run, experiment, over, paired):
-            return survivor
-        if len(returns) != len(self.returns) and not self._starts_alike(returns, partners):
-            return None  # The sample has another length and another start: a split has moved, which proves nothing.
-        after = np.where(paired, positions[partners], np.nan)
-        offending = paired & moved(self.positions, after)
-        if experiment.ended:
-            offending &= self.times < well_before(self.market, experiment)
-        if not offending.any() or not self.responded:
-            return None
-        if self._position_is_white and self._reads_backwards(offending, experiment):
-            return None
-        kind = "same_bar" if not (offending & over).any() else "future"
-        return self._violation(run, experiment, offending, after, kind, partners)
-
     def partners(self, expected: Floats, returns: Floats, wanted: Mask) -> Ints:
         """For each wanted element, where another run has the same one: in the same place, or found by its return."""
         partners = np.full(len(expected), -1)
@@ -343,102 +306,6 @@ class Product(Sink):
     def _is_distinctive(self) -> bool:
         return bool(np.mean(np.abs(self.returns[self.informative] * 1e6 % 1 - 0.5) < 0.499) > 0.9)
 
-    def _starts_alike(self, returns: Floats, partners: Ints) -> bool:
-        first = int(np.argmax(self.informative))
-        return bool(partners[first] == first or (len(self.shapes) > 30 and partners[first] >= 0))
-
-    def _check_universe(self, run: Run, experiment: Experiment, over: Mask, paired: Mask) -> Violation | None:
-        """An asset that was held has vanished from the whole past, while another's past is all there."""
-        if self.timing is None or self.kind == "priced" or not (over & ~paired).any():
-            return None
-        seen = self.seen_in(run)
-        assert seen is not None
-        early = over & (self.times < well_before(self.market, experiment))
-        is_there = early & Index(seen[1]).holds(self.returns, 1e-12)
-        tracks, size = self.market.track[self.timing.end], len(self.market.tracks)
-        total, there, held = (
-            np.bincount(tracks[mask], minlength=size) for mask in (early, is_there, early & self.held)
-        )
-        gone = np.flatnonzero((there == 0) & (held > 0) & (total >= 5))
-        if not len(gone) or not ((there == total) & (total >= total[gone].min())).any():
-            return None
-        offending = early & self.held & (tracks == gone[0])
-        kind = "survivor" if self.market.tracks[gone[0]].asset in experiment.ended else "future"
-        return self._violation(run, experiment, offending, np.full(len(offending), np.nan), kind, None)
-
-    def _reads_backwards(self, offending: Mask, experiment: Experiment) -> bool:
-        """The sides may be the other way round: yesterday's return as the position, times a derived return."""
-        scale = np.nanstd(self.positions) / np.nanstd(self.returns)
-        is_recent = self.market.bars_between(int(self.times[offending].min()), experiment.time) <= 1
-        return bool(is_recent and 0.5 < scale < 2 and self.timing is not None and self._position_lags)
-
-    @cached_property
-    def _position_lags(self) -> bool:
-        width = self.shapes[0][1]
-        return abs(correlation(self.positions[:-width], self.returns[width:])) > 0.3
-
-    def covering(self, returns: Floats) -> Mask:
-        """The elements whose return spans a lone shock: they alone change by anything like its size."""
-        size = min(len(returns), len(self.returns))
-        change = np.zeros(len(self.returns))
-        change[:size] = (
-            np.nan_to_num(np.abs(returns[:size] - self.returns[:size]), posinf=0.0) * self.informative[:size]
-        )
-        if len(returns) != len(self.returns):
-            change[np.argmax(change > 1e-9) + 1 :] = 0
-        usual = 1.5 * float(np.median(np.abs(self.returns[self.informative])))
-        return (change > 0.5 * change.max()) & (change > usual)  # type: ignore[no-any-return]
-
-    def _check_impulse(self, run: Run, experiment: Experiment, positions: Floats, returns: Floats) -> Violation | None:
-        covering = self.covering(returns)
-        self.same_bar_judged += bool(covering.any())
-        after = np.resize(positions, len(self.positions))
-        offending = covering & moved(self.positions, after)
-        if not offending.any() or (self._position_is_white and self._position_lags):
-            return None
-        violation = self._violation(run, experiment, offending, after, "same_bar", np.arange(len(after)))
-        violation.could_be_a_stop = True
-        return violation
-
-    def _violation(
-        self, run: Run, experiment: Experiment, offending: Mask, after: Floats, kind: Any, partners: Ints | None
-    ) -> Violation:
-        elements = np.flatnonzero(offending)
-        first = elements[np.argmin(self.times[elements])]
-        asset = self.market.tracks[self.market.track[self.timing.end[first]]].asset if self.timing else None
-        is_dated = self.timing is not None or self.labels[first] != NO_DATE
-        time = int(self.times[first]) if is_dated else experiment.time if kind == "same_bar" else None
-        violation = Violation(
-            self,
-            experiment,
-            run,
-            kind,
-            time,
-            number_text(self.positions[first]),
-            number_text(after[first]),
-            asset,
-            elements,
-        )
-        if partners is not None and not self.held[elements].any():
-            violation.in_base, violation.elements = False, partners[elements]
-        if kind == "same_bar":
-            violation.could_be_a_stop = bool((np.nan_to_num(self.positions[elements] * after[elements]) == 0).all())
-        return violation
-
-    def _amounts(self, elements: Ints) -> dict[str, Any]:
-        """Large enough to show in any rounded figure, and never a loss of everything."""
-        usual = float(np.median(np.abs(self.positions[self.held] * self.returns[self.held]))) if self.trades else 0.01
-        amounts = (60 if len(elements) < 20 else 8) * usual * (np.arange(len(elements)) % 3 - 0.7) * -1
-        return {"key": self.key, "amounts": dict(zip(elements.tolist(), amounts.tolist(), strict=True))}
-
-    def tamper(self, violation: Violation) -> dict[str, Any]:
-        return self._amounts(violation.elements[:50_000])
-
-    def tamper_late(self) -> dict[str, Any]:
-        """Disturb the last eighth of what this product earns."""
-        usable = np.flatnonzero(self.informative & np.isfinite(self.positions))
-        return self._amounts(usable[self.times[usable] >= np.quantile(self.times[usable], 0.875)][:100_000])
-
     @property
     def is_bar_by_bar(self) -> bool:
         """It earns the data's own returns, each over one bar."""
@@ -446,6 +313,20 @@ class Product(Sink):
         return (
             timing is not None and timing.bars in (0, 1) and timing.form != "gross" and isinstance(timing.signs, float)
         )
+
+
+def _confirmed(timing: Timing, labels: Ints, market: Market) -> Timing:
+    """A return is dated by its value, and may equal another bar's by chance. The script's own dates tell."""
+    both = timing.known & (labels != NO_DATE)
+    if both.sum() < 3 or timing.bars is None:
+        return timing
+    offsets = np.searchsorted(market.timeline, labels) - np.searchsorted(
+        market.timeline, time_of(market.instants[timing.end])
+    )
+    low, high = np.quantile(offsets[both], (0.25, 0.75))
+    slack = 3 * (high - low) + STRAY_BARS
+    is_stray = both & ((offsets < low - slack) | (offsets > high + slack))
+    return replace(timing, start=np.where(is_stray, -1, timing.start), end=np.where(is_stray, -1, timing.end))
 
 
 def _labels(dates: list[bytes | None], shapes: list[tuple[int, int]]) -> Ints:
