@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass
 
+from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.cache import Cache
 from holdwater.servers.code.analyser.review.gather import MAX_SOURCE_BYTES, Gathered, gather
 from holdwater.servers.code.analyser.review.languages import not_read, other_language
@@ -103,7 +104,7 @@ def _reviews(sources: Gathered) -> list[FileReview]:
     cache = Cache(sources)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
-    for review in review_all(sources.texts, wanted):
+    for review in review_all(Project(sources.texts, sources.spacings), wanted):
         reviews[review.path] = review
         checkpoint(len(reviews), len(sources.texts), "Following the code")
     if wanted:

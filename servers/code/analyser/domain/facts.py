@@ -62,6 +62,8 @@ class Download(NamedTuple):
 
     site: Site
     chosen: Reads  # what picked the names
+    is_universe: bool  # many names, from one list for all dates
+    is_raw: bool  # not adjusted for dividends
 
 
 class CloseFill(NamedTuple):

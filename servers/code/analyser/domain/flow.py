@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from holdwater.servers.code.analyser.domain.columns import named
@@ -21,12 +21,16 @@ from holdwater.servers.code.analyser.domain.values import (
     TIMED,
     UNKNOWN,
     WIDE,
+    Class,
     Const,
     Data,
     Frame,
+    Function,
     Handle,
     Instance,
     Map,
+    OneOf,
+    Partial,
     Seq,
     Slice,
     Value,
@@ -35,6 +39,7 @@ from holdwater.servers.code.analyser.domain.values import (
 MAX_DECISIONS = 24
 MAX_NESTING = 3
 MAX_ITEMS = 64
+_BEHAVING = (Instance, Function, Partial, Class, OneOf)
 
 
 def column(frame: Frame, name: str) -> Data:
@@ -91,7 +96,26 @@ def as_data(value: Value | None, depth: int = 0) -> Data:
             return combine([as_data(value.lo, depth + 1), as_data(value.hi, depth + 1)])
         if isinstance(value, Handle):
             return as_data(value.data, depth + 1)
+    elif isinstance(value, Seq | Map | Handle):
+        return combine([as_data(leaf) for leaf in _leaves(value)])
     return UNKNOWN
+
+
+def _leaves(nested: Value) -> Iterator[Data | Frame]:
+    """The data in containers of any depth, which may hold themselves."""
+    seen, left = {nested}, [nested]
+    while left:
+        value = left.pop()
+        parts: Iterable[Value | None] = ()
+        if isinstance(value, Data | Frame):
+            yield value
+        elif isinstance(value, Seq | Map):
+            parts = (value.timeline, *(value.items if isinstance(value, Seq) else value.entries.values()))
+        elif isinstance(value, Handle):
+            parts = (value.data,)
+        fresh = [part for part in parts if part is not None and part not in seen]
+        seen.update(fresh)
+        left += fresh
 
 
 def _block(frame: Frame) -> Data:
@@ -122,8 +146,11 @@ def decisions_of(parts: Iterable[Data]) -> tuple[Decision, ...]:
     decisions: tuple[Decision, ...] = ()
     for part in parts:
         if part.decisions and part.decisions is not decisions:
-            decisions = tuple(dict.fromkeys(decisions + part.decisions))[-MAX_DECISIONS:]
-    return decisions
+            decisions = tuple(dict.fromkeys(decisions + part.decisions))
+    if len(decisions) <= MAX_DECISIONS:
+        return decisions
+    # Those that are let go are still judged, but without knowing whether their profit is added up.
+    return tuple(sorted(decisions, key=lambda each: any(read.cause for read in each.reads))[-MAX_DECISIONS:])
 
 
 def is_series(data: Data) -> bool:
@@ -312,11 +339,28 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
             for key, item in second.entries.items():
                 entries[key] = join(entries[key], item, depth + 1) if key in entries else item
             return first.united(second, entries)
+    if isinstance(first, _BEHAVING) and isinstance(second, _BEHAVING):
+        return _either(first, second)
     if isinstance(second, Data | Frame) and not is_series(as_data(second)):
         return first
     if isinstance(second, Seq | Map) and isinstance(first, Data | Frame) and not as_data(second).reads:
         return first
     return second
+
+
+def _either(first: Value, second: Value) -> Value:
+    """Code that behaves differently stays apart. Of objects of one class, the more recent stands for all."""
+    options = (each for value in (first, second) for each in (value.options if isinstance(value, OneOf) else (value,)))
+    distinct = {_behaviour(each): each for each in options}
+    return OneOf(tuple(distinct.values())) if len(distinct) > 1 else second
+
+
+def _behaviour(value: Value) -> object:
+    if isinstance(value, Partial):
+        return _behaviour(value.function)
+    if isinstance(value, Instance):
+        return value.of and (value.of.node, "instance")
+    return value.node if isinstance(value, Function | Class) else value
 
 
 def join_all(values: Iterable[Value]) -> Value:

@@ -45,6 +45,7 @@ class Touch(NamedTuple):
     """A test of a bar's high or low against a level."""
 
     level: Price | None
+    is_late: bool = False  # the level is made from that bar's own close
 
 
 class Clock(NamedTuple):

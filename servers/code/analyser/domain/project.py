@@ -110,8 +110,9 @@ def parse_source(path: str, text: str) -> Source:
 class Project:
     """Texts by path. Paths use forward slashes."""
 
-    def __init__(self, texts: dict[str, str]) -> None:
+    def __init__(self, texts: dict[str, str], spacings: dict[str, int]) -> None:
         self.texts = texts
+        self.spacings = spacings  # seconds between bars, by the name of a data file
         self.parsed: dict[str, Source | UnreadableError] = {}
         self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
@@ -144,7 +145,7 @@ class Project:
 
     def with_source(self, source: Source) -> Project:
         """The same project with one file replaced."""
-        other = Project({})
+        other = Project({}, self.spacings)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
         other.parsed = {**self.parsed, source.path: source}
         return other

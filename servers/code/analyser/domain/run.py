@@ -88,7 +88,7 @@ class Run:
     callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
-    calls: dict[Site, int] = field(default_factory=dict)
+    spent: dict[Site, int] = field(default_factory=dict)  # steps, by function
     driven: set[Class] = field(default_factory=set)
     outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
     models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators
@@ -108,6 +108,10 @@ class Run:
     def new_base(self) -> int:
         self.serial += 1
         return self.serial
+
+    def give_up(self, site: Site, why: str) -> None:
+        """A limit was reached, or the code cannot be read. The check then cannot pass."""
+        self.facts.unfollowed.setdefault(site, why)
 
     def note_sweep(self, site: Site, count: int | None = None) -> None:
         count = count or self.variants

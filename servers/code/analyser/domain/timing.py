@@ -20,6 +20,7 @@ BAR, VOLUME = "bar", "volume"
 TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
 OWN = 4  # rows were picked by a return, so the returns picked may be that very one
 STATE = 2  # it arrived through a branch, not through arithmetic
+LEDGER = 8  # it arrived through a running balance, such as cash
 
 
 MAX_READS = 14
@@ -136,6 +137,7 @@ class Rows(NamedTuple):
     floating: bool = False  # built by position, so not yet tied to dates
     daily: bool = False  # keyed by plain dates, so a day holds one bar
     partial: bool = False  # only some times of day are kept
+    seconds: int = 0  # from one bar to the next, if known
     origin: str = ""  # tells apart data sets that may cover different dates
 
     @property
@@ -170,15 +172,28 @@ def latest(reads: Iterable[Read]) -> Reads:
             kept[key] = read
     if len(kept) <= MAX_READS:
         return tuple(kept.values())
-    return tuple(sorted(kept.values(), key=_importance)[:MAX_READS])
+    return _widened(sorted(kept.values(), key=_importance))
 
 
-def _importance(read: Read) -> tuple[bool, bool, bool]:
-    return (
-        read.hazard == Hazard.UNFOLLOWED,
-        read.cause is None and read.source != BAR,
-        read.cause is not None and read.cause.weak,
-    )
+def _importance(read: Read) -> int:
+    if read.cause is None:
+        return 2 if read.source == BAR else 4
+    return 0 if read.cause.hazard == Hazard.UNFOLLOWED else 3 if read.cause.weak else 1
+
+
+def _widened(reads: list[Read]) -> Reads:
+    """Too many reads, most important first. One that says "not followed" stands for any cause that is dropped."""
+    unknown = [read for read in reads if read.hazard == Hazard.UNFOLLOWED]
+    known = reads[len(unknown) :]
+    lost = next((read.cause for read in known[MAX_READS - 1 :] if read.cause), None)
+    if lost is not None and not unknown:
+        unknown = [not_followed(lost.site, "too many operations that read other rows meet in one value")]
+    return (*unknown[:1], *known[: MAX_READS - 1])
+
+
+def not_followed(site: Site, why: str) -> Read:
+    """The mark on a value that was not understood. It is reported if it reaches a decision."""
+    return Read(ROW, CLOSE, "", Cause(Hazard.UNFOLLOWED, site, why))
 
 
 def substitute(reads: Reads, symbol: str, value: Lin) -> Reads:

@@ -47,6 +47,8 @@ class Form(StrEnum):
     TEXT = "<text>"  # dates as text
     RUN_NUMBERS = "<run numbers>"  # a running count of signals, which numbers the stretches between them
     MAGNITUDE = "<magnitude>"  # a return without its sign
+    AMOUNT = "<amount>"  # a quantity times one bar's price
+    GROWTH = "<growth>"  # one plus a return
     DURATION = "<duration>"
     RECORDS = "<records>"  # the rows of a CSV reader
 
@@ -262,6 +264,13 @@ class Class(Value):
 class Instance(Value):
     of: Class | None
     attrs: dict[str, Value]
+
+
+@dataclass(slots=True, eq=False)
+class OneOf(Value):
+    """Functions, classes or objects, any of which it may be. The most recent is last."""
+
+    options: tuple[Value, ...]
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, is_series, join
-from holdwater.servers.code.analyser.domain.kinds import Guard, Touch
+from holdwater.servers.code.analyser.domain.kinds import Guard, Span, Touch
 from holdwater.servers.code.analyser.domain.run import ABSENT, Journal, Run
 from holdwater.servers.code.analyser.domain.timing import TOUCH, Read, merge
 from holdwater.servers.code.analyser.domain.values import (
@@ -24,6 +24,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Handle,
     Instance,
     Map,
+    OneOf,
     Seq,
     Value,
 )
@@ -50,6 +51,8 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     if not isinstance(test, Data | Frame):
         return None
     data = as_data(test)
+    if isinstance(data.kind, Span) and data.rows is None and run.callback is not None:
+        return Guard(run.site(node), (), data.kind, timely=True)
     if (
         not data.reads
         or data.flags & OPAQUE
@@ -86,7 +89,8 @@ def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
     joint = isinstance(inner, ast.BoolOp) and isinstance(inner.op, ast.And)
     touch = isinstance(guard.kind, Touch) or any(read.marks & TOUCH for read in guard.reads)
     direct = arm != negated or not (joint or touch)
-    return replace(guard, direct=direct, arm=arm)
+    kind = Span(guard.kind.hi, guard.kind.lo) if isinstance(guard.kind, Span) and not arm else guard.kind
+    return replace(guard, direct=direct, arm=arm, kind=kind)
 
 
 def tentatively(run: Run, block: Callable[[], int]) -> tuple[int, Changes]:
@@ -143,4 +147,4 @@ def is_object(value: Value) -> bool:
     """Certainly not None."""
     if isinstance(value, Data | Frame):
         return not value.flags & OPAQUE and value.rows is not None
-    return isinstance(value, Seq | Map | Function | Class | Instance | Handle)
+    return isinstance(value, Seq | Map | Function | Class | Instance | Handle | OneOf)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
+from functools import partial
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, join_all
@@ -25,12 +27,13 @@ from holdwater.servers.code.analyser.domain.values import (
     Instance,
     Map,
     Module,
+    OneOf,
     Partial,
     Scope,
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.engine.branches import NORMAL
+from holdwater.servers.code.analyser.engine.branches import NORMAL, commit, tentatively
 from holdwater.servers.code.analyser.engine.names import member
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
@@ -38,12 +41,15 @@ from holdwater.servers.code.analyser.operations.iteration import yielded
 
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
-MAX_FOREIGN_CALLS = 12  # of one function in another file, from uncalled code
+MAX_OPTIONS = 40
+FOREIGN_STEPS = 6000  # for one function in another file, from all of a file's uncalled code
 
 
 def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     if isinstance(callee, Function):
         return call_function(run, callee, args, kwargs, node)
+    if isinstance(callee, OneOf):
+        return _each(run, callee, node, lambda option: invoke(run, option, args, dict(kwargs), node))
     if isinstance(callee, Partial):
         return invoke(run, callee.function, [*callee.args, *args], callee.kwargs | kwargs, node)
     if isinstance(callee, External):
@@ -59,7 +65,25 @@ def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value],
     return dispatch.call_value(callee, Call(run, "__call__", args, kwargs, run.site(node)))
 
 
+def _each(run: Run, value: OneOf, node: ast.AST, action: Callable[[Value], Value]) -> Value:
+    """Follow each of the things that a value may be, as the arms of a test."""
+    # Where nothing drives the code, the other options are followed in their own right.
+    options = value.options[-1:] if run.uncalled else value.options[-MAX_OPTIONS:]
+    if len(value.options) > MAX_OPTIONS and not run.uncalled:
+        run.give_up(run.site(node), f"any of {len(value.options)} functions may be called here")
+    results: list[Value] = []
+
+    def attempt(option: Value) -> int:
+        results.append(action(option))
+        return NORMAL
+
+    commit(run, [tentatively(run, partial(attempt, option))[1] for option in options])
+    return join_all(results)
+
+
 def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
+    if isinstance(owner, OneOf):
+        return _each(run, owner, node, lambda option: call_method(run, option, name, args, dict(kwargs), node))
     if isinstance(owner, Instance) and name not in owner.attrs and not (owner.of and owner.of.find(name)):
         return dispatch.call_inherited(owner, Call(run, name, args, kwargs, run.site(node)))
     if isinstance(owner, Instance | Class | Module | External | Super):
@@ -70,7 +94,7 @@ def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: di
 def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     definition = function.node
     site = Site(function.scope.file, definition)
-    if run.uncalled is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs)):
+    if run.uncalled is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs, node)):
         return plain
     run.called.add(site)
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
@@ -79,7 +103,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
     activation = Activation(function, len(run.guards), len(run.loops))
-    caller, statement = run.scope, run.statement
+    caller, statement, steps = run.scope, run.statement, run.steps
     run.scope = scope
     run.stack.append(activation)
     try:
@@ -90,6 +114,8 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
             activation.returns.append(NONE)
     finally:
         run.stack.pop()
+        if run.uncalled is not None:
+            run.spent[site] = run.spent.get(site, 0) + steps - run.steps
         del run.guards[activation.guards :]
         run.scope, run.statement = caller, statement
     for name, value in list(caller.names.items()) if activation.written else ():
@@ -104,16 +130,16 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
 
 
 def _plain_result(
-    run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value]
+    run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value], node: ast.AST
 ) -> Value | None:
     """A stand-in for a call that need not be followed: the function is in another file, where it is followed in its own
     right, and nothing in it or in what it is given has to do with time."""
     if site.file == run.stack[0].function.scope.file if run.stack[0].function else True:
         return None
     first = next((value for value in args if isinstance(value, Data | Frame)), None)
-    run.calls[site] = run.calls.get(site, 0) + 1
-    if run.calls[site] > MAX_FOREIGN_CALLS:
-        return combine([as_data(value) for value in args])
+    if run.spent.get(site, 0) > FOREIGN_STEPS:
+        call = Call(run, function.name, args, kwargs, run.site(node))
+        return unfollowed(call, f"`{function.name}` is called too often to follow each time")
     if run.project.source(site.file).may_move_time(function.node):
         return None
     operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
@@ -205,6 +231,8 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
             if name == "__name__"
             else UNKNOWN
         )
+    if isinstance(owner, OneOf):
+        return join_all(attribute(run, option, name, node) for option in owner.options)
     if isinstance(owner, Module):
         return member(run, owner, name)
     if isinstance(owner, Super):

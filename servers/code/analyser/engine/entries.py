@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 
+from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.columns import opaque, table
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts
 from holdwater.servers.code.analyser.domain.flow import number
@@ -62,8 +63,9 @@ def follow(project: Project, path: str) -> Facts:
     scope = Scope(path, {"__name__": Const("__main__")})
     run = Run(project, scope, _Engine())
     run.modules[path] = scope
+    script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
-    entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, source.tree.body))
+    entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, script))
     if facts.fits or any(decision.totals or decision.is_signal for decision in facts.decisions):
         facts.traded_through = set(run.called)
     else:
@@ -75,6 +77,14 @@ def follow(project: Project, path: str) -> Facts:
     facts.files.update(run.modules)
     facts.steps = FILE_STEPS - entries.steps_left
     return facts
+
+
+def _until_exit(script: list[ast.stmt]) -> list[ast.stmt]:
+    for position, statement in enumerate(script):
+        call = statement.value if isinstance(statement, ast.Expr) else None
+        if isinstance(call, ast.Call) and wording.names_in(call.func) == "exit sys":
+            return script[: position + 1]
+    return script
 
 
 class _Entries:
@@ -92,7 +102,7 @@ class _Entries:
             action()
         except (OutOfBudgetError, RecursionError) as error:
             why = "is nested too deeply" if isinstance(error, RecursionError) else "takes too many steps"
-            run.facts.unfollowed[Site(self.source.path, node)] = f"the code {why} to follow to its end"
+            run.give_up(Site(self.source.path, node), f"the code {why} to follow to its end")
         finally:
             self.steps_left -= allowed - max(run.steps, 0)
             run.scope, run.journal, run.callback, run.uncalled, run.variants = self.top, None, None, None, 1

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, key_of
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, join_all, key_of
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
@@ -76,7 +76,7 @@ def _optional(run: Run, node: ast.expr | None) -> Value | None:
 def _spread(run: Run, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
     values: list[Value] = []
     exact = len(nodes) <= MAX_LITERAL_ITEMS
-    for node in nodes[:MAX_LITERAL_ITEMS]:
+    for node in nodes if exact else [each for n, each in enumerate(nodes) if _is_kept(n, each)]:
         if isinstance(node, ast.Starred):
             starred = evaluate(run, node.value)
             inner = iterate(run, starred, run.site(node))
@@ -85,7 +85,14 @@ def _spread(run: Run, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
                 exact = False
         else:
             values.append(evaluate(run, node))
-    return values[:MAX_LITERAL_ITEMS], exact and len(values) <= MAX_LITERAL_ITEMS
+    if len(values) <= MAX_LITERAL_ITEMS:
+        return values, exact
+    return [*values[: MAX_LITERAL_ITEMS - 1], join_all(values[MAX_LITERAL_ITEMS - 1 :])], False
+
+
+def _is_kept(position: int, item: ast.expr) -> bool:
+    """Of a long literal, only the first constants are needed."""
+    return position < MAX_LITERAL_ITEMS or not isinstance(item, ast.Constant)
 
 
 def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
@@ -97,8 +104,10 @@ def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
 
 
 def _dictionary(run: Run, node: ast.Dict) -> Value:
-    made = Map({}, born=run.tick)
-    for key, item in list(zip(node.keys, node.values, strict=True))[:MAX_LITERAL_ITEMS]:
+    made = Map({}, born=run.tick, loose=len(node.keys) > MAX_LITERAL_ITEMS)
+    for position, (key, item) in enumerate(zip(node.keys, node.values, strict=True)):
+        if not _is_kept(position, item):
+            continue
         value = evaluate(run, item)
         if key is not None:
             containers.put(made, evaluate(run, key), value)

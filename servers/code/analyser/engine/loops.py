@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.domain.kinds import Guard
 from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
-from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, Const, Data, Instance, Loop, Seq, Value
+from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, UNKNOWN, Const, Data, Instance, Loop, Seq, Value
 from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE, RETURN
 from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
@@ -174,14 +174,13 @@ def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
 
 def as_settings(iteration: Iteration, loop: ast.For | ast.comprehension, body: ast.AST) -> Iteration:
     """A range of fixed numbers that never index anything is a list of settings, however long."""
-    if (
-        not isinstance(iteration, Bars)
-        or not iteration.count
-        or iteration.count > MAX_SETTINGS
-        or iteration.first == ZERO
-    ):
+    if not isinstance(iteration, Bars) or not iteration.count:
         return iteration
     counter = wording.names_in(loop.target)
+    if counter == "_" and isinstance(loop, ast.For):  # Epochs or draws. A second pass sees what the first one left.
+        return Items((UNKNOWN, UNKNOWN), False, 1)
+    if iteration.count > MAX_SETTINGS or iteration.first == ZERO:
+        return iteration
     slices = (
         node.slice for node in ast.walk(body) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.values import Const, External, Module, Scope, Value
-from holdwater.servers.code.analyser.libraries.registry import KNOWN_PACKAGES, STAR_NAMES
+from holdwater.servers.code.analyser.libraries.registry import KNOWN_PACKAGES, exports
 from holdwater.shared.source.text import UnreadableError
 
 BUILTINS = {name: External("builtins." + name) for name in dir(builtins)}
@@ -42,16 +42,21 @@ def lookup(run: Run, name: str) -> Value:
     return found
 
 
-def _from_stars(run: Run, scope: Scope, name: str, depth: int = 0) -> Value | None:
+def _from_stars(run: Run, scope: Scope, name: str, depth: int = 0, seen: set[str] | None = None) -> Value | None:
+    seen = set() if seen is None else seen
     for star in reversed(scope.stars):
-        if isinstance(star, External) and name in STAR_NAMES.get(star.path, ()):
+        if isinstance(star, External) and exports(star.path, name):
             return External(f"{star.path}.{name}")
-        inner = scope_of(run, star) if isinstance(star, Module) and depth < 4 else None
+        inner = (
+            scope_of(run, star)
+            if isinstance(star, Module) and depth < MAX_IMPORT_DEPTH and star.path not in seen
+            else None
+        )
         if inner is not None and isinstance(star, Module):
-            found = (
-                member(run, star, name, depth + 1) if name in inner.names else _from_stars(run, inner, name, depth + 1)
-            )
-            if found is not None:
+            seen.add(star.path)
+            if name in inner.names:
+                return member(run, star, name, depth + 1)
+            if (found := _from_stars(run, inner, name, depth + 1, seen)) is not None:
                 return found
     return None
 

@@ -10,12 +10,14 @@ from typing import Any
 from holdwater.servers.code.analyser.domain.flow import as_data, number
 from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, Run
+from holdwater.servers.code.analyser.domain.timing import LEDGER, marked
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
     Class,
     Const,
     Data,
+    Form,
     Frame,
     Function,
     Partial,
@@ -45,6 +47,7 @@ from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.motion import total
 
 Block = list[ast.stmt]
+BUILTINS_AND_PACKAGES = ("str", "repr", "type", "float", "dict", "list", "set", "pd", "np", "pl", "traceback")
 STYLES = {"staticmethod": "staticmethod", "classmethod": "classmethod", "property": "property"}
 STYLES |= {"cached_property": "property"}
 
@@ -85,6 +88,8 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.decisions else at_fill(run, added, site))
+    if run.loops and op in "+-" and isinstance(added, Data) and added.name == Form.AMOUNT:
+        added = added.but(reads=marked(added.reads, LEDGER))
     every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
     if every_pass and isinstance(node.target, ast.Name) and not any(read.marks for read in as_data(added).reads):
         run.loops[-1].sums[node.target.id] = site
@@ -169,11 +174,30 @@ def _while(run: Run, node: ast.While) -> int:
 
 
 def _try(run: Run, node: ast.Try) -> int:
-    """The body is taken to succeed; a handler matters only if the body cannot."""
-    ending = execute(run, node.body) or execute(run, node.orelse)
+    """A handler that computes something is another way to the same place. One that only reports is passed over."""
+    arms: list[tuple[Block, Guard | None]] = [(each.body, None) for each in node.handlers if _computes(each)]
+    body = [*node.body, *node.orelse]
+    ending = _alternatives(run, [*arms, (body, None)]) if arms else execute(run, body)
     if ending == RAISE and node.handlers:
         ending = execute(run, node.handlers[0].body)
     return execute(run, node.finalbody) or ending
+
+
+def _computes(handler: ast.ExceptHandler) -> bool:
+    """Whether it keeps or returns something that is made from the program's variables."""
+    inert = (handler.name, *BUILTINS_AND_PACKAGES)
+    left: list[ast.AST] = [
+        node.value
+        for node in ast.walk(handler)
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return) and node.value
+    ]
+    while left:
+        node = left.pop()
+        if isinstance(node, ast.Name) and node.id not in inert:
+            return True
+        if not isinstance(node, ast.JoinedStr):
+            left += ast.iter_child_nodes(node)
+    return False
 
 
 def _with(run: Run, node: ast.With) -> int:

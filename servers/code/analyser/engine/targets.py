@@ -21,6 +21,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Frame,
     Instance,
     Map,
+    OneOf,
     Seq,
     Value,
 )
@@ -79,8 +80,10 @@ def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]
 
 def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
     owner = run.engine.evaluate(run, target.value)
-    if isinstance(owner, Instance):
-        run.write(owner.attrs, target.attr, value)
+    if isinstance(owner, Instance | OneOf):
+        for each in owner.options if isinstance(owner, OneOf) else (owner,):
+            if isinstance(each, Instance):
+                run.write(each.attrs, target.attr, value)
     elif isinstance(owner, Class):
         run.write(owner.names, target.attr, value)
     elif isinstance(owner, Data | Frame):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.flow import (
@@ -42,6 +43,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries.containers import filler_of, padded
 from holdwater.servers.code.analyser.libraries.joining import end_to_end
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -54,6 +56,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     package,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose
@@ -61,6 +64,15 @@ from holdwater.servers.code.analyser.operations.iteration import Bars, LazyBars,
 from holdwater.servers.code.analyser.operations.storing import flattened
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
+ROW_BY_ROW = word_set(
+    """digitize around rint trunc fix heaviside hypot arctan2 arccos cosh arccosh degrees radians deg2rad rad2deg
+    logaddexp logical_xor bitwise_and bitwise_or bitwise_not bitwise_xor remainder fmod floor_divide float_power
+    isclose allclose array_equal isneginf isposinf isnat isscalar isreal angle imag conj positive polyval poly1d outer
+    tile broadcast_to diag diagonal eye identity tril triu inv solve det eig eigh eigvalsh cholesky trace kron
+    fill_diagonal nan_to_num copy delete vectorize errstate shape ndim size softmax relu clamp no_grad int8 int16 int32
+    uint8 bool_ float16 ma masked_invalid masked_where filled moveaxis swapaxes save savez savetxt seed push
+    ix_ meshgrid intersect1d union1d setdiff1d piecewise ifft irfft fftfreq rfftfreq extract compress"""
+)
 SHUFFLED = "Rows are shuffled before they are split, so training rows surround the test rows"
 
 
@@ -452,6 +464,21 @@ def _as_method(call: Call) -> Value:
         return METHODS[name](as_table(call, first), call.like(name, call.args[1:]))
     if name[:1].isupper() and not call.name.startswith("numpy"):
         return Model(name, call.kwargs)
-    return combine([as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]).flagged(
-        SIGNAL if name == "digitize" else 0
-    )
+    operands = [as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]
+    if name not in ROW_BY_ROW and not name.startswith("move_") and not re.search(r"\.(nn|keras|testing)\.", call.name):
+        return unlisted(call, *operands)
+    return combine(operands).flagged(SIGNAL if name == "digitize" else 0)
+
+
+@function(ARRAY_PACKAGES, "copysign")
+def _copysign(call: Call) -> Value:
+    values, source = call.data(0), call.data(1)
+    cause = call.cause(Hazard.OUTCOME_AS_INPUT, "The return takes its sign from later outcomes")
+    if isinstance(values.kind, Change):
+        source = source.but(reads=tuple(read.moved(read.at, cause) if read.leads else read for read in source.reads))
+    return binary(call.run, "*", METHODS["sign"](source, call.like("sign", [])), values, call.site)
+
+
+@function("numpy scipy", "trapezoid trapz simpson vdot")
+def _integral(call: Call) -> Value:
+    return METHODS["mean"](as_table(call, call.arg(0)), call.like("mean", []))

@@ -20,7 +20,7 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     to_dates,
 )
-from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
@@ -180,8 +180,10 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
                 owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads)
             )
             run.change(owner, loose=True)
-    if len(owner.entries) < MAX_ITEMS or plain in owner.entries:
-        run.write(owner.entries, plain, value)
+    if len(owner.entries) >= MAX_ITEMS and plain not in owner.entries:  # One entry stands for all the rest.
+        plain, value = "{?}", join(owner.entries.get("{?}", value), value)
+        run.change(owner, loose=True)
+    run.write(owner.entries, plain, value)
 
 
 def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value | None = None) -> Value:
@@ -244,6 +246,8 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
                 if item.value in container.entries or container.exact
                 else UNKNOWN
             )
+        if text(item).lower() == "close" and isinstance(container, Data) and container.kind == ENTITY:
+            return Const(True)  # The columns of a table of prices.
         if isinstance(container, Seq):
             if any(constant(each, ABSENT) == item.value for each in container.items):
                 return Const(True)

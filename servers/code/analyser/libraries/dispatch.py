@@ -62,12 +62,13 @@ from holdwater.servers.code.analyser.libraries.registry import (
     PACKAGES,
     short_name,
 )
-from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed, unlisted
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
 
+UNREAD_ENGINES = ("zipline", "quantopian", "rqalpha", "jqdata", "catalyst", "pylivetrader", "blueshift", "gm")
 CONSTANTS = {"nan": math.nan, "NaN": math.nan, "NA": math.nan, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
 CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
 
@@ -88,6 +89,8 @@ def call_external(call: Call) -> Value:
     operands = call.operands()
     if name in ORDER_METHODS:
         order(call.run, call.site, operands)
+        if package in UNREAD_ENGINES:
+            frameworks.unknown_engine(call, package)
     if package in CAUSAL_PACKAGES:
         return combine(operands)
     if not any(is_series(data) for data in operands):
@@ -98,7 +101,9 @@ def call_external(call: Call) -> Value:
             if not reads or made.rest is None
             else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, OPAQUE)
         )
-    return charted(call) if is_chart(name) else unfollowed(call, f"`{call.name}` is not a function that is known")
+    if is_chart(name):
+        charted(call)
+    return unlisted(call)
 
 
 def call_method(owner: Value, call: Call) -> Value:
@@ -128,7 +133,7 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
         return rule(owner, call)
     data = as_data(owner)
     if is_chart(name):
-        return charted(call, data)
+        charted(call, data)
     if name in ORDER_METHODS:
         order(call.run, call.site, call.operands())
         return UNKNOWN

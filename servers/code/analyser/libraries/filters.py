@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.columns import role_of
-from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, key_of, number, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change
-from holdwater.servers.code.analyser.domain.linear import GAP, ROW, WIDTH, Lin
+from holdwater.servers.code.analyser.domain.linear import GAP, ROW, WIDTH
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -27,6 +27,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import (
@@ -37,6 +38,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     package,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
@@ -62,6 +64,23 @@ INDICATOR_PACKAGES = "talib ta pandas_ta pandas_ta_classic finta tulipy technica
 STATISTICS = """pearsonr spearmanr kendalltau coint adfuller kpss ttest_1samp ttest_ind skew kurtosis iqr trim_mean
     median_abs_deviation scoreatpercentile coint_johansen acf pacf gmean describe gaussian_kde"""
 
+CAUSAL = word_set(
+    "lfilter sosfilt lfilter_zi butter cdf pdf ppf sf logpdf rvs ifft irfft idct lagmat recursive_filter add_trend"
+)
+# Indicators that look back, under the names that the indicator packages share.
+TRAILING = word_set(
+    """sma ema wma dema tema trima kama hma zlma rma smma vwma alma t3 fwma linreg midpoint midprice hl2 hlc3 ohlc4 vwap
+    supertrend psar sar rsi stoch stochf stochrsi macd ppo apo cci cmo mom roc rocp trix tsi uo willr ao bop fisher kst
+    kdj coppock slope stc squeeze er adx dmi dm aroon chop vortex atr natr true_range bbands kc donchian ui massi obv ad
+    adosc cmf mfi efi eom nvi pvi pvt pvo kvo stdev variance zscore skew kurtosis median mad quantile entropy
+    percent_return log_return cross cross_value above below increasing decreasing ha heikinashi ichimoku dpo crossed
+    crossed_above crossed_below typical_price weighted_price mid_price bollinger_bands keltner_channel rolling_mean
+    rolling_std rolling_min rolling_max rolling_vwap awesome_oscillator hull_moving_average williams_r chopiness tr
+    weighted_bollinger_bands zema vidya rmi laguerre ssl sslchannels pmax"""
+)
+ALWAYS_TRAILING = ("talib", "tulipy", "ta.", "stockstats")
+WHOLE_SERIES = ("tos_stdevall", "gentrends", "segtrends", "vp", "fibonacci_retracements")
+
 
 @dataclass(eq=False)
 class Result(Handle):
@@ -86,10 +105,10 @@ def _runs_across(data: Data, call: Call) -> bool:
 @function("scipy", " ".join(CENTRED))
 def _centred(call: Call) -> Value:
     name, data = short_name(call), _input(call)
-    if call.arg(None, "origin") is not None or _runs_across(data, call):
-        return data.but(kind=None)
-    size = call.run.size(call.arg(*CENTRED[name]), 3)
-    ahead = motion.half_width(size)
+    origin = call.option(None, "origin", 0)
+    ahead = motion.half_width(call.run.size(call.arg(*CENTRED[name]), 3))
+    if not isinstance(origin, int) or _runs_across(data, call) or not (ahead := ahead - origin).exceeds(0):
+        return data.but(kind=None)  # An origin that is worked out from the size is there to make the window trail.
     return motion.reach(
         data, ahead, call.cause(Hazard.TWO_SIDED, f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
     ).flagged(ARRAY)
@@ -210,6 +229,8 @@ def _other(call: Call) -> Value:
         return learners.estimator(call)
     if name == "add_constant":
         return call.arg(0) or UNKNOWN
+    if name not in CAUSAL and ".special." not in call.name and ".linalg." not in call.name:
+        return unlisted(call)
     return combine(call.operands()).flagged(SIGNAL if name in ("cdf", "expit") else 0)
 
 
@@ -217,10 +238,13 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     """Indicators look back, but for the few that are drawn against an earlier bar."""
     data = motion.window(call.run, combine(inputs), None, call.site).flagged(TIMED, WIDE).but(name="")
     plain, looks_ahead = name.lower(), call.option(None, "lookahead", True) is not False
+    centred_at = 2 if call.args and not isinstance(call.args[0], Const) else 1  # The accessor takes no prices.
+    if plain in WHOLE_SERIES:
+        return motion.whole(data, call.cause(Hazard.TWO_SIDED, f"`{name}` is fitted to the whole series"))
     offset = number(call.arg(None, "offset"))
     if offset is not None and offset.sign() == -1:
         return motion.shift(data, offset, call.site)
-    if plain == "dpo" and "pandas_ta" in call.name and looks_ahead and call.option(None, "centered", True):
+    if plain == "dpo" and "pandas_ta" in call.name and looks_ahead and call.option(centred_at, "centered", True):
         return motion.reach(
             data, GAP, call.cause(Hazard.TWO_SIDED, "`dpo` is centred unless `centered=False` is given")
         )
@@ -229,13 +253,15 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
             data, GAP, call.cause(Hazard.TWO_SIDED, "A zigzag marks each turn before the move that confirms it")
         )
     if plain == "ichimoku" and looks_ahead and call.option(None, "include_chikou", True):
-        lagging = motion.reach(
-            data, Lin(26), call.cause(Hazard.NEGATIVE_SHIFT, "Ichimoku's lagging span is the close from 26 bars ahead")
-        )
-        lines = Frame(dict.fromkeys(("ICS_26", "chikou_span", "CHIKOU"), lagging), data, data.rows)
+        span = call.arg(4, "kijun", "base_line_periods") or Const(26)
+        cause = call.cause(Hazard.NEGATIVE_SHIFT, "Ichimoku's lagging span is a later bar's close")
+        lagging = motion.reach(data, call.run.size(span), cause)
+        lines = Frame(dict.fromkeys((f"ICS_{key_of(span)}", "chikou_span", "CHIKOU"), lagging), data, data.rows)
         return Seq.of((lines, UNKNOWN)) if "pandas_ta" in call.name else lines
     if plain in ("roc", "rocp", "percent_return", "log_return"):
         return data.but(kind=Change(ROW - call.run.size(call.arg(1, "length", "timeperiod"))))
+    if plain not in TRAILING and not call.name.startswith(ALWAYS_TRAILING):
+        return unlisted(call, data)
     return data.flagged(SIGNAL) if "cross" in plain else data
 
 

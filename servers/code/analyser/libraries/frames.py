@@ -52,6 +52,7 @@ from holdwater.servers.code.analyser.libraries.filters import Indicators
 from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
+from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations.iteration import column_names
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.selecting import (
@@ -150,6 +151,8 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     if clock.unit == "stamp" and clock.lag != ZERO and not rows.early and clock.period != "ending":
         cause = Cause(Hazard.FORWARD_JOIN, site, "Rows are given earlier dates than their own")
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
+    if rows.early and rows.grain == "day" and clock.lag == Lin(-1):  # It ended with the bar before its new label.
+        table = map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag))
     return with_rows(table, keyed(rows, clock, site))
 
 
@@ -460,4 +463,6 @@ def _as_method(call: Call) -> Value:
         return METHODS[name](as_table(call, call.args[0]), call.like(name, call.args[1:]))
     if name.startswith("rolling_") and call.args:
         return METHODS["rolling_mean"](as_table(call, call.args[0]), call.like(name, call.args[1:]))
-    return call.args[0] if name == "get_dummies" and call.args else combine(call.operands())
+    if name == "get_dummies" and call.args:
+        return call.args[0]
+    return combine(call.operands()) if re.match("[A-Z]|is_|from_|assert_|infer_", name) else unlisted(call)

@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.domain.facts import CloseFill
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Price, Use
-from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, WIDTH
+from holdwater.servers.code.analyser.domain.linear import ONE, OWN_ROW, ROW, WIDTH
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Feed, Read, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
@@ -21,6 +21,7 @@ from holdwater.servers.code.analyser.domain.values import (
     WIDE,
     Class,
     Data,
+    External,
     Frame,
     Handle,
     Instance,
@@ -30,7 +31,15 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS
 from holdwater.servers.code.analyser.libraries.filters import Result, bars_of
-from holdwater.servers.code.analyser.libraries.registry import METHODS, function, handle, handle_attribute, package
+from holdwater.servers.code.analyser.libraries.registry import (
+    CAUSAL_PACKAGES,
+    METHODS,
+    function,
+    handle,
+    handle_attribute,
+    package,
+)
+from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.iteration import LazyBars
@@ -84,6 +93,15 @@ def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, V
     kwargs.clear()
 
 
+def _stale_indicators(instance: Instance, site: Site) -> dict[str, Value]:
+    """At the open, the feed has moved on to the new bar, but indicators still hold the last one's value."""
+    return {
+        name: motion.shift(value, ONE, site)
+        for name, value in instance.attrs.items()
+        if isinstance(value, Data) and value.rows == LINES and not value.name
+    }
+
+
 def _step(run: Run, instance: Instance, node: ast.AST) -> None:
     """Follow the per-bar callbacks. What they carry over is from an earlier bar."""
     assert instance.of is not None
@@ -93,8 +111,11 @@ def _step(run: Run, instance: Instance, node: ast.AST) -> None:
             for name, phase in CALLBACKS:
                 if callback := instance.of.find(name):
                     before = dict(instance.attrs)
+                    stale = _stale_indicators(instance, run.site(node)) if phase == OPEN else {}
+                    instance.attrs |= stale
                     run.callback = phase
                     run.engine.invoke(run, callback, [instance], {}, node)
+                    instance.attrs |= {key: before[key] for key in stale}
                     for key, value in instance.attrs.items():
                         if (
                             phase == CLOSE
@@ -141,11 +162,30 @@ def line_method(owner: Data | Frame, call: Call) -> Value | None:
     return delayed_line(column(owner, call.name), call)
 
 
+def _foreign_base(cls: Class) -> str:
+    """A base class from a package that no table covers."""
+    for each in cls.lineage():
+        for base, written in zip(each.bases, each.node.bases, strict=True):
+            if isinstance(base, Frame) or (
+                isinstance(base, External) and base.path.split(".")[0] not in CAUSAL_PACKAGES
+            ):
+                return base.path if isinstance(base, External) else ast.unparse(written)
+    return ""
+
+
+def unknown_engine(call: Call, name: str) -> None:
+    why = f"orders go to `{name}`, an engine whose clock and fills are not known"
+    if why not in call.run.facts.unfollowed.values():
+        call.run.give_up(call.site, why)
+
+
 def inherited(owner: Instance, call: Call) -> Value | None:
     run = call.run
     if call.name in ORDER_METHODS or (call.name == "close" and run.callback is not None):
         operands = [as_data(value) for value in (*call.args, *call.kwargs.values()) if isinstance(value, Data)]
         order(run, call.site, operands, CLOSE if run.callback is None else run.callback)
+        if owner.of is not None and not engine_of(owner.of) and (base := _foreign_base(owner.of)):
+            unknown_engine(call, base)
         return UNKNOWN
     if not engine_of(owner.of):
         return None
@@ -157,7 +197,7 @@ def inherited(owner: Instance, call: Call) -> Value | None:
             if isinstance(result, Seq) and result.timeline is None
             else _feed(as_data(result), LIVE)
         )
-    return owner.attrs["data"] if call.name == "getdatabyname" else Account()
+    return _feed(owner.attrs.get("data"), LINES) if call.name == "getdatabyname" else Account()
 
 
 @handle(Account)
@@ -293,14 +333,14 @@ def _backtrader(call: Call) -> Value:
     inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [
         column(table("feed", LINES), "close")
     ]
-    return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES).flagged(0, WIDE)
+    return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES, name="").flagged(0, WIDE)
 
 
 @function("vectorbt vectorbtpro", "from_signals from_orders")
 def _portfolio(call: Call) -> Value:
     _costs(call)
     prices = call.data(0, "close")
-    fill = call.data(None, "price").kind
+    fill = call.data(None, "price").kind or prices.kind
     signals = [
         call.data(1, "entries", "size"),
         call.data(2, "exits"),
@@ -319,8 +359,10 @@ def _portfolio(call: Call) -> Value:
 @package("vectorbt vectorbtpro")
 def _vectorbt(call: Call) -> Value:
     result = combine(call.operands())
-    if any(label in call.name for label in ("FMEAN", "FMAX", "FMIN", "FSTD", "LEXLB", "FIXLB")):
+    if re.search(r"\.(FMEAN|FMAX|FMIN|FSTD|[A-Z]+LB|PIVOTINFO)\.", call.name):  # makers of labels
         return motion.shift(result, -call.run.fresh(WIDTH), call.site)
+    if not re.search(r"\.(MA|MSTD|BBANDS|RSI|STOCH|MACD|ATR|OBV|ADX|VWAP|SUPERTREND|Portfolio|\w*Data)\.", call.name):
+        result = unlisted(call)
     return Result(result) if result.reads else table("feed", Rows())
 
 

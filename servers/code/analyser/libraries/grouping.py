@@ -23,6 +23,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Outcome
 from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
 from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
 from holdwater.servers.code.analyser.domain.timing import Cause, Group, Reads, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     GAPPY,
@@ -90,6 +91,7 @@ class Grouped(Iterated):
     grain: str = ""
     early: Cause | None = None
     resampled: bool = False
+    seconds: int = 0
 
     def iterate(self, run: Run, site: Site) -> Iteration:
         return _groups(run, self, site)
@@ -145,8 +147,12 @@ def _resample(table: Table, call: Call) -> Value:
         if label is not None
         else dynamic or not RIGHT_LABELLED.fullmatch(text(rule))
     )
-    if label is None and not text(rule) and not dynamic:
-        left = bool(re.search(r"min|time_?frame|interval|tf", str(key_of(rule or UNKNOWN)), re.IGNORECASE))
+    if label is None and text(call.arg(None, "origin")).startswith("end"):
+        left = False
+    elif label is None and not text(rule) and not dynamic:
+        left = as_data(rule).name == Form.DURATION or bool(
+            re.search(r"min|time_?frame|interval|tf", str(key_of(rule or UNKNOWN)), re.IGNORECASE)
+        )
     early = (
         call.cause(Hazard.SLOW_BAR, STAMPED_EARLY, weak=not text(rule) and call.run.uncalled is not None)
         if left and "loffset" not in call.kwargs
@@ -155,7 +161,10 @@ def _resample(table: Table, call: Call) -> Value:
     grain = "day" if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or "period"
     if grain == "day" and table.rows is not None and table.rows.daily:
         early = None
-    return Grouped(unstacked(table), By.PERIOD, [], grain, early, resampled=True)
+    is_intraday = table.rows is not None and 0 < table.rows.seconds < DAY
+    if is_intraday and not left and not dynamic and RIGHT_LABELLED.fullmatch(text(rule)):
+        early = call.cause(Hazard.SLOW_BAR, "The period is stamped at the start of its last day, whose bars it holds")
+    return Grouped(unstacked(table), By.PERIOD, [], grain, early, resampled=True, seconds=seconds_of(text(rule)))
 
 
 def scoped(table: Table, scope: Group | None) -> Table:
@@ -189,13 +198,15 @@ def collapse(run: Run, group: Grouped, data: Data, how: str, call: Call) -> Data
             data = earn(run, combine(buckets), data, rows, call.site)
         return across(data, how, call).but(rows=rows._replace(picked=(), scope=None))
     if kind == By.PERIOD:
-        slow = rows._replace(grain=group.grain, early=group.early, picked=(), scope=None, base=0)
+        slow = rows._replace(grain=group.grain, early=group.early, picked=(), scope=None, base=0, seconds=group.seconds)
         partial = PARTIAL if rows.partial else 0
         return motion.slow(data.but(reads=merge(data.reads, rows.picked)).flagged(partial), slow, how)
     keys = tuple(read for key in group.keys for read in key.reads if read.cause and not read.per_row)
     if how in ("first", "nth"):
         return Data(flags=WIDE)
-    if how in ("mean", "sum") and (sorting := _sorted_by(group)):  # Each bucket's return is that of holding its rows.
+    if how in ("mean", "sum") and (
+        sorting := _sorted_by(group) or _sorted_by_itself(group, data, call)
+    ):  # Each bucket's return is that of holding its rows.
         hold_selection(run, data.but(rows=rows._replace(picked=sorting)), call.site)
     reduced = motion.reduce(run, data, how, call.site)
     if isinstance(data.kind, Clock) and how in ("max", "last"):
@@ -207,6 +218,13 @@ def _sorted_by(group: Grouped) -> Reads:
     """What the buckets read too early. Buckets of a later outcome only describe it."""
     keys = [key for key in group.keys if key.flags & SIGNAL and not isinstance(key.kind, Outcome)]
     return tuple(read for key in keys for read in key.reads if read.per_row and read.hazard in MISDATED)
+
+
+def _sorted_by_itself(group: Grouped, returns: Data, call: Call) -> Reads:
+    """Quantiles of the very return that is then averaged in each."""
+    cause = call.cause(Hazard.OUTCOME_AS_INPUT, "Rows are put in buckets by the outcome that the buckets then report")
+    own = (key for key in group.keys if is_own_test(key, returns) and any(not read.per_row for read in key.reads))
+    return tuple(read.moved(read.at, cause) for key in own for read in key.reads if read.leads)
 
 
 def _function_name(value: Value) -> str:

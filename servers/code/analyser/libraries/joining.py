@@ -23,8 +23,9 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label
-from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, ZERO, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.spacing import DAY
 from holdwater.servers.code.analyser.domain.timing import Cause, Rows, merge
 from holdwater.servers.code.analyser.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Instance, Map, Seq, Value
 from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns, stamped
@@ -47,6 +48,15 @@ def _keyed(table: Table, keys: Value | None, call: Call) -> Table:
         if isinstance(key.kind, Clock):
             return stamped(table, key.kind, call.site)
     return table
+
+
+def _from_slower_file(table: Table, fast: Rows | None, call: Call) -> Table:
+    """Vendors stamp hourly and daily bars at their start, so faster rows that find them by time see them early."""
+    rows = table.rows
+    if rows is None or fast is None or rows.grain or not 0 < fast.seconds < rows.seconds <= DAY:
+        return table
+    words = "Slower bars are joined on their stamp, which is usually their start, so each is seen before it has closed"
+    return with_rows(table, rows._replace(grain="period", early=call.cause(Hazard.SLOW_BAR, words, weak=True)))
 
 
 def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", sparse: bool = False) -> Frame:
@@ -135,6 +145,9 @@ def _merge(table: Table, call: Call) -> Value:
                 if not any(isinstance(key.kind, Clock) and key.kind.unit == "report" for key in left_keys)
                 else left
             )
+    keys = [*left_keys, *key_columns(as_table(call, other), call.arg(None, "right_on") or on)]
+    if not any(isinstance(key.kind, Clock) and key.kind.lag != ZERO for key in keys):
+        right = _from_slower_file(right, left.rows, call)
     direction = text(call.arg(None, "direction", "strategy"))
     if direction in ("forward", "nearest"):
         right = _looking_forward(
@@ -156,6 +169,8 @@ def _reindex(table: Table, call: Call) -> Value:
         return columns(call.run, table, names, call.site) if names_in(names) else depend(table, as_data(names).reads)
     labels = as_data(target)
     table = matched_by_period(table, labels, call.site)
+    if not isinstance(labels.kind, Clock) or labels.kind.lag == ZERO:
+        table = _from_slower_file(table, labels.rows, call)
     if table.rows is None:
         return with_rows(table, labels.rows) if isinstance(labels.kind, Clock) and labels.rows else table
     rows = labels.rows if labels.rows is not None and (is_series(labels) or isinstance(labels.kind, Clock)) else None
@@ -166,6 +181,8 @@ def _reindex(table: Table, call: Call) -> Value:
     lagged = isinstance(labels.kind, Clock) and labels.kind.lag.sign() == 1
 
     def placed(data: Data) -> Data:
+        for decision in data.decisions if rows.lo.in_loop and rows.lo != own.lo else ():
+            decision.rows = decision.rows and decision.rows._replace(lo=rows.lo)  # The warm-up rows are dropped.
         if own.early and not lagged:
             data = to_dates(
                 data,

@@ -11,6 +11,7 @@ from holdwater.servers.code.analyser.domain.flow import as_data, column, constan
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
 from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_in, seconds_of
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
@@ -40,12 +41,15 @@ CONSTITUENTS = re.compile(
 INTRADAY = re.compile(r"intra|min|hour|tick|\d+[mh]\b|[_-][mh]\d", re.IGNORECASE)
 SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
 STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
+SMALLEST_UNIVERSE = 8
 TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
 
 
 def _source(call: Call) -> tuple[str, Rows]:
     path = str(key_of(call.arg(0, "filepath_or_buffer", "source", "path", "fname") or UNKNOWN))
-    return f"file{call.run.new_base()}", Rows(origin=path if SPLIT_FILE.search(path.rpartition("/")[2]) else "")
+    name = path.rpartition("/")[2]
+    seconds = call.run.project.spacings.get(name) or seconds_in(name)
+    return f"file{call.run.new_base()}", Rows(seconds=seconds, origin=path if SPLIT_FILE.search(name) else "")
 
 
 def _universe(call: Call) -> Value:
@@ -63,7 +67,7 @@ def _read(call: Call) -> Value:
     path, dated = text(call.arg(0)), names_in(call.arg(None, "parse_dates")) or []
     index = text(call.arg(None, "index_col"))
     daily = {name.lower() for name in (index, *dated)} - {"", "true"} == {"date"} and not INTRADAY.search(path)
-    frame = table(source, rows._replace(daily=daily))
+    frame = table(source, rows._replace(daily=daily and not 0 < rows.seconds < DAY))
     for name in (*dated, index):
         if name and name != "True" and not role_of(name) and name[0].isalpha():
             frame.cols[name] = Data(kind=Clock())
@@ -110,13 +114,18 @@ def _csv(call: Call) -> Value:
 
 def _prices(call: Call) -> Value:
     chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
-    return depend(table(f"vendor{call.run.new_base()}", Rows()), chosen)
+    rows = Rows(seconds=seconds_of(text(call.arg(None, "interval")) or "1d"))
+    return depend(table(f"vendor{call.run.new_base()}", rows), chosen)
 
 
 @function("yfinance", "download")
 def _download(call: Call) -> Value:
     chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
-    call.run.facts.downloads.append(Download(call.site, chosen))
+    names = call.arg(0, "tickers")
+    is_universe = len(names.items) >= SMALLEST_UNIVERSE if isinstance(names, Seq) else as_data(names).kind == ENTITY
+    is_universe &= isinstance(names, Seq) or as_data(names).rows is not None or bool(as_data(names).flags & WIDE)
+    is_raw = call.option(None, "auto_adjust") is False
+    call.run.facts.downloads.append(Download(call.site, chosen, is_universe, is_raw))
     return _prices(call)
 
 

@@ -26,12 +26,13 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.rows import sort_values
-from holdwater.servers.code.analyser.libraries.unknown import unfollowed
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed, unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.selecting import rows_by
 from holdwater.servers.code.analyser.operations.storing import set_column
 
+ROW_BY_ROW = ("struct", "concat_list", "concat_str", "format", "fold", "arctan2", "rolling_corr", "rolling_cov")
 Resolver = Callable[[Frame], Value]
 
 
@@ -52,7 +53,17 @@ def _flat(values: Sequence[Value]) -> list[Value]:
 
 
 def has_expressions(call: Call) -> bool:
-    return call.name in FRAME_METHODS and any(map(is_expression, _flat([*call.args, *call.kwargs.values()])))
+    return call.name in FRAME_METHODS and has_any_expression(call)
+
+
+def has_any_expression(call: Call) -> bool:
+    return any(map(is_expression, _flat([*call.args, *call.kwargs.values()])))
+
+
+def evaluated_in_groups(table: Table, call: Call) -> Frame:
+    """The call's expressions, where each sees only the rows of one window."""
+    inside = as_frame(grouping.scoped(table, Group.DATE))
+    return Frame(_outputs(inside, call, call.args), None, table.rows)
 
 
 def resolve(value: Value, frame: Frame, *, names: bool = False) -> Value:
@@ -123,7 +134,7 @@ def _function(call: Call) -> Value:
         parts = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
         if name in METHODS and parts:
             return METHODS[name](parts[0], call.like(name, list(parts[1:])))
-        return combine(parts)
+        return combine(parts) if name in ROW_BY_ROW or name.endswith("_horizontal") else unlisted(call, *parts)
 
     return Expression(resolver, text(call.arg(0)) or _name_of(call.args))
 

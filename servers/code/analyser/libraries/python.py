@@ -420,7 +420,7 @@ def _unknown(call: Call) -> Value:
 @function("builtins", "exec eval __import__")
 def _dynamic(call: Call) -> Value:
     if call.run.uncalled is None:
-        call.run.facts.unfollowed[call.site] = f"`{short_name(call)}` runs code that cannot be read in advance"
+        call.run.give_up(call.site, f"`{short_name(call)}` runs code that cannot be read in advance")
     return UNKNOWN
 
 

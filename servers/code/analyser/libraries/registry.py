@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -35,25 +36,22 @@ CAUSAL_PACKAGES = word_set(
 CHART_PACKAGES = word_set("matplotlib seaborn plotly bokeh mplfinance altair pylab streamlit pyecharts")
 KNOWN_PACKAGES = word_set("pandas numpy polars scipy sklearn statsmodels talib backtrader backtesting vectorbt")
 KNOWN_PACKAGES |= {"torch", "keras", "tensorflow", "matplotlib", "math", "typing", "datetime", "time", "random", "json"}
+# What `from package import *` brings, beyond the functions in the tables.
 STAR_NAMES = {
-    "numpy": {
-        "array",
-        "zeros",
-        "ones",
-        "mean",
-        "std",
-        "where",
-        "roll",
-        "log",
-        "diff",
-        "sign",
-        "cumsum",
-        "nan",
-        "arange",
-    },
-    "pandas": {"read_csv", "DataFrame", "Series", "concat", "merge", "merge_asof", "to_datetime"},
-    "scipy.signal": {"filtfilt", "savgol_filter", "argrelextrema", "find_peaks", "butter", "lfilter"},
+    "numpy": re.compile("nan|inf|pi"),
+    "scipy": re.compile("butter|lfilter|sosfilt|norm"),
+    "sklearn": re.compile(r"[A-Z][a-z]+[A-Z]\w*|Ridge|Lasso|Pipeline|PCA|SV[CR]|KFold|make_\w+|\w+_(score|error|loss)"),
+    "talib": re.compile("[A-Z]{2}[A-Z0-9_]*"),
+    "backtesting": re.compile("Strategy|crossover"),
 }
+
+
+def exports(module: str, name: str) -> bool:
+    """Whether a star import of this module brings a name that the tables know."""
+    top = module.partition(".")[0]
+    if (top, name) in FUNCTIONS or (top == "numpy" and name in METHODS):
+        return True
+    return top in STAR_NAMES and bool(STAR_NAMES[top].fullmatch(name))
 
 
 def function(packages: str, names: str) -> Callable[[FunctionRule], FunctionRule]:

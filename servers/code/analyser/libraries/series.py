@@ -198,7 +198,7 @@ def _dot(table: Table, call: Call) -> Value:
 def _presence(table: Table, call: Call) -> Value:
     data = as_data(table)
     missing = call.name in ("isna", "isnull", "is_null", "is_nan", "isnan", "isinf", "duplicated")
-    if data.kind == EXIT:
+    if data.kind == EXIT or (missing and data.kind == Clock("stamp", period="ending")):
         return survivors(data, call.site) if data.rows is not None else Data(kind=EXIT)
     # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
     reads = tuple(

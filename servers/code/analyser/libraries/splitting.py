@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from holdwater.servers.code.analyser.domain.flow import as_data, number, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
-from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Span
 from holdwater.servers.code.analyser.domain.linear import WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
@@ -143,7 +143,9 @@ def _cross_validate(call: Call) -> Value:
     training = mixed or rows._replace(hi=held_out.lo)
     learners.fit(model, with_rows(inputs, training), with_rows(labels, training), call)
     if mixed is None:
-        model.learned = ()
+        splitter = call.arg(None, "cv")
+        gap = call.run.size(splitter.call.arg(None, "gap"), 0) if isinstance(splitter, Splitter) else rows.length
+        model.learned = tuple(read.moved(read.at - gap) for read in model.learned if read.tag == Tag.NO_GAP)
     forecast = learners.predict(model, with_rows(inputs, held_out), call)
     return forecast if short_name(call) == "cross_val_predict" else learners.metric(call, [forecast])
 

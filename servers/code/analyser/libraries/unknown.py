@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import combine, is_series
-from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Clock
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW
+from holdwater.servers.code.analyser.domain.linear import ONE
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Read, merge
+from holdwater.servers.code.analyser.domain.timing import merge, not_followed
 from holdwater.servers.code.analyser.domain.values import WIDE, Data
 from holdwater.servers.code.analyser.operations.storing import flattened
 
@@ -23,5 +22,10 @@ def unfollowed(call: Call, why: str, *receiver: Data) -> Data:
         return flattened(result).flagged(0, WIDE)  # A strategy that is shown some bars may use them all.
     if not is_series(result) or not result.reads:
         return result
-    cause = call.cause(Hazard.UNFOLLOWED, why)
-    return result.but(reads=merge(result.reads, (Read(ROW, CLOSE, "", cause),)))
+    return result.but(reads=merge(result.reads, (not_followed(call.site, why),)))
+
+
+def unlisted(call: Call, *operands: Data) -> Data:
+    """A function of a known package that its table leaves out."""
+    given = call.like(call.name, list(operands), {}) if operands else call
+    return unfollowed(given, f"`{call.name}` is not a function that is known")

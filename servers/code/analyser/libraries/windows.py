@@ -16,6 +16,7 @@ from holdwater.servers.code.analyser.domain.flow import (
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, Lin
 from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.spacing import seconds_of
 from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Group, Read, Reads, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
@@ -27,6 +28,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Value,
 )
+from holdwater.servers.code.analyser.libraries import polars
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.series import chosen_settings
@@ -57,11 +59,15 @@ def _forward_window(call: Call) -> Value:
 
 @method("rolling expanding ewm")
 def _window(table: Table, call: Call) -> Value:
-    given = call.arg(0, "window", "period")
+    given = call.arg(None, "period") or call.arg(0, "window")
     size = call.run.size(given) if call.name == "rolling" else None
     made = Window(table, size, call.site, chosen_settings(call), text(call.arg(None, "closed")) in ("left", "neither"))
     if isinstance(given, ForwardWindow):
         made.ahead = given.size - 1, call.cause(Hazard.TWO_SIDED, "A forward-looking window covers later bars")
+    elif (offset := text(call.arg(None, "offset"))) and offset != "-" + text(given) and size is not None:  # polars
+        is_past = offset[0] == "-" and seconds_of(offset[1:]) >= seconds_of(text(given))
+        cause = call.cause(Hazard.TWO_SIDED, "This offset makes the window cover later bars")
+        made.ahead = None if is_past else (size, cause)
     elif size is not None and call.option(2, "center") is True:
         ahead = half_width(size)
         made.ahead = ahead, call.cause(Hazard.TWO_SIDED, f"A centred window reads {motion.bars(ahead)}")
@@ -72,6 +78,8 @@ def _window(table: Table, call: Call) -> Value:
 def _over_window(window: Window, call: Call) -> Value:
     if call.name == "__getitem__":
         return replace(window, data=as_table(call, subscript(call.run, window.data, call.args[0], call.site)))
+    if call.name == "agg" and polars.has_any_expression(call):
+        window = replace(window, data=polars.evaluated_in_groups(window.data, call))
     others = [data for data in call.operands() if is_series(data)]
     for value in call.args[:1]:
         if isinstance(value, Function | Partial):  # It sees one window only, so what it does inside cannot leak.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import align, as_data, column, fuse, is_series, map_columns, move
-from holdwater.servers.code.analyser.domain.hazards import Tag
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     MISSING,
     PRESENCE,
@@ -23,9 +23,9 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Span,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import CALENDAR, PASSES, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     OPAQUE,
     QUANTITY,
@@ -149,6 +149,8 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
         result = _relate(run, op, left, right, rows, site)
     else:
         result = fuse([left, right], rows, _sum_kind(left, right) if op == "+" else None)
+        if op == "+" and isinstance(result.kind, Change) and ONE in (left.lin, right.lin):
+            result.name = Form.GROWTH
     if lin is not None:
         result.lin = lin
     return result
@@ -167,10 +169,13 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
                 kind = kind._replace(scaled=True)
             elif isinstance(kind, Change) and other.lin is not None and other.lin.sign() == -1:
                 kind = kind._replace(sign=-kind.sign)
-            return fuse([left, right], rows, kind).flagged(own.flags & QUANTITY)
+            scaled = fuse([left, right], rows, kind).flagged(own.flags & QUANTITY)
+            return scaled.but(name=own.name) if own.name == Form.AMOUNT else scaled
     side = _deciding_side(left, right)
     if side:
         factor, returns = (left, right) if side == 1 else (right, left)
+        if rows is None and returns.name == Form.GROWTH and not factor.flags & SIGNAL:  # Wealth is compounded.
+            return fuse([left, right], rows, returns.kind).but(decisions=returns.decisions)
         return earn(run, factor, returns, rows, site, side)
     if (left.flags | right.flags) & QUANTITY:
         return fuse([left, right], rows).flagged(QUANTITY)
@@ -178,7 +183,7 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
         if isinstance(price.kind, Price) and not isinstance(amount.kind, Change):
             if rows is None and not isinstance(amount.kind, Price):
                 fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.decisions else price)
-                return fuse([left, right], rows).flagged(0, SIGNAL)
+                return fuse([left, right], rows).flagged(0, SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
             value = fuse([left, right], rows, price.kind._replace(scaled=True))
             if amount.flags & SIGNAL:  # If these amounts are added up, they are cash paid at this price.
                 paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
@@ -189,6 +194,10 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
 
 def _contracted(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
     """A matrix product sums over time if both sides run along it, and otherwise across columns."""
+    if any(read.tag == Tag.FINAL for read in product.reads):  # Variants are blended by their scores.
+        words = "Weights are trained by their profit on rows that they are then judged on"
+        cause = Cause(Hazard.FIT, site, words, tag=Tag.BY_PROFIT)
+        return Data(tuple(r.moved(r.at, cause) if r.tag == Tag.FINAL else r for r in product.reads), flags=WIDE)
     if is_series(right) and not right.flags & TRANSPOSED and (not left.flags & WIDE or left.flags & TRANSPOSED):
         return reduce(run, product, "@", site)
     return across(product, "dot").flagged(left.flags & right.flags & WIDE if product.rows is None else 0)
@@ -223,6 +232,9 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
             if run.uncalled is not None:  # The caller that would add the trades up is absent.
                 fill_used(left)
                 fill_used(right)
+        elif rows is None and run.loops and run.guards and _is_bought_at_the_low(run, left, right):
+            bought = place(run, Use.FILL, site, right.reads, second.at, WITHIN, None)
+            right = right.but(decisions=(*right.decisions, bought))
         return fuse([left, right], rows, change).flagged(0, SIGNAL)
     if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
         return fuse([left, right], rows, Outcome(first.of))
@@ -254,6 +266,14 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
             fill_used(right if right.decisions else at_fill(run, right, site))  # cash over price gives a quantity
             return fuse([left, right], rows).but(decisions=()).flagged(SIGNAL)
     return fuse([left, right], rows).flagged(left.flags & right.flags & QUANTITY if op == "-" else 0)
+
+
+def _is_bought_at_the_low(run: Run, sold: Data, bought: Data) -> bool:
+    """A return from this bar's low to a later close. Which price was the low is known only once the bar is over."""
+    end, start = sold.kind, bought.kind
+    if not (isinstance(end, Price) and isinstance(start, Price) and bought.name.lower().endswith("low")):
+        return False
+    return not start.scaled and end.phase == CLOSE and end.at.exceeds(start.at) and end.at.exceeds(run.loops[-1].now)
 
 
 def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change | None:

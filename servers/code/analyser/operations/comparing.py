@@ -62,6 +62,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
         if date.rows is not None and (span := _span(run, date, relation, bound)):
             return Data(_unpublished(date, span, site), date.rows, span, SIGNAL)
+    if run.callback is not None and op[0] in "<>" and first.lin == ROW + 1 and second.lin and second.lin.is_local:
+        return Data(kind=Span(second.lin - 1, None) if op[0] == ">" else Span(None, second.lin - 1))  # bars so far
     first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
@@ -87,10 +89,19 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             touch = Touch(level.kind if isinstance(level.kind, Price) else None)
             if own and rows is None:
                 result = result.but(reads=merge(marked(own, TOUCH), level.reads), kind=touch)
+        elif rows is None and _is_same_bar_limit(bar, level) and isinstance(level.kind, Price):
+            result = result.but(kind=Touch(level.kind, is_late=True))
         if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
             for decision in level.decisions:  # A past high or low that prices are tested against is a stop, not a fill.
                 decision.cancelled |= not level.kind.scaled
     return result
+
+
+def _is_same_bar_limit(bar: Data, level: Data) -> bool:
+    first, second = bar.kind, level.kind
+    if not (isinstance(first, Price) and isinstance(second, Price)):
+        return False
+    return first.phase == WITHIN and second.scaled and (second.at, second.phase) == (first.at, CLOSE)
 
 
 def _tail(returns: Data, op: str, bound: Data) -> int:
@@ -179,7 +190,8 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
         kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
     signal = not live or any(part.flags & SIGNAL for part in live)
     result = result.but(kind=kind).flagged(SIGNAL if signal else 0, 0 if signal else SIGNAL)
-    if isinstance(kind, Price) and kind.phase == OPEN and len(live) == 1 and test.reads and test.kind != LEVEL:
+    is_fill = isinstance(kind, Price) and (kind.phase == OPEN or live[0].name.lower().endswith("vwap"))
+    if is_fill and isinstance(kind, Price) and len(live) == 1 and test.reads and test.kind != LEVEL:
         result = result.but(decisions=(place(run, Use.FILL, site, test.reads, kind.at, kind.phase, rows),))
     if isinstance(test.kind, Clock):
         # A period's figure that is lagged and kept only at the turn of the period has closed by then.

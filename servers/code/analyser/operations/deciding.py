@@ -7,15 +7,18 @@ import ast
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import decisions_of, depend, fuse, is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Touch, Use
+from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Span, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
+    LEDGER,
     OPEN,
     OWN,
     STATE,
     TOUCH,
+    WITHIN,
+    Cause,
     Reads,
     Rows,
     Site,
@@ -40,15 +43,20 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
 
-MAX_DECISIONS = 5000
+MAX_DECISIONS = 50_000
 
 
 def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: int, rows: Rows | None) -> Decision:
+    for guard in run.guards if run.callback is not None else ():
+        if isinstance(guard.kind, Span) and (first := guard.kind.lo) is not None:  # The first bars are sat out.
+            reads = tuple(read for read in reads if read.per_row or read.at.exceeds(first))
     decision = Decision(use, site, reads, start, phase, rows, uncalled=run.uncalled is not None)
     if decision.uncalled and reads:
         decision.named_as_trade = speaks_of_trading(use, run.statement or site.node)
     if len(run.facts.decisions) < MAX_DECISIONS:
         run.facts.decisions.append(decision)
+    elif reads:
+        run.give_up(site, f"the file makes more than {MAX_DECISIONS:,} decisions")
     return decision
 
 
@@ -114,21 +122,24 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
         return price
     guards = [guard for guard in run.guards if guard.direct and not guard.choice]
     gapped = any(read.phase == OPEN and read.at == kind.at for guard in run.guards for read in guard.reads)
+    outside = run.guards[: run.loops[-1].guards]  # A loop that starts under a test may be replaying history.
     reads: Reads = ()
     for guard in guards:
-        resting = gapped or (isinstance(guard.kind, Touch) and guard.kind.level == kind)
+        resting = gapped or guard.kind == Touch(kind)
         kept = [
             read
             for read in guard.reads
             if not read.marks & TOUCH
             or not (resting or read.marks & STATE or (read.at.exceeds(kind.at) and not read.hazard))
+            if read.cause or not (read.marks & LEDGER or guard in outside)
         ]
-        if isinstance(guard.kind, Touch) and guard.kind.level == kind:
+        if resting and guard.kind == Touch(kind):
             kept = [read for read in kept if not read.marks & TOUCH]
         reads = merge(reads, tuple(kept))
     if not reads:
         return price
-    decision = place(run, Use.FILL, site, reads, kind.at, kind.phase, None)
+    inside = any(guard.kind == Touch(kind, is_late=True) for guard in guards)
+    decision = place(run, Use.FILL, site, reads, kind.at, WITHIN if inside else kind.phase, None)
     decision.sources = frozenset(read.source for read in price.reads)
     return price.but(decisions=(*price.decisions, decision))
 
@@ -141,10 +152,23 @@ def fill_used(price: Data) -> None:
 
 def _rests_at(guard: Guard, change: Change) -> bool:
     """The test is a resting order being reached, and the return runs from that order's price."""
-    level = guard.kind.level if isinstance(guard.kind, Touch) else None
+    level = guard.kind.level if isinstance(guard.kind, Touch) and not guard.kind.is_late else None
     return (
         level is not None and level.scaled and change.scaled and (level.at, level.phase) == (change.start, change.phase)
     )
+
+
+def _is_past(change: Change, guard: Guard) -> bool:
+    """An older balance is kept because the new one fails a test."""
+    return isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end)
+
+
+def _peeks(guard: Guard) -> bool:
+    """A later price is set against the present one, which is a rule. A return set against zero only sorts trades."""
+    test = guard.site.node
+    sides = (test.left, *test.comparators) if isinstance(test, ast.Compare) else (test,)
+    of_prices = all(isinstance(side, ast.Subscript) for side in sides)
+    return of_prices and any(read.hazard == Hazard.LATER_INDEX for read in guard.reads)
 
 
 def _booked(run: Run, returns: Data, site: Site) -> Data:
@@ -153,13 +177,18 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
     if change.start is None or change.tick != run.tick:
         return returns
     guards = tuple(
-        g for g in run.guards if g.direct and not g.choice and not is_own_test(g, returns) and not _rests_at(g, change)
+        guard
+        for guard in run.guards
+        if guard.direct and not guard.choice and not _rests_at(guard, change) and not _is_past(change, guard)
+        if not is_own_test(guard, returns) or (len(run.guards) == 1 and _peeks(guard))
     )
     if not guards:
         return returns
     for guard in run.guards:
         guard.booked[guard.arm] = change.sign
-    decision = place(run, Use.BRANCH, site, guard_reads(list(guards)), change.start, change.phase, None)
+    limits = (guard.kind.level for guard in guards if isinstance(guard.kind, Touch) and guard.kind.is_late)
+    phase = WITHIN if change.scaled and any(level and level.at == change.start for level in limits) else change.phase
+    decision = place(run, Use.BRANCH, site, guard_reads(list(guards)), change.start, phase, None)
     decision.sources, decision.guards, decision.is_signal = (
         frozenset(read.source for read in returns.reads),
         guards,
@@ -229,6 +258,10 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
             for r in rows.picked
             if (r.per_row or r.cause) and not r.marks & OWN and not (r.cause and r.cause.site in own)
         )
+        sources = {read.source for read in returns.reads}
+        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are picked by another series' later return")
+        others = (r for r in rows.picked if r.marks & OWN and r.leads and r.cause and r.source not in sources)
+        reads += tuple(r.moved(r.at, cause._replace(site=r.cause.site)) for r in others if r.cause)
     if reads:
         decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)
         decision.sources, decision.is_aside = frozenset(read.source for read in returns.reads), not change.earned

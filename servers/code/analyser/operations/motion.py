@@ -50,6 +50,8 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.operations.deciding import fill_used, hold_selection, place
 
+RECENT_DECISIONS = 50
+
 
 def bars(count: Lin) -> str:
     if count.terms:
@@ -264,6 +266,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
     if isinstance(data.kind, Clock):
         lin = {"max": rows.hi - 1, "min": rows.lo}.get(name)
         return Data((), None, data.kind, 0, lin)
+    if (data.kind, name) in ((MISSING, "all"), (PRESENCE, "any")):  # A name with no data at all was never there.
+        return Data((), rows if rows.scope else None, None, data.flags & WIDE)
     if data.kind in (PRESENCE, MISSING) or name == "count":
         text = "Whether a name has data is judged over the whole sample"
         cause = Cause(Hazard.SURVIVORS, site, text, tag=Tag.PRESENCE, origin=rows.origin)
@@ -278,6 +282,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
     cause = statistic(run, data, Cause(hazard, site, f"`{name}` is taken over {words}, later ones included"))
     if name in ("sum", "prod", "any", "all", "@") and not cause.tag:
         cause = cause._replace(tag=Tag.TOTAL)  # As often across assets as along time, where the shape is unknown.
+    if data.flags & SIGNAL and any(each.reads == data.reads for each in run.facts.decisions[-RECENT_DECISIONS:]):
+        cause = cause._replace(tag=Tag.HELD)
     reads = summarise(run, data, cause)
     kind: Kind = None
     if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.in_loop:

@@ -278,9 +278,15 @@ def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
         returns = as_data(picked)
         if isinstance(returns.kind, Change) and not returns.kind.earned and not is_own_test(chooser, returns):
             window = returns.rows
-            if window is None or window.lo.in_loop:
+            if (window is None and not _is_momentum(run, returns.kind)) or (window and window.lo.in_loop):
                 return earn(run, chooser.flagged(SIGNAL), returns, window, site)
     return picked
+
+
+def _is_momentum(run: Run, change: Change) -> bool:
+    """A return over several bars that are already past: a score, which nobody would book as this bar's profit."""
+    is_long = change.start is not None and (change.end - change.start).exceeds(1)
+    return is_long and bool(run.loops) and not change.end.exceeds(run.loops[-1].now)
 
 
 def best_of(run: Run, scores: Data, site: Site) -> Data:
@@ -540,7 +546,8 @@ def _is_later(run: Run, position: Lin, index: Lin | None) -> bool:
     """Whether a row comes after the bar that is being processed. A loop may count labels or positions."""
     if position.per_row:
         return position.exceeds(ROW)
-    loop = next((loop for loop in run.loops if position.weight(loop.cursor)), None)
+    # A counter that is multiplied numbers folds, not bars.
+    loop = next((loop for loop in run.loops if position.weight(loop.cursor) == 1), None)
     return (
         loop is not None
         and position.exceeds(loop.now)

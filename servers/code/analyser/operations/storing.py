@@ -21,10 +21,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Outcome, Span, retime
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Outcome, Price, Span, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site, latest, merge
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Rows, Site, latest, merge
 from holdwater.servers.code.analyser.domain.values import (
     ARRAY,
     GAPPY,
@@ -49,7 +49,7 @@ from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
 from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name, position_in, rows_for
 
-MAX_COLUMNS = 400
+MAX_COLUMNS = 1000
 MAYBE_UNPUBLISHED = "Figures are keyed by the end of their period, though the data has an announcement date"
 
 
@@ -146,13 +146,17 @@ def set_column(run: Run, frame: Frame, name: str, value: Value, site: Site) -> N
         data = onto(run, data, frame.rows, site)
         if data.kind is None and not data.reads and role_of(name) == "stamp":
             data = data.but(kind=Clock())
+    if name.lower() == "close" and isinstance(data.kind, Price):  # whatever stands in for a missing one
+        data = data.but(kind=data.kind._replace(phase=CLOSE))
     if any(read.leads for read in data.reads):
         run.outcome_names.add(name)
     if name == "{?}" and name in frame.cols:
         data = join_data(frame.cols[name], data)
-    if len(frame.cols) < MAX_COLUMNS:
-        keep = data.lin if frame.rows is None else None
-        run.write(frame.cols, name, data.but(lin=keep, flags=data.flags & ~(ARRAY | WIDE | OPAQUE | SIZED)))
+    if len(frame.cols) >= MAX_COLUMNS and name not in frame.cols:
+        run.give_up(site, f"the code makes more than {MAX_COLUMNS:,} columns in one table")
+        return
+    keep = data.lin if frame.rows is None else None
+    run.write(frame.cols, name, data.but(lin=keep, flags=data.flags & ~(ARRAY | WIDE | OPAQUE | SIZED)))
 
 
 def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: str = "") -> Table:

@@ -36,7 +36,8 @@ class Cache:
         self._file: Path | None = None
         if sources.characters >= SMALLEST_WORTH_KEEPING:
             # Which files there are decides what an import means, so another list is another entry.
-            self._file = store_path().parent / "reviews" / f"{_digest(_analyser_version(), sorted(sources.texts))}.json"
+            entry = _digest(_analyser_version(), sorted(sources.texts), sources.spacings)
+            self._file = store_path().parent / "reviews" / f"{entry}.json"
 
     def _key(self, review: FileReview) -> str:
         return _digest([self._hashes.get(path) for path in (review.path, *review.rests_on)])

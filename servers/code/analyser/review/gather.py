@@ -12,6 +12,7 @@ from pathlib import Path
 
 from holdwater.servers.code.analyser.domain.project import parse_source
 from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, not_read, other_language
+from holdwater.servers.code.analyser.review.spacing import spacings
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
@@ -37,6 +38,7 @@ class Gathered:
     skipped: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
     characters: int = 0
+    spacings: dict[str, int] = field(default_factory=dict)
 
     def sniff(self, path: Path) -> None:
         """List a file that is not Python, if it holds a strategy."""
@@ -74,7 +76,15 @@ def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
             found.read(each)
         else:
             found.skipped[each.as_posix()] = f"over the limit of {max_files:,} files"
+    found.spacings = spacings(found.texts, _is_own)
     return found
+
+
+def _is_own(path: str) -> bool:
+    """A plain file, reached by no link, inside the folder that this call may read."""
+    limit = current_work().root
+    inside = limit is None or Path(path).is_relative_to(limit)
+    return inside and os.path.isfile(path) and Path(os.path.realpath(path)) == Path(path)
 
 
 def _matches(relative: str, pattern: str | None) -> bool:
@@ -121,11 +131,6 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
 
 def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:
     """A file, and the project's modules that it imports. Each is read by the caller before its imports are sought."""
-    limit = current_work().root
-
-    def is_own(path: str) -> bool:
-        inside = limit is None or Path(path).is_relative_to(limit)
-        return inside and os.path.isfile(path) and Path(os.path.realpath(path)) == Path(path)
 
     def imports_of(path: str) -> Iterator[Import]:
         try:
@@ -133,4 +138,4 @@ def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:
         except UnreadableError:
             return iter(())  # Its own review reports this.
 
-    return map(Path, Resolver(is_own).reached(first.as_posix(), search_roots(first), imports_of))
+    return map(Path, Resolver(_is_own).reached(first.as_posix(), search_roots(first), imports_of))

@@ -25,17 +25,17 @@ MAX_WORKERS = 8
 BATCH_CHARACTERS = 100_000
 
 
-def review_all(texts: dict[str, str], wanted: list[str]) -> Iterator[FileReview]:
+def review_all(project: Project, wanted: list[str]) -> Iterator[FileReview]:
     """A review of each wanted file, in any order."""
-    left = dict.fromkeys(wanted)
+    left, texts = dict.fromkeys(wanted), project.texts
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, sum(len(texts[path]) for path in wanted) // CHARACTERS_FOR_A_WORKER, MAX_WORKERS)
-    for review in _from_pool(texts, wanted, workers) if workers > 1 else ():
+    for review in _from_pool(project, wanted, workers) if workers > 1 else ():
         del left[review.path]
         yield review
     if left:  # There was no pool, or it died.
         with _without_collection():
-            yield from _reviews(Project(texts), list(left))
+            yield from _reviews(project, list(left))
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def _reviews(project: Project, paths: list[str]) -> Iterator[FileReview]:
         project.forget_if_large()
 
 
-def _from_pool(texts: dict[str, str], wanted: list[str], workers: int) -> Iterator[FileReview]:
+def _from_pool(project: Project, wanted: list[str], workers: int) -> Iterator[FileReview]:
     # -P keeps the working folder, which may be the code under review, off the import path.
     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
     with (
@@ -67,7 +67,7 @@ def _from_pool(texts: dict[str, str], wanted: list[str], workers: int) -> Iterat
     ):
         assert host.stdin is not None and host.stdout is not None
         try:
-            pickle.dump((texts, wanted, workers), host.stdin)
+            pickle.dump((project, wanted, workers), host.stdin)
             host.stdin.close()
             while (batch := pickle.load(host.stdout)) is not None:
                 yield from batch
@@ -90,10 +90,10 @@ def _batches(texts: dict[str, str], paths: list[str]) -> Iterator[list[str]]:
 _project: Project  # of this worker
 
 
-def _start_worker(texts: dict[str, str]) -> None:
+def _start_worker(project: Project) -> None:
     global _project
     gc.disable()
-    _project = Project(texts)
+    _project = project
 
 
 def _review_batch(paths: list[str]) -> list[FileReview]:
@@ -102,11 +102,12 @@ def _review_batch(paths: list[str]) -> list[FileReview]:
 
 def _host() -> None:
     gc.disable()
-    texts, wanted, workers = pickle.load(sys.stdin.buffer)
+    project, wanted, workers = pickle.load(sys.stdin.buffer)
     replies = sys.stdout.buffer
-    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(texts,)) as pool:
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(project,)) as pool:
         try:
-            for done in as_completed([pool.submit(_review_batch, batch) for batch in _batches(texts, wanted)]):
+            batches = _batches(project.texts, wanted)
+            for done in as_completed([pool.submit(_review_batch, batch) for batch in batches]):
                 pickle.dump(done.result(), replies)
                 replies.flush()
             pickle.dump(None, replies)

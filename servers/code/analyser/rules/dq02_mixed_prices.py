@@ -15,10 +15,12 @@ ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
 
 
 def check(case: Case) -> list[Leak]:
-    """An adjusted close set against a raw open, high or low."""
+    """An adjusted close set against a raw open, high or low, or returns from raw closes alone."""
     source = case.source
     if not source.mentions("adj close", "adj_close", "adjclose", "adjusted close", "adjusted_close"):
-        return []
+        words = "Returns are taken from raw closes, so every dividend looks like a loss"
+        raw = (each.site for each in case.facts.downloads if each.is_raw and source.mentions("pct_change"))
+        return [Leak(Hazard.MIXED_PRICES, Severity.POSSIBLE, site, words) for site in raw]
     leaks = []
     for node in ast.walk(source.tree):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.flow import is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
-from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, VOLUME
 from holdwater.servers.code.analyser.operations.learning import window_end
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
@@ -26,10 +26,12 @@ def check(case: Case) -> Iterator[Leak]:
         if outcome.end.exceeds(window_end(features)):
             continue
         sources = {read.source for read in label.reads if model not in DESCRIPTIVE or read.source == BAR}
-        at_its_end = (read for read in features.reads if read.per_row and (read.at - outcome.end).sign() in (0, 1))
+        at_its_end = [read for read in features.reads if read.per_row and (read.at - outcome.end).sign() in (0, 1)]
         if read := next((read for read in at_its_end if read.source in sources and read.phase == CLOSE), None):
             origin = next((each for each in label.reads if each.trail), read)
             yield Leak(Hazard.SAME_BAR_LABEL, Severity.MEDIUM, site, WORDS, origin._replace(cause=None), site)
+        elif any(read.source == VOLUME for read in at_its_end):  # It may be meant to explain the return.
+            yield Leak(Hazard.SAME_BAR_LABEL, Severity.POSSIBLE, site, WORDS)
 
 
 RULE = Rule(

@@ -26,6 +26,8 @@ def is_ahead(read: Read, start: Lin, phase: int, rows: Rows | None) -> bool | No
         return _is_ahead_of_rows(read, gap, rows or Rows())
     if gap.in_loop:
         own, theirs = read.at.cursors(), start.cursors()
+        if read.tag == Tag.BY_PROFIT and not own:
+            return gap.without(PASSES).exceeds(0)
         if own and not own & theirs:
             return None
         if not own and (read.cause is None or not read.at.is_place):
@@ -137,7 +139,9 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
         if _is_traded(decision):
             found.unfollowed[cause.site] = cause.text
         return
-    if read.tag == Tag.FINAL or (read.tag == Tag.UNTIMED and decision.uncalled and decision.use != Use.FORECAST):
+    if read.tag in (Tag.FINAL, Tag.HELD):
+        return
+    if read.tag == Tag.UNTIMED and decision.uncalled and decision.use != Use.FORECAST:
         return
     verdicts = [_is_ahead_of(decision, read, rows) for rows in _rows_counted(decision, read)]
     if False in verdicts and cause is not None and not read.per_row:
@@ -195,5 +199,5 @@ def _severity(decision: Decision, read: Read) -> Severity:
     if decision.use == Use.FORECAST and decision.rows is not None and 0 < decision.rows.hi.share < 1:
         return Severity.POSSIBLE  # Validation inside the training rows: the test is still to come.
     if read.tag == Tag.NO_GAP and not read.per_row and not read.at.in_loop:
-        return Severity.MEDIUM if decision.use == Use.PRODUCT else Severity.POSSIBLE
+        return Severity.MEDIUM
     return Severity.MEDIUM if read.cause.weak or decision.use == Use.SPLIT or decision.is_aside else Severity.HIGH
