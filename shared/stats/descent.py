@@ -1,0 +1,60 @@
+"""Which try came from which, as far as their correlations show."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdwater.shared.stats.serial import Floats
+
+Rows = NDArray[np.intp]
+
+IDENTICAL = 1 - 1e-9
+# The odds against so many tries following the leader by chance, and the share of them that must do so.
+ODDS, LEAST_SHARE = 300, 0.35
+LEAST_CHANCE = 0.05
+MOST_RECORDS, FEWEST_FOR_RECORDS = 0.9, 8
+
+
+@dataclass(frozen=True)
+class Descent:
+    follows_the_leader: bool  # Tries stay closest to the best before them, so they are in their true order.
+    climbed: bool  # They do so as the lead changes hands, which no list drawn up beforehand would.
+    only_rises: bool  # Nearly every try is a record: they were sorted, or the discarded ones are missing.
+
+
+def descent(gram: Floats, scores: Floats) -> Descent:
+    """In a grid a try is closest to its neighbour, however that did. So the tries that tell are those that come after
+    a failure: a climb goes back to the leader, and a grid goes on.
+    """
+    distinct = np.flatnonzero(~repeats(gram))
+    gram, best = gram[np.ix_(distinct, distinct)], leaders(scores[distinct])
+    tries = np.arange(2, len(distinct))
+    tries = tries[best[tries - 1] != tries - 1]
+    nearest = np.where(np.tri(len(gram), k=-1, dtype=bool), gram, -np.inf).argmax(axis=1)[tries]
+    follows = nearest == best[tries - 1]
+    later = best[tries - 1] != 0  # The first try can be the base of a fixed list of variations.
+    return Descent(
+        follows_the_leader=_beyond_chance(tries, follows),
+        climbed=len(set(nearest[follows].tolist())) > 1 and _beyond_chance(tries[later], follows[later]),
+        only_rises=len(best) >= FEWEST_FOR_RECORDS and len(np.unique(best)) > MOST_RECORDS * len(best),
+    )
+
+
+def leaders(scores: Floats) -> Rows:
+    """The best try so far, after each try. A tie keeps the earlier one."""
+    is_record = np.concatenate([[True], scores[1:] > np.maximum.accumulate(scores)[:-1] + 1e-12])
+    return np.maximum.accumulate(np.where(is_record, np.arange(len(scores)), 0))
+
+
+def repeats(gram: Floats) -> NDArray[np.bool_]:
+    """The tries that are an earlier one again, but for leverage."""
+    return np.asarray((np.tril(gram, -1) >= IDENTICAL).any(axis=1))
+
+
+def _beyond_chance(tries: Rows, follows: NDArray[np.bool_]) -> bool:
+    hits, chance = int(follows.sum()), float(np.maximum(1 / tries, LEAST_CHANCE).sum())
+    if hits <= max(LEAST_SHARE * len(tries), chance):
+        return False
+    return hits * math.log(hits / chance) - hits + chance >= math.log(ODDS)  # Chernoff's bound.
