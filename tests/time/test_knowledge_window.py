@@ -3,6 +3,7 @@
 import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import holdwater
@@ -83,7 +84,8 @@ def test_remedies_follow_the_cause():
 
 def test_each_remedy_is_just_enough():
     forward, earlier, _ = window(trials=1).remedies
-    assert window(trials=1, end=forward.figures["until"]).effective_months == 48
+    planned = window(trials=1, end=forward.figures["until"])
+    assert planned.effective_months + planned.future_months == 48
     assert window(trials=1, cutoff=earlier.figures["cutoff"]).effective_months == 48
     late = window(trials=1, cutoff="2015-01", start="2024-01")
     assert window(trials=1, cutoff="2015-01", start=late.remedies[1].figures["start"]).effective_months == 48
@@ -91,7 +93,10 @@ def test_each_remedy_is_just_enough():
 
 def test_a_cutoff_is_declared_unless_it_has_a_source():
     assert window().cutoff_basis == window(cutoff_source=" ").cutoff_basis == "declared"
-    assert window(cutoff_source="the model card").cutoff_basis == "documented"
+    for source in ("the model card", "trust me", "I think so", "ChatGPT told me", "It was 2024", "n/a"):
+        assert window(cutoff_source=source).cutoff_basis == "declared"
+    for source in ("https://example.org/card", "Acme, AcmeLM System Card", "Touvron et al. (2023)", "arXiv:2307.09288"):
+        assert window(cutoff_source=source).cutoff_basis == "documented"
 
 
 def test_a_model_is_looked_up_by_its_training_data_cutoff():
@@ -126,7 +131,7 @@ def test_spellings_of_a_model(spelling, name):
     assert look_up(spelling).name == name
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "gpt-4.1", "gpt-5", "claude-opus-4-5", "llama-3", "gemini-2.5-flash"])
+@pytest.mark.parametrize("model", ["gpt-4-turbo", "gpt-5.3", "claude-opus-4-1", "llama-3", "gemini-2.0-flash-lite"])
 def test_a_near_relative_is_never_used_as_an_estimate(model):
     with pytest.raises(InputError, match="never estimated"):
         window(cutoff=None, model=model)
@@ -200,3 +205,61 @@ def test_the_audits_returns_are_reported_on_the_clean_months_alone(open_audit, d
     assert result.clean_performance.total_return == pytest.approx(0.9999**6 - 1)
     assert result.clean_performance.sharpe == pytest.approx(0, abs=1e-9)
     assert result.open_book_performance.sharpe == pytest.approx((12 * 23 / 24) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "month"),
+    [
+        ("gpt-4o-2024-08-06", "2023-10"),
+        ("openai:gpt-4.1-mini", "2024-06"),
+        ("azure/gpt-5-mini-2025-08-07", "2024-05"),
+        ("gpt-4-0613", "2023-12"),
+        ("models/gemini-2.0-flash-001", "2024-08"),
+        ("gemini-3.5-flash", "2026-03"),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "2025-07"),
+        ("global.anthropic.claude-opus-4-6-v1", "2025-08"),
+        ("claude-sonnet-4-5@20250929", "2025-07"),
+        ("meta.llama3-8b-instruct-v1:0", "2023-03"),
+        ("llama3.1:8b", "2023-12"),
+        ("ollama/llama3.1:8b-instruct-q4_K_M", "2023-12"),
+        ("llama4:scout", "2024-08"),
+        ("meta-llama/llama-3.3-70b-instruct:free", "2023-12"),
+        ("gpt-4-0125-preview", None),
+        ("gpt-4.1-nano", None),
+        ("gpt-5-chat-latest", None),
+        ("ft:gpt-4o-2024-08-06:acme::x1", None),
+    ],
+)
+def test_ids_as_hosts_spell_them(model, month):
+    assert getattr(look_up(model), "month", None) == month
+
+
+def test_a_second_hand_cutoff_says_so():
+    result = window(cutoff=None, model="gpt-5", lang="zh")
+    assert (result.cutoff, result.cutoff_basis) == ("2024-09", "second_hand")
+    assert "二手" in result.summary
+
+
+def test_months_to_come_are_not_clean_months():
+    today = datetime.date.today()
+    result = window(cutoff=f"{today.year - 1}-12", end=f"{today.year + 9}-12", trials=1)
+    assert (result.effective_months, result.future_months) == (today.month, 120 - today.month)
+    assert result.verdict == "underpowered"
+    assert window(start="2090-01", end="2099-12", trials=1).effective_months == 0
+
+
+def test_the_drop_in_sharpe_has_los_error(open_audit):
+    # For independent normal returns, Lo (2002) gives a variance of (1 + SR² / 2) / n on each side.
+    days = pd.bdate_range("2020-01-01", "2023-12-31")
+    seen = days.year < 2022
+    values = np.random.default_rng(1).normal(0, 0.01, len(days)) + 0.003 * seen
+    audit_id = open_audit(trials=1)
+    holdwater.audit_returns(pd.Series(values, days), audit_id=audit_id)
+    result = window(cutoff="2021-12", end="2023-12", audit_id=audit_id)
+    sides = [(each.mean() / each.std(ddof=1), len(each)) for each in (values[seen], values[~seen])]
+    scale = result.clean_performance.sharpe / sides[1][0]
+    error = scale * sum((1 + ratio**2 / 2) / n for ratio, n in sides) ** 0.5
+    drop = result.sharpe_drop
+    assert drop.value == pytest.approx(scale * (sides[0][0] - sides[1][0]))
+    assert (drop.high - drop.low) / 2 == pytest.approx(1.96 * error, rel=0.1)
+    assert drop.low > 0

@@ -1,5 +1,7 @@
 """Expected months are ceil(12 (t'/Sharpe)²), with t' the one-sided Bonferroni bar, worked with scipy.stats.norm."""
 
+import datetime
+
 import pytest
 
 import holdwater
@@ -49,8 +51,8 @@ def test_the_verdict_uses_unrounded_months():
     assert holdwater.track_record("2025-01-01", "2026-01-01", target_sharpe=2, trials=1).verdict == "sufficient"
 
 
-@pytest.mark.parametrize("picked", ["2025-12", "2027-01", "2026-01-04", "soon"])
-def test_the_pick_must_lie_inside_the_record(picked):
+@pytest.mark.parametrize("picked", ["2027-01", "2026-12-02", "soon"])
+def test_the_pick_cannot_follow_the_record(picked):
     with pytest.raises(InputError, match=r"^picked"):
         holdwater.track_record("2026-01-05", "2026-12-01", picked=picked)
 
@@ -63,3 +65,17 @@ def test_moving_the_pick_earlier_replaces_nothing(open_audit):
     holdwater.track_record(**call)
     call["start"] = "2020-02"
     assert holdwater.track_record(**call, picked="2020-06").audit.check_status == "inconclusive"
+
+
+@pytest.mark.parametrize("picked", ["2023-12", "2023-12-31", "2021-05"])
+def test_a_pick_before_the_record_leaves_all_of_it_uncharged(picked):
+    result = holdwater.track_record("2024-01", "2025-06", picked=picked, target_sharpe=2)
+    assert (result.as_shown.months, result.since_picked.months, result.status) == (0, 18, "passed")
+
+
+def test_time_to_come_is_not_held():
+    today = datetime.date.today()
+    result = holdwater.track_record(str(today - datetime.timedelta(44)), "2099-01-01", trials=1)
+    assert (result.as_shown.months, result.verdict) == (1.5, "underpowered")
+    planned = holdwater.track_record(f"{today:%Y-%m}", "2099-01", picked="2090-01")
+    assert (planned.as_shown.months, planned.since_picked.months) == (1, 0)

@@ -14,7 +14,24 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.text import quote
 
-_VARIANT = r"(-(\d+b|\d+e|instruct|chat|vision|hf))*"
+Basis = Literal["declared", "documented", "second_hand"]
+
+# Sizes, tunings and quantisations, as Hugging Face, Ollama and the hosts spell them.
+_VARIANT = r"(-(\d+b|\d+e|instruct|chat|text|vision|hf|maas|turbo|versatile|instant|[bf][fp]\d+|q\d(-[01kmsl])*))*"
+_HOST = re.compile(
+    r"^((us|eu|apac|jp|au|global|us-gov|azure|bedrock|converse|vertex|vertexai|ai|genai|gla|ollama|groq|openrouter"
+    r"|openai|anthropic|google|meta)-)+"
+)
+# A snapshot's date or number, then a host's version or tier. Neither makes it another model.
+_RELEASE = re.compile(
+    r"(-(20\d\d-?[01]\d-?[0-3]\d|[01]\d[0-3]\d|00\d))?(-v1(-\d+(-\d+k)?)?|-1-0)?(-(free|nitro|floor|default|latest))?$"
+)
+_LINK = re.compile(r"https?://\S+\.\S|\b[\w-]+\.[a-z]{2,}/\S|\b10\.\d{4,}/\S|arxiv\W{0,2}\d{4}\.\d{4}", re.IGNORECASE)
+_NAME = r"\b(?!(?:The|My|Our|Its|From|See|Per|An?|I|Model|System|Official|Provider)\b)[A-Z][\w.-]+"
+_DOCUMENT = r"(?i:\b((model|system)\scard|technical\sreport|documentation|release\snotes)\b)"
+_CITATION = re.compile(
+    rf"{_NAME}.*{_DOCUMENT}|{_DOCUMENT}.*{_NAME}|{_NAME}(\set\sal\.?,?\s\(?| \(|, .+[,(] ?)20\d\d(?![-/\d])"
+)
 _NEVER_GUESS = "Ask the user for the provider's stated cutoff, and pass it as cutoff with cutoff_source. Do not guess."
 
 
@@ -24,6 +41,7 @@ class DocumentedCutoff(Model):
     month: str
     kind: Literal["training_data", "reliable_knowledge", "unspecified"]
     source: str
+    second_hand: bool = Field(False, description="Not confirmed on the provider's own pages.")
     note: str | None = None
 
 
@@ -44,7 +62,7 @@ class _Table(Model):
 @dataclass
 class Cutoff:
     month: int
-    basis: Literal["declared", "documented"]
+    basis: Basis
     source: str | None
     documented: DocumentedCutoff | None = None
     declared_too_early: bool = False
@@ -58,15 +76,16 @@ def _table() -> _Table:
 
 
 def _key(name: str) -> str:
-    """A name without its spelling: case, separators and a provider's prefix."""
-    words = re.sub(r"[\s._-]+", "-", name.strip().lower().rsplit("/", 1)[-1])
-    return re.sub(r"^(openai|anthropic|google|meta)-", "", words)
+    """A name without its spelling: case, separators, and a provider's or a host's prefix."""
+    words = re.sub(r"[\s._:@-]+", "-", name.strip().lower().rsplit("/", 1)[-1])
+    return re.sub(r"^llama(?=\d)", "llama-", _HOST.sub("", words))
 
 
 def look_up(model: str) -> DocumentedCutoff | None:
     """Only the model itself matches: a neighbour's cutoff would be a guess."""
     key = _key(model)
-    row = next((row for row in _table().model if row.is_called(key)), None)
+    keys = (key, _RELEASE.sub("", key, count=1))
+    row = next((row for each in keys for row in _table().model if row.is_called(each)), None)
     return row and DocumentedCutoff(**row.model_dump(exclude={"ids", "family"}))
 
 
@@ -83,15 +102,18 @@ def resolve_cutoff(cutoff: str | None, cutoff_source: str | None, model: str | N
         raise InputError("cutoff", "neither cutoff nor model was given", f"Name the model. Or: {_NEVER_GUESS}")
 
     source = (cutoff_source or "").strip() or None
-    found = Cutoff(declared, "documented" if source else "declared", source, documented)
+    is_cited = bool(source and (_LINK.search(source) or _CITATION.search(source)))
+    found = Cutoff(declared, "documented" if is_cited else "declared", source, documented)
     if documented:
         found.caveats.append(
             f"The cutoff given is later than the documented {documented.month}, so it is the one used."
         )
     elif model:
         found.caveats.append(f"{unlisted}, so the cutoff given could not be compared with one.")
-    if source:
+    if is_cited:
         found.caveats.append("The cutoff's source is the caller's; it was not opened.")
+    elif source:
+        found.caveats.append("The cutoff's source is neither a URL nor a citation, so it counts as declared.")
     else:
         found.caveats.append(
             "The cutoff is declared, with no source. If the true one is later, fewer months are clean."
@@ -101,8 +123,11 @@ def resolve_cutoff(cutoff: str | None, cutoff_source: str | None, model: str | N
 
 def _from_table(documented: DocumentedCutoff, declared: int | None, as_given: str | None) -> Cutoff:
     month = parse_date(documented.month, "model").month
-    found = Cutoff(month, "documented", documented.source, documented, declared is not None and declared < month)
-    if found.declared_too_early:
+    basis: Basis = "second_hand" if documented.second_hand else "documented"
+    found = Cutoff(month, basis, documented.source, documented, declared is not None and declared < month)
+    if documented.second_hand:
+        found.caveats.append("The table's cutoff is second-hand: confirm it on the provider's own pages.")
+    if found.declared_too_early and not documented.second_hand:
         found.caveats.append(
             f"The declared cutoff {quote(as_given)} is earlier than the {documented.month} that "
             f"{documented.provider} documents for {documented.name}. The documented one is used."

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from holdwater.servers.time.window.cutoffs import DocumentedCutoff, resolve_cutoff
+from holdwater.servers.time.window.cutoffs import Basis, DocumentedCutoff, resolve_cutoff
 from holdwater.servers.time.window.length import (
     MEANING,
     Bar,
@@ -26,7 +26,7 @@ from holdwater.servers.time.window.length import (
     state,
     status_of,
 )
-from holdwater.servers.time.window.months import future_caveats, month_text, parse_span
+from holdwater.servers.time.window.months import future_notes, month_text, parse_span, so_far
 from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs, Figure, Model
 from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
@@ -42,7 +42,7 @@ class WindowArgs(EvidenceArgs):
     start: str = Field(description="First month tested.")
     end: str = Field(description="Last month tested.")
     model: str | None = Field(None, max_length=200, description="Name or API id, to look its cutoff up.")
-    cutoff_source: str | None = Field(None, max_length=999, description="Where cutoff is documented.")
+    cutoff_source: str | None = Field(None, max_length=999, description="URL or citation for cutoff.")
     target_sharpe: TargetSharpe = 1
     t_threshold: TThreshold = 2
     trials: Trials = None
@@ -60,8 +60,18 @@ class Performance(Model):
     t_stat: Figure
 
 
+class SharpeDrop(Model):
+    """The annual Sharpe ratio before the cutoff less that after it, with a 95% interval."""
+
+    value: float
+    standard_error: float
+    low: float
+    high: float
+
+
 class WindowResult(LengthResult):
-    total_months: int
+    total_months: int = Field(description="Those that have happened.")
+    future_months: int = Field(0, description="Still to come, and not counted.")
     open_book_months: int = Field(description="Up to and including the cutoff month.")
     effective_months: int = Field(description="After the cutoff month.")
     months_required: int = Field(description="A true target Sharpe clears the bar half the time at this length.")
@@ -74,12 +84,13 @@ class WindowResult(LengthResult):
     end: str
     first_clean_month: str | None
     cutoff: str = Field(description="As used: the later of the declared and the documented one.")
-    cutoff_basis: Literal["declared", "documented"]
+    cutoff_basis: Basis
     cutoff_source: str | None
     declared_cutoff_too_early: bool
     documented_cutoff: DocumentedCutoff | None
     clean_performance: Performance | None = Field(None, description="The audit's returns on the clean months alone.")
     open_book_performance: Performance | None = None
+    sharpe_drop: SharpeDrop | None = None
 
 
 def judge_window(
@@ -87,21 +98,22 @@ def judge_window(
 ) -> tuple[WindowResult, Evidence]:
     cutoff = resolve_cutoff(args.cutoff, args.cutoff_source, args.model)
     first, last = parse_span(args.start, args.end)
-    start, end = first.month, last.month
+    start, end = first.month, max(so_far(last).month, first.month - 1)
     bar = set_bar(args.target_sharpe, args.t_threshold, trials, args.effective_trials, audit)
     first_clean = max(start, cutoff.month + 1)
     total, clean = end - start + 1, max(end - first_clean + 1, 0)
     length = measure(clean, bar)
     causes, remedies = _diagnose(length, bar, start, end, cutoff.month)
+    basis = cutoff.basis.replace("_", "-")
     reason = (
-        f"{clean:,} of {counted(total, 'month')} lie after the {cutoff.basis} cutoff {month_text(cutoff.month)}; "
+        f"{clean:,} of {counted(total, 'month')} lie after the {basis} cutoff {month_text(cutoff.month)}; "
         f"a Sharpe of {bar.sharpe:.3g} needs {length.months_required:,} {bar.charge_in_words()}."
     )
     flag = " The declared cutoff is earlier than the documented one." if cutoff.declared_too_early else ""
     result = WindowResult(
         **length.model_dump(exclude={"months"}),
         status=status_of(length.verdict, best_case=not trials.known),
-        summary=f"{reason} {MEANING[length.verdict]}{flag}",
+        summary=" ".join([reason, *[MEANING[length.verdict]] * (total > 0), *future_notes(last)]) + flag,
         target_sharpe=bar.sharpe,
         t_threshold=bar.t,
         trials=trials.count,
@@ -110,10 +122,11 @@ def judge_window(
         causes=causes,
         remedies=remedies,
         total_months=total,
+        future_months=last.month - end,
         open_book_months=total - clean,
         effective_months=clean,
         start=month_text(start),
-        end=month_text(end),
+        end=month_text(last.month),
         first_clean_month=month_text(first_clean) if clean else None,
         cutoff=month_text(cutoff.month),
         cutoff_basis=cutoff.basis,
@@ -125,7 +138,7 @@ def judge_window(
             *count_caveats(length, bar),
             *bar.caveats,
             *cutoff.caveats,
-            *future_caveats(last),
+            *future_notes(last),
             power_caveat(length),
             "Months after the cutoff are clean only if no search tool, retrieval or prompt showed them to the model.",
             *([UNTRUSTED] if args.cutoff_source or (args.model and not cutoff.documented) else []),
@@ -140,7 +153,7 @@ def judge_window(
         verdict=result.verdict,
         status=result.status,
         reason=reason + flag,
-        basis=fingerprint("window", start, end),
+        basis=fingerprint("window", start, last.month),
         about=["the model's cutoff"],
         # The cutoff is a setting: naming an earlier one later must not erase what the first showed.
         bar={
@@ -198,7 +211,7 @@ def _diagnose(length: Length, bar: Bar, start: int, end: int, cutoff: int) -> tu
 
 
 def _add_performance(result: WindowResult, returns: Series, start: int, first_clean: int, end: int) -> None:
-    from holdwater.servers.time.window.performance import performance_between
+    from holdwater.servers.time.window.performance import performance_between, sharpe_drop
 
     if returns.dates is None:
         result.caveats.append("The audit's returns have no dates, so their clean months cannot be picked out.")
@@ -211,6 +224,13 @@ def _add_performance(result: WindowResult, returns: Series, start: int, first_cl
     elif clean.sharpe is not None:
         before = f", against {seen.sharpe:.2f} before" if seen and seen.sharpe is not None else ""
         result.summary += f" On the clean months alone the Sharpe is {clean.sharpe:.2f}{before}."
+        result.sharpe_drop = drop = sharpe_drop(returns, start, first_clean, end)
+        if drop:
+            result.summary += (
+                f" The drop across the cutoff is {drop.value:.2f} (95% interval {drop.low:.2f} to {drop.high:.2f})."
+            )
+            if drop.low > 0:
+                result.caveats.append("A drop beyond chance suggests that the earlier result came from memory.")
         if clean.t_stat is not None and clean.t_stat < result.t_required:
             result.caveats.append(
                 f"The clean months alone give t = {clean.t_stat:.2f}, under the {result.t_required:.2f} required: "

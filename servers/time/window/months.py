@@ -57,7 +57,14 @@ def month_text(month: int) -> str:
     return f"{month // 12:04d}-{month % 12 + 1:02d}"
 
 
-def future_caveats(end: Date) -> list[str]:
-    if end.month <= month_of(datetime.date.today()):
+def so_far(date: Date) -> Date:
+    """The date, or today if it is still to come."""
+    today = datetime.date.today()
+    now = Date(month_of(today), today if date.day else None)
+    return now if now.is_before(date) else date
+
+
+def future_notes(end: Date) -> list[str]:
+    if so_far(end) == end:
         return []
-    return [f"The end, {end}, is in the future. Months that have not happened are a plan, not evidence."]
+    return [f"The end, {end}, is in the future. Months that have not happened are not counted."]

@@ -24,7 +24,7 @@ from holdwater.servers.time.window.length import (
     state,
     status_of,
 )
-from holdwater.servers.time.window.months import DAYS_PER_MONTH, Date, future_caveats, parse_date, parse_span
+from holdwater.servers.time.window.months import DAYS_PER_MONTH, Date, future_notes, parse_date, parse_span, so_far
 from holdwater.shared.errors import InputError
 from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import EvidenceArgs
@@ -63,9 +63,9 @@ def judge_record(
 ) -> tuple[RecordResult, Evidence]:
     start, end = parse_span(args.start, args.end)
     picked = None if args.picked is None else parse_date(args.picked, "picked")
-    if picked and (picked.is_before(start) or end.is_before(picked)):
-        cause = f"{picked} is outside the record, {start} to {end}"
-        raise InputError("picked", cause, "Give a date inside it; for a record that ends at the pick, give its end.")
+    if picked and end.is_before(picked):
+        cause = f"{picked} is after the record, {start} to {end}"
+        raise InputError("picked", cause, "For a record that ends at the pick, give its end.")
     bar = set_bar(args.target_sharpe, args.t_threshold, trials, args.effective_trials, audit)
     shown_months, since_months, by_day = _split(start, picked or end, end)
     shown = measure(shown_months, bar)
@@ -76,7 +76,7 @@ def judge_record(
     reason = f"As shown: {_against(shown)} {bar.charge_in_words()}, t ≥ {shown.t_required:.2f} ({shown.verdict})."
     if since:
         reason = f"Since picked: {_against(since)}, not charged for the board ({since.verdict}). {reason}"
-    caveats = [*count_caveats(shown, bar), *bar.caveats, *future_caveats(end), power_caveat(judged)]
+    caveats = [*count_caveats(shown, bar), *bar.caveats, *future_notes(end), power_caveat(judged)]
     if since:
         if not trials.known:
             caveats[0] = "The board's size is unknown, so the reading as shown is a best case."
@@ -84,12 +84,16 @@ def judge_record(
             "The two readings are never added up. The one since the pick holds only if the pick was made on that "
             "date and is the only one: the best of several picks is a new board."
         )
+    if picked and picked.month + 1 < start.month:
+        caveats.append(
+            "The record starts well after the pick. It holds only if that start was not chosen with hindsight."
+        )
     if not by_day and any(date and date.day for date in (start, picked, end)):
         caveats.append("Not every date has a day, so whole months were counted.")
     result = RecordResult(
         verdict=judged.verdict,
         status=status_of(judged.verdict, best_case),
-        summary=f"{reason} {MEANING[judged.verdict]}",
+        summary=" ".join([reason, MEANING[judged.verdict], *future_notes(end)]),
         target_sharpe=bar.sharpe,
         t_threshold=bar.t,
         trials=trials.count,
@@ -131,9 +135,15 @@ def judge_record(
 
 def _split(start: Date, pick: Date, end: Date) -> tuple[float, float, bool]:
     """Months up to and including the pick, months after it, and whether they were counted in days."""
-    if start.day and pick.day and end.day:
-        return ((pick.day - start.day).days + 1) / DAYS_PER_MONTH, (end.day - pick.day).days / DAYS_PER_MONTH, True
-    return pick.month - start.month + 1, end.month - pick.month, False
+    today = so_far(end)
+    if start.day and pick.day and today.day:
+        held, shown = (today.day - start.day).days + 1, (pick.day - start.day).days + 1
+        by_day, unit = True, DAYS_PER_MONTH
+    else:
+        held, shown = today.month - start.month + 1, pick.month - start.month + 1
+        by_day, unit = False, 1
+    shown = max(min(shown, held), 0)
+    return shown / unit, max(held - shown, 0) / unit, by_day
 
 
 def _against(length: Length) -> str:
