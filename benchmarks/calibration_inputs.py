@@ -1,6 +1,6 @@
 """False passes and power of the inputs axis, on seeded simulations.
 
-    python benchmarks/calibration_inputs.py [--runs 200] [signal gate forecasts perturbations]
+    python benchmarks/calibration_inputs.py [--runs 200] [signal panels gate forecasts ledgers perturbations]
 
 Exits 1 if any null cell passes more than 7% of the time, beyond two standard errors.
 """
@@ -13,7 +13,7 @@ from itertools import accumulate, product
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.special import bdtrc
+from scipy.special import bdtrc, ndtr
 
 from holdwater.servers.inputs.forecasts.audit import audit_forecasts
 from holdwater.servers.inputs.forecasts.claims import Claim
@@ -23,6 +23,8 @@ from holdwater.servers.inputs.gates.log import Log
 from holdwater.servers.inputs.gates.models import GateArgs
 from holdwater.servers.inputs.market.horizons import DAY, Horizon
 from holdwater.servers.inputs.market.rows import Market
+from holdwater.servers.inputs.panels.audit import audit_panel
+from holdwater.servers.inputs.panels.panel import Panel
 from holdwater.servers.inputs.perturbations.judge import Round, judge, self_labelled
 from holdwater.servers.inputs.perturbations.models import Perturbation
 from holdwater.servers.inputs.signals.audit import audit_signal
@@ -81,6 +83,48 @@ def signal_run(rng, source, persistence, kind="normal", horizons=(), edge=0.0):
     args = SignalArgs(data="", threshold=1.5, standardize=scaled, horizons=list(horizons), self_check=False)
     result = audit_signal(market_of(returns, signal), args)
     return None if result.verdict == "inconclusive" else (result.verdict == "survives", result.n_bh_survivors > 0)
+
+
+def panel_run(rng, source, persistence, kind="normal", assets=30, edge=0.0, days=400):
+    """Passes by the calibrated test, and by t-tests on the rank IC that ignore overlap. Sectors share a factor."""
+    size, shocks = days + 200, "normal" if kind in ("own drifts", "listings") else kind
+    own, factors = (np.array([shocks_of(shocks, rng, size) for _ in range(count)]) for count in (assets, 3))
+    returns = own * rng.uniform(0.5, 2, (assets, 1)) + factors[np.arange(assets) % 3] * rng.uniform(
+        0.5, 1.5, (assets, 1)
+    )
+    signal = np.array([signal_of(source, persistence, each, rng) for each in returns])
+    returns[:, 1:] += 1.6 * edge * signal[:, :-1]
+    if kind == "own drifts":
+        returns += rng.normal(0, 0.1, (assets, 1))
+    prices, signal = np.cumprod(1 + 0.01 * returns.T[-days:], axis=0), signal.T[-days:]
+    if kind == "listings":
+        absent = np.abs(np.arange(days)[:, None] - rng.integers(days, size=assets)) > days // 3
+        prices[absent] = signal[absent] = np.nan
+    result = audit_panel(Panel(np.arange(days) * DAY, prices, signal, READING), SignalArgs(data="", self_check=False))
+    naive = max(abs(each.rank_icir) * math.sqrt(each.n_dates) for each in result.ic) > 2.39  # Bonferroni, over three.
+    return None if result.verdict == "inconclusive" else (result.verdict == "survives", naive)
+
+
+def ledger_run(rng, rules, error, layout="even", skill=0.0, size=2000):
+    """Stated chances are too low by `error` for down claims, and as much too high for up ones."""
+    down = rng.random(size) < 0.75
+    shares = 0.5 ** np.arange(rules) if layout == "uneven" else np.ones(rules)
+    rule = rng.choice(rules, size, p=shares / shares.sum())
+    if layout == "leaning":
+        down = rng.random(size) < np.linspace(1, 0.2, rules)[rule]
+    days, horizon = rng.integers(5000, size=size), Horizon(bars=10 if layout == "overlapping" else 1)
+    luck = rng.random(size)
+    if layout == "overlapping":
+        path = np.convolve(rng.standard_normal(5010), np.ones(10), "valid") / math.sqrt(10)
+        luck = ndtr(path[days] * np.where(down, 1, -1))
+    hits, chances = luck < 0.3 + skill * (rule == 0), np.where(down, 0.3 - error, 0.3 + error)
+    claims = [
+        Claim(str(name), day * DAY, role="down" if is_down else "up", horizon=horizon, outcome=hit, chance=chance)
+        for name, day, is_down, hit, chance in zip(
+            *(each.tolist() for each in (rule, days, down, hits, chances)), strict=True
+        )
+    ]
+    return (audit_forecasts(claims, lambda _: None, (), READING, str).verdict == "survives",)
 
 
 def gate_run(rng, vetoes, persistence, kind="normal", horizon="30m", skill=0.0):
@@ -184,6 +228,29 @@ def signal_tables(tables):
     tables.show("Signal power, by edge (episode t-tests)", (0.1, 0.2, 0.4, 0.6), rows, signal_run, null=False)
 
 
+def panel_tables(tables):
+    cases = (
+        ("independent", "normal", 30),
+        ("independent", "fat tails", 5),
+        ("independent", "own drifts", 30),
+        ("past returns", "listings", 30),
+        ("past returns", "skewed", 30),
+        ("volatility", "clustered", 30),
+    )
+    rows = {f"{a}, {b}, {n} assets": lambda each, a=a, b=b, n=n: (a, each, b, n) for a, b, n in cases}
+    tables.show("Panels with no skill, by persistence (t-tests on rank IC)", (0, 0.9, 0.995), rows, panel_run)
+    rows = {f"persistence {each}": lambda ic, each=each: ("independent", each, "normal", 30, ic) for each in (0, 0.9)}
+    tables.show("Panel power, by one-day IC (t-tests on rank IC)", (0.01, 0.02, 0.04), rows, panel_run, null=False)
+
+
+def ledger_tables(tables):
+    cases = ((17, "even"), (2, "even"), (8, "uneven"), (8, "leaning"), (17, "overlapping"))
+    rows = {f"{n} rules, {layout}": lambda error, n=n, layout=layout: (n, error, layout) for n, layout in cases}
+    tables.show("Ledgers with no skill, by the error in the stated chance", (0, 0.04, 0.2), rows, ledger_run)
+    rows = {f"{n} rules": lambda skill, n=n: (n, 0.04, "even", skill) for n in (2, 17)}
+    tables.show("Ledger power, by one rule's lift", (0.05, 0.1, 0.2), rows, ledger_run, null=False)
+
+
 def gate_tables(tables):
     cases = (
         ("independent", "normal", "30m"),
@@ -227,8 +294,10 @@ def perturbation_tables(tables):
 
 SECTIONS = {
     "signal": signal_tables,
+    "panels": panel_tables,
     "gate": gate_tables,
     "forecasts": forecast_tables,
+    "ledgers": ledger_tables,
     "perturbations": perturbation_tables,
 }
 

@@ -11,6 +11,9 @@ from holdwater.shared.text import one_line
 # Raise a tool's number when a change could alter its verdict on the same input: its older evidence then goes stale.
 METHOD_VERSIONS: dict[str, int] = {
     "audit_returns": 2,
+    "audit_forecasts": 2,
+    "knowledge_window": 2,
+    "track_record": 2,
     "probe_backtest": 2,
 }
 # What the latest version sees that earlier ones did not.

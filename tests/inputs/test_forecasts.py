@@ -208,3 +208,38 @@ def test_a_claim_starts_from_a_close_that_it_cannot_have_seen_beyond():
     times = ["2011-01-07 10:00", "2011-01-07 20:00", "2011-01-09 12:00"]
     claims = [{"date": time, "role": "up", "horizon": 1, "move": 0.1} for time in times]
     assert [claim.outcome for claim in holdwater.audit_forecasts(claims, history).claims] == [True, False, False]
+
+
+def dealt(seed, skill=0.0):
+    """17 rule names dealt at random, over a ruler that is 10 points out in opposite ways."""
+    rng = np.random.default_rng(seed)
+    role, rule = rng.choice(["down", "up"], 3000, p=[0.75, 0.25]), rng.integers(17, size=3000)
+    outcome = rng.random(3000) < 0.3 + skill * (rule == 0)
+    chance = np.where(role == "down", 0.2, 0.4)
+    return pd.DataFrame({"rule": rule, "date": DAYS, "role": role, "horizon": 1, "outcome": outcome, "chance": chance})
+
+
+def test_a_rule_must_beat_its_own_strata():
+    assert sum(holdwater.audit_forecasts(dealt(seed)).verdict == "survives" for seed in range(20)) <= 3
+    found = holdwater.audit_forecasts(dealt(0, skill=0.2))
+    assert (found.status, found.rules[0].rule) == ("passed", "0")
+
+
+def test_a_few_peers_cannot_vouch_for_a_stated_chance():
+    result = holdwater.audit_forecasts(pd.concat([stated("big", "up", 2000, 700), stated("small", "up", 20, 6)]))
+    assert (result.status, result.rules[0].finding) == ("inconclusive", "too_few_peers")
+
+
+def test_an_untestable_claim_says_where_it_could_be_tested():
+    # A daily walk with σ = 1% touches m within h with chance 2 Φ(−(m + 0.583 σ) / σ√h) (Siegmund's correction).
+    # That is a half at h = 15 for m = 2%, and at m = 4.6% for h = 60.
+    claims = pd.DataFrame({"date": DAYS[100:2900:140], "role": "up", "horizon": 60, "move": 0.02})
+    history = prices(days=3000)
+    history["close"] /= np.exp(np.linspace(0, np.log(history.close.iloc[-1] / 100), 3000))
+    result = holdwater.audit_forecasts(claims, history)
+    assert np.median([each.testable_horizon for each in result.claims]) == pytest.approx(15, rel=0.3)
+    assert np.median([each.testable_move for each in result.claims]) == pytest.approx(0.046, rel=0.3)
+    assert "could be tested at a horizon of" in result.next_steps[-1]
+    # 2 Φ(−0.2533) = 0.8 and 2 Φ(−0.6745) = 0.5.
+    guessed = holdwater.audit_forecasts(stated("a", "up", 9, 9, chance=0.8, horizon=60).assign(move=0.02)).claims[0]
+    assert (guessed.testable_horizon, guessed.testable_move) == (8, pytest.approx(0.0532, abs=1e-4))

@@ -121,3 +121,12 @@ def test_a_list_of_blocks_needs_a_signal_unless_it_is_empty(frame):
     assert holdwater.audit_gate(bare, []).cause == "never_trips"
     with pytest.raises(holdwater.InputError, match="data has no signal"):
         holdwater.audit_gate(bare, candidates(frame))
+
+
+def test_the_blocks_are_also_set_against_all_rows(frame):
+    worst = candidates(frame).nsmallest(80, "pnl")
+    result = holdwater.audit_gate(frame, worst)
+    lean, any_row = np.where(worst.side == "long", 1, -1).mean(), (frame.price.shift(-6) / frame.price - 1).mean()
+    assert result.all_rows_mean == pytest.approx(lean * any_row * 200 - 0.24)
+    assert result.all_rows_percentile < 1
+    assert holdwater.audit_gate(frame, candidates(frame).nlargest(80, "pnl")).all_rows_percentile > 99

@@ -24,6 +24,7 @@ def test_an_edge_survives_and_noise_does_not(market):
     assert (edge.verdict, edge.status, edge.best_cell[:2]) == ("survives", "passed", "1h")
     assert (noise.verdict, noise.status) == ("no_edge", "failed")
     assert edge.self_check.passed and noise.self_check.passed
+    assert [leak.strength for leak in noise.self_check.planted] == [0.1, 0.2, 0.4, 0.6, 0.8, 0.95]
     assert noise.self_check.planted[-1].p_value <= 0.05
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from holdwater.servers.inputs.forecasts import ruler
+from holdwater.servers.inputs.forecasts.bolder import bolder
 from holdwater.servers.inputs.forecasts.claims import Claim
 from holdwater.servers.inputs.forecasts.lift import Record
 from holdwater.servers.inputs.forecasts.models import Flag, ForecastResult, RuleLift, ScoredClaim
@@ -24,6 +25,10 @@ def audit_forecasts(
     reasons = [each.left_out_because for each in scored]
     tested = [each for each, reason in zip(scored, reasons, strict=True) if reason is None]
     shown = sorted(range(len(scored)), key=lambda row: (reasons[row] is None, reasons[row] == UNTESTABLE))
+    # Room is kept for claims that could be made testable.
+    shown[MOST_CLAIMS_SHOWN // 2 :] = sorted(
+        shown[MOST_CLAIMS_SHOWN // 2 :], key=lambda row: reasons[row] != UNTESTABLE
+    )
     result = ForecastResult(
         verdict="inconclusive",
         status="inconclusive",
@@ -34,7 +39,7 @@ def audit_forecasts(
         n_unscored=len(scored) - len(tested) - reasons.count(UNTESTABLE),
         n_measured=sum(each.shape is not None and each.chance is not None for each in scored),
         n_rules=len({claim.rule for claim in claims}),
-        claims=[_shown(scored[row], place(row)) for row in shown[:MOST_CLAIMS_SHOWN]],
+        claims=[_shown(scored[row], place(row), history_of) for row in shown[:MOST_CLAIMS_SHOWN]],
         reading=reading,
     )
     if tested:
@@ -51,6 +56,12 @@ def audit_forecasts(
         result.caveats.append(
             f"Left out as no evidence: {result.n_untestable:,} that chance passes over half the time."
         )
+        result.next_steps += _how_to_test(result.claims)
+        if any(each.shape is None and each.left_out_because == UNTESTABLE for each in scored):
+            result.caveats.append(
+                "From a stated chance, a testable horizon or move is an estimate, for a claim that can come true at "
+                "any time in its horizon. Prices would measure it."
+            )
     if any(each.shape is None for each in tested):
         result.caveats.append("Stated chances are checked only against the claims themselves. Prices would test them.")
     if result.n_measured and tested and not result.chance_validation:
@@ -60,9 +71,21 @@ def audit_forecasts(
     return result
 
 
-def _shown(each: Scored, place: str) -> ScoredClaim:
+def _shown(each: Scored, place: str, history_of: HistoryOf) -> ScoredClaim:
     fields = {name: getattr(each, name) for name in ("role", "horizon", "state", "outcome", "chance")}
-    return ScoredClaim(place=place, rule=each.claim.rule, left_out_because=each.left_out_because, **fields)
+    shown = ScoredClaim(place=place, rule=each.claim.rule, left_out_because=each.left_out_because, **fields)
+    if each.left_out_because == UNTESTABLE:
+        shown.testable_horizon, shown.testable_move = bolder(each, history_of(each.claim.ticker))
+    return shown
+
+
+def _how_to_test(claims: Sequence[ScoredClaim]) -> list[str]:
+    for claim in claims:
+        ways = [f"a horizon of {counted(claim.testable_horizon, 'bar')} or less"] if claim.testable_horizon else []
+        ways += [f"a move of {claim.testable_move:.2%} or more"] if claim.testable_move else []
+        if ways:
+            return [f"A claim like that in {claim.place} could be tested at {', or at '.join(ways)}."]
+    return []
 
 
 def _flags(result: ForecastResult, scored: Sequence[Scored], tested: Sequence[Scored]) -> list[Flag]:
@@ -110,6 +133,14 @@ def _conclude(result: ForecastResult, tested: Sequence[Scored]) -> None:
         f"{counted(len(judged), 'rule')})."
     )
     survivors = [rule for rule in judged if rule.finding == "survives"]
+    if best.finding == "too_few_peers":
+        result.summary = (
+            f"{figures} It was not shown to beat the other claims in its strata, so the chance may be wrong."
+        )
+        result.next_steps.append(
+            "Give prices to measure chance on, or more claims of the same role, horizon and state."
+        )
+        return
     if not survivors:
         result.verdict, result.status = "no_edge", "failed"
         borrowed = " That is no more than its stratum's lift." if best.finding == "no_more_than_stratum" else ""

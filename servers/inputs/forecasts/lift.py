@@ -1,5 +1,6 @@
 """Lift over chance, with errors that allow for claims whose windows overlap."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -25,6 +26,13 @@ class Record:
         ends = [start + 1 if each.end is None else each.end for start, each in zip(starts, scored, strict=True)]
         self.ends = np.array(ends, dtype=np.int64)
 
+    def recentred(self, shifts: Floats) -> "Record":
+        """The same claims under chances that are higher by `shifts`."""
+        other, floor = copy.copy(self), 0.5 / len(shifts)
+        other.chances = (self.chances + shifts).clip(floor, 1 - floor)
+        other.residuals = self.hits - other.chances
+        return other
+
     def lift(self, rows: Ints) -> Lift:
         error = self.error(rows, np.full(len(rows), 1 / len(rows)))
         chance, hit_rate = float(self.chances[rows].mean()), float(self.hits[rows].mean())
@@ -44,16 +52,16 @@ class Record:
         terms = weights * self.residuals[rows]
         running = np.concatenate([[0.0], np.cumsum(terms)])
         overlapping_later = running[np.searchsorted(self.starts[rows], self.ends[rows])] - running[1:]
-        widening = max(1 + 2 * float(terms @ overlapping_later) / float(terms @ terms), 1.0)
+        widening = max(1 + 2 * float(terms @ overlapping_later) / (float(terms @ terms) or 1.0), 1.0)
         return math.sqrt(widening * float(weights**2 @ (self.chances[rows] * (1 - self.chances[rows]))))
 
 
-def p_value(lift: Lift) -> float:
+def p_value(hit_rate: float, chance: float, n_effective: float) -> float:
     """The binomial tail at the effective count, which stays honest when chance is small and hits are few."""
     from scipy.special import betainc
 
-    hits = lift.hit_rate * lift.n_effective
-    return float(betainc(hits, lift.n_effective - hits + 1, lift.chance)) if hits else 1.0
+    hits = min(hit_rate, 1.0) * n_effective
+    return float(betainc(hits, n_effective - hits + 1, chance)) if hits > 0 else 1.0
 
 
 def groups(labels: Sequence[object]) -> dict[object, Ints]:

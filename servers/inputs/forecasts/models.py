@@ -30,10 +30,11 @@ class Lift(Model):
 
 class RuleLift(Lift):
     rule: str
-    finding: Literal["survives", "no_edge", "no_more_than_stratum", "too_few_claims"]
+    finding: Literal["survives", "no_edge", "no_more_than_stratum", "too_few_peers", "too_few_claims"]
     p_value: Figure = Field(description="One-sided, for this rule alone.")
     corrected_p: Figure = Field(description="Holm's correction over the rules tested.")
     stratum_lift: Figure = Field(description="Lift of other rules' claims with the same role, horizon and state.")
+    stratum_p: Figure = Field(default=None, description="One-sided, against those claims.")
 
 
 class StratumLift(Lift):
@@ -73,6 +74,8 @@ class ScoredClaim(Model):
     outcome: bool | None
     chance: Figure
     left_out_because: str | None
+    testable_horizon: int | None = Field(default=None, description="Bars at which an untestable claim could be tested.")
+    testable_move: Figure = Field(default=None, description="Or the move, or distance to its level, as a fraction.")
 
 
 class ForecastResult(EvidenceResult):

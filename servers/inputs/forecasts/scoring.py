@@ -30,6 +30,7 @@ class Scored:
     start: int | None = None
     end: int | None = None
     shape: Shape | None = None
+    origin: int = 0
     problem: str | None = None
 
     @property
@@ -76,7 +77,7 @@ def _measure(each: Scored, history: History | None, dates_only: bool) -> None:
         # Even if it has come true already: counting early hits and not yet the misses would flatter it.
         raise _UnscorableError("its window runs past the prices")
     each.shape, each.role, each.horizon = shape, shape.role, each.horizon or str(shape.horizon - shape.lead + 1)
-    each.state = claim.state or history.state(origin)
+    each.origin, each.state = origin, claim.state or history.state(origin)
     first = origin + max(shape.lead - shape.margin - 1, 0)
     each.start, each.end = int(history.times[first]), int(history.times[origin + shape.span])
     each.outcome = bool(history.outcomes(shape, np.array([origin]))[0])

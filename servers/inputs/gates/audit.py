@@ -125,18 +125,29 @@ def _test(result: GateResult, pool: Pool, windows: Windows, steps: Steps, args: 
     needed = NormalDist().inv_cdf(1 - ALPHA) + NormalDist().inv_cdf(POWER)
     result.detectable_difference = needed * error * args.leverage * 100
 
+    stakes = np.bincount(pool.rows, pool.blocks * pool.sides, len(windows.exits))[windows.complete].astype(np.float64)
+    everywhere = windows.returns[windows.complete]
+    result.all_rows_mean = float(stakes.sum() * everywhere.mean()) / result.n_blocks * args.leverage * 100 - args.fee
+    result.all_rows_percentile = 100 * nulls.by_shifting(stakes, everywhere)
+    is_worse_than_any_row = result.all_rows_percentile < 100 * ALPHA
+
     figures = (
         f"The {result.n_blocks:,} blocked trades, in {counted(result.n_veto_runs, 'run')}, average "
-        f"{result.gate_mean:+.3f}% against {result.random_mean:+.3f}% at random: percentile {result.percentile:.3g}."
+        f"{result.gate_mean:+.3f}% against {result.random_mean:+.3f}% at random: percentile {result.percentile:.3g}. "
+        f"On any row they would average {result.all_rows_mean:+.3f}%: percentile {result.all_rows_percentile:.3g}."
     )
     if result.p_value < ALPHA:
         result.verdict, result.status = "selective", "passed"
         result.summary = f"The gate blocks worse trades than chance would. {figures}"
         result.next_steps.append("Give the gated strategy's returns, net of costs, to audit_returns.")
+        if not is_worse_than_any_row:
+            result.caveats.append("The blocked trades trail the other candidates, but not an entry on any row.")
         return
     result.verdict, result.status = "not_selective", "failed"
     result.summary = f"The gate was not shown to block worse trades than chance would. {figures}"
     result.next_steps.append("Drop the gate, or gather more decisions: so far it only trades less.")
     result.caveats.append(f"A shortfall under {result.detectable_difference:.3f}% a trade could have been missed.")
+    if is_worse_than_any_row:
+        result.caveats.append("The blocked trades trail an entry on any row, but so may the signal's other trades.")
     if result.naive_percentile < 100 * ALPHA:
         result.caveats.append("Independent draws would call it selective, but vetoes in one run are one decision.")

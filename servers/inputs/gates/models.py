@@ -40,6 +40,8 @@ class GateResult(EvidenceResult):
     shift_percentile: Figure = Field(default=None, description="Among the same vetoes slid along the candidates.")
     exposure_percentile: Figure = Field(default=None, description="From the variance of the trades' own rows.")
     naive_percentile: Figure = Field(default=None, description="Among independent draws, which ignore clustering.")
+    all_rows_mean: Figure = Field(default=None, description="Of the blocked trades' sides, entered on any row.")
+    all_rows_percentile: Figure = Field(default=None, description="Among the same vetoes slid along all rows.")
     p_value: Figure = None
     detectable_difference: Figure = Field(default=None, description="Shortfall of gate_mean found 4 times in 5.")
     n_logged_blocks: int

@@ -104,9 +104,9 @@ class Windows:
 
     def exposure(self, stakes: Floats) -> Floats:
         """The position from each row to the next, if each row's stake is held until its window ends."""
-        placed = np.zeros(len(stakes) + 1)
-        np.cumsum(stakes, out=placed[1:])
-        closed: Floats = placed.take(self._closed)
+        placed = np.zeros((len(stakes) + 1, *stakes.shape[1:]))
+        np.cumsum(stakes, axis=0, out=placed[1:])
+        closed: Floats = placed.take(self._closed, axis=0)
         return np.subtract(placed[1:-1], closed, out=closed)
 
     @cached_property

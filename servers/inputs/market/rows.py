@@ -62,12 +62,20 @@ def origin_of(table: Table) -> str:
 
 def read_market(args: MarketArgs, *, role: FileRole = "subject", needs_signal: bool = True) -> Market:
     table = tables.read_table(args.data, "data", role=role, date_order=args.date_order)
-    columns = _columns(table, args, needs_signal)
-    prices = table.numbers(columns["price"], missing=True)
+    return market_of(table, args, needs_signal=needs_signal)
+
+
+def read_prices(table: Table, column: str) -> Floats:
+    prices = table.numbers(column, missing=True)
     if (bad := prices <= 0).any():
         repair = "Returns need positive prices: check price_field, or remove such rows."
-        raise table.error(int(bad.argmax()), columns["price"], "is not a positive price", repair)
+        raise table.error(int(bad.argmax()), column, "is not a positive price", repair)
+    return prices
 
+
+def market_of(table: Table, args: MarketArgs, *, needs_signal: bool = True) -> Market:
+    columns = market_columns(table, args, needs_signal)
+    prices = read_prices(table, columns["price"])
     kept = np.flatnonzero(~np.isnan(prices))
     dropped = [f"{counted(len(table) - len(kept), 'row')} had no price."] if len(kept) < len(table) else []
     times, facts = None, {}
@@ -79,7 +87,7 @@ def read_market(args: MarketArgs, *, role: FileRole = "subject", needs_signal: b
         is_last = np.append(stamps[kept][1:] > stamps[kept][:-1], True)
         if repeats := int((~is_last).sum()):
             if repeats > MOST_REPEATED_SHARE * len(kept):
-                repair = "Give one asset, with one row for each time."
+                repair = "Give one asset, with one row for each time. audit_signal takes several with asset_field."
                 raise table.error(int(kept[~is_last][0]), columns["time"], f"and {repeats - 1:,} more repeat", repair)
             dropped.append(f"{counted(repeats, 'row')} repeated a time; the last of each was kept.")
         kept = kept[is_last]
@@ -93,7 +101,7 @@ def read_market(args: MarketArgs, *, role: FileRole = "subject", needs_signal: b
     notes = [] if times is not None else ["There is no time column, so rows were taken as bars, oldest first."]
     span = {} if times is None else {"start": show_time(times[0]), "end": show_time(times[-1])}
     reading = table.reading(columns, len(kept), notes, dropped=dropped, **facts, **span)
-    signal = _signal(table, columns["signal"])[kept] if "signal" in columns else None
+    signal = read_signal(table, columns["signal"])[kept] if "signal" in columns else None
     return Market(times, prices[kept], signal, reading, origin_of(table))
 
 
@@ -101,7 +109,7 @@ def show_time(microseconds: int) -> str:
     return str(np.datetime64(int(microseconds), "us").astype("M8[s]")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-def _columns(table: Table, args: MarketArgs, needs_signal: bool) -> dict[str, str]:
+def market_columns(table: Table, args: MarketArgs, needs_signal: bool) -> dict[str, str]:
     time = table.find_time_column(args.time_field, "time_field")
     price = table.pick_optional(args.price_field, PRICE_NAMES, "price_field")
     if price is None:
@@ -120,7 +128,7 @@ def _only_other(table: Table, price: str) -> str | None:
     return others[0] if is_one and others[0].lower() not in ("volume", "open", "high", "low", "id") else None
 
 
-def _signal(table: Table, column: str) -> Floats:
+def read_signal(table: Table, column: str) -> Floats:
     first = next(iter(table.frame[column].drop_nulls()), "")
     if str(first).strip().lower() in ("true", "false"):
         return np.where(table.blank(column), np.nan, table.booleans(column, missing=True))

@@ -24,7 +24,7 @@ def audit_signal(market: Market, args: SignalArgs) -> SignalResult:
     rule = rule_for(market, args)
     clock = None if market.times is None else Clock.of(market.times)
     horizons = list(dict.fromkeys(Horizon.parse(each, "horizons") for each in args.horizons))
-    study = Study(market, clock, horizons or _default_horizons(market, clock), args.gap, args.min_episodes)
+    study = Study(market, clock, horizons or default_horizons(len(market), clock), args.gap, args.min_episodes)
     sides, known = rule.apply(market.signal)
     trial = study.test(sides, known, rule.sides)
     cells = describe_cells(trial, args.min_episodes)
@@ -65,11 +65,11 @@ def audit_signal(market: Market, args: SignalArgs) -> SignalResult:
     return result
 
 
-def _default_horizons(market: Market, clock: Clock | None) -> list[Horizon]:
+def default_horizons(n_rows: int, clock: Clock | None) -> list[Horizon]:
     """A quarter, a half and a whole day's worth of bars if the rows are intraday and span enough of them."""
     if clock is not None and clock.spacing <= 2 * HOUR:
         bars = [round(duration / clock.spacing) for duration in INTRADAY_HORIZONS]
-        if 3 * bars[-1] <= len(market):
+        if 3 * bars[-1] <= n_rows:
             return [Horizon(bars=each) for each in bars]
     return [Horizon(bars=each) for each in BAR_HORIZONS]
 
@@ -95,19 +95,12 @@ def _conclude(result: SignalResult, p_value: float) -> None:
     result.best_cell = f"{best.horizon}, {best.side}"
     scope = f"p = {p_value:.3g} over {counted(result.n_cells_tested, 'cell')}, {result.n_episodes:,} episodes"
     if p_value <= ALPHA:
-        result.verdict, result.status = "survives", "passed"
         move = "rise" if (best.calibrated_z or 0) > 0 else "fall"
         result.summary = (
             f"Prices {move} against their drift after {best.side} firings, over {best.horizon}, by more than chance "
             f"explains ({scope}; mean excess {best.excess_return:+.3%})."
         )
-        result.next_steps.append("Trade the signal in a backtest with costs, and give its returns to audit_returns.")
-        result.caveats.append("A signal that reads the future survives too: check the code that computes it.")
-        if p_value > 1e-6:
-            tries = math.floor(ALPHA / p_value) + 1
-            result.caveats.append(f"This is a best case: as the best of {tries:,} signals or settings it would fail.")
-        if (result.delayed_p_value or 0) > ALPHA:
-            result.caveats.append("Acting one row late removes the edge: it may be bid-ask bounce or a timestamp slip.")
+        survive(result, p_value)
     else:
         result.verdict, result.status = "no_edge", "failed"
         smallest = min((cell for cell in result.cells if cell.tested), key=lambda cell: cell.detectable_return or 0)
@@ -120,6 +113,21 @@ def _conclude(result: SignalResult, p_value: float) -> None:
             result.caveats.append(
                 "The episode tests alone would pass it, but episodes share forward windows and so pass much noise."
             )
+    heed_self_check(result)
+
+
+def survive(result: SignalResult, p_value: float) -> None:
+    result.verdict, result.status = "survives", "passed"
+    result.next_steps.append("Trade the signal in a backtest with costs, and give its returns to audit_returns.")
+    result.caveats.append("A signal that reads the future survives too: check the code that computes it.")
+    if p_value > 1e-6:
+        tries = math.floor(ALPHA / p_value) + 1
+        result.caveats.append(f"This is a best case: as the best of {tries:,} signals or settings it would fail.")
+    if (result.delayed_p_value or 0) > ALPHA:
+        result.caveats.append("Acting one row late removes the edge: it may be bid-ask bounce or a timestamp slip.")
+
+
+def heed_self_check(result: SignalResult) -> None:
     if result.self_check and not result.self_check.passed:
         result.status = "inconclusive"
         result.summary += f" The self-check failed: {'; '.join(result.self_check.failures)}."

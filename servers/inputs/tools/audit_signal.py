@@ -1,6 +1,9 @@
-from holdwater.servers.inputs.market.rows import read_market
+from holdwater.servers.inputs.market.rows import market_of, origin_of
+from holdwater.servers.inputs.panels.audit import audit_panel
+from holdwater.servers.inputs.panels.panel import asset_column, read_panel
 from holdwater.servers.inputs.signals.audit import audit_signal
 from holdwater.servers.inputs.signals.models import SignalArgs, SignalResult
+from holdwater.shared import tables
 from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
@@ -10,16 +13,21 @@ DESCRIPTION = (
     "Tests whether prices move after a signal fires, beyond drift and chance: survives, no_edge, or inconclusive if "
     "nothing is testable. The verdict allows for overlapping windows and persistent signals; the naive and episode "
     "t-tests shown beside it do not, so never quote those as proof. Fix threshold and horizons before looking. "
-    "A pass is not profit."
+    "A row per date and ticker gives IC and rank IC. A pass is not profit."
 )
 
 
 def run(args: SignalArgs, call: Call) -> Outcome[SignalResult]:
-    market = read_market(args)
+    table = tables.read_table(args.data, "data", date_order=args.date_order)
     raised = call.audit is not None and args.min_episodes < FEWEST_EPISODES_IN_AN_AUDIT
     if raised:
         args = args.model_copy(update={"min_episodes": FEWEST_EPISODES_IN_AN_AUDIT})
-    result = audit_signal(market, args)
+    if asset := asset_column(table, args):
+        panel = read_panel(table, asset, args)
+        result, basis = audit_panel(panel, args), panel.fingerprint
+    else:
+        market = market_of(table, args)
+        result, basis = audit_signal(market, args), market.fingerprint
     if raised:
         result.caveats.insert(0, f"Inside an audit min_episodes is at least {args.min_episodes}, so that was used.")
     evidence = Evidence(
@@ -27,8 +35,8 @@ def run(args: SignalArgs, call: Call) -> Outcome[SignalResult]:
         verdict=result.verdict,
         status=result.status,
         reason=result.summary,
-        basis=market.fingerprint,
-        about=[f"signal {market.reading.columns['signal']} in {market.origin}"],
+        basis=basis,
+        about=[f"signal {result.reading.columns['signal']} in {origin_of(table)}"],
         bar={"self_check": float(args.self_check)} if result.n_cells_tested else {},
     )
     return Outcome(result, evidence)

@@ -1,0 +1,111 @@
+"""From a panel to audit_signal's result."""
+
+import math
+
+import numpy as np
+
+from holdwater.servers.inputs.market.horizons import Clock, Horizon
+from holdwater.servers.inputs.panels.coefficients import coefficients
+from holdwater.servers.inputs.panels.panel import Panel
+from holdwater.servers.inputs.panels.ranking import FEWEST_ASSETS
+from holdwater.servers.inputs.panels.study import FEWEST_WINDOWS, Study, Trial, stakes_of
+from holdwater.servers.inputs.signals import self_check
+from holdwater.servers.inputs.signals.audit import NOT_PROFIT, default_horizons, heed_self_check, survive
+from holdwater.servers.inputs.signals.models import HorizonCoefficients, SelfCheck, SignalArgs, SignalResult
+from holdwater.servers.inputs.significance import ALPHA, detectable_z
+from holdwater.shared.text import UNTRUSTED, counted
+
+FIRING_ARGUMENTS = ("threshold", "low", "high", "standardize")
+
+
+def audit_panel(panel: Panel, args: SignalArgs) -> SignalResult:
+    clock = Clock.of(panel.times)
+    horizons = list(dict.fromkeys(Horizon.parse(each, "horizons") for each in args.horizons))
+    study = Study(panel, clock, horizons or default_horizons(len(panel.times), clock))
+    stakes = stakes_of(panel.signal)
+    trial = study.test(stakes)
+    figures = [coefficients(study, windows) for windows in study.windows]
+    for place, z in trial.z.items():
+        figures[place][0].calibrated_z, figures[place][0].calibrated_p = z, trial.p_of(z)
+    result = SignalResult(
+        verdict="inconclusive",
+        status="inconclusive",
+        summary="",
+        p_value=trial.p_value,
+        n_rows=panel.reading.rows_used,
+        n_assets=panel.prices.shape[1],
+        n_cells_tested=len(trial.z),
+        n_cells_excluded=len(figures) - len(trial.z),
+        firing_rule="On each date the assets are ranked by the signal, and held long and short by rank.",
+        ic=[whole for whole, _ in figures],
+        ic_by_period=[each for _, periods in figures for each in periods],
+        reading=panel.reading.model_copy(update={"gaps": clock.holes()}),
+    )
+    if result.p_value is None:
+        result.summary = (
+            f"Nothing could be tested: no horizon has {FEWEST_WINDOWS} separate windows in which the signal tells "
+            f"{FEWEST_ASSETS} or more assets apart."
+        )
+        result.next_steps.append("Give more assets, more dates or shorter horizons; or audit one asset at a time.")
+    else:
+        if result.p_value <= ALPHA:
+            result.delayed_p_value = study.test(stakes, delay=1).p_value
+        if args.self_check:
+            result.self_check = _self_check(study, trial, args.seed)
+        _conclude(result, result.p_value)
+    if unused := [name for name in FIRING_ARGUMENTS if getattr(args, name) is not None]:
+        result.caveats.append(f"A panel is ranked and does not fire, so these were not used: {', '.join(unused)}.")
+    if leaving := int(np.isnan(panel.prices[-1]).sum()):
+        result.caveats.append(f"Assets whose prices end early: {leaving:,}. A loss on delisting counts only if priced.")
+    else:
+        result.caveats.append("Every asset lasts to the end. If the list is today's, it holds only survivors.")
+    result.caveats += [NOT_PROFIT, *result.reading.warnings(), UNTRUSTED]
+    return result
+
+
+def _conclude(result: SignalResult, p_value: float) -> None:
+    best = max(result.ic, key=lambda each: abs(each.calibrated_z or 0))
+    result.best_cell = best.horizon
+    scope = f"p = {p_value:.3g} over {counted(result.n_cells_tested, 'horizon')}, {result.n_assets:,} assets"
+    scope += _in_words(best)
+    if p_value <= ALPHA:
+        way = "beat" if (best.calibrated_z or 0) > 0 else "trail"
+        result.summary = (
+            f"Assets ranked high {way} the rest over {best.horizon}, by more than chance explains ({scope})."
+        )
+        survive(result, p_value)
+    else:
+        result.verdict, result.status = "no_edge", "failed"
+        result.summary = f"No edge was shown ({scope})."
+        if best.rank_ic_error:
+            least = detectable_z(result.n_cells_tested) * best.rank_ic_error
+            result.summary += f" A rank IC under about {least:.3f} could have been missed."
+            if abs(best.rank_ic or 0) > least:
+                result.caveats.append(
+                    "The ranks agree, but holding them earned no more than chance: ranks ignore size."
+                )
+        result.next_steps.append("Drop the signal, or gather more history or assets. Another horizon is another trial.")
+    heed_self_check(result)
+
+
+def _in_words(figures: HorizonCoefficients) -> str:
+    error = f" ± {figures.rank_ic_error:.3f}" if figures.rank_ic_error else ""
+    return "" if figures.rank_ic is None else f"; rank IC {figures.rank_ic:+.3f}{error} over {figures.horizon}"
+
+
+def _self_check(study: Study, trial: Trial, seed: int) -> SelfCheck:
+    rng, signal = np.random.default_rng(seed), study.panel.signal
+    shortest = min((study.windows[place] for place in trial.z), key=lambda each: int(each.exits.sum()))
+    forward = np.where(np.isnan(signal), np.nan, study.forward(shortest))
+    future, noise = stakes_of(forward), stakes_of(forward * 0 + rng.random(forward.shape))
+
+    def planted(strength: float) -> float | None:
+        return study.test(strength * future + math.sqrt(1 - strength**2) * noise).p_value
+
+    def shuffled_passes() -> bool:
+        # Each asset gets another's whole history, which keeps the signal's persistence.
+        dealt = np.where(np.isnan(signal), np.nan, signal[:, rng.permutation(signal.shape[1])])
+        return self_check.passes(study.test(stakes_of(dealt)).p_value)
+
+    flipped = study.test(stakes_of(-signal)).p_value
+    return self_check.judge(planted, shuffled_passes, flipped, trial.p_value, signal.size, self_check.PANEL_STRENGTHS)
