@@ -64,12 +64,11 @@ def replay(values: Floats, seen: Floats | None = None) -> Climb:
     spare, rests_on = _to_spare(gram, t, noise)
     if shape.only_rises:
         spare[:] = -np.inf
-    elif not shape.follows_the_leader:
+    elif not shape.follows_the_leader and (has_kin := _has_kin(gram)).any():
         # Nothing shows that this is the order of the search. A try with close kin may have been made out of them.
-        if (has_kin := _has_kin(gram)).any():
-            order = np.argsort(t, kind="stable")
-            if_last = _to_spare(gram[np.ix_(order, order)], t[order], noise)[0][order.argsort()]
-            spare = np.where(has_kin, np.minimum(spare, if_last), spare)
+        order = np.argsort(t, kind="stable")
+        if_last = _to_spare(gram[np.ix_(order, order)], t[order], noise)[0][order.argsort()]
+        spare = np.where(has_kin, np.minimum(spare, if_last), spare)
     sizes = np.sqrt(np.maximum(1 - (kept := _kept(gram, t)) ** 2, 0)).astype(np.float32)
     low, high = np.quantile(_climb(kept, noise[:, : REPLAYS // 4] * sizes[:, None]), [0.05, 0.95], axis=1)
     bars = np.maximum(np.minimum(t - spare, combination_bar(width)), LOWEST_T)
