@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.tables.cash_flows import is_flow_name
 from holdwater.shared.tables.meaning import (
     CUMULATIVE_WORDS,
     EQUITY_WORDS,
@@ -84,6 +85,8 @@ def choose_column(line: Timeline, stated: Stated, exclude: Iterable[object] = ()
 
 def _is_side(line: Timeline, name: str) -> bool:
     said = words(name)
+    if is_flow_name(name):
+        return True
     if said & (RETURN_WORDS - {"r", "change"} | {"pnl"}) and not said & {"rf", "drawdown", "volatility"}:
         return False
     # "Closing cash balance" and "strategy drawdown" only describe the series, but "equity after fees" is it.
@@ -127,7 +130,7 @@ def _plausible(line: Timeline, names: list[str]) -> list[str]:
     if own or any(name in named for name in rates):
         candidates = [name for name in candidates if name in own or not (name in levels and words(name) & PRICE_WORDS)]
     if any(name in candidates for name in levels) or len(rates) > 1:
-        money = [n for n in rates if words(n) & MONEY_WORDS and np.nanmax(np.abs(values[n]), initial=0) > 1]
+        money = [n for n in rates + totals if words(n) & MONEY_WORDS and np.nanmax(np.abs(values[n]), initial=0) > 1]
         candidates = [name for name in candidates if name not in money]
     kept: dict[str, Floats] = {}
     for name in sorted(candidates, key=lambda n: (n not in rates, "log" in words(n), n not in levels)):

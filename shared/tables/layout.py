@@ -26,6 +26,7 @@ _USUAL_WORDS = frozenset(
     }
 )
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean|合计|总计|合計|итого)\b")
+_SUM = re.compile(r"(?i)^(grand |transactions )?(totals?|totale|sum|summe|gesamt|合计|总计|合計|итого):?$")
 _UNIT = re.compile(rf"(?i)[(\[].*[)\]]|.|in .*|{CURRENCIES}|bps|pct|percent|units?|y+-m+-d+")
 
 
@@ -89,6 +90,10 @@ def find_table(grid: Grid, source: Source, format: str) -> Table:
     ]
     table = Table(source, format, cells.drop(empty), body.rows, dropped=dropped)
     table.rows_dropped = len(grid) - start - len(body)
+    below = int(np.searchsorted(grid.rows, body.rows[-1], "right"))
+    for line in grid.lines(below, below + 3):
+        if not table.totals and _SUM.search(next(filter(None, line), "")):
+            table.totals = dict(zip(cells.columns, line, strict=True))
     table.preamble = [" ".join(filter(None, line)) for line in head[:top]]
     if top:
         table.notes.append(f"Skipped {counted(top, 'line')} above the table.")

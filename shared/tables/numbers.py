@@ -16,7 +16,9 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?$"
 _WITH_POINT = r"^(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|\d+)(?:\.\d*)?|\.\d+)" + _EXPONENT
 _WITH_COMMA = r"^(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?|,\d+)" + _EXPONENT
 _GROUPED = r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})$"
-_ORNAMENT = rf"[A-Z]{{0,2}}\p{{Sc}}|(?i:{CURRENCIES}|shares)\.?|%|(?i:bps?)"
+_ORNAMENT = rf"[A-Z]{{0,2}}\p{{Sc}}|(?i:{CURRENCIES}|shares)\.?|%|(?i:bps?)|[股手张份]"
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CURRENCIES}"
+_SIGNS = {"USD": "$", "US$": "$", "USDT": "$", "USDC": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "元": "¥"}
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
 
@@ -93,6 +95,11 @@ def _undress(text: pl.Series) -> tuple[pl.Series, NDArray[np.bool_], NDArray[np.
     if spaced.any():
         text = text.str.replace_all("[ '’]", "").zip_with(spaced.fill_null(False), text)
     return text, negative, multiple
+
+
+def currency_marks(cells: pl.Series) -> pl.Series:
+    """The currency that each cell names, if any, with USD and $ alike."""
+    return cells.str.extract(_CURRENCY, 0).replace(_SIGNS)
 
 
 def _mark(

@@ -46,6 +46,8 @@ _FIELDS = {
     "high": ("high", "h", "最高"),
     "low": ("low", "l", "最低"),
     "adjusted_close": ("adjclose", "adjustedclose"),
+    "volume": ("volume", "vol", "成交量"),
+    "split": ("splitratio", "stocksplits", "splitfactor", "splitcoefficient", "split", "splits"),
 }
 
 Columns = dict[str, str]
@@ -61,6 +63,9 @@ class Bars:
     high: Floats | None = None
     low: Floats | None = None
     adjusted_close: Floats | None = None
+    volume: Floats | None = None
+    # New shares for one old, on the first day of the new ones. Other days hold 0, 1 or NaN.
+    split: Floats | None = None
 
     @cached_property
     def dates(self) -> Stamps:
@@ -71,8 +76,8 @@ class Bars:
         if self.adjusted_close is None or not (self.adjusted_close > 0).all():
             return self
         factor = self.adjusted_close / self.close
-        extras = (None if each is None else each * factor for each in (self.open, self.high, self.low))
-        return Bars(self.times, self.adjusted_close, *extras)
+        open, high, low = (None if each is None else each * factor for each in (self.open, self.high, self.low))
+        return Bars(self.times, self.adjusted_close, open, high, low, volume=self.volume)
 
     def daily(self) -> Bars:
         starts = day_starts(self.dates)
@@ -86,6 +91,8 @@ class Bars:
             None if self.high is None else np.fmax.reduceat(self.high, starts),
             None if self.low is None else np.fmin.reduceat(self.low, starts),
             None if self.adjusted_close is None else self.adjusted_close[ends],
+            None if self.volume is None else np.add.reduceat(np.nan_to_num(self.volume), starts),
+            None if self.split is None else self.split[starts],
         )
 
 
@@ -127,6 +134,7 @@ def read_prices(data: Any, argument: str, *, date_order: str | None = None, role
 
 
 def _from_table(table: Table) -> Prices:
+    table = _with_split_ratios(table)
     table.time_column()
     stated = Stated(table.source, own=False)
     by = name_column(table) or _lone_ticker_column(table)
@@ -141,9 +149,15 @@ def _from_table(table: Table) -> Prices:
         lines = _by_ticker(line, by)
         layout = dict.fromkeys(lines, next(iter(layout.values())))
 
-    numbers = {
-        name: table.numbers(name, missing=True) for name in {n for each in layout.values() for n in each.values()}
-    }
+    numbers = {}
+    for name, role in {name: role for each in layout.values() for role, name in each.items()}.items():
+        try:
+            numbers[name] = table.numbers(name, missing=True)
+        except InputError:
+            if role != "volume":
+                raise
+            table.notes.append(f"{quote(name, 40)} was not used: some of its cells are not numbers.")
+            numbers[name] = np.zeros(len(table))
     bars, used = {}, np.zeros(len(table), dtype=bool)
     for ticker, columns in layout.items():
         checkpoint()
@@ -166,6 +180,16 @@ def _from_table(table: Table) -> Prices:
     return Prices(bars, table.reading(shown, len(line), notes, kind="prices", **(line.facts() | _extent(bars))))
 
 
+def _with_split_ratios(table: Table) -> Table:
+    """Splits written as 4:1, 4/1 or 4-for-1 become numbers."""
+    for name in table.columns:
+        if bare(name) in _FIELDS["split"] and table.frame[name].dtype == pl.String:
+            parts = table.frame[name].str.extract_groups(r"^\s*([\d.]+)\s*(?::|/|-?for-?)\s*([\d.]+)").struct.unnest()
+            new, old = (each.cast(pl.Float64, strict=False) for each in parts.iter_columns())
+            table = table.with_columns(**{name: (new / old).cast(pl.String).fill_null(table.frame[name])})
+    return table
+
+
 def _extent(bars: dict[str, Bars]) -> dict[str, Any]:
     first, last = min(each.times[0] for each in bars.values()), max(each.times[-1] for each in bars.values())
     facts: dict[str, Any] = {"start": show_time(first), "end": show_time(last)}
@@ -180,7 +204,7 @@ def _lone_ticker_column(table: Table) -> str | None:
 
 
 def _layout(table: Table, chosen: str | None, by: str | None) -> dict[str, Columns]:
-    """For each ticker, which columns hold its close, open, high and low."""
+    """For each ticker, which columns hold its close and its other fields."""
     numeric = [name for name in value_columns(table) if name != by]
     wanted = {*_CLOSES, *(name for names in _FIELDS.values() for name in names)}
     short = {bare(each) for each in numeric} >= {"o", "h", "l", "c"}

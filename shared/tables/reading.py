@@ -36,6 +36,7 @@ class Reading(Model):
     dropped: list[str] = Field(default_factory=list, description="Which rows were left out, and why.")
     gaps: list[str] = Field(default_factory=list, description="Where periods are missing, longest first.")
     notes: list[str] = Field(default_factory=list)
+    reconciled_with: list[str] = Field(default_factory=list, description="The file's own figures that ours match.")
 
     def describe(self) -> str:
         """The whole reading as one plain-text paragraph."""
@@ -54,6 +55,8 @@ class Reading(Model):
         parts.append(f"{counted(self.rows_used, 'row')} used, {self.rows_dropped:,} dropped")
         if self.rows_matched is not None:
             parts.append(f"{self.rows_matched:,} matched")
+        if self.reconciled_with:
+            parts.append(f"reconciled with {' and '.join(self.reconciled_with)}")
         return " ".join([f"{self.source} ({self.format}): {'; '.join(parts)}.", *self.dropped, *self.gaps, *self.notes])
 
     def warnings(self) -> list[str]:

@@ -12,17 +12,19 @@ from numpy.typing import NDArray
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.series import Series
 from holdwater.shared.tables.cadence import Cadence, cadence_of, day_starts, infer
+from holdwater.shared.tables.cash_flows import flows_into, is_flow_name, returns_on
 from holdwater.shared.tables.choice import choose_column, selected_column, value_columns
 from holdwater.shared.tables.document import open_document
 from holdwater.shared.tables.exports.known import Known, dig
 from holdwater.shared.tables.exports.series import recognise_series
-from holdwater.shared.tables.meaning import DIVISORS, LEVELS, RATES, Floats, Stated, kind_of, units_of
+from holdwater.shared.tables.meaning import DIVISORS, EQUITY_WORDS, LEVELS, RATES, Floats, Stated, kind_of, units_of
+from holdwater.shared.tables.names import words
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.reading import Frequency, InputKind, Reading, Units
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.timeline import Timeline, timeline_of
 from holdwater.shared.tables.times import Stamps, Times, show_time
-from holdwater.shared.text import counted, one_line
+from holdwater.shared.text import counted, one_line, quote
 
 if TYPE_CHECKING:
     from typing import Self
@@ -184,6 +186,7 @@ def returns_from(known: Known, stated: Stated, exclude: Iterable[object] = (), m
         name = choose_column(line, stated, exclude, market)
         if others := [other for other in value_columns(table, exclude) if other != name]:
             line = replace(line, notes=[*line.notes, f"Not used: {one_line(', '.join(others), 120)}."])
+    name = _without_flows_as_profit(line, name)
     numbers = table.marked_numbers(name, missing=True)
     values = numbers.values[line.index]
     values[np.isin(values, known.missing)] = np.nan
@@ -199,9 +202,31 @@ def returns_from(known: Known, stated: Stated, exclude: Iterable[object] = (), m
     cadence = cadence_for(line, stated, known)
     units = None if kind in LEVELS else units_of(name, numbers, cadence, stated, kind)
     values = simple_returns(numbers, kind, units, line, name)
+    if kind == "equity" and (flows := flows_into(whole, name, ~absent)) is not None:
+        values = np.maximum(returns_on(np.diff(numbers.values) - flows, numbers.values[:-1], flows), -1)
     fields = period_fields(line, cadence, kind, units, len(values), known)
     fields["reading"].column = one_line(name, 80)
     return Returns(values=values, known_units=known.units, **fields)
+
+
+def _without_flows_as_profit(line: Timeline, name: str) -> str:
+    """The account's value in place of returns that are only its changes, if the table shows payments too."""
+    table = line.table
+    if not any(map(is_flow_name, table.columns)) or len(line) < 3:
+        return name
+    paid = [each for each in table.numeric_columns() if is_flow_name(each)]
+    on = np.any([np.nan_to_num(table.numbers(each, missing=True))[line.index][1:] != 0 for each in paid], axis=0)
+    stated = table.numbers(name, missing=True)[line.index][1:]
+    for other in table.numeric_columns() if on.any() else ():
+        if other != name and words(other) & {*EQUITY_WORDS, "value"} and not is_flow_name(other):
+            levels = table.numbers(other, missing=True)[line.index]
+            with np.errstate(all="ignore"):
+                changes = levels[1:] / levels[:-1] - 1
+                forms = (changes, 100 * changes, np.log1p(changes))
+            if any(np.allclose(stated[on], each[on], rtol=0.01, atol=1e-4) for each in forms):
+                table.notes.append(f"{quote(name, 40)} counts payments as profit, so {quote(other, 40)} was read.")
+                return other
+    return name
 
 
 def cadence_for(line: Timeline, stated: Stated, known: Known) -> Cadence:

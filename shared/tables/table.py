@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +50,12 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # The column that holds the time of day, for a column that holds only the date.
     clocks: dict[str, str] = field(default_factory=dict)
+    # The cells of a row of totals under the table, by column.
+    totals: dict[str, str] = field(default_factory=dict)
+    # What the data turned out to lack, so that its profit cannot be complete.
+    omissions: list[str] = field(default_factory=list)
+    # The file's own figures that what was read agrees with.
+    reconciled_with: list[str] = field(default_factory=list)
     _orders: list[str] = field(default_factory=list)
 
     @classmethod
@@ -189,6 +195,18 @@ class Table:
         """Stripped text, None where the cell is empty."""
         return tidy(self.frame[column].cast(pl.String)).replace("", None).to_list()
 
+    def mapped(self, column: str, meaning: Callable[[str], Any], dtype: type | None = None) -> NDArray[Any]:
+        """What each cell's stripped text means. `meaning` is asked once for each distinct text."""
+        cells = self.frame[column].cast(pl.String).fill_null("")
+        distinct = cells.unique()
+        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return np.asarray(np.array([meaning(text) for text in tidy(distinct)], dtype)[codes])
+
+    def with_columns(self, **columns: Any) -> Table:
+        """With these columns added or replaced. Each is a polars expression or holds a value for each row."""
+        added = {name: each if isinstance(each, pl.Expr) else pl.Series(each) for name, each in columns.items()}
+        return replace(self, frame=self.frame.with_columns(**added))
+
     def booleans(self, column: str, *, missing: bool = False) -> NDArray[np.bool_]:
         """With `missing`, blanks are False."""
         text = tidy(self.frame[column].cast(pl.String)).str.to_lowercase().str.strip_chars_end(".").fill_null("")
@@ -237,6 +255,7 @@ class Table:
         used = len(self) if used is None else used
         known = {
             "format": self.format,
+            "reconciled_with": list(self.reconciled_with),
             "date_order": self._orders[0] if self._orders else None,
             "rows_dropped": self.rows_dropped + max(len(self) - used, 0),
             "dropped": [*fields.pop("dropped", ()), *self.dropped],
@@ -249,7 +268,8 @@ class Table:
     def _spellings(self) -> list[dict[str, list[str]]]:
         indexes: list[dict[str, list[str]]] = [{}, {}, {}]
         for column in self.columns:
-            parts = column.split(".")
+            # The point in "Cum. profit" ends an abbreviation, and what follows it is another figure.
+            parts = [column] if key(column).startswith("cum") else column.split(".")
             tails = {key(".".join(parts[start:])) for start in range(1, len(parts))}
             heads = {key(parts[0])} if len(parts) == 2 and parts[1] else set()
             for index, spellings in zip(indexes, ({key(column)}, {bare(column)}, tails | heads), strict=True):

@@ -139,6 +139,9 @@ def _from_iso(cells: pl.Series) -> Times | None:
 
 def _from_text(text: pl.Series, order: str | None) -> Times:
     text = text.str.replace(r"^(\d{8}|\d{4}-\d\d-\d\d)[T;, _-]+(\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4")
+    # Interactive Brokers runs the time together after any form of date, and Bybit puts it first.
+    text = text.str.replace(r"[;,] ?(\d\d)(\d\d)(\d\d)( [A-Z]{3})?$", " $1:$2:$3$4")
+    text = text.str.replace(r"^(\d\d:\d\d(?::\d\d)?) (\d{4}-\d\d-\d\d)$", "$2 $1")
     text = text.str.replace(r"^(.+) ([0-9]+:[0-9:]+(?: [A-Z]{3})?) ([0-9]{4})$", "$1 $3 $2")  # Unix puts the year last.
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
     written = parts["day"].zip_with(parts["day"].is_not_null(), text)

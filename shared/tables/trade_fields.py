@@ -3,15 +3,30 @@
 import re
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.tables.contracts import contract_size
 from holdwater.shared.tables.meaning import Floats
-from holdwater.shared.tables.names import bare, key
+from holdwater.shared.tables.names import bare, key, listed
 from holdwater.shared.tables.table import Likely, Table
 
 TICKER: Likely = [
     ("ticker", "symbol"),
-    ("pair", "instrument", "asset", "contract", "security", "stock", "sym", "coin", "product", "代码", "证券代码"),
+    (
+        "pair",
+        "instrument",
+        "instrument id",
+        "asset",
+        "contract",
+        "security",
+        "stock",
+        "sym",
+        "coin",
+        "product",
+        "代码",
+        "证券代码",
+    ),
     ("market", "code", "name", "column"),
 ]
 QUANTITY: Likely = [
@@ -23,13 +38,16 @@ QUANTITY: Likely = [
 MULTIPLIER: Likely = ["multiplier", "contract size", "point value"]
 
 _FEE_NAMES = re.compile(
-    r"(entry|exit|trade|trading|transaction|ib|broker|exchange)?(fees?|comm(issions?)?|tax(es)?)"
-    r"(usdt?|eur|paid|amount|pct)?|commfee|手续费"
+    r"(entry|exit|open(ing)?|clos(e|ing)|buy|sell|trade|trading|transaction|ib|broker|exchange|clearing|ip|nfa|sec|reg"
+    r"|regulatory|misc|other|stamp)?(fees?|comm(issions?)?|tax(es)?)(usdt?|eur|paid|amount|pct|cost)?"
+    r"|commfee|stampduty|手续费|佣金|印花税|过户费"
 )
-_TOTAL_FEE_NAMES = ("totalfees", "totalfee", "totalcommission", "feescomm")
+_TOTAL_FEE_NAMES = ("totalfees", "totalfee", "totalcommission", "feescomm", "commissionsfees", "feesandcommissions")
 _COST_NAMES = ("transactioncost", "transactioncosts", "tradingcost", "tradingcosts", "costs")
-_BUYS = r"buy\w*|b|bot|bought|bto|btc|cover(ed)?|purchase|kauf|achat|compra|买入?|買い?|1|10"
-_SELLS = r"sell\w*|s|sld|sold|sto|stc|ss|short(sell|sale)|sale|verkauf|vente|venta|venda|卖出?|売り?"
+_BUYS = r"buy\w*|reinvestshares|b|bot|bought|bto|btc|cover(ed)?|purchase|kauf|achat|compra|1|10"
+_BUYS += "|(证券)?买入?(开仓|平仓)?|开多|平空|買い?"
+_SELLS = r"sell\w*|s|sld|sold|sto|stc|ss|short(sell|sale)|sale|verkauf|vente|venta|venda"
+_SELLS += "|(证券)?卖出?(开仓|平仓)?|开空|平多|売り?"
 _LONG_OR_SHORT = re.compile(r"(open|entry|enter|go|close|exit|cover)?(long|short|l)(open|entry|close|exit|cover)?")
 CLOSING = ("close", "exit", "cover", "out")
 
@@ -47,15 +65,14 @@ def side_of(text: str | None) -> int:
 
 
 def sides(table: Table, column: str) -> NDArray[np.int64]:
-    texts = table.texts(column)
-    known = {text: side_of(text) for text in set(texts)}
-    return np.array([known[text] for text in texts], dtype=np.int64)
+    return table.mapped(column, side_of)
 
 
-def side_column(table: Table, names: tuple[str, ...]) -> str | None:
-    """The first of these columns that really holds sides: "type" may as well hold order types."""
+def side_column(table: Table, names: tuple[str, ...], price: str) -> str | None:
+    """The first of these columns that really holds sides on the rows with a price: "type" may hold order types."""
+    priced = ~table.blank(price)
     present = [column for name in names if (column := table.find(name))]
-    holding = (column for column in present if np.count_nonzero(sides(table, column)) * 2 > len(table))
+    holding = (column for column in present if np.count_nonzero(sides(table, column)[priced]) * 2 > priced.sum())
     return next(holding, table.find("side"))
 
 
@@ -81,16 +98,39 @@ def prices_in(table: Table, column: str, *, zero: bool = False, missing: bool = 
 def tickers_in(table: Table, column: str | None) -> list[str]:
     if column is None:
         return [""] * len(table)
-    texts = table.texts(column)
-    if None in texts and any(texts):
-        raise table.error(texts.index(None), column, "has no value", "Name the ticker on every row.")
-    return [(text or "").upper() for text in texts]
+    names = table.mapped(column, str.upper, object)
+    if (blank := names == "").any() and not blank.all():
+        raise table.error(int(blank.argmax()), column, "has no value", "Name the ticker on every row.")
+    tickers: list[str] = names.tolist()
+    return tickers
+
+
+def codes_of(tickers: list[str]) -> tuple[list[str], NDArray[np.intp]]:
+    """The distinct tickers, and each row's place among them."""
+    column = pl.Series(tickers, dtype=pl.String)
+    names = column.unique(maintain_order=True)
+    return names.to_list(), column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp)
+
+
+def sizes_by_symbol(table: Table, tickers: list[str], quantities: Floats, futures: bool = False) -> Floats:
+    """Each row's multiplier, where only the symbol can tell. With `futures`, every symbol is one."""
+    names, codes = codes_of(tickers)
+    # Contracts come whole: a fraction counts units of the underlying.
+    fractions = np.bincount(codes, quantities != np.round(quantities))
+    sizes = {name: None if part else contract_size(name) for name, part in zip(names, fractions, strict=True)}
+    if unknown := [name for name, size in sizes.items() if (futures if size is None else np.isnan(size))]:
+        cause = f"the log does not say what a point of {listed(unknown, 4)} is worth"
+        raise table.source.error(cause, "Add a multiplier column, with the money that one contract makes on a point.")
+    for size in dict.fromkeys(filter(None, sizes.values())):
+        alike = [name for name in names if sizes[name] == size]
+        table.notes.append(f"By its symbol, a contract of {listed(alike, 3)} is worth {size:g} a point.")
+    return np.array([size or 1.0 for size in sizes.values()])[codes]
 
 
 def fee_columns(table: Table) -> list[str]:
     """A total if there is one, or else every kind of fee."""
     totals = [name for name in table.columns if bare(name) in _TOTAL_FEE_NAMES]
-    fees = [name for name in table.columns if _FEE_NAMES.fullmatch(bare(name))]
+    fees = [name for name in table.columns if _FEE_NAMES.fullmatch(bare(name)) and not name.startswith("fees.")]
     return totals[:1] or fees or [name for name in table.columns if bare(name) in _COST_NAMES][:1]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,7 @@ from holdwater.shared.tables.names import listed
 from holdwater.shared.tables.reading import Reading
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.times import Times, show_time
-from holdwater.shared.text import counted
+from holdwater.shared.tables.totals import Total
 
 # Quantities that differ by less than this share of their size are equal: 0.1 + 0.2 closes 0.3.
 DUST = 1e-9
@@ -35,6 +36,9 @@ class TradeLog:
     fee         in money, positive for a cost
     pnl         what the platform says a closing fill realised; NaN if it does not say
     carried     a position held before the log begins, which is no real fill
+    closes      whether it can only reduce a position
+    basis       for such a fill, what a unit of the position cost; NaN if unknown
+    quoted      whether the market traded at this price on this day, which is not so of an expiry or a mean price
     row         the user's number for the row
     """
 
@@ -52,11 +56,17 @@ class TradeLog:
     # What the log leaves out, so that its profit cannot be complete.
     omissions: list[str] = field(default_factory=list)
     unsized_open_trades: int = 0
+    totals: list[Total] = field(default_factory=list)
+    # Splits that the log itself lists, by ticker. Its earlier fills are already restated in the new shares.
+    splits: dict[str, list[tuple[np.datetime64, float]]] = field(default_factory=dict)
+    # Whether a closing fill may go on to open a position the other way.
+    reverses: bool = False
 
 
 def fill_rows(table: Table, times: Times, quantity: Floats, price: Floats, **optional: Any) -> pl.DataFrame:
     """One fill per row of `table`. `optional` holds further columns of `TradeLog.fills`, as arrays or constants."""
     defaults = {"ticker": "", "book": 0, "multiplier": 1.0, "fee": 0.0, "pnl": np.nan, "carried": False}
+    defaults |= {"closes": False, "basis": np.nan, "quoted": True}
     columns = {"time": times.local, "utc": times.utc, "quantity": quantity, "price": price, "row": table.rows}
     frame = pl.DataFrame(columns | defaults | optional)
     return frame.cast({"book": pl.Int64, "multiplier": pl.Float64, "fee": pl.Float64, "pnl": pl.Float64})
@@ -76,7 +86,7 @@ def trade_log(table: Table, fills: pl.DataFrame, kind: str, columns: dict[str, s
         raise table.source.error(cause, "Correct it. An open trade has an empty exit.")
     first, last = show_time(times.min()), show_time(times.max())
     reading = table.reading(columns, kind=kind, newest_first=newest_first, start=first, end=last)
-    return TradeLog(fills.drop("utc"), reading, table.row_word, **facts)
+    return TradeLog(fills.drop("utc"), reading, table.row_word, omissions=list(table.omissions), **facts)
 
 
 def leave_out(table: Table, unwanted: NDArray[np.bool_], why: str) -> Table:
@@ -98,27 +108,40 @@ def one_currency(table: Table, currencies: list[str]) -> tuple[Table, str]:
     return leave_out(table, np.array(currencies) != chosen, f"in {listed(others)}"), chosen
 
 
-def carry_in(log: TradeLog) -> TradeLog:
-    """Adds the positions that closing fills imply were held before the log begins.
+def without_cancelled(table: Table, cancels: NDArray[np.bool_], own: list[Any], undone: list[Any]) -> Table:
+    """Leaves out each row that cancels a trade, and that trade: the nearest row whose `own` key is its `undone` key."""
+    rows: dict[Any, list[int]] = defaultdict(list)
+    for row, name in enumerate(own):
+        rows[name].append(row)
+    gone = np.zeros(len(table), dtype=bool)
+    for row in np.flatnonzero(cancels).tolist():
+        if gone[row]:
+            continue
+        gone[row] = True
+        if others := [(cancels[other], abs(other - row), other) for other in rows[undone[row]] if not gone[other]]:
+            gone[min(others)[2]] = True
+        else:
+            table.omissions.append(f"The log cancels a trade that it does not list ({table.place(row)}).")
+    return leave_out(table, gone, "a cancelled trade and its cancellation")
 
-    It reads and removes two further columns: `closes`, whether a fill can only close, and `basis`, its cost per unit.
-    """
+
+def carry_in(log: TradeLog) -> TradeLog:
+    """Adds the positions that closing fills imply were held before the log begins, in place of any added earlier."""
+    if not log.fills["closes"].any():
+        return log
+    fills = log.fills.filter(~pl.col("carried"))
     held: dict[tuple[str, int], float] = defaultdict(float)
-    carried = []
-    for fill in log.fills.iter_rows(named=True):
-        book, quantity = (fill["ticker"], fill["book"]), fill["quantity"]
-        closable = max(-held[book] * np.sign(quantity), 0)
-        if fill["closes"] and (short := abs(quantity) - closable) > DUST * abs(quantity):
-            opening = -short * np.sign(quantity)
-            changes = {"quantity": opening, "price": fill["basis"], "fee": 0.0, "pnl": np.nan, "carried": True}
-            carried.append(fill | changes | {"time": log.fills["time"].min()})
-            held[book] += opening
-        held[book] += quantity
-    if carried:
-        log.fills = pl.concat([pl.DataFrame(carried, schema=log.fills.schema), log.fills])
-        tickers = list(dict.fromkeys(str(fill["ticker"]) for fill in carried))
-        log.omissions.append(
-            f"The log closes {counted(len(carried), 'position')} that it never opened ({listed(tickers, 4)})."
-        )
-    log.fills = log.fills.drop("closes", "basis")
+    rows, openings = [], []
+    for row, (ticker, book, quantity, closes) in enumerate(fills["ticker", "book", "quantity", "closes"].iter_rows()):
+        closable = max(-held[ticker, book] if quantity > 0 else held[ticker, book], 0)
+        short, dust = abs(quantity) - closable, DUST * abs(quantity)
+        if closes and short > dust and not (log.reverses and closable > dust):
+            rows.append(row)
+            openings.append(-math.copysign(short, quantity))
+            held[ticker, book] += openings[-1]
+        held[ticker, book] += quantity
+    carried = fills[rows].with_columns(
+        time=fills["time"].min(), quantity=pl.Series(openings), price="basis", fee=0.0, pnl=np.nan, carried=True
+    )
+    log.fills = pl.concat([carried.cast(fills.schema), fills]) if rows else fills
     return log

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from holdwater import audit_trade_log
 from holdwater.servers.time.trades.ledger import keep_ledger
-from holdwater.servers.time.trades.marking import mark
+from holdwater.servers.time.trades.marking import bars_by_ticker, mark
 from holdwater.shared.errors import InputError
 from holdwater.shared.tables import read_prices, read_trades
 
@@ -21,7 +21,8 @@ def fills(*rows):
 
 def daily(trades, prices=None):
     log = read_trades(trades, "trades")
-    return mark(log, keep_ledger(log), None if prices is None else read_prices(prices, "prices"))
+    prices = None if prices is None else read_prices(prices, "prices")
+    return mark(log, keep_ledger(log), bars_by_ticker(log.fills["ticker"].unique().to_list(), prices))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ CapitalBasis = Literal["stated", "from_export", "assumed"]
 
 @dataclass(frozen=True)
 class Account:
-    """If the equity runs out, the series ends on that day with a return of -100%."""
+    """If the equity runs out, even within a day, the series ends on that day with a return of -100%."""
 
     days: Stamps
     returns: Floats
@@ -24,6 +24,10 @@ class Account:
     capital: float
     basis: CapitalBasis
     ruined_on: np.datetime64 | None
+    # The first day on which it ran out if every position stood at its worst at once.
+    endangered_on: np.datetime64 | None
+    lowest: float
+    worst_drawdown: float
 
 
 def account_of(log: TradeLog, ledger: Ledger, marked: Marked, initial_capital: float | None) -> Account:
@@ -34,15 +38,26 @@ def account_of(log: TradeLog, ledger: Ledger, marked: Marked, initial_capital: f
     # Money paid in is there from the start of its day, and money taken out until the end.
     equity = capital + np.cumsum(marked.pnl + paid_in)
     before = equity - marked.pnl - np.minimum(paid_in, 0)
-    spent = np.flatnonzero((before + marked.pnl <= 0) & (marked.pnl < 0))
+    worst = marked.pnl + marked.deepest_dip
+    spent = np.flatnonzero((before + worst <= 0) & (worst < 0))
+    endangered = np.flatnonzero((before + marked.pnl + marked.all_dips <= 0) & (marked.all_dips < 0))
     end = int(spent[0]) + 1 if spent.size else len(equity)
     # Open positions that are never priced have earned nothing that is known, which is not the same as nothing.
     if not ledger.fills["ends_trade"].any() and not any(each.bars for each in marked.holdings):
         end = 1
+    lowest = float((before + worst)[:end].min())
     before = np.where(before > 0, before, np.inf)[:end]
     returns = np.maximum(marked.pnl[:end] / before, -1)
+    if spent.size:
+        returns[-1] = -1
+    growth = np.append(1, np.cumprod(1 + returns)[:-1])
+    drawdown = float((growth * np.maximum(1 + worst[:end] / before, 0) / np.maximum.accumulate(growth)).min()) - 1
     ruined_on = marked.days[end - 1] if spent.size else None
-    return Account(marked.days[:end], returns, marked.traded[:end] / before, capital, basis, ruined_on)
+    endangered_on = marked.days[endangered[0]] if endangered.size else None
+    turnover = marked.traded[:end] / before
+    return Account(
+        marked.days[:end], returns, turnover, capital, basis, ruined_on, endangered_on, lowest, min(drawdown, 0)
+    )
 
 
 def _capital(log: TradeLog, ledger: Ledger, marked: Marked, stated: float | None) -> tuple[float, CapitalBasis]:

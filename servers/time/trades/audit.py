@@ -15,8 +15,10 @@ from holdwater.servers.time.trades import flags as rules
 from holdwater.servers.time.trades.account import Account, account_of
 from holdwater.servers.time.trades.fill_checks import FillReview, review_fills
 from holdwater.servers.time.trades.ledger import Ledger, keep_ledger
-from holdwater.servers.time.trades.marking import Marked, mark
+from holdwater.servers.time.trades.marking import Marked, bars_by_ticker, mark
+from holdwater.servers.time.trades.reconcile import reconcile
 from holdwater.servers.time.trades.result import SurvivorshipHint, TickerProfit, TradeLogResult
+from holdwater.servers.time.trades.splits import in_todays_shares
 from holdwater.servers.time.trades.survivorship import survivorship_hints
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
@@ -63,8 +65,10 @@ def audit_trade_log(
     log = read_trades(args.trades, "trades", date_order=args.date_order)
     prices = None if args.prices is None else read_prices(args.prices, "prices", date_order=args.date_order)
     readings = {"prices": prices.reading} if prices else {}
+    bars = in_todays_shares(log, bars_by_ticker(log.fills["ticker"].unique(maintain_order=True).to_list(), prices))
     ledger = keep_ledger(log)
-    marked = mark(log, ledger, prices)
+    differences = reconcile(log, ledger)
+    marked = mark(log, ledger, bars)
     if marked.adjusted:
         readings["prices"].notes.append(f"Adjusted prices fit the fills of {listed(marked.adjusted)}, and were used.")
     account = account_of(log, ledger, marked, args.initial_capital)
@@ -83,6 +87,7 @@ def audit_trade_log(
         *rules.survivorship(hints),
         *rules.concentration(tickers),
         *rules.completeness(log, ledger, account),
+        *differences,
     ]
     paid = _cost_paid(ledger, marked)
     terms = Terms(
@@ -104,6 +109,7 @@ def audit_trade_log(
     result = TradeLogResult(
         **(dict(shown.result) | {"reading": log.reading, "other_readings": readings}),
         **_figures(log, ledger, marked, account, flags, review),
+        reconciled=False if differences else bool(log.reading.reconciled_with) or None,
         top_ticker_share=max(tickers, key=lambda each: each.pnl).share,
         agrees_with_returns=None if audited_returns is None else cause is None,
         survivorship=hints,
@@ -159,6 +165,7 @@ def _figures(
         "currency": log.currency,
         "initial_capital": account.capital,
         "capital_basis": account.basis,
+        "worst_drawdown": account.worst_drawdown,
         "marked_daily": not any(flag.check == "TL04" for flag in flags),
         "fills_checked": review.checked,
         "fills_outside_prices": review.outside,
@@ -184,6 +191,8 @@ def _caveats(
     hints: list[SurvivorshipHint],
     paid: float,
 ) -> Iterator[str]:
+    if result.reconciled is None:
+        yield "The profit is not reconciled: the log states no amount or total that bears it out."
     if paid >= LEAST_REAL_COST:
         rest = "costs_bps was charged on top." if args.costs_bps else "Spread and slippage count only if in its prices."
         yield f"The returns are after the log's own costs, {paid * 1e4:.3g} bps of the value traded. {rest}"
@@ -201,7 +210,8 @@ def _caveats(
         yield f"TL02: one of the two tickers made {result.top_ticker_share:.0%} of the profit."
     if result.agrees_with_returns:
         yield "The trades agree with the audit's returns."
-    yield "Dividends, splits, interest and borrowing costs count only where the log's prices or profit include them."
+    yield "Dividends, interest and borrowing costs count only where the log's prices or profit include them."
+    yield "Splits count only where the log or the price file states them."
 
 
 def _evidence(evidence: Evidence, ledger: Ledger, marked: Marked, account: Account, result: TradeLogResult) -> Evidence:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from holdwater.servers.time.trades.dead_prices import dead_bars
 from holdwater.servers.time.trades.marking import Holding, fill_days, is_daily
-from holdwater.servers.time.trades.result import SuspectFill
+from holdwater.servers.time.trades.result import Problem, SuspectFill
 from holdwater.shared.stats.serial import Floats
 from holdwater.shared.tables import Bars
 
@@ -38,7 +39,7 @@ def review_fills(holdings: list[Holding]) -> FillReview:
 
 
 def _review(holding: Holding, bars: Bars, review: FillReview) -> None:
-    fills = holding.fills.filter(~holding.fills["carried"] & (holding.fills["price"] > 0))
+    fills = holding.fills.filter(~holding.fills["carried"] & holding.fills["quoted"] & (holding.fills["price"] > 0))
     days = fill_days(fills)
     fills = fills.filter(covered := (days >= bars.dates[0]) & (days <= bars.dates[-1]))
     days, price, buys = days[covered], fills["price"].to_numpy(), fills["quantity"].to_numpy() > 0
@@ -51,7 +52,8 @@ def _review(holding: Holding, bars: Bars, review: FillReview) -> None:
         np.where(timed, np.minimum(low, lows[bar - 1]), low),
         np.where(timed, np.maximum(high, highs[bar - 1]), high),
     )
-    closed = no_bar & ~timed
+    dead = dead_bars(bars)[bar] & ~timed
+    closed = (no_bar & ~timed) | dead
 
     below, above = 1 - price / low, price / high - 1
     better, worse = np.where(buys, below, above), np.where(buys, above, below)
@@ -68,7 +70,7 @@ def _review(holding: Holding, bars: Bars, review: FillReview) -> None:
                 low=None if closed[n] else low[n],
                 high=None if closed[n] else high[n],
                 distance=None if closed[n] else distance[n],
-                problem="no_session" if closed[n] else "outside_range" if exact[bar[n]] else "far_from_close",
+                problem=_problem(dead[n], closed[n], exact[bar[n]]),
             )
         )
 
@@ -81,6 +83,12 @@ def _review(holding: Holding, bars: Bars, review: FillReview) -> None:
     review.checked += len(price)
     review.ranged += int(ranged.sum())
     review.at_best += int((ranged & ~honest & (np.abs(better) < 1e-5)).sum())
+
+
+def _problem(dead: bool, closed: bool, exact: bool) -> Problem:
+    if closed:
+        return "dead_price" if dead else "no_session"
+    return "outside_range" if exact else "far_from_close"
 
 
 def _ranges(bars: Bars) -> tuple[Floats, Floats, np.ndarray[tuple[int, ...], np.dtype[np.bool_]]]:

@@ -16,8 +16,6 @@ from holdwater.shared.text import counted, quote
 LARGEST_SHARE = ((5, 0.5), (3, 0.8))
 # So many fills, and so large a share of them, at the day's very best price.
 FEWEST_PERFECT, MOST_PERFECT = 5, 0.25
-# How much of the trades' own gains and losses a stated profit may add to what their prices explain.
-MOST_UNEXPLAINED = 0.05
 
 _SURVIVORSHIP_STEPS = {
     "reused_symbol": "Check which company these prices belong to, and name it by the symbol that it had then.",
@@ -49,6 +47,8 @@ def fills(review: FillReview, row_word: str) -> Iterator[Flag]:
     if review.suspects:
         worst = review.suspects[0]
         where = "on a day with no session"
+        if worst.problem == "dead_price":
+            where = "when nothing traded and the last close was only carried forward"
         if worst.low is not None and worst.high is not None:
             bounds = "the day's range was" if worst.problem == "outside_range" else "the closes allow about"
             where = f"when {bounds} {worst.low:.6g} to {worst.high:.6g}"
@@ -79,13 +79,25 @@ def marks(holdings: list[Holding]) -> Iterator[Flag]:
         reason = f"{quote(worst.ticker or 'The asset', 30)} was held on {counted(worst.unmarked_days, 'day')} without "
         reason += f"a daily price{more}, so drawdowns are hidden."
         yield Flag(check="TL04", code="stale_prices", reason=reason, next_step=step)
+    if dead := [each for each in holdings if len(each.dead_days)]:
+        worst = max(dead, key=lambda each: len(each.dead_days))
+        more = f", as were {counted(len(dead) - 1, 'other ticker')}" if len(dead) > 1 else ""
+        reason = f"{quote(worst.ticker or 'The asset', 30)} was held on {counted(len(worst.dead_days), 'day')} from "
+        reason += f"{worst.dead_days[0]} at a price that was only carried forward{more}, so its worth is unknown."
+        step = "For a delisted name, close the position at what holders received. For a halt, give the next real price."
+        yield Flag(check="TL04", code="dead_prices", reason=reason, next_step=step)
 
 
 def completeness(log: TradeLog, ledger: Ledger, account: Account) -> Iterator[Flag]:
     if account.ruined_on is not None:
         reason = f"The capital of {account.capital:,.6g} was gone on {account.ruined_on}, where the returns end."
-        step = "Check initial_capital, and that it is in the log's currency."
+        reason += f" At that day's worst price, equity was {account.lowest:,.6g}."
+        step = "Check initial_capital, and that it is in the log's currency. If it is right, trade a smaller size."
         yield Flag(check="TL05", code="account_ruined", severity="major", reason=reason, next_step=step)
+    elif account.endangered_on is not None:
+        reason = f"The capital was gone on {account.endangered_on} if the positions' worst prices came together."
+        step = "Pass intraday prices for that day's tickers, or trade a smaller size."
+        yield Flag(check="TL05", code="account_endangered", reason=reason, next_step=step)
     if not ledger.fills["ends_trade"].any():
         yield Flag(check="TL05", code="nothing_closed", reason="No trade in the log is closed at a known profit.")
     if account.basis == "assumed":
@@ -93,14 +105,12 @@ def completeness(log: TradeLog, ledger: Ledger, account: Account) -> Iterator[Fl
             f"The capital is unknown, so returns are on {account.capital:,.6g}: the most that the positions needed."
         )
         yield Flag(check="TL05", code="capital_unknown", reason=reason, next_step="Pass initial_capital.")
-    for omission in log.omissions:
+    omissions = list(log.omissions)
+    if len(carried := ledger.fills["ticker"].filter(ledger.fills["carried"])):
+        names = listed(carried.unique(maintain_order=True).to_list(), 4)
+        omissions.append(f"The log closes {counted(len(carried), 'position')} that it never opened ({names}).")
+    for omission in omissions:
         yield Flag(check="TL05", code="log_incomplete", reason=omission, next_step="Give a log of the whole history.")
-    # A platform may leave fees out of a profit that it calls net, so those are no part of the gap.
-    excess = sum(each.stated - each.by_prices for each in ledger.episodes) - max(float(ledger.fills["fee"].sum()), 0)
-    if excess > MOST_UNEXPLAINED * sum(abs(each.by_prices) for each in ledger.episodes) + 1e-12:
-        reason = f"The stated profit is {excess:,.6g} more than the log's own prices and quantities explain."
-        step = "Check the profit, side and quantity columns."
-        yield Flag(check="TL05", code="profit_unexplained", reason=reason, next_step=step)
 
 
 def disagreement(cause: str) -> Flag:

@@ -53,7 +53,7 @@ class Ledger:
     realised    profit after the fees of both ends, on the fill that closes
     gross       the same before the fees that the log lists
     adjustment  stated profit less what prices and fees explain, on the fill that leaves a book flat
-    ends_trade  whether it counts as a closed trade; the parts of one order count once
+    ends_trade  whether it counts as a closed trade; the parts of one order, or of a listed trip, count once
     exposure    what all open positions cost, after the fill
     """
 
@@ -66,17 +66,18 @@ class Ledger:
 
 def keep_ledger(log: TradeLog) -> Ledger:
     unknown = pl.col("multiplier").is_nan()
-    ledger = _match(log.fills.with_columns(pl.col("multiplier").fill_nan(1.0)), log.pnl_is_net)
+    ledger = _match(log.fills.with_columns(pl.col("multiplier").fill_nan(1.0)), log)
     inferred = _multipliers(ledger.episodes, set(log.fills.filter(unknown)["ticker"]))
     if not inferred:
         return ledger
     found = pl.col("ticker").replace_strict(inferred, default=1.0, return_dtype=pl.Float64)
-    ledger = _match(log.fills.with_columns(pl.col("multiplier").fill_nan(found)), log.pnl_is_net)
+    ledger = _match(log.fills.with_columns(pl.col("multiplier").fill_nan(found)), log)
     ledger.multipliers.update(inferred)
     return ledger
 
 
-def _match(fills: pl.DataFrame, pnl_is_net: bool) -> Ledger:
+def _match(fills: pl.DataFrame, log: TradeLog) -> Ledger:
+    pnl_is_net, listed = log.pnl_is_net, log.reading.kind == "round trips"
     realised, gross, adjustment, exposure = np.zeros((4, len(fills)))
     ends_trade = np.zeros(len(fills), dtype=bool)
     books: dict[tuple[str, int], _Book] = defaultdict(_Book)
@@ -91,7 +92,7 @@ def _match(fills: pl.DataFrame, pnl_is_net: bool) -> Ledger:
         if known or (left != quantity and not math.isnan(pnl)):
             stated = profit if math.isnan(pnl) else pnl + fees * pnl_is_net
             realised[n], gross[n] = stated - fees, stated
-            ends_trade[n] = book.last_close != time or not math.isnan(pnl)
+            ends_trade[n] = not book.traded if listed else book.last_close != time or not math.isnan(pnl)
             book.last_close = time
             book.is_stated |= known and not math.isnan(pnl)
             book.by_prices += profit

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.servers.time.trades.dead_prices import LONGEST_HOLIDAY, dead_bars
+from holdwater.servers.time.trades.dips import dips
 from holdwater.servers.time.trades.ledger import Ledger
 from holdwater.shared.errors import InputError
 from holdwater.shared.stats.serial import Floats
@@ -23,7 +25,7 @@ LONGEST_WEEKEND = 4
 
 @dataclass(frozen=True)
 class Holding:
-    """One ticker's part. `unmarked_days` are those on which it was held without a current price."""
+    """One ticker's part. It was held on `unmarked_days` without a current price, and on `dead_days` at a stale one."""
 
     ticker: str
     fills: pl.DataFrame
@@ -32,6 +34,7 @@ class Holding:
     position: float
     unrealised: float | None
     unmarked_days: int
+    dead_days: Stamps
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class Marked:
     holdings: list[Holding]
     # Tickers whose fills are at adjusted prices.
     adjusted: list[str]
+    # How far below its close each day's equity stood: at the worst price of one position, and of all at once.
+    deepest_dip: Floats
+    all_dips: Floats
 
 
 def bars_by_ticker(tickers: list[str], prices: Prices | None) -> dict[str, Bars]:
@@ -49,27 +55,27 @@ def bars_by_ticker(tickers: list[str], prices: Prices | None) -> dict[str, Bars]
         return {}
     names = list(prices.bars)
     if len(tickers) == 1 == len(names) and (not tickers[0].strip("0") or not names[0]):
-        return {tickers[0]: prices.bars[names[0]].daily()}
+        return {tickers[0]: prices.bars[names[0]]}
     if names == [""]:
         cause = f"it is one series with no ticker, but the log trades {listed(tickers)}"
         raise InputError("prices", cause, "Give a column for each ticker, or rows of date, ticker and close.")
     if tickers == [""]:
         cause = f"the log names no ticker, and there are prices for {listed(names)}"
         raise InputError("prices", cause, "Give the traded one only, or choose its column by a suffix: prices.csv#SPY.")
-    found = {ticker: bars.daily() for ticker in tickers if (bars := prices.get(ticker))}
+    found = {ticker: bars for ticker in tickers if (bars := prices.get(ticker))}
     if not found:
         cause = f"it has {listed(names)}, but the log trades {listed(tickers)}"
         raise InputError("prices", cause, "Name the tickers as the log does.")
     return found
 
 
-def mark(log: TradeLog, ledger: Ledger, prices: Prices | None) -> Marked:
+def mark(log: TradeLog, ledger: Ledger, given: dict[str, Bars]) -> Marked:
     groups = ledger.fills.partition_by("ticker", as_dict=True, maintain_order=True)
-    bars = bars_by_ticker([str(ticker) for (ticker,) in groups], prices)
-    chosen = {ticker: _as_traded(each, groups[ticker,]) for ticker, each in bars.items()}
-    adjusted, bars = [ticker for ticker in bars if chosen[ticker] is not bars[ticker]], chosen
+    chosen = {ticker: _as_traded(each, groups[ticker,]) for ticker, each in given.items()}
+    adjusted = [ticker for ticker in given if chosen[ticker] is not given[ticker]]
+    bars = {ticker: each.daily() for ticker, each in chosen.items()}
     days = _calendar(log, ledger, bars)
-    pnl, traded = np.zeros(len(days)), np.zeros(len(days))
+    pnl, traded, deepest_dip, all_dips = np.zeros((4, len(days)))
     holdings: list[Holding] = []
     for (name,), fills in groups.items():
         checkpoint(len(holdings), len(groups), "Marking positions")
@@ -81,20 +87,31 @@ def mark(log: TradeLog, ledger: Ledger, prices: Prices | None) -> Marked:
         position[np.abs(position) <= DUST * np.abs(fills["quantity"].to_numpy()).sum()] = 0
         lots = ledger.open_lots.get(ticker, [])
         unrealised: float | None
+        dead = days[:0]
         if ticker in bars:
             own, worth = _marked_pnl(fills, place, position, days, bars[ticker])
             unrealised = float(
                 np.nansum([lot.quantity * (worth - lot.cost) - abs(lot.quantity) * lot.fee for lot in lots])
             )
             unmarked = (position != 0) & ~_is_current(days, bars[ticker].dates)
+            if is_daily(bars[ticker].dates):
+                dead = np.intersect1d(
+                    days[position != 0], bars[ticker].dates[dead_bars(bars[ticker], LONGEST_HOLIDAY + 1)]
+                )
+                if lots and dead_bars(bars[ticker], LONGEST_HOLIDAY + 1)[-1]:
+                    unrealised = None
+                dip = dips(fills, chosen[ticker], days)
+                deepest_dip, all_dips = np.minimum(deepest_dip, dip), all_dips + dip
         else:
             own, unmarked = np.bincount(place, fills["realised"], len(days)).astype(np.float64), position != 0
             unrealised = None if lots else 0.0
         pnl += own
         holdings.append(
-            Holding(ticker, fills, bars.get(ticker), float(own.sum()), position[-1], unrealised, int(unmarked.sum()))
+            Holding(
+                ticker, fills, bars.get(ticker), float(own.sum()), position[-1], unrealised, int(unmarked.sum()), dead
+            )
         )
-    return Marked(days, pnl, traded, holdings, adjusted)
+    return Marked(days, pnl, traded, holdings, adjusted, deepest_dip, all_dips)
 
 
 def fill_days(fills: pl.DataFrame) -> Stamps:

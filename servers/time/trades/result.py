@@ -8,6 +8,8 @@ from holdwater.servers.time.returns.result import ReturnsResult
 from holdwater.shared.schemas.base import Figure, Model
 from holdwater.shared.text import escape_markdown
 
+Problem = Literal["outside_range", "far_from_close", "no_session", "dead_price"]
+
 
 class TickerProfit(Model):
     ticker: str
@@ -33,7 +35,7 @@ class SuspectFill(Model):
     low: float | None
     high: float | None
     distance: float | None = Field(description="How far outside, as a fraction of the nearer bound.")
-    problem: Literal["outside_range", "far_from_close", "no_session"]
+    problem: Problem
 
 
 class TradeLogResult(ReturnsResult):
@@ -44,6 +46,7 @@ class TradeLogResult(ReturnsResult):
     gross_pnl: float = Field(description="Realised, before the fees that the log lists.")
     total_fees: float = Field(description="All that the log lists, those of open positions too.")
     unrealised_pnl: float | None = Field(description="Of open positions at their last price. Null without one.")
+    reconciled: bool | None = Field(description="With the log's own amounts or totals. Null if it states none.")
     n_fills: int
     n_round_trips: int = Field(description="Times that a position went from flat to flat.")
     n_open_positions: int
@@ -52,6 +55,7 @@ class TradeLogResult(ReturnsResult):
     currency: str | None
     initial_capital: float
     capital_basis: Literal["stated", "from_export", "assumed"]
+    worst_drawdown: Figure = Field(description="With each bar's worst price. max_drawdown is by daily closes.")
     marked_daily: bool = Field(description="Every position had a price on every day that it was held.")
     fills_checked: int = Field(description="Fills compared with their day's prices.")
     fills_outside_prices: int

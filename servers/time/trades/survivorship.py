@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,9 @@ def survivorship_hints(marked: Marked, prices: Prices | None) -> list[Survivorsh
             quote(holding.ticker or "the asset", 30),
         )
         symbol = re.sub(r"^[A-Z]+:|[. ]US( EQUITY)?$", "", holding.ticker)
-        if (entry := reused.get(symbol)) and (early := int((days < np.datetime64(entry["since"])).sum())):
+        entry = reused.get(symbol)
+        early = int((days < np.datetime64(entry["since"])).sum()) if entry else 0
+        if entry and early and (not entry.get("renamed") or _is_the_other_holder(holding, entry)):
             detail = (
                 f"{ticker} has {counted(early, 'fill')} from {days.min()}, but {entry['company']} took that symbol "
                 f"only on {entry['since']}. Before, it was {entry['earlier']}."
@@ -40,6 +43,18 @@ def survivorship_hints(marked: Marked, prices: Prices | None) -> list[Survivorsh
             detail += f"{holding.bars.dates[0]}."
             hints.append(SurvivorshipHint(kind="before_first_price", ticker=holding.ticker[:60], detail=detail))
     return [*hints, *_nobody_leaves(marked, prices)]
+
+
+def _is_the_other_holder(holding: Holding, entry: dict[str, Any]) -> bool:
+    """Whether fills from the other holder's time are at its prices, or in a series that breaks off after it."""
+    first, last, renamed = (np.datetime64(each) for each in (*entry["held"], entry["since"]))
+    days = fill_days(holding.fills)
+    price = holding.fills["price"].to_numpy()[(days >= first) & (days <= last)]
+    if not price.size:
+        return False
+    dates = days[:0] if holding.bars is None else holding.bars.dates
+    holes = np.diff(dates)[(dates[1:] > last) & (dates[:-1] < renamed)].view(np.int64)
+    return bool(((price > 0) & (price < entry.get("traded_under", 0))).any() or (holes > 3 * _ENDED_DAYS).any())
 
 
 def _nobody_leaves(marked: Marked, prices: Prices | None) -> Iterator[SurvivorshipHint]:

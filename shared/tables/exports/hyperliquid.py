@@ -1,4 +1,4 @@
-"""Hyperliquid's `portfolio` reply as daily returns. Deposits move the account value but are not profit."""
+"""Hyperliquid's `portfolio` reply as returns. Deposits move the account value but are not profit."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from holdwater.shared.tables.cadence import day_starts
+from holdwater.shared.tables.cash_flows import returns_on
 from holdwater.shared.tables.exports.known import Known, dig
 from holdwater.shared.tables.json_tables import json_table
 from holdwater.shared.tables.meaning import Floats
@@ -29,13 +30,21 @@ def portfolio_returns(reply: list[Any], source: Source) -> Known:
     days, pnl = _daily_closes(windows[name], "pnlHistory", source)
     value_days, value = _daily_closes(windows[name], "accountValueHistory", source)
     days, ours, theirs = np.intersect1d(days, value_days, return_indices=True)
-    pnl, base = pnl[ours], value[theirs][:-1]
+    profit, base = np.diff(pnl[ours]), value[theirs][:-1]
+    flows = np.diff(value[theirs]) - profit
     funded = base > 0
     if not funded.any():
         raise source.error(f"the window {name[:30]} has no two days with money in the account", "Choose a longer one.")
-    frame = pl.DataFrame({"date": days[1:][funded], "return": np.diff(pnl)[funded] / base[funded]})
-    table = Table.of(source, "Hyperliquid portfolio", frame, "day")
-    table.notes.append(f"Window {name[:30]}: each UTC day's change in PnL over the previous day's account value.")
+    flows[np.abs(flows) <= 1e-4 * base + 0.02] = 0
+    coarse = bool(np.median(np.diff(days).view(np.int64)) > 1)
+    returns = returns_on(profit[funded], base[funded], flows[funded], coarse)
+    table = Table.of(
+        source, "Hyperliquid portfolio", pl.DataFrame({"date": days[1:][funded], "return": returns}), "day"
+    )
+    how = "each UTC day's change in PnL over the previous day's account value"
+    if coarse:
+        how = "samples are days or weeks apart. Each change in PnL is over the value before it plus what was paid in"
+    table.notes.append(f"Window {name[:30]}: {how}.")
     if skipped := int((~funded).sum()):
         table.rows_dropped = skipped
         table.dropped.append(f"Left out {counted(skipped, 'day')} that began with an empty account.")

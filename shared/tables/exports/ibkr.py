@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,19 +11,29 @@ import polars as pl
 
 from holdwater.shared.tables.document import Document
 from holdwater.shared.tables.exports.known import amount
+from holdwater.shared.tables.fill_amounts import Priced, held_to_amounts
 from holdwater.shared.tables.grid import Grid
 from holdwater.shared.tables.json_tables import json_table
 from holdwater.shared.tables.meaning import Floats
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.source import Source
 from holdwater.shared.tables.table import Table
-from holdwater.shared.tables.trade_fields import prices_in, tickers_in
-from holdwater.shared.tables.trade_log import TradeLog, carry_in, fill_rows, leave_out, one_currency, trade_log
+from holdwater.shared.tables.trade_fields import prices_in, sizes_by_symbol, tickers_in
+from holdwater.shared.tables.trade_log import (
+    TradeLog,
+    carry_in,
+    fill_rows,
+    leave_out,
+    one_currency,
+    trade_log,
+    without_cancelled,
+)
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
 _FLEX = "Interactive Brokers Flex"
+_CANCELLED = re.compile(r"TradeCancel|\(Ca\.\)|(^|;)Ca(;|$)")
 
 
 def is_flex_xml(document: Document) -> bool:
@@ -50,6 +61,8 @@ def read_flex(table: Table) -> TradeLog:
         table = leave_out(table, levels != finest, "a summary of other rows")
     if category := table.pick_optional(None, ["assetCategory", "assetClass"]):
         table = leave_out(table, np.array([text == "CASH" for text in table.texts(category)]), "a currency conversion")
+    marks = [name for name in map(table.find, ("transactionType", "buySell", "notes", "notes/codes")) if name]
+    table = _without_cancelled(table, marks, table.pick(None, ["tradePrice"]))
     rate, currency = _optional(table, "fxRateToBase", np.nan), None
     column = table.pick_optional(None, ["currency", "currencyPrimary"])
     currencies = [text or "none" for text in table.texts(column)] if column else []
@@ -60,7 +73,9 @@ def read_flex(table: Table) -> TradeLog:
         rate = np.ones(len(table))
 
     quantity = table.numbers(table.pick(None, ["quantity"]))
-    multiplier = _optional(table, "multiplier", 1)
+    price = prices_in(table, table.pick(None, ["tradePrice"]), zero=True)
+    tickers = tickers_in(table, table.pick(None, ["symbol"]))
+    multiplier = _multipliers(table, tickers, quantity, price)
     time = table.pick(None, [("dateTime",), ("tradeDate",)])
     if time != table.find("dateTime") and (clock := table.find("tradeTime")):
         joined = pl.concat_str(time, clock, separator=";", ignore_nulls=True).str.strip_chars_end(";")
@@ -70,11 +85,11 @@ def read_flex(table: Table) -> TradeLog:
         table,
         table.times(time),
         quantity,
-        prices_in(table, table.pick(None, ["tradePrice"]), zero=True),
-        ticker=tickers_in(table, table.pick(None, ["symbol"])),
+        price,
+        ticker=tickers,
         multiplier=multiplier * rate,
         fee=-(_optional(table, "ibCommission", 0) + _optional(table, "taxes", 0)) * rate,
-        pnl=_optional(table, "fifoPnlRealized", np.nan) * rate,
+        pnl=_realised(table, "fifoPnlRealized") * rate,
         closes=[effect == "C" for effect in effects],
         basis=_unit_cost(_optional(table, "cost" if table.find("cost") else "costBasis", np.nan), quantity, multiplier),
     )
@@ -115,6 +130,7 @@ def read_activity(grid: Grid, source: Source) -> TradeLog:
     forex = np.array([text == "Forex" for text in table.texts(column("Asset Category"))])
     table = leave_out(table, forex, "a currency conversion")
     table, currency = one_currency(table, [text or "none" for text in table.texts(column("Currency"))])
+    table = _without_cancelled(table, [column("Code")], column("T. Price"))
 
     quantity, price = table.numbers(column("Quantity")), prices_in(table, column("T. Price"), zero=True)
     tickers = tickers_in(table, column("Symbol"))
@@ -132,12 +148,52 @@ def read_activity(grid: Grid, source: Source) -> TradeLog:
         ticker=tickers,
         multiplier=multiplier,
         fee=-_optional(table, "Comm/Fee", 0),
-        pnl=_optional(table, "Realized P/L", np.nan),
+        pnl=_realised(table, "Realized P/L"),
         closes=["C" in each and "O" not in each for each in codes],
         basis=_unit_cost(_optional(table, "Basis", np.nan), quantity, multiplier),
     )
     fills = fills.filter(pl.col("quantity") != 0)
     return carry_in(trade_log(table, fills, "fills", {}, currency=currency, initial_capital=capital or None))
+
+
+def _without_cancelled(table: Table, marks: list[str], price: str) -> Table:
+    """A cancellation is booked as the opposite trade, and names the one that it undoes if the query asks for that."""
+    cancels = np.zeros(len(table), dtype=bool)
+    for column in marks:
+        cancels |= table.mapped(column, lambda text: _CANCELLED.search(text) is not None)
+    if not cancels.any():
+        return table
+    if (
+        (own := table.find("tradeID"))
+        and (other := table.find("origTradeID"))
+        and not table.blank(other)[cancels].any()
+    ):
+        ids = [None if cancel else name for name, cancel in zip(table.texts(own), cancels, strict=True)]
+        return without_cancelled(table, cancels, ids, table.texts(other))
+    symbols, sizes = table.texts(table.pick(None, ["symbol"])), table.numbers(table.pick(None, ["quantity"]))
+    trades, undone = (list(zip(symbols, way * sizes, table.numbers(price), strict=True)) for way in (1, -1))
+    return without_cancelled(table, cancels, trades, undone)
+
+
+def _multipliers(table: Table, tickers: list[str], quantity: Floats, price: Floats) -> Floats:
+    """As stated, if the proceeds bear that out. A bond's do not: its price is in percent."""
+    stated = _optional(table, "multiplier", 1) if table.find("multiplier") else None
+    if column := table.find("proceeds"):
+        proceeds = np.where(quantity != 0, _optional(table, column, np.nan), np.nan)
+        fills = Priced(tickers, np.where(quantity != 0, quantity, 1), price, np.zeros(len(table)), stated)
+        found = held_to_amounts(table, column, proceeds, fills, False) if stated is not None else None
+        found = found or held_to_amounts(table, column, proceeds, replace(fills, multiplier=None), True)
+        if found and found.multiplier is not None:
+            return found.multiplier
+    return sizes_by_symbol(table, tickers, quantity) if stated is None else stated
+
+
+def _realised(table: Table, name: str) -> Floats:
+    """Statements that do not work out profit write zero. That is true only of an exercised option."""
+    stated = _optional(table, name, np.nan)
+    codes = table.pick_optional(None, [("code",), ("notes",), ("notes/codes",)])
+    exercised = table.mapped(codes, lambda text: bool({"A", "Ex"} & set(text.split(";")))) if codes else False
+    return np.where(np.logical_or(stated != 0, exercised), stated, np.nan)
 
 
 def _optional(table: Table, name: str, default: float) -> Floats:

@@ -55,6 +55,12 @@ def amount(value: Any) -> float | None:
     return float(found[0].replace(",", "")) if found else None
 
 
+def signed_amount(value: Any) -> float | None:
+    """Also with spaces between the thousands, as MetaTrader writes them."""
+    size = amount(re.sub(r"\s", "", value) if isinstance(value, str) else value)
+    return size if size is None or not re.match(r"\D*[-(]", str(value)) else -size
+
+
 def day(value: Any, source: Source) -> np.datetime64 | None:
     return np.datetime64(parse_date(value, source.argument)) if value else None
 

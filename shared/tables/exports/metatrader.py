@@ -2,19 +2,22 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from holdwater.shared.tables.document import Document
-from holdwater.shared.tables.exports.known import Known, closed_trade_equity, day
+from holdwater.shared.tables.exports.known import Known, closed_trade_equity, day, signed_amount
 from holdwater.shared.tables.meaning import Floats
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
+from holdwater.shared.tables.totals import Total
 from holdwater.shared.tables.trade_fields import prices_in, signed_quantities, tickers_in
 from holdwater.shared.tables.trade_log import TradeLog, carry_in, fill_rows, trade_log
 
 _NEEDED = {"time", "deal", "symbol", "type", "direction", "volume", "price", "profit"}
+_NET_PROFIT = ("totalnetprofit", "closedpl", "closedtradepl", "чистаяприбыль", "总净盈利")
 _PERIOD = re.compile(r"\((\d{4}\.\d\d\.\d\d) - (\d{4}\.\d\d\.\d\d)\)")
 
 
@@ -24,6 +27,7 @@ class Report:
 
     deals: Table
     period: tuple[np.datetime64 | None, np.datetime64 | None]
+    totals: list[Total]
 
 
 def report_in(document: Document) -> Report | None:
@@ -42,10 +46,29 @@ def report_in(document: Document) -> Report | None:
             if not count:
                 raise document.source.error("the report has no deals", "There is nothing to audit.")
             table = Table(document.source, "MetaTrader 5 report", cells[:count], below.rows[:count])
-            heading = " ".join(cell for each in document.grids.values() for line in each.lines(0, 12) for cell in line)
-            first, last = found.groups() if (found := _PERIOD.search(heading)) else (None, None)
-            return Report(table, (day(first, document.source), day(last, document.source)))
+            return Report(table, tested_period(document), summary_totals(document, count))
     return None
+
+
+def tested_period(document: Document) -> tuple[np.datetime64 | None, np.datetime64 | None]:
+    heading = " ".join(cell for each in document.grids.values() for line in each.lines(0, 12) for cell in line)
+    first, last = found.groups() if (found := _PERIOD.search(heading)) else (None, None)
+    return day(first, document.source), day(last, document.source)
+
+
+def summary_cell(document: Document, labels: tuple[str, ...]) -> str | None:
+    """What follows a label in the summary, which stands at the top of a tester's report and at the foot of others."""
+    for grid in document.grids.values():
+        for line in (*grid.lines(0, 200), *grid.lines(max(len(grid) - 60, 200))):
+            for label, value in pairwise(filter(None, line)):
+                if key(label) in labels:
+                    return value
+    return None
+
+
+def summary_totals(document: Document, count: int) -> list[Total]:
+    total = signed_amount(summary_cell(document, _NET_PROFIT))
+    return [] if total is None else [Total("its total net profit", total, 0.01 + 0.01 * count**0.5, binding=False)]
 
 
 def read_trades(report: Report) -> TradeLog:
@@ -69,7 +92,7 @@ def read_trades(report: Report) -> TradeLog:
         basis=prices_in(table, "price"),
     )
     start, end = report.period
-    facts = {"initial_capital": capital, "start": start, "end": end, "deposits": deposits}
+    facts = {"initial_capital": capital, "start": start, "end": end, "deposits": deposits, "totals": report.totals}
     return carry_in(trade_log(table, fills, "fills", {}, pnl_is_net=False, **facts))
 
 

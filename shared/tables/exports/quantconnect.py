@@ -1,5 +1,6 @@
 """QuantConnect's backtest result: the equity chart, and the orders."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,17 +8,22 @@ import numpy as np
 import polars as pl
 
 from holdwater.shared.tables.cadence import day_starts, weekdays
-from holdwater.shared.tables.exports.known import Known, amount, day, dig
+from holdwater.shared.tables.contracts import DOLLARS, usual_size
+from holdwater.shared.tables.exports.known import Known, amount, day, dig, signed_amount
 from holdwater.shared.tables.json_tables import json_table
 from holdwater.shared.tables.meaning import Floats
+from holdwater.shared.tables.names import listed
 from holdwater.shared.tables.source import Source
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.times import DAY, Stamps
-from holdwater.shared.tables.trade_fields import prices_in, tickers_in
+from holdwater.shared.tables.totals import Total, slack_of_sum
+from holdwater.shared.tables.trade_fields import codes_of, prices_in, sizes_by_symbol, tickers_in
 from holdwater.shared.tables.trade_log import TradeLog, fill_rows, leave_out, trade_log
 
 FORMAT = "QuantConnect backtest"
 _FILLED = ("3", "filled")
+_CONTRACTS = ("2", "option", "5", "future", "8", "futureoption", "10", "indexoption")
+_TRADE_FIELDS = ("entryPrice", "exitPrice", "quantity", "profitLoss")
 
 
 def result_in(value: Any) -> Any:
@@ -57,7 +63,10 @@ def read_trades(result: Any, source: Source) -> TradeLog:
     if not isinstance(orders, list) or not orders:
         raise source.error("the result holds no orders", "Download the full result, not the summary.")
     records = [
-        {name: dig(order, name) for name in ("id", "quantity", "price", "value", "status")}
+        {
+            name: dig(order, name)
+            for name in ("id", "quantity", "price", "value", "status", "securityType", "priceCurrency")
+        }
         | {"time": dig(order, "lastFillTime") or dig(order, "time")}
         | {"symbol": dig(order, "symbol", "value") or dig(order, "symbol")}
         for order in orders
@@ -66,25 +75,25 @@ def read_trades(result: Any, source: Source) -> TradeLog:
     table.row_word = "order"
     table = leave_out(table, np.array([(s or "").lower() not in _FILLED for s in table.texts("status")]), "not filled")
     quantity, price = table.numbers("quantity"), prices_in(table, "price", zero=True)
-    value = np.abs(table.numbers("value", missing=True))
     tickers = tickers_in(table, table.pick(None, ["symbol"]))
-    with np.errstate(all="ignore"):
-        ratio = pl.Series(value / np.abs(quantity * price)).fill_nan(None)
-    # An order's value includes the contract's multiplier and the exchange rate. At a price of zero, it is unseen.
-    sizes = pl.DataFrame({"ticker": tickers, "ratio": ratio}).select(pl.col("ratio").forward_fill().over("ticker"))
-    multiplier = sizes["ratio"].fill_null(1.0).round(4).to_numpy()
-    fees = _fees(result, table, np.abs(quantity * price * multiplier))
+    closed = dig(result, "totalPerformance", "closedTrades")
+    closed = closed if isinstance(closed, list) else []
+    multiplier = _multipliers(table, closed, tickers, quantity, price)
+    fees = _fees(result, closed, table, np.abs(quantity * price * multiplier))
     fills = fill_rows(table, table.times("time"), quantity, price, ticker=tickers, multiplier=multiplier, fee=fees)
     settings = dig(result, "algorithmConfiguration")
     capital = amount(dig(result, "statistics", "Start Equity"))
     if capital is None and dig(result, "charts", "Strategy Equity", "series", "Equity", "values"):
         capital = float(_points(result, "Strategy Equity", "Equity", source)[1][0])
     currency = dig(settings, "accountCurrency")
+    profits = [each for trade in closed if (each := signed_amount(dig(trade, "profitLoss"))) is not None]
+    slack = slack_of_sum(np.array(profits)) + 1e-4 * float(np.abs(profits).sum())
     return trade_log(
         table,
         fills,
         "fills",
         {},
+        totals=[Total("its closed trades", float(sum(profits)), slack, binding=False)] if profits else [],
         initial_capital=capital,
         currency=currency[:20] if isinstance(currency, str) else None,
         start=day(dig(settings, "startDate"), source),
@@ -92,12 +101,57 @@ def read_trades(result: Any, source: Source) -> TradeLog:
     )
 
 
-def _fees(result: Any, table: Table, value: Floats) -> Floats:
+def _multipliers(table: Table, closed: list[Any], tickers: list[str], quantity: Floats, price: Floats) -> Floats:
+    """Money per point, with the exchange rate: by the closed trades, or else the orders' value, or else the symbol."""
+    names, codes = codes_of(tickers)
+    with np.errstate(all="ignore"):
+        ratio = pl.Series(np.abs(table.numbers("value", missing=True) / (quantity * price))).fill_nan(None)
+    # Only old results count the multiplier in an order's value. At a price of zero, it is unseen.
+    sizes = pl.DataFrame({"code": codes, "ratio": ratio}).select(pl.col("ratio").forward_fill().over("code"))
+    multiplier: Floats = sizes["ratio"].fill_null(1.0).round(4).to_numpy(writable=True).copy()
+    found = _point_values(closed, dict(zip(table.texts("id"), tickers, strict=True)), names)
+    seen = np.array([found.get(name, np.nan) for name in names])[codes]
+    plain = np.isnan(seen) & (np.bincount(codes, multiplier != 1)[codes] == 0)
+    contracts = plain & table.mapped("securityType", lambda kind: kind.lower() in _CONTRACTS)
+    if contracts.any():
+        symbols = np.array(tickers)[contracts].tolist()
+        multiplier[contracts] = sizes_by_symbol(table, symbols, quantity[contracts], futures=True)
+    currencies = table.mapped("priceCurrency", lambda name: "USD" if name in DOLLARS else name)
+    if len(unconverted := sorted(set(currencies[plain]) - {""})) > 1:
+        cause = f"its orders are in {listed(unconverted)}, and no closed trade shows an exchange rate"
+        raise table.source.error(cause, "Download the full result.")
+    return np.where(np.isnan(seen) | ((multiplier != 1) & (seen == 1)), multiplier, seen)
+
+
+def _point_values(closed: list[Any], by_order: dict[str | None, str], names: list[str]) -> dict[str, float]:
+    rows = defaultdict(list)
+    for trade in closed:
+        ids, symbols = dig(trade, "orderIds"), dig(trade, "symbols")
+        symbol = symbols[0] if isinstance(symbols, list) and symbols else dig(trade, "symbol")
+        ticker = by_order.get(str(ids[0])) if isinstance(ids, list) and ids else None
+        ticker = ticker or str(dig(symbol, "value") or symbol or (names[0] if len(names) == 1 else "")).upper()
+        first, last, size, profit = (signed_amount(dig(trade, name)) for name in _TRADE_FIELDS)
+        if first is not None and last is not None and size and profit and first != last:
+            rows[ticker].append((np.sign(profit) * abs((last - first) * size), profit))
+    found = {}
+    for ticker, pairs in rows.items():
+        moves, profits = np.array(pairs).T
+        size = float(np.abs(profits).sum() / np.abs(moves).sum())
+        usual = float(usual_size(np.array([size]))[0])
+        if np.abs(profits - usual * moves).sum() <= 0.006 * len(moves) + 1e-4 * np.abs(profits).sum():
+            size = usual
+        # An exchange rate moves from trade to trade. The mean that gives the stated total is the one to use.
+        elif moves.sum() and abs(profits.sum() / moves.sum() / size - 1) < 0.2:
+            size = float(profits.sum() / moves.sum())
+        found[ticker] = size
+    return found
+
+
+def _fees(result: Any, closed: list[Any], table: Table, value: Floats) -> Floats:
     """Orders carry no fee. Closed trades name theirs, and the rest of the total is spread over the other orders."""
     place = {name: index for index, name in enumerate(table.texts("id"))}
     fees = np.zeros(len(table))
-    trades = dig(result, "totalPerformance", "closedTrades")
-    for trade in trades if isinstance(trades, list) else []:
+    for trade in closed:
         ids = dig(trade, "orderIds")
         if orders := [place[str(each)] for each in (ids if isinstance(ids, list) else []) if str(each) in place]:
             fees[orders] += (amount(dig(trade, "totalFees")) or 0) / len(orders)

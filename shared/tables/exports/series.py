@@ -4,16 +4,29 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from holdwater.shared.tables.cash_flows import with_listed_flows
 from holdwater.shared.tables.document import Document
-from holdwater.shared.tables.exports import binance, freqtrade, hyperliquid, ibkr, metatrader, quantconnect, tradingview
+from holdwater.shared.tables.exports import (
+    binance,
+    freqtrade,
+    hyperliquid,
+    ibkr,
+    metatrader,
+    metatrader4,
+    quantconnect,
+    tradingview,
+)
 from holdwater.shared.tables.exports.known import Known
+from holdwater.shared.tables.exports.layouts import layout_of
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
+from holdwater.shared.tables.trade_log import leave_out
 from holdwater.shared.tables.trip_tables import holds_round_trips
 
-_SHEETS = ("returns", "equity", "nav")
+_SHEETS = ("returns", "equity", "nav", "history", "historicals")
 _YFINANCE_FIELDS = {"open", "high", "low", "close", "adjclose", "volume", "dividends", "stocksplits", "capitalgains"}
 _FRENCH_MARKET = "Mkt-RF + RF"
 
@@ -27,11 +40,23 @@ def recognise_series(document: Document, date_order: str | None = None, prefer: 
         return freqtrade.read_equity(document.json, document.source)
     if report := metatrader.report_in(document):
         return metatrader.read_equity(report)
+    if metatrader4.trades_in(document):
+        raise document.source.error("it lists trades, not a return for each period", "Give it to audit_trade_log.")
     is_statement = ibkr.is_flex_xml(document) or ibkr.activity_grid(document) or binance.order_history_grid(document)
     if is_statement or _lists_trades(table := document.table(date_order, prefer)):
         cause = f"{document.source.label} lists trades, not a return for each period"
         raise document.source.error(cause, "Give it to audit_trade_log, with daily prices.")
+    table = with_listed_flows(table, document.json)
     keys = {key(name): name for name in table.columns}
+    if {"equity", "profitloss", "profitlosspct"} <= set(keys):
+        # The history begins before the account was funded.
+        funded = np.logical_or.accumulate(np.nan_to_num(table.numbers(keys["equity"], missing=True)) > 0)
+        table = leave_out(table, ~funded, "the account was empty") if funded.any() else table
+        return Known(replace(table, format="Alpaca portfolio history"), keys["equity"], kind="equity")
+    if {"策略收益", "基准收益"} <= set(keys) and {"当日盈利", "当日买入", "超额收益pct"} & set(keys):
+        return Known(
+            replace(table, format="JoinQuant returns"), keys["策略收益"], keys["基准收益"], "cumulative", "percent"
+        )
     if "mktrf" in keys or re.search(r"(?i)created (by|using).*(CRSP|Bloomberg)", " ".join(table.preamble)):
         return _ken_french(table, keys)
     if {"price", "changepct"} <= set(keys) and {"open", "vol"} & set(keys):
@@ -55,7 +80,12 @@ def _yfinance_close(table: Table) -> str | None:
 def _lists_trades(table: Table) -> bool:
     keys = set(map(key, table.columns))
     fills = "price" in keys and keys & {"side", "type"} and keys & {"quantity", "qty", "size", "amount", "executed"}
-    return bool(fills or tradingview.columns_of(table) or (holds_round_trips(table) and keys & {"pnl", "size"}))
+    return bool(
+        fills
+        or layout_of(table)
+        or tradingview.columns_of(table)
+        or (holds_round_trips(table) and keys & {"pnl", "size"})
+    )
 
 
 def _ken_french(table: Table, keys: dict[str, str]) -> Known:

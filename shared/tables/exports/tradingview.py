@@ -10,6 +10,7 @@ from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.trade_fields import prices_in
 from holdwater.shared.tables.trade_log import TradeLog, trade_log
+from holdwater.shared.tables.trip_profits import stated_totals
 from holdwater.shared.tables.trip_tables import Leg, legs_as_fills
 
 # Each pattern is matched against a column's key. Money columns end in their currency.
@@ -62,7 +63,13 @@ def read_trades(table: Table, columns: dict[str, str]) -> TradeLog:
     table.notes.append("TradingView names no ticker and no time zone.")
     money = re.fullmatch(_COLUMNS["pnl"], key(columns["pnl"]))
     currency = money["currency"].upper() or None if money else None
-    log = trade_log(table, fills, "round trips", columns, currency=currency, omissions=omissions)
+    table.omissions += omissions
+    done, totals = exits.take(closed), []
+    if closed.any():
+        profits = [done.numbers(columns["pnl"])]
+        orders = [np.arange(len(done)), np.argsort(done.times(columns["date"]).utc, kind="stable")]
+        totals = list(stated_totals(done, None, profits, [""] * len(done), orders))
+    log = trade_log(table, fills, "round trips", columns, currency=currency, totals=totals)
     log.unsized_open_trades = int((~sized).sum())
     log.reading.newest_first = bool(entry_rows[0] > entry_rows[-1])
     return log
