@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from holdwater.shared.session.judgement import Judgement
-from holdwater.shared.session.scope import Requirement, unless
+from holdwater.shared.session.scope import NO_MODEL_DECIDES, Requirement, unless
 from holdwater.shared.session.spec import CheckSpec
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ def _required(audit: Audit) -> Requirement:
         return Requirement(True, "Required because the model was seen to call tools.")
     if stated is not None:
         return unless(uses_tools=(False,))(audit)
-    # Where a model may decide, the perturbations are owed first, and supplying them says that one does.
-    if not (audit.scope.model_role == "decides" or runs or audit.calls_llm):
+    if audit.scope.model_role in NO_MODEL_DECIDES and not audit.calls_llm:
         return Requirement(False, "Needed only if a language model decides with tools.")
     if _code_has_no_tools(audit):
         return Requirement(

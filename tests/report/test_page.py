@@ -40,7 +40,7 @@ def statuses(page):
 def test_an_empty_audit_shows_everything_as_owed(project):
     page = report(project())
     assert set(statuses(page).values()) == {"missing"}
-    assert len(statuses(page)) == 7
+    assert len(statuses(page)) == 8
     assert "Checks passed 0 / 7" in text(page)
     assert "Trials unknown" in text(page)
     assert "Sharpe ratio — no returns in force" in text(page)

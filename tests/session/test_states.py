@@ -15,7 +15,7 @@ def required(bench):
 @pytest.mark.parametrize(
     ("scope", "beyond_trials_and_returns"),
     [
-        ({}, "code probe window perturbations sources"),
+        ({}, "code probe window perturbations tool_log sources"),
         ({"kind": "backtest", "model_role": "none", "uses_risk_sources": False}, "code probe"),
         ({"kind": "backtest", "model_role": "wrote_code", "uses_risk_sources": True}, "code probe sources"),
         (

@@ -67,16 +67,16 @@ def _conclude(result: SignalResult, p_value: float) -> None:
     best = max(result.ic, key=lambda each: abs(each.calibrated_z or 0))
     result.best_cell = best.horizon
     scope = f"p = {p_value:.3g} over {counted(result.n_cells_tested, 'horizon')}, {result.n_assets:,} assets"
-    scope += _in_words(best)
     if p_value <= ALPHA:
         way = "beat" if (best.calibrated_z or 0) > 0 else "trail"
         result.summary = (
             f"Assets ranked high {way} the rest over {best.horizon}, by more than chance explains ({scope})."
         )
+        result.summary += _in_words(best)
         survive(result, p_value)
     else:
         result.verdict, result.status = "no_edge", "failed"
-        result.summary = f"No edge was shown ({scope})."
+        result.summary = f"No edge was shown ({scope}).{_in_words(best)}"
         if best.rank_ic_error:
             least = detectable_z(result.n_cells_tested) * best.rank_ic_error
             result.summary += f" A rank IC under about {least:.3f} could have been missed."
@@ -89,8 +89,9 @@ def _conclude(result: SignalResult, p_value: float) -> None:
 
 
 def _in_words(figures: HorizonCoefficients) -> str:
-    error = f" ± {figures.rank_ic_error:.3f}" if figures.rank_ic_error else ""
-    return "" if figures.rank_ic is None else f"; rank IC {figures.rank_ic:+.3f}{error} over {figures.horizon}"
+    if figures.rank_ic is None or not figures.rank_ic_error:
+        return ""
+    return f" The rank IC over {figures.horizon} is {figures.rank_ic:+.3f} ± {figures.rank_ic_error:.3f}."
 
 
 def _self_check(study: Study, trial: Trial, seed: int) -> SelfCheck:
