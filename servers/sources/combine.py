@@ -8,7 +8,15 @@ from itertools import islice, product
 
 from holdwater.servers.sources.constructs import construct_label
 from holdwater.servers.sources.models import ConstructScore, Contradiction, Observation
-from holdwater.servers.sources.scale import RISKY, SAFE, SEVERE_SPREAD, WIDE_SPREAD, risk_of, weighted_mean
+from holdwater.servers.sources.scale import (
+    RISKY,
+    SAFE,
+    SEVERE_SPREAD,
+    TELLING_FLOOR,
+    WIDE_SPREAD,
+    risk_of,
+    weighted_mean,
+)
 from holdwater.servers.sources.vendors import generic
 from holdwater.shared.errors import InputError
 from holdwater.shared.text import quote
@@ -50,8 +58,14 @@ def answers_in(observations: Sequence[Observation], weights: Mapping[str, float]
     return [
         Answer(each, each.score, max(next((weights[key] for key in keys(each) if key in weights), 1.0), 0.0))
         for each in observations
-        if each.score is not None
+        if each.score is not None and (not each.is_floor or _adds_something(each, each.score, observations))
     ]
+
+
+def _adds_something(floor: Observation, score: int, observations: Sequence[Observation]) -> bool:
+    """A floor says nothing about safety. It counts only if it is alarming, or above what a full answer says."""
+    full = (each.score for each in observations if each.construct == floor.construct and not each.is_floor)
+    return score >= TELLING_FLOOR or any(other is not None and other < score for other in full)
 
 
 def mean_of(answers: Sequence[Answer]) -> int | None:
@@ -75,11 +89,13 @@ def construct_scores(observations: Sequence[Observation], answers: Sequence[Answ
         group = groups[construct]
         score, scores = mean_of(group), [each.score for each in group]
         silent = [each.label for each in observations if each.construct == construct and each.score is None]
+        floors = [each.score or 0 for each in observations if each.construct == construct and each.is_floor]
         rows.append(
             ConstructScore(
                 construct=construct,
                 score=score,
                 verdict="unknown" if score is None else risk_of(score),
+                at_least=max(floors) if floors and score is None else None,
                 spread=max(scores) - min(scores) if scores else None,
                 n_ok=len(group),
                 sources=[each.observation.label for each in group],

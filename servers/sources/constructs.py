@@ -12,6 +12,7 @@ CONSTRUCTS = {
     "liquidity_depth": "How deep its pool is, in US dollars.",
     "holder_concentration": "How much of the supply the largest holder has.",
     "holder_base": "How many holders it has.",
+    "authenticity": "Whether it is a counterfeit or a known scam.",
     "carry_cost": "What holding its perpetual future costs or pays in a year.",
 }
 

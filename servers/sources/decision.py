@@ -10,6 +10,7 @@ from pydantic import Field
 from holdwater.servers.sources.combine import Answer, answers_in, construct_scores, contradictions_in, mean_of
 from holdwater.servers.sources.confidence import Findings, confidence_of, remedies_for
 from holdwater.servers.sources.constructs import CONSTRUCTS, construct_label
+from holdwater.servers.sources.limit import Gate, MaxRisk, hold, limits_of
 from holdwater.servers.sources.models import (
     STATUS_OF,
     Cause,
@@ -30,7 +31,7 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import EvidenceResult
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line, quote
 
-STATUS_IS_NOT_RISK = "The status is about the evidence, not the subject: sound evidence can show an extreme risk."
+STATUS_IS_NOT_RISK = "Without max_risk, a pass means sound evidence and no extreme risk. The risk can still be high."
 SILENCE = "A source with no answer says nothing about safety."
 MOST_IN_SUMMARY = 8
 
@@ -47,6 +48,8 @@ class DecisionResult(EvidenceResult):
     confidence: Confidence
     confidence_cause: Cause
     evidence: Soundness
+    gate: Gate | None = Field(description="Against max_risk. Without one, null unless a risk is extreme.")
+    over_limit: list[str]
     n_ok: int
     n_observations: int
     constructs: list[ConstructScore]
@@ -80,6 +83,7 @@ def decide(
     chain: str | int | None = None,
     weights: Mapping[str, float] | None = None,
     window: str | None = None,
+    max_risk: MaxRisk = None,
 ) -> DecisionResult:
     """Each source's `raw` is parsed JSON. `window` is the verdict of an audit's window check, if there is one."""
     for source_id, times in Counter(each.source_id for each in sources).items():
@@ -100,10 +104,18 @@ def decide(
     only = scored[0] if len(scored) == 1 else None
     blended = mean_of(answers) if len(scored) > 1 else None
     headline = _headline(scored)
+    scores = {construct_label(row.construct): row.score for row in constructs}
+    floors = {construct_label(row.construct): row.at_least for row in constructs if row.at_least}
+    limits = limits_of(max_risk, list(scores) or [construct_label(None)])
+    for name in limits.keys() - {*scores, *CONSTRUCTS, construct_label(None)}:
+        raise InputError("max_risk", f"{quote(name)} is no construct", f"Use one of {', '.join(CONSTRUCTS)}.")
+    gated = hold(STATUS_OF[evidence], scores, limits, list(scores), floors)
     return DecisionResult(
         verdict=only.verdict if only else "not_comparable" if scored else "unknown",
-        status=STATUS_OF[evidence],
-        summary=f"{one_line(subject, 80)}: {headline} Confidence is {confidence}. {cause.text}",
+        status=gated.status,
+        summary=" ".join(
+            [f"{one_line(subject, 80)}: {headline}", *gated.said, f"Confidence is {confidence}.", cause.text]
+        ),
         subject=one_line(subject),
         chain=asked.chain,
         composite=only.score if only else None,
@@ -112,6 +124,8 @@ def decide(
         confidence=confidence,
         confidence_cause=cause,
         evidence=evidence,
+        gate=gated.gate,
+        over_limit=gated.over,
         n_ok=len(answers),
         n_observations=len(observed.observations),
         constructs=constructs,
@@ -123,8 +137,8 @@ def decide(
             *_steps(found, answers, blended),
             Step(step="confidence", detail=f"{confidence}. {cause.text}"),
         ],
-        next_steps=[each.text for each in remedies],
-        caveats=[*observed.caveats, *_caveats(found, answers), STATUS_IS_NOT_RISK, UNTRUSTED],
+        next_steps=[*gated.steps, *(each.text for each in remedies)],
+        caveats=[*observed.caveats, *_caveats(found, answers), *[STATUS_IS_NOT_RISK] * (not limits), UNTRUSTED],
     )
 
 
@@ -163,13 +177,15 @@ def _steps(found: Findings, answers: Sequence[Answer], blended: int | None) -> I
 
 
 def _caveats(found: Findings, answers: Sequence[Answer]) -> Iterator[str]:
-    if silent := len(found.observations) - len(answers):
+    if silent := sum(each.score is None for each in found.observations):
         yield f"{counted(silent, 'observation')} of {len(found.observations)} had no answer. {SILENCE}"
     if repeats := sum(1 for each in answers if each.weight) - found.reads:
         yield f"{counted(repeats, 'answer')} came again from the same vendor or venue, and added no confidence."
     if alone := [construct_label(row.construct) for row in found.constructs if row.n_ok == 1]:
         yield f"No second source checks {one_line(', '.join(alone), 300)}."
     for row in found.constructs:
+        if row.at_least is not None:
+            yield f"{row.construct} is unknown, and at least {row.at_least}."
         is_own = row.construct is not None and row.construct not in CONSTRUCTS
         if is_own and (close := difflib.get_close_matches(row.construct or "", CONSTRUCTS, 1, cutoff=0.7)):
             yield f"The tag {quote(row.construct)} is a group of its own. If it means {close[0]}, use that name."

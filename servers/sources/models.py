@@ -7,6 +7,7 @@ from pydantic import Field
 from holdwater.servers.sources.constructs import construct_field
 from holdwater.servers.sources.vendors.adapter import SourceStatus
 from holdwater.shared.schemas.base import Figure, Model, Status
+from holdwater.shared.text import one_line
 
 Confidence = Literal["low", "medium", "high"]
 Soundness = Literal["contradicted", "thin", "sound"]
@@ -48,6 +49,8 @@ class Observation(Model):
     status: SourceStatus
     score: int | None = Field(description="0 (safe) to 100. Only an ok observation has one.")
     value: Figure = Field(None, description="The figure behind the score: dollars, holders, percent or annual percent.")
+    is_floor: bool = Field(False, description="The source sees only part of the signs, so the risk may be higher.")
+    as_of: str | None = Field(None, description="A funding rate's date, where the reply gives one.")
     note: str
 
     @property
@@ -59,6 +62,7 @@ class ConstructScore(Model):
     construct: str | None = construct_field(description="Null for the group of untagged sources.")  # type: ignore[assignment]
     score: int | None
     verdict: Literal["low", "moderate", "high", "extreme", "unknown"]
+    at_least: int | None = Field(None, description="For an unknown score, the most that a partial source shows.")
     spread: int | None
     n_ok: int
     sources: list[str] = Field(description="Those that answered.")
@@ -77,6 +81,12 @@ class Contradiction(Model):
 class Step(Model):
     step: Literal["read", "identity", "weights", "group", "contradictions", "composite", "confidence"]
     detail: str
+
+
+def reason_of(subject: str, confidence: Confidence, cause: Cause, over_limit: list[str]) -> str:
+    """What an audit keeps."""
+    over = f"The risk is over the limit on {one_line(', '.join(over_limit), 200)}. " if over_limit else ""
+    return f"{over}Confidence on {one_line(subject, 60)} is {confidence}. {cause.text}"
 
 
 def soundness(confidence: Confidence, contradicted: bool = False) -> Soundness:

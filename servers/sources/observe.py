@@ -12,6 +12,7 @@ from holdwater.servers.sources.payloads import NotJson
 from holdwater.servers.sources.subject import Subject, address_key, chain_name
 from holdwater.servers.sources.vendors import funding, generic
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed
+from holdwater.servers.sources.vendors.carry import CARRY, HOUR_MS, LONGEST_HOURS, day_of
 from holdwater.servers.sources.vendors.registry import Registry
 from holdwater.shared.schemas.base import Args, Data
 from holdwater.shared.text import one_line, quote
@@ -51,6 +52,7 @@ def observe(subject: Subject, sources: Sequence[Source], registry: Registry) -> 
     observed = Observed(caveats=list(registry.problems))
     reads = [_read(source, subject, registry, observed) for source in sources]
     _settle_identity(reads, subject, observed)
+    _set_aside_older_rates(reads, observed)
     for read in reads:
         source = read.source
         if "fraud" in source.source_id.lower() or (isinstance(source.raw, dict) and "fraud_probability" in source.raw):
@@ -64,6 +66,8 @@ def observe(subject: Subject, sources: Sequence[Source], registry: Registry) -> 
                 status=each.status,
                 score=each.score,
                 value=each.value,
+                is_floor=each.is_floor,
+                as_of=day_of(each.time) if each.time else None,
                 note=one_line(each.note, LONGEST_NOTE),
             )
             for each in read.readings
@@ -99,6 +103,23 @@ def _read(source: Source, subject: Subject, registry: Registry, observed: Observ
     detail = f"{source.source_id}: read as {vendor or 'an unknown vendor'} {how}. {found}."
     observed.trail.append(Step(step="read", detail=one_line(detail, LONGEST_NOTE)))
     return _Read(source, vendor, readings)
+
+
+def _set_aside_older_rates(reads: list[_Read], observed: Observed) -> None:
+    """Funding changes by the day. A rate from before the newest one's time is shown, and enters no mean."""
+    rates = [each for read in reads for each in read.readings if each.construct == CARRY and each.status == "ok"]
+    if not (newest := max((each.time or 0 for each in rates), default=0)):
+        return
+    for read in reads:
+        for index, each in enumerate(read.readings):
+            if each.time and newest - each.time > LONGEST_HOURS * HOUR_MS:
+                note = f"Not combined with the newer rate of {day_of(newest)}. {each.note}"
+                read.readings[index] = replace(each, status="unavailable", score=None, note=note)
+                observed.caveats.append(
+                    f"The rate of {read.source.source_id} is of {day_of(each.time)}, and was left out as older."
+                )
+    if any(each.time is None for each in rates):
+        observed.caveats.append(f"Rates without a date are taken to be of {day_of(newest)}, like the newest.")
 
 
 def _first_construct(adapter: Adapter | None) -> str | None:

@@ -9,6 +9,9 @@ from typing import Literal
 
 Risk = Literal["low", "moderate", "high", "extreme"]
 RISKS: tuple[Risk, ...] = ("low", "moderate", "high", "extreme")
+HIGHEST: dict[Risk, int] = {"low": 29, "moderate": 54, "high": 79, "extreme": 100}
+# A score from part of the signs is only a floor. From here up, the floor is worth reporting as the score.
+TELLING_FLOOR = 55
 
 # Scores at most SAFE and at least RISKY are opposite answers.
 SAFE, RISKY = 30, 70
@@ -29,6 +32,8 @@ class Bands:
 
 
 HOLDER_BASE = Bands((1_000, 10_000, 100_000), (90, 70, 45, 20), edge_goes_below=True)
+# The least that tradability scores, by the tax on a trade in percent.
+TAX_FLOOR = Bands((10, 50), (0, 45, 90))
 
 
 def risk_of(score: float) -> Risk:

@@ -67,6 +67,7 @@ class Subject:
     address: str | None = None
     chain: str | None = None
     words: tuple[str, ...] = ()
+    text: str = ""
 
     @classmethod
     def parse(cls, text: str, chain: str | int | None = None) -> Self:
@@ -81,7 +82,7 @@ class Subject:
             if written in CHAINS:
                 wanted, text = written, text[: prefix.start(1)] + text[prefix.end(1) :]
         words = re.findall(r"[^\W_]+", _ADDRESS.sub(" ", text).upper())
-        return cls(next(iter(addresses), None), wanted, tuple(words))
+        return cls(next(iter(addresses), None), wanted, tuple(words), text)
 
     @property
     def key(self) -> str:

@@ -7,18 +7,20 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from holdwater.servers.sources.confidence import window_floor
+from holdwater.servers.sources.limit import Gate, MaxRisk, hold, limits_of
 from holdwater.servers.sources.models import STATUS_OF, Cause, Confidence, Soundness, soundness
 from holdwater.servers.sources.scale import HOLDER_BASE, Bands, Risk, risk_of, weighted_mean
 from holdwater.servers.sources.subject import Subject, SubjectName
 from holdwater.servers.sources.vendors import carry
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model
-from holdwater.shared.text import one_line
+from holdwater.shared.text import one_line, quote
 
 TOP_TEN = Bands((30, 60, 80), (20, 50, 75, 95))
 LIQUIDITY = Bands((1e5, 1e6, 1e7), (95, 70, 40, 15), edge_goes_below=True)
 THIN_POOL_USD = 100_000
 FUNDING_GAP = Bands((10, 25), (20, 50, 80))
+COMPOSITE = "composite"
 LOW_COMPOSITE = 35
 ENOUGH_DIMENSIONS = 4
 
@@ -46,6 +48,7 @@ class TokenArgs(EvidenceArgs):
     liquidity_usd: float | None = Field(None, ge=0)
     holders: int | None = Field(None, ge=0, le=10**12)
     funding: list[FundingRate] = Field(default_factory=list)
+    max_risk: MaxRisk = None
 
 
 class Dimension(Model):
@@ -65,6 +68,8 @@ class TokenResult(EvidenceResult):
     confidence: Confidence
     confidence_cause: Cause
     evidence: Soundness
+    gate: Gate | None = Field(description="Against max_risk. Without one, null unless a risk is extreme.")
+    over_limit: list[str]
     dimensions: list[Dimension]
     unknown: list[str]
     flags: list[str]
@@ -175,12 +180,25 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
 
     confidence, cause = _confidence(len(scores), composite, bool(flags), window)
     evidence = soundness(confidence)
+    limits = limits_of(args.max_risk, [COMPOSITE])
+    for name in limits.keys() - {COMPOSITE, *DIMENSIONS}:
+        raise InputError("max_risk", f"{quote(name)} is no dimension", f"Use {', '.join([COMPOSITE, *DIMENSIONS])}.")
+    # A baseline is no measurement, and a blend can hide a honeypot.
+    measured = {COMPOSITE: composite if scores else None, **scores}
+    gated = hold(STATUS_OF[evidence], measured, limits, [COMPOSITE, "contract"])
     wanted = "; ".join(DIMENSIONS[name][2] for name in unknown)
+    lookups = [f"Look up these inputs and call score_token again: {wanted}. Do not guess them."] if wanted else []
     return TokenResult(
         verdict=risk_of(composite),
-        status=STATUS_OF[evidence],
+        status=gated.status,
         summary=" ".join(
-            [f"{one_line(args.subject, 80)}: {headline}", *flags, f"Confidence is {confidence}.", cause.text]
+            [
+                f"{one_line(args.subject, 80)}: {headline}",
+                *gated.said,
+                *flags,
+                f"Confidence is {confidence}.",
+                cause.text,
+            ]
         ),
         subject=one_line(args.subject),
         composite=composite,
@@ -189,6 +207,8 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
         confidence=confidence,
         confidence_cause=cause,
         evidence=evidence,
+        gate=gated.gate,
+        over_limit=gated.over,
         dimensions=[
             Dimension(
                 dimension=name,
@@ -201,7 +221,7 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
         ],
         unknown=unknown,
         flags=flags,
-        next_steps=[f"Look up these inputs and call score_token again: {wanted}. Do not guess them."] if wanted else [],
+        next_steps=[*gated.steps, *lookups],
         caveats=caveats,
     )
 

@@ -25,6 +25,8 @@ TRANSLATED = [
     "servers/sources/combine.py",
     "servers/sources/confidence.py",
     "servers/sources/decision.py",
+    "servers/sources/limit.py",
+    "servers/sources/models.py",
     "servers/sources/observe.py",
     "servers/sources/tools/decision_confidence.py",
     "servers/sources/vendors/*.py",

@@ -1,9 +1,9 @@
 """score_token: one token's risk on five dimensions."""
 
+from holdwater.servers.sources.models import reason_of
 from holdwater.servers.sources.subject import Subject
 from holdwater.servers.sources.token_score import TokenArgs, TokenResult, score_token
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
-from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 DESCRIPTION = (
@@ -21,7 +21,7 @@ def run(args: TokenArgs, call: Call) -> Outcome[TokenResult]:
         check="sources",
         verdict=result.verdict,
         status=result.status,
-        reason=f"Confidence on {one_line(args.subject, 60)} is {result.confidence}. {result.confidence_cause.text}",
+        reason=reason_of(args.subject, result.confidence, result.confidence_cause, result.over_limit),
         basis=fingerprint(subject, scores),
         about=[subject, *(f"{subject}, dimension {name}" for name in scores)],
         data={"confidence": result.confidence},

@@ -14,6 +14,7 @@ class Reading:
     """One answer about one construct. Only `ok` carries a score, from 0 (safe) to 100.
 
     `address`, `symbol` and `chain` say what the payload is about, so that one about something else is refused.
+    A score that `is_floor` comes from part of the signs. `time` is a rate's, in milliseconds since 1970.
     """
 
     construct: str | None
@@ -25,6 +26,8 @@ class Reading:
     address: str | None = None
     symbol: str | None = None
     chain: str | None = None
+    is_floor: bool = False
+    time: float | None = None
 
     def __post_init__(self) -> None:
         if self.status != "ok":

@@ -1,6 +1,7 @@
 """Binance futures funding. Its premium index does not state the interval, which differs by symbol."""
 
 import math
+import re
 from typing import Any
 
 from holdwater.servers.sources.subject import Subject
@@ -13,12 +14,14 @@ from holdwater.servers.sources.vendors.carry import (
     at_venue,
     carry,
     contract_for,
+    dated,
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, as_number, error_in
 from holdwater.shared.text import quote
 
 USUAL_HOURS = 8
+PAGES = (100, 200, 1000)
 INTERVAL = "fundingIntervalHours"
 
 
@@ -72,8 +75,11 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     if rate is None:
         no_answer = unavailable if row.peek(key) in (None, "") else malformed
         return no_answer(CARRY, f"{symbol} has no funding rate; dated futures have none.")
+    if as_number(row.peek("nextFundingTime")) == 0 or re.search(r"_\d{6}$", symbol):
+        return unavailable(CARRY, f"{symbol} pays no funding: it is a dated future, or is no longer traded.")
     hours, basis = _interval(rows, row, [time for time, _ in history])
-    return carry(rate, hours, symbol, basis)
+    time = next(filter(None, (as_number(row.peek(name)) for name in ("time", "fundingTime", "nextFundingTime"))), None)
+    return dated(carry(rate, hours, symbol, basis), time, len(listed) * (not current and len(listed) in PAGES))
 
 
 def _interval(rows: list[Fields], latest: Fields, settled: list[float]) -> tuple[float, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from holdwater.servers.sources.scale import Bands
 from holdwater.servers.sources.subject import Subject
@@ -16,6 +17,9 @@ HOURLY_VENUES = ("hyperliquid", "dydx")
 LARGEST_RATE, SHORTEST_HOURS, LONGEST_HOURS = 1, 0.001, 24
 ANNUAL_PERCENT = Bands((10, 25, 50, 100), (20, 40, 60, 80, 95))
 
+_LATEST_MS = 1e13
+_DOLLARS, _KINDS = ("USD", "USDT", "USDC"), ("PERP", "PERPETUAL", "SWAP")
+_DEX = re.compile(r"^[a-z]\w*:")
 _QUOTE = re.compile(r"(?<=.)(?:USDT|USDC|USD)?(?:PERP|SWAP)?$")
 _MULTIPLE = re.compile(r"^(?:10{3,}|1M|k)(?=[A-Z])")
 
@@ -39,19 +43,41 @@ def at_venue(reading: Reading, venue: str | None, note: str) -> list[Reading]:
     return [replace(reading, venue=venue, note=note)]
 
 
+def dated(reading: Reading, time: float | None, page: int = 0) -> Reading:
+    """With its time in milliseconds. `page` is the length of a history that is as long as the venue's pages."""
+    if reading.status != "ok" or not time or not 0 < time < _LATEST_MS:
+        return reading
+    note = f"{reading.note} The rate is of {day_of(time)}."
+    if page:
+        note += f" A full page of {page:,} rows may be cut short of the latest rate: fetch the next one."
+    return replace(reading, time=time, note=note)
+
+
+def day_of(time: float) -> str:
+    return datetime.fromtimestamp(time / 1000, UTC).date().isoformat()
+
+
 def coin_of(contract: str) -> str:
-    """PEPE, from 1000PEPEUSDT, PEPE-USDT-SWAP or kPEPE."""
-    first = re.split(r"[-_/:]", _MULTIPLE.sub("", contract))[0].upper()
+    """PEPE, from 1000PEPEUSDT, PEPE-USDT-SWAP, kPEPE or xyz:PEPE."""
+    first = re.split(r"[-_/:]", _MULTIPLE.sub("", _DEX.sub("", contract)))[0].upper()
     return _QUOTE.sub("", first, count=1)
 
 
 def contract_for(subject: Subject, contracts: Iterable[str]) -> str | None:
     """The contract that the subject spells out; else its coin's, preferring a perpetual against USDT."""
-    listed = sorted(set(contracts), key=lambda name: ("_" in name, "USDT" not in name, len(name), name))
+    listed = sorted(set(contracts), key=lambda name: ("_" in name, ":" in name, "USDT" not in name, len(name), name))
     for name in listed:
         if re.sub(r"[\W_]", "", name).upper() == "".join(subject.words):
             return name
-    for word in subject.words:
+    # A dated future, or a coin on one of Hyperliquid's other exchanges, is no stand-in for another.
+    if expiry := next((word for word in subject.words[1:] if re.fullmatch(r"\d{6}", word)), None):
+        listed = [name for name in listed if expiry in name]
+    if (named := re.search(r"(?<![/\w-])(\w+):\w", subject.text)) and named[1].lower() != "hyperliquid":
+        listed = [name for name in listed if not _DEX.match(name) or name.lower().startswith(f"{named[1].lower()}:")]
+    # What a pair is quoted in is not its coin.
+    words = re.findall(r"[^\W_]+", re.sub(r"/\s*\w+|(?<![/\w-])\w+:(?=\w)", " ", subject.text).upper())
+    words = [word for word in words or subject.words if word in subject.words and word not in _KINDS]
+    for word in [word for word in words if word not in _DOLLARS] or words[:1]:
         matches = [name for name in listed if name.upper() == word] or [
             name for name in listed if coin_of(name) in (word, coin_of(word))
         ]

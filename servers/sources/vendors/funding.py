@@ -11,9 +11,10 @@ from holdwater.servers.sources.vendors.carry import (
     LONGEST_HOURS,
     SHORTEST_HOURS,
     carry,
+    dated,
     usual_hours,
 )
-from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in
+from holdwater.servers.sources.vendors.fields import Fields, as_number, as_text, error_in
 
 MOST_VENUES = 200
 
@@ -58,6 +59,7 @@ def _rate(row: Any) -> Reading:
         reading = malformed(CARRY, f"The interval must be up to {LONGEST_HOURS} hours.")
     else:
         reading = carry(rate, usual_hours(venue or ""), venue or "Unnamed venue", "assumed: no intervalHours")
+    reading = dated(reading, as_number(fields.peek("time")))
     return replace(reading, venue=venue and venue.lower(), note=fields.note(reading.note))
 
 

@@ -4,10 +4,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from holdwater.servers.sources.scale import Bands, noisy_or
+from holdwater.servers.sources.scale import TAX_FLOOR, TELLING_FLOOR, Bands, noisy_or
 from holdwater.servers.sources.subject import Subject, address_key
+from holdwater.servers.sources.vendors import goplus_solana as solana
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
-from holdwater.servers.sources.vendors.fields import Fields, as_number, as_text, error_in
+from holdwater.servers.sources.vendors.fields import Fields, as_flag, as_number, as_text, error_in
 from holdwater.servers.sources.vendors.holder_base import holder_base
 from holdwater.shared.text import quote
 
@@ -29,14 +30,15 @@ POWERS = {
 }
 CLOSED_SOURCE = 30
 TAXES = ("buy_tax", "sell_tax", "transfer_tax")
+_BLOCKED = ", or a blocked simulation"
 TAX_POINTS = Bands((0.10, 0.50), (0, 20, 40))
 AUTHORITY_CEILING = 90
 NO_OWNER_DISCOUNT = 20
-# With most flags absent, a score is only a floor. From here up, the floor is worth reporting.
-TELLING_FLOOR = 55
 TRADE_BLOCKS = {"is_honeypot": 100, "cannot_sell_all": 95, "cannot_buy": 90}
+SCAM_SIGNS = {"fake token": 95, "is_airdrop_scam": 90, "gas_abuse": 85, "honeypot_with_same_creator": 60}
+MALICIOUS_CREATOR = 85
 TOP_HOLDER = Bands((5, 10, 20, 35, 50), (10, 25, 45, 65, 80, 95))
-TOKEN_KEYS = {*POWERS, *TRADE_BLOCKS, "is_open_source", "owner_address", "token_symbol", "is_in_dex"}
+TOKEN_KEYS = {*POWERS, *TRADE_BLOCKS, "is_open_source", "owner_address", "token_symbol", "is_in_dex", *solana.POWERS}
 CODES = {
     2: "the data is still being prepared",
     2004: "the address is not valid",
@@ -64,7 +66,9 @@ def _is_token(node: Any) -> bool:
 
 
 def _is_keyed_by_address(node: Any) -> bool:
-    return isinstance(node, dict) and any(str(key)[:2] == "0x" and _is_token(each) for key, each in node.items())
+    return isinstance(node, dict) and any(
+        (str(key)[:2] == "0x" or len(str(key)) >= 32) and _is_token(each) for key, each in node.items()
+    )
 
 
 def read(raw: Any, subject: Subject) -> list[Reading]:
@@ -99,9 +103,7 @@ def _read_result(result: dict[Any, Any], subject: Subject) -> list[Reading]:
     elif len(tokens) == 1:
         wanted = list(tokens)
     else:
-        wanted = [
-            key for key, token in tokens.items() if subject.is_called(as_text(Fields(token).peek("token_symbol")))
-        ]
+        wanted = [key for key, token in tokens.items() if subject.is_called(_symbol(token))]
     if len(wanted) != 1:
         return [malformed(AUTHORITY, f"Refused: the result holds {len(tokens)} tokens, and no one is the subject.")]
     address, token = wanted[0], tokens[wanted[0]]
@@ -111,16 +113,22 @@ def _read_result(result: dict[Any, Any], subject: Subject) -> list[Reading]:
     return _read_token(token, address if len(address) >= 22 else None)
 
 
+def _symbol(token: Any) -> str | None:
+    return as_text(Fields(token).peek("token_symbol") or Fields(token).peek("metadata.symbol"))
+
+
 def _read_token(token: dict[str, Any], address: str | None) -> list[Reading]:
     fields = Fields(token)
-    symbol = fields.text("token_symbol")
+    on_solana = solana.is_solana(token)
+    symbol = _symbol(token) if on_solana else fields.text("token_symbol")
     readings = (
-        _authority(token, fields),
+        _solana_authority(fields) if on_solana else _authority(token, fields),
         _concentration(token),
-        _tradability(token),
+        solana.tradability(token) if on_solana else _tradability(token),
         holder_base(token, "holder_count"),
+        *_authenticity(token),
     )
-    return [replace(each, address=address, symbol=symbol) for each in readings]
+    return [replace(each, address=address, symbol=symbol, chain="solana" if on_solana else None) for each in readings]
 
 
 def _authority(token: dict[str, Any], fields: Fields) -> Reading:
@@ -130,21 +138,52 @@ def _authority(token: dict[str, Any], fields: Fields) -> Reading:
         fired["closed source"] = CLOSED_SOURCE
     for name in TAXES:
         if (tax := fields.number(name, least=0)) and TAX_POINTS(tax):
-            fired[f"{name} {tax:.0%}" + (", or a blocked simulation" if tax == 1 else "")] = TAX_POINTS(tax)
-    ranked = sorted(fired.items(), key=lambda item: -item[1])
-    score = noisy_or((points for _, points in ranked), AUTHORITY_CEILING)
-    basis = "Fired: " + ", ".join(f"{name} ({points})" for name, points in ranked) + "." if fired else "No flag fired."
+            fired[f"{name} {tax:.0%}{_BLOCKED * (tax == 1)}"] = TAX_POINTS(tax)
+    score, basis = _combined(fired)
 
-    if token.get("owner_address") == "" or _is_burn_address(fields.text("owner_address")):
-        basis += f" {score}, less {NO_OWNER_DISCOUNT} because owner_address is empty or a burn address."
-        score = max(score - NO_OWNER_DISCOUNT, 0)
+    # An empty owner may only mean that none was found, so it takes the word that none is hidden.
+    is_empty = token.get("owner_address") == "" and flags["hidden_owner"] is False
+    if is_empty or _is_burn_address(fields.text("owner_address")):
+        if flags["hidden_owner"] or flags["can_take_back_ownership"]:
+            basis += " Ownership is not given up while an owner is hidden or can return."
+        else:
+            basis += f" {score}, less {NO_OWNER_DISCOUNT} because owner_address is empty or a burn address."
+            score = max(score - NO_OWNER_DISCOUNT, 0)
+    return _if_known(flags, score, basis, fields)
+
+
+def _solana_authority(fields: Fields) -> Reading:
+    flags = {name: fields.flag(f"{name}.status") for name in solana.POWERS}
+    return _if_known(flags, *_combined({name: points for name, points in solana.POWERS.items() if flags[name]}), fields)
+
+
+def _combined(fired: dict[str, int], ceiling: int = AUTHORITY_CEILING) -> tuple[int, str]:
+    ranked = sorted(fired.items(), key=lambda item: -item[1])
+    basis = "Fired: " + ", ".join(f"{name} ({points})" for name, points in ranked) + "." if fired else "No flag fired."
+    return noisy_or(fired.values(), ceiling), basis
+
+
+def _if_known(flags: dict[str, bool | None], score: int, basis: str, fields: Fields) -> Reading:
     unknown = sum(flag is None for flag in flags.values())
-    if unknown > len(POWERS) / 2:
-        share = f"{unknown} of {len(POWERS)} flags are unknown"
+    if unknown > len(flags) / 2:
+        share = f"{unknown} of {len(flags)} flags are unknown"
         if score < TELLING_FLOOR:
             return unavailable(AUTHORITY, fields.note(f"{share}, so authority is unknown. {basis}"))
         basis = f"At least {score}: {share}. {basis}"
     return scored(AUTHORITY, score, fields.note(basis))
+
+
+def _authenticity(token: dict[str, Any]) -> list[Reading]:
+    """GoPlus sends these only when it has found something, so their absence is no observation."""
+    signs = {name: (as_number(token.get(name)) or 0) > 0 or token.get(name) is True for name in SCAM_SIGNS}
+    signs["fake token"] = as_flag(token.get("is_true_token")) is False or bool(
+        as_flag(Fields(token).peek("fake_token.value"))
+    )
+    fired = {name: points for name, points in SCAM_SIGNS.items() if signs[name]}
+    creators = token.get("creators")
+    if isinstance(creators, list) and any(as_flag(Fields(each).peek("malicious_address")) for each in creators):
+        fired["malicious_address"] = MALICIOUS_CREATOR
+    return [scored("authenticity", *_combined(fired, 100))] if fired else []
 
 
 def _is_burn_address(address: str | None) -> bool:
@@ -180,17 +219,24 @@ def _tradability(token: dict[str, Any]) -> Reading:
     flags = {name: fields.flag(name) for name in TRADE_BLOCKS}
     if fired := next((name for name, flag in flags.items() if flag), None):
         return scored("tradability", TRADE_BLOCKS[fired], fields.note(f"{fired} is set."))
+    tax, name = max((as_number(token.get(name)) or 0, name) for name in TAXES)
+    if floor := TAX_FLOOR(100 * tax):
+        return scored("tradability", floor, fields.note(f"Fired: {name} {tax:.0%}{_BLOCKED * (tax == 1)} ({floor})."))
+    if as_flag(token.get("is_in_dex")) is False:
+        return unavailable("tradability", fields.note("It trades on no main DEX, so no sale could be tried."))
     clear = [name for name, flag in flags.items() if flag is False]
     if not clear:
         return unavailable("tradability", fields.note("No trading flag was reported."))
+    if len(clear) < len(flags) / 2:
+        return unavailable("tradability", fields.note("Most trading flags are unknown."))
     return scored("tradability", 5 if len(clear) == len(flags) else 15, fields.note(f"Not set: {', '.join(clear)}."))
 
 
 ADAPTER = Adapter(
     name="goplus",
     aliases=("gopluslabs", "goplus_security"),
-    constructs=(AUTHORITY, "holder_concentration", "tradability", "holder_base"),
-    payload="The token_security reply, or one token's object from it. It names no chain.",
+    constructs=(AUTHORITY, "holder_concentration", "tradability", "holder_base", "authenticity"),
+    payload="The token_security reply (EVM or Solana), or one token's object from it. It names no chain.",
     recognises=recognises,
     read=read,
 )

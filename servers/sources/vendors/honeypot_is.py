@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from holdwater.servers.sources.scale import Bands, noisy_or
+from holdwater.servers.sources.scale import TAX_FLOOR, Bands, noisy_or
 from holdwater.servers.sources.subject import Subject, chain_name
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in
@@ -13,7 +13,6 @@ from holdwater.shared.text import quote
 TRADABILITY = "tradability"
 KEYS = {"simulationSuccess", "honeypotResult", "simulationResult", "simulationError", "contractCode", "withToken"}
 RISK_WORDS = {"very_low": 5, "low": 10, "medium": 50, "high": 85, "very_high": 95}
-SELL_TAX_FLOOR = Bands((10, 50), (0, 45, 90))
 LIQUIDITY = Bands((1e3, 1e4, 1e5, 1e6), (90, 70, 45, 25, 10))
 AUTHORITY_CEILING = 70
 MOST_FLAGS_SHOWN = 8
@@ -65,8 +64,8 @@ def _tradability(fields: Fields) -> Reading:
         return malformed(TRADABILITY, fields.note(f"{basis}. {context}"))
     if sell_tax:
         basis += f"; sell tax {sell_tax:g}%"
-        if SELL_TAX_FLOOR(sell_tax) > score:
-            score = SELL_TAX_FLOOR(sell_tax)
+        if TAX_FLOOR(sell_tax) > score:
+            score = TAX_FLOOR(sell_tax)
             basis += f", which lifts it to {score}"
     return scored(TRADABILITY, score, fields.note(f"{basis}. {context}"))
 
@@ -107,7 +106,9 @@ def _authority(raw: dict[str, Any]) -> Reading:
         basis = "No sign of closed source or a proxy. honeypot.is does not see an owner's powers, so this is no answer."
         return unavailable("authority_control", fields.note(basis))
     basis = "Fired: " + ", ".join(f"{name} ({points})" for name, points in fired.items()) + "."
-    return scored("authority_control", noisy_or(fired.values(), AUTHORITY_CEILING), fields.note(basis))
+    basis += " honeypot.is does not see an owner's powers, so this is only a floor."
+    reading = scored("authority_control", noisy_or(fired.values(), AUTHORITY_CEILING), fields.note(basis))
+    return replace(reading, is_floor=True)
 
 
 def _liquidity(raw: dict[str, Any]) -> Reading:

@@ -13,10 +13,12 @@ from holdwater.servers.sources.vendors.carry import (
     at_venue,
     carry,
     contract_for,
+    dated,
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, error_in
 
+PAGE = 500
 FIRST_HOURLY_PAYMENT_MS = 1_686_186_000_000  # 2023-06-08 01:00 UTC
 
 
@@ -53,6 +55,8 @@ def _current(rows: list[Any], fields: Fields, subject: Subject) -> Reading:
     coin = contract_for(subject, positions)
     if coin is None:
         return not_the_subject(positions)
+    if Fields(universe[positions[coin]]).peek("isDelisted") is True:
+        return unavailable(CARRY, f"{coin} pays no funding: it is delisted.")
     context = fields.item(contexts[positions[coin]], f"[1][{positions[coin]}]")
     rate = context.number("funding", -LARGEST_RATE, LARGEST_RATE)
     return malformed(CARRY, f"{coin} has no funding rate.") if rate is None else carry(rate, 1, coin, "it pays hourly")
@@ -76,7 +80,8 @@ def _latest(rows: list[Any], fields: Fields, subject: Subject) -> Reading:
     if rate is None:
         return malformed(CARRY, f"The latest row for {coin} has no funding rate.")
     hours, basis = _interval(times)
-    return carry(rate, hours, f"{coin}, latest of {len(times):,}", basis)
+    reading = carry(rate, hours, f"{coin}, latest of {len(times):,}", basis)
+    return dated(reading, times[-1], PAGE * (len(rows) == PAGE))
 
 
 def _interval(times: list[float]) -> tuple[float, str]:

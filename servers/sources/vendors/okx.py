@@ -12,6 +12,7 @@ from holdwater.servers.sources.vendors.carry import (
     at_venue,
     carry,
     contract_for,
+    dated,
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, as_number, error_in
@@ -56,7 +57,7 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     if rate is None:
         return (malformed if fields.unusable else unavailable)(CARRY, f"{instrument} has no funding rate.")
     hours, basis = _interval(rows)
-    return carry(rate, hours, instrument, basis)
+    return dated(carry(rate, hours, instrument, basis), as_number(rows[-1].peek("ts") or rows[-1].peek("fundingTime")))
 
 
 def _interval(rows: list[Fields]) -> tuple[float, str]:

@@ -1,0 +1,59 @@
+"""Holding scores against the most risk that the caller will take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from holdwater.servers.sources.constructs import construct_name
+from holdwater.servers.sources.scale import HIGHEST, Risk
+from holdwater.shared.schemas.base import Status
+
+Limit = Annotated[float, Field(ge=0, le=100)] | Risk
+MaxRisk = Annotated[
+    Limit | dict[str, Limit] | None, Field(description="Gate: the highest score to pass, overall or by name.")
+]
+Gate = Literal["within_limit", "over_limit", "unknown"]
+
+# What may pass where the caller sets no limit.
+SHORT_OF_EXTREME = HIGHEST["high"]
+
+
+@dataclass(frozen=True)
+class Gated:
+    """`gate` is None where no limit was set and nothing is extreme."""
+
+    gate: Gate | None
+    over: list[str]
+    status: Status
+    said: list[str]
+    steps: list[str]
+
+
+def limits_of(max_risk: MaxRisk, overall: list[str]) -> dict[str, float]:
+    """By name. A lone limit holds for each of `overall`."""
+    given = max_risk if isinstance(max_risk, dict) else {} if max_risk is None else dict.fromkeys(overall, max_risk)
+    return {construct_name(name) or name: HIGHEST[n] if isinstance(n, str) else n for name, n in given.items()}
+
+
+def hold(
+    status: Status,
+    scores: Mapping[str, int | None],
+    limits: Mapping[str, float],
+    never_extreme: list[str],
+    floors: Mapping[str, int] | None = None,
+) -> Gated:
+    """`status` is that of the evidence. An unknown score is never within a limit, and its floor can be over one."""
+    known = {**(floors or {}), **{name: score for name, score in scores.items() if score is not None}}
+    in_force = {**dict.fromkeys(never_extreme, SHORT_OF_EXTREME), **limits}
+    over = [name for name, limit in in_force.items() if known.get(name, 0) > limit]
+    if over:
+        said = [f"{name} scores {known[name]}, over the limit of {in_force[name]:g}." for name in over[:8]]
+        # Thin evidence of an extreme risk stays what it is, unless the caller asked for a gate.
+        status = "failed" if limits or status == "passed" else status
+        return Gated("over_limit", over, status, said, ["Do not trade it: the risk is over the limit."])
+    if unknown := [name for name in limits if scores.get(name) is None]:
+        said = [f"The limit cannot be checked for {', '.join(unknown[:8])}, where the risk is unknown."]
+        return Gated("unknown", [], "inconclusive" if status == "passed" else status, said, [])
+    return Gated("within_limit" if limits else None, [], status, [], [])
