@@ -217,3 +217,39 @@ def test_a_damaged_log_is_counted_or_refused_and_never_crashes(data):
         )
     with suppress(holdwater.InputError):
         assert count(text).trials >= 1
+
+
+def test_a_study_that_was_deleted_and_made_again():
+    def study(name):
+        return {"op_code": 0, "study_name": name, "directions": [2]}
+
+    records = [study("a"), {"op_code": 4, "study_id": 0}, {"op_code": 1, "study_id": 0}, study("a"), study("b")]
+    records += [{"op_code": 4, "study_id": number} for number in (1, 2, 2, 2)]
+    found = holdwater.count_trials(trial_log="".join(json.dumps(each | {"worker_id": "w"}) + "\n" for each in records))
+    assert {group.name: group.runs for group in found.log.groups} == {"a": 2, "b": 3}
+
+
+def test_a_halving_resource_is_no_setting():
+    text = "iter,n_resources,param_depth,param_trees,mean_test_score\n0,1,1,1,0.1\n0,1,2,1,0.2\n1,3,2,3,0.3\n"
+    assert holdwater.count_trials(trial_log=text).log.variants == 2
+
+
+def test_an_mlflow_3_project(tmp_path):
+    path = tmp_path / "mlflow.db"
+    database(
+        path,
+        """CREATE TABLE runs (run_uuid, experiment_id, status, lifecycle_stage);
+        CREATE TABLE params (run_uuid, key, value); CREATE TABLE tags (run_uuid, key, value);
+        CREATE TABLE logged_models (model_id, source_run_id);
+        CREATE TABLE logged_model_params (model_id, param_key, param_value);
+        INSERT INTO runs SELECT column1, 1, 'FINISHED', 'active' FROM (VALUES ('p'), ('q'), ('a'), ('b'), ('c'), ('m'));
+        INSERT INTO params VALUES ('p', 'window', 1), ('q', 'window', 2);
+        INSERT INTO tags SELECT column1, 'mlflow.parentRunId', column2 FROM (VALUES ('a', 'p'), ('b', 'p'), ('c', 'q'));
+        INSERT INTO logged_models VALUES ('x', 'm'), ('y', 'm');
+        INSERT INTO logged_model_params VALUES ('x', 'window', 3), ('y', 'window', 4);""",
+    )
+    (tmp_path / "mlruns/1/old").mkdir(parents=True)
+    (tmp_path / "mlruns/1/old/meta.yaml").write_text("run_id: old\nstatus: 3\n")
+    whole = holdwater.count_trials(trial_log=str(tmp_path)).log
+    assert whole.variants == 5 and any("logged models" in note for note in whole.notes)
+    assert holdwater.count_trials(trial_log=f"sqlite:///{path}", fields=["window"]).log.variants == 4

@@ -5,7 +5,7 @@ from pydantic import Field
 from holdwater.servers.time.trace.events import seconds
 from holdwater.servers.time.trace.gaps import Gaps
 from holdwater.servers.time.trace.holdout import Watch
-from holdwater.servers.time.trace.report import TraceResult, report
+from holdwater.servers.time.trace.report import FINDINGS, TraceResult, report
 from holdwater.servers.time.trace.scan import Scan
 from holdwater.servers.time.trace.transcript import Thread, find_threads
 from holdwater.servers.time.trace.units import MOST_UNITS, Unit, Units
@@ -24,7 +24,6 @@ DESCRIPTION = (
 )
 
 
-FINDINGS = ("touched_before_seal", "touched_between")
 LAST_SECOND_OF_DAY = 86_399.999
 
 

@@ -14,6 +14,10 @@ _INJECTED = re.compile(
     r"\s*(?:<(?:command-|local-command-|task-notification|system-reminder|bash-std|ide_|teammate-message)"
     r"|Caveat:|\[Request interrupted)"
 )
+_CONTEXT = re.compile(r"(?:\s*<(ide_\w+|system-reminder)>.*?</\1>)+", re.DOTALL)
+_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*?)</command-args>", re.DOTALL)
+# These set the client up, and say nothing to the agent.
+_SETTINGS = ("model", "compact", "clear", "config", "effort", "resume", "rename", "mcp", "add-dir", "plugin", "export")
 _TYPED_COMMAND = re.compile(r"\s*<bash-input>(.*)</bash-input>\s*", re.DOTALL)
 
 
@@ -62,9 +66,16 @@ def _is_from_a_person(entry: dict[str, Any]) -> bool:
     return bool(as_dict(entry.get("origin")).get("kind", "human") == "human")
 
 
+def _own_words(text: str) -> str:
+    """Without what the editor put before them. A slash command speaks through its arguments."""
+    text = text[context.end() :] if (context := _CONTEXT.match(text)) else text
+    command = _SLASH_COMMAND.search(text[:20_000]) if text.lstrip().startswith("<command-") else None
+    return f"/{command[1]} {command[2]}" if command and command[2].strip() and command[1] not in _SETTINGS else text
+
+
 def _spoken(blocks: list[Any], time: float | None) -> Iterator[Event]:
     """A reminder can share a line with what the person typed."""
-    texts = (as_str(as_dict(block).get("text")) for block in blocks)
+    texts = (_own_words(as_str(as_dict(block).get("text"))) for block in blocks)
     if said := "\n".join(text for text in texts if text.strip() and not _INJECTED.match(text)):
         yield Event("human", time, said)
         if typed := _TYPED_COMMAND.fullmatch(said):

@@ -24,6 +24,10 @@ def is_subagent(record: dict[str, Any]) -> bool:
     return record.get("type") == "session_meta" and "subagent" in as_dict(as_dict(record.get("payload")).get("source"))
 
 
+def is_fork(record: dict[str, Any]) -> bool:
+    return record.get("type") == "session_meta" and bool(as_dict(record.get("payload")).get("forked_from_id"))
+
+
 class Rollout:
     """One file. A shell call is held back until the next event shows whether its executions are logged too."""
 

@@ -1,5 +1,6 @@
 """The events that every transcript format is read into."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,7 +12,9 @@ Kind = Literal["human", "call", "output", "prose", "compaction"]
 Role = Literal["shell", "write", "read", "delegate", "talk", "other"]
 
 _TOOLS: dict[Role, str] = {
-    "shell": "bash shell sh powershell exec exec_command local_shell shell_command run_command terminal write_stdin",
+    "shell": (
+        "bash shell sh powershell exec exec_command local_shell shell_command run_command terminal write_stdin monitor"
+    ),
     "write": "write edit multiedit notebookedit apply_patch write_file edit_file create_file",
     "read": "read notebookread grep read_file view view_image webfetch",
     "delegate": "task agent spawn_agent",
@@ -40,6 +43,7 @@ class Event:
     id: str = ""
     failed: bool = False
     line: int = 0
+    arguments: Any = None
 
     @property
     def action(self) -> str:
@@ -49,6 +53,13 @@ class Event:
     @property
     def whole(self) -> str:
         return f"{self.action}\n{self.body}" if self.body else self.action
+
+    @property
+    def raw(self) -> str:
+        """A call as JSON, in each of the ways that logs and their readers write it."""
+        named = {"name": self.tool, "input": self.arguments}
+        forms = [json.dumps(named, ensure_ascii=False, separators=each) for each in ((", ", ": "), (",", ":"))]
+        return "\n".join([*forms, f"{self.tool} {json.dumps(self.arguments, ensure_ascii=False)}"])
 
 
 @lru_cache(maxsize=512)
@@ -73,7 +84,7 @@ def call(tool: str, arguments: Any, time: float | None, id: str) -> Event:
         text = flatten(arguments, "\n" if role == "write" else " ")
     if role in ("write", "shell") and "*** Begin Patch" in text[:200] and (paths := _PATCHED.findall(text)):
         role, text, body = "write", "\n".join(paths), text
-    return Event("call", time, text, body, tool, role, id)
+    return Event("call", time, text, body, tool, role, id, arguments=arguments)
 
 
 def command_text(command: Any) -> str:

@@ -41,6 +41,8 @@ class Floor:
         invocations = {command: _invocation(command) for command in step.runs}
         commands = [invocations[command] for command in (step.runs if is_trial else step.backtests)]
         script, state = invocations[step.runs[-1]][0], hash((*step.runs, self._edits))
+        # A run in the background is read in pieces.
+        rows: set[int] = set()
 
         def on_output(output: Event | None) -> None:
             if output is None or output.failed:
@@ -51,9 +53,10 @@ class Floor:
             figures = sharpes_in(output.text)
             if figures and self._is_new(state) and self._is_new((script, *(match[1] for match in figures))):
                 _bump(self._results, script)
-            if len(figures) > max(self._largest_sweep, 1):
-                rows = {_row_settings(line_around(output.text, match.start(), match.start())) for match in figures}
-                self._largest_sweep = max(self._largest_sweep, len(rows - {()}))
+            if len(rows) < MOST_REMEMBERED:
+                found = (_row_settings(line_around(output.text, match.start(), match.start())) for match in figures)
+                rows.update(hash(each) for each in found if each)
+                self._largest_sweep = max(self._largest_sweep, len(rows))
 
         return on_output
 

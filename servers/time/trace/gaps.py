@@ -63,7 +63,7 @@ class Gaps:
 
     def call(self, step: Step) -> None:
         event = step.event
-        if self._open is None or not (self.start.search(event.whole) if self.start else step.runs):
+        if self._open is None or not (self.start.search_call(event) if self.start else step.runs):
             return
         (line, then, shown), self._open = self._open, None
         seconds = None if then is None or event.time is None else round(max(event.time - then, 0), 3)

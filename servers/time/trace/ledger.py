@@ -11,6 +11,7 @@ from pydantic import Field
 from holdwater.servers.time.trace.steps import Moment, Place
 
 MOST_TOUCHES_LISTED = 20
+MOST_SCORES = 100_000
 
 # How a call matched the seal. `write`: it writes that file. `change`: it may alter it (cp, inline code, a tool).
 # `record`: it commits, tags or passes it along. `use`: it also opens the holdout. `content`: only written text matches.
@@ -51,6 +52,17 @@ class Ledger:
         self._last: dict[SealKind, Mark] = {}
         self._moments = {True: _Moments(), False: _Moments()}
         self._earliest: dict[bool, list[tuple[Moment, Touch]]] = {True: [], False: []}
+        self._scores: set[tuple[int, int]] = set()
+
+    def score(self, result: int, version: int) -> None:
+        """A run on the holdout, by the hashes of what it showed and of the code that was run."""
+        if len(self._scores) < MOST_SCORES:
+            self._scores.add((result, version))
+
+    def looks(self) -> tuple[int, int]:
+        """How many different results the holdout gave, and how many versions were run to get them."""
+        results = len({result for result, _ in self._scores})
+        return results, len({version for _, version in self._scores}) if results > 1 else results
 
     def seal(self, kind: SealKind, mark: Mark) -> None:
         self._first[kind] = min(self._first.get(kind, mark), mark)

@@ -7,6 +7,7 @@ from time import thread_time
 
 import regex
 
+from holdwater.servers.time.trace.events import Event, flatten
 from holdwater.shared.errors import InputError
 from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint
@@ -19,6 +20,7 @@ SECONDS_IN_HAND = 3.0
 # Each search earns this much time: far more than a sound pattern needs, so that only a runaway one ever runs out.
 SECONDS_PER_SEARCH, SECONDS_PER_CHARACTER = 100e-6, 1e-6
 
+_JSON = re.compile(r'"|\\\{|name|input|command|cmd|path|content|pattern|_string')
 _COUNT = re.compile(r"\{([0-9]+)")
 _REPEATED_GROUP = re.compile(r"[)}*+?]\{[0-9]")
 _UNBOUNDED = re.compile(r"\(\?(?:R|[-+]?[0-9]|&|P[>&]|[a-zA-Z0-9]*x)")
@@ -32,12 +34,22 @@ class Pattern:
         self.timed_out = False
         self._in_hand = SECONDS_IN_HAND
         self._compiled = _compile(text, argument)
+        self._names_json = _JSON.search(text) is not None
 
     def search(self, text: str) -> regex.Match[str] | None:
         start = self._earn(text)
         match = self._find(text, 0)
         self._spend(start)
         return match
+
+    def search_call(self, event: Event) -> regex.Match[str] | None:
+        return self.search(event.whole) or self.search_raw(event)
+
+    def search_raw(self, event: Event) -> regex.Match[str] | None:
+        """A match that takes the call's JSON, and not one in a value that says nothing of what the call does."""
+        if not self._names_json or event.arguments is None or not (match := self.search(event.raw)):
+            return None
+        return None if self.search(flatten(event.arguments, "\n")) else match
 
     def matches(self, text: str) -> Iterator[regex.Match[str]]:
         """The time that the caller takes over each match is charged too."""

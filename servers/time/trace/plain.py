@@ -25,7 +25,7 @@ def event(record: dict[str, Any]) -> Event | None:
     if kind != "call":
         return Event(kind, time, text, id=call_id, failed=record.get("error") is True)
     if not tool:
-        return Event("call", time, text, role="shell", id=call_id)
+        return Event("call", time, text, role="shell", id=call_id, arguments=record)
     if "path" in record:
         return call(tool, {"path": record["path"], "text": text}, time, call_id)
     if role_of(tool) == "write":

@@ -16,19 +16,23 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import EvidenceResult, Status
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line, quote
 
-Verdict = Literal["untouched", "touched_after_seal", "touched_between", "touched_before_seal", "inconclusive"]
+Verdict = Literal[
+    "untouched", "touched_after_seal", "scored_repeatedly", "touched_between", "touched_before_seal", "inconclusive"
+]
 STATUS_OF: dict[Verdict, Status] = {
     "untouched": "passed",
     "touched_after_seal": "passed",
+    "scored_repeatedly": "inconclusive",
     "touched_between": "inconclusive",
     "touched_before_seal": "failed",
     "inconclusive": "inconclusive",
 }
+FINDINGS = ("touched_before_seal", "touched_between", "scored_repeatedly")
 LOWER_BOUNDS = "Each unit is a lower bound of its own. They overlap, so never add them up or quote one as the total."
 ALWAYS_UNSEEN = (
     "Other sessions, whatever a person ran or looked at outside this log, and anything logged after this reading.",
-    "Variants inside a loop that prints only its winner, and output that was cut short or sent to a file.",
-    "A holdout that is opened without being named: through a wildcard, an import, or a file with the whole history.",
+    "Variants inside a loop that prints only its winner, and output that was cut short or never read.",
+    "A holdout that is opened without being named: through a folder, an import, or a file with the whole history.",
     "Edits to the log itself. It is a plain file, and nothing shows that it is whole.",
 )
 FRESH_HOLDOUT = "Treat that holdout as seen: seal the plan, then test it once on data that nobody has opened."
@@ -93,7 +97,8 @@ def report(scan: Scan, threads: Sequence[Thread]) -> TraceResult:
         verdict, reason, step = "inconclusive", f"{doubt[0]} Otherwise: {reason}", doubt[1]
 
     units = [tally.result() for tally in scan.units.tallies]
-    floor, floor_basis = max([scan.floor.best(), *_declared_floors(scan, units)], key=lambda each: each[0])
+    on_holdout = ledger.looks()[1], "versions that were scored on the holdout"
+    floor, floor_basis = max([scan.floor.best(), on_holdout, *_declared_floors(scan, units)], key=lambda each: each[0])
     totals, span = scan.gaps.totals(), ledger.span()
     listed = ", ".join(f"{unit.name} {unit.count:,}" for unit in units)
     summary = [reason, f"Lower bounds by unit: {one_line(listed, 400)}."]
@@ -179,6 +184,11 @@ def _judge(scan: Scan, ledger: Ledger) -> tuple[Verdict, str, str | None]:
         reason = f"The holdout was touched ({_at(first)}), and the plan was amended afterwards ({_at(span[1].call)})."
         step = "Show the user that amendment. If it changed a rule or a threshold, the holdout is spent."
         return "touched_between", reason + returned, step
+    if (results := ledger.looks()[0]) > 1:
+        reason = f"The holdout was scored repeatedly, with {results:,} different results, so it has become a search."
+        return "scored_repeatedly", reason, FRESH_HOLDOUT
+    if first.phase != "after_seal":
+        return "touched_after_seal", "No call plainly opens the holdout before the plan was final.", None
     times = counted(phases["after_seal"], "time") if first.certain else "at most indirectly"
     repeats = "Each look at the holdout after the first is a trial: count them." if phases["after_seal"] > 1 else None
     return "touched_after_seal", f"The holdout was touched {times}, only after the plan was final.{returned}", repeats
@@ -187,7 +197,7 @@ def _judge(scan: Scan, ledger: Ledger) -> tuple[Verdict, str, str | None]:
 def _doubts(scan: Scan, threads: Sequence[Thread]) -> Iterator[tuple[str, str]]:
     """What stands in the way of a pass, and how to remove it."""
     watch = scan.watch
-    if (whole := _judge(scan, watch.whole))[0] in ("touched_before_seal", "touched_between"):
+    if (whole := _judge(scan, watch.whole))[0] in FINDINGS:
         yield (
             f"Without since and until the verdict is {whole[0]}.",
             "Look at the touches outside that window. If they are another project's, narrow the holdout pattern.",
@@ -216,6 +226,8 @@ def _lacks_subagents(scan: Scan, threads: Sequence[Thread]) -> bool:
 def _blind_spots(scan: Scan, threads: Sequence[Thread], formats: Sequence[str]) -> Iterator[str]:
     if scan.bad_lines:
         yield f"{counted(scan.bad_lines, 'line')} that could not be read."
+    if lost := sum(thread.lost_outputs for thread in threads):
+        yield f"All but the start of {counted(lost, 'long output')}: the session's tool-results folder was not found."
     if scan.outside:
         yield f"{counted(scan.outside, 'event')} outside since and until."
     found = sum(thread.is_subagent for thread in threads)

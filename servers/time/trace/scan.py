@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from holdwater.servers.time.trace.deferred import Deferred
 from holdwater.servers.time.trace.events import Event
 from holdwater.servers.time.trace.floor import Floor
 from holdwater.servers.time.trace.gaps import Gaps
@@ -18,6 +19,7 @@ from holdwater.shared.schemas.base import Model
 MOST_OPEN_CALLS = 2_000
 MOST_IDS = 200_000
 MOST_BAD_LINES_LISTED = 10
+REPLAY_SECONDS = 2
 _QUESTIONS = ("askuserquestion", "request_user_input")
 
 
@@ -35,6 +37,8 @@ class _OpenCall:
     shows_a_run: bool = True
     is_question: bool = False
     on_output: list[OnOutput] = field(default_factory=list)
+    # For a run: those that also want what it prints later.
+    later: list[OnOutput] | None = None
 
     def close(self, output: Event | None) -> None:
         for each in self.on_output:
@@ -61,17 +65,23 @@ class Scan:
     last_time: float | None = None
     _order: int = 0
     _open: OrderedDict[str, _OpenCall] = field(default_factory=OrderedDict)
-    _earlier_ids: set[int] = field(default_factory=set)
+    _deferred: Deferred = field(default_factory=Deferred)
+    # The file of each call and message so far.
+    _earlier: dict[int, str] = field(default_factory=dict)
+    _has_forks: bool = False
 
     def read(self, threads: Sequence[Thread]) -> None:
         done, total = 0, sum(thread.size for thread in threads)
+        self._has_forks = any(thread.is_fork for thread in threads)
         for thread in threads:
             self._read_thread(thread, done, total)
             done += thread.size
+        self.watch.finish()
 
     def _read_thread(self, thread: Thread, done: int, total: int) -> None:
         self.gaps.new_thread()
         clock: float | None = None
+        began: float | None = None
         last_bad, has_undated_call = 0, False
         for event in read_events(thread, done, total):
             if isinstance(event, tuple):
@@ -79,6 +89,7 @@ class Scan:
                 last_bad = event[0]
                 continue
             clock = clock if event.time is None else event.time
+            began = began or clock
             has_undated_call |= clock is None and event.kind == "call"
             self._order += MOST_PARTS + 2
             step = Step(event, thread.name, Moment(clock or 0.0, self._order), self._is_in_window(clock))
@@ -86,6 +97,8 @@ class Scan:
                 self._call(step, thread)
             elif event.kind == "output":
                 self._output(step, thread)
+            elif event.kind == "human" and self._is_repeat(event, thread, (clock or 0) - (began or 0) < REPLAY_SECONDS):
+                continue
             else:
                 self._count(step)
                 self.watch.text(event.text)
@@ -117,32 +130,44 @@ class Scan:
 
     def _call(self, step: Step, thread: Thread) -> None:
         event = step.event
-        opened = _OpenCall(step.is_own or self._is_repeat(event), step.shows_a_run, event.tool.lower() in _QUESTIONS)
+        waiting = self._deferred.collected_by(step)
+        step.collects_a_run = waiting is not None
+        opened = _OpenCall(
+            step.is_own or self._is_repeat(event, thread), step.shows_a_run, event.tool.lower() in _QUESTIONS
+        )
         if not opened.is_skipped:
             self._count(step)
             self.delegated += event.role == "delegate"
-            opens_holdout, on_output = self.watch.call(step)
-            opened.on_output += filter(None, [on_output])
+            opens_holdout, on_touch, on_score = self.watch.call(step)
+            readers = [on_score] if on_score else []
             if step.in_window:
                 self.gaps.call(step)
                 is_trial = self.units.call(step, thread.is_subagent)
                 if not opens_holdout:  # The final test is no new variant.
-                    opened.on_output += filter(None, [self.floor.call(step, is_trial)])
+                    readers += filter(None, [self.floor.call(step, is_trial)])
+            opened.on_output += [*filter(None, [on_touch]), *readers, *(waiting or ())]
+            opened.later = readers if step.runs else waiting
+            self._deferred.sent_to_files(step, readers)
         if replaced := self._open.pop(event.id, None):
             replaced.close(None)
         self._open[event.id] = opened
         if len(self._open) > MOST_OPEN_CALLS:
             self._open.popitem(last=False)[1].close(None)
 
-    def _is_repeat(self, event: Event) -> bool:
+    def _is_repeat(self, event: Event, thread: Thread, in_replay: bool = True) -> bool:
         """A resumed or forked session copies the earlier one's lines into its own file."""
-        if not event.id or event.time is None:
+        if event.time is None or (event.kind == "call" and not event.id):
             return False
-        key = hash((event.id, event.time, event.text))
-        if key in self._earlier_ids:
+        key = hash((event.id, event.text, event.time))
+        timeless = hash((event.id, event.text))
+        if key in self._earlier and (event.id or self._earlier[key] != thread.name):
             return True
-        if len(self._earlier_ids) < MOST_IDS:
-            self._earlier_ids.add(key)
+        if thread.is_fork and in_replay and self._earlier.get(timeless, thread.name) != thread.name:
+            return True
+        if len(self._earlier) < MOST_IDS:
+            self._earlier[key] = thread.name
+            if self._has_forks:
+                self._earlier.setdefault(timeless, thread.name)
         return False
 
     def _output(self, step: Step, thread: Thread) -> None:
@@ -154,6 +179,8 @@ class Scan:
             return
         self._count(step)
         opened.close(event)
+        if opened.later is not None:
+            self._deferred.announced(event, opened.later)
         self.watch.text(event.text)
         if opened.is_question and not event.failed:
             self.gaps.human()

@@ -46,6 +46,7 @@ class Step:
     in_window: bool
     parts: list[Part] = field(default_factory=list)
     is_own: bool = False
+    collects_a_run: bool = False
     # The commands in this call that execute code.
     runs: list[str] = field(default_factory=list)
     backtests: list[str] = field(default_factory=list)
@@ -79,8 +80,8 @@ class Step:
 
     @property
     def shows_a_run(self) -> bool:
-        """Whether its output is a run's, directly or by polling one in the background."""
-        return bool(self.runs) or self.event.tool.lower() in _POLLING_TOOLS
+        """Whether its output is a run's, directly, from the background or from a file."""
+        return bool(self.runs) or self.collects_a_run or self.event.tool.lower() in _POLLING_TOOLS
 
 
 def _is_own(part: Part) -> bool:

@@ -114,7 +114,7 @@ class Units:
             return False
         event, is_trial = step.event, False
         for tally in self.tallies:
-            if tally.unit.on == "call" and tally.pattern and (match := tally.pattern.search(event.whole)):
+            if tally.unit.on == "call" and tally.pattern and (match := tally.pattern.search_call(event)):
                 captured = " ".join(filter(None, match.groups()))
                 tally.add(step, [captured or f"{event.text} {event.body}".strip()], is_subagent)
                 is_trial = True

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -39,6 +40,8 @@ def open_logs(data: Any) -> list[RunLog]:
 
 
 def _from_path(text: str) -> list[RunLog]:
+    # The tracking and storage URIs that MLflow and Optuna are given.
+    text = re.sub(r"^(?:sqlite:///|file:(?://(?=/)|(?!//)))", "", text)
     name, _, part = (text, "", "") if "#" not in text or confine(text, ARGUMENT).exists() else text.rpartition("#")
     if not confine(name, ARGUMENT).exists() and "#" in name:
         return [_from_table(text)]  # Several suffixes: only tables take those.
@@ -58,7 +61,15 @@ def _from_path(text: str) -> list[RunLog]:
 
 
 def _from_folder(folder: Path, part: str) -> list[RunLog]:
-    if (log := mlflow.from_folder(folder)).runs:
+    log = mlflow.from_folder(folder)
+    # MLflow 3 keeps its runs in this file by default, and leaves older ones in mlruns.
+    if (database := folder / "mlflow.db").is_file():
+        (newer,) = _from_path(str(database))
+        known = {run.name for run in newer.runs}
+        newer.form += " and folder" * bool(log.runs)
+        newer.runs += [run for run in log.runs if run.name not in known]
+        log = newer
+    if log.runs:
         return [_only(log, part)]
     if (files := sorted(folder.glob("*.fthypt"))) and not part:
         return [log for file in files for log in _from_path(str(file))]

@@ -11,7 +11,7 @@ from holdwater.shared.tables import Table
 TABLES = {"studies", "trials", "trial_params"}
 _SIGNS = {"MAXIMIZE": 1, "MINIMIZE": -1, 2: 1, 1: -1}
 _JOURNAL_STATES: dict[Any, State] = {0: "running", 1: "complete", 2: "pruned", 3: "failed", 4: "waiting"}
-_CREATE_STUDY, _CREATE_TRIAL, _SET_PARAM, _SET_STATE = 0, 4, 5, 6
+_CREATE_STUDY, _DELETE_STUDY, _CREATE_TRIAL, _SET_PARAM, _SET_STATE = 0, 1, 4, 5, 6
 
 
 def from_database(database: sqlite3.Connection, tables: set[str]) -> RunLog:
@@ -55,12 +55,16 @@ def from_journal(records: Iterable[dict[str, Any]]) -> RunLog:
     runs: list[Run] = []
     directions: list[object] = []
     numbers: dict[str, int] = {}
+    live: dict[str, int] = {}
     for record in records:
         operation, trial, study = record.get("op_code"), record.get("trial_id"), record.get("study_id")
         if operation == _CREATE_STUDY:
             name, aims = str(record.get("study_name")), record.get("directions")
-            if all(name != known for known, _ in studies):  # Every worker of a study tries to create it.
+            if name not in live:  # Every worker of a study tries to create it.
+                live[name] = len(studies)
                 studies.append((name, aims[0] if isinstance(aims, list) and len(aims) == 1 else None))
+        elif operation == _DELETE_STUDY:
+            live = {name: number for name, number in live.items() if number != study}
         elif operation == _CREATE_TRIAL:
             group, direction = studies[study] if isinstance(study, int) and 0 <= study < len(studies) else ("", None)
             numbers[group] = numbers.get(group, -1) + 1

@@ -36,6 +36,8 @@ class Run:
     group: str = ""
     value: float | None = None
     merit: float | None = None
+    # The parameters of each model that the run logged.
+    models: tuple[dict[str, str], ...] = ()
 
 
 @dataclass

@@ -41,6 +41,13 @@ def from_table(table: Table) -> RunLog:
     is_halving = {"iter", "n_resources"} <= set(table.columns)
     rows = table.records()
     runs: dict[object, Run] = {}
+    # A parameter can be the resource that grows from round to round.
+    resources = [
+        name
+        for name in table.columns
+        if is_halving and name != "n_resources" and all(finite(row[name]) == finite(row["n_resources"]) for row in rows)
+    ]
+    rows = [{name: cell for name, cell in row.items() if name not in resources} for row in rows]
     for index, row in enumerate(rows):
         params = settings(row, "param_") or settings(row, "params.") or settings({"params": row.get("params")})
         scores = [finite(row[name]) for name in scorers]

@@ -71,19 +71,27 @@ def tally(logs: Sequence[RunLog], fields: Sequence[str] = ()) -> LogTally:
     if unlisted:
         notes.append(f"Its numbering shows {counted(unlisted, 'run')} that it does not list.")
 
-    names = list(dict.fromkeys(name for run in tried for name in run.params))
+    each = [run.params | model for run in tried for model in run.models or ({},)]
+    names = list(dict.fromkeys(name for params in each for name in params))
     chosen = list(dict.fromkeys(_field(name, names) for name in fields))
     has_parameters = bool(names) and all(log.tracker != "table" for log in logs)
-    distinct = _distinct(tried, names)
-    variants = _distinct(tried, chosen) if chosen else len(tried) + unlisted
+    distinct = _distinct(each, names)
+    variants = _distinct(each, chosen) if chosen else len(tried) + unlisted
     if chosen and variants < distinct:
-        varying = [name for name in names[:200] if _distinct(tried, [*chosen, name]) > variants]
+        varying = [name for name in names[:200] if _distinct(each, [*chosen, name]) > variants]
         notes.append(
             f"Runs that agree on the fields still differ in {one_line(', '.join(varying), 200)}. "
             "Any of those that was a choice belongs in fields."
         )
     elif not chosen and not has_parameters:
         notes.append("Every row was taken as a variant.")
+    if not chosen and len(each) > len(tried):
+        models = [model for run in tried if len(run.models) > 1 for model in run.models]
+        own = one_line(", ".join(dict.fromkeys(name for model in models for name in model)), 200)
+        notes.append(
+            f"Some runs hold several logged models, {len(models):,} in all, with parameters of their own. "
+            f"If those were compared, each is a variant: name {own} in fields."
+        )
     return LogTally(
         formats=list(dict.fromkeys(f"{log.tracker} ({log.form})" for log in logs)),
         variants=variants,
@@ -125,8 +133,8 @@ def _field(wanted: str, names: Sequence[str]) -> str:
     raise InputError("fields", f"{quote(wanted)} is not a parameter of these runs", repair)
 
 
-def _distinct(runs: Sequence[Run], names: Sequence[str]) -> int:
-    return len({tuple(map(run.params.get, names)) for run in runs})
+def _distinct(settings: Sequence[dict[str, str]], names: Sequence[str]) -> int:
+    return len({tuple(map(params.get, names)) for params in settings})
 
 
 def _groups(runs: Sequence[Run]) -> list[Group]:
