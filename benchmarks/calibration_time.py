@@ -124,8 +124,6 @@ HARDER: dict[str, Callable] = {
     "drifting mean": drifting,
     "random signals on the S&P 500": random_signals,
 }
-# Printed, and left out of the bound: one short record cannot tell a slowly wandering mean from an edge.
-KNOWN_LIMITS = ("drifting mean",)
 
 
 @dataclass(frozen=True)
@@ -138,12 +136,11 @@ class Cell:
     turnover: float | None = None  # None: declared net, which is the easiest way for noise to pass.
     earns_its_costs: bool = False
     leverage: float = 0.0
-    benchmark: bool = True
     declared: Callable[[np.ndarray], int] | None = None
 
     def draws(self, runs: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         sample = self.sample
-        rng = np.random.default_rng(zlib.crc32(repr(replace(self, declared=None, benchmark=True)).encode()))
+        rng = np.random.default_rng(zlib.crc32(repr(replace(self, declared=None)).encode()))
         process, unit = (PROCESSES | HARDER)[self.process], sample.volatility / math.sqrt(sample.per_year)
         for _ in range(runs):
             z = math.sqrt(1 - self.correlation) * rng.standard_normal((sample.n + WARM_UP, self.variants))
@@ -159,9 +156,10 @@ class Cell:
         calendar, passes = Returns.of(np.zeros(self.sample.n), self.sample.dates), np.zeros(2)
         for values, market in self.draws(runs):
             chosen = 0 if self.planted else int((values.mean(axis=0) / values.std(axis=0)).argmax())
-            trials = TrialsInForce.of(stated_counts(self.declared(values) if self.declared else self.variants))
+            count = self.declared(values) if self.declared else self.variants
+            trials = TrialsInForce.of(stated_counts(count, search="fixed"))
             terms = Terms(
-                benchmark=market if self.benchmark else None,
+                benchmark=market,
                 turnover=self.turnover,
                 costs_bps=COSTS_BPS,
                 returns_are_net=self.turnover is None,
@@ -170,8 +168,7 @@ class Cell:
             net = values - (self.turnover or 0) * COSTS_BPS * 1e-4
             # Understating the count to a sweep means giving it the winner alone.
             given = net[:, [chosen]] if self.declared is understated else net
-            excess = over_benchmark(given, market if self.leverage and self.benchmark else None)
-            survivors = significance(excess, RESAMPLES).survivors()
+            survivors = significance(over_benchmark(given, market), RESAMPLES).survivors()
             passes += result.status == "passed", 0 in survivors if self.planted else bool(survivors)
         return passes[0] / runs, passes[1] / runs
 
@@ -194,13 +191,12 @@ LEVERED = Cell(sample=TEN_YEARS, leverage=2)
 CASES = [
     ("Levered index, with its benchmark", LEVERED, True, True),
     ("Levered index, best of 100, with its benchmark", replace(LEVERED, variants=100), True, True),
-    ("Levered index, no benchmark", replace(LEVERED, benchmark=False), True, False),
     ("Edge equal to its costs, best of 10", Cell(variants=10, turnover=0.5, earns_its_costs=True), True, True),
     ("Best of 100 correlated, at the measured `effective_trials`", replace(CORRELATED, declared=measured), True, True),
     ("Best of 100 correlated, at Kish's n_eff", replace(CORRELATED, declared=by_kish), False, True),
     ("Best of 100, declared as 1", Cell(variants=100, declared=understated), False, False),
     *(
-        (f"Best of 10, {process}, {sample.name}", Cell(process, sample, 10), *[process not in KNOWN_LIMITS] * 2)
+        (f"Best of 10, {process}, {sample.name}", Cell(process, sample, 10), True, True)
         for process in HARDER
         for sample in (ONE_YEAR, FIVE_YEARS)
     ),

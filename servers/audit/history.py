@@ -49,6 +49,8 @@ def _words(event: events.AnyEvent) -> str:
             return ", ".join(f"{name} = {value:g}" for name, value in event.thresholds.items())
         case events.Counted(unreadable=True):
             return f"the count of audit {event.count.detail} cannot be read"
+        case events.Counted() if event.count.provenance == "search":
+            return f"search = {event.count.search}, stated by {event.by}"
         case events.Counted():
             return f"at least {event.count.count:,} trials ({event.count.provenance} {event.count.detail}".strip() + ")"
         case events.Entry():

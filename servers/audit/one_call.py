@@ -178,7 +178,9 @@ def _start_args(args: BacktestArgs, log: Log | None) -> opening.StartArgs:
         path = next(filter(None, map(_local_path, (args.code_path, args.returns, args.trades))), None)
         subject = args.subject or (path.stem if path else "backtest")
         folder = args.project_dir or (str(path if path.is_dir() else path.parent) if path else "")
-    stated = args.model_dump(include={"kind", "model_role", "uses_risk_sources", "uses_tools", "trials", "trial_grid"})
+    stated = args.model_dump(
+        include={"kind", "model_role", "uses_risk_sources", "uses_tools", "trials", "trial_grid", "search"}
+    )
     return opening.StartArgs(subject=subject, project_dir=folder or None, **stated)
 
 

@@ -10,7 +10,7 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate
 from holdwater.shared.schemas.base import Args, Model, Result, State
 from holdwater.shared.schemas.checks import Check
-from holdwater.shared.schemas.trials import TrialGrid, Trials, TrialsInForce, stated_counts
+from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, TrialsInForce, stated_counts
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.counting import counts_in
@@ -34,6 +34,7 @@ class StartArgs(Args):
     uses_tools: bool | None = Field(None, description="That model calls tools.")
     trials: Trials = None
     trial_grid: TrialGrid = None
+    search: SearchStyle = None
     thresholds: dict[str, float] = Field(
         default_factory=dict, description='Bars set in advance, e.g. {"min_sharpe": 1, "costs_bps": 10}.'
     )
@@ -113,7 +114,7 @@ def restate(log: Log, args: StartArgs) -> Audit:
         held = registered(log)
         if moved := {name: value for name, value in args.thresholds.items() if held.get(name) != value}:
             events.append(ThresholdsSet(thresholds=moved))
-        return [*events, *new_counts(log, "start_audit", stated_counts(args.trials, args.trial_grid))]
+        return [*events, *new_counts(log, "start_audit", stated_counts(args.trials, args.trial_grid, args.search))]
 
     store.append(log, changes)
     return catch_up(Audit(log))

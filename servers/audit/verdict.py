@@ -8,6 +8,7 @@ from holdwater.servers.audit import thresholds
 from holdwater.servers.audit.history import HistoryItem, describe, history
 from holdwater.shared.schemas.base import CheckName, CombinedVerdict, Model, Result, State, Status
 from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.trials import Search
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Retired, ScopeStated, VerdictIssued
@@ -43,6 +44,7 @@ class AuditVerdict(Result):
     trials: int | None = Field(description="The count in force, a lower bound. Null when nothing is known.")
     trials_known: bool = Field(description="False when nobody stated a count and only floors were seen.")
     trials_charged: int | None = Field(description="The count after a measured discount.")
+    search: Search
     owed: list[CheckName] = Field(description="Checks that are missing or stale.")
     checks: list[Check]
     scope_changes: list[str]
@@ -62,7 +64,7 @@ class AuditVerdict(Result):
                 f"{each.id} {each.what}" + (f" ({each.standing})" if each.standing else "") for each in self.history
             )
             return [f"- {escape_markdown(line)}" for line in lines]
-        return [] if field == "owed" else None
+        return [] if field in ("owed", "search") else None
 
 
 def checks_markdown(checks: list[Check]) -> list[str]:
@@ -129,6 +131,7 @@ def summarise(audit: Audit) -> AuditVerdict:
         trials=trials.count,
         trials_known=trials.known,
         trials_charged=trials.charged if trials.count else None,
+        search=trials.search,
         owed=[check.name for check in audit.checks if check.status in ("missing", "stale")],
         checks=audit.checks,
         scope_changes=_scope_changes(audit),

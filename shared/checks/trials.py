@@ -52,9 +52,14 @@ def _unless_a_count_is_lost(audit: Audit, check: Check) -> Check:
 
 
 def _caveats(audit: Audit) -> list[str]:
-    if audit.trials.count and audit.trials.charged < audit.trials.count:
-        return [f"A measured sweep lowers the trials charged to {audit.trials.charged:,}."]
-    return []
+    trials, caveats = audit.trials, []
+    if trials.count and trials.charged < trials.count:
+        caveats.append(f"A measured sweep lowers the trials charged to {trials.charged:,}.")
+    if trials.search.kind != "fixed":
+        caveats.append("The search counts as adaptive. Deflated Sharpe ratios and months needed are for a fixed list.")
+    elif (trials.count or 1) > 1:
+        caveats.append("That the variants were a fixed list was stated, not observed.")
+    return caveats
 
 
 SPEC = CheckSpec(required=always, derive=_from_the_counts, caveats=_caveats)

@@ -13,8 +13,8 @@ from holdwater.shared.schemas.findings import Finding
 # A `context` file is data that many strategies use (prices, a benchmark).
 FileRole = Literal["subject", "context"]
 
-# The first three state a count. The rest are floors, which alone leave the count unknown.
-Provenance = Literal["declared", "grid", "log", "seen", "series", "experiments", "inherited"]
+# The first three state a count. The rest are floors, which alone leave the count unknown. `search` is always 1.
+Provenance = Literal["declared", "grid", "log", "seen", "series", "experiments", "inherited", "search"]
 
 
 class FileRef(Model):
@@ -31,6 +31,7 @@ class TrialCount(Model):
     count: int = Field(ge=1)
     provenance: Provenance
     detail: str = ""
+    search: Literal["fixed", "adaptive", "climbed"] | None = Field(None, description="climbed: seen to be adaptive.")
 
 
 class Band(Model):
@@ -43,11 +44,26 @@ class Band(Model):
     owed_to: list[str] | None = Field(None, description="The keys of `bar` that it could turn on. None: any.")
 
 
+class Replay(Model):
+    """`tries` were replayed on noise, and the selected one needs a t of `bar`."""
+
+    tries: int
+    bar: float
+
+
+class Strength(Model):
+    """The t that is held to the bar of an adaptive search, and the tool's verdict if it falls short."""
+
+    t: float
+    verdict: str
+
+
 class Discount(Model):
     """`variants` measured variants behaved like `effective` independent ones."""
 
     variants: int
     effective: float
+    replay: Replay | None = None
 
 
 class Holdout(Model):
@@ -106,6 +122,7 @@ class Evidence(Model):
     cumulative: bool = Field(False, description="Already pools all earlier evidence on this basis.")
     crashed: bool = False
     bands: list[Band] = Field(default_factory=list, description="Judgements by a known trial count, ascending.")
+    strength: Strength | None = Field(None, description="The bands are for a fixed list. Any other search needs this.")
     discount: Discount | None = None
     holdout: Holdout | None = None
     span: Span | None = None

@@ -3,23 +3,31 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import Discount, TrialCount
+from holdwater.shared.stats.combination import LOWEST_T, combination_bar, with_unseen
 from holdwater.shared.text import quote
 
 MAX_TRIALS = 10**15
 STATED = ("declared", "grid", "log")
 QUESTION = (
     "How many variants were tried before this one was chosen? Count every parameter set, feature, universe, date "
-    "range and prompt, including those that were dropped. If there was a sweep, give its dimensions, such as 5x2x2."
+    "range and prompt, including those that were dropped. If there was a sweep, give its dimensions, such as 5x2x2. "
+    "Were they a fixed list, drawn up beforehand, or adaptive, each building on the results so far?"
 )
 ASK_FOR_TRIALS = f'Ask the user: "{QUESTION}" Pass the answer to count_trials. Do not guess.'
+SAY_FIXED = 'If every variant was listed before any result was seen, say search="fixed".'
+GIVE_THE_TRIES = "Give audit_sweep the returns of every try, in the order run, with the same audit and benchmark."
+USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw."
 
+SearchStyle = Annotated[
+    Literal["fixed", "adaptive"] | None, Field(description="fixed: all listed beforehand. Default: adaptive.")
+]
 Trials = Annotated[int | None, Field(ge=1, le=MAX_TRIALS, description="Variants tried, dropped ones too.")]
 
 
@@ -40,14 +48,58 @@ def parse_grid(grid: str) -> list[int]:
     return sizes
 
 
-def stated_counts(trials: int | None, trial_grid: str | None = None) -> list[TrialCount]:
-    counts = []
+def stated_counts(trials: int | None, trial_grid: str | None = None, search: SearchStyle = None) -> list[TrialCount]:
+    counts = [TrialCount(count=1, provenance="search", detail=search, search=search)] if search else []
     if trials is not None:
         counts.append(TrialCount(count=trials, provenance="declared"))
     if trial_grid is not None:
         sizes = parse_grid(trial_grid)
         counts.append(TrialCount(count=math.prod(sizes), provenance="grid", detail="x".join(map(str, sizes))))
     return counts
+
+
+class Search(Model):
+    """How the variants were searched, as far as is known, and what that asks of the winner."""
+
+    kind: Literal["fixed", "replayed", "counted"] = Field(
+        description="A fixed list; or an adaptive search, priced by every try's returns or by the count alone."
+    )
+    bar: float | None = Field(None, description="The t that a pass takes, beyond the tests for a fixed list.")
+    basis: Literal["stated", "assumed", "observed"] = "stated"
+
+    @classmethod
+    def of(cls, counts: Sequence[TrialCount], top: int, discount: Discount | None) -> Self:
+        said = {each.search for each in counts}
+        # A grid vouches for its own variants alone. A statement is about the whole search.
+        is_listed = any(
+            each.provenance == "search" or each.count >= top
+            for each in counts
+            if each.search == "fixed" or each.provenance == "grid"
+        )
+        if top == 1 or (is_listed and not said & {"adaptive", "climbed"}):
+            return cls(kind="fixed")
+        search = cls(kind="counted", bar=max(combination_bar(top), LOWEST_T))
+        search.basis = "observed" if "climbed" in said else "stated" if "adaptive" in said else "assumed"
+        if discount and (replay := discount.replay):
+            search.kind, search.bar = "replayed", with_unseen(replay.bar, replay.tries, top)
+        return search
+
+    def shortfall(self, t: float) -> str | None:
+        """Why a result with this t, which would pass as the best of a fixed list, does not pass."""
+        if self.bar is None or t >= self.bar:
+            return None
+        how = {
+            "assumed": "Nobody said that the variants were a fixed list, so the search counts as adaptive.",
+            "stated": "The search was stated to be adaptive.",
+            "observed": "The tries were seen to build on the best so far, so the search is adaptive.",
+        }
+        if self.kind == "replayed":
+            return f"{how[self.basis]} Replayed on noise, it needs t = {self.bar:.2f}, and this has {t:.2f}."
+        return f"{how[self.basis]} On the count alone it needs t = {self.bar:.2f}, and this has {t:.2f}."
+
+    def ways_on(self) -> str:
+        ways = [SAY_FIXED] * (self.basis == "assumed") + [GIVE_THE_TRIES] * (self.kind == "counted")
+        return " ".join([*ways, USE_A_HOLDOUT])
 
 
 class TrialsInForce(Model):
@@ -57,14 +109,16 @@ class TrialsInForce(Model):
     known: bool = Field(description="False when only floors were seen; results are then a best case.")
     charged: int = Field(description="What tests are charged for: the count less any measured discount.")
     source: TrialCount | None
+    search: Search
 
     @classmethod
     def of(cls, counts: Sequence[TrialCount], discount: Discount | None = None) -> Self:
         known = any(each.provenance in STATED for each in counts)
         top = max(counts, key=lambda each: (each.count, each.provenance in STATED), default=None)
         if top is None or (top.count == 1 and not known):
-            return cls(count=None, known=False, charged=1, source=None)
+            return cls(count=None, known=False, charged=1, source=None, search=Search(kind="fixed"))
         charged = top.count
         if discount is not None:
             charged = min(charged, max(charged - discount.variants, 0) + max(math.ceil(discount.effective), 1))
-        return cls(count=top.count, known=known, charged=charged, source=top)
+        search = Search.of(counts, top.count, discount)
+        return cls(count=top.count, known=known, charged=charged, source=top, search=search)

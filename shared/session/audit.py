@@ -20,7 +20,7 @@ from holdwater.shared.session.freshness import Freshness
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.log import Log
 from holdwater.shared.session.marks import marks_of
-from holdwater.shared.session.relatives import Relatives, Strangers
+from holdwater.shared.session.relatives import Inheritance, Relatives, Strangers
 from holdwater.shared.session.scope import Requirement, unknown_facts
 from holdwater.shared.session.standing import standing
 from holdwater.shared.text import one_line
@@ -30,6 +30,12 @@ if TYPE_CHECKING:
     from holdwater.shared.series import Series
 
 LONGEST_REASON = 600
+
+
+def _with_inherited(own: list[TrialCount], inheritance: Inheritance) -> list[TrialCount]:
+    count = inheritance.count
+    raised = count if count and all(count.count > each.count for each in own) else None
+    return [*own, *filter(None, [raised, inheritance.adaptive])]
 
 
 class Audit:
@@ -107,21 +113,34 @@ class Audit:
 
     @cached_property
     def counts(self) -> list[TrialCount]:
-        own, inherited = counting.counts_in(self.log), self.relatives.inheritance.count
-        return [*own, inherited] if inherited and all(inherited.count > each.count for each in own) else own
+        return _with_inherited(counting.counts_in(self.log), self.relatives.inheritance)
 
     @cached_property
     def trials(self) -> TrialsInForce:
-        return TrialsInForce.of(self.counts, self._discount(None))
+        return TrialsInForce.of(self.counts, self.discount)
 
     def trials_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> TrialsInForce:
         """The count that will be in force once the running call, with its counts and series, is recorded."""
+        return TrialsInForce.of(self.counts_with(counts, series), self._discount(series))
+
+    def counts_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> list[TrialCount]:
         # A trade log's series is one more only if it is new to the returns and to the trades alike.
         is_new = series is not None and not any(counting.family_of(self.log, check, series) for check in SERIES_CHECKS)
         digests = [store.blob_digest(series.to_bytes())] if series else []
-        inherited = self.relatives.inheritance_with(marks_of(self.log, current_work().files.values(), digests)).count
-        known = [*counting.counts_in(self.log, int(is_new)), *counts, *filter(None, [inherited])]
-        return TrialsInForce.of(known, self._discount(series))
+        inherited = self.relatives.inheritance_with(marks_of(self.log, current_work().files.values(), digests))
+        return _with_inherited([*counting.counts_in(self.log, int(is_new)), *counts], inherited)
+
+    @cached_property
+    def discount(self) -> Discount | None:
+        """A replay holds only against the benchmark of the audited returns: it may have passed on exposure to that."""
+        discount, sweep, returns = self._discount(None), self._latest("sweep"), self.returns_entry
+        if not (discount and discount.replay and sweep and returns):
+            return discount
+        from holdwater.shared.session.likeness import likeness
+
+        theirs, ours = self.series(sweep, "benchmark"), self.series(returns, "benchmark")
+        is_alike = ours is None or (theirs is not None and likeness(ours, theirs))
+        return discount if is_alike else discount.model_copy(update={"replay": None})
 
     def _discount(self, audited: Series | None) -> Discount | None:
         """A measured discount holds only for returns that are the sweep's own selected variant."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from holdwater.shared.series import Series
 
 # Only what somebody typed, or took over from another audit, can be a mistake.
-RETRACTABLE = ("declared", "grid", "inherited")
+RETRACTABLE = ("declared", "grid", "inherited", "search")
 
 
 def counts_in(log: Log, new_series: int = 0) -> list[TrialCount]:

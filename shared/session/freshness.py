@@ -14,11 +14,15 @@ METHOD_VERSIONS: dict[str, int] = {
     "audit_forecasts": 2,
     "knowledge_window": 2,
     "track_record": 2,
+    "audit_sweep": 2,
+    "audit_trade_log": 2,
     "probe_backtest": 2,
 }
 # What the latest version sees that earlier ones did not.
 METHOD_NEWS = {
-    "audit_returns": "The older method gave credit for a negative risk-free rate.",
+    "audit_returns": "The older method took every search for a fixed list, and missed faults in the series itself.",
+    "audit_sweep": "The older method took every search for a fixed list, and could pass on market exposure.",
+    "audit_trade_log": "The older method took every search for a fixed list.",
 }
 
 

@@ -50,4 +50,7 @@ def at_the_count(audit: Audit, entry: Entry) -> Judgement:
     band = next(within, evidence.bands[-1])
     if trials.known or band.status != "passed" or evidence.status != "inconclusive":
         judgement = Judgement(entry, band.status, band.verdict, band.reason, owed_to=band.owed_to)
+    strength = evidence.strength
+    if strength and band.status == "passed" and (reason := trials.search.shortfall(strength.t)):
+        return Judgement(entry, "inconclusive", strength.verdict, reason, trials.search.ways_on())
     return judgement if trials.known else judgement.as_a_best_case()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from holdwater.shared.checks import SERIES_CHECKS
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import TrialCount
+from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session import store
 from holdwater.shared.session.counting import counts_in
 from holdwater.shared.session.events import Entry, Kin
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class Inheritance:
     count: TrialCount | None
     unreadable: list[str]  # Audits whose count is lost.
+    adaptive: TrialCount | None = None  # The word of a tied audit that the search was no fixed list.
 
 
 class Relatives:
@@ -50,15 +52,19 @@ class Relatives:
 
         Inherited figures are never passed on as they are, or a mistyped count would circle among audits for ever.
         """
-        most, unreadable = None, []
+        most, adaptive, unreadable = None, None, []
         for audit_id in store.audits_tied(self._own.audit_id, marks):
             if (log := self.log(audit_id)) is None:
                 unreadable.append(audit_id)
                 continue
-            top = max((each.count for each in counts_in(log) if each.provenance != "inherited"), default=1)
-            if top > (most.count if most else 1):
-                most = TrialCount(count=top, provenance="inherited", detail=audit_id)
-        return Inheritance(most, unreadable)
+            own = [each for each in counts_in(log) if each.provenance != "inherited"]
+            theirs = TrialsInForce.of(own)
+            if theirs.count and theirs.count > (most.count if most else 1):
+                most = TrialCount(count=theirs.count, provenance="inherited", detail=audit_id)
+                most.search = "fixed" if theirs.search.kind == "fixed" else None
+            for said in (each.search for each in own if each.search in ("adaptive", "climbed")):
+                adaptive = TrialCount(count=1, provenance="inherited", detail=audit_id, search=said)
+        return Inheritance(most, unreadable, adaptive)
 
     def kin_of(self, series: Series, marks: Iterable[str]) -> tuple[list[Kin], set[str]]:
         """Where other audits, in this folder or tied to it, hold this record; and their digests of it."""

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.stats.drift import drift_inflation
 from holdwater.shared.stats.serial import (
     HIGHEST_AR1,
     Floats,
@@ -73,6 +74,7 @@ def max_test(values: Floats, resamples: int = 1000, seed: int = 0) -> MaxTest:
     sums = _block_sums(whitened, length)
     squares = sums * sums
     variance = squares.mean(axis=0, dtype=np.float64)
+    missed = max(missed, drift_inflation(whitened) / max(float(variance.mean()) / length, 1))
     # Blocks of negatively autocorrelated returns can cancel to nothing. That earns no credit.
     t = means * np.sqrt(n * length / missed / np.maximum(variance, length * LEAST_RESAMPLED_VARIANCE))
     least = np.maximum(LEAST_RESAMPLED_VARIANCE * variance, 1e-12).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from holdwater.shared.tables.choice import selected_column, value_columns
 from holdwater.shared.tables.document import open_document
 from holdwater.shared.tables.exports.known import Known
 from holdwater.shared.tables.exports.series import recognise_series
-from holdwater.shared.tables.meaning import LEVELS, Floats, Stated
+from holdwater.shared.tables.holidays import unexplained
+from holdwater.shared.tables.meaning import LEVELS, RATES, Floats, Stated
 from holdwater.shared.tables.names import key, listed
 from holdwater.shared.tables.pivot import name_column, widen
 from holdwater.shared.tables.reading import Reading
@@ -39,6 +40,8 @@ class Aligned:
 
     values: Floats
     reading: Reading
+    # A benchmark's sessions that the returns lack, though no holiday explains it.
+    skipped: Stamps = field(default_factory=lambda: np.array([], "M8[D]"))
 
     @property
     def matched(self) -> NDArray[np.bool_]:
@@ -77,7 +80,19 @@ def align_benchmark(returns: Returns, data: Any, argument: str, date_order: str 
         values = returns.finer.compound_by_day(_by_position(returns.finer, benchmark.values, benchmark, argument))
     else:
         values = _by_position(returns, benchmark.values, benchmark, argument)
-    return _aligned(values, benchmark.reading, returns, argument)
+    aligned = _aligned(values, benchmark.reading, returns, argument)
+    return replace(aligned, skipped=skipped) if (skipped := _skipped(returns, benchmark)) is not None else aligned
+
+
+def _skipped(returns: Returns, benchmark: Returns) -> Stamps | None:
+    """A level that is missing loses nothing, since the next return spans it. A missing return is gone."""
+    theirs = benchmark.daily()
+    if returns.reading.kind not in RATES or (returns.frequency, theirs.frequency) != ("daily", "daily"):
+        return None
+    if (held := returns.dates) is None or (days := theirs.dates) is None:
+        return None
+    is_session = (theirs.values != 0) & (days > held[0]) & (days < held[-1])
+    return unexplained(days[is_session & ~np.isin(days, held)], held)
 
 
 def align_numbers(returns: Returns, data: Any, argument: str, likely: Sequence[str], wide: bool) -> Aligned:

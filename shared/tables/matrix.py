@@ -72,6 +72,7 @@ def read_return_matrix(
     data: Any,
     argument: str,
     *,
+    column: str | None = None,
     freq: str | float | None = None,
     units: str | None = None,
     input_kind: str | None = None,
@@ -86,11 +87,17 @@ def read_return_matrix(
         for name, path in files.items():
             checkpoint(len(read), len(files), "Reading variants")
             try:
-                read[name] = read_returns(path, argument, date_order=date_order, role=role, **settings)
+                read[name] = read_returns(
+                    path, argument, column=column, date_order=date_order, role=role, exclude=exclude, **settings
+                )
             except InputError as error:
                 raise InputError(error.argument, f"in {quote(name)}, {error.cause}", error.repair) from None
         return _joined(read, argument, counted(len(files), "file"))
 
+    if column is not None:
+        raise InputError(
+            "column", "it picks the series in each of several files", "Leave it out; selected names a variant."
+        )
     document = open_document(data, argument, role)
     if isinstance(document.json, Mapping) and document.json and all(map(is_portfolio, document.json.values())):
         read = {}

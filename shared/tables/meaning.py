@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.stats.overlap import overlap
 from holdwater.shared.tables.cadence import Cadence
 from holdwater.shared.tables.names import key, words
 from holdwater.shared.tables.numbers import Numbers
@@ -81,6 +82,14 @@ def looks_like_levels(values: Floats) -> bool:
     return bool(np.median(np.abs(np.diff(values))) < 0.25 * middle and (middle > 0.2 or is_wandering(values)))
 
 
+def _is_running_total(values: Floats) -> bool:
+    """It sets out from zero and wanders, in steps as large as a market's, and is no sum over a moving window."""
+    if len(values) < 30 or not is_wandering(values):
+        return False
+    step = float(np.diff(values[:30]).std())
+    return step > 5e-4 and abs(values[0]) < 5 * step and overlap(values) is None
+
+
 def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
     values, said = present(numbers.values), words(name)
     levels = looks_like_levels(values) and numbers.units is None
@@ -96,6 +105,8 @@ def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
             return "equity"
         if abs(values[0]) < 0.2 and "cumsum" not in said and "log" not in said:
             return "cumulative"
+    if stated.source.argument == "benchmark" and not said & (PRICE_WORDS | MONEY_WORDS) and _is_running_total(values):
+        return "cumulative"
     if levels and np.median(values) > 0.2:
         gross = abs(np.median(values) - 1) < 0.05 and len(values) >= 20 and np.diff(values).var() > 1.2 * values.var()
         if gross and not said & (EQUITY_WORDS | PRICE_WORDS):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from pydantic import JsonValue
 
 from holdwater.shared.schemas.base import Args, CheckName, Result
 from holdwater.shared.schemas.evidence import Evidence, TrialCount
-from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
+from holdwater.shared.schemas.trials import SearchStyle, TrialsInForce, stated_counts
 
 if TYPE_CHECKING:
     from holdwater.shared.series import Series
@@ -31,16 +31,21 @@ class Call:
     notes: list[tuple[str, dict[str, JsonValue]]] = field(default_factory=list)
 
     def trials(
-        self, trials: int | None = None, trial_grid: str | None = None, series: Series | None = None
+        self,
+        trials: int | None = None,
+        trial_grid: str | None = None,
+        series: Series | None = None,
+        search: SearchStyle = None,
     ) -> TrialsInForce:
         """Declare the caller's count, and get the one in force. `series` is a return series about to be audited."""
-        self.counts += [count for count in stated_counts(trials, trial_grid) if count not in self.counts]
+        self.counts += [count for count in stated_counts(trials, trial_grid, search) if count not in self.counts]
         return self.audit.trials_with(self.counts, series) if self.audit else TrialsInForce.of(self.counts)
 
-    def saw_trials(self, count: int, detail: str) -> None:
-        """A sweep was seen in code, a run or a trace. It is a floor on the count."""
+    def saw_trials(self, count: int, detail: str, *, climbed: bool = False) -> None:
+        """A sweep was seen in code, a run or a trace. It is a floor on the count. A climb overrides a stated list."""
         if count > 1:
-            self.counts.append(TrialCount(count=count, provenance="seen", detail=detail))
+            search: Literal["climbed"] | None = "climbed" if climbed else None
+            self.counts.append(TrialCount(count=count, provenance="seen", detail=detail, search=search))
 
     def note(self, topic: str, data: dict[str, JsonValue]) -> None:
         """Keep something that is no judgement, such as a sealed plan. `Audit.notes(topic)` reads it back."""

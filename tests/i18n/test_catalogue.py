@@ -30,6 +30,7 @@ TRANSLATED = [
     "servers/sources/observe.py",
     "servers/sources/tools/decision_confidence.py",
     "servers/sources/vendors/*.py",
+    "servers/time/returns/faults.py",
     "servers/time/returns/flags.py",
     "servers/time/returns/judge.py",
     "servers/time/window/*.py",

@@ -195,3 +195,13 @@ def test_a_long_series_keeps_its_worst_day_in_a_small_chart():
     drawing = base64.b64decode(charts.equity(Series(values), None, None).image.partition(",")[2]).decode()
     assert len(drawing) < 300_000
     assert "−40%" in drawing or "−50%" in drawing
+
+
+def test_a_climb_is_drawn_against_noise_and_a_fixed_list_is_not(tmp_path):
+    tries = np.random.default_rng(0).normal(0, 0.01, (500, 8))
+    for search in ("adaptive", "fixed"):
+        audit_id = holdwater.start_audit(search, str(tmp_path), search=search, trials=8).audit_id
+        holdwater.audit_sweep({f"t{n}": each for n, each in enumerate(tries.T)}, audit_id=audit_id)
+        holdwater.audit_report(audit_id, path=str(path := tmp_path / f"{search}.html"))
+        assert ('alt="The search against noise"' in path.read_text()) == (search == "adaptive")
+        tries = tries[::-1]

@@ -33,7 +33,7 @@ def codes(result):
 
 
 def count(trials):
-    return TrialsInForce.of(stated_counts(trials))
+    return TrialsInForce.of(stated_counts(trials, search="fixed"))
 
 
 def test_a_strong_strategy_with_full_evidence_passes(audit, with_sharpe):
@@ -75,7 +75,7 @@ def test_an_unknown_count_gives_the_best_case_and_its_limits(audit, with_sharpe)
     assert "best case" in best.summary
     assert f"{best.fails_at_trials:,} trials" in best.summary
     counts = (best.passes_up_to_trials, best.passes_up_to_trials + 1, best.fails_at_trials - 1, best.fails_at_trials)
-    statuses = [audit(values, trials=trials).status for trials in counts]
+    statuses = [audit(values, trials=trials, search="fixed").status for trials in counts]
     assert statuses == ["passed", "inconclusive", "inconclusive", "failed"]
 
 
@@ -125,7 +125,9 @@ def test_alpha_and_net_returns_must_clear_the_search_too(audit, with_sharpe):
 
 def test_a_constant_or_partial_benchmark_does_not_count(audit, with_sharpe, dated):
     assert codes(audit(with_sharpe(2), np.zeros(1260))) == ["alpha_undefined"]
-    assert codes(audit(with_sharpe(2), benchmark=dated(market=with_sharpe(0, 600, 3)))) == ["benchmark_too_short"]
+    assert codes(audit(with_sharpe(2), benchmark=dated(market=with_sharpe(0, 600, 3)), trials=1)) == [
+        "benchmark_too_short"
+    ]
 
 
 def test_costs_by_hand(audit):
@@ -218,7 +220,7 @@ def test_a_raised_count_rejudges_the_audit(audit, with_sharpe, open_audit, check
     first = audit(with_sharpe(1.6), trials=None, audit_id=audit_id)
     statuses = [check_of(audit_id, "returns").status]
     for trials in (first.passes_up_to_trials, first.passes_up_to_trials + 1, first.fails_at_trials):
-        holdwater.count_trials(trials, audit_id=audit_id)
+        holdwater.count_trials(trials, search="fixed", audit_id=audit_id)
         statuses.append(check_of(audit_id, "returns").status)
     assert statuses == ["inconclusive", "passed", "inconclusive", "failed"]
 

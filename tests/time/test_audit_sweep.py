@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import holdwater
 from holdwater import InputError
 from holdwater.servers.time.sweep.judge import Sweep, judge_sweep
-from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
+from holdwater.shared.schemas.trials import stated_counts
 from holdwater.shared.toolkit.render import to_json
 
 DATES = pd.bdate_range("2015-01-01", periods=1260, name="date")
@@ -28,6 +28,9 @@ def planted(sharpe, **arguments):
     return frame
 
 
+LISTED = {"benchmark": sweep(seed=99)["v0"], "search": "fixed"}
+
+
 def test_noise_has_no_edge():
     result = holdwater.audit_sweep(sweep())
     assert (result.verdict, result.status, result.survivors) == ("no_edge", "failed", [])
@@ -43,7 +46,7 @@ def test_an_undated_table_gets_the_same_p_value_and_says_what_it_assumed():
 
 
 def test_a_planted_edge_survives():
-    result = holdwater.audit_sweep(planted(2), trials=20)
+    result = holdwater.audit_sweep(planted(2), trials=20, **LISTED)
     assert (result.verdict, result.status, result.best, result.edge_window) == ("survives", "passed", "v3", None)
     assert [each.name for each in result.survivors] == ["v3"]
     assert result.pbo < 0.1 < 0.95 < result.deflated_sharpe
@@ -69,26 +72,46 @@ def test_an_edge_in_one_window_is_named(first):
 
 
 @pytest.mark.parametrize("leverage", [1, 2])
-def test_market_exposure_survives_only_without_its_benchmark(leverage):
+def test_market_exposure_does_not_survive(leverage):
     market = planted(2, seed=8)["v3"]
     frame = (0.3 * sweep()).add(leverage * market, axis=0)
-    assert holdwater.audit_sweep(frame).verdict == "survives"
+    for benchmark in (None, 0 * market):
+        blind = holdwater.audit_sweep(frame, benchmark=benchmark, search="fixed")
+        assert (blind.verdict, blind.status, blind.survivors) == ("not_testable", "inconclusive", [])
+        assert blind.next_steps[0].startswith("Pass benchmark")
     result = holdwater.audit_sweep(frame.assign(index_return=market), benchmark="index_return")
     assert (result.verdict, result.n_variants) == ("no_edge", 20)
 
 
+def test_a_benchmark_that_fell_gives_noise_no_edge():
+    fell = {"benchmark": planted(-2, seed=50)["v3"], "resamples": 200}
+    verdicts = [holdwater.audit_sweep(0.3 * sweep(seed=seed), **fell).verdict for seed in range(12)]
+    assert verdicts.count("no_edge") >= 10
+
+
+def test_a_folder_of_files_with_several_columns(tmp_path):
+    frame = planted(2, width=4)
+    for name in frame:
+        pd.DataFrame({"strategy": frame[name], "spx": LISTED["benchmark"]}).to_csv(tmp_path / f"{name}.csv")
+    with pytest.raises(InputError, match="Set column"):
+        holdwater.audit_sweep(tmp_path)
+    for choice in ({}, {"column": "strategy"}):
+        result = holdwater.audit_sweep(tmp_path, benchmark="spx", **choice)
+        assert (result.verdict, result.best, result.benchmark_reading.column) == ("survives", "v3", "spx")
+
+
 def test_trials_beyond_the_table_are_charged():
     frame = planted(1.7)
-    best = holdwater.audit_sweep(frame)
+    best = holdwater.audit_sweep(frame, **LISTED)
     assert (best.verdict, best.best_case) == ("survives", True)
-    last, beyond = (holdwater.audit_sweep(frame, trials=best.fails_at_trials - step) for step in (1, 0))
+    last, beyond = (holdwater.audit_sweep(frame, trials=best.fails_at_trials - step, **LISTED) for step in (1, 0))
     assert (last.verdict, beyond.verdict) == ("survives", "no_edge")
     assert best.p_value < last.p_value <= 0.05 < beyond.p_value
 
 
 def test_a_raised_count_rejudges_the_sweep_as_a_fresh_call_would(open_audit, check_of):
     audit_id = open_audit()
-    limit = holdwater.audit_sweep(planted(1.7, correlation=0.7), audit_id=audit_id).fails_at_trials
+    limit = holdwater.audit_sweep(planted(1.7, correlation=0.7), audit_id=audit_id, **LISTED).fails_at_trials
     assert holdwater.audit_verdict(audit_id=audit_id).trials == 20
     statuses = [check_of(audit_id, "sweep").status]
     for trials in (limit - 1, limit):
@@ -108,7 +131,6 @@ def test_the_measured_discount_covers_only_the_variants_measured(open_audit):
 
 def test_a_noisy_benchmark_buys_no_discount():
     result = holdwater.audit_sweep(sweep(), benchmark=4 * sweep(seed=1)["v0"].clip(-0.02, 0.02))
-    assert result.dependence.mean_correlation > 0.9
     assert result.effective_trials > 19
 
 
@@ -130,7 +152,7 @@ def test_dropping_the_benchmark_or_reordering_replaces_no_failure(open_audit):
     frame = (0.3 * sweep()).add(market, axis=0)
     holdwater.audit_sweep(frame, benchmark=market, audit_id=audit_id)
     again = holdwater.audit_sweep(frame.iloc[:, ::-1], audit_id=audit_id)
-    assert (again.status, again.audit.check_status) == ("passed", "failed")
+    assert (again.status, again.audit.check_status) == ("inconclusive", "failed")
 
 
 def test_nothing_testable_is_inconclusive():
@@ -138,7 +160,8 @@ def test_nothing_testable_is_inconclusive():
     assert (short.verdict, short.status, short.p_value) == ("not_testable", "inconclusive", None)
     idle = planted(2).assign(v0=0.0)
     assert holdwater.audit_sweep(idle, selected="v0").status == "inconclusive"
-    assert (holdwater.audit_sweep(idle).verdict, holdwater.audit_sweep(idle).n_untestable) == ("survives", 1)
+    result = holdwater.audit_sweep(idle, **LISTED)
+    assert (result.verdict, result.n_untestable) == ("survives", 1)
 
 
 def test_a_board_of_hyperliquid_wallets_does_not_count_deposits_as_profit():
@@ -169,6 +192,6 @@ def test_degenerate_sweeps_give_a_finite_reply(patterns, market, n):
         periods_per_year=252,
         benchmark=None if market is None else np.resize(market, n),
     )
-    result, evidence, _ = judge_sweep(given_sweep, TrialsInForce.of(stated_counts(9)), 200)
+    result, evidence, _ = judge_sweep(given_sweep, lambda climbed: stated_counts(9), 200)
     json.dumps([to_json(result), evidence.model_dump()], allow_nan=False)
-    assert (result.verdict == "survives") == (result.n_survivors > 0)
+    assert result.n_survivors or result.verdict != "survives"

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import TrialCount
-from holdwater.shared.schemas.trials import TrialsInForce
+from holdwater.shared.schemas.trials import stated_counts
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 from holdwater.shared.stats.counts import first_count
@@ -70,11 +70,15 @@ def _changes(audit: Audit, entry: Entry) -> Iterator[int]:
 def _supposing(audit: Audit, count: int) -> Audit:
     case = Audit(audit.log, audit.relatives)
     case.freshness, case.returns_entry = audit.freshness, audit.returns_entry
-    case.counts = [TrialCount(count=count, provenance="declared")]
+    case.counts = [TrialCount(count=count, provenance="declared"), *(each for each in audit.counts if each.count == 1)]
+    if audit.trials.search.kind == "fixed" and any(
+        each.count > 1 or each.provenance == "grid" for each in audit.counts
+    ):
+        case.counts += stated_counts(None, search="fixed")
+    elif audit.trials.search.basis == "observed":
+        case.counts += stated_counts(None, search="adaptive")
     # Whether a sweep's discount applies does not depend on the count, and is slow to work out again.
-    discounts = [each.evidence.discount for each in audit.history("sweep") if each.evidence.discount]
-    is_discounted = audit.trials.charged < (audit.trials.count or 1)
-    case.trials = TrialsInForce.of(case.counts, discounts[-1] if is_discounted else None)
+    case.discount = audit.discount
     return case
 
 

@@ -41,7 +41,7 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.6,
     "timezone": "UTC",
 }
-WIDE, NARROW, SMALL = (10.0, 3.8), (3.7, 3.2), (4.4, 2.4)
+WIDE, SHALLOW, NARROW, SMALL = (10.0, 3.8), (10.0, 2.8), (3.7, 3.2), (4.4, 2.4)
 MOST_POINTS = 2400
 LOG_SCALE_FROM = 20.0
 # Growth beyond this is drawn at it, so that a leak's absurd profit cannot overflow.
@@ -134,6 +134,22 @@ def deflation_curve(by_trials: object, charged: object) -> Chart | None:
         axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0e}" if value > 1e5 else number(value))
 
     return Chart(_svg(draw, SMALL))
+
+
+def climb_curve(steps: object) -> Chart | None:
+    """The best Sharpe ratio so far, over the band that the same steps reach on noise."""
+    best, low, high = (_points(steps, "tries", name) for name in ("best", "noise_low", "noise_high"))
+    if len(best) < 2:
+        return None
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        axes.fill_between(list(low), list(low.values()), list(high.values()), color=GREY, alpha=0.35, linewidth=0)
+        axes.step(list(best), list(best.values()), where="post", color=BLUE)
+        axes.set_xlim(1, max(best))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+
+    return Chart(_svg(draw, SHALLOW), _svg(draw, NARROW))
 
 
 def _points(rows: object, x: str, y: str) -> dict[float, float]:

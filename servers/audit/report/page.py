@@ -61,7 +61,9 @@ def report_context(audit: Audit, verdict: AuditVerdict) -> dict[str, Any]:
         "sections": sections,
         "not_supplied": [name for name in OPTIONAL if name not in sections],
         "returns": audit.result(audit.returns_entry) if audit.returns_entry else {},
-        "counts": sorted(audit.counts, key=lambda each: -each.count),
+        "counts": sorted(
+            (each for each in audit.counts if each.count > 1 or not each.search), key=lambda each: -each.count
+        ),
         "by_trials": by_trials(audit),
         "claims": claims_of(audit),
         "scope": audit.scope,
@@ -96,6 +98,8 @@ def _exhibit(audit: Audit, judgement: Judgement) -> Exhibit:
             exhibit.charts["equity"] = charts.equity(series, audit.series(entry, "benchmark"), _open_book_until(audit))
         exhibit.charts["costs"] = charts.cost_curve(result.get("costs") or {})
         exhibit.charts["deflation"] = charts.deflation_curve(result.get("by_trials"), audit.trials.charged)
+    if entry.evidence.check == "sweep" and (course := result.get("course")) and audit.trials.search.kind != "fixed":
+        exhibit.charts["climb"] = charts.climb_curve(course["steps"])
     return exhibit
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, WithJsonSchema
 
 from holdwater.shared.schemas.base import Data, EvidenceArgs
-from holdwater.shared.schemas.trials import TrialGrid, Trials
+from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials
 from holdwater.shared.tables import DateOrder, InputKind, Units
 
 NumberOrData = Annotated[Any, WithJsonSchema({"type": ["number", "string"]})]
@@ -16,6 +16,7 @@ RiskFreeRate = Annotated[float, Field(description="Annual: 0.04 is 4% a year.")]
 class ReturnsSettings(EvidenceArgs):
     trials: Trials = None
     trial_grid: TrialGrid = None
+    search: SearchStyle = None
     benchmark: Data = Field(None, description="Market returns or prices: column, path or content.")
     turnover: NumberOrData = Field(None, description="One-way, per period (1 = all capital): number, column or path.")
     positions: Data = Field(None, description="Weights held, in place of turnover.")

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from holdwater.servers.time.returns.arguments import ReturnsArgs
+from holdwater.servers.time.returns.faults import could_be_percent, gross_declared_net, series_faults
 from holdwater.servers.time.returns.judge import Judged, Terms, judge_returns
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.trials import TrialsInForce
@@ -42,7 +44,7 @@ def audit_returns(
     turnover, notes = _turnover(read, args, readings)
     if turnover is not None and daily is not read:
         turnover = read.sum_by_day(np.broadcast_to(turnover, len(read.values)))
-    benchmark = None
+    aligned = benchmark = None
     if args.benchmark is not None:
         aligned = daily.benchmark(args.benchmark)
         benchmark, readings["benchmark"] = aligned.values, aligned.reading
@@ -56,9 +58,19 @@ def audit_returns(
         trials_sr_variance=args.trials_sr_variance,
         risk_free_rate=args.risk_free_rate,
         in_audit=in_audit,
+        flags=[*series_faults(daily, aligned), *(gross_declared_net(read) if args.returns_are_net else ())],
     )
-    judged = judge_returns(daily, trials_for(daily.series()), terms)
+    trials = trials_for(daily.series())
+    judged = judge_returns(daily, trials, terms)
     result = judged.result
+    if args.units is None and could_be_percent(read, benchmark, daily.periods_per_year, daily.values):
+        other = judge_returns(replace(read, values=read.values / 100).daily(), trials, terms).result
+        if other.verdict != result.verdict:
+            cause = (
+                f"the returns could be percent or decimal, and the verdict turns on it: their annual volatility is "
+                f"{result.annual_volatility:.0%} as decimals, and {other.annual_volatility:.2%} as percent"
+            )
+            raise InputError("units", cause, 'Set units to "percent" or "decimal".')
     result.reading, result.other_readings = read.reading, readings
     if daily is not read:
         notes.append(f"The {len(read.values):,} intraday returns were judged compounded to {result.n_obs:,} days.")

@@ -12,14 +12,14 @@ from holdwater.servers.time.returns.costs import DEFAULT_BPS
 from holdwater.servers.time.returns.result import Costs, Flag, Period, Relative, ReturnsVerdict
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import Band
-from holdwater.shared.schemas.trials import ASK_FOR_TRIALS
+from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialsInForce
+from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.counts import first_count
 from holdwater.shared.stats.serial import MeanTest
 from holdwater.shared.stats.sharpe import SharpeEstimate, selection_bar
 from holdwater.shared.text import counted
 
 FEWEST_OBSERVATIONS = 30
-LOWEST_T = 2.0
 PASSING_DSR, FAILING_DSR = 0.95, 0.5
 IMPLAUSIBLE_SHARPE, IMPOSSIBLE_SHARPE, IMPLAUSIBLE_HIT_RATE = 3.0, 5.0, 0.65
 LEAST_BENCHMARK_COVER = 0.9
@@ -67,6 +67,12 @@ class Facts:
     def testable(self) -> bool:
         return self.test.n >= FEWEST_OBSERVATIONS
 
+    @property
+    def weakest_t(self) -> float:
+        """Of the mean as given, after costs, and over the benchmark: a search may have been run on any of them."""
+        others = (self.costs.net_t_stat, self.relative.alpha_t if self.relative else None)
+        return min([self.test.t, *(each for each in others if each is not None)])
+
     def deflated(self, trials: int) -> float:
         return self.estimate.deflated(trials, self.variance)
 
@@ -101,6 +107,14 @@ def rules_for(facts: Facts, extra: Sequence[Flag] = ()) -> list[Rule]:
 
 def flags_at(rules: Sequence[Rule], trials: int) -> list[Flag]:
     return [rule.flag for rule in rules if rule.applies(trials)]
+
+
+def search_flags(facts: Facts, rules: Sequence[Rule], trials: TrialsInForce) -> list[Flag]:
+    """For a result that is clear of luck as the best of a fixed list, and no otherwise."""
+    if any(rule.counts and rule.applies(trials.charged) for rule in rules) or not facts.test.sd:
+        return []
+    reason = trials.search.shortfall(facts.weakest_t)
+    return [_flag("RA03", "adaptive_search", reason, trials.search.ways_on())] if reason else []
 
 
 def unknown_trials_flag(seen: int | None) -> Flag:

@@ -21,7 +21,7 @@ from holdwater.servers.time.returns.result import (
 )
 from holdwater.servers.time.returns.score import excess_concentration, score
 from holdwater.shared.schemas.base import CheckName
-from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
+from holdwater.shared.schemas.evidence import Evidence, Span, Strength, fingerprint
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.series import Series
 from holdwater.shared.stats.serial import Floats, mean_test
@@ -71,7 +71,7 @@ def judge_returns(
     judged = facts if risk_free >= 0 else _gather(returns, values, 0.0, terms)
     test, rules = facts.test, rulebook.rules_for(judged, terms.flags)
 
-    flags = rulebook.flags_at(rules, trials.charged)
+    flags = rulebook.flags_at(rules, trials.charged) + rulebook.search_flags(judged, rules, trials)
     if not trials.known:
         flags.append(rulebook.unknown_trials_flag(trials.count))
     verdict, deflated = rulebook.verdict_of(flags), facts.deflated(trials.charged) if facts.testable else None
@@ -95,6 +95,7 @@ def judge_returns(
         end=None if dates is None else str(dates[-1]),
         trials=trials.count,
         trials_charged=trials.count and trials.charged,
+        search=trials.search,
         best_case=not trials.known,
         passes_up_to_trials=first_doubt and first_doubt - 1,
         fails_at_trials=min((rule.start for rule in rules if rule.flag.severity == "major"), default=None),
@@ -124,7 +125,10 @@ def judge_returns(
     series = {"returns": returns.series()}
     if terms.benchmark is not None:
         series["benchmark"] = Series(np.nan_to_num(terms.benchmark), dates)
-    return Judged(result, _evidence(result, facts, rules, series["returns"], check), series)
+    evidence = _evidence(result, facts, rules, series["returns"], check)
+    if math.isfinite(judged.weakest_t):
+        evidence.strength = Strength(t=judged.weakest_t, verdict="some_red_flags")
+    return Judged(result, evidence, series)
 
 
 def series_basis(series: Series) -> str:
@@ -210,6 +214,7 @@ def _summary(result: ReturnsResult) -> str:
     if result.best_case and result.verdict != "major_red_flags" and result.fails_at_trials:
         if result.passes_up_to_trials:
             summary += f" It stays clear of luck up to {counted(result.passes_up_to_trials, 'trial')}."
+            summary += " That is for a fixed list."
         summary += f" It would fail at {counted(result.fails_at_trials, 'trial')}."
     return summary
 
@@ -220,6 +225,8 @@ def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
         yield "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
     if not result.best_case:
         yield "The trial count is a lower bound."
+    if result.best_case or result.search.kind != "fixed":
+        yield "The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more."
     if terms.in_audit and any(flag.code == "variance_below_zero_skill" for flag in result.flags):
         yield "In an audit, trials_sr_variance is raised to the zero-skill variance."
     if result.n_obs > NOTABLE_INFLATION * result.effective_n_obs and significance.adjusted_sharpe is not None:

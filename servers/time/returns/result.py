@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceResult, Figure, Model
+from holdwater.shared.schemas.trials import Search
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import escape_markdown
 
@@ -14,7 +15,7 @@ ReturnsVerdict = Literal["major_red_flags", "some_red_flags", "no_red_flags"]
 class Flag(Model):
     """One reason why the verdict is not better. A `major` one fails the check."""
 
-    check: str | None = Field(description="RA01 to RA09, or TL01 and TL02: see explain.")
+    check: str | None = Field(description="RA01 to RA10, or TL01 and TL02: see explain.")
     code: str
     severity: Literal["major", "some"] = "some"
     reason: str
@@ -117,7 +118,7 @@ class ReturnsResult(EvidenceResult):
     verdict: ReturnsVerdict
     score: int
     sharpe: Figure = Field(description="Of the series as given, over the risk-free rate.")
-    deflated_sharpe: Figure
+    deflated_sharpe: Figure = Field(description="For a fixed list, as are the trial limits and by_trials.")
     t_stat: Figure = Field(description="Of the mean, on the effective sample size.")
     n_obs: int = Field(description="Periods judged: days, for intraday returns.")
     effective_n_obs: float
@@ -126,6 +127,7 @@ class ReturnsResult(EvidenceResult):
     end: str | None
     trials: int | None = Field(description="A lower bound. Null when unknown.")
     trials_charged: int | None
+    search: Search
     best_case: bool = Field(description="The trial count is unknown, so the figures that rest on it are a best case.")
     passes_up_to_trials: int | None = Field(description="Largest count at which it is clear of luck; 0 if none.")
     fails_at_trials: int | None = Field(description="Smallest count at which the verdict is major_red_flags.")
@@ -153,7 +155,7 @@ class ReturnsResult(EvidenceResult):
     def markdown_for(self, field: str) -> list[str] | None:
         from holdwater.shared.toolkit.render import table
 
-        if field == "flags":
+        if field in ("flags", "search"):
             return []  # They are in the reasons and the next steps.
         if field == "costs":
             figures = self.costs.model_dump()

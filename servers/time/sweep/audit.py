@@ -2,28 +2,34 @@
 
 import difflib
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from holdwater.servers.time.returns.faults import series_faults
 from holdwater.servers.time.returns.flags import LEAST_BENCHMARK_COVER
 from holdwater.servers.time.sweep.judge import Sweep
 from holdwater.shared.errors import InputError
+from holdwater.shared.files import confine
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
-from holdwater.shared.schemas.trials import Trials
+from holdwater.shared.schemas.trials import SearchStyle, Trials
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
-from holdwater.shared.tables import DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
+from holdwater.shared.tables import Aligned, DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
+from holdwater.shared.tables.matrix import files_of
 from holdwater.shared.text import quote
 
 TAKEN_AS_DAILY = "With no dates or freq, Sharpe ratios are annualised as if daily. No p-value depends on that."
 
 
 class SweepArgs(EvidenceArgs):
-    returns: Data = Field(description="Path or content; a column per variant.")
+    returns: Data = Field(description="Path or content; a column per variant, in the order run.")
     selected: str | int | None = Field(None, description="Column chosen. Default: the audited or the best.")
     benchmark: Data = Field(None, description="Column, path or content.")
     trials: Trials = None
+    search: SearchStyle = None
+    column: str | None = Field(None, description="Of each file in a folder.")
     resamples: int = Field(1000, ge=200, le=20_000)
     freq: str | float | None = Field(None, description="If undated.")
     units: Units | None = None
@@ -32,17 +38,17 @@ class SweepArgs(EvidenceArgs):
     page: Page = 1
 
 
-def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, ReturnMatrix, Reading, Reading | None]:
-    """The sweep to judge, its table compounded to daily, and how the table and the benchmark were read.
+def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, ReturnMatrix, Reading, Aligned | None]:
+    """The sweep to judge, its table compounded to daily, how the table was read, and the benchmark.
 
     `audited` is the series that an audit already holds: if it is one of the variants, that one was selected.
     """
     read = _read(args)
     matrix = read.daily()
-    values, dates, benchmark, benchmark_reading = matrix.values, matrix.dates, None, None
+    values, dates, aligned, benchmark = matrix.values, matrix.dates, None, None
     if args.benchmark is not None:
-        aligned = matrix.column(0).benchmark(args.benchmark)
-        benchmark, benchmark_reading, rows = aligned.values, aligned.reading, aligned.matched
+        aligned = matrix.column(0).benchmark(_benchmark(args))
+        benchmark, rows = aligned.values, aligned.matched
         if rows.mean() < LEAST_BENCHMARK_COVER:
             cause = f"it covers only {np.count_nonzero(rows):,} of the sweep's {len(rows):,} periods"
             raise InputError("benchmark", cause, "Give a benchmark for the whole of the returns.")
@@ -55,8 +61,23 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
         dates=dates,
         benchmark=benchmark,
         selected=_column_of(audited, matrix) if args.selected is None else _find(matrix, str(args.selected)),
+        faults=lambda column: list(series_faults(matrix.column(column), aligned)),
     )
-    return sweep, matrix, read.reading, benchmark_reading
+    return sweep, matrix, read.reading, aligned
+
+
+def _benchmark(args: SweepArgs) -> Any:
+    """With a file per variant, a bare name is a column of the first."""
+    name = args.benchmark
+    if (
+        isinstance(name, str)
+        and not any(mark in name for mark in "./\\,\n[{")
+        and not confine(name, "benchmark").exists()
+    ):
+        return next(
+            (f"{str(path).partition('#')[0]}#{name}" for path in files_of(args.returns, "returns").values()), name
+        )
+    return name
 
 
 def _read(args: SweepArgs) -> ReturnMatrix:
@@ -64,6 +85,7 @@ def _read(args: SweepArgs) -> ReturnMatrix:
         read_return_matrix,
         args.returns,
         "returns",
+        column=args.column,
         units=args.units,
         input_kind=args.input_kind,
         date_order=args.date_order,

@@ -1,14 +1,15 @@
 """Judging a sweep that is already in memory."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from holdwater.servers.time.returns.flags import FEWEST_OBSERVATIONS
+from holdwater.servers.time.returns.result import Flag
 from holdwater.servers.time.returns.shape import Dates
-from holdwater.servers.time.sweep import wording
+from holdwater.servers.time.sweep import course, wording
 from holdwater.servers.time.sweep.dependence import dependence, effective_trials
 from holdwater.servers.time.sweep.overfitting import overfitting
 from holdwater.servers.time.sweep.result import SweepResult, SweepVerdict, Variant
@@ -21,9 +22,11 @@ from holdwater.servers.time.sweep.significance import (
 )
 from holdwater.servers.time.sweep.windows import by_window, edge_window
 from holdwater.shared.schemas.base import Status
-from holdwater.shared.schemas.evidence import Band, Discount, Evidence, fingerprint
-from holdwater.shared.schemas.trials import TrialsInForce
-from holdwater.shared.stats.serial import Floats, mean_test
+from holdwater.shared.schemas.evidence import Band, Discount, Evidence, Replay, Strength, TrialCount, fingerprint
+from holdwater.shared.schemas.trials import Search, TrialsInForce
+from holdwater.shared.stats.climb import Climb
+from holdwater.shared.stats.combination import with_unseen
+from holdwater.shared.stats.serial import Floats, is_flat, mean_test
 from holdwater.shared.stats.sharpe import SharpeEstimate, annual_sharpe
 from holdwater.shared.text import counted, one_line, quote
 
@@ -41,13 +44,28 @@ class Sweep:
     dates: Dates = None
     benchmark: Floats | None = None
     selected: int | None = None
+    # What is wrong with a variant's series, given its column. Any fault blocks a pass.
+    faults: Callable[[int], Sequence[Flag]] = lambda column: ()
 
 
-def judge_sweep(sweep: Sweep, trials: TrialsInForce, resamples: int = 1000) -> tuple[SweepResult, Evidence, int | None]:
-    """The result, its evidence, and the column that they are about."""
+def judge_sweep(
+    sweep: Sweep, counts_for: Callable[[bool], Sequence[TrialCount]], resamples: int = 1000
+) -> tuple[SweepResult, Evidence, int | None]:
+    """The result, its evidence, and the column that they are about. `counts_for` is told whether a climb was seen."""
     n, width = sweep.values.shape
+    if sweep.benchmark is not None and is_flat(sweep.benchmark):
+        sweep = replace(sweep, benchmark=None)
     excess = over_benchmark(sweep.values, sweep.benchmark)
     columns = testable_columns(sweep.values, excess, sweep.benchmark)
+    usable = set(columns)
+    columns = [column for column in course.order_of(sweep.names) if column in usable]
+    obstacle = _obstacle(sweep, columns)
+    is_whole = columns == list(range(width))
+    plain = sweep.values if is_whole else sweep.values[:, columns]
+    excess = plain if sweep.benchmark is None else excess if is_whole else excess[:, columns]
+    climb = None if obstacle else course.replayed(excess, plain)
+    counts = counts_for(climb is not None and climb.descent.climbed)
+    trials = TrialsInForce.of(counts)
     result = SweepResult(
         verdict="not_testable",
         status="inconclusive",
@@ -61,12 +79,11 @@ def judge_sweep(sweep: Sweep, trials: TrialsInForce, resamples: int = 1000) -> t
         periods_per_year=sweep.periods_per_year,
         resamples=resamples,
     )
-    if obstacle := _obstacle(sweep, columns):
+    if obstacle:
         result.summary = f"Nothing was tested, which is not a pass: {obstacle}."
         result.next_steps = ["Give a longer record, of variants that trade and differ from the benchmark."]
         return result, _evidence(sweep, result, result.summary), sweep.selected
 
-    excess = excess if len(columns) == width else excess[:, columns]
     found = significance(excess, resamples)
     unmeasured = (result.trials or 1) - width  # An untestable variant can never survive, so it is not among these.
     best = found.best(excess, unmeasured)
@@ -75,8 +92,10 @@ def judge_sweep(sweep: Sweep, trials: TrialsInForce, resamples: int = 1000) -> t
     effective = effective_trials(excess)
     if sweep.benchmark is not None:
         # Subtracting one benchmark from every variant makes them look alike. That must not buy a discount.
-        effective = max(effective, effective_trials(sweep.values[:, columns]))
+        effective = max(effective, effective_trials(plain))
     discount = Discount(variants=len(columns), effective=effective)  # Untestable variants get none.
+    if climb is not None:
+        discount.replay = Replay(tries=width, bar=float(climb.bars[chosen]))
     _fill_in(result, found, discount, names, excess, best, chosen)
     result.overfitting = overfitting(excess, sweep.periods_per_year)
     result.pbo = result.overfitting.probability if result.overfitting else None
@@ -84,14 +103,45 @@ def judge_sweep(sweep: Sweep, trials: TrialsInForce, resamples: int = 1000) -> t
     result.windows = by_window(excess, chosen, sweep.dates, sweep.periods_per_year)
     result.edge_window = edge_window(excess[:, chosen], sweep.dates, sweep.periods_per_year)
 
-    bands = _bands(result, discount)
-    band = bands[0] if result.verdict == "survives" else bands[-1]
-    result.summary = wording.summary(result)
-    result.next_steps = list(wording.next_steps(result))
-    result.caveats = list(wording.caveats(result, sweep.benchmark is not None))
-    evidence = _evidence(sweep, result, band.reason)
+    result.runner_up = course.runner_up(excess, names, chosen, sweep.periods_per_year)
+    result.neighbours = course.neighbours(excess, names, chosen, sweep.periods_per_year)
+
+    result.search = search = Search.of(counts, result.trials or 1, discount)
+    doubts = [(flag.reason, flag.next_step or "") for flag in sweep.faults(columns[chosen])]
+    if sweep.benchmark is None:
+        doubts.append(wording.NO_BENCHMARK)
+    t = found.test.t if climb is None else climb.t
+    holds = [False] * len(names) if doubts else _holding_water(found, climb, search, width, result.trials or 1)
+    if climb is not None:
+        result.course = course.course(climb, names, holds, chosen, n / sweep.periods_per_year)
+    _list_survivors(result, found, names, excess, holds)
+
+    if doubts:
+        discount.replay = None  # What it found may be mere exposure, which must not vouch for the returns.
+    bands = _bands(result, discount, " ".join(reason for reason, _ in doubts))
+    reason = bands[0 if result.verdict == "survives" else -1].reason
+    if shortfall := search.shortfall(float(t[chosen])):
+        reason = shortfall if result.verdict == "survives" and not doubts else reason
+        doubts.insert(0, (shortfall, search.ways_on()))
+    if result.verdict == "survives" and doubts:
+        result.verdict, result.status = "not_testable", "inconclusive"
+    result.summary = wording.summary(result, [reason for reason, _ in doubts])
+    result.next_steps = list(wording.next_steps(result, [step for _, step in doubts]))
+    result.caveats = list(wording.caveats(result, sweep.benchmark is not None, climb))
+    evidence = _evidence(sweep, result, reason)
     evidence.bands, evidence.discount = bands, discount
+    evidence.strength = Strength(t=float(t[chosen]), verdict="not_testable")
     return result, evidence, columns[chosen]
+
+
+def _holding_water(found: Significance, climb: Climb | None, search: Search, width: int, count: int) -> list[bool]:
+    """Each variant must pass as the best of a fixed list, and clear its own bar too if the search was none."""
+    holds = np.isin(np.arange(len(found.test.t)), found.survivors(count - width))
+    if search.bar is not None and climb is None:
+        holds &= found.test.t >= search.bar
+    elif search.bar is not None and climb is not None:
+        holds &= climb.t >= [with_unseen(float(bar), width, count) for bar in climb.bars]
+    return [bool(each) for each in holds]
 
 
 def _obstacle(sweep: Sweep, columns: Sequence[int]) -> str | None:
@@ -128,7 +178,13 @@ def _fill_in(
     own = np.ascontiguousarray(excess[:, chosen])
     result.sharpe, result.t_stat = annual_sharpe(own, result.periods_per_year), float(found.test.t[chosen])
     result.deflated_sharpe = SharpeEstimate.of(own, mean_test(own)).deflated(result.trials_charged)
-    for column in found.survivors(unmeasured):
+
+
+def _list_survivors(
+    result: SweepResult, found: Significance, names: Sequence[str], excess: Floats, holds: Sequence[bool]
+) -> None:
+    unmeasured = (result.trials or 1) - result.n_variants
+    for column in (each for each in found.survivors(unmeasured) if holds[each]):
         t, p_value = float(found.test.t[column]), found.p_value(column, unmeasured)
         sharpe = annual_sharpe(excess[:, column], result.periods_per_year)
         result.survivors.append(Variant(name=names[column], sharpe=sharpe, t_stat=t, p_value=p_value))
@@ -139,7 +195,8 @@ def _charged(count: int, discount: Discount) -> int:
     return count - discount.variants + math.ceil(discount.effective)
 
 
-def _bands(result: SweepResult, discount: Discount) -> list[Band]:
+def _bands(result: SweepResult, discount: Discount, doubt: str) -> list[Band]:
+    """For a fixed list. With a `doubt`, what would have passed is inconclusive."""
     name, limit = quote(result.selected), result.fails_at_trials
     among = f"among {counted(result.n_variants, 'variant')}"
     if limit == result.n_variants:
@@ -149,6 +206,8 @@ def _bands(result: SweepResult, discount: Discount) -> list[Band]:
     if edge := result.edge_window:
         passing += f" Its edge lives in one window, {edge.start} to {edge.end}."
     bands = [Band(up_to=limit and _charged(limit - 1, discount), verdict="survives", status="passed", reason=passing)]
+    if doubt:
+        bands = [Band(up_to=bands[0].up_to, verdict="not_testable", status="inconclusive", reason=doubt, owed_to=[])]
     if limit:
         reason = f"{name} stands out {among}, but from {limit:,} trials on it cannot be told from luck."
         bands.append(Band(up_to=None, verdict="no_edge", status="failed", reason=reason))

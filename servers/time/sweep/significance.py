@@ -6,11 +6,11 @@ from itertools import takewhile
 
 import numpy as np
 
-from holdwater.servers.time.returns.flags import LOWEST_T
 from holdwater.servers.time.returns.relative import MERE_COPY
 from holdwater.shared.stats.bootstrap import MaxTest, max_test
+from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.counts import first_count
-from holdwater.shared.stats.serial import FLAT, Floats, is_flat
+from holdwater.shared.stats.serial import FLAT, Floats
 from holdwater.shared.stats.sharpe import annual_sharpe
 
 ALPHA = 0.05
@@ -61,12 +61,11 @@ def _with_others(p_value: float, chance: float, others: int) -> float:
 
 
 def over_benchmark(values: Floats, benchmark: Floats | None) -> Floats:
-    """Each variant less the benchmark; less that multiple of it, if its beta is over 1, since leverage is no edge."""
+    """Each variant less its beta times the benchmark: neither exposure nor the lack of it is an edge."""
     if benchmark is None:
         return values
     centred = benchmark - benchmark.mean()
-    beta = np.ones(values.shape[1]) if is_flat(benchmark) else centred @ values / (centred @ centred)
-    return np.asarray(values - np.outer(benchmark, np.maximum(beta, 1)))
+    return np.asarray(values - np.outer(benchmark, centred @ values / (centred @ centred)))
 
 
 def testable_columns(values: Floats, excess: Floats, benchmark: Floats | None) -> list[int]:

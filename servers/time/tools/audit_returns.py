@@ -8,7 +8,9 @@ from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 def run(args: ReturnsArgs, call: Call) -> Outcome[ReturnsResult]:
     judged = audit_returns(
-        args, lambda series: call.trials(args.trials, args.trial_grid, series), in_audit=call.audit is not None
+        args,
+        lambda series: call.trials(args.trials, args.trial_grid, series, args.search),
+        in_audit=call.audit is not None,
     )
     return Outcome(judged.result, judged.evidence, judged.series)
 

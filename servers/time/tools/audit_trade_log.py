@@ -8,7 +8,7 @@ from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 def run(args: TradeLogArgs, call: Call) -> Outcome[TradeLogResult]:
     audited = audit_trade_log(
         args,
-        lambda series: call.trials(args.trials, args.trial_grid, series),
+        lambda series: call.trials(args.trials, args.trial_grid, series, args.search),
         in_audit=call.audit is not None,
         audited_returns=call.audit.returns() if call.audit else None,
     )

@@ -22,7 +22,7 @@ from holdwater.servers.time.trades.splits import in_todays_shares
 from holdwater.servers.time.trades.survivorship import survivorship_hints
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
-from holdwater.shared.schemas.trials import TrialGrid, Trials, TrialsInForce
+from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, TrialsInForce
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
 from holdwater.shared.tables import DateOrder, Returns, TradeLog, read_prices, read_trades
@@ -40,6 +40,7 @@ class TradeLogArgs(EvidenceArgs):
     benchmark: Data = Field(None, description="Returns or prices.")
     trials: Trials = None
     trial_grid: TrialGrid = None
+    search: SearchStyle = None
     costs_bps: float | None = Field(None, ge=0, le=10_000, description="One-way, on top of fees. 10 if no fees.")
     fixed_universe: bool = Field(False, description="Per the user: tickers fixed in advance.")
     risk_free_rate: RiskFreeRate = 0

@@ -5,7 +5,7 @@ from typing import Any
 
 from holdwater.shared.schemas.base import Args
 from holdwater.shared.schemas.evidence import TrialCount
-from holdwater.shared.schemas.trials import TrialGrid, Trials, stated_counts
+from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, stated_counts
 from holdwater.shared.toolkit.arguments import validate
 
 # Constant, because a client repeats the call with the answer and the question must not change between rounds.
@@ -23,6 +23,12 @@ FORM: dict[str, Any] = {
             "title": "Or the sweep's dimensions",
             "description": "Such as 5x2x2. Better than a remembered total.",
         },
+        "search": {
+            "type": "string",
+            "enum": ["fixed", "adaptive"],
+            "title": "How they were chosen",
+            "description": "fixed: all listed beforehand. adaptive: each built on the results so far.",
+        },
     },
 }
 THROUGH_FORM = "answered in the client's form"
@@ -31,6 +37,7 @@ THROUGH_FORM = "answered in the client's form"
 class _Answer(Args):
     trials: Trials = None
     trial_grid: TrialGrid = None
+    search: SearchStyle = None
 
 
 def counts_in_answer(answer: Mapping[str, Any]) -> list[TrialCount]:
@@ -39,5 +46,5 @@ def counts_in_answer(answer: Mapping[str, Any]) -> list[TrialCount]:
     form = validate(_Answer, filled)
     return [
         count.model_copy(update={"detail": ", ".join(filter(None, [count.detail, THROUGH_FORM]))})
-        for count in stated_counts(form.trials, form.trial_grid)
+        for count in stated_counts(form.trials, form.trial_grid, form.search)
     ]

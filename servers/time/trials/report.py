@@ -8,7 +8,7 @@ from pydantic import Field
 from holdwater.servers.time.trials.tally import LogTally
 from holdwater.shared.schemas.base import EvidenceResult
 from holdwater.shared.schemas.evidence import Provenance, TrialCount
-from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, QUESTION, TrialsInForce
+from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, QUESTION, SAY_FIXED, Search, TrialsInForce
 from holdwater.shared.text import counted, escape_markdown
 
 LOWER_BOUND = "Every count is a lower bound: variants that nobody recalls or logged were tried all the same."
@@ -34,6 +34,7 @@ class CountResult(EvidenceResult):
     verdict: Literal["counted", "unknown"]
     trials: int | None = Field(description="The count in force, a lower bound. Null when nothing is known.")
     provenance: Provenance | None = Field(description="Where the count in force comes from.")
+    search: Search | None = None
     lower_bound: Literal[True] = True
     given: list[TrialCount] = Field(description="The counts that this call supplied.")
     question: str | None = Field(None, description="What to ask the user, while the count is unknown.")
@@ -74,8 +75,12 @@ def report(in_force: TrialsInForce, given: Sequence[TrialCount]) -> CountResult:
             steps.append("If the higher count was a mistake, withdraw it with retire_evidence and give the reason.")
     elif len({count.count for count in given}) > 1:
         summary += " The counts given differ, so the largest stands. If they are separate searches, declare their sum."
+    if in_force.search.bar is not None:
+        summary += f" As an adaptive search of that many, its winner needs t = {in_force.search.bar:.2f}."
+        steps += [SAY_FIXED] * (in_force.search.basis == "assumed")
     return CountResult(
         verdict="counted",
+        search=in_force.search,
         status="passed",
         summary=summary,
         trials=source.count,

@@ -185,6 +185,12 @@ def power_caveat(length: Length) -> str:
 
 
 def count_caveats(length: Length, bar: Bar) -> list[str]:
+    is_adaptive = bar.trials.search.kind != "fixed"
+    label = ["The months required are for a fixed list of variants. An adaptive search needs more."]
+    return _on_the_count(length, bar) + label * is_adaptive
+
+
+def _on_the_count(length: Length, bar: Bar) -> list[str]:
     if bar.trials.known:
         return ["The trial count is a lower bound."]
     if length.verdict != "sufficient":
