@@ -30,6 +30,7 @@ def tables(rows: int) -> dict[str, pl.DataFrame]:
     trips = pl.DataFrame({"ticker": ticker, **ends, "pnl": pnl, "cum_pnl": pnl.cumsum().round(2)})
     return {
         "fills": fills,
+        "fills in steps": fills.with_columns(quantity=pl.Series(rng.integers(1, 20, rows))),
         "fills with amounts": fills.with_columns(amount=pl.Series((-10 * sign * price - 1).round(2))),
         "round trips": trips.with_columns(side=pl.lit("long"), quantity=10, fee=1.0),
         "equity": pl.DataFrame({"date": times, "equity": 1e5 * np.exp(rng.normal(0, 1e-4, rows).cumsum())}),

@@ -43,9 +43,9 @@ def only_trades(table: Table, side: str | None, quantity: str, price: str, ticke
     if side is None:
         return leave_out(table, table.blank(quantity) & table.blank(price), "not a trade")
 
-    kinds = table.mapped(side, kind_of)
-    if (kinds == "trade").all():
+    if table.mapped(side, lambda text: kind_of(text) == "trade").all():
         return table
+    kinds = table.mapped(side, kind_of)
     names = table.texts(ticker) if ticker else [None] * len(table)
     unpriced, unsized = (table.mapped(each, lambda text: not re.search("[1-9]", text)) for each in (price, quantity))
     other = (kinds == "cash") | ((kinds != "trade") & unsized) | ((kinds == "other") & unpriced)

@@ -50,14 +50,16 @@ def fills_from(table: Table, layout: Layout = PLAIN) -> TradeLog:
     _check_footer(table, named(table, _AMOUNTS))
     table = only_trades(table, side, quantity, price, ticker)
     table, currency = in_one_currency(table, layout, ticker, converted=size is not None)
-    table, _ = without_units(table, quantity, coins_of(fields.tickers_in(table, ticker), currency))
-    table = leave_out(table, table.numbers(quantity) == 0, "a quantity of zero")
+    tickers = fields.tickers_in(table, ticker)
+    table, _ = without_units(table, quantity, coins_of(tickers, currency))
+    if not (quantities := table.numbers(quantity)).all():
+        table = leave_out(table, quantities == 0, "a quantity of zero")
+        tickers, quantities = fields.tickers_in(table, ticker), quantities[quantities != 0]
     time = table.time_column(table.source.settings.get("date") or layout.find(table, "date", _TIME))
-    times, tickers = table.times(time), fields.tickers_in(table, ticker)
+    times = table.times(time)
 
-    kinds = table.mapped(side, kind_of) if side else np.full(len(table), "trade")
-    traded = np.isin(kinds, ("trade", "other"))
-    quantities, prices = table.numbers(quantity), np.zeros(len(table))
+    traded = table.mapped(side, lambda text: kind_of(text) in ("trade", "other")) if side else np.ones(len(table), bool)
+    prices = np.zeros(len(table))
     real = table if traded.all() else table.take(traded)
     quantities[traded], prices[traded] = _quantities(real, quantity, side), fields.prices_in(real, price)
     multiplier = fields.prices_in(table, size) if size else None
@@ -82,12 +84,16 @@ def fills_from(table: Table, layout: Layout = PLAIN) -> TradeLog:
     if side and (pattern := layout.closing):
         closes = table.mapped(side, lambda text: bool(re.fullmatch(pattern, key(text))))
 
-    if repeats := len(table) - table.frame.n_unique():
+    # Only rows at one time can be repeats.
+    steps = np.diff(times.utc).view(np.int64)
+    if not ((steps > 0).all() or (steps < 0).all()) and (repeats := len(table) - table.frame.n_unique()):
         table.notes.append(f"{counted(repeats, 'row')} repeat another exactly, and were kept as separate fills.")
     if not tickers[0]:
         table.notes.append("No ticker is named, so all fills are taken to be of one instrument.")
     columns = {"ticker": tickers, "multiplier": multiplier, "fee": priced.fee, "pnl": pnl, "closes": closes}
-    events = {} if traded.all() else {"kind": np.where(traded, "trade", kinds), "quoted": traded}
+    events = {}
+    if side and not traded.all():
+        events = {"kind": np.where(traded, "trade", table.mapped(side, kind_of)), "quoted": traded}
     fills = fill_rows(table, times, quantities, priced.price, **columns, **events)
     used = {"date": time, "ticker": ticker, "side": side, "quantity": quantity, "price": price, "fee": " + ".join(fees)}
     facts = {"currency": currency, "all_week": layout.crypto, "pnl_is_net": False, "reverses": not layout.closing}

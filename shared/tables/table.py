@@ -197,10 +197,12 @@ class Table:
 
     def mapped(self, column: str, meaning: Callable[[str], Any], dtype: type | None = None) -> NDArray[Any]:
         """What each cell's stripped text means. `meaning` is asked once for each distinct text."""
-        cells = self.frame[column].cast(pl.String).fill_null("")
-        distinct = cells.unique()
-        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        return np.asarray(np.array([meaning(text) for text in tidy(distinct)], dtype)[codes])
+        if column not in self._coded:
+            cells = self.frame[column].cast(pl.String).fill_null("")
+            distinct = cells.unique()
+            self._coded[column] = tidy(distinct).to_list(), cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        texts, codes = self._coded[column]
+        return np.asarray(np.array([meaning(text) for text in texts], dtype)[codes])
 
     def with_columns(self, **columns: Any) -> Table:
         """With these columns added or replaced. Each is a polars expression or holds a value for each row."""
@@ -263,6 +265,10 @@ class Table:
         named = {role: one_line(name, 80) for role, name in (columns or {}).items()}
         notes = [*self.notes, *notes]
         return Reading(source=self.source.label, columns=named, rows_used=used, notes=notes, **(known | fields))
+
+    @cached_property
+    def _coded(self) -> dict[str, tuple[list[str], NDArray[Any]]]:
+        return {}
 
     @cached_property
     def _spellings(self) -> list[dict[str, list[str]]]:

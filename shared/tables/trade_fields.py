@@ -70,8 +70,10 @@ def sides(table: Table, column: str) -> NDArray[np.int64]:
 
 def side_column(table: Table, names: tuple[str, ...], price: str) -> str | None:
     """The first of these columns that really holds sides on the rows with a price: "type" may hold order types."""
-    priced = ~table.blank(price)
     present = [column for name in names if (column := table.find(name))]
+    if present and sides(table, present[0]).all():
+        return present[0]
+    priced = ~table.blank(price)
     holding = (column for column in present if np.count_nonzero(sides(table, column)[priced]) * 2 > priced.sum())
     return next(holding, table.find("side"))
 

@@ -216,8 +216,8 @@ def legs_as_fills(
     opens = fill_rows(entry.table, entry.times, quantity, entry.price, book=book, fee=entry.fee, **shared)
     closes = fill_rows(exit.table, exit.times, -quantity, exit.price, book=book, fee=exit.fee, pnl=pnl, **shared)
     # At one instant, earlier trips close before later ones open.
-    both = pl.concat([opens, closes.filter(closed)]).with_columns(opened=pl.col("utc").first().over("book"))
-    return both.sort("opened", "book", maintain_order=True).drop("opened")
+    opened = np.append(entry.times.utc, entry.times.utc[closed]).view(np.int64)
+    return pl.concat([opens, closes.filter(closed)])[np.lexsort((np.append(book, book[closed]), opened))]
 
 
 def _time_names(ends: tuple[str, ...]) -> Likely:

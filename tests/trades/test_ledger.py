@@ -3,12 +3,13 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdwater import audit_trade_log
-from holdwater.servers.time.trades.ledger import keep_ledger
+from holdwater.servers.time.trades.ledger import _match_lots, keep_ledger
 from holdwater.servers.time.trades.marking import bars_by_ticker, mark
 from holdwater.shared.errors import InputError
 from holdwater.shared.tables import read_prices, read_trades
@@ -152,3 +153,16 @@ def test_the_equity_curve_of_backtesting_py_is_rebuilt_from_its_trades():
     marked = daily(trades, prices)
     theirs = stats["_equity_curve"]["Equity"][marked.days.astype("M8[ns]")]
     np.testing.assert_allclose(10_000 + marked.pnl.cumsum(), theirs, atol=2)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from("AB"), st.sampled_from([-2, -1, 1, 2]), st.integers(90, 110)), min_size=1))
+def test_pairs_matched_at_once_agree_with_lots_matched_in_turn(rows):
+    frame = pd.DataFrame(rows, columns=["ticker", "quantity", "price"])
+    frame = frame.assign(date=pd.date_range("2024-01-01", periods=len(rows)), fee=0.5)
+    log = read_trades(frame.assign(side=["buy" if each > 0 else "sell" for each in frame["quantity"]]), "trades")
+    ledger, (figures, open_lots, _, round_trips) = keep_ledger(log), _match_lots(log.fills, log)
+    assert (
+        pytest.approx(figures[:4]) == ledger.fills.select("realised", "gross", "adjustment", "ends_trade").to_numpy().T
+    )
+    assert (ledger.open_lots, ledger.round_trips) == (open_lots, round_trips)

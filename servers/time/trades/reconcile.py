@@ -1,5 +1,7 @@
 """Holding the ledger's profit against what the log says that it made."""
 
+import numpy as np
+
 from holdwater.servers.time.returns.result import Flag
 from holdwater.servers.time.trades.ledger import Ledger
 from holdwater.shared.errors import InputError
@@ -26,11 +28,12 @@ def reconcile(log: TradeLog, ledger: Ledger) -> list[Flag]:
             raise InputError("trades", f"the profit {figures}", step)
         flags.append(Flag(check="TL05", code="total_differs", reason=f"The profit {figures}.", next_step=step))
 
-    if episodes := ledger.episodes:
-        stated, by_prices = sum(each.stated for each in episodes), sum(each.by_prices for each in episodes)
-        allowed = MOST_UNEXPLAINED * sum(abs(each.by_prices) for each in episodes) + 1e-12
+    if len(ledger.episodes):
+        moves, profits, traded = ledger.episodes.select("by_prices", "stated", "traded").to_numpy().T
+        stated, by_prices = float(profits.sum()), float(moves.sum())
+        allowed = MOST_UNEXPLAINED * float(np.abs(moves).sum()) + 1e-12
         # A platform may leave fees out of a profit that it calls net, or deduct costs that it does not list.
-        hidden = sum(max(MOST_UNLISTED_COST * each.traded, min(LARGEST_TICKET, each.traded / 8)) for each in episodes)
+        hidden = float(np.maximum(MOST_UNLISTED_COST * traded, np.minimum(LARGEST_TICKET, traded / 8)).sum())
         if -allowed - hidden <= stated - by_prices <= allowed + max(fees, 0):
             agreed.append("the stated profit of its trades")
         else:
