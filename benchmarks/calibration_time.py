@@ -168,7 +168,7 @@ class Cell:
             net = values - (self.turnover or 0) * COSTS_BPS * 1e-4
             # Understating the count to a sweep means giving it the winner alone.
             given = net[:, [chosen]] if self.declared is understated else net
-            survivors = significance(over_benchmark(given, market), RESAMPLES).survivors()
+            survivors = significance(over_benchmark(given, market), RESAMPLES, self.sample.per_year).survivors()
             passes += result.status == "passed", 0 in survivors if self.planted else bool(survivors)
         return passes[0] / runs, passes[1] / runs
 

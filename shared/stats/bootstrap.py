@@ -65,7 +65,7 @@ class MaxTest:
         return np.sort(self.null, axis=None)
 
 
-def max_test(values: Floats, resamples: int = 1000, seed: int = 0) -> MaxTest:
+def max_test(values: Floats, resamples: int = 1000, seed: int = 0, *, may_drift: bool = True) -> MaxTest:
     """`values` has a row per period and a column per series, none of them constant."""
     n, width = values.shape
     whitened, means = whiten(values)
@@ -74,7 +74,8 @@ def max_test(values: Floats, resamples: int = 1000, seed: int = 0) -> MaxTest:
     sums = _block_sums(whitened, length)
     squares = sums * sums
     variance = squares.mean(axis=0, dtype=np.float64)
-    missed = max(missed, drift_inflation(whitened) / max(float(variance.mean()) / length, 1))
+    if may_drift:
+        missed = max(missed, drift_inflation(whitened) / max(float(variance.mean()) / length, 1))
     # Blocks of negatively autocorrelated returns can cancel to nothing. That earns no credit.
     t = means * np.sqrt(n * length / missed / np.maximum(variance, length * LEAST_RESAMPLED_VARIANCE))
     least = np.maximum(LEAST_RESAMPLED_VARIANCE * variance, 1e-12).astype(np.float32)

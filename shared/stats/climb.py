@@ -29,8 +29,9 @@ MOST_TRIES = 2000
 FIRST, WHOLE, BETWEEN, SINGLE = 0.45, 0.25, 0.15, 0.15
 # A try that is correlated this much with one that cleared its bar has that one's edge. With less, it is a fresh start.
 KINSHIP = 0.5
-# A new part counts if it is this much of its try, and for the tries that owe it this much t.
-LEAST_NOVELTY, LEAST_OWED = 0.1, 1.0
+# So has a try that owes this much t to it, or to a new part that cleared its bar.
+LEAST_OWED = 1.25
+LEAST_NOVELTY = 0.1
 # Fresh starts that stop at the first lucky one would have gone on. Each is charged as up to this many.
 PATIENCE = 4
 SERIES_FOR_INFLATION = 16
@@ -93,10 +94,11 @@ def _to_spare(gram: Floats, t: Floats, noise: Singles) -> tuple[Floats, Rows]:
     margins = tests[:, 0] - _bars_together(tests[:, 1:], np.concatenate([shares, shares, [SINGLE]]))
 
     anchors, single = np.tile(best[points], 2), novel[news[novel].argmax()]
+    is_heir = (gram[anchors] >= KINSHIP) | (gram[anchors] * t[anchors, None] >= LEAST_OWED)
     shortfall = np.maximum(t[anchors, None] - t, 0)
     spare = np.vstack(
         [
-            np.where(gram[anchors] >= KINSHIP, margins[:-1, None] - shortfall, -np.inf),
+            np.where(is_heir, margins[:-1, None] - shortfall, -np.inf),
             np.where(lower[:, single] * news[single] >= LEAST_OWED, margins[-1] * lower[:, single], -np.inf),
         ]
     )

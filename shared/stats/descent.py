@@ -11,8 +11,10 @@ from holdwater.shared.stats.serial import Floats
 Rows = NDArray[np.intp]
 
 IDENTICAL = 1 - 1e-9
-# The odds against so many tries following the leader by chance, and the share of them that must do so.
-ODDS, LEAST_SHARE = 300, 0.35
+# The odds against so many tries following the leader by chance.
+ODDS = 300
+# The share of tries that must have the leader as their nearest, or among their nearest few.
+LEAST_SHARES = {1: 0.35, 5: 0.6}
 LEAST_CHANCE = 0.05
 MOST_RECORDS, FEWEST_FOR_RECORDS = 0.9, 8
 
@@ -32,12 +34,12 @@ def descent(gram: Floats, scores: Floats) -> Descent:
     gram, best = gram[np.ix_(distinct, distinct)], leaders(scores[distinct])
     tries = np.arange(2, len(distinct))
     tries = tries[best[tries - 1] != tries - 1]
-    nearest = np.where(np.tri(len(gram), k=-1, dtype=bool), gram, -np.inf).argmax(axis=1)[tries]
-    follows = nearest == best[tries - 1]
-    later = best[tries - 1] != 0  # The first try can be the base of a fixed list of variations.
+    leader, earlier = best[tries - 1], np.where(np.tri(len(gram), k=-1, dtype=bool), gram, -np.inf)[tries]
+    nearer = (earlier > gram[tries, leader][:, None]).sum(axis=1)
+    later = leader != 0  # The first try can be the base of a fixed list of variations.
     return Descent(
-        follows_the_leader=_beyond_chance(tries, follows),
-        climbed=len(set(nearest[follows].tolist())) > 1 and _beyond_chance(tries[later], follows[later]),
+        follows_the_leader=_beyond_chance(tries, nearer),
+        climbed=len(np.unique(leader[nearer == 0])) > 1 and _beyond_chance(tries[later], nearer[later]),
         only_rises=len(best) >= FEWEST_FOR_RECORDS and len(np.unique(best)) > MOST_RECORDS * len(best),
     )
 
@@ -53,8 +55,10 @@ def repeats(gram: Floats) -> NDArray[np.bool_]:
     return np.asarray((np.tril(gram, -1) >= IDENTICAL).any(axis=1))
 
 
-def _beyond_chance(tries: Rows, follows: NDArray[np.bool_]) -> bool:
-    hits, chance = int(follows.sum()), float(np.maximum(1 / tries, LEAST_CHANCE).sum())
-    if hits <= max(LEAST_SHARE * len(tries), chance):
-        return False
-    return hits * math.log(hits / chance) - hits + chance >= math.log(ODDS)  # Chernoff's bound.
+def _beyond_chance(tries: Rows, nearer: Rows) -> bool:
+    """`nearer` counts the earlier tries that are closer than the leader. A few may be: like changes to that leader."""
+    for places, share in LEAST_SHARES.items():
+        hits, chance = int((nearer < places).sum()), float(np.clip(places / tries, places * LEAST_CHANCE, 1).sum())
+        if hits > max(share * len(tries), chance) and hits * math.log(hits / chance) - hits + chance >= math.log(ODDS):
+            return True  # By Chernoff's bound.
+    return False

@@ -29,3 +29,7 @@ def test_honest_noise_rarely_passes_and_an_understated_count_often_does(calibrat
 def test_a_planted_sharpe_of_one_and_a_half_passes_about_half_the_time(calibration):
     returns, sweep = calibration.Cell(variants=10, planted=1.5, turnover=0.05).pass_rates(60)
     assert 0.35 <= returns <= sweep
+
+
+def test_a_sweep_holds_its_level_on_a_drifting_mean(calibration):
+    assert calibration.Cell("drifting mean", calibration.ONE_YEAR, 10).pass_rates(150)[1] <= 0.11

@@ -84,7 +84,7 @@ def judge_sweep(
         result.next_steps = ["Give a longer record, of variants that trade and differ from the benchmark."]
         return result, _evidence(sweep, result, result.summary), sweep.selected
 
-    found = significance(excess, resamples)
+    found = significance(excess, resamples, sweep.periods_per_year)
     unmeasured = (result.trials or 1) - width  # An untestable variant can never survive, so it is not among these.
     best = found.best(excess, unmeasured)
     chosen = best if sweep.selected is None else columns.index(sweep.selected)

@@ -78,6 +78,7 @@ def testable_columns(values: Floats, excess: Floats, benchmark: Floats | None) -
     return np.flatnonzero(usable).tolist()
 
 
-def significance(excess: Floats, resamples: int) -> Significance:
-    test = max_test(excess, resamples)  # The seed is fixed, so that nobody can shop for one.
+def significance(excess: Floats, resamples: int, periods_per_year: float = 252) -> Significance:
+    # The seed is fixed, so that nobody can shop for one. In monthly bars a drift of weeks is plain autocorrelation.
+    test = max_test(excess, resamples, may_drift=periods_per_year > 26)
     return Significance(test, test.p_values())
