@@ -119,6 +119,10 @@ class Evidence(Model):
     basis: str = Field(description="Fingerprint of the data judged, leaving out the settings.")
     about: list[str] = Field(default_factory=list, description="Absolute paths or other labels of what was judged.")
     bar: dict[str, float] = Field(default_factory=dict, description="Settings, signed so that higher is stricter.")
+    shown: list[str] = Field(
+        default_factory=list, description="Faults of the data that only something beside it shows."
+    )
+    mended: list[str] = Field(default_factory=list, description="Such faults that this call's settings put right.")
     cumulative: bool = Field(False, description="Already pools all earlier evidence on this basis.")
     crashed: bool = False
     bands: list[Band] = Field(default_factory=list, description="Judgements by a known trial count, ascending.")

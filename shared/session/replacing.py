@@ -22,6 +22,11 @@ def why_held(audit: Audit, earlier: Judgement, later: Judgement, name: str) -> s
     if earlier.status == "passed" or new.evidence.cumulative or old.evidence.crashed or old.method != new.method:
         return None
     is_same = _is_the_same_data(audit, old, new)
+    if old.evidence.basis == new.evidence.basis and set(old.evidence.shown) - {
+        *new.evidence.shown,
+        *new.evidence.mended,
+    }:
+        return f"A later call that leaves out what showed the fault does not replace {name}."
     slack = 0 if old.evidence.basis == new.evidence.basis else DRIFT
     looser = [
         setting

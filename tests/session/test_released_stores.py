@@ -10,7 +10,7 @@ import pytest
 
 import holdwater
 from holdwater.servers.audit.verification import verify
-from holdwater.shared.session import database
+from holdwater.shared.session import database, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 
@@ -44,3 +44,11 @@ def test_a_released_store_opens_whole(version, tmp_path):
     assert (len(verdict.checks), verdict.retirements[0].reason) == (14, "The count was mistyped.")
     assert holdwater.count_trials(audit_id=audit_id, trials=1).trials == verdict.trials >= 20
     assert "every tool" in Path(holdwater.audit_report(audit_id, path=tmp_path / "old.html").path).read_text()
+
+
+@pytest.mark.parametrize("check", ["returns", "sweep", "trades"])
+def test_what_an_older_method_judged_is_stale_and_says_why(check):
+    shutil.copyfile(STORES / "format_1.sqlite3", database.store_path())
+    audit = Audit.open(store.list_audits()[0].audit_id)
+    assert audit.check(check).status == "stale"
+    assert "took every search for a fixed list" in audit.check(check).reason

@@ -105,3 +105,16 @@ def test_units_are_asked_for_only_where_the_verdict_turns_on_them(frame):
     assert [audit(calm, units=units, **traded).status for units in ("percent", "decimal")] == ["failed", "passed"]
     assert audit(calm).status == "passed"
     assert audit(5 * frame, **traded).status == "passed"  # As wild as its market.
+
+
+def test_hiding_what_showed_a_fault_does_not_clear_it_and_mending_it_does(frame, open_audit):
+    terms = {"audit_id": open_audit(trials=2, search="fixed")}
+    cut = frame.drop(frame["strategy"].nsmallest(5).index)
+    audit(cut, benchmark=frame["market"], **terms)
+    hidden = audit(cut, **terms)
+    assert (hidden.status, hidden.audit.check_status) == ("passed", "inconclusive")
+    assert audit(frame, **terms).audit.check_status == "passed"
+
+    audit(frame.assign(after_fees=frame["strategy"] - 5e-5), **terms)
+    assert audit(frame, **terms).audit.check_status == "inconclusive"
+    assert audit(frame, returns_are_net=False, turnover=0.05, **terms).audit.check_status == "passed"

@@ -274,6 +274,8 @@ def _evidence(result: ReturnsResult, facts: Facts, rules: Sequence[Rule], series
         reason=rulebook.reason_of(result.flags),
         basis=series_basis(series),
         bar=bar,
+        shown=[flag.code for flag in result.flags if flag.code in ("sessions_missing", "gross_declared_net")],
+        mended=["gross_declared_net"] if costs.costs_bps else [],
         bands=rulebook.bands_of(rules),
         span=Span(start=result.start, end=result.end) if result.start and result.end else None,
         sharpe=result.sharpe,
