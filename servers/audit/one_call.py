@@ -97,6 +97,8 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     attempts: list[Attempt[Any, Any]] = []
     for tool, arguments in steps:
         call = Call(audit=before, counts=list(attempts[-1].call.counts) if attempts else [])
+        outcomes = [each.outcome for each in attempts if not isinstance(each.outcome, ToolCrashError)]
+        call.pending = [each.evidence for each in outcomes if each.evidence]
         attempts.append(attempt(tool, arguments, call))
 
     log = log or store.open_or_create(subject, folder)[0]

@@ -52,8 +52,20 @@ class Flow:
             found |= {each for function in self._callees[number] for each in self._returns[function]}
             for caller in self._callers[number]:
                 found |= self.writers(self.sites[caller].reads, caller) | set(self.sites[caller].controls)
+            found |= self._handed_on_to(number) if site.kind == "entry" else set()
             self._sources[number] = {each for each in found if each in self.statements and each != number}
         return self._sources[number]
+
+    def _handed_on_to(self, function: int) -> set[int]:
+        """One line, or a framework, may call several functions and give each what an earlier one returned."""
+        callers = self._callers[function]
+        others = (
+            {each for caller in callers for each in self._callees[caller]}
+            if callers
+            else {each for each in list(self._returns) if not self._callers[each]}
+        )
+        started = self.statements[function].started
+        return {each for other in others for each in self._returns[other] if self.statements[each].started < started}
 
     def feeding(self, operation: Site, side: int) -> set[int]:
         """The statements behind one side of an operation, leaving out those that only the other side reads."""

@@ -28,6 +28,8 @@ class Call:
     audit: Audit | None = None
     answer: dict[str, Any] | None = None
     counts: list[TrialCount] = field(default_factory=list)
+    # From earlier steps of the same call, not yet in the audit.
+    pending: list[Evidence] = field(default_factory=list)
     notes: list[tuple[str, dict[str, JsonValue]]] = field(default_factory=list)
 
     def trials(

@@ -12,6 +12,7 @@ from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.strategy import Strategy
 from holdwater.shared.running.child.record import Site
 from holdwater.shared.running.run import Run
+from holdwater.shared.schemas.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Case:
     pick: Pick | None = None
     noise: side_tests.Noise | None = None
     start: side_tests.StartDependence | None = None
+    refuted: list[Finding] = field(default_factory=list)
     start_tested: bool = False
     is_cut_short: bool = False
 

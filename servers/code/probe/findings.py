@@ -72,6 +72,18 @@ def _leak(leak: Leak, market: Market) -> ProbeFinding:
     violation, origin, experiment = leak.violation, leak.origin, leak.violation.experiment
     decision, changed = _decision(violation), _changed(experiment, market)
     ahead = None if violation.time is None else max(market.bars_between(violation.time, experiment.time), 0)
+    if origin and origin.kind == "fit":
+        fault = (
+            "Shuffling puts later rows among those that the model learns from"
+            if origin.site.shuffles
+            else ("The model is fitted on labels that were not yet known when it is first used")
+        )
+        message = f"{fault}. With only {changed} changed, {decision}, at {place(leak.site)}."
+        proof = _proof(
+            violation.sink.name, violation.time, violation.before, violation.after, experiment, ahead, decision
+        )
+        proof.path = _path(origin, leak.site)
+        return _finding(ONCE, "high", origin.site, message, proof)
     if origin is None or origin.difference is None:
         site = origin.site if origin else leak.site
         rule = {"same_bar": SAME_BAR, "survivor": SURVIVORS, "future": FUTURE}[violation.kind]

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from holdwater.servers.code.probe import futures, side_tests
+from holdwater.servers.code.probe import aiming, futures, side_tests
 from holdwater.servers.code.probe.case import Case, Leak
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.lab import Lab, Trial
@@ -23,6 +23,7 @@ from holdwater.shared.running.child.jobs import ALL_VALUES, LAST_VALUES, Tamper
 from holdwater.shared.running.project import Project
 from holdwater.shared.running.run import Run
 from holdwater.shared.running.runner import OutOfTimeError
+from holdwater.shared.schemas.findings import Finding
 
 FEWEST_CUTS, FEWEST_JUDGED = 4, 2
 # To vet a difference and trace it to its line.
@@ -36,7 +37,9 @@ LATE_CUTS = (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
 
 class Inquiry:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, suspects: Sequence[Finding] = ()) -> None:
+        """`suspects` are the analyser's findings, to aim tests at."""
+        self._suspects = suspects
         self.project, self.runner, self.case = project, project.runner, Case()
         self._dismissed: set[Sink] = set()
         self._suspicions: list[Violation] = []
@@ -157,6 +160,7 @@ class Inquiry:
             whole = [each for each in live if each not in case.stopped]
             case.noise = side_tests.profit_on_noise(lab, whole, self._runs)
             case.start_tested, case.start = side_tests.start_dependence(lab, live)
+            case.refuted = aiming.refuted(lab, planner, self._suspects)
 
     def _rests_on_a_choice(self, live: list[Sink]) -> bool:
         """A winner may survive several futures, so a position that depends on one gets more."""

@@ -1,6 +1,7 @@
 """Walks back from a decision that knew the future to the first line whose past changed."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -26,8 +27,8 @@ NEVER = 2**62
 
 # `early`: a dated value changed before the cut. `once`: a fitted or summary value changed. `choice`: another
 # candidate won. `step`: the first thing in a loop to differ. `timely`: a table changed, but not visibly too early.
-# `through`: no evidence either way.
-Kind = Literal["early", "once", "choice", "step", "timely", "through"]
+# `through`: no evidence either way. `fit`: a model learned from labels that were not yet known.
+Kind = Literal["early", "once", "choice", "step", "timely", "through", "fit"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Link:
 
     def feeds(self, kind: Kind) -> bool:
         return self.next is not None and (self.next.kind == kind or self.next.feeds(kind))
+
+    def onward(self) -> Iterator["Link"]:
+        link: Link | None = self
+        while link:
+            yield link
+            link = link.next
 
     @property
     def line(self) -> int:
@@ -91,7 +98,9 @@ class Tracer:
                 links = [each for each in links if each.kind != "step" or each.site.kind == "test"]
         elif any(link.kind == "choice" for link in links):
             kinds = ("early", "choice")
-        return min((link for link in links if link.kind in kinds), key=lambda link: link.clock, default=None)
+        blamed = (link for link in _with_fits_for_labels(links) if link.kind in kinds or link.kind == "fit")
+        first = min(blamed, key=lambda link: link.clock, default=None)
+        return _shuffle_behind(first, links) if first and violation.kind == "future" else first
 
     def far_ahead(self, starts: set[int], bars: int) -> Link | None:
         """The first dated value upstream that changed more than `bars` before the cut, whether or not that mattered."""
@@ -247,6 +256,52 @@ def _is_outcome(link: Link, earned: list[str]) -> bool:
         return False
     columns = link.difference.columns
     return bool(set(link.site.writes) & set(earned)) if columns == {""} else columns <= _mentions(earned)
+
+
+def _fit_that_learns(link: Link) -> Link | None:
+    """The fit that this line feeds, if it does so only as the label."""
+    chain = list(link.onward())
+    fit = next((each for each in chain[1:] if each.site.fitted_to), None)
+    if fit is None:
+        return None
+    labels = set(fit.site.fitted_to) - set(fit.site.fitted_on)
+    given = chain[chain.index(fit) - 1]
+    columns = given.difference.columns - {""} if given.difference else frozenset()
+    if columns and columns <= _mentions(list(labels)):
+        return fit
+    written = set(given.site.writes)
+    return (
+        fit
+        if written & labels and not written & set(fit.site.fitted_on) - {each for each in written if "*" in each}
+        else None
+    )
+
+
+def _with_fits_for_labels(links: list[Link]) -> list[Link]:
+    """A label is meant to read the future. The fault is to fit a model on one that is not yet known."""
+    labels = {link.site.number: (link, fit) for link in links if (fit := _fit_that_learns(link))}
+    early = [pair for pair in labels.values() if pair[0].kind in ("early", "once")]
+    columns = {name for link, _ in early if link.difference for name in link.difference.columns} - {""}
+
+    def is_label(link: Link) -> bool:
+        chain = list(link.onward())
+        if any(each.site.fitted_to for each in chain[1:]):
+            return _fit_that_learns(link) is not None
+        is_carried = (
+            link.difference is not None and bool(link.difference.columns) and link.difference.columns <= columns
+        )
+        return is_carried or any(each.site.number in labels for each in chain)
+
+    fits = [
+        replace(fit, kind="fit", clock=max(fit.clock, link.clock), difference=link.difference) for link, fit in early
+    ]
+    return [link for link in links if not is_label(link)] + fits if fits else links
+
+
+def _shuffle_behind(blamed: Link, links: list[Link]) -> Link:
+    """Once rows are shuffled, all that follows has seen the future."""
+    shuffles = [each for each in links if each.site.shuffles and (each.clock <= blamed.clock or blamed.site.fitted_to)]
+    return replace(shuffles[0], kind="fit", difference=None) if shuffles else blamed
 
 
 def _is_opaque(steps: list[Any]) -> bool:

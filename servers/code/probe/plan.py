@@ -74,6 +74,9 @@ class Planner:
         ]
         return [each for each in found if each]
 
+    def from_the_start(self) -> Experiment | None:
+        return self._at(int(self.market.moments[0]) + 1)
+
     def _at(self, moment: int, **settings: object) -> Experiment | None:
         cut = self.market.cut_after(moment - 1)
         self._seed += 1

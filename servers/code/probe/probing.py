@@ -1,6 +1,7 @@
 """`probe`: from arguments to a result, knowing nothing of MCP or of audits."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -39,13 +40,13 @@ class Probed:
     is_on_real_data: bool = True
 
 
-def probe(args: ProbeArgs) -> Probed:
+def probe(args: ProbeArgs, suspects: Sequence[Finding] = ()) -> Probed:
     started, subject = time.monotonic(), find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
     recording = recordings.load(subject.root)
     with Runner(subject, Policy(args.timeout_seconds), recording.now if recording else None) as runner:
         project = Project(runner, recording)
-        case = Inquiry(project).conduct()
+        case = Inquiry(project, suspects).conduct()
         changed = project.changed_files()
     result = ProbeResult(verdict="inconclusive", status="inconclusive", summary="", python=subject.python)
     result.cuts, result.runs = len(case.completed), project.runs
@@ -109,6 +110,7 @@ def _passed(probed: Probed, case: Case, project: Project) -> Probed:
     result = probed.result
     tested = Coverage(case, project.dataset)
     result.verdict, result.status = "no_leak_found", "passed"
+    probed.facts.refuted = case.refuted
     result.covered, result.not_covered = tested.covered, tested.not_covered
     result.summary = (
         f"No leak found: in {counted(result.cuts, 'run')} with a changed future, no earlier decision moved."

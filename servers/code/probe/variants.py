@@ -1,8 +1,7 @@
 """Counts the variants that a run evaluates, and notices a winner that is picked on the rows it is reported on."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,9 +11,12 @@ from holdwater.shared.observing.sinks.base import STRATEGY, Sink
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.child.record import Site
+from holdwater.shared.running.data.columns import Floats
+from holdwater.shared.running.data.tables import time_of
 from holdwater.shared.running.run import Run
 
 LOWEST = ("min", "argmin", "nanargmin", "idxmin", "arg_min", "nsmallest")
+UNSEEN_BARS = 10
 SORTS = ("sorted", "sort", "sort_values", "argsort")
 
 
@@ -47,32 +49,73 @@ class Sweep:
         return None
 
 
+@dataclass
+class Group:
+    """What one line evaluated on the same rows. `end` is the time of the last of them."""
+
+    site: Site
+    started: int
+    end: int
+    distinct: set[int] = field(default_factory=set)
+    side_by_side: int = 1
+
+    @property
+    def count(self) -> int:
+        return max(len(self.distinct), self.side_by_side)
+
+
 def find_sweep(base: Run, sinks: Sequence[Sink], flow: Flow) -> Sweep | None:
     """The most different positions that one line held against the same returns, or one engine on the same bars."""
-    variants: dict[tuple[int, object], set[int]] = defaultdict(set)
+    groups: dict[tuple[int, bytes], Group] = {}
     for sink in sinks:
-        if isinstance(sink, Product) and sink.tier == STRATEGY and (record := base.products.get(sink.key)):
-            sides = record.left, record.right
-            for positions, returns, (rows, _) in zip(
-                sides[sink.side], sides[1 - sink.side], record.shapes, strict=True
-            ):
-                if rows >= 30 and len(np.unique(np.nan_to_num(np.frombuffer(positions)))) > 1:
-                    # Variants with different warm-ups still end on the same returns.
-                    variants[sink.site.number, returns[-160:]].add(hash(positions))
+        if isinstance(sink, Product) and sink.tier == STRATEGY and sink.key in base.products:
+            for positions, returns, end in _evaluations(sink, base):
+                # Variants with different warm-ups still end on the same returns.
+                group = groups.setdefault((sink.site.number, returns[-160:]), Group(sink.site, sink.started, end))
+                group.distinct.add(hash(positions))
     if book := next((each for each in sinks if isinstance(each, Book)), None):
         for each in base.books:
-            if each.bars:
-                variants[book.site.number, each.bars.closes[-160:]].add(hash(tuple(each.orders)))
-    if not variants:
+            if each.bars and each.bars.times:
+                end = int(np.frombuffer(each.bars.times, np.int64)[-1])
+                group = groups.setdefault(
+                    (book.site.number, each.bars.closes[-160:]), Group(book.site, each.started, end)
+                )
+                group.distinct.add(hash(tuple(each.orders)))
+                group.side_by_side = max(group.side_by_side, each.variants)
+    searches = [each for each in groups.values() if each.count > 1 and not _is_training(each, sinks)]
+    if (widest := max(searches, key=lambda each: each.count, default=None)) is None:
         return None
-    (number, _), distinct = max(variants.items(), key=lambda pair: len(pair[1]))
-    if len(distinct) < 2:
-        return None
-    return Sweep(
-        base.sites[number],
-        len(distinct),
-        _final_choices(base, sinks, flow, base.sites[number], len(distinct)),
-        base.sites,
+    return Sweep(widest.site, widest.count, _final_choices(base, sinks, flow, widest.site, widest.count), base.sites)
+
+
+def _evaluations(sink: Product, base: Run) -> Iterator[tuple[bytes, bytes, int]]:
+    record, stop = base.products[sink.key], 0
+    sides = record.left, record.right
+    following = [*sides[sink.side][1:], b""]
+    for positions, returns, (rows, width), after in zip(
+        sides[sink.side], sides[1 - sink.side], record.shapes, following, strict=True
+    ):
+        stop += rows * width
+        table = np.nan_to_num(np.frombuffer(positions)).reshape(rows, width)
+        if rows >= 30 and len(np.unique(table)) > 1 and not _is_so_far(table, after):
+            yield positions, returns, int(sink.times[stop - rows * width : stop].max())
+
+
+def _is_so_far(positions: Floats, following: bytes) -> bool:
+    """The next evaluation has the same past and goes on where this one stands still, as an equity curve so far does."""
+    if len(following) != 8 * positions.size:
+        return False
+    differs = (positions != np.nan_to_num(np.frombuffer(following)).reshape(positions.shape)).any(axis=1)
+    rest = positions[int(np.argmax(differs)) :]
+    return not differs.any() or bool((rest == rest[0]).all())
+
+
+def _is_training(group: Group, sinks: Sequence[Sink]) -> bool:
+    """The strategy is afterwards traded on later rows, which the search has not seen."""
+    later = [each for each in sinks if each.tier == STRATEGY and each.started > group.started and len(each.turns) > 2]
+    return group.end > 10**10 and any(
+        _is_traded(each) and each.market.bars_between(group.end, int(time_of(each.moments[-1]))) >= UNSEEN_BARS
+        for each in later
     )
 
 

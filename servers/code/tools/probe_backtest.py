@@ -6,6 +6,7 @@ from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
+from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 from holdwater.shared.work import current_work
 
@@ -28,7 +29,7 @@ DESCRIPTION = (
 def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     from holdwater.servers.code.probe.probing import probe
 
-    probed = probe(args)
+    probed = probe(args, _suspects(call))
     result, subject = probed.result, probed.subject
     if result.variants:
         call.saw_trials(result.variants, f"variants run at {probed.sweep_place}")
@@ -52,6 +53,12 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
         probe=probed.facts,
     )
     return Outcome(result, evidence, probed.series)
+
+
+def _suspects(call: Call) -> list[Finding]:
+    recorded = [entry.evidence for entry in call.audit.standing("code")] if call.audit else []
+    facts = [each.code for each in (*recorded, *call.pending) if each.code]
+    return [finding for each in facts for finding in (*each.findings, *each.ignored)]
 
 
 def _track(probed: Probed) -> None:

@@ -120,8 +120,13 @@ class Engines:
                 if name in names and values.library(given):
                     self._orders_in(name, given, times)
             self._at_open = False
-            worth = values.floats(portfolio.value()).reshape(len(times), -1).sum(axis=1)
-            book.equity = list(zip(times, worth.tolist()))
+            worth = values.floats(portfolio.value()).reshape(len(times), -1)
+            # Columns that were fed the same prices are variants of one another.
+            fed = values.floats(portfolio.close).reshape(len(times), -1)[-40:]
+            if fed.shape[1] == worth.shape[1]:
+                alike = (values.numpy().nan_to_num(fed - fed[:, :1]) == 0).all(axis=0)
+                book.variants = len({each.tobytes() for each in worth.T[alike]})
+            book.equity = list(zip(times, worth.sum(axis=1).tolist())) if book.variants == 1 else []
             return portfolio
 
         signals = ("entries", "exits", "short_entries", "short_exits")

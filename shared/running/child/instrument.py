@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import symbols
+from . import learning, symbols
 from .jobs import ALL_VALUES
 from .record import Line, Site
 from .rewriting import Rewriter, called_name, hook
@@ -281,7 +281,9 @@ class Instrumenter(Rewriter):
 
     def _flow(self, node: ast.AST) -> dict[str, Any]:
         read, lines = symbols.reads(node, self.scope, self.links), symbols.column_lines(node, self.links)
-        return {"reads": sorted(read), "column_lines": lines, "takes_end": symbols.takes_end(node)}
+        labels, features = learning.fitted(node, self.scope, self.links)
+        learns = {"fitted_to": labels, "fitted_on": features, "shuffles": learning.shuffles(node)}
+        return {"reads": sorted(read), "column_lines": lines, "takes_end": symbols.takes_end(node), **learns}
 
     def _operation(self, name: str, node: ast.AST, left: ast.expr, right: ast.expr) -> int:
         sides = [sorted(symbols.reads(each, self.scope, self.links)) for each in (left, right)]

@@ -180,10 +180,14 @@ def selection(source: Any, key: Any) -> list[Pair]:
     )
     if library(table) not in ("numpy", "pandas") or kinds != {"b"} or not library(mask):
         return []
-    if rest:
+    if rest and library(table) == "numpy" and table.ndim == 2 and isinstance(rest[0], int):
+        table = table[:, rest[0]]
+    elif rest:
         if library(table) != "pandas" or not isinstance(rest[0], str):
             return []
         table = table[rest[0]]
+    elif library(table) == "numpy" and table.shape[1:] == (1,) and mask.ndim == 1:
+        mask = numpy().asarray(mask)[:, None]
     if library(table) == "pandas" and table.ndim == 2:
         if mask.ndim == 2:
             return product(mask, table, kind="mask")
@@ -203,7 +207,7 @@ def selection(source: Any, key: Any) -> list[Pair]:
 
 
 def _row_adder(kept: Any) -> Callable[[Any, Any], Any]:
-    return lambda result, amounts: result + amounts[kept > 0]
+    return lambda result, amounts: result + amounts[kept > 0].reshape(result.shape)
 
 
 def _column_adder(name: str, kept: Any) -> Callable[[Any, Any], Any]:

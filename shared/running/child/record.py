@@ -28,6 +28,10 @@ class Site:
     column_lines: dict[str, int] = field(default_factory=dict)
     takes_end: bool = False
     is_tried: bool = False
+    # Of a statement that fits a model: what its labels read, and what the rest of the call does.
+    fitted_to: list[str] = field(default_factory=list)
+    fitted_on: list[str] = field(default_factory=list)
+    shuffles: bool = False
     statement: int = -1
     sides: list[list[str]] = field(default_factory=list)
     side_texts: list[str] = field(default_factory=list)
@@ -102,6 +106,8 @@ class EngineRun:
     orders: list[Order] = field(default_factory=list)
     equity: list[tuple[int, float]] = field(default_factory=list)
     bars: Bars | None = None
+    # How many different strategies it ran side by side.
+    variants: int = 1
 
 
 @dataclass
