@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, SerializeAsAny
 
-from holdwater.servers.audit import opening
+from holdwater.servers.audit import from_the_run, opening
 from holdwater.servers.audit.verdict import AuditVerdict, issue
 from holdwater.servers.time.returns.arguments import ReturnsSettings
 from holdwater.shared.errors import InputError, ToolCrashError
@@ -34,7 +34,7 @@ class _Evidence(EvidenceArgs):
     trades: Data = Field(None, description="Trade log.")
     prices: Data = Field(None, description="Daily prices, for trades.")
     initial_capital: float | None = Field(None, gt=0)
-    run_code: bool = Field(False, description="Also run the probe.")
+    run_code: bool = Field(False, description="Also run the probe. It supplies returns, benchmark and turnover.")
     script: str | None = Field(None, description="What to run, if code_path is a folder.")
     cwd: str | None = None
     python: str | None = None
@@ -95,11 +95,16 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     # Everything runs before anything is written, so that bad input in a later step records nothing.
     before = Audit(log or _blank_log(subject, folder))
     attempts: list[Attempt[Any, Any]] = []
-    for tool, arguments in steps:
+
+    def take(tool: Tool[Any, Any], arguments: Any) -> None:
         call = Call(audit=before, counts=list(attempts[-1].call.counts) if attempts else [])
-        outcomes = [each.outcome for each in attempts if not isinstance(each.outcome, ToolCrashError)]
-        call.pending = [each.evidence for each in outcomes if each.evidence]
+        call.pending = [each.outcome for each in attempts if not isinstance(each.outcome, ToolCrashError)]
         attempts.append(attempt(tool, arguments, call))
+
+    for step in steps:
+        take(*step)
+    if _waits_for_the_run(args) and (filled := from_the_run.completed(_given(args), attempts[-1].outcome)):
+        take(*_step("time", "audit_returns", filled))
 
     log = log or store.open_or_create(subject, folder)[0]
     if log.scope.kind is None and start.kind is None:
@@ -111,15 +116,25 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     return _combine(issue(audit), attempts, results, opening.earlier_audits(audit))
 
 
+def _given(args: BacktestArgs) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in args.model_fields_set - {"audit_id"}}
+
+
+def _waits_for_the_run(args: BacktestArgs) -> bool:
+    """The returns are audited after the probe if it may supply them, their benchmark or their costs."""
+    if args.returns is None:
+        return args.run_code and args.trades is None
+    return args.run_code and (args.benchmark is None or not from_the_run.states_costs(_given(args)))
+
+
 def _plan(args: BacktestArgs) -> list[Step]:
     """The tools to run, cheapest first, with their validated arguments."""
     if args.code_path is None and args.returns is None and args.trades is None:
         raise InputError("code_path", "there is nothing to audit", "Give code_path, returns or trades, or several.")
-    given = {name: getattr(args, name) for name in args.model_fields_set - {"audit_id"}}
-    steps = []
+    given, steps = _given(args), []
     if args.code_path is not None:
         steps.append(_step("code", "check_path", {"path": str(locate(args.code_path, "code_path", "either"))}))
-    if args.returns is not None:
+    if args.returns is not None and not _waits_for_the_run(args):
         steps.append(_step("time", "audit_returns", given))
     if args.trades is not None:
         # A benchmark may be a column of the returns file, which the trade log does not have.

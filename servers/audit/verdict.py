@@ -14,6 +14,7 @@ from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Retired, ScopeStated, VerdictIssued
 from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.leak_evidence import short_place
+from holdwater.shared.session.observed import observed_and_stated
 from holdwater.shared.session.recorder import catch_up
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line
 
@@ -47,6 +48,8 @@ class AuditVerdict(Result):
     search: Search
     owed: list[CheckName] = Field(description="Checks that are missing or stale.")
     checks: list[Check]
+    observed: list[str] = Field(description="What a run of the code showed.")
+    stated: list[str] = Field(description="What was taken on trust.")
     scope_changes: list[str]
     thresholds: list[thresholds.Threshold]
     retirements: list[Retirement]
@@ -98,7 +101,7 @@ def _append_unless_overtaken(audit: Audit, event: VerdictIssued) -> bool:
 
 def summarise(audit: Audit) -> AuditVerdict:
     log, trials = audit.log, audit.trials
-    bars = thresholds.review(audit)
+    bars, (observed, stated) = thresholds.review(audit), observed_and_stated(audit)
     retirements = [
         Retirement(
             id=event.id,
@@ -134,6 +137,8 @@ def summarise(audit: Audit) -> AuditVerdict:
         search=trials.search,
         owed=[check.name for check in audit.checks if check.status in ("missing", "stale")],
         checks=audit.checks,
+        observed=observed,
+        stated=stated,
         scope_changes=_scope_changes(audit),
         thresholds=bars,
         retirements=retirements,

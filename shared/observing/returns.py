@@ -1,174 +1,229 @@
-"""The series in the unchanged run that could be the strategy's returns, and the Sharpe ratio of its positions."""
+"""The series in a run that could be the strategy's returns, and the one that the script reports."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from holdwater.shared.observing.flow import Flow
+from holdwater.shared.observing.holdings import end_cells, last_evaluation, seen_whole
+from holdwater.shared.observing.market import Market
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.sinks.survey import last_value_of
-from holdwater.shared.running.child.record import Snapshot
+from holdwater.shared.observing.universe import Universe
+from holdwater.shared.running.child.record import Site
 from holdwater.shared.running.data.columns import DAY, FIRST_ROW, NO_DATE, Floats, Ints
 from holdwater.shared.running.data.tables import correlation, time_of
 from holdwater.shared.running.run import Run
 from holdwater.shared.series import Series
 
-MOST_SERIES = 12
+MOST_SERIES, MOST_COLUMNS = 12, 12
 FEWEST_PERIODS = 10
+ASIDE = re.compile(
+    r"(?i)bench|market|mkt|index|hold|b_?n?h\b|oracle|perfect|train|in_?sample|draw_?down|\bdd\b|turnover|wins|losses"
+)
+
+Values = tuple[Floats, Ints | None]
 
 
-def candidate_series(base: Run, flow: Flow, sinks: Sequence[Sink], named: str | None) -> dict[str, Series]:
-    """Only what comes of the judged sinks is offered: the script's other series prove nothing about the strategy."""
-    found: dict[bytes, tuple[str, Series]] = {}
-    for name, values, times in _candidates(base, flow, sinks, named):
-        series = _as_returns(values, times)
-        if series is not None and not _is_the_market(series, sinks):
-            content = np.trim_zeros(series.values.round(10) + 0.0).tobytes()
-            if content not in found or (found[content][1].dates is None and series.dates is not None):
-                found[content] = name, series
-            if len(found) == MOST_SERIES:
-                break
-    return {f"{number}: {name}": series for number, (name, series) in enumerate(found.values(), 1)}
+@dataclass(frozen=True)
+class Candidate:
+    """A series that comes of the strategy's sinks. `read` finds it again in another run of the script."""
+
+    name: str
+    site: Site
+    read: Callable[[Run], Values | None]
+    values: Floats
+    times: Ints | None
+    # Of a value that a line of the script holds; None for a product or an engine's equity.
+    statement: int | None = None
+    is_gross: bool = False
+
+    @property
+    def is_level(self) -> bool:
+        """An equity curve or a running total, rather than what each period earns."""
+        memory = correlation(self.values[1:], self.values[:-1])
+        return memory > 0.97 or bool(self.values.min() > 0 and memory > 0.5)
+
+    def earnings(self, values: Floats) -> Floats:
+        """Each period's, in whatever unit. Differences, since ratios of a level that merely swings would drift up."""
+        return np.diff(values, prepend=values[:1]) if self.is_level else values
+
+    @property
+    def is_profit(self) -> bool:
+        """It has both signs, and wanders when summed, as a position, a cash balance or a drawdown does not."""
+        earned = self.earnings(self.values)
+        moves = earned[earned != 0]
+        if len(moves) < FEWEST_PERIODS or not 0.03 < np.mean(moves > 0) < 0.97:
+            return False
+        size = max(len(earned) // 12, 1)
+        sums = np.add.reduceat(earned - earned.mean(), np.arange(0, len(earned), size))
+        return bool(size < 8 or sums @ sums > 0.15 * len(earned) * earned.var())
+
+    @property
+    def series(self) -> Series | None:
+        """As simple returns, intraday ones compounded to days. None if it is in other units."""
+        values, times = self.values, self.times
+        if self.is_level:
+            if values.min() <= 0:
+                return None
+            values, times = values[1:] / values[:-1] - 1, None if times is None else times[1:]
+        if abs(np.median(values)) > 0.5 or values.min() <= -1 or values.std() > 1:
+            return None
+        if times is None or times[0] >= FIRST_ROW:
+            return Series(values)
+        days, groups = np.unique(times // DAY, return_inverse=True)
+        return Series(np.expm1(np.bincount(groups, np.log1p(values))), days.astype("M8[D]"))
 
 
-def _candidates(
-    base: Run, flow: Flow, sinks: Sequence[Sink], named: str | None
-) -> Iterator[tuple[str, Floats, Ints | None]]:
+def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = None) -> list[Candidate]:
+    """Only what comes of these sinks, the latest first: the script's other series prove nothing about the strategy."""
+    found: dict[bytes, Candidate] = {}
+    market, is_active = sinks[0].market, any(len(each.turns) > 2 for each in sinks)
+    for name, site, read, statement in _readers(run, flow, sinks, named):
+        seen = read(run)
+        if seen is None or len(np.unique(seen[0][:5000])) < FEWEST_PERIODS:
+            continue
+        is_gross = statement is None and site.kind == "operation"
+        each = Candidate(name, site, read, *seen, statement, is_gross)
+        content = np.trim_zeros(each.values.round(10) + 0.0).tobytes()
+        if content in found and (found[content].times is not None or each.times is None) and not is_gross:
+            continue
+        if not (is_active and _is_the_market(each, market)) and (len(found) < 3 * MOST_SERIES or statement is None):
+            found[content + b"gross" * is_gross] = each
+    return list(found.values())
+
+
+def as_series(found: Sequence[Candidate]) -> dict[str, Series]:
+    """Those that an audit's returns may be held against."""
+    usable = [(each, series) for each in found if (series := each.series)]
+    usable.sort(key=lambda pair: pair[0].statement is not None)
+    return {f"{number}: {each.name}": series for number, (each, series) in enumerate(usable[:MOST_SERIES], 1)}
+
+
+def reported(found: Sequence[Candidate], market: Market, named: str | None = None) -> Candidate | None:
+    """The last profit to be worked out bar by bar, or else trade by trade. Of two in one table, the one after costs."""
+    profits = [each for each in found if each.is_profit]
+    if named and (own := next((each for each in profits if each.name == named), None)):
+        return own
+    universe = Universe(market)
+    profits = [each for each in profits if not universe.is_passive(each.series)]
+
+    def rank(each: Candidate) -> tuple[bool, bool, bool, bool]:
+        return bool(ASIDE.search(each.name)), _is_thinned(each, market), each.is_gross, each.series is None
+
+    if (first := min(profits, key=rank, default=None)) is None:
+        return None
+    beside = [each for each in profits if each.statement == first.statement and rank(each) == rank(first)]
+    alike = [each for each in beside if each.is_level == first.is_level and len(each.values) == len(first.values)]
+    alike = [each for each in alike if correlation(each.earnings(each.values), first.earnings(first.values)) > 0.98]
+    return min(
+        alike, key=lambda each: each.earnings(each.values).sum() / each.earnings(each.values).std(), default=first
+    )
+
+
+def _is_thinned(candidate: Candidate, market: Market) -> bool:
+    """It has far fewer rows than the bars that it spans: trades, months, or a selection."""
+    if candidate.times is None:
+        return len(candidate.values) < 0.15 * len(market.timeline)
+    days = np.unique(market.timeline // DAY)
+    spanned = np.ptp(np.searchsorted(days, candidate.times[[0, -1]] // DAY))
+    return bool(len(candidate.values) < 0.9 * spanned)
+
+
+def _readers(
+    run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None
+) -> Iterator[tuple[str, Site, Callable[[Run], Values | None], int | None]]:
     later = flow.downstream(
         each.site.statement if each.site.kind == "operation" else each.site.number for each in sinks
     )
-    if named and (site := last_value_of(named, base, dated=False)) and site.number in later:
-        yield from _columns(named, base.statements[site.number].snapshots[-1], set())
+    statements = run.statements
+    if named and (site := last_value_of(named, run, dated=False)) and site.number in later:
+        for column in list(statements[site.number].snapshots[-1].columns)[:MOST_COLUMNS]:
+            yield named, site, partial(_held, run, site.number, column), site.number
     for sink in sorted(sinks, key=lambda each: -each.started)[:2]:
-        if isinstance(sink, Book) and (book := sink.seen_in(base)) and book.equity:
-            stamps, equity = zip(*book.equity, strict=True)
-            yield "the engine's equity", np.array(equity), np.array(stamps) if stamps[-1] > 10**10 else None
-        elif isinstance(sink, Product) and sink.kind != "priced" and (seen := _as_in(sink, base)):
-            last = slice(-sink.shapes[-1][0] * sink.shapes[-1][1], None) if _repeats(sink) else slice(None)
-            profits, times = (
-                (seen[0] * seen[1])[last],
-                (sink.labels if sink.labels[-1] != NO_DATE else _times(sink))[last],
-            )
-            is_dated = sink.timing is not None or sink.labels[-1] != NO_DATE
-            yield "position times return", profits, times if is_dated else None
-    statements = base.statements
-    earlier = {
-        raw
-        for number, each in statements.items()
-        if number not in later
-        for shot in each.snapshots
-        for raw in shot.columns.values()
-    }
-    inputs = {
-        name
-        for number, each in statements.items()
-        if number not in later
-        for shot in each.snapshots
-        for name in shot.columns
-    }
+        if isinstance(sink, Book):
+            yield "the engine's equity", sink.site, partial(_equity, sink), None
+    # A column that a table merely carries along is not the strategy's.
+    shots = [shot for number, each in statements.items() if number not in later for shot in each.snapshots]
+    earlier, inputs = (
+        {raw for shot in shots for raw in shot.columns.values()},
+        {name for shot in shots for name in shot.columns},
+    )
     for number in sorted(later & set(statements), key=lambda each: -statements[each].ended):
-        site = base.sites[number]
+        site = run.sites[number]
         if statements[number].snapshots and site.kind != "loop":
-            snapshot = statements[number].snapshots[-1]
-            old = {name for name, raw in snapshot.columns.items() if raw in earlier or (name and name in inputs)}
-            yield from _columns(f"{site.text or 'value'}, line {site.line}", snapshot, old)
+            columns = statements[number].snapshots[-1].columns
+            own = [
+                name
+                for name, raw in columns.items()
+                if raw not in earlier and not (name and name in inputs and name != site.column)
+            ]
+            for column in reversed(own) if len(own) <= MOST_COLUMNS else ():
+                name = f"{site.text or 'value'}, line {site.line}"
+                yield (
+                    name if not column or column in name else f"{name}, column {column}",
+                    site,
+                    partial(_held, run, number, column),
+                    number,
+                )
+    for sink in sorted(sinks, key=lambda each: -each.started)[:2]:
+        if isinstance(sink, Product) and sink.kind != "priced":
+            yield "position times return", sink.site, partial(_gross, sink), None
 
 
-def _is_the_market(series: Series, sinks: Sequence[Sink]) -> bool:
-    """Buy-and-hold, kept beside the strategy's returns as their benchmark."""
-    timing = sinks[0].market.time(series.values, search=False) if any(len(each.turns) > 2 for each in sinks) else None
-    return timing is not None and isinstance(timing.signs, float) and bool(timing.known.mean() > 0.97)
-
-
-def _repeats(sink: Product) -> bool:
-    """Its evaluations cover the same rows, as in a sweep, rather than one stretch after another."""
-    return len(sink.shapes) > 1 and len(np.unique(sink.returns[sink.informative])) < 0.7 * sink.informative.sum()
-
-
-def _columns(name: str, snapshot: Snapshot, left_out: set[str]) -> Iterator[tuple[str, Floats, Ints | None]]:
-    columns = {column: raw for column, raw in snapshot.columns.items() if column not in left_out}
-    for column, raw in reversed(columns.items()) if len(columns) <= 6 else ():
-        dates = (
-            None
-            if snapshot.dates is None or len(snapshot.dates) != len(raw)
-            else np.frombuffer(snapshot.dates, np.int64)
-        )
-        yield name if not column or column in name else f"{name}, column {column}", np.frombuffer(raw), dates
-
-
-def _as_returns(values: Floats, times: Ints | None) -> Series | None:
-    """Returns as they are, summed across assets; an equity curve by its changes; intraday compounded to days."""
+def _tidied(values: Floats, times: Ints | None) -> Values:
+    """Summed across assets."""
     usable = np.isfinite(values) if times is None else np.isfinite(values) & (times != NO_DATE)
-    values = values[usable]
-    if len(np.unique(values[:5000])) < FEWEST_PERIODS:
+    if times is None:
+        return values[usable], None
+    times, groups = np.unique(times[usable], return_inverse=True)
+    return np.bincount(groups, values[usable]).astype(float), times
+
+
+def _held(base: Run, statement: int, column: str, run: Run) -> Values | None:
+    shots = run.statements[statement].snapshots if statement in run.statements else []
+    if not shots or (raw := shots[-1].columns.get(column)) is None:
         return None
-    if times is not None:
-        times, groups = np.unique(times[usable], return_inverse=True)
-        values = np.bincount(groups, values).astype(float)
-    if values.min() > 0 and correlation(values[1:], values[:-1]) > 0.5:
-        values, times = values[1:] / values[:-1] - 1, None if times is None else times[1:]
-    elif abs(np.median(values)) > 0.5 or correlation(values[1:], values[:-1]) > 0.97:
+    # A run that records few lines may not have seen the table that dates this one.
+    dates = next(
+        (
+            each
+            for each in (shots[-1].dates, base.statements[statement].snapshots[-1].dates)
+            if each and len(each) == len(raw)
+        ),
+        None,
+    )
+    return _tidied(np.frombuffer(raw), None if dates is None else np.frombuffer(dates, np.int64))
+
+
+def _equity(sink: Book, run: Run) -> Values | None:
+    if (book := sink.seen_in(run)) is None or not book.equity:
         return None
-    if values.min() <= -1 or values.std() > 1:
+    last = dict(book.equity)
+    return _tidied(np.array(list(last.values())), np.array(list(last)) if book.equity[-1][0] > 10**10 else None)
+
+
+def _gross(sink: Product, run: Run) -> Values | None:
+    if (seen := seen_whole(sink, run)) is None:
         return None
-    if times is None or times[0] >= FIRST_ROW:
-        return Series(values)
-    days, groups = np.unique(times // DAY, return_inverse=True)
-    return Series(np.expm1(np.bincount(groups, np.log1p(values))), days.astype("M8[D]"))
+    times, returns = sink.labels if sink.labels[-1] != NO_DATE else None, seen[1]
+    if sink.timing and times is None:
+        ends = end_cells(sink)
+        times = np.where(ends >= 0, time_of(sink.market.instants[ends]), NO_DATE)
+        # A return that is not the data's own, such as a stop's, counts too.
+        times = times[np.maximum.accumulate(np.where(ends >= 0, np.arange(len(ends)), 0))]
+    if sink.timing and sink.timing.form == "log":
+        returns = np.expm1(returns)
+    last = last_evaluation(sink)
+    return _tidied((seen[0] * returns)[last], None if times is None else times[last])
 
 
-def _as_in(sink: Product, run: Run) -> tuple[Floats, Floats] | None:
-    """The sink may have been found on other data with the same rows."""
-    seen = sink.seen_in(run)
-    return seen if seen and len(seen[0]) == len(sink.positions) else None
-
-
-def end_cells(sink: Product) -> Ints:
-    """The cell at which each return ends. One that its value does not date, as a zero, goes by its neighbours."""
-    assert sink.timing is not None
-    ends, market, start = sink.timing.end.copy(), sink.market, 0
-    for rows, width in sink.shapes if sink.shapes[0][0] > 1 else [(len(ends) // sink.shapes[0][1], sink.shapes[0][1])]:
-        for column in ends[start : start + rows * width].reshape(rows, width).T:
-            if len(known := np.flatnonzero(column >= 0)) in (0, rows):
-                continue
-            places, offsets = np.arange(rows), column[known] - known
-            before, after = (
-                offsets[(np.searchsorted(known, places) - each).clip(0, len(known) - 1)] for each in (1, 0)
-            )
-            guess = (places + before).clip(0, len(market.values) - 1)
-            is_sure = (before == after) & (guess - market.bar[guess] == (column - market.bar[column])[known[0]])
-            column[:] = np.where((column < 0) & is_sure & (guess == places + before), guess, column)
-        start += rows * width
-    return ends
-
-
-def _times(sink: Product) -> Ints:
-    if sink.timing is None:
-        return sink.times
-    ends = end_cells(sink)
-    return np.where(ends >= 0, time_of(sink.market.instants[ends]), sink.labels)
-
-
-def sharpe_ratios(sink: Sink | None, run: Run) -> tuple[float | None, float | None]:
-    """Annual and before costs: as written, and with each position held one bar later."""
-    if not isinstance(sink, Product) or not sink.is_bar_by_bar or (seen := _as_in(sink, run)) is None:
-        return None, None
-    ends = end_cells(sink)
-    chosen = np.flatnonzero((ends >= 0) & np.isfinite(seen[0]) & np.isfinite(seen[1]))
-    if _repeats(sink):
-        chosen = chosen[chosen >= len(sink.returns) - sink.shapes[-1][0] * sink.shapes[-1][1]]
-    cells = ends[chosen]
-    held = np.zeros(len(sink.market.values))
-    held[cells] = seen[0][chosen]
-    days, groups = np.unique(time_of(sink.market.instants[cells]) // DAY, return_inverse=True)
-    if len(days) < FEWEST_PERIODS or days[0] >= FIRST_ROW // DAY:
-        return None, None
-    per_year = (len(days) - 1) / ((days[-1] - days[0]) / 365.25)
-
-    def sharpe(positions: Floats) -> float | None:
-        profits = np.bincount(groups, positions * seen[1][chosen])
-        return round(float(profits.mean() / profits.std(ddof=1) * np.sqrt(per_year)), 2) if profits.std() > 0 else None
-
-    return sharpe(held[cells]), sharpe(held[cells - 1] * (sink.market.bar[cells] > 0))
+def _is_the_market(candidate: Candidate, market: Market) -> bool:
+    """Buy-and-hold, kept beside the strategy's returns as their benchmark."""
+    timing = market.time(series.values, search=False) if (series := candidate.series) else None
+    return timing is not None and isinstance(timing.signs, float) and bool(timing.known.mean() > 0.97)

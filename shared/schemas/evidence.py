@@ -94,6 +94,16 @@ class CodeFacts(Model):
     calls_llm: str | None = Field(None, description="Where the code calls a language model.")
 
 
+class Observed(Model):
+    """What a run showed of the profit. Its series are kept beside the entry."""
+
+    name: str | None = Field(None, description="Of the series that the script reports.")
+    pays_costs: bool | None = None
+    turnover_is_exact: bool = False
+    t_against_chance: float | None = Field(None, description="Against the same weights, picked and timed at random.")
+    t_without_faults: float | None = Field(None, description="Where some profit sits on faults of the price file.")
+
+
 class ProbeFacts(Model):
     """What the probe ran. Paths are absolute."""
 
@@ -101,6 +111,7 @@ class ProbeFacts(Model):
     ran: list[str] = Field(description="Project source files that ran; each is also among the files tracked.")
     whole_script: bool = Field(True, description="False for one function or strategy class, which computes no profit.")
     refuted: list[Finding] = Field(default_factory=list, description="Static findings that a test was aimed at.")
+    observed: Observed | None = None
     exercised: dict[str, list[int]] = Field(default_factory=dict, description="Held by stores of 0.1.0; not used.")
     detects: list[str] = Field(default_factory=list, description="Held by stores of 0.1.0; not used.")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.session.observed import produced
 
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
@@ -23,8 +24,7 @@ def returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:
         return judgement
     from holdwater.shared.session.agreement import disagreement
 
-    produced = [series for probe in probes for name in probe.series if (series := audit.series(probe, name))]
-    if any(disagreement(audited, series) is None for series in produced):
+    if any(disagreement(audited, series) is None for probe in probes for series in produced(audit, probe)):
         return judgement
     return judgement.doubted(
         "The probed code does not reproduce these returns.",

@@ -29,7 +29,7 @@ class Call:
     answer: dict[str, Any] | None = None
     counts: list[TrialCount] = field(default_factory=list)
     # From earlier steps of the same call, not yet in the audit.
-    pending: list[Evidence] = field(default_factory=list)
+    pending: list[Outcome[Any]] = field(default_factory=list)
     notes: list[tuple[str, dict[str, JsonValue]]] = field(default_factory=list)
 
     def trials(

@@ -1,4 +1,4 @@
-"""Tests aimed at the analyser's findings. One is refuted only if its sources were altered and no part of its line moved."""
+"""Tests aimed at the analyser's findings. One is refuted if its sources were altered and its line held still."""
 
 from collections.abc import Sequence
 

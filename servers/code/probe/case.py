@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from holdwater.servers.code.probe import side_tests
+from holdwater.servers.code.probe.fair_market import Fairness
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.models import Cause
 from holdwater.servers.code.probe.origin import Link
+from holdwater.servers.code.probe.start import StartDependence
 from holdwater.servers.code.probe.variants import Pick, Sweep
 from holdwater.servers.code.probe.watches.base import Violation, Watch
+from holdwater.shared.observing.profit import Profit
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.strategy import Strategy
 from holdwater.shared.running.child.record import Site
@@ -54,8 +56,9 @@ class Case:
     faint: tuple[Link, Experiment] | None = None
     sweep: Sweep | None = None
     pick: Pick | None = None
-    noise: side_tests.Noise | None = None
-    start: side_tests.StartDependence | None = None
+    profit: Profit | None = None
+    fairness: Fairness | None = None
+    start: StartDependence | None = None
     refuted: list[Finding] = field(default_factory=list)
     start_tested: bool = False
     is_cut_short: bool = False

@@ -161,6 +161,9 @@ def _caps(case: Case) -> Iterator[Gap]:
             place = _at((run.sites[number].label, run.sites[number].line))
             step = "Probe it on less data, or on one variant of a search."
             yield Gap("cap_reached", f"The values{place} were not recorded whole: {one_line(why, 160)}.", step)
+    if case.fairness and case.fairness.is_undecided:
+        why = f"It earns on fair markets (t = {case.fairness.t:.1f}), but too few were run to be sure."
+        yield Gap("cap_reached", why, "Raise timeout_seconds, or probe it on a longer history.")
     if run.wanted:
         name = os.path.basename(run.wanted[0])
         yield Gap("cap_reached", f"{name} was read by native code before it had been copied.", "Probe it on less data.")

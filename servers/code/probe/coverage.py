@@ -4,6 +4,7 @@ from pathlib import Path
 
 from holdwater.servers.code.probe.case import Case
 from holdwater.servers.code.probe.causes import failure
+from holdwater.servers.code.probe.fair_market import Fairness
 from holdwater.servers.code.probe.findings import place
 from holdwater.shared.observing.sinks.orders import Output
 from holdwater.shared.running.data.dataset import Dataset
@@ -37,15 +38,17 @@ class Coverage:
             )
         self._note(is_timed, "Trading on the bar that the decision reads", why)
         self._note_data(case, dataset)
-        self._note(
-            case.noise is not None,
-            "Profit on data with random signs",
-            "it needs a position times one-bar returns",
+        fair = case.fairness or Fairness("a function reports no profit")
+        seen = (
+            ""
+            if fair.smallest_gain is None
+            else f": a gain of {fair.smallest_gain:.1f} in Sharpe ratio would have shown"
         )
+        self._note(not fair.untested, f"Profit on {counted(fair.markets, 'fair market')}{seen}", "")
+        if fair.untested:
+            self.not_covered.append(f"Profit on fair markets: {fair.untested}.")
         self._note(case.start_tested, "Dependence on the start of the history", "no position could be compared")
-        self.not_covered += [
-            "Leaks too rare to show at these cuts, choices made outside this run, and errors already in the data."
-        ]
+        self.not_covered += ["Leaks too rare to show at these cuts, choices made outside this run, and restated data."]
         if case.is_cut_short:
             self.not_covered.insert(0, f"The script is slow, so it got {len(done)} of {case.planned} planned cuts.")
         if case.base and (missing := case.base.stood_in):

@@ -16,7 +16,7 @@ from holdwater.shared.running.data.tables import CLOSE, RANGE
 from holdwater.shared.schemas.findings import Severity
 from holdwater.shared.text import counted, one_line
 
-FUTURE, ONCE, NOISE, START, FAINT, ASIDE = "PR01", "PR02", "PR03", "PR04", "PR05", "PR06"
+FUTURE, ONCE, FAIR, START, FAINT, ASIDE = "PR01", "PR02", "PR03", "PR04", "PR05", "PR06"
 SAME_BAR, BEST_OF_SWEEP, SURVIVORS = "LA07", "LA11", "SB01"
 LONGEST_PATH = 8
 
@@ -44,11 +44,13 @@ def findings(case: Case, market: Market) -> Iterator[ProbeFinding]:
             "which variant is reported",
         )
         yield _finding(BEST_OF_SWEEP, "high", pick.site, message, proof)
-    if (noise := case.noise) and noise.is_profitable:
-        figures = ", ".join(f"{each:.1f}" for each in noise.t_statistics)
-        message = f"With the sign of every price move randomised, this still earns a profit (t = {figures})."
-        message += " No honest strategy can."
-        yield _finding(NOISE, "high", noise.sink.site, message)
+    if (fair := case.fairness) and fair.site:
+        message = (
+            f"On {fair.markets} fair markets, where nothing can be predicted, `{fair.name}` still earns a profit "
+            f"(pooled t = {fair.t:.1f}), worth about {fair.sharpe:.1f} of Sharpe ratio. So a fill or a sum is wrong, "
+            "or a decision sees ahead. This is the first line that shows the profit."
+        )
+        yield _finding(FAIR, "high", fair.site, message)
     if case.faint and not case.leak:
         link, experiment = case.faint
         message = (

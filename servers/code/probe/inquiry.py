@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from holdwater.servers.code.probe import aiming, futures, side_tests
+from holdwater.servers.code.probe import aiming, futures, start
 from holdwater.servers.code.probe.case import Case, Leak
+from holdwater.servers.code.probe.fair_market import FairMarket
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.lab import Lab, Trial
 from holdwater.servers.code.probe.models import Cause
@@ -16,14 +17,17 @@ from holdwater.servers.code.probe.variants import find_sweep
 from holdwater.servers.code.probe.vetting import Vetter
 from holdwater.servers.code.probe.watches import watch_of
 from holdwater.servers.code.probe.watches.base import Violation
+from holdwater.shared.observing.profit import Profit
 from holdwater.shared.observing.sinks.base import BASKET, FILTER, STRATEGY, Sink
 from holdwater.shared.observing.sinks.fills import Fill
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.running.child.jobs import ALL_VALUES, LAST_VALUES, Tamper
+from holdwater.shared.running.data.tables import time_of
 from holdwater.shared.running.project import Project
 from holdwater.shared.running.run import Run
 from holdwater.shared.running.runner import OutOfTimeError
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.series import Series
 
 FEWEST_CUTS, FEWEST_JUDGED = 4, 2
 # To vet a difference and trace it to its line.
@@ -37,9 +41,10 @@ LATE_CUTS = (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
 
 class Inquiry:
-    def __init__(self, project: Project, suspects: Sequence[Finding] = ()) -> None:
-        """`suspects` are the analyser's findings, to aim tests at."""
-        self._suspects = suspects
+    def __init__(self, project: Project, suspects: Sequence[Finding] = (), audited: Series | None = None) -> None:
+        """`suspects` are the analyser's findings, to aim tests at. `audited` are the returns that are claimed."""
+        self._suspects, self._audited = suspects, audited
+        self._excused: dict[Sink, int] = {}
         self.project, self.runner, self.case = project, project.runner, Case()
         self._dismissed: set[Sink] = set()
         self._suspicions: list[Violation] = []
@@ -51,9 +56,11 @@ class Inquiry:
         case = self.case
         try:
             case.cause = self._prepare() or self._experiment()
+            if not (case.cause or case.leak or case.pick or self._shortfall()):
+                self._try_fair_markets()
         except OutOfTimeError:
             case.is_cut_short = True
-            if next(self._due(), None) or not self._runs:
+            if not self._runs or next(self._due(), None) or case.fairness is None:
                 case.cause = "time_out"
         if case.leak or case.pick:
             case.cause = None
@@ -96,7 +103,7 @@ class Inquiry:
         experiments = planner.experiments()
         case.planned = len(experiments)
         seconds = self.base.seconds
-        budget = min(max(PATIENT_SECONDS, PATIENT_RUNS * seconds), 0.7 * self.runner.seconds_left)
+        budget = min(max(PATIENT_SECONDS, PATIENT_RUNS * seconds), 0.55 * self.runner.seconds_left)
         affordable = max(int(budget * self.runner.workers / seconds) - 1, FEWEST_CUTS)
         case.is_cut_short = len(experiments) > affordable
         experiments = experiments[:affordable]
@@ -155,12 +162,28 @@ class Inquiry:
                     return
                 case.pick = case.sweep.picked(self._runs, late)
         if case.pick is None:
-            self.runner.activity = "Testing on noise and on a shorter history"
-            # Without the losses that its stops book elsewhere, a product would seem to earn on noise.
-            whole = [each for each in live if each not in case.stopped]
-            case.noise = side_tests.profit_on_noise(lab, whole, self._runs)
-            case.start_tested, case.start = side_tests.start_dependence(lab, live)
+            self.runner.activity = "Testing on a shorter history"
+            case.start_tested, case.start = start.start_dependence(lab, live)
             case.refuted = aiming.refuted(lab, planner, self._suspects)
+
+    def _try_fair_markets(self) -> None:
+        case = self.case
+        assert case.first is not None
+        self.runner.activity = "Running on fair markets"
+        case.profit = Profit(case.first, self.flow, case.judged, self.runner.subject.returns, self._audited)
+        if self.runner.subject.target is not None:
+            return
+        # Rows that a model was trained on may earn. They end before the first cut that moved nothing.
+        excused = max((cut for sink, cut in self._excused.items() if sink in case.judged), default=None)
+        clean = [
+            each.time for each in case.completed if excused is not None and each.cut > excused and each.future == "wild"
+        ]
+        since = None if excused is None else min(clean, default=int(time_of(excused)))
+        seconds = min(
+            max(PATIENT_SECONDS, PATIENT_RUNS * self.base.seconds),
+            self.runner.seconds_left - 2.5 * self.base.seconds - 1,
+        )
+        case.fairness = FairMarket(self.lab, case.profit, since, bool(case.stopped), seconds).test()
 
     def _rests_on_a_choice(self, live: list[Sink]) -> bool:
         """A winner may survive several futures, so a position that depends on one gets more."""
@@ -222,6 +245,8 @@ class Inquiry:
         self._vettings[sink] += violation.could_be_a_stop
         if ruling == "input":
             self.case.incidental.append(sink)
+        if ruling in ("innocent", "in_sample") and violation.kind == "future":
+            self._excused[sink] = max(self._excused.get(sink, 0), violation.experiment.cut)
         if ruling == "stop":
             self.case.stopped.add(sink)
         if ruling in ("input", "aside"):

@@ -26,6 +26,7 @@ class Trial:
     changes: dict[Table, Change] | None = None
     tamper: Tamper | None = None
     detail: int = NO_VALUES
+    kept: frozenset[int] | None = None
     aimed: frozenset[Line] = frozenset()
 
 
@@ -59,7 +60,11 @@ class Lab:
             }
             cells = self.market.under(changes)
         job = Job(
-            detail=max(trial.detail, self._least_detail), watched=self._watched, tamper=trial.tamper, aimed=trial.aimed
+            detail=max(trial.detail, self._least_detail),
+            watched=self._watched,
+            tamper=trial.tamper,
+            kept=trial.kept,
+            aimed=trial.aimed,
         )
         return self.project.submit(changes, job), cells
 

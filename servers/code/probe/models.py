@@ -11,6 +11,7 @@ from holdwater.shared.text import code_span, escape_markdown
 Cause = Literal[
     "crash", "time_out", "network", "no_dated_input", "no_position", "no_trades", "not_repeatable", "no_response",
     "breaks_on_altered_data", "refused", "unaltered_input", "needs_stage", "cap_reached", "files_changed",
+    "price_faults",
 ]  # fmt: skip
 
 
@@ -52,7 +53,14 @@ class ProbeResult(EvidenceResult):
     findings: list[ProbeFinding] = Field(default_factory=list)
     sharpe_as_written: Figure = Field(None, description="Annual, before costs, of position times return.")
     sharpe_lagged: Figure = Field(None, description="The same, with each position held one bar later.")
-    noise_t: Figure = Field(None, description="t-statistic of the profit on data with random signs.")
+    noise_t: Figure = Field(None, description="Pooled t-statistic of the reported profit on fair markets.")
+    noise_sharpe: Figure = Field(None, description="The annual Sharpe ratio that this profit is worth.")
+    smallest_gain: Figure = Field(None, description="In Sharpe ratio: the least that those markets would have shown.")
+    returns_from: str | None = Field(None, description="The series that was taken for the script's result.")
+    turnover: Figure = Field(None, description="One-way, per period of that series.")
+    costs_bps: Figure = Field(None, description="What the script deducts per unit of turnover.")
+    capacity: Figure = Field(None, description="Capital at which square-root impact erases the mean return.")
+    price_faults: list[str] = Field(default_factory=list)
     variants: int | None = Field(None, description="Variants that the run evaluated: a lower bound on trials.")
     reproduces_returns: bool | None = Field(None, description="Whether this code gives the audit's returns.")
     watched: list[str] = Field(default_factory=list, description="The decisions that were judged.")

@@ -100,7 +100,17 @@ class Tracer:
             kinds = ("early", "choice")
         blamed = (link for link in _with_fits_for_labels(links) if link.kind in kinds or link.kind == "fit")
         first = min(blamed, key=lambda link: link.clock, default=None)
-        return _shuffle_behind(first, links) if first and violation.kind == "future" else first
+        if violation.kind == "future" and (shuffle := self._shuffle(starts, first)):
+            return shuffle
+        return first
+
+    def _shuffle(self, starts: set[int], blamed: Link | None) -> Link | None:
+        """Once rows are shuffled, all that follows has seen the future."""
+        for number in sorted(self.flow.upstream(starts)):
+            site, clock = self.flow.sites[number], self.flow.statements[number].started
+            if site.shuffles and (blamed is None or blamed.site.fitted_to or clock <= blamed.clock):
+                return Link(site, "fit", clock, next=blamed)
+        return None
 
     def far_ahead(self, starts: set[int], bars: int) -> Link | None:
         """The first dated value upstream that changed more than `bars` before the cut, whether or not that mattered."""
@@ -296,12 +306,6 @@ def _with_fits_for_labels(links: list[Link]) -> list[Link]:
         replace(fit, kind="fit", clock=max(fit.clock, link.clock), difference=link.difference) for link, fit in early
     ]
     return [link for link in links if not is_label(link)] + fits if fits else links
-
-
-def _shuffle_behind(blamed: Link, links: list[Link]) -> Link:
-    """Once rows are shuffled, all that follows has seen the future."""
-    shuffles = [each for each in links if each.site.shuffles and (each.clock <= blamed.clock or blamed.site.fitted_to)]
-    return replace(shuffles[0], kind="fit", difference=None) if shuffles else blamed
 
 
 def _is_opaque(steps: list[Any]) -> bool:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from holdwater.servers.code.probe import causes, side_tests
+from holdwater.servers.code.probe import causes, earning, start
 from holdwater.servers.code.probe.case import Case, Gap
 from holdwater.servers.code.probe.coverage import Coverage
-from holdwater.servers.code.probe.findings import findings, place
+from holdwater.servers.code.probe.findings import FAIR, findings, place
 from holdwater.servers.code.probe.inquiry import Inquiry
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
 from holdwater.shared.observing import returns
+from holdwater.shared.observing.holdings import Holdings
+from holdwater.shared.observing.profit import Profit, Stake
 from holdwater.shared.running import recordings
 from holdwater.shared.running.child.jobs import Policy, Subject
 from holdwater.shared.running.child.record import Opened
@@ -40,13 +42,13 @@ class Probed:
     is_on_real_data: bool = True
 
 
-def probe(args: ProbeArgs, suspects: Sequence[Finding] = ()) -> Probed:
+def probe(args: ProbeArgs, suspects: Sequence[Finding] = (), audited: Series | None = None) -> Probed:
     started, subject = time.monotonic(), find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
     recording = recordings.load(subject.root)
     with Runner(subject, Policy(args.timeout_seconds), recording.now if recording else None) as runner:
         project = Project(runner, recording)
-        case = Inquiry(project, suspects).conduct()
+        case = Inquiry(project, suspects, audited).conduct()
         changed = project.changed_files()
     result = ProbeResult(verdict="inconclusive", status="inconclusive", summary="", python=subject.python)
     result.cuts, result.runs = len(case.completed), project.runs
@@ -64,11 +66,12 @@ def probe(args: ProbeArgs, suspects: Sequence[Finding] = ()) -> Probed:
     if not proven and (gaps := causes.gaps(case, project)):
         return _inconclusive(probed, gaps)
 
-    _describe_strategy(probed, case)
+    stakes = _describe_strategy(probed, case)
     if not proven:
-        return _passed(probed, case, project)
+        return _inconclusive(probed, gaps) if (gaps := earning.gaps(stakes)) else _passed(probed, case, project)
     result.verdict, result.status = "leak_proven", "failed"
-    result.summary = f"Leak proven at {Path(proven[0].place).name}. {proven[0].message}"
+    what = "Unearned profit" if proven[0].rule == FAIR else "Leak proven"
+    result.summary = f"{what} at {Path(proven[0].place).name}. {proven[0].message}"
     result.next_steps = [f"Repair that line (explain {proven[0].rule} says how), then probe again for a further leak."]
     facts.findings = [Finding(**each.model_dump(exclude={"proof"})) for each in proven]
     return probed
@@ -85,16 +88,22 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
         result.caveats.insert(0, GENERATED)
 
 
-def _describe_strategy(probed: Probed, case: Case) -> None:
+def _describe_strategy(probed: Probed, case: Case) -> list[Stake]:
     assert case.first is not None and case.strategy is not None
     result, sinks = probed.result, [case.leak.violation.sink] if case.leak else case.judged or case.sinks
     result.watched = list(dict.fromkeys(f"{place(each.site)}: {each.description}" for each in sinks))[:MOST_LISTED]
-    result.noise_t = round(case.noise.t_statistics[0], 2) if case.noise else None
-    if probed.is_on_real_data:
-        result.sharpe_as_written, result.sharpe_lagged = returns.sharpe_ratios(
-            side_tests.main_product(sinks), case.first
-        )
-        probed.series = returns.candidate_series(case.first, case.strategy.flow, sinks, probed.subject.returns)
+    if (fair := case.fairness) and not fair.untested:
+        result.noise_t, result.noise_sharpe = round(fair.t, 2), round(float(fair.sharpe), 2)
+        result.smallest_gain = fair.smallest_gain and round(fair.smallest_gain, 2)
+    if not probed.is_on_real_data:
+        return []
+    if held := Holdings.of(start.main_product(sinks), case.first):
+        result.sharpe_as_written, result.sharpe_lagged = held.sharpe_ratios()
+    profit = case.profit or Profit(case.first, case.strategy.flow, sinks, probed.subject.returns)
+    stakes = earning.stakes(profit)
+    probed.facts.observed, kept = earning.describe(result, profit, stakes, fair.pays_costs if fair else None)
+    probed.series = returns.as_series(profit.candidates) | kept
+    return stakes
 
 
 def _inconclusive(probed: Probed, gaps: list[Gap]) -> Probed:

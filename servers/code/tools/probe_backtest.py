@@ -7,6 +7,7 @@ from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.session.observed import OBSERVED
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 from holdwater.shared.work import current_work
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 DESCRIPTION = (
     "Prove a look-ahead leak by re-running the user's unmodified backtest with only the future of its data changed. "
     "This runs the user's code: ask them first. A proof gives the line, the date and both values. "
+    "It also fails a profit that persists on fair markets, and finds splits, rolls and dead prices. "
     "It runs in a private copy, after any project script that writes its inputs. Network and subprocesses are "
     "refused; yfinance, ccxt and the like get recorded or generated prices. "
     "That guards against accidents and is no sandbox for hostile code. "
@@ -29,7 +31,7 @@ DESCRIPTION = (
 def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     from holdwater.servers.code.probe.probing import probe
 
-    probed = probe(args, _suspects(call))
+    probed = probe(args, _suspects(call), audited := _audited(call))
     result, subject = probed.result, probed.subject
     if result.variants:
         call.saw_trials(result.variants, f"variants run at {probed.sweep_place}")
@@ -40,7 +42,7 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     has_returns = (
         result.verdict != "inconclusive" and probed.is_on_real_data and (subject.target is None or probed.series)
     )
-    if has_returns and (audited := call.audit.returns()) is not None:
+    if has_returns and audited is not None:
         _compare(probed, audited)
     contents = sorted(ref.sha256 for ref in current_work().files.values())
     evidence = Evidence(
@@ -57,8 +59,13 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
 
 def _suspects(call: Call) -> list[Finding]:
     recorded = [entry.evidence for entry in call.audit.standing("code")] if call.audit else []
-    facts = [each.code for each in (*recorded, *call.pending) if each.code]
+    facts = [each.code for each in (*recorded, *(each.evidence for each in call.pending)) if each and each.code]
     return [finding for each in facts for finding in (*each.findings, *each.ignored)]
+
+
+def _audited(call: Call) -> Series | None:
+    given = (each.series.get("returns") for each in call.pending if each.evidence and each.evidence.check == "returns")
+    return next(given, None) or (call.audit.returns() if call.audit else None)
 
 
 def _track(probed: Probed) -> None:
@@ -78,7 +85,7 @@ def _track(probed: Probed) -> None:
 def _compare(probed: Probed, audited: Series) -> None:
     from holdwater.shared.session.agreement import disagreement
 
-    causes = [disagreement(audited, series) for series in probed.series.values()]
+    causes = [disagreement(audited, series) for name, series in probed.series.items() if not name.startswith(OBSERVED)]
     result = probed.result
     result.reproduces_returns = None in causes
     if result.reproduces_returns:

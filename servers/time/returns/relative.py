@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from holdwater.servers.time.returns.result import Relative
-from holdwater.shared.stats.serial import Floats, is_flat, mean_test
+from holdwater.shared.stats.alpha import alpha_of
+from holdwater.shared.stats.serial import Floats
 from holdwater.shared.stats.sharpe import annual_sharpe
 
 FEWEST_MATCHED = 4
-# A copy of the benchmark, rounded for saving, leaves a residual far below this share of its own deviation.
-MERE_COPY = 1e-3
 
 
 def against_benchmark(excess: Floats, benchmark_excess: Floats, periods_per_year: float) -> Relative:
@@ -27,20 +26,11 @@ def against_benchmark(excess: Floats, benchmark_excess: Floats, periods_per_year
         "tracking_error": float(active.std(ddof=1)) * math.sqrt(periods_per_year),
         "information_ratio": annual_sharpe(active, periods_per_year),
     }
-    if not is_flat(market) and not is_flat(own):
-        centred = market - market.mean()
-        variance = float(centred @ centred) / n
-        beta = float(centred @ own) / n / variance
-        alpha = float(own.mean() - beta * market.mean())
-        residuals = own - alpha - beta * market
-        # Each period's contribution to the error in alpha: its long-run variance is the robust one.
-        influence = mean_test(residuals * (1 - market.mean() * centred / variance))
-        is_copy = influence.sd <= MERE_COPY * own.std() and abs(alpha) <= MERE_COPY * own.std()
-        error = influence.sd * math.sqrt((n - 1) / (n - 2) / influence.n_effective)
+    if fit := alpha_of(own, market):
         figures |= {
-            "correlation": beta * math.sqrt(variance) / float(own.std()),
-            "beta": beta,
-            "alpha": alpha * periods_per_year,
-            "alpha_t": 0.0 if is_copy else alpha / error if error else math.nan,
+            "correlation": fit.beta * float(market.std() / own.std()),
+            "beta": fit.beta,
+            "alpha": fit.per_period * periods_per_year,
+            "alpha_t": fit.t,
         }
     return Relative(n_obs=n, **figures)

@@ -47,7 +47,7 @@ class Engines:
 
         def run(original: Any, cerebro: Any, *args: Any, **options: Any) -> Any:
             book = self._book = open_book(self._recorder(), "backtrader")
-            self._feeds = cerebro.datas
+            self._feeds, book.feeds = cerebro.datas, len(cerebro.datas)
             result = original(cerebro, *args, **options)
             feed = max(cerebro.datas, key=lambda data: len(data.close.array))
             times = array("q", (_from_ordinal(each) for each in feed.datetime.array if each == each))
@@ -164,6 +164,7 @@ def _feed(book: EngineRun, opens: Any, closes: Any) -> list[int]:
     stamps = values.stamps(closes.index) if values.library(closes) == "pandas" else None
     times: list[int] = list(range(len(closes))) if stamps is None else stamps.tolist()
     prices = (values.numpy().nansum(values.floats(each).reshape(len(times), -1), axis=1) for each in (opens, closes))
+    book.feeds = closes.size // max(len(times), 1)
     book.bars = Bars(array("q", times).tobytes(), *(each.tobytes() for each in prices))
     return times
 

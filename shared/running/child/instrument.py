@@ -31,10 +31,11 @@ PRINTERS = {"print", "pprint", "display", "format", "info", "warning", "plot", "
 
 @dataclass(frozen=True)
 class Mode:
-    """Which hooks a run wants: how much of each statement's value, and which operations (None for all)."""
+    """Which hooks a run wants: how much of each value, and which operations and statements (None for all)."""
 
     values: int
     watched: frozenset[int] | None
+    kept: frozenset[int] | None
     aimed: frozenset[Line]
 
 
@@ -54,7 +55,7 @@ class Instrumenter(Rewriter):
         self.function, self.controls = site, []
         self.sites[-1].writes = [self.scope.symbol(name) for name in symbols.parameters(node)]
         node.body = self.block(node.body)
-        if self.mode.values:
+        if self._keeps(site):
             entered = ast.copy_location(ast.Expr(self._hook("enter", site, node)), node)
             node.body.insert(int(ast.get_docstring(node) is not None), entered)
         self.scope, self.function, self.controls = outer
@@ -302,6 +303,9 @@ class Instrumenter(Rewriter):
     def _watches(self, site: int) -> bool:
         return self.mode.watched is None or site in self.mode.watched
 
+    def _keeps(self, site: int) -> bool:
+        return bool(self.mode.values) and (self.mode.kept is None or site in self.mode.kept)
+
     def _hook(self, name: str, site: int, place: ast.AST, *arguments: ast.expr) -> ast.expr:
         return hook(name, place, ast.Constant(site), *arguments)
 
@@ -309,7 +313,7 @@ class Instrumenter(Rewriter):
         return self._hook("show", self._site("figure", value, statement=self.statement), value, value)
 
     def _noted(self, site: int, value: ast.expr) -> ast.expr:
-        return self._hook("note", site, value, value) if self.mode.values else value
+        return self._hook("note", site, value, value) if self._keeps(site) else value
 
     def _stepped(self, site: int, value: ast.expr) -> ast.expr:
         return self._hook("step", site, value, value) if self.mode.values == ALL_VALUES else value
@@ -321,7 +325,7 @@ class Instrumenter(Rewriter):
 
         Only a bare name may be evaluated again: `self.orders[0]` may be gone by then, and a property may count.
         """
-        if not self.mode.values:
+        if not self._keeps(site):
             return []
         if isinstance(part.value, ast.Name):
             changed: ast.expr = ast.Name(part.value.id, ast.Load())

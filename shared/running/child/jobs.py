@@ -111,6 +111,8 @@ class Job:
     detail: int = NO_VALUES
     # The operations to record: None for all.
     watched: frozenset[int] | None = None
+    # The statements whose values to record: None for all.
+    kept: frozenset[int] | None = None
     aimed: frozenset[Line] = frozenset()
     tamper: Tamper | None = None
     preload: tuple[str, ...] = ()

@@ -108,6 +108,7 @@ class EngineRun:
     bars: Bars | None = None
     # How many different strategies it ran side by side.
     variants: int = 1
+    feeds: int = 1
 
 
 @dataclass

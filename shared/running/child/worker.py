@@ -105,7 +105,7 @@ class Worker:
         record.seconds, record.output = time.perf_counter() - started, self._as_the_users(_printed(output))
         self._complete(record)
         record.downloads = [Download(**each) for each in self.downloads.finish(os.path.join(job.folder, "downloads"))]
-        if job.detail:
+        if job.detail and job.kept is None:
             record.sites, record.imported = self.sources.sites, [name for name in sys.modules if name not in known]
         with open(os.path.join(job.folder, "result"), "wb") as stream:
             stream.write(wire.encode(record))
@@ -160,7 +160,7 @@ class Worker:
 
 
 def _mode(job: Job) -> Mode:
-    return Mode(job.detail, job.watched, job.aimed)
+    return Mode(job.detail, job.watched, job.kept, job.aimed)
 
 
 def _printed(output: int) -> str:

@@ -167,7 +167,7 @@ class Table:
         if self.period is not None:
             self.others = free
             return
-        prices = [at for at in free if _is_price(self.columns[at].name, sample[at])]
+        prices = [at for at in free if is_price(self.columns[at].name, sample[at])]
         groups = list(self._bars(prices, sample))
         named = [at for at in prices if PRICE.search(self.columns[at].name)]
         if not groups and len(named) == 1:
@@ -218,20 +218,20 @@ class Table:
                 return
 
     def _role_beside(
-        self, at: int, is_price: bool, groups: list[dict[str, int]], sample: dict[int, Floats]
+        self, at: int, is_priced: bool, groups: list[dict[str, int]], sample: dict[int, Floats]
     ) -> tuple[str, int]:
         """How a further column belongs to one of the bars: it moves with the close, is its return, or its volume."""
         name = self.columns[at].name
         follows_bar = len(groups) == 1 and not name.strip("0123456789") and at == max(groups[0].values()) + 1
-        if len(groups) == 1 and (VOLUME.search(name) or (follows_bar and not is_price)):
+        if len(groups) == 1 and (VOLUME.search(name) or (follows_bar and not is_priced)):
             return "volumes", 0
         with np.errstate(all="ignore"):
-            own = np.diff(np.log(sample[at])) if is_price else sample[at][1:]
+            own = np.diff(np.log(sample[at])) if is_priced else sample[at][1:]
             for owner, group in enumerate(groups[:200]):
                 if correlation(own, np.diff(np.log(sample[group["close"]]))) > (
-                    0.98 if len(groups) > 1 or not is_price else 0.65
+                    0.98 if len(groups) > 1 or not is_priced else 0.65
                 ):
-                    return "followers" if is_price else "own_returns", owner
+                    return "followers" if is_priced else "own_returns", owner
         return "", 0
 
     def _add_tracks(self, fields: dict[str, int], extras: dict[str, list[int]], name: str) -> None:
@@ -257,7 +257,7 @@ def _times_of_day(column: Column) -> Ints | None:
     return np.array([seconds.get(each, 0) for each in column.values], dtype=np.int64) * SECOND
 
 
-def _is_price(name: str, sample: Floats) -> bool:
+def is_price(name: str, sample: Floats) -> bool:
     present = sample[np.isfinite(sample) & (sample != 0)]
     if len(present) < 3 or (present < 0).any() or VOLUME.search(name):
         return False

@@ -1,0 +1,48 @@
+"""Fills in the arguments of a returns audit from what the probe saw."""
+
+from typing import Any
+
+from holdwater.shared.errors import ToolCrashError
+from holdwater.shared.series import Series
+from holdwater.shared.session.observed import BASELINE, REPORTED, TURNOVER
+from holdwater.shared.toolkit.tool import Outcome
+
+
+def states_costs(given: dict[str, Any]) -> bool:
+    return bool(given.get("returns_are_net")) or any(given.get(each) is not None for each in ("turnover", "positions"))
+
+
+def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> dict[str, Any] | None:
+    """What was stated stays. None if there are no returns to audit."""
+    seen = {} if isinstance(probe, ToolCrashError) else probe.series
+    evidence = None if isinstance(probe, ToolCrashError) else probe.evidence
+    facts = evidence.probe.observed if evidence and evidence.probe else None
+    filled, is_own = dict(given), given.get("returns") is None
+    if is_own:
+        if REPORTED not in seen:
+            return None
+        filled |= {
+            "returns": _as_csv(seen[REPORTED], "strategy"),
+            "column": None,
+            "units": "decimal",
+            "input_kind": "returns",
+        }
+        if seen[REPORTED].dates is None:
+            filled["freq"] = filled.get("freq") or "daily"
+    if filled.get("benchmark") is None and (name := next((each for each in seen if each.startswith(BASELINE)), None)):
+        filled["benchmark"] = _as_csv(seen[name], "benchmark_return")
+    if not states_costs(given):
+        if TURNOVER in seen:
+            filled["turnover"] = float(seen[TURNOVER].values.mean())
+        # A file may hold the series before costs, though the script also works out the one after.
+        filled["returns_are_net"] = (
+            bool(facts and facts.pays_costs) and (is_own or TURNOVER not in seen) and given.get("costs_bps") is None
+        )
+    return filled
+
+
+def _as_csv(series: Series, name: str) -> str:
+    values = map(repr, series.values.tolist())
+    if series.dates is None:
+        return "\n".join([name, *values])
+    return "\n".join([f"date,{name}", *map(",".join, zip(series.dates.astype(str), values, strict=True))])

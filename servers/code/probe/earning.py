@@ -1,0 +1,87 @@
+"""Puts into the probe's result what the run shows of the profit: whether it could be earned, and against what."""
+
+import numpy as np
+
+from holdwater.servers.code.probe.case import Gap
+from holdwater.servers.code.probe.models import ProbeResult
+from holdwater.shared.observing.profit import IMPACT, Profit, Stake
+from holdwater.shared.observing.universe import against_chance
+from holdwater.shared.schemas.evidence import Observed
+from holdwater.shared.series import Series
+from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER, deducted_bps
+from holdwater.shared.text import one_line
+
+# A stake counts once it is this far from luck, and this much of the profit.
+SURE_Z, LEAST_SHARE = 3.0, 0.05
+STANDING_T, MOST_SHARE = 2.0, 0.5
+MOST_LISTED = 5
+REPAIRS = {
+    "split": "Use prices that are adjusted for splits",
+    "unit_slip": "Put all prices in one unit",
+    "roll": "Take each return within one contract, or use back-adjusted prices",
+    "dead_price": "Let positions change only on bars that traded",
+    "clock_slip": "Convert both feeds to UTC by their time zones, not by a fixed offset",
+}
+CAPACITY = (
+    f"capacity assumes impact of {IMPACT:g} daily deviation times the root of the share of daily volume traded, at "
+    "the median volume of the last 252 days, with volume counted in shares."
+)
+
+
+def stakes(profit: Profit) -> list[Stake]:
+    return [each for each in profit.stakes() if each.z > SURE_Z and each.share > LEAST_SHARE]
+
+
+def sentence(stake: Stake) -> str:
+    more = f", as do {len(stake.faults) - 1} more assets" if len(stake.faults) > 1 else ""
+    share = f"{stake.share:.0%}" if stake.share < 1 else "All"
+    without = f"without it the Sharpe ratio is {stake.sharpe_without:.2f}"
+    return f"{one_line(stake.faults[0].description, 240)}{more}. {share} of the profit sits there; {without}."
+
+
+def gaps(found: list[Stake]) -> list[Gap]:
+    return [
+        Gap(
+            "price_faults",
+            sentence(each),
+            f"{REPAIRS[each.faults[0].kind]}. Then run the backtest and the probe again.",
+        )
+        for each in found
+        if each.t_without < STANDING_T or each.share > MOST_SHARE
+    ]
+
+
+def describe(
+    result: ProbeResult, profit: Profit, found: list[Stake], pays_costs: bool | None
+) -> tuple[Observed, dict[str, Series]]:
+    """Fills in the result, and gives what an audit keeps."""
+    series, held = profit.series, profit.holdings
+    result.price_faults = [sentence(each) for each in found]
+    idle = [each for each in profit.faults if not any(each.kind == stake.faults[0].kind for stake in found)]
+    result.price_faults += [
+        f"{one_line(each.description, 240)}: no profit was seen to sit there." for each in idle[:MOST_LISTED]
+    ]
+    observed = Observed(pays_costs=pays_costs, t_without_faults=min((each.t_without for each in found), default=None))
+    if series is None or profit.reported is None:
+        return observed, {}
+    result.returns_from = observed.name = one_line(profit.reported.name, 120)
+    kept = {REPORTED: series}
+    if series.dates is not None:
+        for name, each in profit.universe.baselines(series.dates[0]).items():
+            assert each.dates is not None
+            logs = profit.on_reported_days(each.dates.astype(np.int64), np.log1p(each.values.clip(-0.9999)))
+            kept[BASELINE + name] = Series(np.expm1(logs), series.dates)
+    if held is None or profit.turnover is None:
+        return observed, kept
+    kept[TURNOVER], observed.turnover_is_exact = profit.turnover, not held.is_implied
+    result.turnover = round(float(profit.turnover.values.mean()), 4)
+    if profit.gross is not None:
+        kept[GROSS], observed.t_against_chance = profit.gross, against_chance(held)
+        if (bps := deducted_bps(series, profit.gross, profit.turnover)) is not None:
+            result.costs_bps, observed.pays_costs = round(bps, 2) + 0.0, bps > 0
+    elif result.sharpe_lagged is None:
+        result.sharpe_as_written, result.sharpe_lagged = held.sharpe_ratios()
+    if (capacity := profit.capacity()) is not None:
+        result.capacity = float(f"{capacity:.2g}")
+        result.caveats.append(CAPACITY)
+    return observed, kept

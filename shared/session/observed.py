@@ -1,0 +1,183 @@
+"""What the probe saw of the profit, held against the returns that were audited and what was stated about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from holdwater.shared.session.events import Entry
+from holdwater.shared.session.judgement import Judgement
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
+    from holdwater.shared.session.audit import Audit
+    from holdwater.shared.stats.serial import Floats
+
+# Names of a probe's series, beside the script's own.
+OBSERVED = "observed "
+REPORTED, GROSS, TURNOVER, BASELINE = "reported", OBSERVED + "gross", OBSERVED + "turnover", OBSERVED + "baseline "
+LEAST_BPS = 0.05
+TURNOVER_SLACK, IMPLIED_TURNOVER_SLACK = 0.8, 0.5
+MOST_LEFT_OUT = 0.1
+FEWEST_PERIODS = 20
+MORE_THAN_EXPOSURE = "More data may show skill. Until then, the result is the universe's, not the strategy's."
+
+
+def deducted_bps(net: Series, gross: Series, turnover: Series) -> float | None:
+    """One-way, per unit of turnover. None where the two series differ by something other than costs."""
+    import numpy as np
+
+    own, before, traded = _on_shared_dates(net, gross, turnover)
+    if len(own) < FEWEST_PERIODS or not traded.sum():
+        return None
+    paid = before - own
+    if np.abs(paid).sum() < LEAST_BPS * 1e-4 * traded.sum():
+        return 0.0
+    # A cost may be booked a bar before or after the weight changes. Compounding alone goes both ways.
+    return float(1e4 * paid.sum() / traded.sum()) if paid.sum() > 0.8 * np.abs(paid).sum() else None
+
+
+def hold_against_the_run(audit: Audit, judgement: Judgement) -> Judgement:
+    if (probe := _probe_behind(audit, judgement.entry)) is not None:
+        for reason, step in _doubts(audit, judgement.entry, probe):
+            judgement = judgement.doubted(reason, step)
+    return judgement
+
+
+def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
+    """Of the facts that the returns were judged on, those that a run showed, and those that were taken on trust."""
+    entry = audit.returns_entry
+    if entry is None:
+        return [], []
+    probe = _probe_behind(audit, entry)
+    facts = probe.evidence.probe.observed if probe and probe.evidence.probe else None
+    names = probe.series if probe else {}
+    seen = {
+        "returns": probe is not None,
+        "turnover": TURNOVER in names,
+        "costs deducted": facts is not None and facts.pays_costs is not None,
+        "baselines from the universe": any(each.startswith(BASELINE) for each in names),
+    }
+    costs = audit.result(entry).get("costs") or {}
+    was_stated = {
+        "returns": True,
+        "turnover": costs.get("turnover") is not None,
+        "costs deducted": costs.get("basis") == "already_net",
+    }
+    stated = [name for name, given in was_stated.items() if given and not seen[name]]
+    is_declared = audit.trials.source is not None and audit.trials.source.provenance in ("declared", "grid")
+    return [name for name in seen if seen[name]], stated + ["trial count"] * is_declared
+
+
+def produced(audit: Audit, probe: Entry) -> list[Series]:
+    return [series for name in probe.series if not name.startswith(OBSERVED) and (series := audit.series(probe, name))]
+
+
+def _probe_behind(audit: Audit, entry: Entry) -> Entry | None:
+    probes = [each.entry for each in audit.judgements("probe") if each.status in ("passed", "failed")]
+    if not probes or (audited := audit.series(entry)) is None:
+        return None
+    from holdwater.shared.session.agreement import disagreement
+
+    return next(
+        (each for each in reversed(probes) if any(not disagreement(audited, own) for own in produced(audit, each))),
+        None,
+    )
+
+
+def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str]]:
+    from holdwater.shared.session.agreement import disagreement
+
+    audited, facts = audit.series(entry), probe.evidence.probe.observed if probe.evidence.probe else None
+    if audited is None or facts is None:
+        return
+    if left_out := min(_left_out(audited, each) for each in produced(audit, probe) if not disagreement(audited, each)):
+        reason = f"These returns are a chosen stretch: they leave out a worse {left_out:.0%} of what the code produces."
+        yield reason, "Audit all of the script's returns, or have the script itself report only its test period."
+    reported = audit.series(probe, REPORTED)
+    if reported is None or disagreement(audited, reported, loose=True):
+        step = "Run probe_backtest again in this audit, now that it holds the returns."
+        yield f"The probe tested the profit of another series of the script ({facts.name or 'none'}).", step
+        return
+    result, bar = audit.result(entry), _bar(audit)
+    costs, gross, turnover = result.get("costs") or {}, audit.series(probe, GROSS), audit.series(probe, TURNOVER)
+    bps = deducted_bps(audited, gross, turnover) if gross and turnover else None
+    if costs.get("basis") == "already_net" and (bps == 0 or (bps is None and facts.pays_costs is False)):
+        yield (
+            "The returns are declared net, but the run deducts no costs from them.",
+            "Deduct costs in the script, or leave out returns_are_net so that they are charged.",
+        )
+    if (
+        turnover
+        and costs.get("basis") in ("stated", "default")
+        and len(traded := _on_shared_dates(audited, turnover)[1])
+    ):
+        seen = float(traded.sum() / len(audited.values))
+        if (costs.get("turnover") or 0) < seen * (
+            TURNOVER_SLACK if facts.turnover_is_exact else IMPLIED_TURNOVER_SLACK
+        ):
+            yield (
+                f"The run trades {seen:.3g} of its capital each period, not the {costs['turnover']:.3g} stated.",
+                f"Audit the returns again with turnover={seen:.3g}.",
+            )
+    if facts.t_without_faults is not None and facts.t_without_faults < bar:
+        yield (
+            f"Without the profit on faults of the price file, t is only {facts.t_without_faults:.2f}.",
+            "Mend the prices that the probe lists under price_faults, and run the backtest again.",
+        )
+    charged = (
+        1e-4 * (costs.get("costs_bps") or 0) * (costs.get("turnover") or 0) * (costs.get("basis") != "already_net")
+    )
+    yield from _unbeaten(audit, probe, audited, charged, bar, facts.t_against_chance)
+
+
+def _bar(audit: Audit) -> float:
+    from holdwater.shared.stats.sharpe import selection_bar
+
+    return max(2.0, selection_bar(audit.trials.charged))
+
+
+def _unbeaten(
+    audit: Audit, probe: Entry, audited: Series, charged: float, bar: float, against_chance: float | None
+) -> Iterator[tuple[str, str]]:
+    from holdwater.shared.stats.alpha import alpha_of
+
+    found = {"random picks and timing with the same weights": against_chance} if against_chance is not None else {}
+    for name in (each for each in probe.series if each.startswith(BASELINE)):
+        baseline = audit.series(probe, name)
+        assert baseline is not None
+        own, passive = _on_shared_dates(audited, baseline)
+        if len(own) >= FEWEST_PERIODS and (fit := alpha_of(own - charged, passive)):
+            found[f"{name.removeprefix(BASELINE)} in the run's own universe"] = fit.t
+    if short := {name: t for name, t in found.items() if not t >= bar}:
+        worst = min(short, key=short.__getitem__)
+        yield f"It does not beat {worst}: t = {short[worst]:.2f}, under {bar:.2f}.", MORE_THAN_EXPOSURE
+
+
+def _left_out(audited: Series, whole: Series) -> float:
+    """The share of the active periods that the audited stretch lacks, if they did worse."""
+    import numpy as np
+
+    if audited.dates is None or whole.dates is None:
+        return 0.0
+    step = np.median(np.diff(audited.dates))
+    is_outside = (whole.dates <= audited.dates[0] - step) | (whole.dates >= audited.dates[-1] + step)
+    outside, inside = (whole.values[each & (whole.values != 0)] for each in (is_outside, ~is_outside))
+    share = len(outside) / max(len(outside) + len(inside), 1)
+    return share if share > MOST_LEFT_OUT and len(inside) and outside.mean() < inside.mean() else 0.0
+
+
+def _on_shared_dates(first: Series, *others: Series) -> list[Floats]:
+    """The others share their dates, and are summed into the first one's periods."""
+    import numpy as np
+
+    own, theirs = first.dates, others[0].dates
+    if own is None or theirs is None:
+        size = min(len(first.values), len(others[0].values))
+        return [each.values[-size:] for each in (first, *others)]
+    edges = np.searchsorted(theirs, np.append(own[0] - np.median(np.diff(own)), own), side="right")
+    is_covered = np.diff(edges) > 0
+    return [
+        first.values[is_covered],
+        *(np.diff(np.append(0, np.cumsum(each.values))[edges])[is_covered] for each in others),
+    ]
