@@ -66,7 +66,7 @@ class Market:
 
     def __init__(self, tables: list[Table], rounding: Callable[[Floats], Floats] = np.asarray) -> None:
         """`rounding` is what the script does to prices as it loads them."""
-        self._rounding = rounding
+        self.rounded = rounding
         self.tracks: list[Track] = [track for table in tables for track in table.tracks]
         self._runs: list[tuple[int, int, int]] = []
         parts: list[tuple[Floats, Ints]] = []
@@ -97,7 +97,7 @@ class Market:
         for number, _, at in self._runs:
             track = self.tracks[number]
             parts.append(changes[track.table].numbers.get(at, track.table.columns[at].values)[track.rows])
-        return self._rounding(np.concatenate(parts or [np.empty(0)]))
+        return self.rounded(np.concatenate(parts or [np.empty(0)]))
 
     def cut_after(self, moment: int) -> int | None:
         """The first instant after `moment` at which anything becomes known."""

@@ -8,16 +8,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from holdwater.shared.running.child.calls import is_a_write
 from holdwater.shared.running.child.jobs import Subject
 from holdwater.shared.running.child.rewriting import called_name
 from holdwater.shared.running.subject import survey, syntax_trees
 from holdwater.shared.running.tree import project_files
 
-WRITERS = {
-    "to_csv", "to_parquet", "to_pickle", "to_feather", "to_hdf", "to_json", "to_excel", "to_sql", "write_csv",
-    "write_parquet", "write_ipc", "write_table", "sink_parquet", "sink_csv", "save", "savez", "savez_compressed",
-    "savetxt", "dump", "save_model", "write_text", "write_bytes",
-}  # fmt: skip
 READERS = re.compile(r"read_|scan_|load$|loadtxt|genfromtxt|DictReader|reader$|execute$")
 # What moves a value from one row to another, or pools the rows.
 COMPUTING = {
@@ -65,7 +61,7 @@ class Stages:
                 nodes = self._nodes(file)
                 own = shared | _holders(nodes, name, shared)
                 own |= _holders(nodes, name, own)
-                if any(_writes(node) and any(_names(part, name, own) for part in ast.walk(node)) for node in nodes):
+                if any(is_a_write(node) and any(_names(part, name, own) for part in ast.walk(node)) for node in nodes):
                     return next(
                         (each for each in self._scripts_that_run(file) if self._computes(each, is_prices)), None
                     )
@@ -110,15 +106,6 @@ def _holders(nodes: list[ast.AST], name: str, known: set[str]) -> set[str]:
                 target = node.targets[0] if isinstance(node, ast.Assign) else node.target
                 found.add(getattr(target, "id", getattr(target, "attr", "")))
     return found - {""}
-
-
-def _writes(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call):
-        return False
-    modes = [
-        each.value for each in (*node.args, *(each.value for each in node.keywords)) if isinstance(each, ast.Constant)
-    ]
-    return called_name(node) in WRITERS or (called_name(node) == "open" and bool({"w", "wb", "wt"} & set(modes)))
 
 
 def _is_a_script(file: str) -> bool:

@@ -1,8 +1,11 @@
 """Altered copies keep the past exactly and change all of the future, in every layout."""
 
+import io
 import json
 import sqlite3
+import zipfile
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,7 +45,44 @@ def _candles(frame, path):
     )
 
 
+def _sql(frame, path):
+    with duckdb.connect(path) as database:
+        database.register("given", frame.reset_index()).execute("create table bars as from given")
+
+
+def _zip(frame, path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("data/bars.csv", frame.to_csv())
+        archive.writestr("README", "Prices")
+
+
+def _date_in_parts(frame, path):
+    frame.assign(year=frame.index.year, month=frame.index.month, day=frame.index.day).to_csv(path, index=False)
+
+
+def _spreadsheet(frame, path):
+    text = frame.map("${:,.2f}".format).to_csv(date_format="%B %d, %Y")
+    path.write_text(text + "Total,#N/A,#N/A,#N/A,#DIV/0!,1\n", encoding="utf-16")
+
+
+def _from_spreadsheet(path):
+    return pd.read_csv(path, index_col=0, encoding="utf-16")[:-1].replace("[$,]", "", regex=True).astype(float)
+
+
 LAYOUTS = {
+    "prices.cache": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
+    "saved.csv": (_spreadsheet, _from_spreadsheet),
+    "bars.zip": (
+        _zip,
+        lambda path: pd.read_csv(io.BytesIO(zipfile.Path(path, "data/bars.csv").read_bytes()), index_col=0),
+    ),
+    "bars.duckdb": (_sql, lambda path: duckdb.connect(path).execute("from bars").df()),
+    "bars.h5": (lambda frame, path: frame.to_hdf(path, key="bars"), pd.read_hdf),
+    "bars.npz": (
+        lambda frame, path: np.savez(path, date=frame.index.to_numpy(), **frame),
+        lambda path: pd.DataFrame(dict(np.load(path))),
+    ),
+    "parts.csv": (_date_in_parts, pd.read_csv),
     "plain.csv": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
     "packed.csv.gz": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
     "bare.txt": (

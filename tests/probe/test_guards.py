@@ -1,14 +1,18 @@
 """The guards, against this test's own files, processes and loopback server."""
 
 import ctypes
+import functools
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
 
+from holdwater.servers.code.probe import probing
 from holdwater.shared.work import Work, working
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or needs the kernel's limits")
@@ -146,6 +150,67 @@ def test_killing_holdwater_kills_the_script(project, tmp_path):
         time.sleep(0.05)
     assert len(seen) == 2 and all(map(is_gone, seen))
     assert contents(project) == before and not list(tmp_path.glob("holdwater-*"))
+
+
+@pytest.fixture(params=[True, False], ids=["kernel", "no kernel"])
+def with_and_without_the_kernel(request, monkeypatch):
+    monkeypatch.setattr(probing, "Policy", functools.partial(probing.Policy, asks_kernel=request.param))
+
+
+def test_native_writers_change_no_file(probe, project, bars, with_and_without_the_kernel):
+    bars.to_parquet(project / "bars.parquet")
+    (project / "old").mkdir()
+    before = contents(project)
+    result = probe(f"""
+        import duckdb, glob, shutil, sqlalchemy
+        df.to_parquet({str(project / "bars.parquet")!r})
+        engine = sqlalchemy.create_engine("sqlite:///{project}/store.db")
+        df.to_sql("bars", engine)
+        duckdb.sql("copy (from df) to '{project}/wide.csv'")
+        shutil.move("old", "new")
+        df = pd.read_parquet(glob.glob("*.parquet")[0])
+        print((np.sign(df.close.diff()).shift(1) * df.close.pct_change()).sum())
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+    assert contents(project) == before
+
+
+def test_native_clients_reach_no_server(probe, loop, with_and_without_the_kernel):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        request = f"""import asyncio, curl_cffi
+async def get():
+    await curl_cffi.AsyncSession(trust_env=False).get("http://127.0.0.1:{server.getsockname()[1]}", timeout=1)
+try:
+    asyncio.run(get())
+except Exception:
+    pass
+"""
+        result = probe(request + loop, load=False)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert result.cause == "network"
+
+
+@linux_only
+def test_shared_memory_is_closed(probe, loop):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as own:
+        assert probe(f"import os\nos.remove({own.name!r})\n{loop}", load=False).verdict == "no_leak_found"
+        assert os.path.exists(own.name)
+
+
+def test_rows_in_a_live_write_ahead_log_are_read(probe, proven, project, bars):
+    database = sqlite3.connect(project / "live.db")
+    database.executescript("pragma journal_mode = wal; pragma wal_autocheckpoint = 0")
+    bars.to_sql("bars", database)
+    source = """
+        import sqlite3
+        closes = [row[0] for row in sqlite3.connect("live.db").execute("select close from bars")]
+        sides = [1 if now > then else -1 for now, then in zip(closes[3:], closes)]
+        print(sum(side * (closes[at] / closes[at - 1] - 1) for at, side in enumerate(sides, 3)))
+    """
+    assert proven(probe(source, load=False))[0] == "LA07"
+    database.close()
 
 
 def has_landlock():

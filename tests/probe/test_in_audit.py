@@ -3,9 +3,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import holdwater
+from holdwater.servers.code.probe import probing
 from holdwater.shared.running import child, interpreter
+from holdwater.shared.schemas.findings import Finding
 
 STRATEGY = """
     runs = [np.sign(df.close.diff(n)).shift(1) * df.close.pct_change() for n in (3, 5, 9)]
@@ -36,6 +39,20 @@ def test_the_probe_counts_variants_compares_returns_and_goes_stale(probe, projec
     assert other.reproduces_returns is False
 
 
+@pytest.mark.parametrize(("rows", "is_refuted"), [("df.close.head(40)", True), ("df.close", False)])
+def test_only_a_line_that_holds_still_is_refuted(project, rows, is_refuted):
+    """The scale cancels in the sign, so the probe passes both."""
+    (script := project / "main.py").write_text(f"""import numpy as np, pandas as pd
+df = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+scale = {rows}.std()
+position = np.sign(df.close.diff(5) / scale).shift(1).iloc[50:]
+print((position * df.close.pct_change().iloc[50:]).sum())
+""")
+    suspect = Finding(rule="LA09", severity="high", file=str(script), line=3, end_line=3, message="")
+    probed = probing.probe(probing.ProbeArgs(script=str(script), python=sys.executable), [suspect])
+    assert (probed.result.verdict, probed.facts.refuted) == ("no_leak_found", [suspect] * is_refuted)
+
+
 def test_the_nearest_environment_is_used_by_its_link(tmp_path):
     link = tmp_path / ".venv" / "bin" / "python"
     link.parent.mkdir(parents=True)
@@ -46,8 +63,10 @@ def test_the_nearest_environment_is_used_by_its_link(tmp_path):
 
 
 def test_the_child_is_python_3_9_and_needs_only_the_standard_library():
-    for path in Path(child.__file__).parent.glob("*.py"):
+    for path in Path(child.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 9))):
+            if path.parent.name == "downloads":
+                continue  # A stand-in may use what its library does.
             if isinstance(node, ast.Import):
                 assert {each.name.partition(".")[0] for each in node.names} <= sys.stdlib_module_names, path
             elif isinstance(node, ast.ImportFrom) and not node.level:

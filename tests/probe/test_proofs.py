@@ -241,3 +241,76 @@ def test_a_permutation_test_is_no_strategy_and_hides_none(probe, draw, lag, verd
         print(real, np.mean([({draw}).sum() > real for _ in range(40)]))
     """)
     assert result.verdict == verdict, result.summary
+
+
+def test_a_label_is_not_blamed_for_the_fit_that_uses_it_early(probe, proven):
+    result = probe("""
+        feature = df.close.pct_change(3).fillna(0)
+        label = (df.close.shift(-20) / df.close - 1).fillna(0)
+        position = pd.Series(0.0, df.index)
+        for start in range(60, 320, 10):
+            slope, level = np.polyfit(feature.iloc[start - 40 : start], label.iloc[start - 40 : start], 1)
+            position.iloc[start : start + 10] = slope * feature.iloc[start : start + 10] + level
+        print((position.shift(1) * df.close.pct_change()).sum())
+    """)
+    rule, line = proven(result)
+    assert rule == "PR02" and "polyfit" in line
+
+
+def test_a_stops_constant_is_not_dated_by_a_bar_that_equals_it(probe, project, bars):
+    coarse = bars.round(2)
+    coarse.iloc[299:301, :4] = [[100.0] * 4, [100.0, 100.0, 99.0, 99.0]]
+    coarse.to_csv(project / "prices.csv")
+    result = probe("""
+        long = (df.close > df.close.rolling(10).mean()).astype(float).shift(1)
+        floor = df.close.shift(1) * 0.99
+        out = df.close.where(df.low > floor, np.minimum(floor, df.open))
+        print((long * (out / df.close.shift(1) - 1)).sum())
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+
+
+@pytest.mark.parametrize(("lag", "verdict"), [(0, "leak_proven"), (1, "no_leak_found")])
+@pytest.mark.parametrize("rounding", ["in the file", "on load"])
+def test_rounded_and_repeated_prices(probe, project, bars, rounding, lag, verdict):
+    source = FILLS.replace("LAG", str(lag))
+    if rounding == "on load":
+        source = source.replace("float(row[key])", "round(float(row[key]), 2)")
+    else:
+        (bars * 2).round().div(2).to_csv(project / "prices.csv")
+    assert probe(source, load=False).verdict == verdict
+
+
+def test_a_last_price_that_an_earlier_bar_also_had_is_no_trade_then(probe, project, panel):
+    closes = panel.pivot(columns="ticker", values="close").round(2)
+    adjusted = (closes * 0.97).round(3)
+    adjusted.iloc[-1] = closes.iloc[160].to_numpy()
+    pd.concat({"close": closes.stack(), "adj": adjusted.stack()}, axis=1).to_csv(project / "long.csv")
+    source = """
+        import csv
+        rows, total = list(csv.DictReader(open("long.csv"))), 0.0
+        for name in "ABCDE":
+            prices, entry = [round(float(row["adj"]), 2) for row in rows if row["ticker"] == name], None
+            for at in range(5, len(prices)):
+                if entry is None and prices[at] > prices[at - 5]:
+                    entry = prices[at]
+                elif entry and prices[at] < prices[at - 5] and at < 300:
+                    total, entry = total + prices[at] / entry - 1, None
+            total += prices[-1] / (entry or 100) - 1
+        print(total)
+    """
+    assert probe(source, load=False).verdict == "no_leak_found"
+
+
+def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
+    result = probe("""
+        ret = df.close.pct_change().fillna(0)
+        scores = {n: (np.sign(df.close.diff(n)).shift(1)[:90] * ret[:90]).sum() for n in (3, 5, 9, 20)}
+        signal, held = np.sign(df.close.diff(max(scores, key=scores.get))), pd.Series(0.0, df.index)
+        def curve():
+            return (1 + held * ret).cumprod()
+        for at in range(100, 300, 20):
+            held.iloc[at + 1 :] = signal.iloc[at] * (1 if curve().iloc[at] > 1 else 0.5)
+        print(curve().iloc[-1])
+    """)
+    assert (result.verdict, result.variants) == ("no_leak_found", None), result.summary

@@ -87,8 +87,27 @@ class Coverage:
             self.not_covered.append(f"Not altered, and seen to reach no decision: {_listed(unknown)}.")
         if settings := [each.name for each in dataset.inputs if not each.tables and not each.unknown]:
             self.not_covered.append(f"Taken for settings, and not altered: {_listed(settings)}.")
+        if made := made_elsewhere(case, dataset):
+            self.not_covered.append(f"How these were made, and whether each was known on its date: {_listed(made)}.")
         if fixed := [f"{name} in {table.label}" for table in dataset.tables for name in table.fixed]:
             self.not_covered.append(f"Constants, codes and calendar fields were not altered: {_listed(fixed)}.")
+
+
+def made_elsewhere(case: Case, dataset: Dataset) -> list[str]:
+    """Columns other than prices that may reach a decision. A leak that is already in them cannot show."""
+    strategy = case.strategy
+    assert strategy is not None
+    inputs = [
+        each
+        for each in dataset.inputs
+        if not each.is_download and strategy.flow.may_reach(each.lines, strategy.upstream)
+    ]
+    return [
+        f"{table.columns[at].name or 'the values'} in {table.label}"
+        for each in inputs
+        for table in each.tables
+        for at in (*table.others, *table.flags)
+    ]
 
 
 def _listed(names: list[str]) -> str:

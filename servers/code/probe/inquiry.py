@@ -36,6 +36,7 @@ RUNS_FOR_A_PROOF = 4
 PATIENT_SECONDS, PATIENT_RUNS = 40.0, 4
 MOST_VETTINGS, MOST_NUDGES = 4, 8
 FAR_BARS = 130
+SLOW_SECONDS = 8.0
 FURTHER_CUTS = (0.03, 0.18, 0.36, 0.44, 0.62, 0.8)
 LATE_CUTS = (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
@@ -261,10 +262,14 @@ class Inquiry:
             site = self.flow.sites[statements[0]]
         self.case.leak = leak = Leak(violation, site)
         self.runner.activity = "Tracing the leak to its line"
-        trials = [Trial(detail=ALL_VALUES), Trial(violation.experiment, detail=ALL_VALUES)]
-        before, after = (run for _, run in self.lab.run_all(trials))
-        if before.finished and after.finished:
-            leak.origin = Tracer(before, after, self.market, violation.experiment.time).origin(violation, site)
+        # Recording every step is slow, and most leaks show in the first values of their line.
+        for detail in (LAST_VALUES, ALL_VALUES) if self.base.seconds > SLOW_SECONDS else (ALL_VALUES,):
+            trials = [Trial(violation.experiment, detail=detail), Trial(detail=detail)][: 1 + (detail == ALL_VALUES)]
+            after, before, *_ = (*(run for _, run in self.lab.run_all(trials)), self.base)
+            if before.finished and after.finished:
+                leak.origin = Tracer(before, after, self.market, violation.experiment.time).origin(violation, site)
+            if leak.origin:
+                break
         sink = violation.sink
         if leak.origin is None and (isinstance(sink, Fill) or sink.kind == "priced"):
             # A broker's helper trades at whatever price it is given.

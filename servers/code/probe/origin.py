@@ -62,6 +62,8 @@ class Tracer:
     def __init__(self, before: Run, after: Run, market: Market, cut: int) -> None:
         self.before, self.after, self.market, self.cut = before, after, market, cut
         self.flow = Flow(before)
+        # Only each line's first few values were recorded.
+        self._is_cursory = not any(each.steps for each in before.statements.values())
         self._offending: tuple[int, Ints] | None = None
         self._choices = {before.sites[site].statement: site for site in before.choices}
         self._columns = {
@@ -167,7 +169,7 @@ class Tracer:
         if old.count > SNAPSHOTS_PER_SITE and is_filled:
             clock = old.ended if step is None else max(old.steps[step][0] + 1, old.held_since)
             pairs = [(old.snapshots[-1], new.snapshots[-1], clock)]
-        elif old.count > SNAPSHOTS_PER_SITE:
+        elif old.count > SNAPSHOTS_PER_SITE and not self._is_cursory:
             if step is not None and (step >= SNAPSHOTS_PER_SITE or not pairs[min(step, len(pairs) - 1)][0].dates):
                 return self._step(site, old, new, step)
             pairs = [pair for pair in pairs if pair[0].dates]
@@ -305,7 +307,8 @@ def _with_fits_for_labels(links: list[Link]) -> list[Link]:
     fits = [
         replace(fit, kind="fit", clock=max(fit.clock, link.clock), difference=link.difference) for link, fit in early
     ]
-    return [link for link in links if not is_label(link)] + fits if fits else links
+    fitting = {each.site.number for each in fits}
+    return [link for link in links if not is_label(link) and link.site.number not in fitting] + fits if fits else links
 
 
 def _is_opaque(steps: list[Any]) -> bool:

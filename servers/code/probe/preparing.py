@@ -14,7 +14,7 @@ from holdwater.shared.running.data.dataset import Input
 from holdwater.shared.running.data.tables import Table
 from holdwater.shared.running.project import Project
 from holdwater.shared.running.run import Run
-from holdwater.shared.running.stages import WRITERS, Stages
+from holdwater.shared.running.stages import Stages
 
 # A first run that takes more of the limit than this leaves no time for the rest.
 FIRST_RUN_SHARE = 0.4
@@ -54,8 +54,7 @@ class Preparation:
     def _rebuild_caches(self, strategy: Strategy) -> bool:
         """Hide the files that the script could do without, and see whether it then writes them."""
         run = strategy.run
-        unwritten = [each for each in run.sites if each.kind == "value" and each.number not in run.statements]
-        could_write = any(symbol[1:] in (*WRITERS, "write") for site in unwritten for symbol in site.reads)
+        could_write = any(each.saves and each.number not in run.statements for each in run.sites)
 
         def is_optional(each: Input) -> bool:
             is_tried = any(run.sites[at].is_tried for line in each.lines for at in strategy.flow.at(*line))

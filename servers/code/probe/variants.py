@@ -1,5 +1,6 @@
 """Counts the variants that a run evaluates, and notices a winner that is picked on the rows it is reported on."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -67,12 +68,16 @@ class Group:
 def find_sweep(base: Run, sinks: Sequence[Sink], flow: Flow) -> Sweep | None:
     """The most different positions that one line held against the same returns, or one engine on the same bars."""
     groups: dict[tuple[int, bytes], Group] = {}
-    for sink in sinks:
-        if isinstance(sink, Product) and sink.tier == STRATEGY and sink.key in base.products:
-            for positions, returns, end in _evaluations(sink, base):
-                # Variants with different warm-ups still end on the same returns.
-                group = groups.setdefault((sink.site.number, returns[-160:]), Group(sink.site, sink.started, end))
-                group.distinct.add(hash(positions))
+    products = [
+        each for each in sinks if isinstance(each, Product) and each.tier == STRATEGY and each.key in base.products
+    ]
+    products.sort(key=lambda each: (each.site.number, each.started))
+    evaluations = [(sink, *each) for sink in products for each in _evaluations(sink, base)]
+    for (sink, positions, returns, end), following in itertools.zip_longest(evaluations, evaluations[1:]):
+        if not (following and following[0].site is sink.site and _is_so_far(positions, following[1])):
+            # Variants with different warm-ups still end on the same returns.
+            group = groups.setdefault((sink.site.number, returns[-160:]), Group(sink.site, sink.started, end))
+            group.distinct.add(hash(positions.tobytes()))
     if book := next((each for each in sinks if isinstance(each, Book)), None):
         for each in base.books:
             if each.bars and each.bars.times:
@@ -88,24 +93,20 @@ def find_sweep(base: Run, sinks: Sequence[Sink], flow: Flow) -> Sweep | None:
     return Sweep(widest.site, widest.count, _final_choices(base, sinks, flow, widest.site, widest.count), base.sites)
 
 
-def _evaluations(sink: Product, base: Run) -> Iterator[tuple[bytes, bytes, int]]:
+def _evaluations(sink: Product, base: Run) -> Iterator[tuple[Floats, bytes, int]]:
     record, stop = base.products[sink.key], 0
     sides = record.left, record.right
-    following = [*sides[sink.side][1:], b""]
-    for positions, returns, (rows, width), after in zip(
-        sides[sink.side], sides[1 - sink.side], record.shapes, following, strict=True
-    ):
+    for positions, returns, (rows, width) in zip(sides[sink.side], sides[1 - sink.side], record.shapes, strict=True):
         stop += rows * width
-        table = np.nan_to_num(np.frombuffer(positions)).reshape(rows, width)
-        if rows >= 30 and len(np.unique(table)) > 1 and not _is_so_far(table, after):
-            yield positions, returns, int(sink.times[stop - rows * width : stop].max())
+        if rows >= 30 and np.ptp(table := np.nan_to_num(np.frombuffer(positions)).reshape(rows, width)) > 0:
+            yield table, returns, int(sink.times[stop - rows * width : stop].max())
 
 
-def _is_so_far(positions: Floats, following: bytes) -> bool:
+def _is_so_far(positions: Floats, following: Floats) -> bool:
     """The next evaluation has the same past and goes on where this one stands still, as an equity curve so far does."""
-    if len(following) != 8 * positions.size:
+    if following.shape != positions.shape:
         return False
-    differs = (positions != np.nan_to_num(np.frombuffer(following)).reshape(positions.shape)).any(axis=1)
+    differs = (positions != following).any(axis=1)
     rest = positions[int(np.argmax(differs)) :]
     return not differs.any() or bool((rest == rest[0]).all())
 

@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from holdwater.servers.code.probe import futures
 from holdwater.servers.code.probe.lab import Lab, Trial
 from holdwater.servers.code.probe.watches.base import Violation, Watch
 from holdwater.servers.code.probe.watches.products import ProductWatch
 from holdwater.shared.observing.market import HIGH, RETURN
 from holdwater.shared.observing.sinks.base import SELECTION, Sink
-from holdwater.shared.observing.sinks.fills import Earning
+from holdwater.shared.observing.sinks.fills import Earning, Fill
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.observing.sinks.products import Product
-from holdwater.shared.running.data.columns import Floats, moved
+from holdwater.shared.running.data.columns import DAY, Floats, moved
 from holdwater.shared.running.data.tables import CLOSE
 from holdwater.shared.running.run import Run
 
@@ -22,8 +23,11 @@ from holdwater.shared.running.run import Run
 # beside a strategy that is reported without it. `innocent`: this one difference proves nothing.
 # `in_sample`: only its training rows do, and they are reported apart.
 # `stop`: it answers only to the bar's high and low, as a resting order does.
-Ruling = Literal["leak", "input", "aside", "in_sample", "innocent", "stop"]
+# `chance`: the price is another bar's, which happens to be the same.
+Ruling = Literal["leak", "chance", "input", "aside", "in_sample", "innocent", "stop"]
 CALIBRATION_BARS = 30
+# The least of these that survives the script's rounding moves a price.
+NUDGES = (1e-6, 1e-4, 1e-3, 1e-2, 0.1)
 
 
 class Vetter:
@@ -37,6 +41,8 @@ class Vetter:
         sink = violation.sink
         if isinstance(sink, Product) and self.is_incidental(sink):
             return "input"
+        if type(sink) is Fill and not self._is_that_bars_price(violation, sink):
+            return "chance"
         if (tamper := self.watches[sink].tamper(violation)) is not None:
             reference = self.base if violation.in_base else violation.run
             disturbed = self.lab.run(Trial(None if violation.in_base else violation.experiment, tamper=tamper))
@@ -51,6 +57,28 @@ class Vetter:
         if violation.could_be_a_stop and not self._is_more_than_a_stop(violation):
             return "stop"
         return "aside" if self._stands_beside_strategy(violation) else "leak"
+
+    def _is_that_bars_price(self, violation: Violation, sink: Fill) -> bool:
+        """A price is dated by its value. If that is right, changing it in that bar alone takes it out of the run."""
+        market, cell = self.market, violation.cell
+        assert cell is not None and violation.price is not None
+        track, bar, price = market.tracks[market.track[cell]], market.bar[cell], market.values[cell]
+        changes = {
+            table: futures.unchanged(table)
+            if violation.in_base
+            else futures.altered(table, violation.experiment, number)
+            for number, table in enumerate(self.lab.dataset.tables)
+        }
+        moved_to = next(
+            (each for step in NUDGES if (each := market.rounded(np.array([price + step]))[0]) != price), price * 1.001
+        )
+        for own in (each for each in market.tracks if each is track or each.asset == track.asset):
+            near = own.rows[np.abs(own.table.known[own.rows] - track.table.known[track.rows[bar]]) <= 5 * DAY]
+            for at in (*own.fields.values(), *own.followers):
+                numbers = changes[own.table].numbers.setdefault(at, own.table.columns[at].values.copy())
+                numbers[near[market.rounded(numbers[near]) == price]] = moved_to
+        run = self.lab.run(Trial(changes=changes))
+        return not run.finished or not np.isclose(sink.used(run), violation.price, rtol=1e-11, atol=0).any()
 
     def _touched(self, reference: Run, disturbed: Run) -> set[object]:
         return reference.figures_changed_in(disturbed) - self.unsteady

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import learning, symbols
+from . import calls, symbols
 from .jobs import ALL_VALUES
 from .record import Line, Site
 from .rewriting import Rewriter, called_name, hook
@@ -282,8 +282,9 @@ class Instrumenter(Rewriter):
 
     def _flow(self, node: ast.AST) -> dict[str, Any]:
         read, lines = symbols.reads(node, self.scope, self.links), symbols.column_lines(node, self.links)
-        labels, features = learning.fitted(node, self.scope, self.links)
-        learns = {"fitted_to": labels, "fitted_on": features, "shuffles": learning.shuffles(node)}
+        labels, features = calls.fitted(node, self.scope, self.links)
+        learns: dict[str, Any] = {"fitted_to": labels, "fitted_on": features, "shuffles": calls.shuffles(node)}
+        learns["saves"] = any(map(calls.is_a_write, ast.walk(node)))
         return {"reads": sorted(read), "column_lines": lines, "takes_end": symbols.takes_end(node), **learns}
 
     def _operation(self, name: str, node: ast.AST, left: ast.expr, right: ast.expr) -> int:
@@ -342,13 +343,13 @@ class Instrumenter(Rewriter):
 
 def _chain(value: ast.expr) -> list[ast.Call]:
     """The calls of a method chain that is laid out over several lines, first one first."""
-    calls = []
+    chain = []
     while isinstance(value, ast.Call) and isinstance(value.func, ast.Attribute):
-        calls.append(value)
+        chain.append(value)
         value = value.func.value
         while isinstance(value, (ast.Attribute, ast.Subscript)):
             value = value.value
-    return calls[::-1] if len({call.func.end_lineno for call in calls}) > 1 else []
+    return chain[::-1] if len({call.func.end_lineno for call in chain}) > 1 else []
 
 
 def _when_condition(call: ast.Call) -> ast.expr | None:

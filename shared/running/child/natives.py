@@ -10,6 +10,7 @@ import functools
 import glob
 import os
 import re
+import sys
 import tempfile
 from typing import Any
 from urllib.parse import unquote
@@ -146,7 +147,10 @@ class Natives:
             if not defaults:
                 defaults.append(True)
                 one_thread(module)
-            return original(*map(self._query, args), **options)
+            # DuckDB looks tables up among its caller's variables, so it is called from a frame that has the script's.
+            frame = sys._getframe(2)
+            own = {"__call": functools.partial(original, *map(self._query, args), **options)}
+            return eval("__call()", frame.f_globals, {**frame.f_locals, **own})
 
         defaults: list[bool] = []
         wrap(module, "connect", connect)

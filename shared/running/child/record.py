@@ -32,6 +32,7 @@ class Site:
     fitted_to: list[str] = field(default_factory=list)
     fitted_on: list[str] = field(default_factory=list)
     shuffles: bool = False
+    saves: bool = False
     statement: int = -1
     sides: list[list[str]] = field(default_factory=list)
     side_texts: list[str] = field(default_factory=list)

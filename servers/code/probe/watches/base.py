@@ -37,6 +37,7 @@ class Violation:
     in_base: bool = True
     could_be_a_stop: bool = False
     price: float | None = None
+    cell: int | None = None
     # Where an order was given, and which columns of an output differed.
     place: tuple[str, int] | None = None
     columns: frozenset[str] = frozenset()

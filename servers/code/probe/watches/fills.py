@@ -112,6 +112,7 @@ class FillWatch(Watch):
         asset = market.tracks[market.track[cell]].asset
         kind = "same_bar" if time >= experiment.time else "future"
         violation = Violation(self.sink, experiment, run, kind, time, texts[0], texts[1], asset, in_base=in_base)  # type: ignore[arg-type]
+        violation.cell = cell
         violation.price = float(log[np.nanargmin(np.abs(log - value))])
         return violation
 

@@ -1,4 +1,4 @@
-"""Where a statement fits a model or shuffles its rows. A label may read the future; what uses it too early may not."""
+"""What a statement's calls do, going by their names: fit a model, shuffle rows, or write a file."""
 
 from __future__ import annotations
 
@@ -14,6 +14,11 @@ FITS = {
 }  # fmt: skip
 # Whether each shuffles when it is not told.
 SPLITTERS = {"train_test_split": True, "ShuffleSplit": True, "KFold": False, "StratifiedKFold": False}
+WRITERS = {
+    "to_csv", "to_parquet", "to_pickle", "to_feather", "to_hdf", "to_json", "to_excel", "to_sql", "write_csv",
+    "write_parquet", "write_ipc", "write_table", "sink_parquet", "sink_csv", "save", "savez", "savez_compressed",
+    "savetxt", "dump", "save_model", "write_text", "write_bytes",
+}  # fmt: skip
 
 
 def fitted(node: ast.AST, scope: symbols.Scope, links: dict[int, int]) -> tuple[list[str], list[str]]:
@@ -33,3 +38,12 @@ def shuffles(node: ast.AST) -> bool:
         if told[0] if told else SPLITTERS[called_name(call)]:
             return True
     return False
+
+
+def is_a_write(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    modes = [
+        each.value for each in (*node.args, *(each.value for each in node.keywords)) if isinstance(each, ast.Constant)
+    ]
+    return called_name(node) in WRITERS or (called_name(node) == "open" and bool({"w", "wb", "wt"} & set(modes)))
