@@ -176,7 +176,7 @@ def _clock_slips(one: Track, other: Track) -> Iterator[Fault]:
         at = np.searchsorted(others, times - lag).clip(0, len(others) - 1)
         return np.where(others[at] == times - lag, own * theirs[at], 0.0)
 
-    first, second = sorted(map(products, lags), key=lambda each: -abs(each.sum()))[:2]
+    first, second = sorted(map(products, lags.tolist()), key=lambda each: -abs(each.sum()))[:2]
     first, second = (each * np.sign(each.sum()) for each in (first, second))
     window = min(max(60, DAY // step), len(times))
     is_first = np.convolve(first - second, np.ones(window), "same") > 0

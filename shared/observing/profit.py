@@ -55,8 +55,9 @@ class Profit:
     @cached_property
     def series(self) -> Series | None:
         """The reported returns, dated by the market's last days where the script has them in a bare array."""
-        if self.reported is None or (series := self.reported.series) is None or series.dates is not None:
-            return self.reported and self.reported.series
+        series = self.reported.series if self.reported else None
+        if series is None or series.dates is not None:
+            return series
         days, size = self.universe.days, len(series.values)
         if size > len(days) or not len(days) or days[0] >= FIRST_ROW // DAY:
             return series

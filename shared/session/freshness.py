@@ -24,7 +24,6 @@ METHOD_NEWS = {
     "audit_sweep": "The older method took every search for a fixed list, and could pass on market exposure.",
     "audit_trade_log": "The older method took every search for a fixed list.",
     "probe_backtest": "The older method passed inputs that it had not altered, and did not test the profit.",
-    "audit_returns": "The older method gave credit for a negative risk-free rate.",
 }
 
 

@@ -134,7 +134,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
 def _bar(audit: Audit) -> float:
     from holdwater.shared.stats.sharpe import selection_bar
 
-    return max(2.0, selection_bar(audit.trials.charged))
+    return max(2.0, selection_bar(audit.trials.charged), audit.trials.search.bar or 0)
 
 
 def _unbeaten(

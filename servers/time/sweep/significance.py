@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from holdwater.servers.time.returns.relative import MERE_COPY
+from holdwater.shared.stats.alpha import MERE_COPY
 from holdwater.shared.stats.bootstrap import MaxTest, max_test
 from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.counts import first_count

@@ -88,7 +88,12 @@ class Instrumenter(Rewriter):
         receiver = method.value if isinstance(method, ast.Attribute) else None
         if receiver is None or not symbols.is_plain_path(receiver):
             site = self._statement("value", node, call)
-            node.value = self._noted(site, self.visit(call))
+            visited = self.visit(call)
+            if isinstance(method, ast.Attribute) and calls.is_a_write(call):
+                method.value = self._noted(site, method.value)  # What is saved is the line's value.
+                node.value = visited
+            else:
+                node.value = self._noted(site, visited)
             return node
         site = self._statement("value", node, call, symbols.writes(receiver, self.scope, True), ast.unparse(receiver))
         appends = called_name(call) == "append" and len(call.args) == 1 and not isinstance(call.args[0], ast.Starred)
