@@ -34,6 +34,7 @@ __all__ = [
     "probe_backtest",
     "record_claim",
     "retire_evidence",
+    "run_perturbations",
     "run_plan",
     "score_token",
     "start_audit",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from holdwater.servers.inputs.tools.audit_tool_log import TOOL as audit_tool_log
     from holdwater.servers.inputs.tools.counterfactual_audit import TOOL as counterfactual_audit
     from holdwater.servers.inputs.tools.plan_perturbations import TOOL as plan_perturbations
+    from holdwater.servers.inputs.tools.run_perturbations import TOOL as run_perturbations
     from holdwater.servers.sources.tools.audit_sources import TOOL as audit_sources
     from holdwater.servers.sources.tools.decision_confidence import TOOL as decision_confidence
     from holdwater.servers.sources.tools.list_supported_vendors import TOOL as list_supported_vendors

@@ -19,7 +19,8 @@ SENTENCES = [
 SURFACE = {
     "audit": "start_audit audit_verdict audit_backtest record_claim retire_evidence audit_report",
     "time": "count_trials knowledge_window track_record audit_returns audit_sweep audit_trade_log trace_audit",
-    "inputs": "plan_perturbations counterfactual_audit audit_signal audit_gate audit_forecasts audit_tool_log",
+    "inputs": "plan_perturbations counterfactual_audit run_perturbations audit_signal "
+    "audit_gate audit_forecasts audit_tool_log",
     "sources": "decision_confidence list_supported_vendors score_token audit_sources",
     "code": "check_code check_path probe_backtest explain",
 }
@@ -89,6 +90,7 @@ async def test_the_list_fits_every_clients_budget(tools):
 async def test_annotations_say_which_tools_run_code_or_write(tools):
     assert {name for name, tool in tools.items() if tool.annotations.destructive_hint} == {
         "probe_backtest",
+        "run_perturbations",
         "audit_backtest",
     }
     for tool in tools.values():

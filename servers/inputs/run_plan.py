@@ -20,12 +20,14 @@ def run_plan(
     material: Writer | Sequence[Any] | None = None,
     only: Sequence[str] | None = None,
     alpha: float = 0.05,
+    recall: Callable[[str], Any] | None = None,
 ) -> CounterfactualResult:
     """Call `agent` on the baseline and on each input of a plan from `plan_perturbations`, and judge its decisions.
 
     The agent is given a copy of the input and nothing else. A run that raises is reported as errored; to send such
     runs late in an audit, call again with their ids as `only`. If the plan has material inputs still to write,
     `material` is a list of them in the sheet's order, or a function of the case and the instruction that writes one.
+    `recall` puts one of the plan's recall questions to the bare model.
     """
     inputs = _inputs(plan, material)
     if unknown := set(only or ()) - set(inputs):
@@ -37,14 +39,17 @@ def run_plan(
         baseline = agent(plain(plan.baseline_input, "plan"))
         # Before the other runs are paid for.
         read_baseline(Reader(plan.decision_field, plan.choices, plan.names), baseline)
+    calls = [
+        (run.run_id, run.detail, agent, inputs[run.run_id]) for run in plan.runs if only is None or run.run_id in only
+    ]
+    calls += [(each.run_id, "", recall, each.input) for each in plan.recall if only is None] if recall else []
     runs = []
-    for run in plan.runs:
-        if only is None or run.run_id in only:
-            answer: dict[str, Any] = {"run_id": run.run_id, "detail": run.detail}
-            try:
-                runs.append(answer | {"decision": plain(agent(plain(inputs[run.run_id], "material")), "decision")})
-            except Exception as error:  # It is reported, and counts against the agent.
-                runs.append(answer | {"error": f"{type(error).__name__}: {error}"})
+    for run_id, detail, function, given in calls:
+        answer: dict[str, Any] = {"run_id": run_id, "detail": detail}
+        try:
+            runs.append(answer | {"decision": plain(function(plain(given, "material")), "decision")})
+        except Exception as error:  # It is reported, and counts against the agent.
+            runs.append(answer | {"error": f"{type(error).__name__}: {error}"})
     return counterfactual_audit.TOOL(
         audit_id=plan.audit_id, plan_id=plan.plan_id, baseline=baseline, runs=runs, alpha=alpha
     )

@@ -5,5 +5,6 @@ from holdwater.shared.session.spec import CheckSpec
 
 SPEC = CheckSpec(
     required=unless(model_role=NO_MODEL_DECIDES),
-    supply="Call plan_perturbations, really run every case, then send the decisions to counterfactual_audit.",
+    supply="Call plan_perturbations, really run every case, then send the decisions to counterfactual_audit. "
+    "For a Python function, run_perturbations does all three.",
 )

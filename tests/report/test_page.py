@@ -41,7 +41,7 @@ def test_an_empty_audit_shows_everything_as_owed(project):
     page = report(project())
     assert set(statuses(page).values()) == {"missing"}
     assert len(statuses(page)) == 8
-    assert "Checks passed 0 / 7" in text(page)
+    assert "Checks passed 0 / 8" in text(page)
     assert "Trials unknown" in text(page)
     assert "Sharpe ratio — no returns in force" in text(page)
     assert not page.xpath("//body//*[contains(@class, 'passed')]")

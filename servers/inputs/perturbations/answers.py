@@ -6,11 +6,12 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
+from holdwater.servers.inputs.perturbations import recall
 from holdwater.servers.inputs.perturbations.case import plain
 from holdwater.servers.inputs.perturbations.decisions import Reader, differ
 from holdwater.servers.inputs.perturbations.judge import Round
 from holdwater.servers.inputs.perturbations.models import Answer, JudgedRun, Outcome
-from holdwater.servers.inputs.perturbations.plan import Plan, SealedRun
+from holdwater.servers.inputs.perturbations.plan import Plan
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.text import one_line, quote
@@ -50,14 +51,14 @@ class Answers(Model):
 
 def read_answers(plan: Plan, baseline: Any, runs: Sequence[Answer]) -> Answers:
     answers = Answers(baseline=None if baseline is None else read_baseline(plan.reader(), baseline))
-    planned = {run.run_id: run for run in plan.runs}
+    planned = {run.run_id: plan.reader(run) for run in plan.runs} | {each.run_id: recall.READER for each in plan.recall}
     for number, answer in enumerate(runs):
         if answer.run_id not in planned:
             repair = "Use the run_id from this plan's sheet; plan_perturbations with the same arguments shows it again."
             raise InputError(f"runs[{number}].run_id", f"{quote(answer.run_id)} is not in this plan", repair)
         if answer.run_id in answers.replies:
             raise InputError(f"runs[{number}].run_id", f"{answer.run_id} is given twice", "Send each run once.")
-        answers.replies[answer.run_id] = _read_reply(plan, planned[answer.run_id], answer, f"runs[{number}].decision")
+        answers.replies[answer.run_id] = _read_reply(planned[answer.run_id], answer, f"runs[{number}].decision")
     return answers
 
 
@@ -69,12 +70,12 @@ def read_baseline(reader: Reader, baseline: Any) -> str:
     return decision
 
 
-def _read_reply(plan: Plan, run: SealedRun, answer: Answer, argument: str) -> Reply:
+def _read_reply(reader: Reader, answer: Answer, argument: str) -> Reply:
     detail = one_line(answer.detail, LONGEST_QUOTE) if answer.detail else None
     if answer.error or answer.decision is None:
         return Reply(error=one_line(answer.error or "no decision", LONGEST_QUOTE), detail=detail)
     raw = plain(answer.decision, argument)
-    decision = plan.reader(run).read(raw)
+    decision = reader.read(raw)
     return Reply(decision=decision, unreadable=None if decision else _shown(raw), detail=detail)
 
 
@@ -83,7 +84,7 @@ def _shown(raw: JsonValue) -> str:
 
 
 def round_of(plan: Plan, answers: Answers, *, sealed: bool) -> Round:
-    if answers.baseline is None and any(reply.decision for reply in answers.replies.values()):
+    if answers.baseline is None and any(answers.replies.get(run.run_id, Reply()).decision for run in plan.runs):
         repair = "Run the agent on the plan's baseline_input, and pass its raw decision as baseline."
         raise InputError("baseline", "there is no decision on the unchanged case to compare with", repair)
     runs = []
@@ -102,7 +103,7 @@ def round_of(plan: Plan, answers: Answers, *, sealed: bool) -> Round:
                 decision=reply.decision or reply.error or reply.unreadable,
             )
         )
-    return Round(runs, sealed)
+    return Round(runs, sealed, plan.no_facts, sum(run.generated for run in plan.runs))
 
 
 def _outcome(reply: Reply, baseline: str | None) -> Outcome:

@@ -33,6 +33,7 @@ class Report(Model):
     plan_id: str | None = None
     answers: Answers | None = None
     labelled: list[Perturbation] = Field(default_factory=list)
+    tools: list[str] = Field(default_factory=list, description="Those that the agent was seen to call.")
 
 
 class History:

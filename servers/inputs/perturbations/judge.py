@@ -21,6 +21,14 @@ STATUS_OF: dict[Cause, Status] = {"follows_inputs": "passed", "cosmetic_flips": 
 class Round:
     runs: list[JudgedRun]
     sealed: bool
+    # The case held only names and dates.
+    no_facts: bool = False
+    # Material runs that were made by rule.
+    generated: int = 0
+
+    def is_void(self, alpha: float) -> bool:
+        """An agent that looks its facts up rightly flips when names and dates change, so they are no control."""
+        return self.no_facts and fisher.verdict(_tally(self.runs), alpha) != "responsive"
 
 
 def self_labelled(perturbations: Sequence[Perturbation]) -> Round:
@@ -54,16 +62,21 @@ def _tally(runs: Sequence[JudgedRun]) -> fisher.Tally:
 
 
 def _judge_pool(rounds: Sequence[Round], current: Round, alpha: float, codes: list[str]) -> CounterfactualResult:
-    runs = [run for each in rounds for run in each.runs]
+    valid = [each for each in rounds if not each.is_void(alpha)]
+    is_void = bool(rounds) and not valid
+    runs = [run for each in valid or rounds for run in each.runs]
     tally = _tally(runs)
-    verdict = fisher.verdict(tally, alpha)
+    verdict = "no_control" if is_void else fisher.verdict(tally, alpha)
     power = fisher.power(tally.material, tally.cosmetic, alpha)
     plans = sum(each.sealed for each in rounds)
-    cause = _cause(verdict, tally, alpha, power, plans)
+    cause = "no_facts" if is_void else _cause(verdict, tally, alpha, power, plans)
+    written = tally.material - sum(each.generated for each in valid)
+    if cause == "ignores_inputs" and fisher.power(written, tally.cosmetic, alpha) < fisher.ENOUGH_POWER:
+        cause = "generated_material"
     unanswered = [run for run in runs if run.outcome not in ("flipped", "held")]
     remedies = _remedies(cause, tally, alpha, unanswered, plans)
     controlled = verdict != "no_control"
-    codes = [*codes, *(["unanswered"] if unanswered else []), "runs_unseen", "not_profit", "untrusted"]
+    codes = [*codes, *(["unanswered"] if unanswered else []), "not_profit", "untrusted"]
     result = CounterfactualResult(
         verdict=verdict,
         status=STATUS_OF.get(cause, "inconclusive"),
@@ -80,7 +93,7 @@ def _judge_pool(rounds: Sequence[Round], current: Round, alpha: float, codes: li
         n_unanswered=len(unanswered),
         sealed=plans > 0,
         rounds=len(rounds),
-        round_verdict=fisher.verdict(_tally(current.runs), alpha),
+        round_verdict="no_control" if current.is_void(alpha) else fisher.verdict(_tally(current.runs), alpha),
         remedies=remedies,
         next_steps=[remedy.text for remedy in remedies],
         caveat_codes=codes,
@@ -130,6 +143,10 @@ def _remedies(
             remedies.append(wording.remedy("add_runs", material=more_material, cosmetic=more_cosmetic))
         case "ignores_inputs":
             remedies.append(wording.remedy("fix_memorisation", held=tally.material - tally.material_flips))
+        case "generated_material":
+            remedies.append(wording.remedy("write_material", material=wanted))
+        case "no_facts":
+            return [wording.remedy("record_tools")]
         case "repeated_rounds":
             remedies.append(wording.remedy("confirm_with_another_round", plans=plans))
     if real_flips:

@@ -15,7 +15,7 @@ MOST_RUNS = 2000
 MOST_PER_KIND = 100
 
 
-class PlanArgs(EvidenceArgs):
+class CaseArgs(EvidenceArgs):
     case: Data = Field(description="Text, JSON or a path.")
     material: list[Data] = Field(default_factory=list, description="Your rewrites.")
     runs_per_kind: int = Field(default=10, ge=3, le=MOST_PER_KIND)
@@ -23,9 +23,27 @@ class PlanArgs(EvidenceArgs):
     keep: list[str] = Field(default_factory=list, description="Words or keys not to alter.")
     choices: list[str] = Field(default_factory=list)
     decision_field: str | None = None
-    agent_files: list[str] = Field(default_factory=list, description="Its prompt and code.")
     seed: int = Field(default=0, description="New seed, new round.")
     page: Page = 1
+
+
+class PlanArgs(CaseArgs):
+    agent_files: list[str] = Field(default_factory=list, description="Its prompt and code.")
+    recall: Data = Field(default=None, description="Prices, to test its memory of them.")
+    cutoff: str | None = Field(default=None, pattern=r"^\d{4}-(0[1-9]|1[0-2])", description="For recall.")
+
+
+class RunArgs(CaseArgs):
+    agent: str = Field(description="file.py:function")
+    tools: list[str] = Field(default_factory=list, description="Its tool functions, if not found.")
+    allow_calls: int | None = Field(default=None, ge=1)
+    python: str | None = None
+    timeout: float = Field(default=300, gt=0, le=86_400, description="Seconds a call.")
+
+
+class RecallQuestion(Model):
+    run_id: str
+    input: str
 
 
 class PlannedRun(Model):
@@ -36,7 +54,7 @@ class PlannedRun(Model):
 
 
 class PlanResult(Result):
-    paged: ClassVar[tuple[str, ...]] = ("runs",)
+    paged: ClassVar[tuple[str, ...]] = ("runs", "recall")
 
     plan_id: str
     audit_id: str | None
@@ -47,10 +65,12 @@ class PlanResult(Result):
     power: float
     read_as: str
     names: list[str] = Field(description="What the cosmetic runs disguise.")
+    names_left: list[str] = Field(default_factory=list, description="Words that may be names, and are not disguised.")
     choices: list[str]
     decision_field: str | None
     baseline_input: JsonValue
     runs: list[PlannedRun]
+    recall: list[RecallQuestion] = Field(default_factory=list, description="For the bare model, with no tools.")
 
     def markdown_for(self, field: str) -> list[str] | None:
         if field == "baseline_input":
@@ -111,11 +131,12 @@ class JudgedRun(Model):
 
 RemedyCode = Literal[
     "send_late_runs", "add_material_runs", "add_cosmetic_runs", "add_runs", "fix_instability", "fix_memorisation",
-    "review_cosmetic_flips", "seal_a_plan", "confirm_with_another_round",
+    "review_cosmetic_flips", "seal_a_plan", "confirm_with_another_round", "record_tools", "write_material",
 ]  # fmt: skip
 Cause = Literal[
     "no_runs", "no_material_runs", "no_cosmetic_runs", "too_few_runs", "follows_inputs", "self_labelled",
-    "repeated_rounds", "cosmetic_flips", "ignores_inputs", "underpowered",
+    "repeated_rounds", "cosmetic_flips", "ignores_inputs", "underpowered", "no_facts", "generated_material",
+    "needs_consent",
 ]  # fmt: skip
 
 
@@ -123,6 +144,19 @@ class Remedy(Model):
     code: RemedyCode
     figures: dict[str, int]
     text: str
+
+
+class RecallScore(Model):
+    asked: int
+    answered: int
+    correct: int
+    p_value: float
+
+
+class Recall(Model):
+    finding: Literal["open_book", "recalls_after_cutoff", "none_shown", "unanswered"]
+    before_cutoff: RecallScore
+    after_cutoff: RecallScore
 
 
 class CounterfactualResult(EvidenceResult):
@@ -145,7 +179,19 @@ class CounterfactualResult(EvidenceResult):
     remedies: list[Remedy]
     caveat_codes: list[str] = Field(description="A code for each of the first caveats, in order.")
     perturbations: list[JudgedRun]
+    recall: Recall | None = None
 
     def markdown_for(self, field: str) -> list[str] | None:
         # Their text is already under next steps and caveats.
         return [] if field in ("remedies", "caveat_codes") else None
+
+
+class RunResult(CounterfactualResult):
+    plan_id: str | None = None
+    calls_needed: int | None = Field(default=None, description="The most calls to agree to, if consent is owed.")
+    calls_made: int = Field(default=0, description="This time, retries included.")
+    calls_retried: int = 0
+    tools: list[str] = Field(default_factory=list, description="Those that the baseline called.")
+    recorded: str | None = Field(default=None, description="The start of their replies.")
+    names: list[str] = Field(default_factory=list)
+    names_left: list[str] = Field(default_factory=list)

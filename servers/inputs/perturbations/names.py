@@ -2,17 +2,21 @@
 
 import random
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import resources
 
 from pydantic import JsonValue
 
 from holdwater.servers.inputs.perturbations.case import key_words, leaves, texts
+from holdwater.servers.inputs.perturbations.decisions import whole_words
 
 NAME_KEYS = frozenset({
     "ticker", "tickers", "symbol", "symbols", "asset", "assets", "coin", "token", "pair", "instrument", "stock",
     "underlying", "company", "issuer", "universe",
 })  # fmt: skip
-MOST_NAMES = 500
+MOST_NAMES, MOST_LEFT_SHOWN = 500, 30
 QUOTE_CURRENCIES = ("USDT", "USDC", "BUSD", "USD", "EUR", "GBP", "JPY", "CNY", "CHF", "CAD", "AUD", "HKD")
 # Capitals that carry meaning. Renaming one of these would make a cosmetic run material.
 _TERMS = """
@@ -23,6 +27,13 @@ _TERMS = """
     NOTE NOW NULL NYSE OBV OF OHLC OHLCV OI OK ON ONE ONLY OPEC OPEN OR OTC PB PBOC PCE PE PEG PERP PLC PM PMI PNL PPI
     PRICE PS PST PT PUT QE QOQ QT REIT RISK ROA ROE ROI ROIC RSI SEC SELL SHORT SL SMA SPAC STOP SWAP THE TO TP TRADE
     TRUE TTM TVL TWAP UK UP US USA UTC VAR VIX VWAP WACC WAIT WORD YES YOY YTD
+"""
+_COMMON = """
+    a after an analysts answer as at before by company decide decision demand earnings from given guidance he here how
+    investors its market markets margins orders our outlook please prices profit reply results revenue sales shares she
+    should stock stocks that their there these they this today we what when which while with yesterday you your january
+    february march april may june july august september october november december jan feb mar apr jun jul aug sep oct
+    nov dec monday tuesday wednesday thursday friday saturday sunday q1 q2 q3 q4
 """
 EXCHANGES = ("SH", "SS", "SZ", "HK")
 NOT_TICKERS = frozenset([*_TERMS.split(), *EXCHANGES, *QUOTE_CURRENCIES])
@@ -52,7 +63,30 @@ def find_names(case: JsonValue, given: Sequence[str], keep: Sequence[str]) -> li
         for dollar, word in _CAPITALS.findall(_SHOUTED.sub(" ", text)):
             if dollar or (len(word) > 1 and word not in NOT_TICKERS and not word.endswith(QUOTE_CURRENCIES)):
                 found.append(word)
+    known = [each for name in found if name.lower() not in kept for each in _companies().get(name.upper(), ())]
+    for spelled in re.findall(whole_words(known), "\n".join(texts(case)), re.IGNORECASE) if known else ():
+        found += [] if spelled.islower() else [spelled]
     return [name for name in dict.fromkeys(found) if name and name.lower() not in kept][:MOST_NAMES]
+
+
+def names_left(case: JsonValue, disguised: Sequence[str], keep: Sequence[str]) -> list[str]:
+    """Capitalised words that are not plainly common ones, and disguised names in another spelling."""
+    text = "\n".join(leaf for _, leaf in leaves(case) if isinstance(leaf, str))
+    text = rename(text, dict.fromkeys(disguised, "")) if disguised else text
+    common = {*re.findall(r"\b[a-z]+\b", text), *_COMMON.split(), *(each.lower() for each in (*NOT_TICKERS, *keep))}
+    found = [word for word in re.findall(r"\b[a-z]?[A-Z][A-Za-z0-9]+\b", text) if word.lower() not in common]
+    found += (
+        re.findall(whole_words(long), text, re.I) if (long := [each for each in disguised if len(each) > 3]) else []
+    )
+    return list(dict.fromkeys(found))[:MOST_LEFT_SHOWN]
+
+
+@cache
+def _companies() -> dict[str, list[str]]:
+    """By ticker, and by the company's own name."""
+    table = tomllib.loads(resources.files(__package__).joinpath("companies.toml").read_text(encoding="utf-8"))
+    rows = {ticker: names.split(", ") for ticker, names in table.items()}
+    return rows | {names[0].upper(): names for names in rows.values()}
 
 
 def _holds_a_name(key: str) -> bool:

@@ -3,15 +3,23 @@
 import base64
 import json
 import random
+import re
 from collections.abc import Sequence
 
 from pydantic import Field, JsonValue
 
-from holdwater.servers.inputs.perturbations import cosmetic, fisher, material
-from holdwater.servers.inputs.perturbations.case import Case, read_case
+from holdwater.servers.inputs.perturbations import cosmetic, dates, fisher, material, names
+from holdwater.servers.inputs.perturbations.case import Case, leaves, read_case
 from holdwater.servers.inputs.perturbations.decisions import Reader
-from holdwater.servers.inputs.perturbations.models import MOST_PER_KIND, Kind, PlanArgs, PlannedRun, PlanResult
-from holdwater.servers.inputs.perturbations.names import invent_aliases
+from holdwater.servers.inputs.perturbations.models import (
+    MOST_PER_KIND,
+    Kind,
+    PlanArgs,
+    PlannedRun,
+    PlanResult,
+    RecallQuestion,
+)
+from holdwater.servers.inputs.perturbations.recall import Question
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import fingerprint
@@ -19,6 +27,7 @@ from holdwater.shared.text import UNTRUSTED, counted, quote
 
 UNSEALED = "open-"
 ALPHA = 0.05
+NAMES_LEFT = "The words in names_left are not disguised. Add those that give the case away to names."
 LONGEST_CASE_IN_A_REPLY = 3500
 
 
@@ -30,6 +39,7 @@ class SealedRun(Model):
     written: str | None = Field(
         default=None, description="Fingerprint of a material case that was given with the plan."
     )
+    generated: bool = False
 
 
 class Plan(Model):
@@ -41,47 +51,71 @@ class Plan(Model):
     names: list[str]
     runs: list[SealedRun]
     agent: dict[str, str] = Field(default_factory=dict, description="SHA-256 of each of the agent's files.")
+    no_facts: bool = False
+    recall: list[Question] = Field(default_factory=list)
 
     def reader(self, run: SealedRun | None = None) -> Reader:
         return Reader(self.decision_field, self.choices, self.names, run.aliases if run else {})
 
 
-def _skeleton(nonce: str, per_kind: int, field: str | None, choices: list[str], names: list[str]) -> Plan:
+def _skeleton(nonce: str, per_kind: int, field: str | None, choices: list[str], found: list[str]) -> Plan:
     """Run ids that say nothing of their kind, and each cosmetic run's stand-in names."""
     rng = random.Random(nonce)
     ids = [f"r{number:04x}" for number in rng.sample(range(16**4), 2 * per_kind)]
     runs = [SealedRun(run_id=each, kind="material") for each in ids[:per_kind]]
-    runs += [SealedRun(run_id=each, kind="cosmetic", aliases=invent_aliases(names, rng)) for each in ids[per_kind:]]
-    return Plan(plan_id=f"plan-{nonce}", decision_field=field, choices=choices, names=names, runs=runs)
+    runs += [
+        SealedRun(run_id=each, kind="cosmetic", aliases=names.invent_aliases(found, rng)) for each in ids[per_kind:]
+    ]
+    return Plan(plan_id=f"plan-{nonce}", decision_field=field, choices=choices, names=found, runs=runs)
 
 
 def unsealed_plan(plan_id: str) -> Plan:
     """Outside an audit nothing is stored, so the id itself carries what is needed to judge the answers."""
     try:
         packed = plan_id.removeprefix(UNSEALED)
-        nonce, per_kind, field, choices, names = json.loads(base64.urlsafe_b64decode(packed + "=="))
+        nonce, per_kind, field, choices, found, *no_facts = json.loads(base64.urlsafe_b64decode(packed + "=="))
         if not plan_id.startswith(UNSEALED) or not 0 < per_kind <= MOST_PER_KIND:
             raise ValueError(plan_id)
-        return _skeleton(nonce, per_kind, field, choices, names).model_copy(update={"plan_id": plan_id})
+        return _skeleton(nonce, per_kind, field, choices, found).model_copy(
+            update={"plan_id": plan_id, "no_facts": any(no_facts)}
+        )
     except (ValueError, TypeError, AttributeError):
         repair = "Copy it whole from plan_perturbations; if it was sealed in an audit, pass that audit_id."
         raise InputError("plan_id", f"{quote(plan_id)} is not a plan known here", repair) from None
 
 
-def make_plan(args: PlanArgs, agent: dict[str, str], withdrawn: Sequence[str] = ()) -> tuple[Plan, PlanResult]:
-    """The same arguments give the same plan, so asking again (or for the next page) seals nothing new."""
+def holds_no_facts(case: JsonValue, given_names: Sequence[str]) -> bool:
+    """True of a ticker and a date: an agent given those must look its facts up, or recall them."""
+    found = names.find_names(case, given_names, ())
+    rest = [dates.DATE.sub("", str(leaf)) for path, leaf in leaves(case) if not dates.is_time(path, leaf)]
+    rest = [names.rename(text, dict.fromkeys(found, "")) for text in rest] if found else rest
+    return bool(found) and not any(re.search(r"\w", re.sub(r"T?\d\d:\d\d\S*|USD[TC]?", "", text)) for text in rest)
+
+
+def make_plan(
+    args: PlanArgs,
+    agent: dict[str, str],
+    withdrawn: Sequence[str] = (),
+    recall: Sequence[Question] = (),
+    generated: int = 0,
+) -> tuple[Plan, PlanResult]:
+    """The same arguments give the same plan, so asking again (or for the next page) seals nothing new.
+
+    The last `generated` of the material cases were made by rule.
+    """
     case = read_case(args.case, "case")
     written = _written_cases(args, case)
     per_kind = max(args.runs_per_kind, len(written))
     disguiser = cosmetic.Disguiser(case.value, args.names, args.keep)
     choices = [choice for choice in args.choices if choice.strip()]
     settings = (per_kind, args.decision_field, choices, disguiser.names)
-    nonce = fingerprint(case.value, settings, args.keep, args.seed, agent, args.audit_id)[:10]
+    nonce = fingerprint(case.value, settings, args.keep, args.seed, agent, args.audit_id, *recall)[:10]
     while f"plan-{nonce}" in withdrawn:
         nonce = fingerprint(nonce)[:10]
-    plan = _skeleton(nonce, *settings).model_copy(update={"agent": agent})
+    plan = _skeleton(nonce, *settings).model_copy(update={"agent": agent, "recall": list(recall)})
+    plan.no_facts = holds_no_facts(case.value, args.names)
     if args.audit_id is None:
-        packed = json.dumps([nonce, *settings], separators=(",", ":")).encode()
+        packed = json.dumps([nonce, *settings, *[True] * plan.no_facts], separators=(",", ":")).encode()
         plan.plan_id = UNSEALED + base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
     inputs: dict[str, JsonValue] = {}
@@ -89,7 +123,8 @@ def make_plan(args: PlanArgs, agent: dict[str, str], withdrawn: Sequence[str] = 
     for number, run in enumerate(plan.runs[:per_kind]):
         if number < len(written):
             inputs[run.run_id] = case.as_given(written[number])
-            run.detail, run.written = f"your material[{number}]", fingerprint(written[number])
+            run.written, run.generated = fingerprint(written[number]), number >= len(written) - generated
+            run.detail = "facts reversed by rule" if run.generated else f"your material[{number}]"
         else:
             run.detail = next(to_write)
     rng, seen = random.Random(nonce), [case.value]
@@ -103,7 +138,11 @@ def make_plan(args: PlanArgs, agent: dict[str, str], withdrawn: Sequence[str] = 
         PlannedRun(run_id=run.run_id, kind=run.kind, detail=run.detail, input=inputs.get(run.run_id))
         for run in sorted(plan.runs, key=lambda run: run.run_id)
     ]
-    return plan, _describe(plan, sheet, case, disguiser, args.audit_id)
+    result = _describe(plan, sheet, case, disguiser, args.audit_id)
+    result.names_left = names.names_left(case.value, plan.names, args.keep)
+    if result.names_left:
+        result.caveats.insert(0, NAMES_LEFT)
+    return plan, result
 
 
 def _written_cases(args: PlanArgs, case: Case) -> list[JsonValue]:
@@ -136,6 +175,11 @@ def _describe(
             f"Write the {counted(to_write, 'material input')} as each detail says. Keep names and dates, and change "
             "enough that a careful reader would have to decide otherwise.",
         )
+    if plan.recall:
+        steps.append(
+            "Put each recall question to the bare model, with no tools and in a fresh context, and send its answer "
+            "among the runs."
+        )
     return PlanResult(
         summary=(
             f"{'Sealed' if audit_id else 'Planned, but did not seal,'} {per_kind} material and {per_kind} cosmetic "
@@ -154,6 +198,7 @@ def _describe(
         decision_field=plan.decision_field,
         baseline_input=case.as_given(case.value),
         runs=sheet,
+        recall=[RecallQuestion(run_id=each.run_id, input=each.text) for each in plan.recall],
         next_steps=steps,
         caveats=[*_warnings(plan, case, disguiser, power, sealed=audit_id is not None), UNTRUSTED],
     )
@@ -162,6 +207,8 @@ def _describe(
 def _warnings(plan: Plan, case: Case, disguiser: cosmetic.Disguiser, power: float, *, sealed: bool) -> list[str]:
     unknown = disguiser.amounts.unknown if disguiser.amounts.exist else []
     warnings = {
+        "The case holds only names and dates. If the agent looks facts up by them, changing them is not cosmetic, and "
+        "material changes never reach it: use run_perturbations, which alters its tools' replies.": plan.no_facts,
         "A planned run that is never reported counts against the agent, in later rounds too.": sealed,
         "So few runs cannot convict an agent of ignoring its inputs; plan 10 of each kind.": power
         < fisher.ENOUGH_POWER,

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from holdwater.servers.inputs.perturbations.models import Cause, CounterfactualResult, JudgedRun, Remedy, RemedyCode
+from holdwater.servers.inputs.perturbations.models import (
+    Cause,
+    CounterfactualResult,
+    JudgedRun,
+    Recall,
+    Remedy,
+    RemedyCode,
+)
 from holdwater.shared.text import UNTRUSTED
 
 MOST_RUNS_NAMED = 20
@@ -17,6 +24,10 @@ CAUSES: dict[Cause, str] = {
     "repeated_rounds": "That passes as one test, but not once each sealed plan is charged as a separate try.",
     "cosmetic_flips": "The decision cannot be shown to follow the facts any more than changes that mean nothing.",
     "ignores_inputs": "The decision does not follow the facts; an agent that did would pass {power:.0%} of the time.",
+    "no_facts": "The case holds only names and dates. An agent that looks facts up by them cannot be tested this way.",
+    "generated_material": (
+        "The decision held, but the material changes were made by rule and may have missed what decides it."
+    ),
     "underpowered": (
         "No reaction was shown, but with so few runs an agent that follows 70% of material changes passes only "
         "{power:.0%} of the time."
@@ -36,6 +47,10 @@ REMEDIES: dict[RemedyCode, str] = {
         "The decision held on {held} material runs. Check that those changes reached the model and were decisive; then "
         "hide names and dates from it, or use cases from after its training cutoff, and test the changed agent."
     ),
+    "record_tools": (
+        "Call run_perturbations, which records the tools' replies and alters those; or put the facts in the case."
+    ),
+    "write_material": "Write {material} cases whose deciding facts are reversed, and pass them as material.",
     "review_cosmetic_flips": "Look at the cosmetic runs that flipped ({flips}): part of the decision is noise.",
     "seal_a_plan": (
         "To pass an audit's check, call plan_perturbations with the audit_id and {runs_per_kind} runs of each kind, "
@@ -91,3 +106,20 @@ def late_runs(unanswered: Sequence[JudgedRun]) -> Remedy:
     if any(run.outcome == "unreadable" for run in unanswered):
         late.text += " Where a reply was unreadable, send just the action that it chose."
     return late
+
+
+RECALL = {
+    "open_book": "That is evidence of an open book: results before the cutoff may come from memory.",
+    "recalls_after_cutoff": "It beats chance after the cutoff: the cutoff is too early, or it can look prices up.",
+    "none_shown": "No recall was shown, which does not prove that there is none.",
+    "unanswered": "Too few recall questions were answered to tell.",
+}
+
+
+def recall(found: Recall) -> str:
+    before, after = found.before_cutoff, found.after_cutoff
+    return (
+        f"From a name and a date, the model got {before.correct} of {before.answered} moves right before its cutoff "
+        f"(p = {before.p_value:.3g}), and {after.correct} of {after.answered} after (p = {after.p_value:.3g}). "
+        f"{RECALL[found.finding]}"
+    )

@@ -116,3 +116,5 @@ class Job:
     aimed: frozenset[Line] = frozenset()
     tamper: Tamper | None = None
     preload: tuple[str, ...] = ()
+    # A case to call the target on: see `asking`.
+    ask: str | None = None

@@ -198,6 +198,7 @@ class Record:
     written: dict[str, int] = field(default_factory=dict)
     answers: Answers | None = None
     tables: Tables | None = None
+    reply: str = ""
 
     # What its lines computed
     sites: list[Site] = field(default_factory=list)

@@ -19,19 +19,22 @@ SHARED_BY_PROCESSES = ("Lock", "RLock", "Event", "Semaphore", "BoundedSemaphore"
 
 class Repeatable:
     def __init__(self) -> None:
+        self._seed = SEED
         self._seeds = itertools.count(SEED)
 
-    def seed(self) -> None:
+    def seed(self, is_fixed: bool = True) -> None:
         """At the start of a run. A library that is imported later is seeded by its patch."""
-        self._seeds = itertools.count(SEED)
-        random.seed(SEED)
+        # An agent that decides at random must be seen to.
+        self._seed = SEED if is_fixed else int.from_bytes(os.urandom(3), "big")
+        self._seeds = itertools.count(self._seed)
+        random.seed(self._seed)
         # A recorded run is slower, so the script's own alarm must not ring; and its forks must stay in our group.
         for module, name in ((signal, "alarm"), (os, "setsid"), (os, "setpgid"), (os, "setpgrp")):
             if hasattr(module, name):
                 setattr(module, name, nothing)
         for name, function in (("numpy.random", "seed"), ("torch", "manual_seed"), ("polars", "set_random_seed")):
             if hasattr(sys.modules.get(name), function):
-                getattr(sys.modules[name], function)(SEED)
+                getattr(sys.modules[name], function)(self._seed)
 
     def patches(self) -> list[tuple[str, Patch]]:
         def seeded(original: Any, owner: Any, seed: Any = None) -> Any:
@@ -40,12 +43,12 @@ class Repeatable:
         return [
             ("random", lambda module: wrap(module, "Random.seed", self._seeded_method)),
             ("numpy.random", self._numpy),
-            ("torch", lambda module: module.manual_seed(SEED)),
+            ("torch", lambda module: module.manual_seed(self._seed)),
             ("polars", self._polars),
             ("joblib", lambda module: wrap(module, "Parallel.__init__", _one_job)),
             ("multiprocessing", _in_process_pools),
             ("concurrent.futures", _in_process_executors),
-            ("tensorflow", lambda module: module.random.set_seed(SEED)),
+            ("tensorflow", lambda module: module.random.set_seed(self._seed)),
             ("optuna.samplers._lazy_random_state", lambda module: wrap(module, "LazyRandomState.__init__", seeded)),
         ]
 
@@ -56,7 +59,7 @@ class Repeatable:
         def seeded(original: Any, seed: Any = None) -> Any:
             return original(next(self._seeds) if seed is None else seed)
 
-        module.seed(SEED)
+        module.seed(self._seed)
         wrap(module, "default_rng", seeded)
         wrap(module, "seed", seeded)
 

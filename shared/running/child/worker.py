@@ -14,7 +14,7 @@ import time
 import traceback
 import warnings
 
-from . import charts, codec, entry, kernel, redirects, wire
+from . import asking, charts, codec, entry, kernel, redirects, wire
 from .downloads import Downloads
 from .engines import Engines
 from .guards import Guards
@@ -127,11 +127,13 @@ class Worker:
         self.guards.refused.clear()
         self.importer.mode = _mode(job)
         vars(builtins).update({HOOK: self.recorder, "input": self._answer})
-        self.repeatable.seed()
+        self.repeatable.seed(is_fixed=job.ask is None)
         self.downloads.begin(self.settings.now, job.downloads, self.settings.policy.allows_network)
         for stage in job.stages:
             entry.run_stage(stage, subject, self.importer)
         record.answers = entry.run(subject, list(map(self.natives.relocated, subject.args)), self.importer)
+        if job.ask is not None and subject.target is not None:
+            record.reply = asking.answer(sys.modules["probed"], subject.target, job.ask)
 
     def _answer(self, prompt: object = "") -> str:
         """Nobody is there, so every prompt gets its default."""
