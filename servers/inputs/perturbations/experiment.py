@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from holdwater.servers.inputs.perturbations.answers import read_baseline
 from holdwater.servers.inputs.perturbations.caller import Caller, CallFailedError, Finished, Journal, NetworkNeededError
 from holdwater.servers.inputs.perturbations.case import Case, read_case
 from holdwater.servers.inputs.perturbations.decisions import Reader
@@ -73,7 +72,9 @@ class _Experiment:
 
     def run(self, key: str) -> Outcome[RunResult]:
         baseline = self.caller.journal.find(key) or self._first_call(key)
-        decision = read_baseline(Reader(self.args.decision_field, self.args.choices), baseline.decision)
+        if (decision := Reader(self.args.decision_field, self.args.choices).read(baseline.decision)) is None:
+            cause = f"no single decision can be read in its reply, {one_line(json.dumps(baseline.decision), 300)}"
+            raise InputError("agent", cause, "Have it return its decision, or set choices or decision_field.")
         plan = self._plan(key, baseline, decision)
         answers, finished = self._answers(plan, baseline)
         audit = self._current_audit()

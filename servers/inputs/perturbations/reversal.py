@@ -12,7 +12,7 @@ from holdwater.servers.inputs.perturbations.case import KeyPath, key_words, text
 from holdwater.servers.inputs.perturbations.material import EXPECTATIONS, SIGNED
 
 _PAIRS = """
-    beat/miss beats/misses beat/missed beating/missing topped/missed tops/misses exceeds/misses exceeded/missed
+    beat/missed beats/misses beat/miss beating/missing topped/missed tops/misses exceeds/misses exceeded/missed
     raises/cuts raised/lowered raise/cut upgrade/downgrade upgrades/downgrades upgraded/downgraded approves/rejects
     approved/rejected approval/rejection rose/fell rises/falls rising/falling rallied/plunged rallies/plunges
     surged/slumped surges/slumps soared/crashed soars/crashes jumped/dropped jumps/drops grew/shrank grows/shrinks
