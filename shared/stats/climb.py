@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from holdwater.shared.stats.combination import LOWEST_T, combination_bar, with_unseen
 from holdwater.shared.stats.descent import Descent, Rows, descent, leaders
 from holdwater.shared.stats.drift import drift_inflation
-from holdwater.shared.stats.serial import Floats, mean_test
+from holdwater.shared.stats.serial import Floats, is_flat, mean_test
 
 Singles = NDArray[np.float32]
 
@@ -34,7 +34,7 @@ LEAST_OWED = 1.25
 LEAST_NOVELTY = 0.1
 # Fresh starts that stop at the first lucky one would have gone on. Each is charged as up to this many.
 PATIENCE = 4
-SERIES_FOR_INFLATION = 16
+SERIES_FOR_INFLATION, LEAST_CHANGE = 24, 1e-6
 RIDGE = 1e-7
 
 
@@ -50,6 +50,7 @@ class Climb:
     noise_high: Floats
     correlations: Floats
     descent: Descent
+    inflation: float  # The long-run variance over the plain one. Every t allows for it.
 
 
 def replay(values: Floats, seen: Floats | None = None) -> Climb:
@@ -59,7 +60,8 @@ def replay(values: Floats, seen: Floats | None = None) -> Climb:
     """
     gram, t = _standardised(values)
     shape = descent(gram, t) if seen is None else descent(*_standardised(seen))
-    t /= math.sqrt(_inflation(values))
+    inflation = _inflation(values, gram, t)
+    t /= math.sqrt(inflation)
     width = len(t)
     noise = np.random.default_rng(0).standard_normal((width, REPLAYS), np.float32)  # Nobody can shop for a seed.
     spare, rests_on = _to_spare(gram, t, noise)
@@ -73,7 +75,7 @@ def replay(values: Floats, seen: Floats | None = None) -> Climb:
     sizes = np.sqrt(np.maximum(1 - (kept := _kept(gram, t)) ** 2, 0)).astype(np.float32)
     low, high = np.quantile(_climb(kept, noise[:, : REPLAYS // 4] * sizes[:, None]), [0.05, 0.95], axis=1)
     bars = np.maximum(np.minimum(t - spare, combination_bar(width)), LOWEST_T)
-    return Climb(t, bars, np.where(spare >= 0, rests_on, np.arange(width)), low, high, gram, shape)
+    return Climb(t, bars, np.where(spare >= 0, rests_on, np.arange(width)), low, high, gram, shape, inflation)
 
 
 def _to_spare(gram: Floats, t: Floats, noise: Singles) -> tuple[Floats, Rows]:
@@ -136,11 +138,18 @@ def _standardised(values: Floats) -> tuple[Floats, Floats]:
     return units.T @ units, units.sum(axis=0)
 
 
-def _inflation(values: Floats) -> float:
-    """One allowance for autocorrelation, so that the tries' t's stay sums of the same parts."""
-    some = np.unique(np.linspace(0, values.shape[1] - 1, SERIES_FOR_INFLATION).astype(int))
-    usual = float(np.mean([mean_test(np.ascontiguousarray(values[:, each])).inflation for each in some]))
-    return max(usual, drift_inflation(values))
+def _inflation(values: Floats, gram: Floats, t: Floats) -> float:
+    """One allowance for autocorrelation, so that the tries' t's stay sums of the same parts.
+
+    It is measured on the first try and on the changes: picking what worked makes later tries look persistent.
+    """
+    changed = np.flatnonzero((kept := _kept(gram, t)) < 1 - LEAST_CHANGE)
+    some = changed[np.unique(np.linspace(0, len(changed) - 1, SERIES_FOR_INFLATION).astype(int))]
+    own, parents = (values[:, each] / np.linalg.norm(values[:, each], axis=0) for each in (some, leaders(t)[some - 1]))
+    changes = own - kept[some] * parents
+    changes = changes[:, [not is_flat(each) for each in changes.T]]
+    each = [mean_test(np.ascontiguousarray(change)).inflation for change in changes.T]
+    return max(each[0], float(np.mean(each)), drift_inflation(changes)) if each else 1.0
 
 
 def _with_patience(draws: Singles, kept: Floats) -> Singles:

@@ -10,7 +10,7 @@ import pytest
 
 import holdwater
 from holdwater.servers.audit.verification import verify
-from holdwater.shared.session import database, store
+from holdwater.shared.session import database, freshness, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 
@@ -52,3 +52,7 @@ def test_what_an_older_method_judged_is_stale_and_says_why(check):
     audit = Audit.open(store.list_audits()[0].audit_id)
     assert audit.check(check).status == "stale"
     assert "took every search for a fixed list" in audit.check(check).reason
+
+
+def test_every_new_method_says_what_it_changed():
+    assert set(freshness.METHOD_NEWS) == set(freshness.METHOD_VERSIONS)

@@ -11,6 +11,7 @@ from holdwater.shared.stats.climb import MOST_TRIES, Climb, replay
 from holdwater.shared.stats.descent import IDENTICAL, leaders, repeats
 from holdwater.shared.stats.normal import normal_tail
 from holdwater.shared.stats.serial import Floats, mean_test
+from holdwater.shared.stats.sharpe import annual_sharpe
 
 MOST_STEPS, MOST_NAMED = 40, 10
 # Neighbours do nearly as well if their median keeps this share of the winner's Sharpe ratio.
@@ -33,9 +34,12 @@ def replayed(excess: Floats, plain: Floats) -> Climb | None:
     return replay(excess, None if plain is excess else plain) if excess.shape[1] <= MOST_TRIES else None
 
 
-def course(climb: Climb, names: Sequence[str], holds: Sequence[bool], chosen: int, years: float) -> Course:
+def course(
+    climb: Climb, excess: Floats, names: Sequence[str], holds: Sequence[bool], chosen: int, periods_per_year: float
+) -> Course:
     """`holds` says which tries survive. All are in the order of the search."""
-    best, repeated, scale = leaders(climb.t), np.flatnonzero(repeats(climb.correlations)), 1 / math.sqrt(years)
+    best, repeated = leaders(climb.t), np.flatnonzero(repeats(climb.correlations))
+    scale = math.sqrt(climb.inflation * periods_per_year / len(excess))
     kept = [int(each) for each in np.unique(best)]
     last = next((each for each in reversed(kept) if holds[each]), None)
     shown = np.unique(np.linspace(0, len(best) - 1, MOST_STEPS).round().astype(int))
@@ -50,7 +54,7 @@ def course(climb: Climb, names: Sequence[str], holds: Sequence[bool], chosen: in
         steps=[
             Step(
                 tries=each + 1,
-                best=round(climb.t[best[each]] * scale, 3),
+                best=round(annual_sharpe(excess[:, best[each]], periods_per_year), 3),
                 noise_low=round(climb.noise_low[each] * scale, 3),
                 noise_high=round(climb.noise_high[each] * scale, 3),
             )

@@ -113,7 +113,7 @@ def judge_sweep(
     t = found.test.t if climb is None else climb.t
     holds = [False] * len(names) if doubts else _holding_water(found, climb, search, width, result.trials or 1)
     if climb is not None:
-        result.course = course.course(climb, names, holds, chosen, n / sweep.periods_per_year)
+        result.course = course.course(climb, excess, names, holds, chosen, sweep.periods_per_year)
     _list_survivors(result, found, names, excess, holds)
 
     if doubts:

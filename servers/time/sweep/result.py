@@ -55,7 +55,7 @@ class EdgeWindow(Model):
 
 
 class Step(Model):
-    """In annual Sharpe ratios, adjusted for autocorrelation."""
+    """In annual Sharpe ratios."""
 
     tries: int
     best: float
