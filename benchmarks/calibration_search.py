@@ -80,17 +80,20 @@ def percents(values) -> str:
 
 def noise_table(runs: int) -> None:
     header("Search", *(f"{tries} tries" for tries in TRIES), "Highest cell")
-    cells = []
+    cells, beyond = [], np.zeros(2, int)
+    grid = [(tries, runs if tries < 500 else runs // 3, world) for tries, world in product(TRIES, WORLDS.values())]
+    # Even a test of exactly 5% leaves some of many cells above it, so the bound is for all of them at once.
+    limits = np.array([stats.binom.isf(0.05 / len(grid) / len(SEARCHES), size, 0.05) / size for _, size, _ in grid])
     for search in SEARCHES:
-        grid = product(TRIES, WORLDS.values())
-        found = np.array([rates(draws(search, tries, runs, **world), by_count, by_replay) for tries, world in grid])
+        found = np.array(
+            [rates(draws(search, tries, size, **world), by_count, by_replay) for tries, size, world in grid]
+        )
         means = found.reshape(len(TRIES), len(WORLDS), 2).mean(axis=1)
         shown = (" / ".join(f"{100 * each:.1f}" for each in pair) for pair in means)
         row(f"`{search.__name__}`", *shown, percents(found.max(axis=0)))
         cells += list(found)
-    limit = stats.binom.ppf(1 - 0.05 / len(cells), runs, 0.05) / runs
-    beyond, mean = (np.array(cells) > limit).sum(axis=0), 100 * np.mean(cells, axis=0)
-    print(f"\n{len(cells)} cells; mean {mean.round(1)}; beyond sampling error (over {limit:.0%}): {beyond}")
+        beyond += (found > limits[:, None]).sum(axis=0)
+    print(f"\n{len(cells)} cells; mean {(100 * np.mean(cells, axis=0)).round(1)}; beyond sampling error: {beyond}")
 
 
 def order_table(runs: int) -> None:

@@ -45,7 +45,7 @@ class AuditVerdict(Result):
     trials: int | None = Field(description="The count in force, a lower bound. Null when nothing is known.")
     trials_known: bool = Field(description="False when nobody stated a count and only floors were seen.")
     trials_charged: int | None = Field(description="The count after a measured discount.")
-    search: Search
+    search: Search | None
     owed: list[CheckName] = Field(description="Checks that are missing or stale.")
     checks: list[Check]
     observed: list[str] = Field(description="What a run of the code showed.")
@@ -134,7 +134,7 @@ def summarise(audit: Audit) -> AuditVerdict:
         trials=trials.count,
         trials_known=trials.known,
         trials_charged=trials.charged if trials.count else None,
-        search=trials.search,
+        search=trials.search if trials.count else None,
         owed=[check.name for check in audit.checks if check.status in ("missing", "stale")],
         checks=audit.checks,
         observed=observed,

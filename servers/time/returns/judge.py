@@ -95,7 +95,7 @@ def judge_returns(
         end=None if dates is None else str(dates[-1]),
         trials=trials.count,
         trials_charged=trials.count and trials.charged,
-        search=trials.search,
+        search=trials.search if trials.count else None,
         best_case=not trials.known,
         passes_up_to_trials=first_doubt and first_doubt - 1,
         fails_at_trials=min((rule.start for rule in rules if rule.flag.severity == "major"), default=None),
@@ -225,7 +225,7 @@ def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
         yield "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
     if not result.best_case:
         yield "The trial count is a lower bound."
-    if result.best_case or result.search.kind != "fixed":
+    if result.best_case or (result.search and result.search.kind != "fixed"):
         yield "The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more."
     if terms.in_audit and any(flag.code == "variance_below_zero_skill" for flag in result.flags):
         yield "In an audit, trials_sr_variance is raised to the zero-skill variance."

@@ -127,7 +127,7 @@ class ReturnsResult(EvidenceResult):
     end: str | None
     trials: int | None = Field(description="A lower bound. Null when unknown.")
     trials_charged: int | None
-    search: Search
+    search: Search | None
     best_case: bool = Field(description="The trial count is unknown, so the figures that rest on it are a best case.")
     passes_up_to_trials: int | None = Field(description="Largest count at which it is clear of luck; 0 if none.")
     fails_at_trials: int | None = Field(description="Smallest count at which the verdict is major_red_flags.")
