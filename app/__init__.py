@@ -1,9 +1,8 @@
 """holdwater audits trading backtests. Every MCP tool is a function here, with the same arguments and result."""
 
-from typing import TYPE_CHECKING
-
-from holdwater import catalogue
 from holdwater.shared.errors import HoldwaterError, InputError, StoreError, ToolCrashError
+
+TYPE_CHECKING = False  # Not typing's: the hook starts through here at every event, and cannot wait for that import.
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,13 +29,16 @@ __all__ = [
     "explain",
     "knowledge_window",
     "list_supported_vendors",
+    "open_holdout",
     "plan_perturbations",
     "probe_backtest",
     "record_claim",
     "retire_evidence",
+    "run_backtest",
     "run_perturbations",
     "run_plan",
     "score_token",
+    "seal_holdout",
     "start_audit",
     "trace_audit",
     "track_record",
@@ -70,6 +72,9 @@ if TYPE_CHECKING:
     from holdwater.servers.time.tools.audit_trade_log import TOOL as audit_trade_log
     from holdwater.servers.time.tools.count_trials import TOOL as count_trials
     from holdwater.servers.time.tools.knowledge_window import TOOL as knowledge_window
+    from holdwater.servers.time.tools.open_holdout import TOOL as open_holdout
+    from holdwater.servers.time.tools.run_backtest import TOOL as run_backtest
+    from holdwater.servers.time.tools.seal_holdout import TOOL as seal_holdout
     from holdwater.servers.time.tools.trace_audit import TOOL as trace_audit
     from holdwater.servers.time.tools.track_record import TOOL as track_record
 else:
@@ -81,6 +86,8 @@ else:
         if name == "run_plan":
             from holdwater.servers.inputs.run_plan import run_plan as found
         else:
+            from holdwater import catalogue
+
             found = catalogue.find(name).load()
         globals()[name] = found
         return found

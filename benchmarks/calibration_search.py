@@ -15,9 +15,9 @@ from scipy import stats
 from searches import DAYS, SEARCHES, Desk
 
 from holdwater.servers.time.returns.judge import Terms, judge_returns
-from holdwater.servers.time.sweep.significance import over_benchmark, significance
+from holdwater.servers.time.sweep.significance import significance
 from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
-from holdwater.shared.stats.climb import replay
+from holdwater.shared.stats.climb import over_benchmark, replay
 from holdwater.shared.tables import Returns
 
 TRIES = (20, 100, 500)

@@ -25,8 +25,9 @@ from scipy.stats import binom
 
 from holdwater.servers.time.returns.judge import Terms, judge_returns
 from holdwater.servers.time.sweep.dependence import effective_trials, kish
-from holdwater.servers.time.sweep.significance import over_benchmark, significance
+from holdwater.servers.time.sweep.significance import significance
 from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
+from holdwater.shared.stats.climb import over_benchmark
 from holdwater.shared.tables import Returns
 
 LEVEL = 0.05

@@ -18,7 +18,8 @@ SENTENCES = [
 ]
 SURFACE = {
     "audit": "start_audit audit_verdict audit_backtest record_claim retire_evidence audit_report",
-    "time": "count_trials knowledge_window track_record audit_returns audit_sweep audit_trade_log trace_audit",
+    "time": "count_trials knowledge_window track_record audit_returns audit_sweep audit_trade_log trace_audit "
+    "run_backtest seal_holdout open_holdout",
     "inputs": "plan_perturbations counterfactual_audit run_perturbations audit_signal "
     "audit_gate audit_forecasts audit_tool_log",
     "sources": "decision_confidence list_supported_vendors score_token audit_sources",
@@ -84,7 +85,7 @@ async def test_the_list_fits_every_clients_budget(tools):
     assert len(tools) <= 40
     assert all(len(tool.description) <= 2048 for tool in tools.values())
     seen = [{key: wire(tool)[key] for key in ("name", "description", "inputSchema")} for tool in tools.values()]
-    assert len(json.dumps(seen).encode()) < 40_000
+    assert len(json.dumps(seen).encode()) < 42_000
 
 
 async def test_annotations_say_which_tools_run_code_or_write(tools):
@@ -92,6 +93,8 @@ async def test_annotations_say_which_tools_run_code_or_write(tools):
         "probe_backtest",
         "run_perturbations",
         "audit_backtest",
+        "run_backtest",
+        "open_holdout",
     }
     for tool in tools.values():
         assert not (tool.annotations.read_only_hint and "audit_id" in tool.input_schema.get("properties", {})), (
@@ -108,6 +111,7 @@ async def test_prompts_work_without_arguments_and_name_only_real_things(connect)
             "test_agent_reads_inputs",
             "compare_risk_sources",
             "draft_backtest",
+            "research_with_a_holdout",
         }
         for prompt in prompts:
             text = " ".join((await agent.client.get_prompt(prompt.name)).messages[0].content.text.split())

@@ -23,8 +23,10 @@ async def test_a_reply_is_whole_in_both_forms(connect, tool, tmp_path, monkeypat
                 Path(name).parent.mkdir(exist_ok=True)
                 Path(name).write_text(content)
             arguments = call["arguments"]
-            if "audit_id" in agent.tools[tool].input_schema.get("required", []):
+            if needs_audit := "audit_id" in agent.tools[tool].input_schema.get("required", []):
                 arguments["audit_id"] = (await agent.call("start_audit", subject=f"s{number}", trials=3))["audit_id"]
+            for name, given in call.get("before", {}).items():
+                await agent.call(name, **given, audit_id=arguments["audit_id"])
 
             result = await agent.call(tool, **arguments)
             assert list(result.values())[-1] == DISCLAIMER
@@ -34,10 +36,11 @@ async def test_a_reply_is_whole_in_both_forms(connect, tool, tmp_path, monkeypat
             if is_evidence:
                 assert result["verdict"] == result["verdict"].lower()
                 assert result["verdict"] in agent.text
+            if is_evidence and not needs_audit:
                 assert any("counts toward no verdict" in caveat for caveat in result["caveats"])
                 assert list_audits() == []
 
-        if is_evidence:
+        if is_evidence and not needs_audit:
             audit_id = (await agent.call("start_audit", subject="s"))["audit_id"]
             result = await agent.call(tool, **arguments, audit_id=audit_id)
             assert result["audit"]["audit_id"] == audit_id

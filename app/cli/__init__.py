@@ -14,6 +14,8 @@ def main() -> None:
             from holdwater.cli.hook import main as hook
 
             sys.exit(hook(paths))
+        case ["run", "--", program, *words]:
+            run_watched([program, *words])
         case _:
             from holdwater.cli.commands import app
 
@@ -29,3 +31,23 @@ def _serve_at_once(name: str | None) -> None:
     gc.freeze()
     gc.enable()
     serve_stdio(server)
+
+
+def run_watched(command: list[str]) -> None:
+    """Ends as the command did."""
+    import os
+    import signal
+
+    from holdwater.shared.errors import HoldwaterError
+    from holdwater.shared.watching.plain import run
+
+    try:
+        code = run(command)
+    except HoldwaterError as error:  # The journal is unreadable, so a seal may be in force.
+        print(f"holdwater: {error}", file=sys.stderr)
+        code = 2
+    if code < 0:
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    sys.exit(code)

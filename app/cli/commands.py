@@ -125,9 +125,17 @@ def verify(
     output.show("verify", result, as_json=as_json)
 
 
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(command: Annotated[list[str], typer.Argument(help="Such as: -- python main.py")]) -> None:
+    """Run a backtest as it is, and record the try. Rows behind a seal are hidden."""
+    from holdwater.cli import run_watched
+
+    run_watched(command)
+
+
 @app.command()
 def hook(files: Annotated[list[str] | None, typer.Argument(help="Default: a hook event on stdin.")] = None) -> None:
-    """Report high leak findings, for pre-commit and Claude Code."""
+    """For pre-commit and coding agents: report leaks, count tries, and flag unaudited results."""
     from holdwater.cli.hook import main
 
     raise typer.Exit(main(files or []))

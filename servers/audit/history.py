@@ -1,5 +1,6 @@
 """The log, one line per event."""
 
+import os
 from typing import Literal, assert_never
 
 from pydantic import Field
@@ -57,6 +58,10 @@ def _words(event: events.AnyEvent) -> str:
             return f"{event.tool}: {event.evidence.verdict} ({event.evidence.status})"
         case events.Noted():
             return f"{event.topic} sealed"
+        case events.Tried():
+            return f"{os.path.basename(event.run.script)} was run ({event.run.door}): {event.run.outcome}"
+        case events.Sealed():
+            return f"rows from {event.seal.start} on sealed" if event.seal.start else "the seal was lifted"
         case events.Retired():
             return f"{'everything up to ' if event.boundary else ''}e{event.target} retired: {event.reason}"
         case events.Claimed():

@@ -17,6 +17,7 @@ from holdwater.shared.session.counting import counts_in
 from holdwater.shared.session.events import AnyEvent, Kind, ModelRole, Scope, ScopeStated, ThresholdsSet
 from holdwater.shared.session.log import Log
 from holdwater.shared.session.recorder import catch_up, new_counts
+from holdwater.shared.session.watched import take_up
 from holdwater.shared.text import counted, one_line, quote
 from holdwater.shared.work import current_work
 
@@ -88,7 +89,7 @@ def start(args: StartArgs) -> Started:
 def open_audit(args: StartArgs) -> tuple[Audit, bool]:
     subject, folder = identify(args)
     log, resumed = store.open_or_create(subject, folder)
-    return restate(log, args), resumed
+    return restate(take_up(log), args), resumed
 
 
 def identify(args: StartArgs) -> tuple[str, str]:

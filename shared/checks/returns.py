@@ -10,6 +10,7 @@ SPEC = CheckSpec(
     required=always,
     supply="Call audit_returns with the strategy's returns, a benchmark, and its turnover or costs.",
     reconcile=each_open(returns_come_from_the_code, hold_against_the_run, with_its_past),
+    stand_in="holdout",
     audits_a_series=True,
     follows_its_series=True,
 )

@@ -3,4 +3,6 @@
 from holdwater.shared.session.matching import matches_the_returns
 from holdwater.shared.session.spec import CheckSpec, each_open
 
-SPEC = CheckSpec(reconcile=each_open(matches_the_returns("sweep's selected variant")), follows_its_series=True)
+SPEC = CheckSpec(
+    reconcile=each_open(matches_the_returns("sweep's selected variant")), follows_its_series=True, stand_in="holdout"
+)

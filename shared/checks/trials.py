@@ -14,6 +14,11 @@ from holdwater.shared.text import one_line
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
 
+CONFIRM = (
+    "Ask the user how many variants were tried that holdwater did not watch. "
+    "Pass the answer to count_trials as earlier_trials. Do not guess."
+)
+
 
 def _from_the_counts(audit: Audit) -> Check:
     source, events = audit.trials.source, audit.log.of(Counted)
@@ -25,7 +30,9 @@ def _from_the_counts(audit: Audit) -> Check:
     check = Check(name="trials", status="passed", reason=reason, required=True)
     check.evidence_id = next((event.id for event in reversed(events) if event.count is source), None)
     if not audit.trials.known:
-        return check.model_copy(update={"status": "missing", "next_step": ASK_FOR_TRIALS})
+        return check.model_copy(
+            update={"status": "missing", "next_step": CONFIRM if audit.watched.tries else ASK_FOR_TRIALS}
+        )
     logs = {event.files[0].path: event for event in events if event.files}
     for event in logs.values():
         if not audit.log.retirement(event) and (change := audit.freshness.change_in(event.files)):

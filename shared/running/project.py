@@ -13,6 +13,7 @@ from holdwater.shared.running.child.jobs import LAST_VALUES, Disk, Job
 from holdwater.shared.running.child.record import Opened, Tables
 from holdwater.shared.running.run import Run
 from holdwater.shared.running.runner import Runner, scratch_space
+from holdwater.shared.running.sealing import Seal
 from holdwater.shared.running.tree import project_files
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Project:
         # Every file that any first run read, as it was then.
         self.read: dict[str, Opened] = {}
         self.runs = 0
+        self.seal = Seal(runner.policy.seal, runner) if runner.policy.seal else None
         self._template = Job()
         self._preload: tuple[str, ...] = ()
         self._tree = self._stamps()
@@ -36,16 +38,24 @@ class Project:
     def first_run(self, stages: Iterable[str] = (), hidden: Iterable[str] = (), spare: float = 0.0) -> Run:
         """With everything recorded, in a copy of the whole project. `stages` run before it; `hidden` files are gone."""
         disk, stored = Disk(is_whole=True, hidden=tuple(hidden)), self.recording.stored if self.recording else {}
-        for _ in range(MOST_REPEATS):
+        repeats = 0
+        while True:
+            disk = replace(disk, copies=self._sealed_copies)
             job = replace(self.runner.reserve(), disk=disk, stages=tuple(stages), downloads=stored, detail=LAST_VALUES)
             self.runs += 1
             self.runner.submit(job)
             import holdwater.shared.running.data.dataset  # noqa: F401  While the script runs, this costs no time.
 
             run = self.runner.wait(job.number, spare)
-            if not set(run.wanted) - set(disk.files):
+            repeats += 1
+            # A run that was given sealed rows is never handed on.
+            if self.seal and self.seal.cover(run.opened):
+                continue
+            if repeats >= MOST_REPEATS or not set(run.wanted) - set(disk.files):
                 break
             disk = replace(disk, files=(*disk.files, *run.wanted))
+        if self.seal:
+            self.seal.name_the_originals(run.opened)
         self.read = run.code | run.opened | self.read
         self._is_confined &= run.was_confined
         return run
@@ -62,7 +72,7 @@ class Project:
         self._template = Job(seconds=10 + 8 * base.seconds, disk=disk, downloads=downloads, stages=tuple(stages))
         self._preload = tuple(base.imported)
         with scratch_space():
-            self.dataset = Dataset.load(base, self._decode, Path(self.runner.reserve().folder))
+            self.dataset = Dataset.load(base, self._decode, Path(self.runner.reserve().folder), self._sealed_copies)
         return self.dataset
 
     def submit(self, changes: Changes, job: Job) -> int:
@@ -77,7 +87,7 @@ class Project:
                 number=reserved.number,
                 folder=reserved.folder,
                 seconds=template.seconds,
-                disk=replace(template.disk, copies=copies),
+                disk=replace(template.disk, copies=self._sealed_copies | copies),
                 rewrites=tuple(rewrites),
                 downloads=downloads,
                 stages=template.stages,
@@ -93,6 +103,10 @@ class Project:
         if not self._is_confined:
             changed += [path for path, _ in self._stamps().items() ^ self._tree.items()]
         return list(dict.fromkeys(changed))
+
+    @property
+    def _sealed_copies(self) -> dict[str, str]:
+        return self.seal.copies if self.seal else {}
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
         found = {}

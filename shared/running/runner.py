@@ -21,7 +21,7 @@ from holdwater.shared.running.child import wire
 from holdwater.shared.running.child.jobs import Job, Policy, Settings, Subject
 from holdwater.shared.running.child.record import Failure
 from holdwater.shared.running.run import Run
-from holdwater.shared.running.subject import survey
+from holdwater.shared.running.survey import survey
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from holdwater.shared.running.child.calls import is_a_write
 from holdwater.shared.running.child.jobs import Subject
 from holdwater.shared.running.child.rewriting import called_name
-from holdwater.shared.running.subject import survey, syntax_trees
+from holdwater.shared.running.survey import survey, syntax_trees
 from holdwater.shared.running.tree import project_files
 
 READERS = re.compile(r"read_|scan_|load$|loadtxt|genfromtxt|DictReader|reader$|execute$")

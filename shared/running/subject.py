@@ -1,6 +1,5 @@
 """From a caller's arguments to what is run: the script, its folder, its project and its Python."""
 
-import ast
 import os
 import re
 from collections.abc import Sequence
@@ -10,9 +9,8 @@ from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.running import interpreter
 from holdwater.shared.running.child.jobs import Subject
-from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
-from holdwater.shared.source.notebooks import code_cells
-from holdwater.shared.source.text import UnreadableError
+from holdwater.shared.running.survey import imports_of_file, survey
+from holdwater.shared.source.imports import search_roots
 from holdwater.shared.text import quote
 
 TARGET = re.compile(r"(.+\.(?:py|ipynb)):([^\W\d][\w.]*)")
@@ -50,37 +48,6 @@ def find_subject(
         python = interpreter.find_python(file, folder, survey(str(file), roots)[1])
     data = None if data is None else str(_located(data, "data", folder if cwd else None))
     return Subject(str(file), str(folder), python, str(root), tuple(roots), module, tuple(args), target, data)
-
-
-def survey(script: str, roots: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The project's files that a script plainly imports, itself first, and the other modules that those import."""
-    resolver, others = Resolver(), dict[str, None]()
-
-    def imports_of(path: str) -> list[Import]:
-        found = imports_of_file(path)
-        for each in found:
-            own = resolver.find(each, path, [*roots, Path(path).parent.as_posix()])
-            if not each.level and not (own and own.file):
-                others[each.module] = None
-        return found
-
-    code = [os.path.realpath(each) for each in resolver.reached(Path(script).as_posix(), roots, imports_of)]
-    return code, list(others)
-
-
-def imports_of_file(path: str) -> list[Import]:
-    return [each for tree in syntax_trees(path) for each in imports_in(tree)]
-
-
-def syntax_trees(path: str) -> list[ast.Module]:
-    """None for a file that cannot be parsed: running it will say why."""
-    try:
-        content = Path(path).read_bytes()
-        if path.endswith(".ipynb"):
-            return [ast.parse(cell.code) for cell in code_cells(content)]
-        return [ast.parse(content)]
-    except (OSError, SyntaxError, ValueError, RecursionError, UnreadableError):
-        return []
 
 
 def _located(name: str, argument: str, cwd: Path | None) -> Path:

@@ -21,7 +21,7 @@ State = Literal["scoping", "gathering", "ready", "concluded"]
 CombinedVerdict = Literal["red_flags", "incomplete", "inconclusive", "no_red_flags"]
 CheckName = Literal[
     "trials", "returns", "code", "probe", "window", "perturbations", "tool_log", "sources",
-    "trades", "sweep", "trace", "signal", "gate", "forecasts",
+    "trades", "sweep", "trace", "signal", "gate", "forecasts", "holdout",
 ]  # fmt: skip
 
 

@@ -13,8 +13,10 @@ from holdwater.shared.schemas.findings import Finding
 # A `context` file is data that many strategies use (prices, a benchmark).
 FileRole = Literal["subject", "context"]
 
-# The first three state a count. The rest are floors, which alone leave the count unknown. `search` is always 1.
-Provenance = Literal["declared", "grid", "log", "seen", "series", "experiments", "inherited", "search"]
+# The first four state a count. The rest are floors, which alone leave the count unknown. `search` is always 1.
+Provenance = Literal[
+    "declared", "grid", "log", "watched", "observed", "seen", "series", "experiments", "inherited", "search"
+]
 
 
 class FileRef(Model):
@@ -32,6 +34,7 @@ class TrialCount(Model):
     provenance: Provenance
     detail: str = ""
     search: Literal["fixed", "adaptive", "climbed"] | None = Field(None, description="climbed: seen to be adaptive.")
+    unwatched: int | None = Field(None, description="Tries besides those that holdwater watches, which add to them.")
 
 
 class Band(Model):

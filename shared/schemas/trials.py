@@ -14,7 +14,7 @@ from holdwater.shared.stats.combination import LOWEST_T, combination_bar, with_u
 from holdwater.shared.text import quote
 
 MAX_TRIALS = 10**15
-STATED = ("declared", "grid", "log")
+STATED = ("declared", "grid", "log", "watched")
 QUESTION = (
     "How many variants were tried before this one was chosen? Count every parameter set, feature, universe, date "
     "range and prompt, including those that were dropped. If there was a sweep, give its dimensions, such as 5x2x2. "
@@ -23,7 +23,7 @@ QUESTION = (
 ASK_FOR_TRIALS = f'Ask the user: "{QUESTION}" Pass the answer to count_trials. Do not guess.'
 SAY_FIXED = 'If every variant was listed before any result was seen, say search="fixed".'
 GIVE_THE_TRIES = "Give audit_sweep the returns of every try, in the order run, with the same audit and benchmark."
-USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw."
+USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw. See seal_holdout."
 
 SearchStyle = Annotated[
     Literal["fixed", "adaptive"] | None, Field(description="fixed: all listed beforehand. Default: adaptive.")

@@ -23,6 +23,7 @@ from holdwater.shared.session.marks import marks_of
 from holdwater.shared.session.relatives import Inheritance, Relatives, Strangers
 from holdwater.shared.session.scope import Requirement, unknown_facts
 from holdwater.shared.session.standing import standing
+from holdwater.shared.session.watched import Watched, take_up
 from holdwater.shared.text import one_line
 from holdwater.shared.work import current_work
 
@@ -51,7 +52,7 @@ class Audit:
 
     @classmethod
     def open(cls, audit_id: str) -> Audit:
-        return cls(store.load(audit_id))
+        return cls(take_up(store.load(audit_id)))
 
     @property
     def audit_id(self) -> str:
@@ -112,6 +113,10 @@ class Audit:
     # The trial count
 
     @cached_property
+    def watched(self) -> Watched:
+        return Watched(self.log)
+
+    @cached_property
     def counts(self) -> list[TrialCount]:
         return _with_inherited(counting.counts_in(self.log), self.relatives.inheritance)
 
@@ -121,7 +126,7 @@ class Audit:
 
     def trials_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> TrialsInForce:
         """The count that will be in force once the running call, with its counts and series, is recorded."""
-        return TrialsInForce.of(self.counts_with(counts, series), self._discount(series))
+        return TrialsInForce.of(self.counts_with(counts, series), self._discount(series) or self._replayed(series))
 
     def counts_with(self, counts: Sequence[TrialCount], series: Series | None = None) -> list[TrialCount]:
         # A trade log's series is one more only if it is new to the returns and to the trades alike.
@@ -134,6 +139,8 @@ class Audit:
     def discount(self) -> Discount | None:
         """A replay holds only against the benchmark of the audited returns: it may have passed on exposure to that."""
         discount, sweep, returns = self._discount(None), self._latest("sweep"), self.returns_entry
+        if discount is None and returns:
+            return self._replayed(self.series(returns), self.series(returns, "benchmark"))
         if not (discount and discount.replay and sweep and returns):
             return discount
         from holdwater.shared.session.likeness import likeness
@@ -141,6 +148,13 @@ class Audit:
         theirs, ours = self.series(sweep, "benchmark"), self.series(returns, "benchmark")
         is_alike = ours is None or (theirs is not None and likeness(ours, theirs))
         return discount if is_alike else discount.model_copy(update={"replay": None})
+
+    def _replayed(self, audited: Series | None, benchmark: Series | None = None) -> Discount | None:
+        if audited is None or len(self.watched.tries) < 2:
+            return None
+        from holdwater.shared.session.climb import replayed
+
+        return replayed(self.watched.series(), audited, benchmark)
 
     def _discount(self, audited: Series | None) -> Discount | None:
         """A measured discount holds only for returns that are the sweep's own selected variant."""
@@ -173,7 +187,7 @@ class Audit:
     def check(self, name: CheckName) -> Check:
         if name not in self._checks:
             derive = SPECS[name].derive
-            self._checks[name] = derive(self) if derive else self._evidence_check(name)
+            self._checks[name] = derive(self) if derive else self._unless_stood_in_for(self._evidence_check(name))
         return self._checks[name]
 
     @cached_property
@@ -187,7 +201,8 @@ class Audit:
 
     @property
     def is_complete(self) -> bool:
-        stale = any(each.status == "stale" for name in SPECS for each in self.judgements(name))
+        own = [name for name, spec in SPECS.items() if not (spec.stand_in and self.judgements(spec.stand_in))]
+        stale = any(each.status == "stale" for name in own for each in self.judgements(name))
         return not stale and all(check.status not in ("missing", "stale") for check in self.checks)
 
     @property
@@ -221,6 +236,17 @@ class Audit:
     def calls_llm(self) -> str | None:
         facts = (each.entry.evidence.code for each in self.judgements("code"))
         return next((one_line(each.calls_llm, 160) for each in facts if each and each.calls_llm), None)
+
+    def _unless_stood_in_for(self, own: Check) -> Check:
+        """Anything short of a pass leaves a failure of the check's own standing."""
+        name = SPECS[own.name].stand_in
+        if name is None or not self.judgements(name):
+            return own
+        other = self.check(name)
+        if other.status != "passed" and own.status == "failed":
+            return own
+        reason = f"The {name} stands in for this check. {other.reason}"
+        return other.model_copy(update={"name": own.name, "required": own.required, "reason": reason})
 
     def _evidence_check(self, name: CheckName) -> Check:
         spec = SPECS[name]

@@ -11,12 +11,13 @@ from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.session import store
 from holdwater.shared.session.events import Claimed, Counted
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.watched import Watched
 
 if TYPE_CHECKING:
     from holdwater.shared.series import Series
 
 # Only what somebody typed, or took over from another audit, can be a mistake.
-RETRACTABLE = ("declared", "grid", "inherited", "search")
+RETRACTABLE = ("declared", "grid", "watched", "inherited", "search")
 
 
 def counts_in(log: Log, new_series: int = 0) -> list[TrialCount]:
@@ -30,7 +31,7 @@ def counts_in(log: Log, new_series: int = 0) -> list[TrialCount]:
         counts.append(TrialCount(count=series, provenance="series", detail="distinct return series audited"))
     if experiments := _experiments(log):
         counts.append(TrialCount(count=experiments, provenance="experiments", detail="experiments in the ledger"))
-    return counts
+    return counts + Watched(log).counts()
 
 
 def _experiments(log: Log) -> int:

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
+from holdwater.shared.session.journal import Attempt, Seal
 
 Kind = Literal["backtest", "track_record"]
 ModelRole = Literal["none", "wrote_code", "decides"]
@@ -93,6 +94,19 @@ class Noted(Event):
     data: dict[str, JsonValue]
 
 
+class Tried(Event):
+    """A watched run, taken up from the journal. A later event for the same run replaces this one."""
+
+    type: Literal["tried"] = "tried"
+    run: Attempt
+    returns: str | None = Field(None, description="The digest of its stored series.")
+
+
+class Sealed(Event):
+    type: Literal["sealed"] = "sealed"
+    seal: Seal
+
+
 class Retired(Event):
     """Withdraws the event `target`, or with `boundary` all evidence and claims up to and including it."""
 
@@ -144,5 +158,7 @@ class VerdictIssued(Event):
     complete: bool
 
 
-AnyEvent = Opened | ScopeStated | ThresholdsSet | Counted | Entry | Noted | Retired | Claimed | VerdictIssued
+AnyEvent = (
+    Opened | ScopeStated | ThresholdsSet | Counted | Entry | Noted | Retired | Claimed | VerdictIssued | Tried | Sealed
+)
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])

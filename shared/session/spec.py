@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement, at_the_count
@@ -35,6 +36,8 @@ class CheckSpec:
     follows_its_series: bool = False
     # What every verdict must say about it.
     caveats: Callable[[Audit], Iterable[str]] = lambda audit: ()
+    # Another check whose pass makes this one's own evidence needless.
+    stand_in: CheckName | None = None
     # For a check that is read from the log, and has no entries.
     derive: Callable[[Audit], Check] | None = None
 

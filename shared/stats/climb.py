@@ -132,6 +132,19 @@ def bar_to_clear(values: Floats, tries: int | None = None) -> float:
     return with_unseen(float(climb.bars[climb.t.argmax()]), values.shape[1], tries)
 
 
+def over_benchmark(values: Floats, benchmark: Floats | None) -> Floats:
+    """Each variant less its beta times the benchmark: neither exposure nor the lack of it is an edge."""
+    if benchmark is None:
+        return values
+    centred = benchmark - benchmark.mean()
+    return np.asarray(values - np.outer(benchmark, centred @ values / (centred @ centred)))
+
+
+def has_climbed(values: Floats) -> bool:
+    """Whether these tries built on the best so far. `values` is as for `replay`."""
+    return descent(*_standardised(values)).climbed
+
+
 def _standardised(values: Floats) -> tuple[Floats, Floats]:
     """Correlations and t's about zero, not about the mean: so a sum of tries has exactly the sum of their t's."""
     units = values / np.sqrt(np.einsum("ij,ij->j", values, values))

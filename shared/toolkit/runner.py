@@ -108,7 +108,7 @@ def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) ->
     if call.audit is None or getattr(args, "page", 1) > 1:
         result = done.result()
         if isinstance(args, EvidenceArgs):
-            result.caveats.append(LATER_PAGE if call.audit else NOT_RECORDED)
+            result.caveats.append(LATER_PAGE if call.audit else tool.without_an_audit or NOT_RECORDED)
         return result
 
     audit, evidence_id = done.record(call.audit)

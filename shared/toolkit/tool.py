@@ -90,6 +90,8 @@ class Tool(Generic[A, R]):
     read_only: bool = False
     runs_code: bool = False
     records_itself: bool = False
+    # What to say when it is called with no audit, if "stored nowhere" is not the whole truth.
+    without_an_audit: str | None = None
     question: Callable[[A], Question | None] | None = None
 
     def __call__(self, *values: Any, **arguments: Any) -> R:

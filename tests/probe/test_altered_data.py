@@ -24,7 +24,7 @@ FIELDS = ["open", "high", "low", "close", "volume"]
 
 def altered_copies(folder, paths, date, phase=OPEN, **settings):
     run = Run(opened={str(each): Opened(str(each), "", 0) for each in paths})
-    dataset = Dataset.load(run, codec.read, folder)
+    dataset = Dataset.load(run, codec.read, folder, {})
     experiment = futures.Experiment(instant(pd.Timestamp(date).value, phase), **settings)
     changes = {table: futures.altered(table, experiment, at) for at, table in enumerate(dataset.tables)}
     out = folder / f"copy{len(list(folder.iterdir()))}"

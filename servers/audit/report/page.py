@@ -25,7 +25,7 @@ from holdwater.shared.stats.power import months_needed, whole_months
 from holdwater.shared.work import checkpoint
 
 # After any that failed. A leak comes first, since it makes every figure meaningless.
-FIRST_SECTIONS: tuple[CheckName, ...] = ("code", "probe", "returns", "trades", "trials", "window")
+FIRST_SECTIONS: tuple[CheckName, ...] = ("code", "probe", "holdout", "returns", "trades", "trials", "window")
 
 
 @dataclass
@@ -92,12 +92,13 @@ def _exhibit(audit: Audit, judgement: Judgement) -> Exhibit:
     exhibit = Exhibit(judgement, result, months_needed=_months_needed_now(audit, entry))
     if entry.evidence.check in ("code", "probe"):
         exhibit.leaks = leaks_in(audit, entry, result)
-    if entry.evidence.check in SERIES_CHECKS:
+    if entry.evidence.check in (*SERIES_CHECKS, "holdout"):
         series = audit.series(entry)
         if series is not None and len(series.values):
             exhibit.charts["equity"] = charts.equity(series, audit.series(entry, "benchmark"), _open_book_until(audit))
         exhibit.charts["costs"] = charts.cost_curve(result.get("costs") or {})
-        exhibit.charts["deflation"] = charts.deflation_curve(result.get("by_trials"), audit.trials.charged)
+        charged = audit.watched.looks_charged if entry.evidence.check == "holdout" else audit.trials.charged
+        exhibit.charts["deflation"] = charts.deflation_curve(result.get("by_trials"), charged)
     if entry.evidence.check == "sweep" and (course := result.get("course")) and audit.trials.search.kind != "fixed":
         exhibit.charts["climb"] = charts.climb_curve(course["steps"])
     return exhibit

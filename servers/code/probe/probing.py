@@ -23,6 +23,7 @@ from holdwater.shared.running.subject import find_subject
 from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.series import Series
+from holdwater.shared.session import journal
 from holdwater.shared.text import UNTRUSTED, counted
 
 MOST_LISTED = 12
@@ -42,17 +43,23 @@ class Probed:
     is_on_real_data: bool = True
 
 
-def probe(args: ProbeArgs, suspects: Sequence[Finding] = (), audited: Series | None = None) -> Probed:
+def probe(
+    args: ProbeArgs, suspects: Sequence[Finding] = (), audited: Series | None = None, project_dir: str | None = None
+) -> Probed:
+    """`project_dir` is the audit's folder, whose seal holds wherever the script is."""
     started, subject = time.monotonic(), find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
     recording = recordings.load(subject.root)
-    with Runner(subject, Policy(args.timeout_seconds), recording.now if recording else None) as runner:
+    seal = journal.sealed_from(subject.script, project_dir or subject.cwd)
+    with Runner(subject, Policy(args.timeout_seconds, seal=seal), recording.now if recording else None) as runner:
         project = Project(runner, recording)
         case = Inquiry(project, suspects, audited).conduct()
         changed = project.changed_files()
     result = ProbeResult(verdict="inconclusive", status="inconclusive", summary="", python=subject.python)
     result.cuts, result.runs = len(case.completed), project.runs
     result.seconds, result.caveats = round(time.monotonic() - started, 2), [UNTRUSTED]
+    if seal:
+        result.caveats.insert(0, f"The rows from {seal} on are sealed, and were hidden from the probe.")
     facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script])
     probed = Probed(result, subject, facts, list(project.read.values()))
     _describe_inputs(probed, case, project)
@@ -83,7 +90,8 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
     result.stages = [Path(each).name for each in case.stages]
     probed.is_on_real_data = not (case.first and case.first.is_on_generated_data)
     if case.base and case.base.downloads:
-        result.downloads = "generated" if case.base.is_on_generated_data else "replayed"
+        is_real = probed.is_on_real_data and not case.base.is_on_generated_data
+        result.downloads = "replayed" if is_real else "generated"
     if not probed.is_on_real_data:
         result.caveats.insert(0, GENERATED)
 

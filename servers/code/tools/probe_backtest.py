@@ -31,7 +31,8 @@ DESCRIPTION = (
 def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     from holdwater.servers.code.probe.probing import probe
 
-    probed = probe(args, _suspects(call), audited := _audited(call))
+    folder = call.audit.log.opened.project_dir if call.audit else None
+    probed = probe(args, _suspects(call), audited := _audited(call), folder)
     result, subject = probed.result, probed.subject
     if result.variants:
         call.saw_trials(result.variants, f"variants run at {probed.sweep_place}")

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from holdwater.servers.time.returns.faults import series_faults
@@ -16,6 +17,8 @@ from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.trials import SearchStyle, Trials
 from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.climb import on_shared_dates
 from holdwater.shared.tables import Aligned, DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
 from holdwater.shared.tables.matrix import files_of
 from holdwater.shared.text import quote
@@ -24,7 +27,9 @@ TAKEN_AS_DAILY = "With no dates or freq, Sharpe ratios are annualised as if dail
 
 
 class SweepArgs(EvidenceArgs):
-    returns: Data = Field(description="Path or content; a column per variant, in the order run.")
+    returns: Data = Field(
+        description="Path or content; a column per variant, in the order run. Or `watched`: the audit's tries."
+    )
     selected: str | int | None = Field(None, description="Column chosen. Default: the audited or the best.")
     benchmark: Data = Field(None, description="Column, path or content.")
     trials: Trials = None
@@ -64,6 +69,14 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
         faults=lambda column: list(series_faults(matrix.column(column), aligned)),
     )
     return sweep, matrix, read.reading, aligned
+
+
+def watched_tries(audit: Audit | None) -> pl.DataFrame:
+    series = audit.watched.series() if audit else []
+    if (latest := next(filter(None, reversed(series)), None)) is None:
+        raise InputError("returns", "no watched try has returns", "Give audit_id, and make tries with run_backtest.")
+    numbers, values = on_shared_dates(series, latest)
+    return pl.DataFrame({"date": latest.dates} | {f"try {each + 1}": values[:, at] for at, each in enumerate(numbers)})
 
 
 def _benchmark(args: SweepArgs) -> Any:

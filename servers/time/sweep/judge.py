@@ -16,7 +16,6 @@ from holdwater.servers.time.sweep.result import SweepResult, SweepVerdict, Varia
 from holdwater.servers.time.sweep.significance import (
     FEWEST_ACTIVE,
     Significance,
-    over_benchmark,
     significance,
     testable_columns,
 )
@@ -24,7 +23,7 @@ from holdwater.servers.time.sweep.windows import by_window, edge_window
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import Band, Discount, Evidence, Replay, Strength, TrialCount, fingerprint
 from holdwater.shared.schemas.trials import Search, TrialsInForce
-from holdwater.shared.stats.climb import Climb
+from holdwater.shared.stats.climb import Climb, over_benchmark
 from holdwater.shared.stats.combination import with_unseen
 from holdwater.shared.stats.serial import Floats, is_flat, mean_test
 from holdwater.shared.stats.sharpe import SharpeEstimate, annual_sharpe

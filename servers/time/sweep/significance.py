@@ -60,14 +60,6 @@ def _with_others(p_value: float, chance: float, others: int) -> float:
     return p_value - (1 - p_value) * math.expm1(others * math.log1p(-min(chance, 1 - 1e-16)))
 
 
-def over_benchmark(values: Floats, benchmark: Floats | None) -> Floats:
-    """Each variant less its beta times the benchmark: neither exposure nor the lack of it is an edge."""
-    if benchmark is None:
-        return values
-    centred = benchmark - benchmark.mean()
-    return np.asarray(values - np.outer(benchmark, centred @ values / (centred @ centred)))
-
-
 def testable_columns(values: Floats, excess: Floats, benchmark: Floats | None) -> list[int]:
     size = np.maximum(values.max(axis=0), -values.min(axis=0))
     usable = np.ptp(values, axis=0) > np.maximum(size * FLAT, 1e-14)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holdwater.servers.time.sweep.audit import TAKEN_AS_DAILY, SweepArgs, read_sweep
+from holdwater.servers.time.sweep.audit import TAKEN_AS_DAILY, SweepArgs, read_sweep, watched_tries
 from holdwater.servers.time.sweep.judge import judge_sweep
 from holdwater.servers.time.sweep.result import SweepResult
 from holdwater.shared.schemas.evidence import TrialCount
@@ -12,6 +12,8 @@ from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 
 def run(args: SweepArgs, call: Call) -> Outcome[SweepResult]:
+    if isinstance(args.returns, str) and args.returns == "watched":
+        args = args.model_copy(update={"returns": watched_tries(call.audit)})
     sweep, matrix, reading, benchmark = read_sweep(args, call.audit.returns() if call.audit else None)
     benchmark_reading = benchmark.reading if benchmark else None
 

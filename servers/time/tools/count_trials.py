@@ -7,7 +7,7 @@ from holdwater.servers.time.trials.report import CountResult, report
 from holdwater.servers.time.trials.tally import BLIND_SPOTS, LogTally, tally
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Data, EvidenceArgs
-from holdwater.shared.schemas.trials import QUESTION, STATED, SearchStyle, TrialGrid, Trials
+from holdwater.shared.schemas.trials import MAX_TRIALS, QUESTION, STATED, SearchStyle, TrialGrid, Trials
 from holdwater.shared.text import UNTRUSTED
 from holdwater.shared.toolkit.tool import Call, Outcome, Question, Tool
 
@@ -37,6 +37,9 @@ class CountArgs(EvidenceArgs):
             "A JSON list of paths adds up."
         ),
     )
+    earlier_trials: int | None = Field(
+        None, ge=0, le=MAX_TRIALS, description="Tries that holdwater did not watch; 0 if the user confirms none."
+    )
     fields: list[str] = Field(
         default_factory=list,
         description="Columns that define a variant, if several rows are one (folds). Default: each run counts.",
@@ -44,9 +47,8 @@ class CountArgs(EvidenceArgs):
 
 
 def question(args: CountArgs) -> Question | None:
-    is_given = (
-        args.fields or args.search or any(each is not None for each in (args.trials, args.trial_grid, args.trial_log))
-    )
+    counts = args.trials, args.trial_grid, args.trial_log, args.earlier_trials
+    is_given = args.fields or args.search or any(each is not None for each in counts)
     return None if is_given else Question(QUESTION, FORM)
 
 
@@ -58,6 +60,10 @@ def run(args: CountArgs, call: Call) -> Outcome[CountResult]:
             caveats.append(UNPROVEN if call.counts else "The form came back blank.")
         except InputError as error:
             caveats.append(f"The answer in the form was not used. {error.argument}: {error.cause}.")
+    if args.earlier_trials is not None:
+        if call.audit is None:
+            raise InputError("earlier_trials", "they add to an audit's watched tries", "Give audit_id too.")
+        call.counts.append(call.audit.watched.count_with(args.earlier_trials))
     log, blind_spots = _count_log(args, call)
     in_force = call.trials(args.trials, args.trial_grid, search=args.search)
     result = report(in_force, [count for count in call.counts if count.provenance in STATED])

@@ -23,6 +23,8 @@ ORIGINS: dict[Provenance, str] = {
     "declared": "declared",
     "grid": "from a grid",
     "log": "from a log of runs",
+    "watched": "watched by holdwater, with the others stated",
+    "observed": "watched by holdwater",
     "seen": "seen in the code, a log or a trace",
     "series": "the distinct return series audited",
     "experiments": "the experiments in this audit",

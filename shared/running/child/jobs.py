@@ -38,6 +38,8 @@ class Policy:
     allows_network: bool = False
     # On Linux, have the kernel hold native code to the rules too.
     asks_kernel: bool = True
+    # An ISO date. No row from it on reaches the script.
+    seal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,10 @@ class Disk:
 
 @dataclass(frozen=True)
 class Job:
-    """One run of the script, after the scripts in `stages`; or, with `decodes`, a reading of that binary file."""
+    """One run of the script, after the scripts in `stages`; or, with `decodes`, a reading of that binary file.
+
+    An empty `decodes` only makes the `rewrites`.
+    """
 
     number: int = 0
     folder: str = ""

@@ -182,6 +182,8 @@ class Record:
     code: dict[str, Opened] = field(default_factory=dict)
     opened: dict[str, Opened] = field(default_factory=dict)
     downloads: list[Download] = field(default_factory=list)
+    # What the stand-ins made up besides prices, such as a trading calendar.
+    invented: list[str] = field(default_factory=list)
     refused: list[Refusal] = field(default_factory=list)
     # Files too large to copy beforehand, which native code then read: the run must be repeated with them.
     wanted: list[str] = field(default_factory=list)

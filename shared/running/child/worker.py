@@ -105,6 +105,7 @@ class Worker:
         record.seconds, record.output = time.perf_counter() - started, self._as_the_users(_printed(output))
         self._complete(record)
         record.downloads = [Download(**each) for each in self.downloads.finish(os.path.join(job.folder, "downloads"))]
+        record.invented = sorted(self.downloads.feed.invented)
         if job.detail and job.kept is None:
             record.sites, record.imported = self.sources.sites, [name for name in sys.modules if name not in known]
         with open(os.path.join(job.folder, "result"), "wb") as stream:
@@ -113,11 +114,11 @@ class Worker:
     def _perform(self, job: Job, record: Record) -> None:
         subject, mirror = self.settings.subject, self.mirror
         mirror.begin(job.folder)
-        if job.decodes is not None:
-            record.tables = codec.read(job.decodes)
-            return
         for rewrite in job.rewrites:
             codec.write(rewrite)
+        if job.decodes is not None:
+            record.tables = codec.read(job.decodes) if job.decodes else None
+            return
         mirror.begin(job.folder, job.disk)
         self.natives.offers = job.disk.is_whole
         for folder in (subject.cwd, subject.root) if job.disk.is_whole else ():
@@ -129,6 +130,7 @@ class Worker:
         vars(builtins).update({HOOK: self.recorder, "input": self._answer})
         self.repeatable.seed(is_fixed=job.ask is None)
         self.downloads.begin(self.settings.now, job.downloads, self.settings.policy.allows_network)
+        self.downloads.seal(self.settings.policy.seal)
         for stage in job.stages:
             entry.run_stage(stage, subject, self.importer)
         record.answers = entry.run(subject, list(map(self.natives.relocated, subject.args)), self.importer)

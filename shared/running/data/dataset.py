@@ -23,15 +23,12 @@ Changes = dict[Table, Change]
 class Input:
     """A file or a download. `unknown` says why some of it, which may be data, cannot be altered."""
 
+    path: str
     source: Source
     lines: list[Line]
     is_download: bool = False
     tables: list[Table] = field(default_factory=list)
     unknown: str = ""
-
-    @property
-    def path(self) -> str:
-        return self.source.path
 
     @property
     def name(self) -> str:
@@ -48,18 +45,18 @@ class Dataset:
         self._baseline: dict[Table, dict[int, Floats]] = {}
 
     @classmethod
-    def load(cls, run: Run, decode: Decoder, scratch: Path) -> "Dataset":
-        """`decode` has the user's interpreter read a binary file."""
+    def load(cls, run: Run, decode: Decoder, scratch: Path, copies: dict[str, str]) -> "Dataset":
+        """`decode` has the user's interpreter read a binary file. `copies` stood in for some files."""
         journals = {path + ending for path in run.opened for ending in JOURNALS}
         read = [(each.path, each.lines, False) for each in run.opened.values() if each.path not in journals]
         inputs = []
         for path, lines, is_download in (*read, *((each.path, each.lines, True) for each in run.downloads)):
             checkpoint()
-            source = open_source(path, decode, scratch)
+            source = open_source(copies.get(path, path), decode, scratch)
             tables = [
                 Table(source, name, columns) for name, columns in source.tables.items() if Table.is_dated(columns)
             ]
-            inputs.append(Input(source, lines, is_download, tables, source.unknown))
+            inputs.append(Input(path, source, lines, is_download, tables, source.unknown))
         dater = Dater(run, [table.known for each in inputs for table in each.tables])
         for each in inputs:
             for name, columns in each.source.tables.items():
@@ -67,7 +64,7 @@ class Dataset:
                     continue
                 if (dates := dater.dates(each.path, columns)) is not None:
                     each.tables.append(Table(each.source, name, [*columns, Column("", "time", dates)]))
-                elif _holds_figures(columns):
+                elif holds_figures(columns):
                     each.unknown = f"{name or 'it'} holds numbers without dates"
         dataset = cls(inputs)
         settle_slow_bars(dataset.tables)
@@ -95,7 +92,7 @@ class Dataset:
         return copies, rewrites
 
 
-def _holds_figures(columns: list[Column]) -> bool:
+def holds_figures(columns: list[Column]) -> bool:
     """Unlike a few settings, or a list of names with their codes."""
     kinds = {each.kind for each in columns if each.kind == "text" or np.isfinite(each.values).any()}
     return len(columns[0].values) >= FEWEST_ROWS and ("float" in kinds or kinds == {"int"})

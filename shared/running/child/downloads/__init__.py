@@ -5,7 +5,9 @@ A series is one symbol at one interval. It is served from a stored CSV file, or 
 
 from __future__ import annotations
 
+import datetime
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -15,6 +17,7 @@ from .binance import Binance
 from .ccxt import Ccxt
 from .datareader import DataReader
 from .feed import Feed
+from .markets import DAY, EPOCH
 from .patching import Patch, wrap
 from .tushare import Tushare
 from .yahoo import Yahoo
@@ -38,6 +41,10 @@ class Downloads:
         """At the start of a run. This also sets the clock that code rewritten by `FixClock` reads."""
         self.feed.begin(now, stored, live)
         self.feed.clock.install()
+
+    def seal(self, start: str | None) -> None:
+        """Hide the rows from this ISO date on."""
+        self.feed.seal = (datetime.date.fromisoformat(start) - EPOCH).days * DAY if start else math.inf
 
     def finish(self, folder: str) -> list[dict[str, Any]]:
         """Write each series that was served to `folder`, and describe it.

@@ -1,0 +1,1 @@
+"""A search as it happens: each try, the seal, and the opening of the holdout."""
