@@ -101,10 +101,11 @@ def _named(place: Place) -> str:
 
 
 def _reviews(sources: Gathered) -> list[FileReview]:
-    cache = Cache(sources)
+    project = Project(sources.texts, sources.spacings)
+    cache = Cache(sources, project)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
-    for review in review_all(Project(sources.texts, sources.spacings), wanted):
+    for review in review_all(project, wanted):
         reviews[review.path] = review
         checkpoint(len(reviews), len(sources.texts), "Following the code")
     if wanted:

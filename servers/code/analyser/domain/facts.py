@@ -85,6 +85,7 @@ class Facts:
     close_fills: list[CloseFill] = field(default_factory=list)
     cleared: set[tuple[Site, Lin]] = field(default_factory=set)  # figures that were also used out of sample
     excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
+    in_order: set[Site] = field(default_factory=set)  # statistics seen to be taken of a past window or of one date
     sweeps: dict[Site, int] = field(default_factory=dict)
     unfollowed: dict[Site, str] = field(default_factory=dict)
     traded_through: set[Site] = field(default_factory=set)  # functions that a script with a profit or a model calls

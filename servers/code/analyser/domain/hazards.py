@@ -1,6 +1,6 @@
 """The ways in which a value comes to read ahead. Each has a rule of the same id in `rules`."""
 
-from enum import StrEnum, auto
+from enum import IntEnum, StrEnum, auto
 
 
 class Hazard(StrEnum):
@@ -67,3 +67,12 @@ class Severity(StrEnum):
     def blocks(self) -> bool:
         """Keeps the check from passing."""
         return self in (Severity.HIGH, Severity.MEDIUM)
+
+
+class Weight(IntEnum):
+    """How likely something that was not proven is to be a leak."""
+
+    SLIGHT = 1
+    FAIR = 2
+    STRONG = 3
+    SURE = 4  # enough for a finding

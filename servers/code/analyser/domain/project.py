@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import gc
 import posixpath
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -12,9 +14,13 @@ from itertools import islice
 from holdwater.servers.code.analyser.domain.vocabulary import has_to_do_with_time
 from holdwater.servers.code.analyser.domain.wording import MARKET
 from holdwater.shared.source.imports import Import, Resolver
+from holdwater.shared.source.newer import respelled
 from holdwater.shared.source.notebooks import cell_magic, code_cells, without_magics
 from holdwater.shared.source.text import UnreadableError, parse, with_line_feeds
 
+SAMPLED_FILES, SAMPLED_CHARACTERS = 40, 10_000
+PROJECT_STEPS_ABROAD, LEAST_STEPS_ABROAD = 1_000_000, 3000
+LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -31,6 +37,7 @@ class Source:
     broken: list[str] = field(default_factory=list)
     bodies: dict[ast.AST, str] = field(default_factory=dict)
     movers: dict[ast.AST, bool] = field(default_factory=dict)
+    mentioned: dict[tuple[str, ...], bool] = field(default_factory=dict)
     split: list[str] = field(default_factory=list)
 
     def place(self, line: int) -> tuple[int | None, int]:
@@ -46,20 +53,32 @@ class Source:
 
     def mentions(self, *words: str) -> bool:
         """A quick look for lower-case text, which spares most files a slower search."""
-        return any(word in self.lowered for word in words)
+        if words not in self.mentioned:
+            self.mentioned[words] = any(word in self.lowered for word in words)
+        return self.mentioned[words]
 
     @cached_property
     def is_about_markets(self) -> bool:
-        return len(list(islice(MARKET.finditer(self.text), 2))) > 1
+        return _speaks_of_markets(self.text)
+
+    @cached_property
+    def has_unit_tests(self) -> bool:
+        """Tests that make up their data."""
+        has_tests = self.mentions("def test_") and self.mentions("assert")
+        return has_tests and not self.mentions("read_csv(", "read_parquet(", "read_sql", "download(", ".history(")
+
+    def is_a_unit_test(self, node: ast.AST) -> bool:
+        """As pytest and unittest collect them. It holds no backtest, though what it calls may."""
+        return getattr(node, "name", "").startswith("test_") and self.has_unit_tests
 
     def code_of(self, node: Definition) -> str:
-        """A function's text in lower case, without its docstring."""
+        """A function's text in lower case, without its name and docstring."""
         if node not in self.bodies:
             lines, body = self.lines(), node.body[0] if isinstance(node.body, list) else node.body
             kept = lines[node.lineno - 1 : node.end_lineno]
             if isinstance(body, ast.Expr) and isinstance(body.value, ast.Constant) and body.lineno > node.lineno:
                 kept = lines[node.lineno - 1 : body.lineno - 1] + lines[body.end_lineno : node.end_lineno]
-            self.bodies[node] = "\n".join(kept).lower()
+            self.bodies[node] = "\n".join(kept).replace(getattr(node, "name", ""), "", 1).lower()
         return self.bodies[node]
 
     def may_move_time(self, node: Definition) -> bool:
@@ -72,6 +91,10 @@ class Source:
         return self.split
 
 
+def _speaks_of_markets(text: str) -> bool:
+    return len(list(islice(MARKET.finditer(text.lower()), 2))) > 1
+
+
 def _parse(text: str) -> ast.Module:
     if text.count("\n") > MAX_LINES:
         raise UnreadableError(f"it has more than {MAX_LINES:,} lines")
@@ -82,10 +105,10 @@ def _parse_leniently(code: str) -> tuple[ast.Module, str]:
     try:
         return _parse(code), code
     except UnreadableError:
-        plain = without_magics(code)
-        if plain == code:
-            raise
-        return _parse(plain), plain
+        for rewrite in (without_magics, respelled):
+            with suppress(UnreadableError, RecursionError):
+                return _parse(plain := rewrite(code)), plain
+        raise
 
 
 def parse_source(path: str, text: str) -> Source:
@@ -125,6 +148,23 @@ class Project:
                 folder = posixpath.dirname(folder)
             if path.endswith(".py"):
                 self.by_name.setdefault(posixpath.basename(path)[:-3], []).append(path[:-3])
+
+    @cached_property
+    def is_about_markets(self) -> bool:
+        """Going by a sample of its files. Helpers in such a project handle market data, whatever they call it."""
+        paths = sorted(path for path, text in self.texts.items() if len(text) > 500)
+        sample = paths[:: len(paths) // SAMPLED_FILES + 1]
+        return sum(_speaks_of_markets(self.texts[path][:SAMPLED_CHARACTERS]) for path in sample) * 5 > len(sample)
+
+    @cached_property
+    def has_long_labels(self) -> bool:
+        """Whether any file looks more than one bar ahead, as a label over several bars does."""
+        return any("shift(-" in text and LONG_LEAD.search(text) for text in self.texts.values())
+
+    @property
+    def steps_abroad(self) -> int:
+        """How far one file's review goes into other files, which have reviews of their own."""
+        return max(PROJECT_STEPS_ABROAD // len(self.texts), LEAST_STEPS_ABROAD)
 
     def source(self, path: str) -> Source:
         if path not in self.parsed:

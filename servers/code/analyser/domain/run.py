@@ -68,10 +68,12 @@ class Interpreter(Protocol):
 @dataclass(slots=True, eq=False)
 class Run:
     project: Project
+    path: str  # of the file under review
     scope: Scope
     engine: Interpreter
     facts: Facts = field(default_factory=Facts)
     steps: int = 0
+    steps_abroad: int = 0  # left for functions in other files
     modules: dict[str, Scope] = field(default_factory=dict)
     stack: list[Activation] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)
@@ -88,7 +90,6 @@ class Run:
     callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
-    spent: dict[Site, int] = field(default_factory=dict)  # steps, by function
     driven: set[Class] = field(default_factory=set)
     outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
     models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators

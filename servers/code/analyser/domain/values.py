@@ -49,6 +49,7 @@ class Form(StrEnum):
     MAGNITUDE = "<magnitude>"  # a return without its sign
     AMOUNT = "<amount>"  # a quantity times one bar's price
     GROWTH = "<growth>"  # one plus a return
+    SANITY = "<sanity>"  # a price set against zero, which only asks whether there is one
     DURATION = "<duration>"
     RECORDS = "<records>"  # the rows of a CSV reader
 

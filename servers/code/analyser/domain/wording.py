@@ -14,6 +14,7 @@ ORDER_METHODS = word_set(
     order_value buy_bracket sell_bracket submit_order place_order create_order market_order set_holdings
     SetHoldings MarketOrder enter_long enter_short open_position go_long go_short"""
 )
+ESTIMATOR_FITS = ("fit", "partial_fit", "fit_transform", "partial_fit_transform")
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
 _CHART = re.compile(r"(?:plot|chart|draw|visual|render|scatter|figure|axes|annotat|display|show|hist$|heatmap|trace)")
 _OUTCOME = re.compile(
@@ -40,8 +41,9 @@ _PROFIT = re.compile(
 )
 _FILL = re.compile(r"^order|^entry|^exit|^fill|^exec|^buy|^sell|^cost|^cash|^shares|^trade|^qty")
 MARKET = re.compile(
-    r"\b(?:close|ohlcv?|tickers?|yfinance|stocks?|backtest|sharpe|candles?|klines?|portfolio|trading|returns_?\w+|prices|trades|volatility|crypto|btc|forex)\b|收盘",
-    re.IGNORECASE,
+    r"(?<![a-z])(?:close(?!\()|ohlcv?|tickers?|yfinance|stocks?|backtest(?:er|ing)?|sharpe|candles?|klines?|portfolio"
+    r"|trading|returns_\w+|prices|trades|volatility|crypto|btc|forex|pnl|slippage|drawdown|turnover)(?![a-z])"
+    r"|收盘|回测|股票|因子"
 )
 
 

@@ -19,6 +19,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
     Data,
+    Form,
     Frame,
     Function,
     Handle,
@@ -55,6 +56,7 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
         return Guard(run.site(node), (), data.kind, timely=True)
     if (
         not data.reads
+        or data.name == Form.SANITY
         or data.flags & OPAQUE
         or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope))
     ):

@@ -14,9 +14,6 @@ from holdwater.servers.code.analyser.domain.run import Activation, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
-    OPAQUE,
-    SIGNAL,
-    TIMED,
     UNKNOWN,
     Class,
     Const,
@@ -35,6 +32,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine.branches import NORMAL, commit, tentatively
 from holdwater.servers.code.analyser.engine.names import member
+from holdwater.servers.code.analyser.engine.summaries import summarised
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
 from holdwater.servers.code.analyser.operations.iteration import yielded
@@ -42,7 +40,6 @@ from holdwater.servers.code.analyser.operations.iteration import yielded
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
 MAX_OPTIONS = 40
-FOREIGN_STEPS = 6000  # for one function in another file, from all of a file's uncalled code
 
 
 def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
@@ -94,8 +91,9 @@ def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: di
 def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     definition = function.node
     site = Site(function.scope.file, definition)
-    if run.uncalled is not None and run.stack and (plain := _plain_result(run, function, site, args, kwargs, node)):
-        return plain
+    is_abroad = site.file != run.path
+    if is_abroad and (summary := summarised(Call(run, function.name, args, kwargs, run.site(node)), function)):
+        return summary
     run.called.add(site)
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
     if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.uncalled else MAX_DEPTH):
@@ -103,7 +101,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
     activation = Activation(function, len(run.guards), len(run.loops))
-    caller, statement, steps = run.scope, run.statement, run.steps
+    caller, statement, steps, abroad = run.scope, run.statement, run.steps, run.steps_abroad
     run.scope = scope
     run.stack.append(activation)
     try:
@@ -114,8 +112,8 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
             activation.returns.append(NONE)
     finally:
         run.stack.pop()
-        if run.uncalled is not None:
-            run.spent[site] = run.spent.get(site, 0) + steps - run.steps
+        if is_abroad:
+            run.steps_abroad = abroad - (steps - run.steps)
         del run.guards[activation.guards :]
         run.scope, run.statement = caller, statement
     for name, value in list(caller.names.items()) if activation.written else ():
@@ -127,25 +125,6 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     if run.uncalled is not None and run.stack and isinstance(result, Data | Frame) and function.name:
         run.handed_on.append((function, result))
     return result
-
-
-def _plain_result(
-    run: Run, function: Function, site: Site, args: list[Value], kwargs: dict[str, Value], node: ast.AST
-) -> Value | None:
-    """A stand-in for a call that need not be followed: the function is in another file, where it is followed in its own
-    right, and nothing in it or in what it is given has to do with time."""
-    if site.file == run.stack[0].function.scope.file if run.stack[0].function else True:
-        return None
-    first = next((value for value in args if isinstance(value, Data | Frame)), None)
-    if run.spent.get(site, 0) > FOREIGN_STEPS:
-        call = Call(run, function.name, args, kwargs, run.site(node))
-        return unfollowed(call, f"`{function.name}` is called too often to follow each time")
-    if run.project.source(site.file).may_move_time(function.node):
-        return None
-    operands = [as_data(value) for value in (*args, *kwargs.values()) if isinstance(value, Data | Frame)]
-    if any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | SIGNAL) for data in operands):
-        return None
-    return first or opaque(function.name)
 
 
 def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:

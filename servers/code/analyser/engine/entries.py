@@ -34,6 +34,7 @@ from holdwater.servers.code.analyser.operations.handing import hand_on
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 MAX_FUNCTIONS_SIFTED = 500
+FEW_FILES = 30
 FILE_STEPS = 2_500_000
 
 BAR_INDEX = re.compile(
@@ -61,22 +62,28 @@ class _Engine:
 def follow(project: Project, path: str) -> Facts:
     source = project.source(path)
     scope = Scope(path, {"__name__": Const("__main__")})
-    run = Run(project, scope, _Engine())
+    run = Run(project, path, scope, _Engine())
     run.modules[path] = scope
+    run.steps_abroad = 0 if source.has_unit_tests and len(project.texts) > FEW_FILES else project.steps_abroad
     script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
     entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, script))
     if facts.fits or any(decision.totals or decision.is_signal for decision in facts.decisions):
-        facts.traded_through = set(run.called)
+        facts.traded_through = {*run.called, Site(path, source.tree)}
     else:
         for name, value in scope.names.items():
             if isinstance(value, Data | Frame):
                 hand_on(run, Site(path, source.tree), Audience.READER, name, value)
-        run.called.clear()
+        # Helpers are followed again, on data of any kind. What takes no arguments would only do the same again.
+        run.called = {site for site in run.called if _takes_nothing(site.node)}
     entries.uncalled()
     facts.files.update(run.modules)
     facts.steps = FILE_STEPS - entries.steps_left
     return facts
+
+
+def _takes_nothing(function: ast.AST) -> bool:
+    return isinstance(function, ast.FunctionDef) and all(each.arg == "argv" for each in function.args.args)
 
 
 def _until_exit(script: list[ast.stmt]) -> list[ast.stmt]:
@@ -115,6 +122,7 @@ class _Entries:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
         values = [(value.wrapped or value) if isinstance(value, Function) else value for value in values]
         own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
+        own = [function for function in own if not self.source.is_a_unit_test(function.node)]
         return sorted(own, key=lambda function: self._is_mentioned(function))
 
     def uncalled(self) -> None:

@@ -12,7 +12,18 @@ from holdwater.servers.code.analyser.domain.kinds import Guard
 from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
-from holdwater.servers.code.analyser.domain.values import SCORE, SWEPT, UNKNOWN, Const, Data, Instance, Loop, Seq, Value
+from holdwater.servers.code.analyser.domain.values import (
+    SCORE,
+    SWEPT,
+    UNKNOWN,
+    Const,
+    Data,
+    Instance,
+    Loop,
+    Map,
+    Seq,
+    Value,
+)
 from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE, RETURN
 from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
@@ -20,6 +31,7 @@ from holdwater.servers.code.analyser.operations.storing import grow
 MAX_NAMED_ITEMS = 80
 MAX_VARIANTS_FOLLOWED = 24
 MAX_SETTINGS = 400
+COSTLY_PASS = 600  # steps. One such pass stands for the like ones after it.
 
 
 def repeat(run: Run, iteration: Iteration, body: Callable[[Value], int]) -> int:
@@ -51,6 +63,19 @@ def is_sampled(items: Items, run: Run) -> bool:
     return count > 2 and (count > MAX_UNROLLED or run.repeats > 2 or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
 
 
+def _likeness(value: Value, depth: int = 0) -> object:
+    """Equal for items that time treats alike: settings of one sign, names, and records of such."""
+    if isinstance(value, Const):
+        setting = value.value
+        return (setting > 0) - (setting < 0) if isinstance(setting, int | float) else type(setting)
+    if isinstance(value, Data):
+        return value if value.reads else value.lin and value.lin.sign()
+    if isinstance(value, Seq | Map) and value.timeline is None and depth < 3:
+        parts = value.items if isinstance(value, Seq) else value.entries.values()
+        return frozenset(_likeness(part, depth + 1) for part in parts)
+    return value
+
+
 def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
     outer, depth, tick = run.variants, len(run.guards), run.tick
@@ -60,12 +85,19 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     sampling = run.sampling
     run.sampling |= not items.exact or len(values) < len(items.values)
     run.repeats += 1
+    costly: set[object] = set()
     try:
         for value in values:
+            steps, likeness = run.steps, _likeness(value)
+            if likeness in costly:
+                run.sampling = True
+                continue
             if isinstance(value, Data) and value.lin is not None and value.lin.in_loop:
                 run.tick = run.new_base()  # A scan over nearby bars: what was looked up before it is carried in.
             ending = body(value)
             del run.guards[depth:]
+            if steps - run.steps > COSTLY_PASS:
+                costly.add(likeness)
             if ending == BREAK:
                 break
             if ending in (RETURN, RAISE):
@@ -87,13 +119,14 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
             position = k + bars.step * number
             loop.now = bars.first + position
             run.tick = loop.tick = run.new_base()
-            run.skipped_arm = False
+            run.skipped_arm, steps = False, run.steps
             if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & OWN):
                 run.guards.append(Guard(run.site(run.statement or ast.Pass()), chosen, timely=True))
             ending = body(bars.item(position))
             del run.guards[depth:]
             # A further pass can reach more only if a constant kept this one out of a branch.
-            if ending in (BREAK, RETURN, RAISE) or (number and not run.skipped_arm):
+            is_done = not run.skipped_arm or steps - run.steps > COSTLY_PASS
+            if ending in (BREAK, RETURN, RAISE) or (number and is_done):
                 break
     finally:
         run.loops.pop()

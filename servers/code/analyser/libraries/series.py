@@ -30,7 +30,6 @@ from holdwater.servers.code.analyser.domain.values import (
     SCORE,
     SIGNAL,
     SWEPT,
-    TIMED,
     TRANSPOSED,
     UNKNOWN,
     WIDE,
@@ -364,7 +363,6 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
     if data.rows is None or data.rows.scope == Group.DATE:
         return across(data, name, call)
     weights = call.arg(None, "weights")
-    data = data.flagged(TIMED, OPAQUE) if "axis" in call.kwargs and name in ("mean", "std") else data
     return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
 
 

@@ -149,7 +149,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
         result = _relate(run, op, left, right, rows, site)
     else:
         result = fuse([left, right], rows, _sum_kind(left, right) if op == "+" else None)
-        if op == "+" and isinstance(result.kind, Change) and ONE in (left.lin, right.lin):
+        if op == "+" and result.reads and ONE in (left.lin, right.lin):
             result.name = Form.GROWTH
     if lin is not None:
         result.lin = lin
@@ -174,7 +174,9 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
     side = _deciding_side(left, right)
     if side:
         factor, returns = (left, right) if side == 1 else (right, left)
-        if rows is None and returns.name == Form.GROWTH and not factor.flags & SIGNAL:  # Wealth is compounded.
+        if (
+            returns.name == Form.GROWTH and not factor.flags & SIGNAL and (rows is None or factor.name == Form.GROWTH)
+        ):  # Wealth is compounded.
             return fuse([left, right], rows, returns.kind).but(decisions=returns.decisions)
         return earn(run, factor, returns, rows, site, side)
     if (left.flags | right.flags) & QUANTITY:

@@ -82,6 +82,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(decisions=()).flagged(SIGNAL, GAPPY)
+    if isinstance(first.kind, Price) and not first.kind.scaled and second.lin == ZERO and not second.reads:
+        result = result.but(name=Form.SANITY)
     for bar, level in ((first, second), (second, first)):
         known_before = not any(_same_close(read, bar) for read in level.reads)
         if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
@@ -170,10 +172,15 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
     """`chosen` where the test holds, else `otherwise`."""
     (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
     for own, other in ((first, second), (second, first)):
-        if not isinstance(own.kind, Change) or own.flags & SIGNAL:
+        if not isinstance(own.kind, Change) or own.flags & SIGNAL or (own.kind.phase == WITHIN and rows is None):
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
-        plain_test = not test.reads or test.kind == LEVEL or (isinstance(test.kind, Touch) and bool(other.reads))
+        plain_test = (
+            not test.reads
+            or test.name == Form.SANITY
+            or test.kind == LEVEL
+            or (isinstance(test.kind, Touch) and bool(other.reads))
+        )
         opposed |= isinstance(other.kind, Change) and {r.source for r in own.reads} != {r.source for r in other.reads}
         flat = (not other.reads and other.lin in (None, ZERO)) or (
             other.lin is not None and other.lin.const != other.lin.const

@@ -190,6 +190,10 @@ def end_of(run: Run, rows: Rows) -> Lin:
 def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     """The reads of something computed from every row of `data`."""
     rows = data.rows
+    if (data.reads and (rows is None or rows.scope == Group.DATE)) or (
+        rows and rows.hi.is_current and not rows.overrun
+    ):
+        run.facts.in_order.add(cause.site)
     if rows is None:
         return data.reads
     if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & PARTIAL or rows.partial)):

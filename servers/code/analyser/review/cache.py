@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.gather import Gathered
 from holdwater.servers.code.analyser.review.records import FileReview
 from holdwater.shared.session.database import store_path
@@ -31,12 +32,18 @@ def _analyser_version() -> str:
 
 
 class Cache:
-    def __init__(self, sources: Gathered) -> None:
+    def __init__(self, sources: Gathered, project: Project) -> None:
         self._hashes = sources.hashes
         self._file: Path | None = None
         if sources.characters >= SMALLEST_WORTH_KEEPING:
             # Which files there are decides what an import means, so another list is another entry.
-            entry = _digest(_analyser_version(), sorted(sources.texts), sources.spacings)
+            entry = _digest(
+                _analyser_version(),
+                sorted(sources.texts),
+                sources.spacings,
+                project.is_about_markets,
+                project.has_long_labels,
+            )
             self._file = store_path().parent / "reviews" / f"{entry}.json"
 
     def _key(self, review: FileReview) -> str:

@@ -33,12 +33,16 @@ def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Ask
             taken[report.place[:2]].append(report.place.line)
     asked = [question for review in reviews for question in review.questions]
     counts: Counter[str] = Counter()
+    repeats: Counter[tuple[str, str]] = Counter()
     kept = []
     for question in sorted(asked, key=lambda each: (-each.weight, *_position(each.place))):
         place = question.place
         is_taken = any(abs(line - place.line) <= SAME_PLACE_LINES for line in taken[place[:2]])
-        if not is_taken and counts[place.file] < MOST_QUESTIONS_IN_A_FILE:
+        # A weak question is put once in a file, and a strong one a few times: one answer serves for its repeats.
+        is_repeat = repeats[place.file, question.establish] >= question.weight
+        if not is_taken and not is_repeat and counts[place.file] < MOST_QUESTIONS_IN_A_FILE:
             taken[place[:2]].append(place.line)
             counts[place.file] += 1
+            repeats[place.file, question.establish] += 1
             kept.append(question)
     return kept

@@ -7,7 +7,7 @@ import logging
 import re
 import tokenize
 
-from holdwater.servers.code.analyser.domain.hazards import Tag
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.engine.entries import follow
@@ -20,7 +20,7 @@ from holdwater.servers.code.analyser.sinks.leak import Leak
 from holdwater.shared.source.text import UnreadableError
 
 MAX_CHAIN = 8
-NEIGHBOURING_LINES = 4
+NEIGHBOURING_LINES = 5
 
 IGNORE = re.compile(r"#\s*holdwater:\s*ignore(?:\[([\w, ]+)\])?[\s:,-]*(.*)")
 
@@ -49,7 +49,7 @@ def _leaks(case: Case) -> list[Leak]:
 def _review(project: Project, path: str) -> FileReview:
     case = _case(project, path)
     source, facts, leaks = case.source, case.facts, _leaks(case)
-    review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(facts.files - {path}))
+    review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(case.files - {path}))
     if source.broken:
         review.failure = f"cannot be parsed in full: {'; '.join(source.broken[:3])}"
     repairs = Repairs(lambda edited: _leaks(_case(project.with_source(edited), path)), leaks, facts.steps)
@@ -76,11 +76,22 @@ def one_for_each(leaks: list[Leak]) -> list[Leak]:
     kept: dict[tuple[str, int, str], Leak] = {}
     origins: set[Site | None] = set()
     for leak in sorted(leaks, key=lambda each: (each.severity.rank, bool(each.read and each.read.tag == Tag.NO_GAP))):
-        origin = leak.read.cause.site if leak.read and leak.read.cause else leak.site
+        origin = _origin(leak)
         if origin not in origins:
             kept.setdefault((leak.site.file, leak.site.line, leak.hazard if leak.hazard.is_note else ""), leak)
         origins.add(origin if not leak.hazard.is_note else None)
     return _neighbours_merged(list(kept.values()))
+
+
+def _origin(leak: Leak) -> Site:
+    """What is read too early. All the fills that one test decides are one leak."""
+    read = leak.read
+    if read is None or read.cause is not None:
+        return read.cause.site if read and read.cause else leak.site
+    step = read.trail if leak.is_a_fill else None
+    while step is not None and step.before is not None:
+        step = step.before
+    return step.site if step is not None else leak.site
 
 
 def _neighbours_merged(leaks: list[Leak]) -> list[Leak]:
@@ -88,7 +99,12 @@ def _neighbours_merged(leaks: list[Leak]) -> list[Leak]:
     last: dict[tuple[object, ...], int] = {}
     dropped = set()
     for leak in sorted(leaks, key=lambda each: each.site.line):
-        key = leak.hazard, leak.severity, leak.site.file, leak.sink
+        key = (
+            leak.hazard,
+            leak.severity,
+            leak.site.file,
+            None if leak.hazard in (Hazard.SAME_BAR, Hazard.UNPUBLISHED) else leak.sink,
+        )
         if leak.sink is not None and leak.site.line - last.get(key, -NEIGHBOURING_LINES - 1) <= NEIGHBOURING_LINES:
             dropped.add(id(leak))
         last[key] = leak.site.line

@@ -29,7 +29,16 @@ def check(case: Case) -> Iterator[Leak]:
     for decision, read in case.earnings.early:
         if read.cause is None and (decision, read.at) not in explained:
             site = decision.site
-            yield Leak(Hazard.SAME_BAR, Severity.HIGH, site, WORDS[decision.use], read, site, decision.factor)
+            yield Leak(
+                Hazard.SAME_BAR,
+                Severity.HIGH,
+                site,
+                WORDS[decision.use],
+                read,
+                site,
+                decision.factor,
+                is_a_fill=decision.use == Use.FILL,
+            )
 
 
 def edits(source: Source, leak: Leak) -> Iterator[Edit]:

@@ -8,7 +8,6 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.operations.storing import MAYBE_UNPUBLISHED
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
-from holdwater.servers.code.analyser.sinks.hygiene import ignored_dates
 from holdwater.servers.code.analyser.sinks.leak import Leak
 
 ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
@@ -19,7 +18,6 @@ def check(case: Case) -> Iterator[Leak]:
         is_guess = leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED
         if not is_guess or case.source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
             yield leak
-    yield from ignored_dates(case.source)
 
 
 RULE = Rule(

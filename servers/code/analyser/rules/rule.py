@@ -27,6 +27,7 @@ class Rule:
 
     def questions(self, case: Case) -> Iterator[Question]:
         yield from self.ask(case)
+        yield from case.questions(self.id)
         if self.in_doubt:
             establish, look_at = self.in_doubt
             for cause, weight in case.doubts(self.id):

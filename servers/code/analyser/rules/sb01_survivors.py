@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
-from holdwater.servers.code.analyser.sinks.leak import Leak, Question, Weight
+from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 
 
 def check(case: Case) -> Iterator[Leak]:

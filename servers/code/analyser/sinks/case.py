@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain.facts import Facts
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
-from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs
-from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Weight
+from holdwater.servers.code.analyser.outline.survey import survey
+from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, weighing
+from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Question
 
 
 class Case:
@@ -19,6 +20,11 @@ class Case:
         handed_on = outputs.judge(facts, source)
         fitted = (leak for fit in facts.fits for leak in inputs.leaks(fit, project.source(fit.site.file)))
         self._leaks = [*fitted, *handed_on.leaks, *earnings.leaks(self.earnings)]
+        signs, consulted = survey(project, source)
+        weighed = weighing.weigh(signs, facts, self._leaks)
+        self._leaks += weighed.leaks
+        self._questions = weighed.questions
+        self.files = facts.files | consulted
         self._doubts = handed_on.doubts
         self.unfollowed = facts.unfollowed | self.earnings.unfollowed | handed_on.unfollowed
 
@@ -31,6 +37,10 @@ class Case:
         possible = (leak for leak in self.reaching_a_sink(hazard) if leak.severity == Severity.POSSIBLE)
         rated = [Doubt(leak.read.cause, Weight.FAIR) for leak in possible if leak.read and leak.read.cause]
         return rated + [doubt for doubt in self._doubts if doubt.cause.hazard == hazard]
+
+    def questions(self, hazard: Hazard) -> list[Question]:
+        """What the outline of the code leaves open."""
+        return [question for question in self._questions if question.hazard == hazard]
 
     def site(self, node: ast.AST) -> Site:
         return Site(self.source.path, node)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.timing import Cause, Read, Site
 
 
@@ -21,15 +20,8 @@ class Leak:
     read: Read | None = None
     sink: Site | None = None
     factor: int = 0  # which operand of a product decides: 1 left, 2 right
+    is_a_fill: bool = field(default=False, kw_only=True)
     root: Site | None = None  # the uncalled function whose output this is
-
-
-class Weight(IntEnum):
-    """How likely a question is to turn up a leak."""
-
-    SLIGHT = 1
-    FAIR = 2
-    STRONG = 3
 
 
 class Question(NamedTuple):

@@ -176,6 +176,8 @@ def judge(facts: Facts, source: Source) -> Outputs:
     found, excused = Outputs(), set(facts.excused)
     excusable: list[Leak] = []  # These give way if the same lead is seen in an innocent use.
     for output in facts.outputs:
+        if getattr(output.root.node, "name", "") in wording.ESTIMATOR_FITS:
+            continue  # It is handed training rows.
         if output.audience == Audience.AGENT:
             found.leaks += _observed(output, source)
             continue

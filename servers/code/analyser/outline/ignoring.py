@@ -1,65 +1,49 @@
-"""Faults that are seen in the text: an ignored as-of date, mixed price bases, and calls to a language model."""
+"""An as-of date that a function takes and never uses."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.domain.timing import Site
-from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.servers.code.analyser.outline.moments import UNDATED
+from holdwater.servers.code.analyser.outline.routines import Routine
+from holdwater.servers.code.analyser.outline.signs import Sign
 
 AS_OF = re.compile(r"as_?of(_?(date|time|ts))?|curr(ent)?_date|trade_date|point_in_time|sim(ulation)?_date|cutoff_date")
 POINT_IN_TIME = re.compile(r"as_?of(_?(date|time|ts))?|point_in_time")
 ANY_DATE = re.compile(r"(end_|start_|target_|analysis_)?date")
 LATEST_ONLY = re.compile(r"(fast_)?info|(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt)|news")
 FETCHES = re.compile(
-    r"(get|post|request|urlopen|download|history|Ticker|read_\w+|fetch\w*|query|execute|get_\w+|search)"
+    r"(get|post|request|urlopen|download|history|Ticker|read_(?!text|bytes)\w+|fetch\w*|query|execute|get_\w+|search)"
 )
 LOGS = re.compile(r"print|debug|info|warning|error|log|isinstance")
 
 
-def ignored_dates(source: Source) -> list[Leak]:
+def signs(routine: Routine) -> Iterator[Sign]:
     """A function that is asked for data as of a date, fetches some, and never lets the date bear on it."""
-    if not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
-        return []
-    leaks = []
-    for node in ast.walk(source.tree):
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            continue
-        names = [arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)]
-        dates = [name for name in names if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
-        body = [part for statement in node.body for part in ast.walk(statement)] if dates else []
-        fetches: list[ast.AST] = [
-            p
-            for p in body
-            if isinstance(p, ast.Attribute)
-            and LATEST_ONLY.fullmatch(p.attr)
-            and "Ticker(" in source.text
-            and not _is_logger(p)
-        ]
-        if any(map(AS_OF.fullmatch, dates)):
-            fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
-        if any(map(POINT_IN_TIME.fullmatch, dates)):
-            fetches += [part for part in body if _is_loaded(_last_row_of(part), body, source)]
-        echoed = {id(part) for each in body if _only_says(each) for part in ast.walk(each)}
-        used = {part.id for part in body if isinstance(part, ast.Name) and id(part) not in echoed}
-        if fetches and not any(
-            name == "locals" or (name in names and re.search("date|start|end|time|as_?of", name)) for name in used
-        ):
-            words = f"`{node.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
-            leaks.append(
-                Leak(
-                    Hazard.UNPUBLISHED,
-                    Severity.MEDIUM,
-                    Site(source.path, fetches[0]),
-                    words,
-                    None,
-                    Site(source.path, node),
-                )
-            )
-    return leaks
+    source, names = routine.source, routine.parameters
+    dates = [name for name in names if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
+    if not dates:
+        return
+    body = [part for statement in routine.node.body for part in ast.walk(statement)]
+    attributes = [part for part in body if isinstance(part, ast.Attribute)] if "Ticker(" in source.text else []
+    fetches: list[ast.AST] = [each for each in attributes if LATEST_ONLY.fullmatch(each.attr) and not _is_logger(each)]
+    if any(map(AS_OF.fullmatch, dates)):
+        fetches += [part for part in body if isinstance(part, ast.Call) and _fetches(part)]
+    if any(map(POINT_IN_TIME.fullmatch, dates)):
+        fetches += [part for part in body if _is_loaded(_last_row_of(part), body, source)]
+    echoed = {part for each in body if _only_says(each) for part in ast.walk(each)} if fetches else set()
+    used = {part.id for part in body if isinstance(part, ast.Name) and part not in echoed}
+    if (
+        fetches
+        and "locals" not in used
+        and not any(re.search("date|start|end|time|as_?of", n) for n in used & {*names})
+    ):
+        claim = f"`{routine.name}` takes `{dates[0]}` and ignores it, so it returns the latest data for any date"
+        yield UNDATED._replace(claim=claim).at(routine, fetches[0], Weight.SURE, routine.node)
 
 
 def _last_row_of(node: ast.AST) -> ast.expr | None:

@@ -1,0 +1,104 @@
+"""What becomes of a value within its function."""
+
+from __future__ import annotations
+
+import ast
+from enum import Flag, auto
+
+from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option
+
+MAX_STEPS = 120
+SUMMARIES = word_set(
+    """mean std var sum min max median quantile percentile nanmean nanstd nansum nanmin nanmax nanmedian nanpercentile
+    corr corrcoef cov any all count len float int bool item idxmax idxmin argmax argmin skew kurt value_counts
+    describe prod dot einsum norm count_nonzero nunique spearmanr pearsonr print info debug warning tail format"""
+)
+ALONG_TIME = word_set("shift diff pct_change rolling ewm expanding cumsum cumprod cummax ffill resample rolling_mean")
+_GROUPS = word_set("rolling ewm expanding groupby resample")
+
+
+class Fate(Flag):
+    NONE = 0
+    STORED = auto()  # in a column or an attribute
+    COLUMN = auto()  # under a name, in a table
+    RETURNED = auto()
+    TIMED = auto()  # shifted, differenced or rolled, so its rows run along time
+    MODELLED = auto()  # given to a model
+    DRAWN = auto()
+    LABELLED = auto()  # named as a label or an outcome
+    TRADED = auto()  # named as a signal, a position or a feature
+
+    @property
+    def escapes(self) -> bool:
+        return bool(self & (Fate.STORED | Fate.RETURNED | Fate.MODELLED))
+
+
+def fate_of(routine: Routine, start: ast.AST) -> Fate:
+    """Follows a series for as long as it keeps its rows, into the callers in the same file."""
+    fate, seen, left = Fate.NONE, {start}, [(routine, start)]
+    while left and len(seen) < MAX_STEPS:
+        inside, node = left.pop()
+        met, onward = _step(inside, node)
+        fate |= met
+        if Fate.RETURNED in met and inside is routine and routine.name:
+            left += [
+                (each, call) for each in routine.file if each is not routine for call in each.calls_to(routine.name)
+            ]
+        left += [(inside, each) for each in onward if each not in seen]
+        seen.update(onward)
+    return fate & ~Fate.LABELLED if Fate.TRADED in fate else fate
+
+
+def _step(routine: Routine, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
+    above = routine.parent.get(node)
+    if isinstance(above, ast.Return | ast.Yield):
+        return Fate.RETURNED, []
+    if isinstance(above, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        return _assigned(routine, above) if node is above.value else (Fate.NONE, [])
+    if isinstance(above, ast.Subscript) and node is above.value and literal(above.slice) == -1:
+        return Fate.NONE, []
+    if isinstance(above, ast.BinOp) and isinstance(above.op, ast.MatMult):
+        is_applied = node is above.left and key_of(above.right).startswith("self.")
+        return Fate.MODELLED if is_applied else Fate.NONE, []
+    if isinstance(above, ast.Call):
+        return _called(above, node)
+    if isinstance(above, ast.keyword) and name_of(routine.parent[above]) == "assign":
+        return Fate.STORED | Fate.COLUMN | _named(above.arg or ""), []
+    is_value = isinstance(above, ast.expr | ast.keyword) and not isinstance(above, ast.JoinedStr)
+    return Fate.NONE, [above] if above is not None and is_value else []
+
+
+def _called(call: ast.Call, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
+    name = name_of(call)
+    if wording.is_chart(name):
+        return Fate.DRAWN, []
+    if name in ("alias", "with_columns") and call.args:
+        return Fate.STORED | Fate.COLUMN | _named(wording.names_in(call.args[0]) if name == "alias" else ""), []
+    if name in ("fit", "predict", "predict_proba", "train_test_split", "fit_predict") and node is not call.func:
+        return Fate.MODELLED, []
+    in_groups = isinstance(node, ast.Attribute) and name_of(node.value) in _GROUPS
+    if name in SUMMARIES and not in_groups and literal(option(call, "axis")) not in (1, -1):
+        return Fate.NONE, []
+    return Fate.TIMED if name in ALONG_TIME else Fate.NONE, [call]
+
+
+def _assigned(routine: Routine, statement: ast.Assign | ast.AnnAssign | ast.AugAssign) -> tuple[Fate, list[ast.AST]]:
+    first = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+    fate: Fate = Fate.NONE
+    onward: list[ast.AST] = []
+    for target in first.elts if isinstance(first, ast.Tuple) else [first]:
+        name = key_of(target).rpartition(".")[2] or wording.names_in(getattr(target, "slice", target))
+        fate |= _named(name) | (Fate.NONE if isinstance(target, ast.Name) else Fate.STORED)
+        if isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Constant | ast.JoinedStr | ast.Name):
+            fate |= Fate.COLUMN
+        if not wording.is_outcome(name):
+            onward += routine.uses(target, statement.value or statement)
+    return fate, onward
+
+
+def _named(name: str) -> Fate:
+    if wording.is_outcome(name):
+        return Fate.LABELLED
+    return Fate.TRADED if wording.is_decision(name) or wording.is_indicator(name) else Fate.NONE

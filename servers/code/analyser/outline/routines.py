@@ -1,0 +1,267 @@
+"""A function's outline: its calls, and where each of its variables is set and used."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from holdwater.servers.code.analyser.domain.project import Source
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.wording import ESTIMATOR_FITS
+
+Def = ast.FunctionDef | ast.AsyncFunctionDef
+Node = TypeVar("Node", bound=ast.AST)
+MAX_HOPS = 4
+MAX_LINEAGE = 30
+_REMARKS = re.compile(r"(?m)(?:^|\s)#.*$")
+
+
+def name_of(call: ast.AST) -> str:
+    """The last part of what a call calls. Empty for anything else."""
+    function = call.func if isinstance(call, ast.Call) else None
+    return function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
+
+
+def receiver_of(call: ast.Call) -> ast.expr | None:
+    return call.func.value if isinstance(call.func, ast.Attribute) else None
+
+
+def subject_of(call: ast.Call) -> ast.expr | None:
+    """What a call works on, whether it is written `x.mean()` or `np.mean(x)`."""
+    receiver = receiver_of(call)
+    is_package = key_of(receiver) in ("np", "numpy", "pd", "pandas", "stats", "scipy.stats", "statistics", "torch")
+    return next(iter(call.args), None) if receiver is None or is_package else receiver
+
+
+def option(call: ast.Call, *names: str) -> ast.expr | None:
+    return next((each.value for each in call.keywords if each.arg in names), None)
+
+
+def literal(node: ast.AST | None) -> object:
+    """A constant's value, with its sign. None for anything else."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        value = literal(node.operand)
+        return -value if isinstance(value, int | float) else None
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+def arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
+
+
+def key_of(node: ast.AST | None) -> str:
+    """A variable, attribute or named column, as text. Empty for anything else."""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return (owner := key_of(node.value)) and f"{owner}.{node.attr}"
+    if isinstance(node, ast.Subscript) and isinstance(column := literal(node.slice), str):
+        return (owner := key_of(node.value)) and f"{owner}.{column}"
+    return ""
+
+
+def start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+class Routine:
+    """A function, or a file's top level. Everything is worked out on demand, since most are only glanced at."""
+
+    def __init__(self, source: Source, node: Def | ast.Module, owner: ast.ClassDef | None, file: list[Routine]) -> None:
+        self.source, self.node, self.owner, self.file = source, node, owner, file
+        self.name: str = getattr(node, "name", "")
+        self._lineages: dict[ast.AST, list[ast.AST]] = {}
+
+    @cached_property
+    def code(self) -> str:
+        """In lower case, without its name, docstring and comments."""
+        node, lines = self.node, self.source.lines()
+        if isinstance(node, ast.Module):
+            own = (each for each in node.body if not isinstance(each, Def | ast.ClassDef | ast.Import | ast.ImportFrom))
+            text = "\n".join(line for each in own for line in lines[each.lineno - 1 : each.end_lineno]).lower()
+        else:
+            text = self.source.code_of(node)
+        return _REMARKS.sub("", text) if "#" in text else text
+
+    @property
+    def is_training(self) -> bool:
+        """An estimator's own `fit`, which by scikit-learn's contract is handed only training rows."""
+        return self.owner is not None and self.name in ESTIMATOR_FITS
+
+    def says(self, *words: str) -> bool:
+        code = self.code
+        for word in words:  # noqa: SIM110 (called for every function and every reader)
+            if word in code:
+                return True
+        return False
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        if isinstance(self.node, ast.Module):
+            return []
+        spec = self.node.args
+        return [
+            each.arg for each in (*spec.posonlyargs, *spec.args, *spec.kwonlyargs) if each.arg not in ("self", "cls")
+        ]
+
+    @cached_property
+    def parent(self) -> dict[ast.AST, ast.AST]:
+        """Of every node of its own. Inner functions are routines themselves."""
+        found: dict[ast.AST, ast.AST] = {}
+        left: list[tuple[ast.AST, ast.AST]] = [(each, self.node) for each in reversed(self.node.body)]
+        while left:
+            node, above = left.pop()
+            if isinstance(node, Def | ast.ClassDef):
+                continue
+            found[node] = above
+            if type(node) is not ast.Name and type(node) is not ast.Constant:
+                for name in reversed(node._fields):
+                    child = getattr(node, name, None)
+                    if type(child) is list:
+                        left += [(each, node) for each in reversed(child) if isinstance(each, ast.AST) and each._fields]
+                    elif isinstance(child, ast.AST) and child._fields:
+                        left.append((child, node))
+        return found
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Any]]:
+        found = defaultdict(list)
+        for node in self.parent:
+            found[type(node)].append(node)
+        return found
+
+    def nodes(self, kind: type[Node]) -> list[Node]:
+        return self._by_kind.get(kind, [])
+
+    @cached_property
+    def calls(self) -> list[tuple[str, ast.Call]]:
+        return [(name_of(call), call) for call in self.nodes(ast.Call)]
+
+    def calls_to(self, *names: str) -> list[ast.Call]:
+        if not self.says(*_as_called(names)):
+            return []
+        return [call for name, call in self.calls if name in names]
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parent:
+            node = self.parent[node]
+            yield node
+
+    def statement(self, node: ast.AST) -> ast.AST:
+        return next((each for each in (node, *self.ancestors(node)) if isinstance(each, ast.stmt)), node)
+
+    def site(self, node: ast.AST) -> Site:
+        return Site(self.source.path, node)
+
+    def text(self, node: ast.AST | None) -> str:
+        """As written, in lower case."""
+        if node is None:
+            return ""
+        (first, begin), (last, end) = start_of(node), end_of(node)
+        if first == last and (line := self.source.lines()[first - 1]).isascii():
+            return line[begin:end].lower()
+        lines = [line.encode(errors="replace") for line in self.source.lines()[first - 1 : last]] or [b""]
+        lines[-1] = lines[-1][:end]
+        lines[0] = lines[0][begin:]
+        return b" ".join(lines).decode(errors="replace").lower()
+
+    @cached_property
+    def settings(self) -> dict[str, list[tuple[ast.expr, ast.expr]]]:
+        """By variable: each target that sets it, with the value or the collection that it comes from."""
+        found = defaultdict(list)
+        for node in self.parent:
+            targets: list[ast.expr] = []
+            value: ast.expr | None = None
+            if isinstance(node, ast.Assign):
+                targets, value = node.targets, node.value
+            elif isinstance(node, ast.AnnAssign | ast.NamedExpr):
+                targets, value = [node.target], node.value
+            elif isinstance(node, ast.For | ast.comprehension):
+                targets, value = [node.target], node.iter
+            for target, part in (pair for each in targets if value for pair in _paired(each, value)):
+                found[key_of(target)].append((target, part))
+        found.pop("", None)
+        return dict(found)
+
+    def definition(self, node: ast.AST) -> ast.expr | None:
+        """What a variable was last set to, before this use of it."""
+        earlier = (value for _, value in reversed(self.settings.get(key_of(node), ())))
+        return next((value for value in earlier if end_of(value) <= start_of(node)), None)
+
+    def lineage(self, node: ast.AST) -> list[ast.AST]:
+        """An expression, and those that its variables were made from, nearest first."""
+        if node in self._lineages:
+            return self._lineages[node]
+        found, fresh = {node: None}, [node]
+        for _ in range(MAX_HOPS):
+            made_from = (self.definition(part) for each in fresh for part in _variables(each))
+            fresh = [each for each in dict.fromkeys(made_from) if each is not None and each not in found]
+            found |= dict.fromkeys(fresh)
+            if not fresh or len(found) > MAX_LINEAGE:
+                break
+        return self._lineages.setdefault(node, list(found))
+
+    def history(self, node: ast.AST | None) -> str:
+        return " ; ".join(map(self.text, self.lineage(node))) if node is not None else ""
+
+    @cached_property
+    def loads(self) -> dict[str, list[ast.expr]]:
+        found: dict[str, list[ast.expr]] = defaultdict(list)
+        for node in self.parent:
+            if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Load):
+                found[key_of(node)].append(node)
+        found.pop("", None)
+        return dict(found)
+
+    def uses(self, target: ast.expr, value: ast.AST) -> list[ast.expr]:
+        """Where a variable is read after it is set to this value. In a script, only until it is set again."""
+        later = [each for each in self.loads.get(key_of(target), ()) if start_of(each) >= end_of(value)]
+        return [each for each in later if self.name or self.definition(each) is value]
+
+    def after(self, node: ast.AST, lines: int = 60) -> str:
+        """The code that follows, in lower case."""
+        last = min(end_of(node)[0] + lines, getattr(self.node, "end_lineno", None) or len(self.source.lines()))
+        return _REMARKS.sub("", "\n".join(self.source.lines()[end_of(node)[0] : last]).lower())
+
+    def loop_around(self, node: ast.AST) -> ast.For | ast.While | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, ast.For | ast.While)), None)
+
+
+@cache
+def _as_called(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.lower() + "(" for name in names)
+
+
+def _paired(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    if not isinstance(target, ast.Tuple | ast.List):
+        yield target, value
+        return
+    matched = isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts)
+    for position, part in enumerate(target.elts):
+        yield from _paired(part, value.elts[position] if matched and isinstance(value, ast.Tuple) else value)
+
+
+def _variables(node: ast.AST) -> Iterator[ast.AST]:
+    return (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript))
+
+
+def routines_of(source: Source) -> list[Routine]:
+    found: list[Routine] = []
+    found.append(Routine(source, source.tree, None, found))
+    left: list[tuple[ast.AST, ast.ClassDef | None]] = [(source.tree, None)]
+    while left:
+        node, owner = left.pop()
+        if isinstance(node, Def):
+            found.append(Routine(source, node, owner, found))
+        owner = node if isinstance(node, ast.ClassDef) else owner
+        for block in ("body", "orelse", "handlers", "finalbody"):
+            left += [(each, owner) for each in getattr(node, block, ()) if hasattr(each, "body")]
+    return found

@@ -1,0 +1,48 @@
+"""Setting the outline's signs against what the interpreter saw, which has the last word where it saw anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from holdwater.servers.code.analyser.domain.facts import Facts
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
+from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.outline.signs import Sign
+from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+
+SAME_LEAK_LINES = 4
+
+
+@dataclass
+class Weighed:
+    leaks: list[Leak] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+
+
+def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
+    found = Weighed()
+    if not signs:
+        return found
+    innocent = {_line(site) for site in (*facts.excused, *facts.in_order, *(site for site, _ in facts.cleared))}
+    reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
+    judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
+    judged |= {_line(each.site) for each in facts.decisions if not each.uncalled and each.reads}
+    taken = [leak.site for leak in proven if leak.severity.blocks]
+    for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
+        concern, site = sign.concern, sign.site
+        if _line(site) in innocent or _line(site) in judged:
+            continue
+        # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
+        is_settled = sign.routine in facts.traded_through and concern.hazard != Hazard.UNPUBLISHED
+        if sign.weight < Weight.SURE or (is_settled and (sign.use is None or not facts.unfollowed)):
+            words = f"{concern.claim}. {concern.establish}"
+            found.questions.append(Question(concern.hazard, sign.weight, site, words, concern.look_at))
+        elif not any(each.file == site.file and abs(each.line - site.line) <= SAME_LEAK_LINES for each in taken):
+            root = sign.routine if sign.use is None else None
+            found.leaks.append(Leak(concern.hazard, Severity.MEDIUM, site, concern.claim, None, sign.use, root=root))
+            taken.append(site)
+    return found
+
+
+def _line(site: Site) -> tuple[str, int]:
+    return site.file, site.line
