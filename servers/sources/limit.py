@@ -1,18 +1,31 @@
 """Holding scores against the most risk that the caller will take."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from holdwater.servers.sources.constructs import construct_name
 from holdwater.servers.sources.scale import HIGHEST, Risk
 from holdwater.shared.schemas.base import Status
 
 Limit = Annotated[float, Field(ge=0, le=100)] | Risk
+
+
+def _read(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """The command line gives limits by name as JSON text."""
+    try:
+        return validate(json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value)
+    except ValueError:
+        raise ValueError("must be a score from 0 to 100, a band such as moderate, or an object of those") from None
+
+
 MaxRisk = Annotated[
-    Limit | dict[str, Limit] | None, Field(description="Gate: the highest score to pass, overall or by name.")
+    Limit | dict[str, Limit] | None,
+    WrapValidator(_read),
+    Field(description="Gate: the highest score to pass, overall or by name."),
 ]
 Gate = Literal["within_limit", "over_limit", "unknown"]
 

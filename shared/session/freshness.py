@@ -17,6 +17,9 @@ METHOD_VERSIONS: dict[str, int] = {
     "audit_sweep": 2,
     "audit_trade_log": 2,
     "probe_backtest": 2,
+    "trace_audit": 2,
+    "decision_confidence": 2,
+    "score_token": 2,
 }
 # What the latest version sees that earlier ones did not.
 METHOD_NEWS = {
@@ -26,8 +29,11 @@ METHOD_NEWS = {
     "probe_backtest": "The older method could pass code that it had not fully tested.",
     "audit_returns": "The older method took every search for a fixed list, and missed faults in the series itself.",
     "audit_sweep": "The older method took every search for a fixed list, and could pass on market exposure.",
-    "audit_trade_log": "The older method took every search for a fixed list.",
     "probe_backtest": "The older method passed inputs that it had not altered, and did not test the profit.",
+    "audit_trade_log": "The older method took every search for a fixed list, and did not reconcile the profit.",
+    "trace_audit": "The older method passed a holdout that was scored repeatedly, or read through a wildcard.",
+    "decision_confidence": "The older method passed an extreme risk, and missed some vendors' warnings.",
+    "score_token": "The older method passed an extreme risk.",
 }
 
 

@@ -109,7 +109,8 @@ def read_json(data: Any, argument: str, *, role: FileRole = "context") -> Any:
 
 def _text(content: bytes, argument: str) -> bytes:
     """As UTF-8, and without the code fence that text copied from a chat comes in."""
-    text = decode(content, argument).encode()
+    # ASCII is UTF-8 as it stands, and decoding a large file takes as long as parsing it.
+    text = content if content.isascii() and b"\0" not in content else decode(content, argument).encode()
     if (fence := _FENCED.match(text)) and (end := text.rfind(b"```")) > fence.end():
         return text[fence.end() : end]
     return text

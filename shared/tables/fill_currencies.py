@@ -1,5 +1,6 @@
 """Currencies among fills: one for the whole log, and fees that were paid in another."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -23,6 +24,11 @@ _FEE_CURRENCY = "fee coin|fee currency|fee asset|fee ccy|commission asset|commis
 
 def in_one_currency(table: Table, layout: Layout, ticker: str | None, converted: bool) -> tuple[Table, str | None]:
     """By a column that names it, or else by the pairs, unless a multiplier has `converted` their prices."""
+    if ticker and (pattern := layout.inverse):
+        inverse = table.mapped(ticker, lambda text: re.search(pattern, text.upper()) is not None)
+        if inverse.any():
+            cause = "is an inverse contract, whose profit is in the coin and is not read"
+            raise table.error(int(inverse.argmax()), ticker, cause, "Give the account's daily value to audit_returns.")
     column = layout.find(table, "currency", [("currency", "ccy", "quote asset", "quote currency")])
     if column and not column.startswith("fee"):
         return one_currency(table, table.mapped(column, lambda text: text or "none", object).tolist())

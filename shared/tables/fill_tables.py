@@ -26,10 +26,13 @@ _PRICE: Likely = [
     ("avg price", "average price", "avg fill price", "fill px"),
     ("price", "px", "rate", "unit price", "price per share", "price usd", "价格", "成交价", "成交价格", "成交均价"),
 ]
-_TIME: Likely = [("fill time", "filled at", "execution time", "fill index", "trade date")]
+_TIME: Likely = [
+    ("fill time", "filled at", "execution time", "fill index", "trade date"),
+    ("activity date", "run date"),
+]
 _SIDES = (
     *("side", "action", "buy/sell", "b/s", "direction", "transaction type", "type", "order", "signal", "activity"),
-    *("方向", "操作", "买卖标志", "交易类型"),
+    *("trans code", "方向", "操作", "买卖标志", "交易类型"),
 )
 _EFFECTS = ("action", "type", "effect", "position effect", "open/close", "event", "direction", "entry/exit")
 # Names that can only mean the money of the fill, and names that often do.
@@ -62,7 +65,7 @@ def fills_from(table: Table, layout: Layout = PLAIN) -> TradeLog:
     prices = np.zeros(len(table))
     real = table if traded.all() else table.take(traded)
     quantities[traded], prices[traded] = _quantities(real, quantity, side), fields.prices_in(real, price)
-    multiplier = fields.prices_in(table, size) if size else None
+    multiplier = fields.prices_in(table, size) if size else np.ones(len(table)) if layout.crypto else None
     fees = [name] if (name := layout.find(table, "fee")) else fields.fee_columns(table)
     value = quantities * prices * (1.0 if multiplier is None else multiplier)
     fee = fees_in_money(table, fees, coins_of(tickers, currency), currency, prices, value)

@@ -29,7 +29,7 @@ def key(name: str) -> str:
 
 def bare(name: str) -> str:
     """The key of a name without a trailing unit in brackets, as in "Price (USD)"."""
-    return key(_BRACKETED.sub("", name)) or key(name)
+    return key(_BRACKETED.sub("", unicodedata.normalize("NFKC", name))) or key(name)
 
 
 def words(name: str) -> set[str]:

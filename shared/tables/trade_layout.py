@@ -27,6 +27,8 @@ class Layout:
     dates: tuple[str, str] | None = None
     # A crypto exchange: it trades all week, and each pair's quote is a currency of its own.
     crypto: bool = False
+    # A pattern for its inverse contracts, which are sized in dollars and settled in the coin.
+    inverse: str | None = None
     # Every symbol is a futures contract.
     futures: bool = False
     # A pattern for the sides that can only reduce a position, as a sale does in a spot account.

@@ -91,7 +91,7 @@ def own_profits(table: Table, column: str, stated: Floats, trips: Trips) -> Floa
         table.notes.append(f"{name} is empty or zero throughout, so profit comes from the prices.")
         return None
     as_given = min(misfit(stated, gross, codes), misfit(stated + trips.fees, gross, codes))
-    if len(stated) > 1 and as_given > 0.02:
+    if len(stated) > 1 and as_given > 0.1:
         steps = steps_of(stated, gross, codes, trips.orders)
         # The fewer the trades, the closer the fit has to be.
         spare = len(stated) - len(names)

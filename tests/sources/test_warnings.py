@@ -92,6 +92,7 @@ def test_rates_of_different_dates_are_shown_and_not_averaged(make):
         (24, "over_limit", "failed"),
         ("low", "within_limit", "passed"),
         ({"tradability": 5}, "within_limit", "passed"),
+        ('{"tradability": 4}', "over_limit", "failed"),
         ({"Holder base": 10}, "over_limit", "failed"),
         ({"liquidity_depth": 90}, "unknown", "inconclusive"),
     ],

@@ -165,6 +165,15 @@ def test_a_future_of_unknown_size_is_refused():
         audit_trade_log(EXPORTS["ninja executions"][0].replace("CL MAY24", "FDAX 06-24"))
 
 
+def test_a_gross_profit_cannot_hide_a_gap_in_the_notional():
+    assert audit_trade_log(EXPORTS["joinquant futures"][0].replace(",3000,", ",3,")).reconciled is False
+
+
+def test_inverse_contracts_are_refused():
+    with pytest.raises(InputError, match="inverse contract"):
+        audit_trade_log(EXPORTS["bybit fills"][0].replace("ETHUSDT", "ETHUSD"))
+
+
 def html(*tables):
     def row(line):
         return "<tr>" + "".join(f"<td>{cell}</td>" for cell in line.split("|")) + "</tr>"

@@ -54,6 +54,12 @@ def test_what_round_trips_state(cells, profit):
     assert (result.total_pnl, result.reconciled) == (profit, True)
 
 
+def test_a_profit_that_the_prices_do_not_bear_out_is_not_called_reconciled():
+    contradicted = audit_trade_log(TRIPS.format("pnl", 6, -12, 15))
+    assert contradicted.reconciled is False and any("9.00" in line and "17.00" in line for line in contradicted.reasons)
+    assert audit_trade_log("\n".join(TRIPS.format("pnl", 22.38, 0, 0).splitlines()[:2])).reconciled is None
+
+
 def test_totals_that_show_rows_to_be_missing():
     with pytest.raises(InputError, match=r"-83\.00.*17\.00"):
         audit_trade_log(TRIPS.format("pnl,cum_pnl", "6,6", "-4,-98", "15,-83"))

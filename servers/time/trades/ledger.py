@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from holdwater.shared.stats.serial import Floats
 from holdwater.shared.tables import TradeLog
+from holdwater.shared.tables.totals import LARGEST_TICKET
 from holdwater.shared.tables.trade_log import DUST
 from holdwater.shared.work import checkpoint
 
@@ -187,11 +188,15 @@ def _multipliers(episodes: pl.DataFrame, tickers: pl.Series) -> dict[str, float]
 
 def _slope(moves: Floats, stated: Floats, traded: Floats) -> float:
     """Costs that the log does not list grow with the value traded, so that is fitted too where it can be."""
-    if not moves.any():
+    # Where most trades fit as they stand, the others are wrong, and must not bend the fit.
+    if not moves.any() or np.isclose(stated, moves, rtol=0.01, atol=0)[moves != 0].mean() > 0.5:
+        return 1.0
+    slope, gap = float(moves @ stated / (moves @ moves)), moves - stated
+    # On small trades, a flat commission that is not listed looks like a multiplier.
+    if slope < 2 and np.all((gap >= 0) & (gap <= np.minimum(LARGEST_TICKET, traded / 8))):
         return 1.0
     design = np.column_stack([moves / np.abs(moves).max(), traded / traded.max()])
     if len(moves) > 3 and np.linalg.cond(design) < 30:
         return float(np.linalg.lstsq(design, stated)[0][0] / np.abs(moves).max())
-    slope = float(moves @ stated / (moves @ moves))
     # With so little to go on, a gap that costs of under 1% would explain is put down to them.
     return 1.0 if np.all(np.abs(stated - moves) <= 0.01 * traded) and slope < 2 else slope

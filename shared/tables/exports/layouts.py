@@ -38,7 +38,7 @@ def _bybit_funding(table: Table) -> Table:
 
 def _joinquant_times(table: Table) -> Table:
     day, clock = named(table, "日期"), named(table, "委托时间|成交时间")
-    if day and clock:
+    if day and clock and table.frame[day][:20].cast(pl.String).str.contains(r"\d[^\d.]|\..*\.").all():
         table.clocks[day] = clock
     # The instrument reads "name(600001.XSHG)".
     return _rewritten(table, "标的", r"^.*[(（]([\w.]+)[)）]\s*$", "$1")
@@ -53,6 +53,7 @@ BINANCE = Layout(
     # A spot account cannot sell short: what it sells beyond its purchases was bought before the log begins.
     closing="sell",
 )
+_BYBIT_INVERSE = r"(?<!FD)(?<!RL)USD([FHKMQUXZ]\d\d)?$"
 _BYBIT_TICKER = "contracts|contract|market|symbol|spot pairs"
 
 # The first that fits is taken.
@@ -63,6 +64,7 @@ LAYOUTS = (
         {"date": "date utc|time utc|date|time", "quantity": "quantity", "pnl": "realized profit"},
         dates=_SHORT_YEAR,
         crypto=True,
+        inverse=r"USD_(PERP|\d{6})$",
     ),
     BINANCE,
     Layout(
@@ -83,6 +85,7 @@ LAYOUTS = (
         },
         round_trips=True,
         crypto=True,
+        inverse=_BYBIT_INVERSE,
     ),
     Layout(
         "Bybit trade history",
@@ -91,6 +94,7 @@ LAYOUTS = (
          "trading fee|exec fee|fees", "quantity": "filled qty|filled quantity|exec qty|quantity"},
         prepare=_bybit_funding,
         crypto=True,
+        inverse=_BYBIT_INVERSE,
     ),
     Layout(
         "NinjaTrader trades",
