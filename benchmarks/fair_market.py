@@ -47,7 +47,7 @@ SCRIPTS = {
     ("vector", "stop through a gap"): (
         BARS
         + """held = (d.close > d.close.rolling(30).mean()).astype(float).shift(1)
-floor = d.close.shift(1) * 0.985
+floor = d.close.shift(1) * 0.993
 out = d.close.where(d.low > floor, X)
 net = held * (out / d.close.shift(1) - 1)
 """,
@@ -59,7 +59,7 @@ net = held * (out / d.close.shift(1) - 1)
         + """rows, mean, earned = d.to_dict("records"), d.close.rolling(15).mean().tolist(), [0.0]
 for at in range(1, len(rows)):
     bar, last = rows[at], rows[at - 1]["close"]
-    stop = last * 0.985
+    stop = last * 0.993
     leave = (X) if bar["low"] <= stop else bar["close"]
     earned.append(leave / last - 1 - 2e-4 if last > mean[at - 1] else 0.0)
 net = pd.Series(earned, d.index)
@@ -73,7 +73,7 @@ net = pd.Series(earned, d.index)
 for at, bar in enumerate(d.itertuples()):
     if not shares and at and d.close.iat[at - 1] > mean[at]:
         shares, cash = cash / bar.open, -cash * 1e-4
-        stop, target = bar.open * 0.99, bar.open * 1.01
+        stop, target = bar.open * 0.993, bar.open * 1.007
     if shares:
         levels = [(bar.low <= stop, stop), (bar.high >= target, target), (True, bar.close)]
         leave = next(price for is_hit, price in X if is_hit)
@@ -99,7 +99,7 @@ net = (long * px.pct_change() + short * (X)).sum(axis=1) - 5e-4 * (long - short)
 net = (weights * px.pct_change()X).sum(axis=1) - 5e-4 * weights.diff().abs().sum(axis=1)
 """,
         "",
-        ".clip(lower=-0.07)",
+        ".clip(lower=-0.062)",
     ),
     ("engine", "faint look-ahead"): (
         ENGINE.replace("SIGNAL", "d.Close.pct_change(3) + X"),

@@ -42,6 +42,7 @@ class Run(Record):
         lines = enumerate(self.output.splitlines())
         found: Figures = {(row, at): text for row, line in lines for at, text in enumerate(NUMBER.findall(line))}
         found |= {("exact", site, at): each for site, shown in self.shown.items() for at, each in enumerate(shown)}
+        found |= {("total", site): each for site, each in self.totals.items()}
         found.update(self.written.items())
         return found
 

@@ -169,6 +169,12 @@ def test_a_panel_keeps_its_universe_unless_an_asset_is_ended(tmp_path, panel, da
     assert pd.read_csv(members).removed.notna().tolist() == [False, True, True]
 
 
+def test_tickers_that_are_letters_make_no_bar(tmp_path, panel):
+    panel.pivot(columns="ticker", values="close").set_axis(list("CHLOX"), axis=1).to_csv(path := tmp_path / "wide.csv")
+    (table,) = Dataset.load(Run(opened={str(path): Opened(str(path), "", 0)}), codec.read, tmp_path).tables
+    assert [each.asset for each in table.tracks] == list("CHLOX")
+
+
 def test_a_filing_is_future_until_it_is_filed(tmp_path):
     rows = ["2020-12-31,2021-02-10,1.5", "2021-03-31,2021-05-12,2.5", "2021-06-30,2021-08-09,0.5"]
     (tmp_path / "eps.csv").write_text("\n".join(["period,filed,eps", *rows]))

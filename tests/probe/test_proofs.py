@@ -302,6 +302,19 @@ def test_a_last_price_that_an_earlier_bar_also_had_is_no_trade_then(probe, proje
     assert probe(source, load=False).verdict == "no_leak_found"
 
 
+def test_a_trade_counts_though_its_profit_is_rounded(probe, proven):
+    source = """
+        import csv
+        bars, results = [(float(row["open"]), float(row["close"])) for row in csv.DictReader(open("prices.csv"))], []
+        for _ in range(3):
+            for opened, closed in bars:
+                if closed > opened * 1.002:
+                    results.append(round(100 * (closed / opened - 1), 1))
+        print(f"{sum(results) / len(results):.1f}")
+    """
+    assert proven(probe(source, load=False))[0] == "LA07"
+
+
 def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
     result = probe("""
         ret = df.close.pct_change().fillna(0)

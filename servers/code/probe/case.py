@@ -43,6 +43,7 @@ class Case:
     # Why it could not go on, and what it cannot speak for even so.
     cause: Cause | None = None
     gaps: list[Gap] = field(default_factory=list)
+    price_scale: float = 1.0
     seconds_needed: float = 0.0
     watches: dict[Sink, Watch] = field(default_factory=dict)
     judged: list[Sink] = field(default_factory=list)

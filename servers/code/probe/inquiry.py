@@ -119,12 +119,11 @@ class Inquiry:
         if not repeat.finished or not all(each.decides_as_in(repeat) for each in self._live()):
             return "not_repeatable"
         case.watches = {sink: watch for sink, watch in case.watches.items() if sink.decides_as_in(repeat)}
-        self.vetter = Vetter(lab, self.base, case.watches, self.base.figures_changed_in(repeat))
+        self.vetter = Vetter(lab, self.base, case.watches, self.base.figures_changed_in(repeat) | self._indicators())
         self.runner.activity = "Changing the future"
         if self._examine(results):
             return None
-        if not case.is_cut_short:
-            self._follow_up(planner)
+        self._follow_up(planner)
         return None
 
     def _dismiss_idle_fills(self) -> None:
@@ -137,10 +136,20 @@ class Inquiry:
         # Nudging no site at all shows which figures differ anyway, as a printed time does.
         trials = [Trial(tamper=Tamper(sites=chosen)) for chosen in ((), *((site,) for site in sites))]
         plain, *nudged = [run for _, run in self.lab.run_all(trials)] if sites else [self.base]
-        unsteady = self.base.figures_changed_in(plain) if plain.finished else set()
+        unsteady = self._indicators() | (self.base.figures_changed_in(plain) if plain.finished else set())
         for site, run in zip(sites, nudged, strict=True):
             if run.finished and not self.base.figures_changed_in(run) - unsteady:
                 self._dismissed.update(each for each in fills if each.site.number == site)
+
+    def _indicators(self) -> set[object]:
+        """Figures that are rounded bar by bar on their way to a decision, rather than to the user."""
+        sinks = self.case.sinks
+        tests = {number for each in sinks for number in each.site.controls if self.flow.sites[number].kind == "test"}
+        positions = {
+            number for each in sinks if not isinstance(each, Fill) for number in self.flow.feeding(each.site, each.side)
+        }
+        deciding = self.flow.upstream((tests | positions) & set(self.flow.statements))
+        return {("total", site) for site in self.base.totals if self.base.sites[site].statement in deciding}
 
     def _follow_up(self, planner: Planner) -> None:
         case, lab = self.case, self.lab
@@ -153,7 +162,8 @@ class Inquiry:
         if not (live := self._live()) or not planner.sinks:
             return
         case.faint = self._faint(live)
-        if (case.faint or self._rests_on_a_choice(live)) and self._try(planner.more(FURTHER_CUTS)):
+        is_suspect = case.faint or self._rests_on_a_choice(live)
+        if is_suspect and self._try(planner.more(FURTHER_CUTS)[: self._spare_runs()]):
             return
         if case.sweep and case.sweep.choices:
             late = at_fraction(planner.sinks[0].moments, 0.84)
@@ -162,10 +172,15 @@ class Inquiry:
                 if self._try(planner.more(LATE_CUTS, exactly=True)):
                     return
                 case.pick = case.sweep.picked(self._runs, late)
-        if case.pick is None:
+        if case.pick is None and self._spare_runs() >= len(FURTHER_CUTS) + 2:
             self.runner.activity = "Testing on a shorter history"
             case.start_tested, case.start = start.start_dependence(lab, live)
             case.refuted = aiming.refuted(lab, planner, self._suspects)
+
+    def _spare_runs(self) -> int:
+        """How many more can be afforded, leaving time for the fair markets or for a proof."""
+        each = max(self.base.seconds, *(run.seconds for _, run in self._runs), 1e-3)
+        return 0 if self.case.is_cut_short else max(int((self.runner.seconds_left / each - 5) * self.runner.workers), 0)
 
     def _try_fair_markets(self) -> None:
         case = self.case

@@ -6,7 +6,8 @@ import numpy as np
 
 from holdwater.servers.code.probe import causes
 from holdwater.servers.code.probe.case import Case, Gap
-from holdwater.shared.observing.market import CLOSE
+from holdwater.shared.observing.market import CLOSE, FOLLOWER
+from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.strategy import Strategy, observe
 from holdwater.shared.running.child.jobs import LAST_VALUES, Job
 from holdwater.shared.running.data.columns import Change
@@ -19,7 +20,7 @@ from holdwater.shared.running.stages import Stages
 # A first run that takes more of the limit than this leaves no time for the rest.
 FIRST_RUN_SHARE = 0.4
 MOST_ROUNDS = 4
-REPEATED_SHARE, DITHER = 0.25, 1e-7
+REPEATED_SHARE, LEGIBLE_SHARE, DITHER, ENLARGED = 0.15, 0.7, 1e-7, 1e5
 
 
 class Preparation:
@@ -125,18 +126,29 @@ class Preparation:
     def _told_apart(self, strategy: Strategy) -> Strategy:
         """Prices are recognised by value. Where many repeat, each is moved by a trifle: a leak shows on any data."""
         market, dataset = strategy.market, self.project.dataset
-        closes = market.values[market.field == CLOSE] + 1j * market.track[market.field == CLOSE]
-        if self.subject.target or strategy.run.books or len(np.unique(closes)) >= (1 - REPEATED_SHARE) * len(closes):
+        prices = market.values[(market.field == CLOSE) | (market.field == FOLLOWER)]
+        prices = np.unique(prices + 1j * market.instants[(market.field == CLOSE) | (market.field == FOLLOWER)]).real
+        products = [each for each in strategy.sinks if isinstance(each, Product) and each.timing]
+        is_legible = any(each.informative.mean() > LEGIBLE_SHARE for each in products)
+        if (
+            self.subject.target
+            or strategy.run.books
+            or is_legible
+            or len(np.unique(prices)) >= (1 - REPEATED_SHARE) * len(prices)
+        ):
             return strategy
-        dataset.rebase({table: _dithered(table, number) for number, table in enumerate(dataset.tables)})
+        # A script that rounds would undo a trifle, unless the prices are made large.
+        scale = 1.0 if market.rounded is np.asarray else ENLARGED
+        dataset.rebase({table: _dithered(table, number, scale) for number, table in enumerate(dataset.tables)})
         run = self.project.runner.wait(self.project.submit({}, Job(detail=LAST_VALUES)))
         if run.finished and (twin := observe(self.subject, run, dataset)).is_dated:
+            self.case.price_scale = scale
             return twin
         dataset.rebase({})
         return strategy
 
 
-def _dithered(table: Table, number: int) -> Change:
+def _dithered(table: Table, number: int, scale: float) -> Change:
     change, random = Change(np.ones(len(table.known), dtype=bool)), np.random.default_rng(number)
     for track in (each for each in table.tracks if "close" in each.fields):
         shifts = {name: random.uniform(-DITHER, DITHER, len(track.rows)) for name in ("open", "close")}
@@ -145,5 +157,5 @@ def _dithered(table: Table, number: int) -> Change:
         }
         for name, at in (*track.fields.items(), *(("close", at) for at in track.followers)):
             numbers = change.numbers.setdefault(at, table.columns[at].values.copy())
-            numbers[track.rows] *= 1 + shifts[name]
+            numbers[track.rows] *= scale * (1 + shifts[name])
     return change

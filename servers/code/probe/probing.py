@@ -92,6 +92,10 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
     if case.base and case.base.downloads:
         is_real = probed.is_on_real_data and not case.base.is_on_generated_data
         result.downloads = "replayed" if is_real else "generated"
+    if case.price_scale != 1:
+        result.caveats.insert(
+            0, f"The script rounds its prices, so it was probed on {case.price_scale:,.0f} times them."
+        )
     if not probed.is_on_real_data:
         result.caveats.insert(0, GENERATED)
 

@@ -197,6 +197,8 @@ class Record:
     # What it showed
     output: str = ""
     shown: dict[int, list[int | None]] = field(default_factory=dict)
+    # One digest for a line that rounds or formats too many figures to list.
+    totals: dict[int, int | None] = field(default_factory=dict)
     written: dict[str, int] = field(default_factory=dict)
     answers: Answers | None = None
     tables: Tables | None = None

@@ -36,6 +36,7 @@ class Recorder:
         self.scalars: dict[int, array[float]] = {}
         self.choices: dict[int, list[Any]] = {}
         self.figures: dict[int, list[int | None]] = {}
+        self.totals: dict[int, float] = {}
         self.statements: dict[int, Statement] = {}
         self.calls: set[tuple[int, Line]] = set()
         self.books: list[EngineRun] = []
@@ -278,6 +279,8 @@ class Recorder:
         shown = self.figures.setdefault(site, [])
         if len(shown) <= FIGURES_PER_SITE and not isinstance(value, str):
             shown.append(self._attempt(site, values.digest, value))
+        elif isinstance(value, float) and value == value:
+            self.totals[site] = self.totals.get(site, 0.0) + value
         return value
 
     # Statements
@@ -365,6 +368,7 @@ class Recorder:
         record.caps = dict.fromkeys(full, TOO_MANY) | self.caps
         record.scalars = {site: log.tobytes() for site, log in self.scalars.items()}
         record.shown = {site: shown for site, shown in self.figures.items() if len(shown) <= FIGURES_PER_SITE}
+        record.totals = {site: values.digest([self.figures[site], total]) for site, total in self.totals.items()}
         record.products, record.choices, record.statements = self.products, self.choices, self.statements
         record.calls, record.books, record.started, record.aimed = (
             sorted(self.calls),

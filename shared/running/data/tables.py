@@ -32,7 +32,7 @@ PUBLISHED = re.compile(
     r"(?i)fil(ed|ing)|publi|releas|announc|ann_|rdq|avail|accept|known|realtime_start|vintage|disclos|datekey"
 )
 VOLUME = re.compile(r"(?i)^v$|volume|^vol$|amount|turnover|成交")
-PRICE = re.compile(r"(?i)close|price|last|settle|nav")
+PRICE = re.compile(r"(?i)close|price|last|settle|(?<![a-z])nav(?![a-z])|收盘")
 CONCLUDED = re.compile(
     r"(?i)closed|close_|exit|resol|settled|updat|modif|revis|ended|sold|outcome|evaluat|realis|realiz"
 )
@@ -202,7 +202,10 @@ class Table:
             if match := FIELD.search(self.columns[at].name):
                 word = match.group().lower()
                 named.setdefault(FIELD.sub("", self.columns[at].name).lower(), {})[LETTERS.get(word, word)] = at
+        # C, H, L and O are tickers too.
+        lettered = [group for group in named.values() if any(len(self.columns[at].name) == 1 for at in group.values())]
         bars = [group for group in named.values() if "close" in group and len(group) > 1]
+        bars = [group for group in bars if group not in lettered or _move_as_one(group, sample)]
         yield from bars
         for four in (prices[at : at + 4] for at in range(len(prices) - 3) if not bars and len(prices) < 12):
             table = np.array([sample[at] for at in four])
@@ -241,6 +244,13 @@ class Table:
             if len(rows) > 2:
                 asset = entity or name or self.name or Path(self.source.path).name.partition(".")[0]
                 self.tracks.append(Track(asset, self, rows, fields, **extras))
+
+
+def _move_as_one(bar: dict[str, int], sample: dict[int, Floats]) -> bool:
+    with np.errstate(all="ignore"):
+        closes = np.log(sample[bar["close"]])
+        gaps = [np.log(sample[at]) - closes for at in bar.values()]
+    return all(correlation(each[1:], each[:-1]) < 0.9 for each in gaps)
 
 
 def _day_of_month(times: Ints) -> Ints:
