@@ -27,11 +27,12 @@ def deducted_bps(net: Series, gross: Series, turnover: Series) -> float | None:
     """One-way, per unit of turnover. None where the two series differ by something other than costs."""
     import numpy as np
 
-    own, before, traded = _on_shared_dates(net, gross, turnover)
+    # The first and last period may be cut short in one of them.
+    own, before, traded = (each[1:-1] for each in _on_shared_dates(net, gross, turnover))
     if len(own) < FEWEST_PERIODS or not traded.sum():
         return None
     paid = before - own
-    if np.abs(paid).sum() < LEAST_BPS * 1e-4 * traded.sum():
+    if np.abs(paid).sum() < LEAST_BPS * 1e-4 * traded.sum() or (paid > 1e-9).sum() < 0.1 * np.count_nonzero(traded):
         return 0.0
     # A cost may be booked a bar before or after the weight changes. Compounding alone goes both ways.
     return float(1e4 * paid.sum() / traded.sum()) if paid.sum() > 0.8 * np.abs(paid).sum() else None

@@ -306,10 +306,9 @@ def test_a_trade_counts_though_its_profit_is_rounded(probe, proven):
     source = """
         import csv
         bars, results = [(float(row["open"]), float(row["close"])) for row in csv.DictReader(open("prices.csv"))], []
-        for _ in range(3):
-            for opened, closed in bars:
-                if closed > opened * 1.002:
-                    results.append(round(100 * (closed / opened - 1), 1))
+        for opened, closed in bars:
+            if closed > opened * 0.993:
+                results.append(round(100 * (closed / opened - 1), 1))
         print(f"{sum(results) / len(results):.1f}")
     """
     assert proven(probe(source, load=False))[0] == "LA07"

@@ -22,7 +22,7 @@ from holdwater.shared.running.data.tables import Track, correlation
 from holdwater.shared.running.run import Run
 
 # It accuses at this t, however often it has looked, if the gain is also worth this much of an annual Sharpe ratio.
-ACCUSING_T, LEAST_GAIN = 3.3, 0.2
+ACCUSING_T, LEAST_GAIN = 3.8, 0.2
 # It stops once this gain is that many standard errors above what was earned.
 GAIN_TO_SEE, CLEARING_T = 0.5, 2.2
 # On a short history that would take too long, so it goes past the first of these only while there is a hint.
