@@ -19,7 +19,7 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
     facts = evidence.probe.observed if evidence and evidence.probe else None
     filled, is_own = dict(given), given.get("returns") is None
     if is_own:
-        if REPORTED not in seen:
+        if REPORTED not in seen or seen[REPORTED].dates is None:
             return None
         filled |= {
             "returns": _as_csv(seen[REPORTED], "strategy"),
@@ -27,8 +27,6 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
             "units": "decimal",
             "input_kind": "returns",
         }
-        if seen[REPORTED].dates is None:
-            filled["freq"] = filled.get("freq") or "daily"
     if filled.get("benchmark") is None and (name := next((each for each in seen if each.startswith(BASELINE)), None)):
         filled["benchmark"] = _as_csv(seen[name], "benchmark_return")
     if not states_costs(given):
@@ -43,6 +41,5 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
 
 def _as_csv(series: Series, name: str) -> str:
     values = map(repr, series.values.tolist())
-    if series.dates is None:
-        return "\n".join([name, *values])
+    assert series.dates is not None
     return "\n".join([f"date,{name}", *map(",".join, zip(series.dates.astype(str), values, strict=True))])

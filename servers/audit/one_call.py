@@ -104,7 +104,12 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     for step in steps:
         take(*step)
     if _waits_for_the_run(args) and (filled := from_the_run.completed(_given(args), attempts[-1].outcome)):
-        take(*_step("time", "audit_returns", filled))
+        try:
+            take(*_step("time", "audit_returns", filled))
+        except InputError as error:
+            # The run's own series may be unfit, as a list of trades is. The returns are then still owed.
+            if args.returns is not None or error.argument != "returns":
+                raise
 
     log = log or store.open_or_create(subject, folder)[0]
     if log.scope.kind is None and start.kind is None:

@@ -42,12 +42,14 @@ class Candidate:
     # Of a value that a line of the script holds; None for a product or an engine's equity.
     statement: int | None = None
     is_gross: bool = False
+    # The values that a variable took in turn. They tell what was earned, but not over what period.
+    is_balance: bool = False
 
     @property
     def is_level(self) -> bool:
         """An equity curve or a running total, rather than what each period earns."""
         memory = correlation(self.values[1:], self.values[:-1])
-        return memory > 0.97 or bool(self.values.min() > 0 and memory > 0.5)
+        return self.is_balance or memory > 0.97 or bool(self.values.min() > 0 and memory > 0.5)
 
     def earnings(self, values: Floats) -> Floats:
         """Each period's, in whatever unit. Differences, since ratios of a level that merely swings would drift up."""
@@ -69,7 +71,7 @@ class Candidate:
         """As simple returns, intraday ones compounded to days. None if it is in other units."""
         values, times = self.values, self.times
         if self.is_level:
-            if values.min() <= 0:
+            if values.min() <= 0 or self.is_balance:
                 return None
             values, times = values[1:] / values[:-1] - 1, None if times is None else times[1:]
         if abs(np.median(values)) > 0.5 or values.min() <= -1 or values.std() > 1:
@@ -95,7 +97,25 @@ def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = 
             continue
         if not (is_active and _is_the_market(each, market)) and (len(found) < 3 * MOST_SERIES or statement is None):
             found[content + b"gross" * is_gross] = each
-    return list(found.values())
+    return [*found.values(), *_balances(run, flow, sinks)]
+
+
+def _balances(run: Run, flow: Flow, sinks: Sequence[Sink]) -> Iterator[Candidate]:
+    """A variable that is made from its own last value. Each branch may set it, and any one of them shows its course."""
+    later = flow.downstream(
+        each.site.statement if each.site.kind == "operation" else each.site.number for each in sinks
+    )
+    own = [each for each in later if each in run.statements and len(run.statements[each].balances) >= FEWEST_PERIODS]
+    for number in sorted(own, key=lambda each: -float(np.median(np.abs(run.statements[each].balances)))):
+        site, values = run.sites[number], np.array(run.statements[number].balances)
+        is_carried = not set(site.reads).isdisjoint(site.writes) or number in flow.upstream(flow.sources(number))
+        if is_carried and np.isfinite(values).all() and correlation(values[1:], values[:-1]) > 0.5:
+            name = f"{site.text}, line {site.line}"
+            yield Candidate(name, site, partial(_balance, number), values, None, number, is_balance=True)
+
+
+def _balance(statement: int, run: Run) -> Values | None:
+    return (np.array(run.statements[statement].balances), None) if statement in run.statements else None
 
 
 def as_series(found: Sequence[Candidate]) -> dict[str, Series]:
@@ -113,8 +133,14 @@ def reported(found: Sequence[Candidate], market: Market, named: str | None = Non
     universe = Universe(market)
     profits = [each for each in profits if not universe.is_passive(each.series)]
 
-    def rank(each: Candidate) -> tuple[bool, bool, bool, bool]:
-        return bool(ASIDE.search(each.name)), _is_thinned(each, market), each.is_gross, each.series is None
+    def rank(each: Candidate) -> tuple[bool, ...]:
+        return (
+            bool(ASIDE.search(each.name)),
+            each.is_balance,
+            _is_thinned(each, market),
+            each.is_gross,
+            each.series is None,
+        )
 
     if (first := min(profits, key=rank, default=None)) is None:
         return None

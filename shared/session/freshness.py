@@ -26,7 +26,6 @@ METHOD_NEWS = {
     "audit_forecasts": "The older method could pass a rule because the stated chance was wrong.",
     "knowledge_window": "The older method counted months that had not yet happened.",
     "track_record": "The older method counted months that had not yet happened.",
-    "probe_backtest": "The older method could pass code that it had not fully tested.",
     "audit_returns": "The older method took every search for a fixed list, and missed faults in the series itself.",
     "audit_sweep": "The older method took every search for a fixed list, and could pass on market exposure.",
     "probe_backtest": "The older method passed inputs that it had not altered, and did not test the profit.",

@@ -78,6 +78,14 @@ def test_wrong_fills_earn_on_a_fair_market_and_interest_does_not_count(probe, ru
         assert 0 < result.smallest_gain < 1.2
 
 
+@pytest.mark.parametrize(("rule", "verdict"), [(TARGET_FIRST, "leak_proven"), (STOP_ONLY, "no_leak_found")])
+def test_a_script_that_prints_only_its_last_balance(probe, rule, verdict):
+    source = BRACKET.replace("RULE", rule).replace("FEE", "0").replace("earned = []", "capital = 100.0")
+    source = source.replace("earned.append(gain + INTEREST)", "capital *= 1 + gain").replace("sum(earned)", "capital")
+    result = probe(source, load=False)
+    assert (result.verdict, result.noise_t is None) == (verdict, False)
+
+
 def test_a_leak_too_faint_to_flip_a_position_at_a_cut(probe, project):
     walk(1).to_csv(project / "prices.csv")
     result = probe("""

@@ -66,7 +66,7 @@ def describe(
         return observed, {}
     result.returns_from = observed.name = one_line(profit.reported.name, 120)
     kept = {REPORTED: series}
-    if series.dates is not None:
+    if series.dates is not None and len(series.dates) > 2:
         for name, each in profit.universe.baselines(series.dates[0]).items():
             assert each.dates is not None
             logs = profit.on_reported_days(each.dates.astype(np.int64), np.log1p(each.values.clip(-0.9999)))

@@ -67,6 +67,8 @@ class Statement:
     snapshots: list[Snapshot] = field(default_factory=list)
     clocks: list[int] = field(default_factory=list)
     steps: list[tuple[int, int | None, float | None]] = field(default_factory=list)
+    # Each value that it gave to a running balance.
+    balances: list[float] = field(default_factory=list)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 import sys
 from array import array
 from collections.abc import Callable
@@ -18,6 +19,8 @@ MAX_SCALARS = 3_000_000
 MAX_PRODUCT_BYTES = 400_000_000
 MAX_SNAPSHOT_BYTES = 300_000_000
 MAX_STEPS = 2_000_000
+MAX_BALANCES = 200_000
+BALANCE = re.compile(r"(?i)cash|equity|capital|balance|total|pnl|profit|wealth|nav\b|money|growth|account|bank")
 MAX_TRADES = 20_000
 DATED_EVALUATIONS = 400
 SNAPSHOTS_PER_SITE = 6
@@ -45,6 +48,7 @@ class Recorder:
         self.aimed: dict[tuple[Line, int], list[Snapshot] | None] = {}
         self.clock = 0
         self._held: dict[int, tuple[Any, str | None]] = {}
+        self._balances: dict[int, int | None] = {}
         self._kept: dict[int, Any] = {}
         self._product_bytes = self._snapshot_bytes = 0
         self._nudged = set(tamper.sites if tamper else ())
@@ -315,6 +319,9 @@ class Recorder:
 
     def hold(self, site: int, value: Any, column: str | None) -> None:
         statement = self._count(site)
+        if (place := self._balances[site]) is not None and len(statement.balances) < MAX_BALANCES:
+            balance = value[place] if type(value) is tuple and place < len(value) else value
+            statement.balances += [float(balance)] if isinstance(balance, float) else []
         if statement.count > SNAPSHOTS_PER_SITE:
             if self._held.get(site, (None,))[0] is not value:
                 statement.held_since = self.clock
@@ -332,6 +339,8 @@ class Recorder:
 
     def _statement(self, site: int) -> Statement:
         self.statements[site] = Statement(self.clock)
+        names = enumerate(self.sources.sites[site].text.split(","))
+        self._balances[site] = next((at for at, name in names if BALANCE.search(name)), None)
         return self.statements[site]
 
     def _count(self, site: int) -> Statement:
