@@ -115,6 +115,7 @@ class ProbeFacts(Model):
     whole_script: bool = Field(True, description="False for one function or strategy class, which computes no profit.")
     refuted: list[Finding] = Field(default_factory=list, description="Static findings that a test was aimed at.")
     observed: Observed | None = None
+    is_on_generated_data: bool = False
     exercised: dict[str, list[int]] = Field(default_factory=dict, description="Held by stores of 0.1.0; not used.")
     detects: list[str] = Field(default_factory=list, description="Held by stores of 0.1.0; not used.")
 

@@ -26,6 +26,9 @@ def returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:
 
     if any(disagreement(audited, series) is None for probe in probes for series in produced(audit, probe)):
         return judgement
+    if any(probe.evidence.probe and probe.evidence.probe.is_on_generated_data for probe in probes):
+        step = "Record the downloads with `holdwater run`, or run_backtest with allow_network, and probe again."
+        return judgement.doubted("The probe ran on generated prices, so it could not reproduce these returns.", step)
     return judgement.doubted(
         "The probed code does not reproduce these returns.",
         "Audit the returns that the script itself produces, or name their variable in probe_backtest's returns."

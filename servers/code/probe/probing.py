@@ -89,6 +89,7 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
     result.data_altered = [table.label for table in project.dataset.tables][:MOST_LISTED] if case.completed else []
     result.stages = [Path(each).name for each in case.stages]
     probed.is_on_real_data = not (case.first and case.first.is_on_generated_data)
+    probed.facts.is_on_generated_data = not probed.is_on_real_data
     if case.base and case.base.downloads:
         is_real = probed.is_on_real_data and not case.base.is_on_generated_data
         result.downloads = "replayed" if is_real else "generated"
