@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Fault:
     what: str
     # For two clocks: the bars on which they stand the other way. Either may be the wrong one.
     other_times: Ints | None = None
+    is_doubtful: bool = False
 
     @property
     def description(self) -> str:
@@ -43,6 +44,9 @@ class Fault:
 def find_faults(traded: Sequence[Track], every: Sequence[Track]) -> list[Fault]:
     priced = [each for each in traded if "close" in each.fields and len(each.rows) > 2 * NEARBY]
     found = [fault for track in priced for find in (_jumps, _rolls, _dead_prices) for fault in find(track)]
+    # A lone halving that is followed by livelier days is a crash. Beside other splits it is one more.
+    if sum(len(each.times) for each in found if each.kind == "split") == 1:
+        found = [each for each in found if not each.is_doubtful]
     feeds = list(dict.fromkeys([*priced, *every]))[:MOST_FEEDS]
     for one, other in itertools.combinations(feeds, 2):
         if one in priced and one.table is not other.table:
@@ -64,7 +68,7 @@ def _volumes(track: Track) -> Floats | None:
 def _jumps(track: Track) -> Iterator[Fault]:
     """A crash may halve a price too. But it is followed by wild days, and it comes with a flood of volume."""
     moves, volumes = np.log1p(bar_returns(track)), _volumes(track)
-    splits, slips = [], []
+    splits, slips, is_doubtful = [], [], False
     for bar in np.flatnonzero(np.abs(moves) > 0.35):
         size, around = abs(moves[bar]), np.abs(moves[max(bar - NEARBY, 1) : bar + NEARBY])
         ordinary = around[around < 0.35]
@@ -91,7 +95,9 @@ def _jumps(track: Track) -> Iterator[Fault]:
             )
         if is_ratio and is_calm:
             splits.append(bar)
-    yield from _fault("split", track, np.array(splits, dtype=np.int64), "has an unadjusted split")
+            is_doubtful = bool(volumes is None and size < 1 and len(after) and after.mean() > 1.6 * before.mean())
+    for fault in _fault("split", track, np.array(splits, dtype=np.int64), "has an unadjusted split"):
+        yield replace(fault, is_doubtful=is_doubtful)
     yield from _fault("unit_slip", track, np.array(slips, dtype=np.int64), "changes its unit")
 
 
@@ -146,17 +152,25 @@ def _dead_prices(track: Track) -> Iterator[Fault]:
     table, closes, volumes = track.table, track.values("close"), _volumes(track)
     is_same = np.append(False, closes[1:] == closes[:-1])
     runs = np.cumsum(~is_same)
-    # On a coarse grid a live price repeats too, but then the next move is no larger than usual.
-    is_dead = is_same & ((np.bincount(runs)[runs] > DEAD_RUN) if volumes is None else ~(volumes > 0))
     if volumes is not None:
-        is_dead |= volumes == 0
-    elif is_same.mean() > 0.05 and np.abs(np.diff(closes))[~is_same[1:]].min() < 0.02 * np.median(
-        np.abs(np.diff(closes))[~is_same[1:]]
-    ):
+        # A feed may lose a day's volume, though the price moved.
+        is_dead = (is_same & ~(volumes > 0)) | ((volumes == 0) & (np.mean(volumes == 0) > 0.01))
+    elif is_same.mean() > 0.05 and np.min(
+        steps := np.abs(np.diff(closes))[~is_same[1:]], initial=np.inf
+    ) < 0.02 * np.median(steps):
         is_dead = is_same
+    else:
+        # On a coarse grid a live price repeats too, so a run counts only if it is too long for that.
+        lengths, window = np.bincount(runs)[runs] - 1, np.ones(min(200, len(closes)))
+        starts = np.convolve(is_same & (np.roll(is_same, 1) == 0), window, "same") / len(window)
+        is_dead = is_same & (lengths >= DEAD_RUN) & ((2 * starts).clip(0, 1) ** lengths * len(closes) < 1e-3)
     if "high" in track.fields and "low" in track.fields:
         is_dead |= is_same & (track.values("high") == track.values("low")) & (volumes is None)
-    listed, known = np.unique(table.known), table.known[track.rows]
+    # A row that is blank throughout is a holiday.
+    is_open = np.logical_or.reduce(
+        [np.isfinite(each.values) for each in table.columns if each.kind in ("float", "int")]
+    )
+    listed, known = np.unique(table.known[is_open]), table.known[track.rows]
     follows_a_blank = np.append(False, np.diff(np.searchsorted(listed, known)) > 1)
     follows = (np.append(False, is_dead[:-1]) | follows_a_blank) & ~is_dead
     yield from _fault("dead_price", track, follows, "moves on from a price at which nothing traded")

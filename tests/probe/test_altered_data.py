@@ -171,7 +171,7 @@ def test_a_panel_keeps_its_universe_unless_an_asset_is_ended(tmp_path, panel, da
 
 def test_tickers_that_are_letters_make_no_bar(tmp_path, panel):
     panel.pivot(columns="ticker", values="close").set_axis(list("CHLOX"), axis=1).to_csv(path := tmp_path / "wide.csv")
-    (table,) = Dataset.load(Run(opened={str(path): Opened(str(path), "", 0)}), codec.read, tmp_path).tables
+    (table,) = Dataset.load(Run(opened={str(path): Opened(str(path), "", 0)}), codec.read, tmp_path, {}).tables
     assert [each.asset for each in table.tracks] == list("CHLOX")
 
 

@@ -26,7 +26,7 @@ def tables_of(folder, **frames):
     paths = [str(folder / f"{name}.csv") for name in frames]
     for path, frame in zip(paths, frames.values(), strict=True):
         frame.to_csv(path)
-    return Dataset.load(Run(opened={each: Opened(each, "", 0) for each in paths}), None, folder).tables
+    return Dataset.load(Run(opened={each: Opened(each, "", 0) for each in paths}), None, folder, {}).tables
 
 
 def test_a_stop_filled_at_its_level_is_fair(tmp_path, bars):
