@@ -44,7 +44,7 @@ class Fault:
 def find_faults(traded: Sequence[Track], every: Sequence[Track]) -> list[Fault]:
     priced = [each for each in traded if "close" in each.fields and len(each.rows) > 2 * NEARBY]
     found = [fault for track in priced for find in (_jumps, _rolls, _dead_prices) for fault in find(track)]
-    # A lone halving that is followed by livelier days is a crash. Beside other splits it is one more.
+    # A volatile asset's lone halving, with livelier days after it, is a crash. Beside other splits it is one more.
     if sum(len(each.times) for each in found if each.kind == "split") == 1:
         found = [each for each in found if not each.is_doubtful]
     feeds = list(dict.fromkeys([*priced, *every]))[:MOST_FEEDS]
@@ -84,7 +84,7 @@ def _jumps(track: Track) -> Iterator[Fault]:
         is_calm = (
             not len(after)
             or not len(before)
-            or after.mean() < (1.9 if size < 1 else 3) * max(before.mean(), 0.5 * usual)
+            or after.mean() < (1.9 if size < 25 * usual else 3) * max(before.mean(), 0.5 * usual)
         )
         if volumes is not None:
             level = max(np.median(volumes[max(bar - NEARBY, 0) : bar]), np.median(volumes[bar : bar + NEARBY]))
@@ -95,7 +95,9 @@ def _jumps(track: Track) -> Iterator[Fault]:
             )
         if is_ratio and is_calm:
             splits.append(bar)
-            is_doubtful = bool(volumes is None and size < 1 and len(after) and after.mean() > 1.6 * before.mean())
+            is_doubtful = bool(
+                volumes is None and size < 25 * usual and len(after) and after.mean() > 1.3 * before.mean()
+            )
     for fault in _fault("split", track, np.array(splits, dtype=np.int64), "has an unadjusted split"):
         yield replace(fault, is_doubtful=is_doubtful)
     yield from _fault("unit_slip", track, np.array(slips, dtype=np.int64), "changes its unit")
