@@ -70,7 +70,6 @@ def _unknown_command(command: Sequence[str], cwd: str) -> Attempt:
 def _execute(command: Sequence[str], folder: Path, start: str | None) -> int:
     settings = {
         "start": start,
-        "began": time.time_ns(),
         "cache": os.path.realpath(journal.path().with_name("sealed")),
         "helper": [sys.executable, "-P", "-m", "holdwater.shared.running.sealing"],
     }
@@ -106,7 +105,8 @@ def _record(first: Attempt, reports: list[Report], start: str | None, code: int)
     """Each script that the command ran is a try. Of several, those that are no backtests are left out."""
     scripts = [(_as_run(first, each), each) for each in reports if each["main"]]
     backtests = [(each, report) for each, report in scripts if _returns(report) or is_a_backtest(each)]
-    exposed = list(dict.fromkeys(name for each in reports for name in _exposed(each, start))) if start else []
+    written = {path for each in reports for path in each["wrote"]}
+    exposed = list(dict.fromkeys(name for each in reports for name in _exposed(each, start, written))) if start else []
     if start and not reports:
         exposed = ["a command that is not Python, or ignores PYTHONPATH"]
     if exposed:
@@ -157,10 +157,10 @@ def _data_read(report: Report) -> list[str]:
     return [each for each in paths if not os.path.isfile(each) or may_hold_rows(each)]
 
 
-def _exposed(report: Report, start: str) -> list[str]:
+def _exposed(report: Report, start: str, written: set[str]) -> list[str]:
     """The inputs of a process in which the seal did not hold."""
     names = [*report["unsealed"], *(each for each in _data_read(report) if each not in report["sealed"])]
-    names += [path for path, entry in report["sealed"].items() if entry["unknown"]]
+    names += [path for path, entry in report["sealed"].items() if entry["unknown"] and path not in written]
     if report["network"] and not report["downloads"].get("", (0, []))[1]:
         names.append("what came over the network")
     if not names and max(_returns(report) or [""]) >= start:

@@ -6,11 +6,19 @@ import sqlite3
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import holdwater
 from holdwater.shared.session.audit import Audit
+
+FAILS_IN_PANDAS = """
+import io, pickle, pandas as pd
+pickle.dumps(pd.read_csv)
+pd.read_csv(io.StringIO("a;;b"), sep=";;")  # This warns.
+pd.read_csv("missing.csv")
+"""
 
 
 def watched(project):
@@ -40,9 +48,10 @@ def test_it_changes_nothing_and_a_later_audit_takes_the_tries_up(project):
 
 
 def test_a_crash_keeps_its_traceback_and_is_counted(project):
-    project.script.write_text("import sys\nprint(sys.argv, sys.path[0])\nopen('missing.csv')")
+    project.script.write_text("import sys\nprint(sys.argv, sys.path[0])\n" + FAILS_IN_PANDAS)
     plain = subprocess.run([sys.executable, "bt.py", "-x"], cwd=project.folder, capture_output=True, text=True)
     assert project.run(sys.executable, "bt.py", "-x") == (plain.stdout, plain.stderr, 1)
+    assert "bt.py:6: ParserWarning" in plain.stderr
     assert [each.run.outcome for each in watched(project).runs] == ["failed"]
     assert project.run("no-such-program")[2] == 127
     assert len(watched(project).tries) == 1
@@ -91,6 +100,18 @@ print(df.net.mean() / df.net.std(), df.ret.mean() / df.ret.std())
     assert (found.try_number, found.sharpe) == (1, pytest.approx(net.mean() / net.std() * 252**0.5, rel=0.03))
 
 
+def test_long_and_short_log_returns_are_not_taken_for_the_market(project):
+    project.script.write_text("""
+import numpy as np, pandas as pd
+r = np.log(pd.read_csv("prices.csv", index_col=0, parse_dates=True).close).diff()
+s = np.sign(r).shift(1) * r
+print(s.std(), r.std())
+""")
+    project.run()
+    moves = np.diff(np.log(project.close))
+    assert watched(project).series()[0].values == pytest.approx(np.sign(moves[:-1]) * moves[1:])
+
+
 def test_a_seal_holds_in_every_kind_of_file_and_no_row_is_lost(project):
     frame = pd.read_csv(project.folder / "prices.csv", parse_dates=["date"])
     frame.to_parquet(project.folder / "p.parquet")
@@ -117,6 +138,8 @@ pd.read_csv("prices.csv").to_csv("prices.csv")
 
 def test_what_a_seal_cannot_hide_is_a_look(project):
     holdwater.seal_holdout(project.audit(), "2020-01-01")
+    copied = f"cp prices.csv new.csv; {sys.executable} -c \"print(open('new.csv').readlines()[-1][:10])\""
+    assert project.run("bash", "-c", copied) == ("2019-12-31\n", "", 0)
     assert "counts as a look" in project.run(sys.executable, "-E", "bt.py")[1]
     project.close.to_csv(project.folder / "bare.csv", index=False)
     project.script.write_text("print(len(open('bare.csv').readlines()))")
@@ -132,7 +155,9 @@ closes = 100 * np.exp(np.random.default_rng(0).normal(0, 0.02, 900).cumsum())
 klines = [[1546300800000 + day * 86400000, *[str(close)] * 4, "1"] for day, close in enumerate(closes)]
 exchange = ccxt.binance()
 exchange.publicGetKlines = lambda *_: klines
-exchange.set_markets([{"id": "BTCUSDT", "symbol": "BTC/USDT", "base": "BTC", "quote": "USDT", "spot": True}])
+exchange.has["fetchCurrencies"] = False
+market = {"id": "BTCUSDT", "symbol": "BTC/USDT", "base": "BTC", "quote": "USDT", "spot": True}
+exchange.fetch_markets = lambda *_: [market]
 rows = pd.DataFrame(exchange.fetch_ohlcv("BTC/USDT", "1d", 1546300800000, 900))
 close = rows.set_index(pd.to_datetime(rows[0], unit="ms"))[4]
 strategy = (close.pct_change(3) > 0).shift(1).astype(float) * close.pct_change()
@@ -146,3 +171,8 @@ print(len(close))
     replayed = project.attempt(audit_id)
     assert (replayed.downloads, replayed.try_number, replayed.end) == ("replayed", 1, "2019-12-31")
     assert holdwater.open_holdout(audit_id).n_obs == 900 - 365
+    project.script.write_text(project.script.read_text().replace('"1d"', '"12h"').replace("86400000", "43200000"))
+    assert project.attempt(audit_id).verdict == "no_real_data"
+    downloaded = project.attempt(audit_id, allow_network=True)
+    assert (downloaded.downloads, downloaded.output, downloaded.sealed_from) == ("recorded", "730\n", "2020-01-01")
+    assert project.attempt(audit_id).sharpe == downloaded.sharpe

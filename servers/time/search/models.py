@@ -54,6 +54,7 @@ class SealResult(Result):
 class OpenArgs(EvidenceArgs):
     audit_id: str
     costs_bps: CostsBps = None
+    allow_network: bool = False
     turnover: float | None = Field(None, ge=0, le=1e6, description="Per period, if no positions are found.")
     timeout_seconds: float = Field(200, gt=0, le=86_400)
 

@@ -38,7 +38,7 @@ def open_holdout(args: OpenArgs, audit: Audit) -> Outcome[OpenResult]:
     if not audit.watched.runs:
         raise InputError("audit_id", "no try has been run", "Call run_backtest on the script first.")
     latest = audit.watched.runs[-1].run
-    subject, policy = _subject_of(latest), Policy(args.timeout_seconds)
+    subject, policy = _subject_of(latest), Policy(args.timeout_seconds, args.allow_network)
     before = make_try(subject, replace(policy, seal=start), "run_backtest", audit.audit_id)
     _earned(before)
     whole = make_try(subject, policy, "open_holdout", audit.audit_id)
@@ -90,7 +90,7 @@ def _subject_of(latest: journal.Attempt) -> Subject:
 def _earned(made: Try) -> Earned:
     if made.unreal:
         cause = f"there is no real data for {one_line(', '.join(made.unreal[:3]), 200)}"
-        raise InputError("audit_id", cause, "Record it by run_backtest with allow_network, then open the holdout.")
+        raise InputError("audit_id", cause, "Ask the user, then call open_holdout with allow_network=true.")
     if not made.run.finished:
         raise InputError("audit_id", f"the latest try fails ({made.failure})", "Mend it, and call run_backtest.")
     if made.earned is None:

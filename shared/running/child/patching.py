@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 # Called with a module.
@@ -22,6 +23,8 @@ def wrap(module: Any, path: str, around: Callable[..., Any]) -> None:
     def replacement(*args: Any, **options: Any) -> Any:
         return around(original, *args, **options)
 
+    if isinstance(module, ModuleType):  # So that pickle finds it, as in `pool.map(pd.read_csv, paths)`.
+        replacement.__module__, replacement.__qualname__ = module.__name__, path
     setattr(owner, name, replacement)
 
 

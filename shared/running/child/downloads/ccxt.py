@@ -53,7 +53,6 @@ class Ccxt:
         return original(exchange, *args, **options) if self.feed.live else answer(original, invent(exchange))
 
     def _markets(self, exchange: Any) -> list[dict[str, Any]]:
-        self.feed.invented.add("ccxt's list of markets")
         step = 1e-8 if exchange.precisionMode == TICK_SIZE else 8
         kinds = [(quote, None) for quote in ("USDT", "USD", "USDC", "EUR", "BTC")] + [("USDT", "USDT")]
         return [

@@ -54,7 +54,7 @@ class Feed:
     def begin(self, now: float, stored: dict[str, str], live: bool) -> None:
         self.now, self.stored, self.live, self.clock = now, stored, live, Clock(now)
         self.served: dict[str, Served] = {}
-        self.invented: set[str] = set()  # What was made up and is no series, such as a list of markets.
+        self.invented: set[str] = set()  # What was made up and is no series, such as a trading calendar.
         self.unread: set[str] = set()  # Real downloads that could be neither recorded nor sealed.
         self._loaded: dict[str, Bars] = {}
 

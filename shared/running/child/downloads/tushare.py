@@ -48,6 +48,10 @@ class Tushare:
 
         codes = [code.strip() for code in (asked.get("ts_code") or "").split(",") if code.strip()]
         is_served = api_name in (*PRICES, *FACTORS) and codes
+        wanted = [name.strip() for name in (fields.split(",") if isinstance(fields, str) else fields or [])]
+        if self.feed.live and is_served and not set(wanted) <= {"", "adj_factor", *SHARES.split()}:
+            self.feed.unread.add(f"tushare's {api_name}")
+            is_served = False
         if self.feed.live and not is_served:
             return original(api, api_name, fields, **asked)
         dates = asked.get("trade_date") or asked.get("start_date"), asked.get("trade_date") or asked.get("end_date")
@@ -65,7 +69,6 @@ class Tushare:
         if not self.feed.live:
             frame = frame[int(asked.get("offset") or 0) :]
             frame = frame[: int(asked.get("limit") or (MOST_ROWS if is_served else len(frame)))]
-        wanted = [name.strip() for name in (fields.split(",") if isinstance(fields, str) else fields or [])]
         return frame[[name for name in frame if name in wanted or not any(wanted)]].reset_index(drop=True)
 
     def _prices(self, api_name: str, code: str, dates: tuple[Any, Any], real: Any) -> Any:

@@ -61,7 +61,7 @@ class Finder:
         last = ""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            market = np.sort(np.concatenate([[np.inf], *(form for each in prices for form in _changes(each))]))
+            market = [np.sort(np.concatenate([[np.inf], *form])) for form in zip(*map(_changes, prices))]
             dates = functools.cache(lambda at: _date_column(frames[at]))
             for order, (weight, name, series) in enumerate(self._candidates(kept)):
                 index = series.index
@@ -132,7 +132,8 @@ def _as_returns(values: Any, days: Any, market: Any) -> tuple[Any, Any] | None:
     if not (values.min() > -1 and values.std() < 0.25 and abs(values.mean()) < values.std() and memory(values) < 0.6):
         return None
     sample = values[-2000:]
-    if np.mean(market[market.searchsorted(sample - 1e-12)] <= sample + 1e-12) > 0.97 and np.mean(sample == 0) < 0.05:
+    shares = (np.mean(each[each.searchsorted(sample - 1e-12)] <= sample + 1e-12) for each in market)
+    if np.mean(sample == 0) < 0.05 and any(each > 0.97 for each in shares):
         return None
     days, groups = np.unique(days, return_inverse=True)
     return days, np.expm1(np.bincount(groups, np.log1p(values)))

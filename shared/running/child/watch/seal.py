@@ -1,9 +1,7 @@
-"""Opens a copy without the sealed rows in place of each data file. holdwater's own Python makes the copies."""
+"""Gives a copy without the sealed rows in place of each data file. holdwater's own Python makes the copies."""
 
 from __future__ import annotations
 
-import builtins
-import io
 import json
 import os
 import shutil
@@ -14,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import places
-from .stamps import may_hold_rows, sealed_folder, stamp_of_text
+from .stamps import may_hold_rows, real_open, sealed_folder, stamp_of_text
 
 
 class Seal:
@@ -22,23 +20,16 @@ class Seal:
         self, settings: dict[str, Any], prefix: str, tell: Callable[..., None], is_the_users: Callable[[str], bool]
     ) -> None:
         self.settings, self.prefix, self.tell, self.is_the_users = settings, prefix, tell, is_the_users
-        self._open, self._lock = open, threading.RLock()
+        self._lock = threading.RLock()
+        self.made: set[str] = set()  # Written from nothing, so they hold no more than the run was shown.
         self._helpers: dict[int, subprocess.Popen[str]] = {}
-
-    def install(self) -> None:
-        # An object, since a function that a class keeps would become a method.
-        vars(builtins)["open"] = vars(io)["open"] = self
-
-    def __call__(self, file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
-        is_read = isinstance(file, (str, bytes, os.PathLike)) and not set("wax") & set(mode)
-        return self._open(self.place(file, "+" in mode) if is_read else file, mode, *args, **options)
 
     def place(self, file: Any, may_write: bool) -> Any:
         path = os.path.realpath(os.fsdecode(file))
         if not self.is_the_users(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
             return file
-        if os.stat(path).st_mtime_ns >= self.settings["began"] or places.is_loading_a_library():
-            self.tell("wrote", path)  # What the run made of sealed data holds no more than that did.
+        if path in self.made or places.is_loading_a_library():
+            self.tell("wrote", path)
             return file
         if not may_hold_rows(path):
             return file
@@ -55,7 +46,7 @@ class Seal:
     def _entry(self, path: str) -> dict[str, Any]:
         listing = os.path.join(sealed_folder(self.settings["cache"], path, self.settings["start"]), "entry.json")
         if os.path.exists(listing):
-            with self._open(listing, encoding="utf-8") as stream:
+            with real_open(listing, encoding="utf-8") as stream:
                 return dict(json.load(stream))
         with self._lock:
             if os.getpid() not in self._helpers:

@@ -13,14 +13,14 @@ SECRET = re.compile(r"(?i)key|token|secret|pass|auth|credential")
 YEAR_OR_EPOCH = re.compile(rb"(?<![\d.])(?:(?:19|20)\d\d|1\d{9})|\d/\d\d?/\d\d|\d-[A-Z][a-z]{2}-\d\d")
 CODE = (".py", ".pyc", ".pyi", ".ipynb", ".so", ".pyd", ".pth")
 TABLES = (".csv", ".tsv", ".jsonl")
-_open = open  # Before a seal replaces it.
+real_open = open  # Before the watcher replaces it.
 
 
 def stamp(path: str) -> str:
     facts = os.stat(path)
     if facts.st_size > HASHED_BYTES:
         return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
-    with _open(path, "rb") as stream:
+    with real_open(path, "rb") as stream:
         return hashlib.sha256(stream.read()).hexdigest()
 
 
@@ -32,7 +32,7 @@ def may_hold_rows(path: str) -> bool:
     """Code does not, nor does a short text with few dates and numbers, such as the settings that a search edits."""
     if path.endswith(CODE):
         return False
-    with _open(path, "rb") as stream:
+    with real_open(path, "rb") as stream:
         head = stream.read(SMALL_BYTES)
     is_dated_by_name = re.search(r"(?:19|20)\d\d[-_/]?[01]\d[-_/]?[0-3]\d", path)
     if is_dated_by_name or path.lower().endswith(TABLES) or len(head) == SMALL_BYTES or b"\0" in head:

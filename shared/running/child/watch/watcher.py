@@ -3,27 +3,43 @@
 from __future__ import annotations
 
 import atexit
+import builtins
 import contextlib
 import functools
 import importlib.machinery
+import io
 import json
 import os
 import sys
-import threading
 import time
 from collections import defaultdict
 from typing import Any, NoReturn
 
 from .. import places
 from ..downloads import Downloads
+from ..downloads.patching import arguments
 from ..natives import READERS, READING_METHODS
 from ..patching import Patch, each_wrapped, wrap
+from . import unseen
 from .finder import Finder
 from .seal import Seal
-from .stamps import SECRET, stamp, stamp_of_text
+from .stamps import SECRET, real_open, stamp, stamp_of_text
 
 PATH_KEYWORDS = ("source", "file", "path", "filename", "database", "name")
-WRITING = os.O_WRONLY | os.O_RDWR
+
+
+class Opener:
+    """Takes the place of `open`. It is an object, since a function that a class keeps would become a method."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        functools.update_wrapper(self, real_open)
+        self._watcher = watcher
+
+    def __call__(self, file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
+        return real_open(self._watcher.opening(file, mode), mode, *args, **options)
+
+    def __reduce__(self) -> str:
+        return "open"
 
 
 class Watcher:
@@ -32,7 +48,7 @@ class Watcher:
             settings = json.load(stream)
         self.prefix, self.process = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}"), os.getpid()
         self._told: set[tuple[str, str]] = set()
-        self._thread, self._own = threading.local(), (folder, settings["cache"])
+        self._own = (folder, settings["cache"])
         self.downloads, self.finder = Downloads(_never, lambda: None), Finder()
         self.downloads.begin(time.time(), {}, True)
         self.seal = Seal(settings, self.prefix, self.tell, self.is_the_users) if settings["start"] else None
@@ -40,6 +56,7 @@ class Watcher:
         patches = [
             *((name, patch) for name, patch in self.downloads.patches() if name not in ("time", "asyncio")),
             *self.finder.patches(),
+            *each_wrapped({"socket": ["socket.connect", "socket.connect_ex"]}, self._connect),
             *each_wrapped(READERS, functools.partial(self._native, 0, False)),
             *each_wrapped(READING_METHODS | {"h5py": ["File.__init__"]}, functools.partial(self._native, 1, False)),
             *each_wrapped({"tables": ["open_file"]}, functools.partial(self._native, 0, False)),
@@ -50,17 +67,25 @@ class Watcher:
         self._patches["duckdb"].append(lambda _: self.tell("unsealed", "what DuckDB reads"))
         if self.seal:
             self.downloads.seal(settings["start"])
-            self.seal.install()
+        for name in self._patches.keys() & sys.modules.keys():
+            self._patch(name, sys.modules[name])
         sys.meta_path.insert(0, self)
         wrap(type(os.environ), "__getitem__", self._variable)
-        sys.addaudithook(self._event)
+        unseen.install()
+        # An audit hook would see more, but it is called at every `id`, and slows a `deepcopy` threefold.
+        vars(builtins)["open"] = vars(io)["open"] = Opener(self)
+        wrap(importlib.machinery.SourceFileLoader, "get_code", self._code)
+        if sys.argv[0] == "-m" or os.path.isdir(sys.argv[0]):
+            wrap(importlib.import_module("runpy"), "_run_code", self._module)
+        else:
+            self._main(sys.argv[0], None)
         atexit.register(self._finish)
 
     def tell(self, kind: str, name: str, value: Any = None) -> None:
         if (kind, name) not in self._told:
             self._told.add((kind, name))
             # The folder is gone if this process has outlived the command.
-            with contextlib.suppress(OSError), open(f"{self.prefix}.jsonl", "a", encoding="utf-8") as stream:
+            with contextlib.suppress(OSError), real_open(f"{self.prefix}.jsonl", "a", encoding="utf-8") as stream:
                 stream.write(json.dumps([kind, name, value]) + "\n")
 
     def is_the_users(self, path: str) -> bool:
@@ -74,47 +99,57 @@ class Watcher:
 
         def execute(original: Any, module: Any) -> None:
             original(module)
-            for patch in self._patches[name] if places.is_library(spec.origin or "") else ():
-                with contextlib.suppress(Exception):  # An unknown version goes unwatched, and still runs.
-                    patch(module)
+            if places.is_library(spec.origin or ""):
+                self._patch(name, module)
 
         wrap(spec.loader, "exec_module", execute)
         return spec
 
-    def _event(self, event: str, args: tuple[Any, ...]) -> None:
-        if event not in ("open", "exec", "socket.connect") or getattr(self._thread, "is_busy", False):
-            return
-        self._thread.is_busy = True
-        try:
-            if event == "exec":
-                self._code(getattr(args[0], "co_filename", "<"))
-            elif event == "socket.connect":
-                self.tell("network", "")
-            elif not isinstance(args[0], int):
-                self._file(os.fsdecode(args[0]), bool(args[2] & WRITING))
-        except (OSError, ValueError):
-            pass  # The script's own call reports it.
-        finally:
-            self._thread.is_busy = False
+    def _patch(self, name: str, module: Any) -> None:
+        for patch in self._patches[name]:
+            with contextlib.suppress(Exception):  # An unknown version goes unwatched, and still runs.
+                patch(module)
 
-    def _code(self, file: str) -> None:
-        if file.startswith("<") or places.is_library(file):
-            return
-        self._file(file, False)
-        main = sys.modules["__main__"]
-        if getattr(main, "__file__", None) == file:
-            module = getattr(main.__spec__, "name", None)
+    def opening(self, file: Any, mode: str) -> Any:
+        """Note a file that is about to be opened, and give the one to open in its place."""
+        if not isinstance(file, (str, bytes, os.PathLike)) or not isinstance(mode, str):
+            return file
+        is_read = not any(each in mode for each in "wax")
+        self._note(os.fsdecode(file), writes=not is_read or "+" in mode)
+        if self.seal and not is_read and "a" not in mode:
+            self.seal.made.add(os.path.realpath(os.fsdecode(file)))
+        return self.seal.place(file, "+" in mode) if self.seal and is_read else file
+
+    def _note(self, path: str, writes: bool = False) -> None:
+        with contextlib.suppress(OSError, ValueError):  # The script's own call reports it.
+            if not self.is_the_users(os.path.abspath(path)):
+                return
+            path = os.path.realpath(path)
+            if writes:
+                self.tell("wrote", path)
+            elif ("read", path) not in self._told and ("wrote", path) not in self._told and os.path.isfile(path):
+                self.tell("read", path, stamp(path))
+
+    def _main(self, file: str, module: str | None) -> None:
+        if os.path.isfile(file) and self.is_the_users(os.path.abspath(file)):
+            self._note(file)
             facts = {"script": os.path.realpath(file), "cwd": os.getcwd(), "args": sys.argv[1:], "module": module}
             self.tell("main", "", {**facts, "python": sys.executable})
 
-    def _file(self, path: str, writes: bool) -> None:
-        if not self.is_the_users(os.path.abspath(path)):
-            return
-        path = os.path.realpath(path)
-        if writes:
-            self.tell("wrote", path)
-        elif ("read", path) not in self._told and ("wrote", path) not in self._told and os.path.isfile(path):
-            self.tell("read", path, stamp(path))
+    def _module(self, original: Any, *args: Any, **options: Any) -> Any:
+        given = arguments(original, *args, **options)
+        if given["run_globals"] is vars(sys.modules["__main__"]) and (spec := given["mod_spec"]):
+            self._main(spec.origin or "", spec.name)
+        return original(*args, **options)
+
+    def _code(self, original: Any, loader: Any, name: str) -> Any:
+        self._note(os.fspath(loader.path))
+        return original(loader, name)
+
+    def _connect(self, original: Any, connection: Any, address: Any) -> Any:
+        if isinstance(address, tuple):
+            self.tell("network", "")
+        return original(connection, address)
 
     def _native(self, at: int, may_write: bool, original: Any, /, *args: Any, **options: Any) -> Any:
         """These open their files without going through Python."""
@@ -133,7 +168,7 @@ class Watcher:
         path = os.path.expanduser(os.fsdecode(source))
         if os.path.isdir(path) or "*" in path or "://" in path or path.startswith("file:"):
             self.tell("unsealed", path)
-        self._event("open", (path, "r", 0))
+        self._note(path)
         return self.seal.place(source, may_write) if self.seal else source
 
     def _variable(self, original: Any, environment: Any, name: Any) -> Any:
@@ -149,7 +184,7 @@ class Watcher:
     def _finish(self) -> None:
         if os.getpid() != self.process:
             return
-        self._thread.is_busy, feed = True, self.downloads.feed
+        feed = self.downloads.feed
         for name in feed.unread:
             self.tell("unsealed", name)
         with contextlib.suppress(Exception):  # Nothing of ours may reach the user's output.
