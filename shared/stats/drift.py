@@ -9,6 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.stats.sharpe import selection_bar
+
 MOST_SERIES = 64
 MOST_WAVES = 400
 # The frequency, in radians a period, at which the wandering part has half its power; and that power at zero.
@@ -16,9 +18,10 @@ SPEEDS = np.array([0.02, 0.05, 0.12])[:, None, None]
 SIZES = np.array([0.2, 0.5, 1.2, 2.0, 3.2, 5.0])[None, :, None]
 # Smaller drifts are left to the usual bandwidth, since a real edge that comes and goes gives those too.
 LEAST_SIZE = 1.0
-# The odds on a drift in a record of this length. They fall for longer ones, where the usual bandwidth reaches further.
-EVEN_ODDS_AT = 500
-DECIDING_T = 2.5
+# The odds on a drift are even in a record of this length. They fall as the usual bandwidth reaches further.
+EVEN_ODDS_AT, HIGHEST_ODDS = 680, 4.5
+# Verdicts are decided near the t that the best of the columns reaches on noise this often, and no lower than this.
+DECIDING_CHANCE, LOWEST_DECIDING_T = 0.015, 2.5
 
 
 def drift_inflation(values: NDArray[np.floating]) -> float:
@@ -40,13 +43,14 @@ def drift_inflation(values: NDArray[np.floating]) -> float:
     white = 1 - SIZES * SPEEDS / 2
     spectra = white + SIZES / (1 + (np.arange(1, waves + 1) * math.pi / n / SPEEDS) ** 2)
     evidence = independent / 2 * np.sum(power - power / spectra - np.log(spectra), axis=2).ravel()
-    logs = np.append(evidence + math.log(min(EVEN_ODDS_AT / n, 2) / evidence.size), 0.0)
+    logs = np.append(evidence + math.log(min((EVEN_ODDS_AT / n) ** 1.5, HIGHEST_ODDS) / evidence.size), 0.0)
     weights, reach = np.exp(logs - logs.max()), SPEEDS * n
     inflations = np.where(SIZES < LEAST_SIZE, 1, white + SIZES * (1 + np.expm1(-reach) / reach))
     # Not the mean of the answers, but the one figure that lets noise reach a deciding t as often as they do together.
+    deciding = max(selection_bar(independent, DECIDING_CHANCE), LOWEST_DECIDING_T)
     low, high = 1.0, float(inflations.max())
     for _ in range(20):
         middle = (low + high) / 2
-        chance = weights @ ndtr(-DECIDING_T * np.sqrt(middle / np.append(inflations, 1.0))) / weights.sum()
-        low, high = (middle, high) if chance > ndtr(-DECIDING_T) else (low, middle)
+        chance = weights @ ndtr(-deciding * np.sqrt(middle / np.append(inflations, 1.0))) / weights.sum()
+        low, high = (middle, high) if chance > ndtr(-deciding) else (low, middle)
     return low
