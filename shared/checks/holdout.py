@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session.events import Entry
-from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.session.judgement import Judgement, at_the_count
 from holdwater.shared.session.spec import CheckSpec, each_open
 from holdwater.shared.text import counted
 
@@ -22,19 +23,17 @@ MORE_ROWS = "Freeze the strategy, and call open_holdout when there are more rows
 
 
 def charge_for(looks: int) -> TrialsInForce:
-    return TrialsInForce.of([TrialCount(count=max(looks, 1), provenance="declared")])
+    """Each look can shape the next version, so they are an adaptive search of their own."""
+    return TrialsInForce.of([TrialCount(count=max(looks, 1), provenance="declared", search="adaptive")])
 
 
 def _at_the_looks(audit: Audit, entry: Entry) -> Judgement:
-    evidence, charge = entry.evidence, charge_for(audit.watched.looks_charged)
-    if not evidence.bands:
-        return Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
-    band = next(
-        (each for each in evidence.bands if charge.charged <= (each.up_to or charge.charged)), evidence.bands[-1]
-    )
-    reason = f"The sealed rows, charged for {counted(charge.charged, 'look')}: {band.reason}"
-    step = None if band.status == "passed" else MORE_ROWS
-    return Judgement(entry, band.status, band.verdict, reason, step, band.owed_to)
+    charge = charge_for(audit.watched.looks_charged)
+    judgement = at_the_count(audit, entry, charge)
+    if entry.evidence.crashed:
+        return judgement
+    reason = f"The sealed rows, charged for {counted(charge.charged, 'look')}: {judgement.reason}"
+    return replace(judgement, reason=reason, step=None if judgement.status == "passed" else MORE_ROWS)
 
 
 def _is_of_the_probed_code(audit: Audit, judgement: Judgement) -> Judgement:
@@ -53,4 +52,9 @@ def _caveats(audit: Audit) -> list[str]:
     return [f"The sealed rows had {counted(looks, 'look')}.", HOW_COUNTED]
 
 
-SPEC = CheckSpec(rejudge=_at_the_looks, reconcile=each_open(_is_of_the_probed_code), caveats=_caveats)
+SPEC = CheckSpec(
+    supply="When the search is over, call open_holdout.",
+    rejudge=_at_the_looks,
+    reconcile=each_open(_is_of_the_probed_code),
+    caveats=_caveats,
+)

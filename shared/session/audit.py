@@ -240,8 +240,11 @@ class Audit:
     def _unless_stood_in_for(self, own: Check) -> Check:
         """Anything short of a pass leaves a failure of the check's own standing."""
         name = SPECS[own.name].stand_in
-        if name is None or not self.judgements(name):
+        if name is None:
             return own
+        if not self.judgements(name):
+            is_awaited = own.status == "missing" and self.watched.seal
+            return own.model_copy(update={"next_step": SPECS[name].supply}) if is_awaited else own
         other = self.check(name)
         if other.status != "passed" and own.status == "failed":
             return own

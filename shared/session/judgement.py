@@ -38,14 +38,14 @@ class Judgement:
         return self.doubted("This passes only as a best case: the trial count is unknown.")
 
 
-def at_the_count(audit: Audit, entry: Entry) -> Judgement:
-    """The entry's verdict at the trial count in force, if it has one for each count."""
+def at_the_count(audit: Audit, entry: Entry, trials: TrialsInForce | None = None) -> Judgement:
+    """The entry's verdict at `trials`, by default the count in force, if it has one for each count."""
     evidence = entry.evidence
     judgement = Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
     if not evidence.bands:
         return judgement
     # A sweep's own discount always holds for the sweep itself.
-    trials = TrialsInForce.of(audit.counts, evidence.discount) if evidence.discount else audit.trials
+    trials = trials or (TrialsInForce.of(audit.counts, evidence.discount) if evidence.discount else audit.trials)
     within = (band for band in evidence.bands if band.up_to is None or trials.charged <= band.up_to)
     band = next(within, evidence.bands[-1])
     if trials.known or band.status != "passed" or evidence.status != "inconclusive":

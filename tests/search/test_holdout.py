@@ -9,6 +9,7 @@ import pytest
 
 import holdwater
 from holdwater import InputError
+from holdwater.shared.session import journal
 
 
 def sharpe(returns, per_year):
@@ -36,6 +37,8 @@ def test_a_real_edge_passes_on_its_sealed_rows_alone(project):
     probed = holdwater.probe_backtest(project.script, python=sys.executable, audit_id=audit_id)
     assert (probed.verdict, probed.sharpe_as_written) == ("no_leak_found", pytest.approx(tried.sharpe, rel=0.03))
     assert statuses(audit_id)["returns"] == "missing"
+    assert any("open_holdout" in each for each in tried.next_steps)
+    assert not any("audit_returns" in each for each in tried.next_steps)
 
     opened = holdwater.open_holdout(audit_id, costs_bps=1)
     gross, turnover = (each["2019":] for each in project.returns(1))
@@ -44,6 +47,9 @@ def test_a_real_edge_passes_on_its_sealed_rows_alone(project):
     assert opened.costs.turnover == pytest.approx(turnover.mean())
     assert holdwater.audit_verdict(audit_id).verdict == "no_red_flags"
     assert holdwater.audit_report(audit_id, path=project.folder / "r.html", lang="zh")
+    for number in range(100):  # Few enough for a fixed list, but these may each have built on the last.
+        journal.write(journal.Attempt(door="hook", script=str(project.script), cwd="", args=[str(number)]))
+    assert statuses(audit_id)["returns"] == "inconclusive"
     project.tune(2)
     assert statuses(audit_id)["returns"] == "stale"
 

@@ -95,8 +95,6 @@ def _hold_to_the_bar(result: RunResult, name: str, returns: Series, series: list
         f"The best so far is try {result.best_try}, at {result.best_sharpe:.2f}."
     )
     result.caveats.insert(0, NO_VERDICT)
-    if result.sealed_from:
-        result.next_steps = ["When the search is over, put the chosen version in place, run it, and call open_holdout."]
 
 
 def _caveats(made: Try, seal: str | None) -> list[str]:

@@ -77,9 +77,7 @@ def seal_holdout(args: SealArgs, audit: Audit) -> SealResult:
         confirmable_sharpe=shown,
         sharpe_for_80_percent_power=true,
         files=[os.path.basename(path) for path, span in spans.items() if span[1] >= start][:MOST_LISTED],
-        next_steps=[
-            "Make every try with run_backtest or `holdwater run`. When the search is over, call open_holdout once."
-        ],
+        next_steps=["Make every try with run_backtest or `holdwater run`."],
         caveats=[HOW_COUNTED],
     )
     if shown > HIGH_SHARPE:
