@@ -1,6 +1,6 @@
-"""The static check on skfolio's sources against backtest-auditor, each as a fresh process, and on ten times the code.
+"""The static check on skfolio against backtest-auditor, each as a fresh process, and again after one edit.
 
-    uv run python benchmarks/check_speed.py
+    uv run python benchmarks/check_speed.py [--also FOLDER]
 
 uv installs skfolio and the peer in a scratch folder. The peer needs Python 3.12: if uv finds none, name one with
 --peer-python.
@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
+OURS = [sys.executable, "-m", "holdwater", "check", "--json"]
+
 
 def timed(command: list[object]) -> tuple[float, float, dict]:
     """Seconds, CPU seconds and the JSON printed. Both tools exit with a code that reflects their findings."""
@@ -32,9 +34,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer-python", default="3.12")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--also", type=Path, nargs="*", default=[], help="more folders, such as a large repository")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        peer, packages, tenfold = Path(scratch, "peer"), Path(scratch, "packages"), Path(scratch, "tenfold")
+        peer, packages = Path(scratch, "peer"), Path(scratch, "packages")
         subprocess.run(["uv", "venv", "-q", "--no-project", "--python", options.peer_python, peer], check=True)
         install = ["uv", "pip", "install", "-q", "--python", peer]
         subprocess.run([*install, "backtest-auditor==0.7.0"], check=True)
@@ -42,21 +45,29 @@ def main() -> None:
         # Both sides run from cached bytecode, as an installed package does.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch, "bytecode"))
-        sources = packages / "skfolio"
-        for copy in range(10):
-            shutil.copytree(sources, tenfold / str(copy) / "skfolio")
 
-        ours = [sys.executable, "-m", "holdwater", "check", "--json"]
-        theirs = [peer / "bin" / "backtest-auditor", "path", "--json", "--max-files", 1000]
-        timed([*ours, sources]), timed([*theirs, sources / "utils"])
-        pairs = [(timed([*ours, sources]), timed([*theirs, sources])) for _ in range(options.repeats)]
-        own, other = (min(runs, key=lambda run: run[0]) for runs in zip(*pairs, strict=True))
-        large = timed([*ours, tenfold])
-        megabytes = sum(path.stat().st_size for path in sources.rglob("*.py")) / 1e6
-        print(f"skfolio: {own[2]['files_checked']} files checked, {own[2]['n_skipped']} skipped, {megabytes:.1f} MB")
-        print("| run | seconds | CPU seconds | against holdwater |\n|---|---|---|---|")
-        for name, run in (("holdwater", own), ("backtest-auditor", other), ("holdwater, ten copies", large)):
-            print(f"| {name} | {run[0]:.2f} | {run[1]:.2f} | {run[0] / own[0]:.1f}x |")
+        folders = {"skfolio": packages / "skfolio"}
+        for folder in options.also:
+            folders[folder.name] = shutil.copytree(folder, Path(scratch, "also", folder.name))
+        theirs = [peer / "bin" / "backtest-auditor", "path", "--json", "--max-files", 5000]
+        timed([*OURS, packages / "skfolio" / "utils"]), timed([*theirs, packages / "skfolio" / "utils"])
+        print("| folder | run | seconds | CPU seconds | against the first check |\n|---|---|---|---|---|")
+        for name, folder in folders.items():
+            rounds = [one_round(folder, theirs, Path(scratch, f"{name}{n}")) for n in range(options.repeats)]
+            best = [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
+            for label, (seconds, cpu, _) in zip(("holdwater", "after one edit", "backtest-auditor"), best, strict=True):
+                ratios = f"{seconds / best[0][0]:.2f}x ({cpu / best[0][1]:.2f}x in CPU)"
+                print(f"| {name} | {label} | {seconds:.2f} | {cpu:.2f} | {ratios} |", flush=True)
+
+
+def one_round(folder: Path, theirs: list[object], home: Path) -> list[tuple[float, float, dict]]:
+    """A check with nothing cached, one after the file of median size is edited, and the peer's."""
+    os.environ["HOLDWATER_HOME"] = str(home)
+    first = timed([*OURS, folder])
+    files = sorted(folder.rglob("*.py"), key=lambda path: path.stat().st_size)
+    with files[len(files) // 2].open("a") as stream:
+        stream.write("\nEDITED = True\n")
+    return [first, timed([*OURS, folder]), timed([*theirs, folder])]
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def _named(place: Place) -> str:
 
 
 def _reviews(sources: Gathered) -> list[FileReview]:
-    project = Project(sources.texts, sources.spacings)
+    project = Project(sources.texts, sources.spacings, sources.entry)
     cache = Cache(sources, project)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]

@@ -133,9 +133,10 @@ def parse_source(path: str, text: str) -> Source:
 class Project:
     """Texts by path. Paths use forward slashes."""
 
-    def __init__(self, texts: dict[str, str], spacings: dict[str, int]) -> None:
+    def __init__(self, texts: dict[str, str], spacings: dict[str, int], entry: str = "") -> None:
         self.texts = texts
         self.spacings = spacings  # seconds between bars, by the name of a data file
+        self.entry = entry  # the one file that was asked about, if the rest are only its imports
         self.parsed: dict[str, Source | UnreadableError] = {}
         self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
@@ -161,10 +162,18 @@ class Project:
         """Whether any file looks more than one bar ahead, as a label over several bars does."""
         return any("shift(-" in text and LONG_LEAD.search(text) for text in self.texts.values())
 
+    @cached_property
+    def replays_history(self) -> bool:
+        return any("acktest" in text or "as_of" in text for text in self.texts.values())
+
     @property
-    def steps_abroad(self) -> int:
+    def traits(self) -> tuple[object, ...]:
+        """All that a file's review takes from the project as a whole."""
+        return self.is_about_markets, self.has_long_labels, self.replays_history, self.entry, self.spacings
+
+    def steps_abroad(self, path: str) -> int:
         """How far one file's review goes into other files, which have reviews of their own."""
-        return max(PROJECT_STEPS_ABROAD // len(self.texts), LEAST_STEPS_ABROAD)
+        return max(PROJECT_STEPS_ABROAD // (1 if path == self.entry else len(self.texts)), LEAST_STEPS_ABROAD)
 
     def source(self, path: str) -> Source:
         if path not in self.parsed:
@@ -185,7 +194,7 @@ class Project:
 
     def with_source(self, source: Source) -> Project:
         """The same project with one file replaced."""
-        other = Project({}, self.spacings)
+        other = Project({}, self.spacings, self.entry)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
         other.parsed = {**self.parsed, source.path: source}
         return other

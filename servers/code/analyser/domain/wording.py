@@ -22,6 +22,7 @@ _OUTCOME = re.compile(
     r"|barrier|^mfe|^mae$|excursion|realized|realised|payoff|oracle|hindsight|supervised|^after|^post|markout|^pnl"
     r"|^exit$|^fill$|^exec|标签|未来|目标"
 )
+_LABEL = re.compile(r"label|^targets?$|^ys?$|futur|^fwd|forward|outcome|oracle|hindsight|标签|未来")
 _AIMS = re.compile(
     r"(?i)target_?(?=weight|pos|expos|vol|alloc|holding|port|lev)|walk_?forward|forward_?fill|look_?ahead_?(?=free|safe)"
 )
@@ -64,6 +65,11 @@ def is_chart(name: str) -> bool:
 def is_outcome(name: str) -> bool:
     """FreqAI marks its targets with `&`."""
     return name.startswith("&") or _says(_OUTCOME, _AIMS.sub("", name))
+
+
+def is_label(name: str) -> bool:
+    """The narrower sense: what a model is trained to predict, or a value that is named as being from the future."""
+    return name.startswith("&") or _says(_LABEL, _AIMS.sub("", name))
 
 
 def is_backtest(text: str) -> bool:

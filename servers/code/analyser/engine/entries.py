@@ -64,7 +64,8 @@ def follow(project: Project, path: str) -> Facts:
     scope = Scope(path, {"__name__": Const("__main__")})
     run = Run(project, path, scope, _Engine())
     run.modules[path] = scope
-    run.steps_abroad = 0 if source.has_unit_tests and len(project.texts) > FEW_FILES else project.steps_abroad
+    if not source.has_unit_tests or len(project.texts) <= FEW_FILES or path == project.entry:
+        run.steps_abroad = project.steps_abroad(path)
     script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
     entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, script))

@@ -183,7 +183,8 @@ def _diff(call: Call) -> Value:
         return as_data(table).but(kind=None)
     changed = bare(map_columns(table, lambda data: motion.difference(data, ONE, call.site, ratio=False)))
     before = ZERO if {"prepend", "to_begin"} & call.kwargs.keys() else -ONE
-    return padded(changed, before, ONE if {"append", "to_end"} & call.kwargs.keys() else ZERO)
+    is_appended = {"append", "to_end"} & call.kwargs.keys() or (short_name(call) == "ediff1d" and len(call.args) > 1)
+    return padded(changed, before, ONE if is_appended else ZERO)
 
 
 @function(ARRAY_PACKAGES + " scipy", "roll shift")
@@ -282,6 +283,8 @@ def _convolve(call: Call) -> Value:
         values, kernel = kernel, values
     data, size = as_data(as_table(call, values)), kernel_length(call, kernel)
     mode = text(call.arg(2, "mode")) or ("valid" if call.name == "numpy.correlate" else "full")
+    if is_series(as_data(kernel)) and as_data(kernel).reads and mode == "valid":  # two whole series
+        return motion.reduce(call.run, combine([data, as_data(kernel)]), short_name(call), call.site)
     if mode == "same" or "ndimage" in call.name:
         ahead = motion.half_width(size)
         return motion.reach(

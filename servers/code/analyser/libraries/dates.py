@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.flow import as_data, constant, is_series, number, text, with_rows
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, number, text, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import EXIT, Clock
+from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price
 from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Read, Rows, Step
 from holdwater.servers.code.analyser.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Form, Seq, Value
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
-from holdwater.servers.code.analyser.operations.selecting import position_in
+from holdwater.servers.code.analyser.operations.motion import reduce
+from holdwater.servers.code.analyser.operations.ranges import position_in
 
 DAYS = {"days": 1, "weeks": 7, "months": 30.5, "years": 365, "hours": 1, "minutes": 1, "seconds": 1}
 OFFSET_DAYS = {"Month": 30.5, "Quarter": 91, "Year": 365, "Week": 7, "BMonth": 30.5}
@@ -130,6 +131,8 @@ def _date_range(call: Call) -> Value:
 @method("get_loc searchsorted get_indexer search_sorted")
 def _get_loc(table: Table, call: Call) -> Value:
     data, key = as_data(table), call.arg(0) or UNKNOWN
+    if is_series(data) and isinstance(data.kind, Price | Change):  # A place among all the values is a rank.
+        return combine([reduce(call.run, data, call.name, call.site), as_data(key)])
     if data.rows is None or not isinstance(data.kind, Clock):
         return Data(as_data(Seq.of((table, key))).reads, as_data(key).rows) if data.reads else key
     if is_series(as_data(key)) or (as_data(key).rows is not None and not as_data(key).flags & OPAQUE):

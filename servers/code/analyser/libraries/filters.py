@@ -46,7 +46,6 @@ from holdwater.servers.code.analyser.operations.selecting import best_of
 CENTRED = {
     "savgol_filter": (1, "window_length"),
     "medfilt": (1, "kernel_size"),
-    "wiener": (1, "mysize"),
     "median_filter": (1, "size"),
     "uniform_filter": (1, "size"),
     "uniform_filter1d": (1, "size"),
@@ -58,7 +57,7 @@ CENTRED = {
 }
 TWO_SIDED = """filtfilt sosfiltfilt hilbert detrend decimate resample hpfilter bkfilter cffilter lowess STL MSTL fft
     rfft dct wavedec swt dwt cwt denoise_wavelet UnivariateSpline LSQUnivariateSpline make_smoothing_spline splrep
-    cspline1d KernelReg emd"""
+    cspline1d wiener KernelReg emd"""
 TWO_SIDED_PACKAGES = "scipy statsmodels numpy pywt skimage PyEMD emd"
 INDICATOR_PACKAGES = "talib ta pandas_ta pandas_ta_classic finta tulipy technical qtpylib freqtrade stockstats"
 STATISTICS = """pearsonr spearmanr kendalltau coint adfuller kpss ttest_1samp ttest_ind skew kurtosis iqr trim_mean

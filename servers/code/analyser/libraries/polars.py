@@ -167,7 +167,7 @@ def _expression_method(inner: Expression, call: Call) -> Value:
     def applied(frame: Frame) -> Value:
         receiver = resolve(inner, frame)
         table = receiver if isinstance(receiver, Frame) else as_data(receiver)
-        args = [resolve(value, frame) for value in call.args]
+        args = [] if name in ("std", "var", "entropy") else [resolve(value, frame) for value in call.args]  # no axis
         given = call.like(name, args, {key: resolve(value, frame) for key, value in call.kwargs.items()})
         rows = table.rows
         if name in ("first", "last") and rows is not None and rows.scope:
@@ -175,6 +175,8 @@ def _expression_method(inner: Expression, call: Call) -> Value:
             return map_columns(
                 table, lambda d: motion.slow(d, rows, name) if first else motion.reduce(call.run, d, name, call.site)
             )
+        if name == "dot":
+            return motion.reduce(call.run, combine([as_data(table), *given.operands()]), "sum", call.site)
         if name == "filter":
             return choose(call.run, given.data(0), table, NONE, call.site)
         if name in ("peak_max", "peak_min"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     combine,
@@ -360,7 +361,8 @@ def reduction(table: Table, call: Call) -> Value:
 
 
 def _reduced(data: Data, name: str, call: Call) -> Data:
-    if data.rows is None or data.rows.scope == Group.DATE:
+    is_softmax = name == "sum" and data.kind is None and "exp" in wording.names_in(call.site.node).split()
+    if data.rows is None or data.rows.scope == Group.DATE or is_softmax:
         return across(data, name, call)
     weights = call.arg(None, "weights")
     return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)

@@ -174,10 +174,9 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
     side = _deciding_side(left, right)
     if side:
         factor, returns = (left, right) if side == 1 else (right, left)
-        if (
-            returns.name == Form.GROWTH and not factor.flags & SIGNAL and (rows is None or factor.name == Form.GROWTH)
-        ):  # Wealth is compounded.
-            return fuse([left, right], rows, returns.kind).but(decisions=returns.decisions)
+        growths = [each for each in (returns, factor) if each.name == Form.GROWTH]
+        if len(growths) > (rows is not None):  # Wealth is compounded.
+            return fuse([left, right], rows, growths[0].kind).but(decisions=growths[0].decisions)
         return earn(run, factor, returns, rows, site, side)
     if (left.flags | right.flags) & QUANTITY:
         return fuse([left, right], rows).flagged(QUANTITY)

@@ -174,8 +174,8 @@ def _peeks(guard: Guard) -> bool:
 def _booked(run: Run, returns: Data, site: Site) -> Data:
     change = returns.kind
     assert isinstance(change, Change)
-    if change.start is None or change.tick != run.tick:
-        return returns
+    if change.start is None or change.tick != run.tick or (change.phase == WITHIN and not change.scaled):
+        return returns  # A move from one high or low to the next is an indicator's, and nobody's return.
     guards = tuple(
         guard
         for guard in run.guards

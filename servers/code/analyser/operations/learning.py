@@ -81,6 +81,7 @@ def note_split(
         read
         for read in data.reads
         if read.at.share >= 1
+        and not (read.cause and read.cause.origin != held_out.origin and "train" in read.cause.origin.lower())
         and (read.tag == Tag.TRANSFORMER or (by_fraction and read.hazard == Hazard.STATISTIC and not read.tag))
     )
     if explicit and held_out.shuffled is not None and held_out.reaches_end:

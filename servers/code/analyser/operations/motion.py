@@ -190,9 +190,8 @@ def end_of(run: Run, rows: Rows) -> Lin:
 def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     """The reads of something computed from every row of `data`."""
     rows = data.rows
-    if (data.reads and (rows is None or rows.scope == Group.DATE)) or (
-        rows and rows.hi.is_current and not rows.overrun
-    ):
+    is_one_date = rows.scope == Group.DATE if rows else any(read.at.is_current for read in data.reads)
+    if is_one_date or (rows and rows.hi.is_current and not rows.overrun):
         run.facts.in_order.add(cause.site)
     if rows is None:
         return data.reads

@@ -47,7 +47,8 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
-from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name, position_in, rows_for
+from holdwater.servers.code.analyser.operations.ranges import position_in, rows_for
+from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name
 
 MAX_COLUMNS = 1000
 MAYBE_UNPUBLISHED = "Figures are keyed by the end of their period, though the data has an announcement date"

@@ -31,6 +31,7 @@ ON_TEST = Concern(
     "Is the final score taken on rows that played no part in this choice?",
     "where the result is reported",
 )
+BEST = ON_TEST._replace(hazard=Hazard.SWEEP, claim="Variants are ranked by their score")
 UNFINISHED = Concern(
     Hazard.OUTCOME_AS_INPUT,
     "Outcomes are averaged over a window whose last ones have not yet ended",
@@ -65,10 +66,17 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _by_outcome(routine)
     if routine.says("fwd", "forward", "future", "target", "label"):
         yield from _past_outcomes(routine)
-    if routine.says("axis=1", "notna()", "list_status", "is_active", "delist"):
+    if routine.says("sharpe") and routine.says("key="):
+        yield from _best(routine)
+    if routine.says("axis=1", "nlargest", "notna()", "list_status", "is_active", "delist"):
         yield from _survivors(routine)
     if routine.says("test", "oos", "holdout", "out_of_sample"):
         yield from _on_test(routine)
+    for call in (
+        routine.calls_to("corr") if routine.says("target", "label") and routine.says("sort", "nlargest") else ()
+    ):
+        if re.search("target|label", routine.text(routine.statement(call))) and not TRAIN.search(routine.history(call)):
+            yield FEATURES.at(routine, call, Weight.FAIR)
     for call in routine.calls_to("corrwith", "mutual_info_classif", "mutual_info_regression"):
         rows = receiver_of(call) if name_of(call) == "corrwith" else next(iter(call.args), None)
         if (
@@ -143,3 +151,19 @@ def _survivors(routine: Routine) -> Iterator[Sign]:
     for node in (*routine.nodes(ast.Compare), *routine.nodes(ast.keyword)):
         if re.search(r"list_status\W{1,5}l\W|is_delisted\W{1,6}false", routine.text(node) + " "):
             yield SURVIVORS.at(routine, node, Weight.SLIGHT)
+    for call in routine.calls_to("nlargest"):
+        history = routine.history(receiver_of(call))
+        if (
+            re.search(r"(volume|liquid|cap|turnover|amount).*\.(mean|median|sum)\(\)", history)
+            and "rolling" not in history
+        ):
+            yield SURVIVORS.at(routine, call, Weight.FAIR)
+
+
+def _best(routine: Routine) -> Iterator[Sign]:
+    """The best of some scored variants, where the name of the score does not say which rows it is from."""
+    for call in routine.calls_to("max", "sorted", "sort"):
+        key, variants = routine.text(option(call, "key")), receiver_of(call) or next(iter(call.args), None)
+        if "sharpe" in key and not TRAIN.search(key) and "val" not in key:
+            is_held_out = _HELD_OUT.search(routine.history(variants))
+            yield ON_TEST.at(routine, call, Weight.STRONG) if is_held_out else BEST.at(routine, call, Weight.SLIGHT)

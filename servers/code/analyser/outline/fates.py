@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from enum import Flag, auto
 
 from holdwater.servers.code.analyser.domain import wording
@@ -27,7 +28,8 @@ class Fate(Flag):
     TIMED = auto()  # shifted, differenced or rolled, so its rows run along time
     MODELLED = auto()  # given to a model
     DRAWN = auto()
-    LABELLED = auto()  # named as a label or an outcome
+    LABELLED = auto()  # named as a label
+    OUTCOME = auto()  # named in a way that suits a later value
     TRADED = auto()  # named as a signal, a position or a feature
 
     @property
@@ -48,7 +50,7 @@ def fate_of(routine: Routine, start: ast.AST) -> Fate:
             ]
         left += [(inside, each) for each in onward if each not in seen]
         seen.update(onward)
-    return fate & ~Fate.LABELLED if Fate.TRADED in fate else fate
+    return fate & ~(Fate.LABELLED | Fate.OUTCOME) if Fate.TRADED in fate else fate
 
 
 def _step(routine: Routine, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
@@ -74,6 +76,8 @@ def _called(call: ast.Call, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
     name = name_of(call)
     if wording.is_chart(name):
         return Fate.DRAWN, []
+    if name == "append" and node is not call.func:
+        return Fate.STORED, []
     if name in ("alias", "with_columns") and call.args:
         return Fate.STORED | Fate.COLUMN | _named(wording.names_in(call.args[0]) if name == "alias" else ""), []
     if name in ("fit", "predict", "predict_proba", "train_test_split", "fit_predict") and node is not call.func:
@@ -93,12 +97,16 @@ def _assigned(routine: Routine, statement: ast.Assign | ast.AnnAssign | ast.AugA
         fate |= _named(name) | (Fate.NONE if isinstance(target, ast.Name) else Fate.STORED)
         if isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Constant | ast.JoinedStr | ast.Name):
             fate |= Fate.COLUMN
-        if not wording.is_outcome(name):
+        if re.search("(?i)(?<![a-z])train|train$", name):
+            fate |= Fate.MODELLED
+        if not wording.is_label(name):
             onward += routine.uses(target, statement.value or statement)
     return fate, onward
 
 
 def _named(name: str) -> Fate:
-    if wording.is_outcome(name):
-        return Fate.LABELLED
+    if wording.is_label(name):
+        return Fate.LABELLED | Fate.OUTCOME
+    if wording.is_outcome(name) and "signal" not in name:
+        return Fate.OUTCOME
     return Fate.TRADED if wording.is_decision(name) or wording.is_indicator(name) else Fate.NONE

@@ -34,6 +34,10 @@ WITHIN_THE_BAR = Concern(
     "Is it known which of the high and the low came first?",
     "the order of the update and the test",
 )
+TARGET_FIRST = WITHIN_THE_BAR._replace(
+    claim="On a bar that reaches both the target and the stop, the target is taken", look_at="the order of the tests"
+)
+ROUND_TRIP = TARGET_FIRST._replace(claim="A trade can be opened at this bar's low and closed at its high")
 NOT_LAGGED = Concern(
     Hazard.SAME_BAR,
     "The columns around this one are lagged by a bar, and this one is not",
@@ -47,34 +51,39 @@ OWN_BAR = Concern(
     "the code that reads the column",
 )
 
-_FILL = re.compile(r"(entry|fill|exec|execution|buy|trade|open)_?(price|px)|entry|fill")
+_FILL = re.compile(r"_?(raw_|base_)?(entry|fill|exec|execution|buy|trade|deal)(_?(price|px)s?|_p)?|(price|px)_in|ep")
 _ORDER = re.compile(
-    r"_?(buy|sell|(open|enter|execute|place|process|simulate|submit)_?(position|trade|order|long|short|buy|signal)s?)"
+    r"_?(buy|sell|fill|match|rebalance|\w*slippage"
+    r"|(open|enter|execute|place|process|simulate|submit|fill)_?(position|trade|order|long|short|buy|signal)s?)"
 )
-_DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond")
+_DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision")
 _CLOSE = re.compile(r"(?<![a-z])closes?(?![a-z(])|price_col")
 _OPEN = re.compile(r"(?<![a-z])opens?(?![a-z(_])|open_(price|px|arr)")
 _OTHER_BAR = re.compile(r"\w ?[-+] ?(1|lag|delay)\b[\],]|next|prev|shift\(|pending|yesterday")
 _BY_THE_CLOSE = re.compile(
-    r"regime|atr|vol(?!ume_)|adv|signal|score|rsi|trend|adx|(?<![a-z])[se]?ma(?![a-z])|vix|zscore"
+    r"regime|atr|vol(?!ume_)|adv|sig|score|rsi|trend|adx|vix|pred|prob|(?<![a-z])[se]?ma(?![a-z])"
 )
+_STOP = re.compile(r"stop|(?<![a-z])sl(?![a-z])")
 _POSITION = re.compile(r"(?<![a-z])(pos|positions?|signals?|sig|weights?|w|exposure|leverage|lev|holdings?)(?![a-z])")
-_RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change")
-_LAG = re.compile(
-    r"shift\(|lag|prev|fwd|forward|next|future|roll\(|\[:-|\[1:|- ?1\]|\+ ?1\]|delay|held|expected|mean\(|cov"
-)
+_RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change|/.*- ?1\] ?- ?1")
+_LAGGED = re.compile(r"shift\(|lag|prev|roll\(|\[:-|- ?1\]|delay|held")
+_FORWARD = re.compile(r"shift\(-|fwd|forward|next|future|\[1:|\+ ?1\]|expected|mean\(|cov")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("entry", "fill", "exec", "buy", "trade"):
+    if routine.says("entry", "fill", "exec", "buy", "trade", "slippage", "rebalance") and routine.says(
+        "close", "open", "price_col"
+    ):
         fills = list(_fills(routine))
         yield from _at_the_close(routine, fills)
         yield from _at_the_open(routine, fills)
     if routine.says("for ") and routine.says("close") and routine.says("cash", "position", "shares", "capital"):
         yield from _engine_loops(routine)
+    if routine.says("high") and routine.says("low") and routine.says("profit", "tp", "target"):
+        yield from _target_first(routine)
     if routine.code.count("shift(1)") >= 2:
         yield from _odd_one_out(routine)
-    if routine.says("*", ".mul") and routine.says("ret", "pct_change"):
+    if routine.says("*", ".mul", "@", "dot(") and routine.says("ret", "pct_change"):
         yield from _products(routine)
     if routine.says("trail", "highest", "peak") and routine.says("stop") and routine.says("low"):
         yield from _trailing_stops(routine)
@@ -111,41 +120,50 @@ def _looked_up(routine: Routine, price: ast.expr, column: re.Pattern[str]) -> as
 
 
 def _at_the_close(routine: Routine, fills: list[tuple[ast.AST, ast.expr]]) -> Iterator[Sign]:
-    if not routine.source.mentions("backtest", "simulat", "equity"):
+    if not routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage"):
         return
+    is_decided = routine.says(*_DECIDES) and not re.search(r"signal.*shift\(|pending", routine.code)
     for place, price in fills:
         read = _looked_up(routine, price, _CLOSE)
         if read is not None and not _OPEN.search(routine.history(price)):
-            is_decided = routine.says(*_DECIDES) and not re.search(r"signal.*shift\(|pending", routine.code)
             weight = Weight.STRONG if is_decided and routine.loop_around(place) else Weight.FAIR
             yield AT_THE_CLOSE.at(routine, place, weight if is_decided else Weight.SLIGHT)
             if is_decided:
-                yield AT_THE_CLOSE.at(routine, read, Weight.FAIR)
-            return
+                yield AT_THE_CLOSE.at(routine, read, weight)
 
 
 def _at_the_open(routine: Routine, fills: list[tuple[ast.AST, ast.expr]]) -> Iterator[Sign]:
-    read = next((found for _, price in fills if (found := _looked_up(routine, price, _OPEN))), None)
-    loop = routine.loop_around(read) if read is not None else None
+    opens = ((place, _looked_up(routine, price, _OPEN)) for place, price in fills)
+    place, read = next((pair for pair in opens if pair[1] is not None), (None, None))
+    if place is None or read is None:
+        return
+    tests = [each.test for each in routine.ancestors(place) if isinstance(each, ast.If)]
+    picks = [part.slice for part in ast.walk(read) if isinstance(part, ast.Subscript)]
+    if any(_looked_up(routine, each, _CLOSE) for each in (*tests, *picks)):
+        yield BEFORE_THE_CLOSE.at(routine, place, Weight.STRONG)
+    bar = {routine.text(each) for each in picks if isinstance(each, ast.Name)}
     asked: set[str] = set()
-    for node in ast.walk(loop) if loop is not None else ():
-        key = node.slice if isinstance(node, ast.Subscript) else None
-        key = node.args[0] if isinstance(node, ast.Call) and name_of(node) == "get" and node.args else key
-        key = key.elts[-1] if isinstance(key, ast.Tuple) and key.elts else key
-        column = literal(key)
-        if not isinstance(column, str) or column in asked or node not in routine.parent:
+    for node in ast.walk(routine.loop_around(read) or ast.Pass()):
+        column = _column_read(routine, node, bar) if node in routine.parent else ""
+        if column in asked or not _BY_THE_CLOSE.search(column) or re.match("pos|trade", routine.text(node)):
             continue
-        is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and _BY_THE_CLOSE.search(column.lower())
-        is_lagged = re.search(rf"{re.escape(column.lower())}.*shift\(", routine.code)
         written = " ".join(map(routine.text, (routine.parent[node], *routine.lineage(node)[:2])))
-        if (
-            is_read
-            and not is_lagged
-            and not _OTHER_BAR.search(written)
-            and not re.match("pos|trade", routine.text(node))
-        ):
+        if not _OTHER_BAR.search(written) and not re.search(rf"{re.escape(column)}.*shift\(", routine.code):
             asked.add(column)
             yield BEFORE_THE_CLOSE.at(routine, node, Weight.STRONG)
+
+
+def _column_read(routine: Routine, node: ast.AST, bar: set[str]) -> str:
+    """The name of what is read for one bar: `row["atr"]`, `row.get("atr")` or `atr[i]`."""
+    if isinstance(node, ast.Call):
+        key = node.args[0] if name_of(node) == "get" and node.args else None
+    elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+        key = node.slice.elts[-1] if isinstance(node.slice, ast.Tuple) and node.slice.elts else node.slice
+        if routine.text(key) in bar and isinstance(node.value, ast.Name | ast.Attribute):
+            return routine.text(node.value).removesuffix(".iloc").removesuffix(".loc")
+    else:
+        return ""
+    return column.lower() if isinstance(column := literal(key), str) else ""
 
 
 def _products(routine: Routine) -> Iterator[Sign]:
@@ -160,11 +178,11 @@ def _products(routine: Routine) -> Iterator[Sign]:
     for node, left, right in products:
         for position, earned in ((left, right), (right, left)) if left is not None else ():
             if _POSITION.search(routine.text(position)) and _RETURN.search(routine.text(earned)):
-                if not _LAG.search(
-                    routine.history(position) + " ".join(map(routine.text, routine.lineage(earned)[:2]))
-                ):
+                made_from = " ".join(map(routine.text, routine.lineage(earned)[:2]))
+                if not _LAGGED.search(routine.history(position)) and not _FORWARD.search(made_from):
                     is_signal = "sig" in routine.text(position) or "pct_change" in routine.history(earned)
-                    if is_signal or routine.source.mentions("backtest"):
+                    is_elementwise = name_of(node) != "dot" and not isinstance(getattr(node, "op", None), ast.MatMult)
+                    if is_signal or (is_elementwise and routine.source.mentions("backtest")):
                         yield UNLAGGED.at(routine, node, _product_weight(routine, position, earned))
                 break
 
@@ -215,3 +233,14 @@ def _odd_one_out(routine: Routine) -> Iterator[Sign]:
         for node in unlagged:
             if not re.search(re.escape(routine.text(node.targets[0])) + r"\)?\.shift\(", routine.code):
                 yield NOT_LAGGED.at(routine, node, Weight.FAIR)
+
+
+def _target_first(routine: Routine) -> Iterator[Sign]:
+    for node in routine.nodes(ast.If):
+        other = node.orelse[0] if node.orelse else None
+        first, second = routine.text(node.test), routine.text(other.test) if isinstance(other, ast.If) else ""
+        is_target = re.search(r"(high|low).*(profit|target|(?<![a-z])tp)", first) and not _STOP.search(first)
+        if is_target and re.search("high|low", second) and _STOP.search(second):
+            yield TARGET_FIRST.at(routine, node, Weight.FAIR)
+        elif is_target and not _STOP.search(routine.code) and re.search(r"low.{0,6}<.*(limit|entry|buy)", routine.code):
+            yield ROUND_TRIP.at(routine, node, Weight.FAIR)

@@ -35,7 +35,8 @@ _HORIZONS = (
     "fwd_days",
     "holding_period",
 )
-_LABELS = re.compile(r"label|target|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret|train\w*\(")
+_LABELS = re.compile(r"label|target|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret|(?<![a-z_])train\w*\(")
+_SUPERVISED = re.compile(r"labels?\b|target_col|(?<![a-z])y(?![a-z])|\.fit\(")
 _SET_BACK = re.compile(r"- *\(?(self\.)?\w*(horizon|days|bars|ahead|\bh\b)|- *[\w.]*(timedelta|offset|bday)")
 
 
@@ -47,23 +48,38 @@ class Cut(NamedTuple):
     is_shared: bool  # the test rows are seen to begin on that very spot
 
 
-def signs(routine: Routine, has_long_labels: bool) -> Iterator[Sign]:
-    source = routine.source
-    if not routine.says("train", "split", "in_sample", "is_end", "purg", "embargo"):
+def signs(routine: Routine) -> Iterator[Sign]:
+    source, has_long_labels = routine.source, routine.project.has_long_labels
+    if not routine.says("train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
         return
-    if not (has_long_labels or source.mentions("label", ".fit(", "fold", "horizon", "target", "y_train")):
+    if not (
+        has_long_labels
+        or source.mentions("label", ".fit(", "fold", "horizon", "target", "y_train", "embargo", "y[", "x[")
+    ):
         return
     yield from _short_gaps(routine)
-    is_long = has_long_labels or source.mentions(*_HORIZONS)
+    is_long = (
+        has_long_labels
+        or bool(re.search(r"(fwd|forward|target|label)_\w*\d", routine.code))
+        or source.mentions(*_HORIZONS)
+    )
     has_labels = bool(_LABELS.search(routine.code))
     for node, bound, is_shared in _cuts(routine):
         made = routine.definition(bound) if bound is not None else None
         written = " ".join(map(routine.text, (bound, made)))
-        if _GAP.search(written + routine.text(node) + routine.after(node, 8)) or not (is_shared or has_labels):
+        if _GAP.search(written + routine.text(node) + routine.after(node, 8)) or not (
+            is_shared or (has_labels and not isinstance(node, ast.Call))
+        ):
             continue
         if not is_shared and _SET_BACK.search(written):
             yield SHORT_GAP.at(routine, node, Weight.FAIR)
-        elif is_long and has_labels and is_shared and not _GAP.search(routine.code) and "horizon" not in written:
+        elif (
+            is_long
+            and _SUPERVISED.search(routine.code)
+            and is_shared
+            and not _GAP.search(routine.code)
+            and "horizon" not in written
+        ):
             yield NO_GAP.at(routine, node, Weight.SURE, node)
         else:
             yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
@@ -81,19 +97,23 @@ def _cuts(routine: Routine) -> Iterator[Cut]:
         starts.add(routine.text(lower))
         statement = routine.statement(node)
         kept_as = routine.text(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
-        if upper is not None and literal(upper) is None and not (TEST.search(kept_as) and not TRAIN.search(kept_as)):
-            bound = routine.text(upper)
-            if (
-                TRAIN.search(f"{kept_as} {bound}")
-                or re.search(r"split(?!s)", bound)
-                or "train_end" in routine.history(upper)
-            ):
-                ends.setdefault(bound, (node, upper))
+        if upper is None or literal(upper) is not None or (TEST.search(kept_as) and not TRAIN.search(kept_as)):
+            continue
+        if TRAIN.search(f"{kept_as} {routine.text(upper)}") or _is_training(routine, kept_as, upper):
+            ends.setdefault(routine.text(upper), (node, upper))
     yield from (Cut(node, upper, bound in starts) for bound, (node, upper) in ends.items())
     for name, settings in routine.settings.items():
         target, value = settings[0]
         if re.search("(test|val|valid|oos)_(start|begin)", name) and re.search("(train|is)_end", routine.text(value)):
             yield Cut(target, value, not re.search(r"\+ *(?!1\b|.*\(days=1\))\w", routine.text(value)))
+
+
+def _is_training(routine: Routine, kept_as: str, bound: ast.expr) -> bool:
+    """Cut at a split or at a fraction of the rows, or then fitted on."""
+    is_fraction = re.match(r"int\(.*len\(", routine.text(routine.definition(bound)))
+    if is_fraction or re.match(r"(self\.)?split(?!s)", routine.text(bound)) or "train_end" in routine.history(bound):
+        return True
+    return kept_as.isidentifier() and bool(re.search(rf"\.fit\(\s*{kept_as}\b", routine.code))
 
 
 def _ranges(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr | None, ast.expr | None]]:
@@ -112,7 +132,7 @@ def _ranges(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr | None, ast.ex
 
 
 def _short_gaps(routine: Routine) -> Iterator[Sign]:
-    if not _GAP.search(routine.code) or not routine.source.mentions("label", "horizon"):
+    if not _GAP.search(routine.code) or not routine.source.mentions("label", "horizon", "timedelta"):
         return
     for node in routine.nodes(ast.BinOp):
         if isinstance(node.op, ast.Add | ast.Sub) and _GAP.search(routine.text(node.right)):

@@ -55,11 +55,11 @@ def signs(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("rolling", *_FILTERS) if routine.says("center", *_FILTERS) else ():
         if name_of(call) != "rolling" or literal(option(call, "center")) is True:
             is_lagged = re.search(r"shift\((?! ?-)|confirm", routine.code)
-            yield from _if_used(routine, call, TWO_SIDED, is_sure=name_of(call) == "rolling" and not is_lagged)
+            yield from _if_used(routine, call, TWO_SIDED, is_sure=not is_lagged and _is_on_rows(routine, call))
     for call in routine.calls_to("shift", "roll"):
         periods = call.args[name_of(call) == "roll"] if len(call.args) > (name_of(call) == "roll") else None
         if isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub):
-            if Fate.LABELLED not in (fate := fate_of(routine, call)) and fate.escapes:
+            if Fate.OUTCOME not in (fate := fate_of(routine, call)) and fate.escapes:
                 yield LEAD.at(routine, call, Weight.STRONG if Fate.TRADED in fate else Weight.SLIGHT)
         elif name_of(call) == "roll" and periods and _PRICED.search(routine.history(call.args[0])):
             is_range = routine.says("np.maximum", "nanmax")  # A true range's first row is lost in its average.
@@ -69,7 +69,13 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _later_rows(routine)
     for loop in routine.nodes(ast.For) if routine.says("range(") and routine.says("- 1]", "-1]") else ():
         if (earlier := _row_before_the_first(routine, loop)) is not None:
-            yield WRAP.at(routine, earlier, Weight.SURE if _PRICED.search(routine.text(loop)) else Weight.FAIR)
+            is_sure = routine.parent[routine.statement(earlier)] is loop and bool(_PRICED.search(routine.text(loop)))
+            yield WRAP.at(routine, earlier, Weight.SURE if is_sure else Weight.SLIGHT)
+
+
+def _is_on_rows(routine: Routine, call: ast.Call) -> bool:
+    """Written back onto the bars, and not only listed as the levels of a window that is past."""
+    return name_of(call) == "rolling" or Fate.COLUMN in fate_of(routine, call)
 
 
 def _later_rows(routine: Routine) -> Iterator[Sign]:
@@ -87,7 +93,8 @@ def _later_rows(routine: Routine) -> Iterator[Sign]:
         if (is_window and found[2] == "1") or not names or any(map(wording.is_outcome, names)):
             continue
         if is_window and f"{found[1]}-" in index.partition(":")[0]:
-            yield TWO_SIDED.at(routine, node, Weight.STRONG)
+            is_marked = any(first for first, _ in marks) and not re.search(r"shift\((?! ?-)|confirm", routine.code)
+            yield TWO_SIDED.at(routine, node, Weight.SURE if is_marked else Weight.STRONG)
         elif isinstance(routine.statement(node), ast.If):
             yield LATER_ROW.at(routine, node, Weight.FAIR)
 
@@ -109,7 +116,11 @@ def _row_before_the_first(routine: Routine, loop: ast.For) -> ast.AST | None:
         for part in ast.walk(test)
     ):
         return None
-    earlier = (node for node in inside if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.BinOp))
+    earlier = (
+        node
+        for node in inside
+        if node in routine.parent and isinstance(node, ast.Subscript) and isinstance(node.slice, ast.BinOp)
+    )
     return next((node for node in earlier if routine.text(node.slice).replace(" ", "") == f"{counter}-1"), None)
 
 

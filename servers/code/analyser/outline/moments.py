@@ -14,6 +14,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     key_of,
     literal,
     name_of,
+    option,
     receiver_of,
 )
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
@@ -31,8 +32,13 @@ WALL_CLOCK = Concern(
     "Does this line run in a backtest, where today is later than the simulated date?",
     "the callers that replay history",
 )
-TODAY = WALL_CLOCK._replace(claim="Data is picked by today's date, in a file that also deals with the past")
+TODAY = WALL_CLOCK._replace(claim="Data is picked by today's date, in a project that also replays the past")
 CACHED = UNDATED._replace(claim="This code answers for a past moment, but looks in a cache without that moment")
+SNAPSHOT = UNDATED._replace(
+    claim="This fetches data with no date, in a project that also replays the past",
+    establish="Does a backtest reach this line, and get today's data for a past day?",
+    look_at="its callers",
+)
 BY_PERIOD = Concern(
     Hazard.UNPUBLISHED,
     "Figures are picked by the period that they describe, not by the day they were published",
@@ -72,6 +78,7 @@ _DATA = re.compile(
     r"|company|ticker_?(info|details)|stock_?(info|data|list)|insider|macro|estimate|balance_?sheet|income|cash_?flow|vix"
     r"|constituent|universe|download|snapshot|indicator|dividend|analyst|overview|metrics|daily_?(data|basic)|funding|option|chain"
 )
+_REVISED = re.compile(r"news|fundament|financial|earning|company_?(info|profile)|market_?cap|constituent|estimate")
 _LATEST = re.compile(r"latest|current|real_?time|live|snapshot|period ?= ?['\"]\d|\.info\b")
 _PERIOD = re.compile(
     r"report_?period|fiscal_?(date|period|year|quarter)|period_?end|quarter_?end|stat_?date|report_?date"
@@ -89,7 +96,7 @@ class Clock:
         self.routine = routine
         own = [name for name in routine.parameters if AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name)]
         held = re.findall(r"self\.(\w+)", routine.code) if routine.says("self.") else []
-        self.names = {*own, *(f"self.{name}" for name in held if AS_OF.fullmatch(name))}
+        self.names = {*own, *(f"self.{name}" for name in held if AS_OF.fullmatch(name) or name.strip("_") == "now")}
         self.is_simulated = any(AS_OF.fullmatch(name.rpartition(".")[2]) for name in self.names)
 
     @cached_property
@@ -118,7 +125,13 @@ def signs(routine: Routine) -> Iterator[Sign]:
     if clock.names or clock.loops:
         yield from _fetches(clock)
         yield from _bounds(clock)
+    elif routine.project.replays_history and routine.says(
+        "news", "fundament", "financials", "earning", ".info", "period="
+    ):
+        yield from _snapshots(routine)
     yield from _wall_clock(clock)
+    if routine.says("period", "fiscal", "quarter", "report_date", "end_date", "stat_date"):
+        yield from _keyed_by_period(routine)
     if clock.names and routine.says("[-1]"):
         yield from _newest(clock)
     for call in routine.nodes(ast.Call) if routine.says("timeshift") else ():
@@ -193,14 +206,20 @@ def _bounds(clock: Clock) -> Iterator[Sign]:
         elif isinstance(node, ast.JoinedStr) and not is_published:
             if re.search(rf"({_PERIOD.pattern})[_.]lte?=", routine.text(node)) and clock.bears_on(node):
                 yield BY_PERIOD.at(routine, node, Weight.SURE, node)
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and clock.is_simulated:
+        elif (
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Add)
+            and (clock.is_simulated or routine.project.replays_history)
+        ):
             is_later = re.search(r"(delta|offset|bday)\((?!.*-)", routine.text(node.right))
             if (
                 is_later
                 and clock.bears_on(node.left)
                 and re.search("end|to_|until|<", routine.text(routine.statement(node)))
             ):
-                yield OVERSHOOT.at(routine, node, Weight.FAIR)
+                is_used = isinstance(routine.parent[node], ast.Call | ast.keyword | ast.Compare)
+                if clock.is_simulated or is_used:
+                    yield OVERSHOOT.at(routine, node, Weight.FAIR if clock.is_simulated else Weight.SLIGHT)
 
 
 def _skipped_if_undated(routine: Routine, bound: ast.Compare) -> ast.AST | None:
@@ -221,7 +240,7 @@ def _skipped_if_undated(routine: Routine, bound: ast.Compare) -> ast.AST | None:
 
 def _wall_clock(clock: Clock) -> Iterator[Sign]:
     routine = clock.routine
-    is_replayed = clock.is_simulated or routine.source.mentions("backtest", "as_of", "asof", "simulat")
+    is_replayed = clock.is_simulated or routine.project.replays_history
     for call in routine.calls_to("now", "today", "utcnow") if is_replayed and routine.name else ():
         statement = routine.text(routine.statement(call))
         is_default = any(isinstance(each, ast.BoolOp) for each in routine.ancestors(call))
@@ -232,8 +251,33 @@ def _wall_clock(clock: Clock) -> Iterator[Sign]:
             if _is_fetch(name, fetch) and call in parts:
                 is_sure = clock.is_simulated and not _is_cut_later(clock, fetch) and not clock.bears_on(fetch)
                 concern = WALL_CLOCK if clock.is_simulated else TODAY
-                yield concern.at(routine, call, Weight.SURE if is_sure else Weight.FAIR, fetch)
+                yield concern.at(
+                    routine, call, Weight.SURE if is_sure else Weight.FAIR if clock.names else Weight.SLIGHT, fetch
+                )
                 break
+
+
+def _snapshots(routine: Routine) -> Iterator[Sign]:
+    """Data that is revised or replaced, fetched by a function that cannot be told a date."""
+    for name, call in routine.calls:
+        is_dated = re.search("date|start|end|time|year|period", " ".join(map(routine.text, arguments(call))))
+        if _is_fetch(name, call) and _REVISED.search(name) and not is_dated and key_of(receiver_of(call)) != "self":
+            yield SNAPSHOT.at(routine, call, Weight.SLIGHT)
+        elif _is_fetch(name, call) and option(call, "period") and not re.search("date|start|end", routine.text(call)):
+            yield TODAY.at(routine, call, Weight.SLIGHT)
+    for node in routine.nodes(ast.Attribute) if routine.says("ticker(") else ():
+        if node.attr in ("info", "news", "financials", "balance_sheet") and "ticker(" in routine.history(node.value):
+            yield SNAPSHOT.at(routine, node, Weight.FAIR)
+
+
+def _keyed_by_period(routine: Routine) -> Iterator[Sign]:
+    if _PUBLISHED.search(routine.code) or not (_PERIOD.search(routine.code) or _REVISED.search(routine.code)):
+        return
+    for call in routine.calls_to("merge_asof", "merge", "set_index", "reindex", "join_asof"):
+        keys = " ".join(map(routine.text, arguments(call)))
+        if _PERIOD.search(keys) or re.search("[\"']end_date", keys):
+            is_carried = "asof" in name_of(call) or routine.says("ffill")
+            yield BY_PERIOD.at(routine, call, Weight.STRONG if is_carried else Weight.SLIGHT)
 
 
 def _newest(clock: Clock) -> Iterator[Sign]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
-from holdwater.servers.code.analyser.domain.project import Source
+from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.wording import ESTIMATOR_FITS
 
@@ -75,8 +75,10 @@ def end_of(node: ast.AST) -> tuple[int, int]:
 class Routine:
     """A function, or a file's top level. Everything is worked out on demand, since most are only glanced at."""
 
-    def __init__(self, source: Source, node: Def | ast.Module, owner: ast.ClassDef | None, file: list[Routine]) -> None:
-        self.source, self.node, self.owner, self.file = source, node, owner, file
+    def __init__(
+        self, project: Project, source: Source, node: Def | ast.Module, owner: ast.ClassDef | None, file: list[Routine]
+    ) -> None:
+        self.project, self.source, self.node, self.owner, self.file = project, source, node, owner, file
         self.name: str = getattr(node, "name", "")
         self._lineages: dict[ast.AST, list[ast.AST]] = {}
 
@@ -253,14 +255,14 @@ def _variables(node: ast.AST) -> Iterator[ast.AST]:
     return (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript))
 
 
-def routines_of(source: Source) -> list[Routine]:
+def routines_of(project: Project, source: Source) -> list[Routine]:
     found: list[Routine] = []
-    found.append(Routine(source, source.tree, None, found))
+    found.append(Routine(project, source, source.tree, None, found))
     left: list[tuple[ast.AST, ast.ClassDef | None]] = [(source.tree, None)]
     while left:
         node, owner = left.pop()
         if isinstance(node, Def):
-            found.append(Routine(source, node, owner, found))
+            found.append(Routine(project, source, node, owner, found))
         owner = node if isinstance(node, ast.ClassDef) else owner
         for block in ("body", "orelse", "handlers", "finalbody"):
             left += [(each, owner) for each in getattr(node, block, ()) if hasattr(each, "body")]

@@ -42,13 +42,16 @@ PERIOD = Concern(
 )
 
 FIGURES = word_set(
-    """mean std min max median quantile percentile nanmean nanstd nanmin nanmax nanmedian nanpercentile nanquantile"""
+    """mean std stdev pstdev min max median quantile percentile nanmean nanstd nanmin nanmax nanmedian
+    nanpercentile nanquantile"""
 )
 RANKINGS = word_set("rank qcut zscore rankdata winsorize minmax_scale")
 FITS = word_set("polyfit linregress lstsq OLS fit_predict")
 _APPLYING = word_set("clip where fillna mask cut digitize select between gt lt ge le sub div nan_to_num fill_null")
 _SELF_CONTAINED = word_set("rolling ewm expanding groupby resample group_by rolling_map tail head window")
-_SCALES = word_set("std nanstd quantile percentile nanquantile nanpercentile qcut zscore rank winsorize minmax_scale")
+_SCALES = word_set(
+    "std nanstd stdev pstdev quantile percentile nanquantile nanpercentile qcut zscore rank winsorize minmax_scale"
+)
 _PART = re.compile(
     r"(?<!cons)train|history|(?<![a-z])(hist|past|recent|window|win|tail|lookback|calib|ref|prior|warm|is|seg)(?![a-z])"
 )
@@ -59,7 +62,20 @@ _BARS = re.compile(r"(?<![a-z])(close|high|low|volume|spread|atr|rsi|vix)(?![a-z
 _NAMES = re.compile(r"ticker|symbol|code|asset|stock|instrument|pair|hour|weekday|dayofweek")
 _DATES = re.compile(r"date|time|\bday|month|week\b")
 _BOUND = re.compile(r"thresh|thr\b|cut|lower|upper|bound|edges|bins|(?<![a-z])[qp]_?\d|median")
-_HINTS = ("mean(", "std(", ".min(", ".max(", "median(", "tile(", "rank", "qcut", "zscore", "winsor", "fit_predict")
+_HINTS = (
+    "mean(",
+    "std(",
+    "stdev(",
+    ".min(",
+    ".max(",
+    "median(",
+    "tile(",
+    "rank",
+    "qcut",
+    "zscore",
+    "winsor",
+    "fit_predict",
+)
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -82,6 +98,10 @@ def signs(routine: Routine) -> Iterator[Sign]:
                 fate |= Fate.TRADED | Fate.TIMED
         if weight := _weight(routine, rows, fate, name):
             yield (FIT if name in FITS else STATISTIC).at(routine, call, weight)
+        elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
+            yield STATISTIC.at(routine, call, Weight.FAIR)
+        elif name in FITS and routine.says("resid", "spread", "hedge") and fate_of(routine, call).escapes:
+            yield FIT.at(routine, call, Weight.FAIR if routine.says(".resid", "spread") else Weight.SLIGHT)
         elif not applied and "tile" in name and _is_a_threshold(routine, call, rows):
             yield STATISTIC.at(routine, call, Weight.FAIR)
 
@@ -221,7 +241,8 @@ def _put_back(routine: Routine, figure: ast.Call, rows: ast.expr) -> list[ast.AS
         above = routine.parent[above] if isinstance(above, ast.keyword) else above
         if isinstance(above, ast.BinOp | ast.Compare) or (above is not None and name_of(above) in _APPLYING):
             others = (each for each in ast.iter_child_nodes(above) if each is not node)
-            if any(own & _roots(routine, other) for other in others):
+            walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
+            if any(own & _roots(routine, other) for other in others) or own & {key_of(each) for each in walked}:
                 found.append(above)
                 continue
         if isinstance(above, ast.Assign) and node is figure and key_of(above.targets[0]).rpartition(".")[0] in frames:
@@ -245,7 +266,23 @@ def _weight(routine: Routine, rows: ast.expr, fate: Fate, name: str) -> Weight |
     is_of_bars = bool(_BARS.search(history)) and name != "rank" and bool(fate & (Fate.COLUMN | Fate.TRADED))
     if (is_timed or is_of_bars or Fate.MODELLED in fate) and not is_across:
         is_used = fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED) or (fate.escapes and is_timed)
+        if name in ("min", "max", "median") and not fate & (Fate.COLUMN | Fate.MODELLED | Fate.TIMED):
+            return Weight.FAIR  # most often the levels of a window that is past
         return Weight.SURE if is_used and Fate.LABELLED not in fate else Weight.STRONG
+    if name in _SCALES - {"rank"} and fate.escapes and Fate.LABELLED not in fate and _holds_series(routine, rows):
+        return Weight.SURE
     if Fate.COLUMN in fate or (Fate.TRADED in fate and name in _SCALES):
         return Weight.FAIR
     return Weight.SLIGHT if name in _SCALES else None  # A mean alone is most often a step towards a covariance.
+
+
+def _holds_series(routine: Routine, rows: ast.expr) -> bool:
+    """The file works along time and never across names, and it does not hand this function a part of its rows."""
+    source = routine.source
+    if source.mentions("cross-section", "cross_section", "cross section", "截面", "groupby(", "synthetic", "bootstrap"):
+        return False
+    callers = [(each, call) for each in routine.file if routine.name for call in each.calls_to(routine.name)]
+    if any(is_part(each, given) for each, call in callers for given in call.args[:1]):
+        return False
+    is_trade_list = re.search("pnl|trade|error|resid|sample|sim", routine.history(rows))
+    return source.mentions(".rolling(", ".shift(", ".pct_change(", ".ewm(") and not is_trade_list

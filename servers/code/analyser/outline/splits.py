@@ -42,8 +42,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
     if routine.source.mentions(*_TEXT):
         return
     yield from _shuffles(routine)
+    yield from _early_fits(routine)
     if not routine.is_training:
-        yield from _early_fits(routine)
         yield from _in_sample(routine)
 
 
@@ -63,7 +63,10 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
         if name_of(call) == "sample" and option(call, "frac") is None:
             continue
         later, own = routine.after(call, 25), routine.text(routine.statement(call))
-        if _DIVIDES.search(later) and TEST.search(later) and not TRAIN.search(own) and not routine.loop_around(call):
+        is_cut = (_DIVIDES.search(later) and TEST.search(later)) or re.search(
+            r"(\w+) = int\(.*len\((?s:.*)\[:\1\](?s:.*)\[\1:\]", later
+        )
+        if is_cut and not TRAIN.search(own) and not routine.loop_around(call):
             yield SHUFFLED.at(routine, call, Weight.SURE, call)
 
 
@@ -81,12 +84,29 @@ def _early_fits(routine: Routine) -> Iterator[Sign]:
         if TEST.search(written) and not TRAIN.search(written):
             yield FIT_ON_TEST.at(routine, call, Weight.SURE, call)
         elif TRAIN.search(written) or is_part(routine, rows):
-            continue
+            if _split_after(routine, call) is not None:  # into training and validation rows
+                yield FIT_BEFORE_SPLIT.at(routine, call, Weight.FAIR)
         elif (split := _split_after(routine, call)) is not None:
             yield FIT_BEFORE_SPLIT.at(routine, call, Weight.SURE, split)
-        elif _TRANSFORMER.search(fitted) and not routine.source.mentions("cross-section"):
-            is_feature = Fate.COLUMN in fate_of(routine, call)
-            yield FIT.at(routine, call, Weight.STRONG if is_feature else Weight.FAIR)
+        elif _TRANSFORMER.search(fitted) and not routine.is_training and not routine.source.mentions("cross-section"):
+            yield FIT.at(routine, call, _unsplit_weight(routine, call))
+
+
+def _unsplit_weight(routine: Routine, fit: ast.Call) -> Weight:
+    """Nothing is split here. Rows that are scaled whole, and then handed on or cut into windows, are split later."""
+    fate, later = fate_of(routine, fit), routine.after(fit)
+    if _DIVIDES.search(later) and TEST.search(later):
+        return Weight.SURE
+    given = (routine.text(call) for each in routine.file if routine.name for call in each.calls_to(routine.name))
+    applied_to = {routine.text(each) for call in routine.calls_to("transform") for each in call.args[:1]}
+    own = routine.text(fit.args[0])
+    is_for_training = any(map(TRAIN.search, (*given, *routine.parameters))) or applied_to - {own}
+    if is_for_training or Fate.MODELLED in fate or isinstance(routine.parent[routine.statement(fit)], ast.If):
+        return Weight.FAIR
+    is_timed = re.search(r"close|seq_?len|sequence_length|look_?back|time_?step|window", routine.code)
+    is_applied = own in applied_to or (name_of(fit) == "fit_transform" and fate.escapes)
+    is_scaler = "scal" in routine.history(receiver_of(fit)) and routine.source.is_about_markets
+    return Weight.SURE if is_applied and (is_timed or is_scaler) else Weight.STRONG
 
 
 def _split_after(routine: Routine, fit: ast.Call) -> ast.AST | None:
@@ -106,7 +126,7 @@ def _in_sample(routine: Routine) -> Iterator[Sign]:
     """A model that is asked about the very rows that it was fitted on."""
     asked = {key_of(call.args[0]): call for call in routine.calls_to("predict", "predict_proba") if call.args}
     for call in routine.calls_to("fit") if asked else ():
-        rows = next(iter(call.args), None)
+        rows = next(iter(call.args), None) if key_of(receiver_of(call)) != "self" else None
         if rows is not None and key_of(rows) and (use := asked.get(key_of(rows))) and not is_part(routine, rows):
             fate = fate_of(routine, use)
             if fate & (Fate.COLUMN | Fate.TRADED):

@@ -39,6 +39,7 @@ NEAREST = Concern(
 
 _TIMES = re.compile(r"date|time|stamp|(?<![a-z])(ts|dt|idx|index|day|now)s?(?![a-z])")
 _PRICES = ("close", "price", "ohlc", "candle", "kline", "bars")
+_INTRADAY = ("intraday", "minute", "hourly", "normalize()", ".dt.date", "index.date")
 _SLOWER = re.compile(
     r"htf|higher|daily|weekly|monthly|hourly|informative|(?<![a-z0-9])([14]h|h[14]|1[dw]|d1)(?![a-z0-9])"
 )
@@ -87,7 +88,7 @@ def _joins(routine: Routine) -> Iterator[Sign]:
             blamed.add(made)
             is_daily = literal(next(iter(made.args), None)) in ("D", "1D", "B")  # The rows may be daily already.
             yield CARRIED.at(routine, made, Weight.STRONG if is_daily else Weight.SURE, call)
-        elif "resample" not in history:
+        elif "resample" not in history and (not is_reindex or routine.says(*_PRICES) or _SLOWER.search(history)):
             is_slower = bool(_SLOWER.search(history)) and routine.says(*_PRICES)
             is_sure = (
                 is_slower
@@ -95,6 +96,12 @@ def _joins(routine: Routine) -> Iterator[Sign]:
                 and not _LAGGED.search(routine.code)
             )
             yield CARRIED.at(routine, call, Weight.SURE if is_sure else Weight.STRONG if is_slower else Weight.SLIGHT)
+    for call in (
+        routine.calls_to("merge", "join", "map") if routine.says(*_INTRADAY) and routine.says("daily", "eod") else ()
+    ):
+        given = " ".join(map(routine.history, call.args))
+        if re.search("daily|eod", given) and "path" not in routine.text(call.func) and not _LAGGED.search(given):
+            yield CARRIED.at(routine, call, Weight.FAIR)
     for call in resamples:
         if call not in blamed and routine.says("close", "ohlc") and not _LAGGED.search(routine.after(call, 15)):
             yield RESAMPLED.at(routine, call, Weight.STRONG if routine.says("merge", "join", "<=") else Weight.FAIR)
@@ -110,7 +117,7 @@ def _lookups(routine: Routine) -> Iterator[Sign]:
             and not is_range
         ):
             yield LOOKUP.at(routine, call, Weight.FAIR if routine.says(*_PRICES) else Weight.SLIGHT)
-    if not routine.says("<", "loc[:") or not routine.says(*_PRICES):
+    if not routine.says("<=", "loc[:") or not routine.says(*_PRICES, "tail(", "iloc[-1]"):
         return
     clock = Clock(routine)
     for node in routine.parent if clock.names or clock.loops or routine.says("current_", "now") else ():
@@ -123,7 +130,7 @@ def _lookups(routine: Routine) -> Iterator[Sign]:
             is_filter = isinstance(routine.statement(node), ast.Assign | ast.Return)
             bound = node.comparators[0] if is_filter and not isinstance(routine.parent[node], ast.BinOp) else None
         elif isinstance(node, ast.Slice) and node.lower is None and ".loc[" in routine.text(routine.parent[node]):
-            bound = node.upper
+            bound = None if isinstance(routine.parent[routine.parent[node]], ast.Return) else node.upper
         if bound is not None and (clock.bears_on(bound) or re.match("current_|now", routine.text(bound))):
             is_end = routine.text(bound).startswith("end")
             yield LOOKUP.at(routine, bound, Weight.SLIGHT if is_end else Weight.FAIR)

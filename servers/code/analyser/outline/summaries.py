@@ -46,7 +46,7 @@ class CallGraph:
 
     def routines(self, source: Source) -> list[Routine]:
         if source.path not in self.files:
-            self.files[source.path] = routines_of(source)
+            self.files[source.path] = routines_of(self.project, source)
         return self.files[source.path]
 
     def callee(self, caller: Routine, call: ast.Call) -> Routine | None:

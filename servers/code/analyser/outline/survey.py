@@ -18,7 +18,7 @@ from holdwater.servers.code.analyser.outline import (
 )
 from holdwater.servers.code.analyser.outline.signs import Sign
 
-_READERS = (samples, splits, choices, ignoring, moments, queries, stamps, fills, leads)
+_READERS = (samples, splits, gaps, choices, ignoring, moments, queries, stamps, fills, leads)
 
 
 def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
@@ -35,5 +35,5 @@ def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
             found += ignoring.signs(routine)
             continue
         found += [sign for reader in _READERS for sign in reader.signs(routine)]
-        found += [*summaries.signs(routine, graph), *gaps.signs(routine, project.has_long_labels)]
+        found += summaries.signs(routine, graph)
     return found, set(graph.files)

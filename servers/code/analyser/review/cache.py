@@ -37,13 +37,7 @@ class Cache:
         self._file: Path | None = None
         if sources.characters >= SMALLEST_WORTH_KEEPING:
             # Which files there are decides what an import means, so another list is another entry.
-            entry = _digest(
-                _analyser_version(),
-                sorted(sources.texts),
-                sources.spacings,
-                project.is_about_markets,
-                project.has_long_labels,
-            )
+            entry = _digest(_analyser_version(), sorted(sources.texts), project.traits)
             self._file = store_path().parent / "reviews" / f"{entry}.json"
 
     def _key(self, review: FileReview) -> str:

@@ -38,6 +38,7 @@ class Gathered:
     skipped: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
     characters: int = 0
+    entry: str = ""
     spacings: dict[str, int] = field(default_factory=dict)
 
     def sniff(self, path: Path) -> None:
@@ -64,7 +65,7 @@ class Gathered:
 
 
 def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
-    found = Gathered()
+    found = Gathered(entry="" if path.is_dir() else path.as_posix())
     if path.is_file() and path.suffix not in SUFFIXES:
         raise InputError(
             "path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder."

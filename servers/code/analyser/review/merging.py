@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
 
 MOST_QUESTIONS_IN_A_FILE = 5
-SAME_PLACE_LINES = 2
+SAME_PLACE_LINES, SAME_CALCULATION_LINES = 2, 5
 
 
 def _position(place: Place) -> tuple[str, int, int]:
@@ -25,6 +26,14 @@ def distinct_reports(reviews: list[FileReview]) -> list[Report]:
     return list(kept.values())
 
 
+def _for_other_callers(reviews: list[FileReview]) -> list[Asked]:
+    """A helper reads ahead, and the callers that were followed did not trade on that. Others may."""
+    used = {place for review in reviews for place in review.used}
+    reports = (each for review in reviews for each in review.reports if each.root in used and each.severity.blocks)
+    doubt = "No trade on this was seen. Does any caller decide by it?"
+    return [Asked(each.rule, Weight.STRONG, each.place, f"{each.message} {doubt}", "its callers") for each in reports]
+
+
 def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Asked]:
     """Best first. A place that has a finding or a better question is not asked about, and a file has only a few."""
     taken: dict[tuple[str, int | None], list[int]] = defaultdict(list)
@@ -32,12 +41,16 @@ def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Ask
         if report.severity.blocks:
             taken[report.place[:2]].append(report.place.line)
     asked = [question for review in reviews for question in review.questions]
+    asked += _for_other_callers(reviews)
     counts: Counter[str] = Counter()
     repeats: Counter[tuple[str, str]] = Counter()
-    kept = []
+    kept: list[Asked] = []
     for question in sorted(asked, key=lambda each: (-each.weight, *_position(each.place))):
         place = question.place
         is_taken = any(abs(line - place.line) <= SAME_PLACE_LINES for line in taken[place[:2]])
+        if question.rule in (Hazard.STATISTIC, Hazard.FIT):  # Steps of one calculation come in a run of lines.
+            near = (each for each in kept[-20:] if (each.rule, each.place[:2]) == (question.rule, place[:2]))
+            is_taken |= any(abs(each.place.line - place.line) <= SAME_CALCULATION_LINES for each in near)
         # A weak question is put once in a file, and a strong one a few times: one answer serves for its repeats.
         is_repeat = repeats[place.file, question.establish] >= question.weight
         if not is_taken and not is_repeat and counts[place.file] < MOST_QUESTIONS_IN_A_FILE:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.rules.edits import Edit, operand_of
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
-from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 
 WORDS = {
     Use.PRODUCT: "The position is known only after the start of the return that it multiplies",
@@ -41,6 +41,14 @@ def check(case: Case) -> Iterator[Leak]:
             )
 
 
+def ask(case: Case) -> Iterator[Question]:
+    for decision, read in case.earnings.unsure:
+        column = read.source.rpartition(".")[2]
+        if column.isidentifier() and (decision.is_signal or decision.use == Use.FILL):
+            establish = f"`{column}` is read on the bar that it trades. Was it lagged before the code received it?"
+            yield Question(Hazard.SAME_BAR, Weight.FAIR, decision.site, establish, "where that column is computed")
+
+
 def edits(source: Source, leak: Leak) -> Iterator[Edit]:
     """Only for a series of one asset: a long table needs a shift within each name, and an array has no `shift`."""
     node = leak.site.node
@@ -65,5 +73,6 @@ RULE = Rule(
     ),
     references=("Chan (2013), Algorithmic Trading: Winning Strategies and Their Rationale, chapter 1",),
     check=check,
+    ask=ask,
     edits=edits,
 )

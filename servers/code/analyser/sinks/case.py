@@ -25,7 +25,7 @@ class Case:
         self._leaks += weighed.leaks
         self._questions = weighed.questions
         self.files = facts.files | consulted
-        self._doubts = handed_on.doubts
+        self._doubts = handed_on.doubts + self.earnings.doubts
         self.unfollowed = facts.unfollowed | self.earnings.unfollowed | handed_on.unfollowed
 
     def reaching_a_sink(self, hazard: Hazard) -> list[Leak]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.facts import Facts
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, Lin
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Read, Rows, Site, parting
-from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
 SHORTEST_CALIBRATION = 100
@@ -117,6 +117,7 @@ class Early(NamedTuple):
 class Earnings:
     early: list[Early] = field(default_factory=list)
     unsure: list[Early] = field(default_factory=list)  # unless a column was lagged before it arrived
+    doubts: list[Doubt] = field(default_factory=list)  # ahead of something that may be no trade
     unfollowed: dict[Site, str] = field(default_factory=dict)
     cleared: set[tuple[Site, Lin]] = field(default_factory=set)
 
@@ -148,6 +149,8 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
         found.cleared.add((cause.site, read.at))
     if all(verdicts) and _is_profit(decision, read) and not _either_way(decision, read):
         (found.early if _is_certain(decision, read) else found.unsure).append(Early(decision, read))
+    elif all(verdicts) and cause is not None and decision.is_signal and not decision.cancelled:
+        found.doubts.append(Doubt(cause, Weight.FAIR))
 
 
 def _is_traded(decision: Decision) -> bool:

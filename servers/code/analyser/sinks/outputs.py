@@ -14,18 +14,19 @@ from functools import cached_property
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts, Output
 from holdwater.servers.code.analyser.domain.flow import is_series
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Change, Outcome, Price
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read, Site
-from holdwater.servers.code.analyser.domain.values import SCORE, SIGNAL
+from holdwater.servers.code.analyser.domain.values import SCORE, SIGNAL, Data
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # With nothing to say that a value is an indicator, a longer chain is more likely to be misread than to be a leak.
 MAX_UNNAMED_STEPS = 6
+LEADS = (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX, Hazard.TWO_SIDED, Hazard.FORWARD_JOIN, Hazard.SLOW_BAR)
 
 
 def _assigned_names(read: Read) -> list[str]:
@@ -80,6 +81,8 @@ class _Seen:
 
     @property
     def is_named_as_outcome(self) -> bool:
+        if not any(read.leads and read.hazard in LEADS for read in self.output.data.reads):
+            return any(map(wording.is_label, self.names[:2]))  # `realised`, `exit` or `next` can name an input too.
         if wording.is_outcome(self.output.name) or any(map(wording.is_outcome, _assigned_names(self.read)[:1])):
             return True
         return any(map(wording.is_outcome, self.names)) and not wording.is_decision(self.own_name)
@@ -185,11 +188,15 @@ def judge(facts: Facts, source: Source) -> Outputs:
             read, cause = seen.read, seen.cause
             severity = _lead_severity(seen) if read.per_row else _whole_sample_severity(seen)
             if severity is None:
+                if seen.is_meant_to_trade and seen.is_priced and read.at.share >= 1 and _spans_the_sample(output.data):
+                    found.doubts.append(Doubt(cause, Weight.SLIGHT))
                 continue
             if output.audience == Audience.ENGINE:
                 severity = Severity.MEDIUM if cause.weak else Severity.HIGH
             elif seen.is_named_as_outcome or seen.is_made_like_an_outcome:
                 excused.add(cause.site)
+                if seen.is_meant_to_trade and not seen.is_named_as_outcome and seen.names:
+                    found.doubts.append(Doubt(cause, Weight.SLIGHT))
                 continue
             elif output.audience == Audience.READER and not seen.decides:
                 severity = Severity.POSSIBLE  # A script's loose variables may be there only to be looked at.
@@ -197,6 +204,7 @@ def judge(facts: Facts, source: Source) -> Outputs:
             is_firm = severity == Severity.HIGH and output.audience != Audience.INNER
             (found.leaks if is_firm else excusable).append(leak)
     found.leaks += [leak for leak in excusable if leak.site not in excused]
+    found.doubts = [doubt for doubt in found.doubts if doubt.cause.site not in facts.excused and doubt.cause.text]
     return found
 
 
@@ -210,3 +218,12 @@ def _sightings(output: Output, source: Source, found: Outputs) -> Iterator[_Seen
                 found.unfollowed[cause.site] = cause.text
         elif (each.per_row or output.audience != Audience.INNER) and (read := _on_its_row(output, each)):
             yield _Seen(output, read, cause, source)
+
+
+def _spans_the_sample(data: Data) -> bool:
+    return (
+        data.rows is not None
+        and data.rows.lo.share < 1
+        and not data.flags & SCORE
+        and any(r.per_row for r in data.reads)
+    )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
-from holdwater.servers.code.analyser.domain.timing import Site
+from holdwater.servers.code.analyser.domain.kinds import Decision, Use
+from holdwater.servers.code.analyser.domain.timing import BAR, Site
 from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 
@@ -26,11 +27,11 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     innocent = {_line(site) for site in (*facts.excused, *facts.in_order, *(site for site, _ in facts.cleared))}
     reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
-    judged |= {_line(each.site) for each in facts.decisions if not each.uncalled and each.reads}
+    products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
     taken = [leak.site for leak in proven if leak.severity.blocks]
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
-        if _line(site) in innocent or _line(site) in judged:
+        if _line(site) in innocent or _line(site) in (products if concern.hazard == Hazard.SAME_BAR else judged):
             continue
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
         is_settled = sign.routine in facts.traded_through and concern.hazard != Hazard.UNPUBLISHED
@@ -46,3 +47,8 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
 
 def _line(site: Site) -> tuple[str, int]:
     return site.file, site.line
+
+
+def _is_traced(decision: Decision) -> bool:
+    """The position was followed back to prices, so its timing is known."""
+    return any(read.source == BAR for read in decision.reads)
