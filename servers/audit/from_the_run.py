@@ -7,6 +7,11 @@ from holdwater.shared.series import Series
 from holdwater.shared.session.observed import BASELINE, REPORTED, TURNOVER
 from holdwater.shared.toolkit.tool import Outcome
 
+NO_SERIES = (
+    "The run gave no dated returns for each bar. Have the script keep its daily equity, on real or recorded prices; "
+    "or save its trades, and give them in `trades` with `prices`."
+)
+
 
 def states_costs(given: dict[str, Any]) -> bool:
     return bool(given.get("returns_are_net")) or any(given.get(each) is not None for each in ("turnover", "positions"))
@@ -19,7 +24,7 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
     facts = evidence.probe.observed if evidence and evidence.probe else None
     filled, is_own = dict(given), given.get("returns") is None
     if is_own:
-        if REPORTED not in seen or seen[REPORTED].dates is None:
+        if REPORTED not in seen or seen[REPORTED].dates is None or (facts and facts.is_by_trade):
             return None
         filled |= {
             "returns": _as_csv(seen[REPORTED], "strategy"),

@@ -246,6 +246,11 @@ def _combine(
     findings = [each for each in findings if isinstance(each, Finding)]
     judged = next((result for result in results if hasattr(result, "deflated_sharpe")), None)
     own_steps = [step for result in results if result.status != "passed" for step in result.next_steps]
+    if (
+        any(each.name == "returns" and each.status == "missing" for each in verdict.checks)
+        and steps[-1].tool == "probe_backtest"
+    ):
+        own_steps += [from_the_run.NO_SERIES] * (steps[-1].status == "passed")
     own_caveats = [caveat for result in results for caveat in result.caveats]
     fields = dict(verdict) | {
         "history": verdict.history[:RECENT_EVENTS],

@@ -25,6 +25,7 @@ class Holdings:
     returns: Floats
     # It is flat between bars, so all of each weight is bought and sold again.
     is_within_bars: bool = False
+    is_in_logs: bool = False
     # Worked out from the reported returns, and so only roughly right.
     is_implied: bool = False
 
@@ -36,12 +37,17 @@ class Holdings:
         ends = end_cells(sink)
         chosen = np.flatnonzero((ends >= 0) & np.isfinite(seen[0]) & np.isfinite(seen[1]))
         chosen = chosen[chosen >= last_evaluation(sink).start]
-        returns = {"log": np.expm1(seen[1][chosen]), "percent": seen[1][chosen] / 100}.get(
-            sink.timing.form, seen[1][chosen]
-        )
+        returns = seen[1][chosen] / (100 if sink.timing.form == "percent" else 1)
         side = -1 if sink.timing.form == "short" else 1
         return (
-            cls(sink.market, ends[chosen], side * seen[0][chosen], side * returns, sink.timing.bars == 0)
+            cls(
+                sink.market,
+                ends[chosen],
+                side * seen[0][chosen],
+                side * returns,
+                sink.timing.bars == 0,
+                sink.timing.form == "log",
+            )
             if len(chosen)
             else None
         )

@@ -12,7 +12,7 @@ from holdwater.shared.observing.universe import bar_returns
 from holdwater.shared.running.data.columns import DAY, Floats, Ints, Mask, date_text
 from holdwater.shared.running.data.tables import Track
 
-Kind = Literal["split", "unit_slip", "roll", "dead_price", "clock_slip"]
+Kind = Literal["split", "unit_slip", "bad_print", "roll", "dead_price", "clock_slip"]
 SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 UNITS = np.array([100, 1000, 10_000, 1_000_000])
 CONTRACT = re.compile(r"(?i)contract|expir|delivery|maturity|instrument|^(raw_|local_?)?symbol$|合约")
@@ -43,7 +43,7 @@ class Fault:
 
 def find_faults(traded: Sequence[Track], every: Sequence[Track]) -> list[Fault]:
     priced = [each for each in traded if "close" in each.fields and len(each.rows) > 2 * NEARBY]
-    found = [fault for track in priced for find in (_jumps, _rolls, _dead_prices) for fault in find(track)]
+    found = [fault for track in priced for find in (_jumps, _bad_prints, _rolls, _dead_prices) for fault in find(track)]
     # A volatile asset's lone halving, with livelier days after it, is a crash. Beside other splits it is one more.
     if sum(len(each.times) for each in found if each.kind == "split") == 1:
         found = [each for each in found if not each.is_doubtful]
@@ -101,6 +101,20 @@ def _jumps(track: Track) -> Iterator[Fault]:
     for fault in _fault("split", track, np.array(splits, dtype=np.int64), "has an unadjusted split"):
         yield replace(fault, is_doubtful=is_doubtful)
     yield from _fault("unit_slip", track, np.array(slips, dtype=np.int64), "changes its unit")
+
+
+def _bad_prints(track: Track) -> Iterator[Fault]:
+    """One price far off a calm path, and the next one back on it. Real news does that too, but seldom to one asset."""
+    moves, found = np.log1p(bar_returns(track)), []
+    for bar in np.flatnonzero(np.abs(moves[:-1] + moves[1:]) < 0.3 * np.abs(moves[:-1])):
+        if abs(moves[bar]) > 3 * np.median(np.abs(moves[::7])) and abs(moves[bar]) < 1:
+            around = np.abs(np.concatenate([moves[max(bar - NEARBY, 1) : bar], moves[bar + 2 : bar + NEARBY]]))
+            usual = max(float(np.median(around)) / 0.6745, float(around.mean()))
+            found += [bar + 1] * bool(
+                usual and abs(moves[bar]) > 5.5 * usual and abs(moves[bar] + moves[bar + 1]) < 3 * usual
+            )
+    if len(found) >= max(2, len(moves) / 750):
+        yield from _fault("bad_print", track, np.array(found), "returns from a lone price far off its path")
 
 
 def _rolls(track: Track) -> Iterator[Fault]:

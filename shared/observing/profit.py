@@ -142,13 +142,20 @@ class Profit:
             return None
         own, rows = series.values[rows < len(self.universe.days)], rows[rows < len(self.universe.days)]
         moves = bar_returns(tracks[0])[rows]
+        cells = np.flatnonzero((market.track == market.tracks.index(tracks[0])) & (market.field == CLOSE))[rows]
+        # A later step, such as leverage, may scale the first product. Its own product is still before costs.
+        for gross in (each for each in self.candidates if each.is_gross and each.times is not None and self.reported):
+            assert gross.times is not None and self.reported is not None
+            earned = self.on_reported_days(gross.times // DAY, gross.values, 0)[: len(own)]
+            if returns.are_alike(gross, self.reported, 0.99) and moves.any():
+                last = np.maximum.accumulate(np.where(moves != 0, np.arange(len(moves)), int(np.argmax(moves != 0))))
+                return Holdings(market, cells, earned[last] / moves[last], moves)
         with np.errstate(all="ignore"):
             ratios = np.where(moves != 0, own / moves, 0.0)
         # The bars on which it trades at another price than the close are outliers among their neighbours.
         weights = np.median([np.roll(ratios, each) for each in (-1, 0, 1)], axis=0) * (own != 0)
         if correlation(weights * moves, own) < EXPLAINED:
             return None
-        cells = np.flatnonzero((market.track == market.tracks.index(tracks[0])) & (market.field == CLOSE))[rows]
         size = float(np.median(np.abs(weights[weights != 0])))
         # A lone bar's holding is lost to the median, and a drifting share of capital is no trade.
         sides = np.where(
@@ -166,11 +173,13 @@ class Profit:
 
     @cached_property
     def gross(self) -> Series | None:
-        return (
-            None
-            if self.holdings and self.holdings.is_implied
-            else self._reported(lambda held: held.weights * held.returns)
-        )
+        if (held := self.holdings) is None or held.is_implied or (series := self.series) is None:
+            return None
+        forms = [held.weights * held.returns]
+        if held.is_in_logs:  # The script may have left them so, or turned them back before or after the product.
+            forms += [np.expm1(forms[0]), held.weights * np.expm1(held.returns)]
+        found = [self.on_reported_days(held.days, held.daily(each)) for each in forms]
+        return Series(min(found, key=lambda each: float(np.std(np.diff(each - series.values)))), series.dates)
 
     def _reported(self, amounts: Any) -> Series | None:
         if (held := self.holdings) is None or self.series is None:
@@ -178,10 +187,12 @@ class Profit:
         return Series(self.on_reported_days(held.days, held.daily(amounts(held))), self.series.dates)
 
     @property
-    def periods_per_year(self) -> float | None:
-        if self.series is None or self.series.dates is None:
-            return None
-        return float((len(self.series.dates) - 1) / (np.ptp(self.series.dates.astype(np.int64)) / 365.25))
+    def is_by_trade(self) -> bool:
+        """The reported rows are trades, and say nothing of what was held between them."""
+        if self.reported is None or not returns.is_thinned(self.reported, self.market):
+            return False
+        gaps = np.diff(self.reported.times) if self.reported.times is not None else None
+        return gaps is None or bool(gaps.std() > 0.25 * gaps.mean())
 
     def capacity(self) -> float | None:
         """The capital, in the prices' currency, at which square-root impact costs all of the reported mean return."""

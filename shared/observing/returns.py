@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ MOST_SERIES, MOST_COLUMNS = 12, 12
 FEWEST_PERIODS = 10
 ASIDE = re.compile(
     r"(?i)bench|market|mkt|index|hold|b_?n?h\b|oracle|perfect|train|in_?sample|draw_?down|\bdd\b|turnover|wins|losses"
+    r"|active|excess|leg\b|gross"
 )
 
 Values = tuple[Floats, Ints | None]
@@ -44,6 +45,9 @@ class Candidate:
     is_gross: bool = False
     # The values that a variable took in turn. They tell what was earned, but not over what period.
     is_balance: bool = False
+    # Its line ran once; and what it holds is written to a file.
+    is_final: bool = False
+    is_saved: bool = False
 
     @property
     def is_level(self) -> bool:
@@ -86,12 +90,16 @@ def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = 
     """Only what comes of these sinks, the latest first: the script's other series prove nothing about the strategy."""
     found: dict[bytes, Candidate] = {}
     market, is_active = sinks[0].market, any(len(each.turns) > 2 for each in sinks)
+    saved = {symbol for each in run.statements if run.sites[each].saves for symbol in run.sites[each].reads}
     for name, site, read, statement in _readers(run, flow, sinks, named):
         seen = read(run)
         if seen is None or len(np.unique(seen[0][:5000])) < FEWEST_PERIODS:
             continue
         is_gross = statement is None and site.kind == "operation"
         each = Candidate(name, site, read, *seen, statement, is_gross)
+        if statement is not None:
+            is_saved = site.saves or not saved.isdisjoint(site.writes)
+            each = replace(each, is_final=run.statements[statement].count == 1, is_saved=is_saved)
         content = np.trim_zeros(each.values.round(10) + 0.0).tobytes()
         if content in found and (found[content].times is not None or each.times is None) and not is_gross:
             continue
@@ -126,33 +134,65 @@ def as_series(found: Sequence[Candidate]) -> dict[str, Series]:
 
 
 def reported(found: Sequence[Candidate], market: Market, named: str | None = None) -> Candidate | None:
-    """The last profit to be worked out bar by bar, or else trade by trade. Of two in one table, the one after costs."""
+    """The whole strategy's profit, bar by bar if that is kept: what is saved, or else last worked out, after costs."""
     profits = [each for each in found if each.is_profit]
     if named and (own := next((each for each in profits if each.name == named), None)):
         return own
     universe = Universe(market)
     profits = [each for each in profits if not universe.is_passive(each.series)]
 
+    wholes = _wholes([each for each in found if each.is_gross])
+
     def rank(each: Candidate) -> tuple[bool, ...]:
-        return (
-            bool(ASIDE.search(each.name)),
-            each.is_balance,
-            _is_thinned(each, market),
-            each.is_gross,
-            each.series is None,
-        )
+        is_part = bool(wholes) and not any(are_alike(each, whole, 0.9) for whole in wholes)
+        form = each.is_balance, is_thinned(each, market), each.is_gross, each.series is None
+        return bool(ASIDE.search(each.name)), *form, is_part, not each.is_saved, not each.is_final
 
     if (first := min(profits, key=rank, default=None)) is None:
         return None
-    beside = [each for each in profits if each.statement == first.statement and rank(each) == rank(first)]
-    alike = [each for each in beside if each.is_level == first.is_level and len(each.values) == len(first.values)]
-    alike = [each for each in alike if correlation(each.earnings(each.values), first.earnings(first.values)) > 0.98]
+    alike = [
+        each for each in profits if rank(each) == rank(first) and abs(len(each.values) / len(first.values) - 1) < 0.05
+    ]
+    alike = [each for each in alike if are_alike(each, first, 0.98)]
+    # Cut short to a trifle, so that the latest of equals stays.
     return min(
-        alike, key=lambda each: each.earnings(each.values).sum() / each.earnings(each.values).std(), default=first
+        alike,
+        key=lambda each: round(float((own := on_shared_rows(each, first)[0]).mean() / own.std()), 3),
+        default=first,
     )
 
 
-def _is_thinned(candidate: Candidate, market: Market) -> bool:
+def _wholes(products: list[Candidate]) -> list[Candidate]:
+    """What all the positions earn. Two products are a long and a short leg, unless one is made from the other."""
+    if (
+        len(products) != 2
+        or are_alike(products[0], products[1], 0.8)
+        or len(products[0].values) != len(products[1].values)
+    ):
+        return products[:1]
+    return [replace(products[0], values=products[0].values + side * products[1].values) for side in (1, -1)]
+
+
+def on_shared_rows(one: Candidate, other: Candidate) -> tuple[Floats, Floats]:
+    """What each earned; an equity curve by its rate of growth."""
+    first, second = (
+        np.append(0.0, each.values[1:] / each.values[:-1] - 1)
+        if each.is_level and each.values.min() > 0
+        else each.earnings(each.values)
+        for each in (one, other)
+    )
+    if one.times is not None and other.times is not None:
+        _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
+        return first[here], second[there]
+    size = min(len(first), len(second))
+    return first[-size:], second[-size:]
+
+
+def are_alike(one: Candidate, other: Candidate, least: float) -> bool:
+    return correlation(*on_shared_rows(one, other)) > least
+
+
+def is_thinned(candidate: Candidate, market: Market) -> bool:
     """It has far fewer rows than the bars that it spans: trades, months, or a selection."""
     if candidate.times is None:
         return len(candidate.values) < 0.15 * len(market.timeline)

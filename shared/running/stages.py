@@ -26,6 +26,7 @@ DOWNLOADERS = {
     "yfinance", "ccxt", "pandas_datareader", "alpaca", "binance", "akshare", "tushare", "requests", "httpx",
     "urllib",
 }  # fmt: skip
+WINDOW = re.compile(rb"(?i)\)\s*over\s*\(")
 MOST_FILES, LARGEST_FILE = 400, 5_000_000
 
 
@@ -44,8 +45,8 @@ class Stages:
         ]
         return {path: Path(path).read_bytes() for path in wanted[:MOST_FILES] if os.access(path, os.R_OK)}
 
-    def writer_of(self, path: str, is_prices: bool) -> str | None:
-        """A script that computes the file from other data. One that only downloads or invents it is no stage."""
+    def writer_of(self, path: str, is_prices: bool, is_missing: bool = False) -> str | None:
+        """A script that computes the file from other data. One that only fetches it counts if the file is missing."""
         if not any(each != self.subject.script for each in self._sources):
             return None
         name = os.path.basename(path)
@@ -63,7 +64,12 @@ class Stages:
                 own |= _holders(nodes, name, own)
                 if any(is_a_write(node) and any(_names(part, name, own) for part in ast.walk(node)) for node in nodes):
                     return next(
-                        (each for each in self._scripts_that_run(file) if self._computes(each, is_prices)), None
+                        (
+                            each
+                            for each in self._scripts_that_run(file)
+                            if is_missing or self._computes(each, is_prices)
+                        ),
+                        None,
                     )
         return None
 
@@ -81,7 +87,8 @@ class Stages:
         calls = {called_name(node) for file in files for node in self._nodes(file) if isinstance(node, ast.Call)}
         downloads = not DOWNLOADERS.isdisjoint(each.partition(".")[0] for each in imports)
         has_input = not is_prices if downloads else any(map(READERS.match, calls))
-        return has_input and not calls.isdisjoint(COMPUTING)
+        has_sql = "executescript" in calls or any(WINDOW.search(self._sources.get(each, b"")) for each in files)
+        return has_input and (has_sql or not calls.isdisjoint(COMPUTING))
 
 
 def _names(node: ast.AST, name: str, holders: set[str]) -> bool:

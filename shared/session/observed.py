@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 # Names of a probe's series, beside the script's own.
 OBSERVED = "observed "
 REPORTED, GROSS, TURNOVER, BASELINE = "reported", OBSERVED + "gross", OBSERVED + "turnover", OBSERVED + "baseline "
-LEAST_BPS = 0.05
+# Less than this is a slip of units, not a cost.
+LEAST_BPS = 0.5
 TURNOVER_SLACK, IMPLIED_TURNOVER_SLACK = 0.8, 0.5
 MOST_LEFT_OUT = 0.1
 FEWEST_PERIODS = 20
@@ -32,10 +33,15 @@ def deducted_bps(net: Series, gross: Series, turnover: Series) -> float | None:
     if len(own) < FEWEST_PERIODS or not traded.sum():
         return None
     paid = before - own
-    if np.abs(paid).sum() < LEAST_BPS * 1e-4 * traded.sum() or (paid > 1e-9).sum() < 0.1 * np.count_nonzero(traded):
-        return 0.0
-    # A cost may be booked a bar before or after the weight changes. Compounding alone goes both ways.
-    return float(1e4 * paid.sum() / traded.sum()) if paid.sum() > 0.8 * np.abs(paid).sum() else None
+    bps = float(1e4 * paid.sum() / traded.sum())
+    if np.abs(paid).sum() > LEAST_BPS * 1e-4 * traded.sum() and paid.sum() < 0.8 * np.abs(paid).sum():
+        # There is income too. A cost may be booked a bar before or after the weight changes.
+        causes = np.column_stack([*(np.roll(traded, each) for each in (-1, 0, 1)), before == 0, np.ones(len(paid))])
+        fit = np.linalg.lstsq(causes, paid, rcond=None)[0]
+        if np.var(paid - causes @ fit) > 0.2 * np.var(paid):
+            return None
+        bps = float(1e4 * fit[:3].sum())
+    return bps if bps >= LEAST_BPS and (paid > 1e-9).sum() >= 0.1 * np.count_nonzero(traded) else 0.0
 
 
 def hold_against_the_run(audit: Audit, judgement: Judgement) -> Judgement:

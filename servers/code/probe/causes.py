@@ -59,6 +59,14 @@ def gaps(case: Case, project: Project) -> list[Gap]:
     if case.cause is None:
         return found
     own = _of_cause(case, case.cause, project)
+    if (
+        case.cause == "crash"
+        and case.first
+        and case.first.refused
+        and case.first.failure
+        and case.first.failure.type == "PermissionError"
+    ):
+        return found
     is_own_fault = (
         case.cause == "crash"
         and case.first

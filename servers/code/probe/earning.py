@@ -14,10 +14,14 @@ from holdwater.shared.text import one_line
 # A stake counts once it is this far from luck, and this much of the profit.
 SURE_Z, LEAST_SHARE = 3.0, 0.05
 STANDING_T, MOST_SHARE = 2.0, 0.5
-MOST_LISTED = 5
+MOST_LISTED, MANY_ASSETS = 5, 8
+SURVIVORS = (
+    "Every asset lasts to the end of the data. If they were picked as today's members, the profit is overstated."
+)
 REPAIRS = {
     "split": "Use prices that are adjusted for splits",
     "unit_slip": "Put all prices in one unit",
+    "bad_print": "Check those prices against another source",
     "roll": "Take each return within one contract, or use back-adjusted prices",
     "dead_price": "Let positions change only on bars that traded",
     "clock_slip": "Convert both feeds to UTC by their time zones, not by a fixed offset",
@@ -62,10 +66,15 @@ def describe(
         f"{one_line(each.description, 240)}: no profit was seen to sit there." for each in idle[:MOST_LISTED]
     ]
     observed = Observed(pays_costs=pays_costs, t_without_faults=min((each.t_without for each in found), default=None))
+    tracks = profit.universe.tracks
+    if len(tracks) >= MANY_ASSETS and all(
+        each.table.known[each.rows[-1]] >= profit.market.timeline[-5:][0] for each in tracks
+    ):
+        result.caveats.append(SURVIVORS)
     if series is None or profit.reported is None:
         return observed, {}
     result.returns_from = observed.name = one_line(profit.reported.name, 120)
-    kept = {REPORTED: series}
+    kept, observed.is_by_trade = {REPORTED: series}, profit.is_by_trade
     if series.dates is not None and len(series.dates) > 2:
         for name, each in profit.universe.baselines(series.dates[0]).items():
             assert each.dates is not None

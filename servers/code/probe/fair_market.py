@@ -11,7 +11,7 @@ import numpy as np
 from holdwater.servers.code.probe.fair_prices import FairPrices
 from holdwater.servers.code.probe.lab import Lab, Trial
 from holdwater.shared.observing.profit import Profit
-from holdwater.shared.observing.returns import Candidate
+from holdwater.shared.observing.returns import Candidate, are_alike, on_shared_rows
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.universe import bar_returns
@@ -30,6 +30,7 @@ ENOUGH_MARKETS, HINT_T, MOST_MARKETS, DOUBTFUL_T = 16, 1.0, 96, 2.5
 FEWEST_MARKETS, FEWEST_BLOCKS, BLOCK = 2, 30, 10
 CALM, LOUDEST, LOUDEST_BAR, HIDDEN_GAIN = 0.02, 3.0, 0.05, 0.1
 MARKETS_TO_MEASURE = 6
+MOST_INTEREST, MOST_CARRY = 0.15, 0.05
 
 
 @dataclass
@@ -92,16 +93,17 @@ class FairMarket:
         assert main is not None
         self.prices = FairPrices(self.lab.dataset.tables)
         self.others = [each for each in self.profit.candidates if each is not main and each.is_profit]
-        gross = [each for each in self.others if each.is_gross and not self.has_stops and _are_alike(each, main, 0.99)]
+        gross = [each for each in self.others if each.is_gross and not self.has_stops and are_alike(each, main, 0.99)]
         found, drag, income = Fairness(name=main.name), 0.0, 0.0
-        if not main.is_gross and not (gross and _is_worse(main, gross[0])):
+        found.pays_costs = False if main.is_gross else _pays(main, gross[0]) if gross else None
+        if found.pays_costs is None:
             found.pays_costs, drag, income = self._in_a_calm(main)
         # Costs would hide a gain. They matter less where prices move more.
         widest = max(float(bar_returns(each).std()) for each in self.profit.universe.tracks)
         loudness = 1.0 if gross else float(np.clip(min(drag / HIDDEN_GAIN, LOUDEST_BAR / widest), 1, LOUDEST))
         tested = [self._pool(main, income), *map(self._pool, gross[:1])]
         witnesses = [
-            self._pool(each) for each in self.others if each.statement is not None and _are_alike(each, main, 0.5)
+            self._pool(each) for each in self.others if each.statement is not None and are_alike(each, main, 0.5)
         ]
         for _ in self._markets([*tested, *witnesses], loudness, MOST_MARKETS):
             found.markets += 1
@@ -200,7 +202,10 @@ class FairMarket:
             else math.copysign(99, earned.mean())
         )
         if t > 3:
-            return None, 0.0, float(earned.mean())
+            # Interest comes on every bar. What comes only with trades is more likely a cost with the wrong sign.
+            rate = earned.sum() / years / (main.values[0] if main.is_level else 1) if main.series else 0.0
+            is_income = rate < (MOST_INTEREST if np.mean(earned == 0) < 0.1 else MOST_CARRY)
+            return (None, 0.0, float(earned.mean())) if is_income else (False, 0.0, 0.0)
         drag = -earned.mean() / real.std() * math.sqrt(len(earned) / years)
         # Costs fall on the bars with a trade, and stand out there however rare those are.
         is_skewed = np.sum(earned**3) < -np.sum(np.abs(earned) ** 3) / 2
@@ -223,28 +228,13 @@ def _spread(timeline: Ints, size: int) -> Ints:
     return timeline[np.linspace(0, len(timeline) - 1, size).astype(np.int64)]
 
 
-def _shared(one: Candidate, other: Candidate) -> tuple[Floats, Floats]:
-    first, second = (
-        np.diff(np.log(each.values), prepend=np.log(each.values[0]))
-        if each.is_level and each.values.min() > 0
-        else each.earnings(each.values)
-        for each in (one, other)
-    )
-    if one.times is not None and other.times is not None:
-        _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
-        return first[here], second[there]
-    size = min(len(first), len(second))
-    return first[-size:], second[-size:]
-
-
-def _are_alike(one: Candidate, other: Candidate, least: float) -> bool:
-    return correlation(*_shared(one, other)) > least
-
-
-def _is_worse(net: Candidate, gross: Candidate) -> bool:
-    """Then it has no income to speak of, and the gross series shows what costs would hide."""
-    own, before = _shared(net, gross)
-    return bool(own.mean() / own.std() <= before.mean() / before.std() + 1e-9)
+def _pays(net: Candidate, gross: Candidate) -> bool | None:
+    """Whether it is the gross series less costs, or that series itself. None if it is neither, as with income."""
+    own, before = (each[1:-1] for each in on_shared_rows(net, gross))
+    paid = before - own
+    if np.abs(paid).sum() < 1e-4 * np.abs(own).sum():
+        return False
+    return True if paid.sum() > 0.8 * np.abs(paid).sum() else None
 
 
 def _are_one_asset(one: Track, other: Track) -> bool:

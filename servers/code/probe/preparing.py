@@ -1,6 +1,7 @@
 """Arrives at the run that the probe compares with: the script as it is, with its caches and earlier stages rebuilt."""
 
 import os
+import re
 
 import numpy as np
 
@@ -34,8 +35,9 @@ class Preparation:
         """Leaves the case without a strategy if the script fails."""
         case = self.case
         case.first = self.project.first_run(spare=self._spare)
-        if not case.first.finished:
-            return
+        while not case.first.finished:
+            if not self._fetch_missing(case.first):
+                return
         case.strategy = self._settle(case.first)
         for _ in range(MOST_ROUNDS):
             if not (self._rebuild_caches(case.strategy) or self._run_stages(case.strategy)):
@@ -44,6 +46,17 @@ class Preparation:
             why = "Its inputs come of more stages than are followed."
             case.gaps.append(Gap("needs_stage", why, "Write one script that runs the stages in order, and probe that."))
         case.strategy = self._told_apart(case.strategy)
+
+    def _fetch_missing(self, failed: Run) -> bool:
+        """A clone often lacks the data that another of its scripts downloads or prepares."""
+        assert failed.failure is not None
+        name = re.search(r"'([^']+)'$", failed.failure.message) if failed.failure.type == "FileNotFoundError" else None
+        stage = self._stages.writer_of(name[1], False, is_missing=True) if name else None
+        if stage is None or stage in self.case.stages or len(self.case.stages) >= MOST_ROUNDS:
+            return False
+        self.case.stages = [stage, *self.case.stages]
+        self.case.first = self.project.first_run(self.case.stages, spare=self._spare)
+        return True
 
     def _settle(self, run: Run) -> Strategy:
         return observe(self.subject, run, self.project.settle_on(run, self.case.stages, self._hidden))

@@ -139,6 +139,8 @@ def _passed(probed: Probed, case: Case, project: Project) -> Probed:
     )
     if case.is_cut_short:
         result.summary += f" The script is slow, so it got fewer cuts than the {case.planned} planned."
+    if result.returns_from:
+        result.summary += f" The result was taken from `{result.returns_from}`."
     result.caveats.insert(0, "The probe tests a sample of cuts. A pass is strong evidence, not proof.")
     if probed.subject.positions:
         result.not_covered.insert(0, "Only the position that was named was judged.")

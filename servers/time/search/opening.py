@@ -68,6 +68,8 @@ def open_holdout(args: OpenArgs, audit: Audit) -> Outcome[OpenResult]:
     )
     if any(flag.code == "costs_not_assessed" for flag in result.flags):
         result.next_steps = ["Call open_holdout again with turnover. The same version is not charged again."]
+    elif moved := [flag.next_step for flag in result.flags if flag.code == "shaped_by_the_holdout" and flag.next_step]:
+        result.next_steps = moved
     elif result.status != "passed":
         result.next_steps = [MORE_ROWS]
     result.caveats = [*_caveats(latest, before), HOW_COUNTED, *result.caveats, UNTRUSTED]
@@ -108,7 +110,7 @@ def _costed(earned: Earned, rows: Mask, args: OpenArgs) -> tuple[np.ndarray, Ter
     turnover, costs = profit.turnover.values[rows], args.costs_bps
     if profit.gross is not None and turnover.any():
         own = float((profit.gross.values[rows] - values).sum() / turnover.sum() / BPS)
-        if own > 0.01:
+        if abs(own) > 0.01:  # Returns that are better than what the positions earn are not taken on trust either.
             values, costs = profit.gross.values[rows], max(round(own, 2), DEFAULT_BPS if costs is None else costs)
     return values, Terms(benchmark=market, turnover=turnover, costs_bps=costs)
 

@@ -12,6 +12,7 @@ from .values import floats, library, numpy
 
 MAX_FILTERED_COLUMNS = 16
 MAX_BUCKETS = 10
+MOST_INTEREST = 0.002
 
 
 def _add(result: Any, amounts: Any) -> Any:
@@ -89,7 +90,10 @@ def choice(condition: Any, chosen: Any, otherwise: Any) -> list[Pair]:
 
 
 def _is_nothing(value: Any) -> bool:
-    return value is None or (isinstance(value, (int, float)) and (value == 0 or value != value))
+    """Or no more than a bar's interest on cash."""
+    if library(value) and (numbers := floats(value)) is not None and numbers.size > 30:
+        return not ((numbers < 0) | (numbers > MOST_INTEREST)).any()
+    return value is None or (isinstance(value, (int, float)) and not (value < 0 or value > MOST_INTEREST))
 
 
 def method(name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any]) -> list[Pair]:
