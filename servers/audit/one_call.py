@@ -95,10 +95,15 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     # Everything runs before anything is written, so that bad input in a later step records nothing.
     before = Audit(log or _blank_log(subject, folder))
     attempts: list[Attempt[Any, Any]] = []
+    # Never recorded. It finds bad input before the long run, and tells the probe which series is claimed.
+    is_waiting = args.returns is not None and _waits_for_the_run(args)
+    read_early = [attempt(*_step("time", "audit_returns", _given(args)), Call(audit=before))] if is_waiting else []
 
     def take(tool: Tool[Any, Any], arguments: Any) -> None:
         call = Call(audit=before, counts=list(attempts[-1].call.counts) if attempts else [])
-        call.pending = [each.outcome for each in attempts if not isinstance(each.outcome, ToolCrashError)]
+        call.pending = [
+            each.outcome for each in (*read_early, *attempts) if not isinstance(each.outcome, ToolCrashError)
+        ]
         attempts.append(attempt(tool, arguments, call))
 
     for step in steps:

@@ -47,7 +47,8 @@ class Profit:
         matching = [
             each for each in self.candidates if audited and each.series and not disagreement(audited, each.series)
         ]
-        self.reported = returns.reported(matching, self.market, named) or returns.reported(
+        is_named = any(each.name == named for each in self.candidates)
+        self.reported = returns.reported([] if is_named else matching, self.market, named) or returns.reported(
             self.candidates, self.market, named
         )
         self.universe = Universe(self.market, sinks)

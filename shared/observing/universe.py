@@ -12,9 +12,10 @@ from holdwater.shared.observing.sinks.fills import Fill
 from holdwater.shared.observing.sinks.orders import Book
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.data.columns import DAY, Floats, Ints
-from holdwater.shared.running.data.tables import Track, correlation
+from holdwater.shared.running.data.tables import Table, Track, correlation
 from holdwater.shared.series import Series
 
+BEYOND_FORECASTS = 0.3
 DRAWS, FEWEST_DRAWS, MOST_CELLS = 200, 30, 30_000_000
 
 
@@ -44,6 +45,14 @@ def bar_returns(track: Track) -> Floats:
         return values / 100 if values.std() > 0.3 else values
     closes = track.values("close")
     return np.append(0.0, closes[1:] / closes[:-1] - 1)
+
+
+def moves_with_its_bar(table: Table, at: int) -> bool:
+    """The column follows its own row's return more closely than any forecast could."""
+    track = max(table.tracks, key=lambda each: len(each.rows))
+    values, moves = table.columns[at].values[track.rows], bar_returns(track)
+    closest = max(abs(correlation(values, moves)), abs(correlation(np.diff(values), moves[1:])))
+    return bool(closest > BEYOND_FORECASTS + 2 / np.sqrt(len(moves)))
 
 
 class Universe:

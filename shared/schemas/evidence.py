@@ -117,6 +117,7 @@ class ProbeFacts(Model):
     refuted: list[Finding] = Field(default_factory=list, description="Static findings that a test was aimed at.")
     observed: Observed | None = None
     is_on_generated_data: bool = False
+    made_elsewhere: list[str] = Field(default_factory=list, description="Columns that no run computed.")
     exercised: dict[str, list[int]] = Field(default_factory=dict, description="Held by stores of 0.1.0; not used.")
     detects: list[str] = Field(default_factory=list, description="Held by stores of 0.1.0; not used.")
 

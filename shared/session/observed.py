@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.text import one_line
 
 if TYPE_CHECKING:
     from holdwater.shared.series import Series
@@ -72,6 +73,8 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
         "costs deducted": costs.get("basis") == "already_net",
     }
     stated = [name for name, given in was_stated.items() if given and not seen[name]]
+    columns = probe.evidence.probe.made_elsewhere if probe and probe.evidence.probe else []
+    stated += [f"that {one_line(each, 80)} was known on its date" for each in columns]
     is_declared = audit.trials.source is not None and audit.trials.source.provenance in ("declared", "grid")
     return [name for name in seen if seen[name]], stated + ["trial count"] * is_declared
 

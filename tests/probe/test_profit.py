@@ -112,13 +112,25 @@ def _roll(frame):
     frame["close"] *= 1.05 ** np.cumsum(np.diff(DAYS.quarter, prepend=1) != 0)
 
 
+def _prints(frame):
+    frame.iloc[100::300] *= 1.12
+
+
 def _dead(frame):
     frame.iloc[700:730] = frame.iloc[700].to_numpy()
 
 
 @pytest.mark.parametrize(
     ("spoil", "kinds"),
-    [(_split, ["split"]), (_pence, ["unit_slip"]), (_roll, ["roll"]), (_dead, ["dead_price"]), (_crash, []), (len, [])],
+    [
+        (_split, ["split"]),
+        (_pence, ["unit_slip"]),
+        (_roll, ["roll"]),
+        (_dead, ["dead_price"]),
+        (_prints, ["bad_print"]),
+        (_crash, []),
+        (len, []),
+    ],
 )
 def test_faults_of_a_price_file(tmp_path, spoil, kinds):
     spoil(frame := walk(2))
@@ -190,6 +202,22 @@ def test_the_run_beats_the_statement(audit, stated, rows, words):
     returns = max((gross[:750], gross[750:]), key=np.mean) if rows == "better half" else gross
     verdict = audit(MOMENTUM.replace("BPS", "0"), prices, returns=returns.to_csv(), **stated)
     assert verdict.verdict == "inconclusive" and words in reason(verdict)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "for bps in (0, 25):\n    stressed = held * ret - bps / 1e4 * held.diff().abs()",
+        "against = net - ret",
+        "before = (1 + held * ret).cumprod()",
+    ],
+)
+def test_side_calculations_are_not_taken_for_the_result(audit, more):
+    prices = walk(4, memory=0.16)
+    source = MOMENTUM.replace("BPS", "2").rpartition("net.dropna")[0] + f"{more}\nprint(net.mean())"
+    held = np.sign(ret := prices.close.pct_change()).shift(1).fillna(0)
+    net = (held * ret - 2e-4 * held.diff().abs()).dropna()
+    assert audit(source, prices).sharpe == pytest.approx(net.mean() / net.std() * 252**0.5, rel=0.03)
 
 
 def test_a_levered_index_does_not_pass_against_bonds(audit):

@@ -314,6 +314,20 @@ def test_a_trade_counts_though_its_profit_is_rounded(probe, proven):
     assert proven(probe(source, load=False))[0] == "LA07"
 
 
+def test_a_trade_that_never_reaches_its_target_was_still_opened(probe):
+    result = probe("""
+        prices, entries, total = pd.read_csv("wide.csv", index_col=0).to_numpy(), {}, 0.0
+        for at in range(1, len(prices)):
+            for asset, price in enumerate(prices[at]):
+                if asset not in entries and price < prices[at - 1, asset] * 0.995:
+                    entries[asset] = price
+                elif asset in entries and price > entries[asset] * 1.01:
+                    total += price / entries.pop(asset) - 1
+        print(total)
+    """)
+    assert result.findings == [] or result.findings[0].rule == "PR03", result.summary
+
+
 def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
     result = probe("""
         ret = df.close.pct_change().fillna(0)

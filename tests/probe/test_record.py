@@ -125,3 +125,20 @@ def test_a_flag_is_data_but_a_calendar_is_known(probe, proven, project, bars):
     source = f"position = df.COLUMN.shift(-3) * np.sign(df.close.diff())\n{HOLD}"
     assert "shift(-3)" in proven(probe(source.replace("COLUMN", "up")))[1]
     assert probe(source.replace("COLUMN", "f")).verdict == "no_leak_found"
+
+
+@pytest.mark.parametrize(
+    ("column", "lag", "outcome"),
+    [
+        ("mood", 0, "leak_proven"),
+        ("noise", 0, "unknown_timing"),
+        ("noise_lag", 0, "no_leak_found"),
+        ("mood", 1, "no_leak_found"),
+    ],
+)
+def test_a_column_beside_the_prices_on_its_own_bar(probe, project, bars, column, lag, outcome):
+    noise = np.random.default_rng(9).normal(size=len(bars))
+    values = noise + 100 * bars.close.pct_change().fillna(0) * (column == "mood")
+    bars.assign(**{column: values}).to_csv(project / "prices.csv")
+    result = probe(f"print((np.sign(df.{column}).shift({lag}) * df.close.pct_change()).sum())")
+    assert (result.cause or result.verdict) == outcome

@@ -82,6 +82,12 @@ def of_changed_files(paths: list[str]) -> Gap:
     return Gap("files_changed", f"{names} changed while the probe ran.", step)
 
 
+def of_own_row(columns: list[str]) -> Gap:
+    why = f"The position reads {one_line(', '.join(columns[:4]), 200)} in the row of the very bar that it trades."
+    step = "Shift the column by one bar. If the file already has it lagged, say so with `lag` in the column's name."
+    return Gap("unknown_timing", why, step)
+
+
 def failure(run: Run) -> str:
     assert run.failure is not None
     kind = f"{run.failure.type}{_at(run.failure.line)}: " if run.failure.type else ""

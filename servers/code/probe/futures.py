@@ -33,6 +33,8 @@ class Experiment:
     real_close: Literal["ignored", "in_range", "kept"] = "ignored"
     only: str | None = None
     ended: tuple[str, ...] = ()
+    # Also change the cut bar's own row of the columns that stand beside the prices.
+    own_row: bool = False
     # The first bar that is changed as a whole, if that is not the bar of the cut. Text changes from there on.
     next_bar: int | None = None
 
@@ -83,13 +85,13 @@ def altered(table: Table, experiment: Experiment, number: int) -> Change:
     if experiment.future != "quiet":
         # These may have been lagged before they were saved, so the bar at the cut keeps them.
         for rows in table.entities.values():
-            later = rows[table.known[rows] > experiment.time]
-            for at in table.others if len(later) else ():
-                column(at)[later] = _new_values(table, at, rows, later, experiment, random)
-            for at in table.flags if len(later) else ():
-                present = later[np.isfinite(column(at)[later])]
-                pool = column(at)[np.isfinite(column(at))]
-                column(at)[present] = _redrawn(column(at)[present], pool, random)
+            for at in (*table.others, *table.flags):
+                is_own = experiment.own_row and at in table.unlagged
+                later = rows[table.known[rows] > experiment.time - is_own]
+                if len(later) and at in table.others:
+                    column(at)[later] = _new_values(table, at, rows, later, experiment, random)
+                elif len(present := later[np.isfinite(column(at)[later])]):
+                    column(at)[present] = _redrawn(column(at)[present], column(at)[np.isfinite(column(at))], random)
         for at, known in table.texts.items():
             later = np.flatnonzero(
                 (known >= (experiment.next_bar or experiment.time)) & (table.columns[at].values != "")

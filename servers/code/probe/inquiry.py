@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from holdwater.servers.code.probe import aiming, futures, start
+from holdwater.servers.code.probe import aiming, causes, futures, start
 from holdwater.servers.code.probe.case import Case, Leak
 from holdwater.servers.code.probe.fair_market import FairMarket
 from holdwater.servers.code.probe.futures import Experiment
@@ -21,6 +21,7 @@ from holdwater.shared.observing.profit import Profit
 from holdwater.shared.observing.sinks.base import BASKET, FILTER, STRATEGY, Sink
 from holdwater.shared.observing.sinks.fills import Fill
 from holdwater.shared.observing.sinks.orders import Book
+from holdwater.shared.observing.universe import moves_with_its_bar
 from holdwater.shared.running.child.jobs import ALL_VALUES, LAST_VALUES, Tamper
 from holdwater.shared.running.data.tables import time_of
 from holdwater.shared.running.project import Project
@@ -161,6 +162,8 @@ class Inquiry:
                 return
         if not (live := self._live()) or not planner.sinks:
             return
+        if self._try(planner.own_rows()):
+            return
         case.faint = self._faint(live)
         is_suspect = case.faint or self._rests_on_a_choice(live)
         if is_suspect and self._try(planner.more(FURTHER_CUTS)[: self._spare_runs()]):
@@ -211,10 +214,33 @@ class Inquiry:
 
     def _settle(self) -> bool:
         for violation in self._due():
-            if self._vet(violation):
+            if self._vet(violation) and not self._may_be_lagged(violation):
                 self._trace(violation)
                 return True
         return False
+
+    def _may_be_lagged(self, violation: Violation) -> bool:
+        """It reads a column in the row of the bar that it trades. That is a leak unless the file has it lagged."""
+        if not violation.experiment.own_row or (
+            violation.kind == "future" and (violation.time or 0) < self._bar_before(violation)
+        ):
+            return False
+        columns = [(table, at) for table in self.lab.dataset.tables for at in table.unlagged]
+        read = {
+            symbol[1:]
+            for each in self.flow.upstream(self.flow.feeding(violation.sink.site, violation.sink.side))
+            for symbol in self.flow.sites[each].reads
+        }
+        columns = [(table, at) for table, at in columns if table.columns[at].name in read] or columns
+        if any(moves_with_its_bar(table, at) for table, at in columns):
+            return False
+        gap = causes.of_own_row([f"{table.columns[at].name} in {table.label}" for table, at in columns])
+        self.case.gaps += [gap] * (gap not in self.case.gaps)
+        return True
+
+    def _bar_before(self, violation: Violation) -> int:
+        timeline = self.market.timeline
+        return int(timeline[max(int(timeline.searchsorted(violation.experiment.time)) - 1, 0)])
 
     def _try(self, experiments: list[Experiment]) -> bool:
         return self._examine(self.lab.run_all(map(Trial, experiments)))

@@ -11,7 +11,7 @@ from holdwater.shared.text import code_span, escape_markdown
 Cause = Literal[
     "crash", "time_out", "network", "no_dated_input", "no_position", "no_trades", "not_repeatable", "no_response",
     "breaks_on_altered_data", "refused", "unaltered_input", "needs_stage", "cap_reached", "files_changed",
-    "price_faults",
+    "price_faults", "unknown_timing",
 ]  # fmt: skip
 
 

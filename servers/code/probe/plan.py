@@ -74,6 +74,12 @@ class Planner:
         ]
         return [each for each in found if each]
 
+    def own_rows(self) -> list[Experiment]:
+        if not any(table.unlagged for table in self.dataset.tables):
+            return []
+        found = (self.aimed(self.sinks[0], fraction, 8.0) for fraction in (0.3, 0.55, 0.8))
+        return [replace(each, own_row=True) for each in found if each]
+
     def from_the_start(self) -> Experiment | None:
         return self._at(int(self.market.moments[0]) + 1)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from holdwater.servers.code.probe import causes, earning, start
 from holdwater.servers.code.probe.case import Case, Gap
-from holdwater.servers.code.probe.coverage import Coverage
+from holdwater.servers.code.probe.coverage import Coverage, made_elsewhere
 from holdwater.servers.code.probe.findings import FAIR, findings, place
 from holdwater.servers.code.probe.inquiry import Inquiry
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
@@ -132,7 +132,10 @@ def _passed(probed: Probed, case: Case, project: Project) -> Probed:
     result = probed.result
     tested = Coverage(case, project.dataset)
     result.verdict, result.status = "no_leak_found", "passed"
-    probed.facts.refuted = case.refuted
+    probed.facts.refuted, probed.facts.made_elsewhere = (
+        case.refuted,
+        made_elsewhere(case, project.dataset)[:MOST_LISTED],
+    )
     result.covered, result.not_covered = tested.covered, tested.not_covered
     result.summary = (
         f"No leak found: in {counted(result.cuts, 'run')} with a changed future, no earlier decision moved."

@@ -39,6 +39,21 @@ class Ledger:
             site = base.sites[number]
             if site.text == "compare" or site.statement not in counted or not self._read(site):
                 self.ignored.add(number)
+        self.put_by = {fill: self._where_put_by(fill) for fill in self.fills if type(fill) is Fill}
+
+    def _where_put_by(self, fill: "Fill") -> list[int]:
+        """The lines that store just the prices of these trades, as `entry = price` does when one is opened."""
+        prices, found = np.unique(fill.used(self.base)), []
+        for number in (each for each in self.base.scalars if self.base.sites[each].text in ("use", "put")):
+            stored = np.unique(np.frombuffer(self.base.scalars[number])[::2])
+            is_earlier = self.base.started[number] < fill.started
+            if (
+                is_earlier
+                and len(stored) <= 1.5 * len(prices) + len(self.market.tracks)
+                and np.isin(prices, stored).mean() > 0.9
+            ):
+                found.append(number)
+        return found
 
     def _read(self, site: Site) -> bool:
         sides = self.base.operands(str(site.number))

@@ -54,7 +54,7 @@ def find_sinks(subject: Subject, base: Run, flow: Flow, market: Market) -> tuple
     fills = [] if books else ledger.fills
     watched = {each.site.number for each in products} | set(choices)
     if fills:
-        watched |= set(base.scalars) - ledger.ignored
+        watched |= set(base.scalars) - ledger.ignored | {each for sites in ledger.put_by.values() for each in sites}
         watched |= {
             each for each in unseen if base.sites[each].text in ("mul", "truediv", "floordiv", "sub", "use", "reduce")
         }

@@ -297,12 +297,16 @@ class Instrumenter(Rewriter):
         texts = [ast.unparse(each)[:120] for each in (left, right)]
         return self._site("operation", node, text=name, statement=self.statement, sides=sides, side_texts=texts)
 
-    def _used(self, node: ast.expr) -> ast.expr:
+    def _used(self, node: ast.expr, name: str = "use") -> ast.expr:
         """A bare value that is kept or added up: it may be a return that is earned only under a condition."""
+        if isinstance(node, (ast.Tuple, ast.Dict)) and self.controls:
+            parts = node.elts if isinstance(node, ast.Tuple) else node.values
+            parts[:] = [self._used(each, "put") for each in parts]
+            return node
         bare = node.operand if isinstance(node, ast.UnaryOp) else node
         if not isinstance(bare, (ast.Name, ast.Attribute, ast.Subscript)) or not (self.controls or self.function >= 0):
             return self.visit(node)  # type: ignore[no-any-return]
-        site = self._operation("use", node, node, node)
+        site = self._operation(name, node, node, node)
         node = self.visit(node)
         return self._hook("use", site, node, node) if self._watches(site) else node
 

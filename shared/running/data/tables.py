@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ PUBLISHED = re.compile(
 )
 VOLUME = re.compile(r"(?i)^v$|volume|^vol$|amount|turnover|成交")
 PRICE = re.compile(r"(?i)close|price|last|settle|(?<![a-z])nav(?![a-z])|收盘")
+LAGGED = re.compile(r"(?i)lag|prev|prior|shift|yesterday|pre_|_t-?1|open|member|in_(index|universe|sp)|eligible|listed")
 CONCLUDED = re.compile(
     r"(?i)closed|close_|exit|resol|settled|updat|modif|revis|ended|sold|outcome|evaluat|realis|realiz"
 )
@@ -102,6 +104,12 @@ class Table:
                 self.fixed.append(column.name)
             else:
                 self.texts[at] = self.known if INTENTION.search(column.name) else concluded
+
+    @cached_property
+    def unlagged(self) -> list[int]:
+        """Columns beside prices whose names do not say that they were known before their bar."""
+        has_prices = any("close" in each.fields for each in self.tracks)
+        return [at for at in (*self.others, *self.flags) if has_prices and not LAGGED.search(self.columns[at].name)]
 
     @property
     def has_only_prices(self) -> bool:

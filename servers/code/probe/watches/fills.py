@@ -60,8 +60,11 @@ class FillWatch(Watch):
         for at in np.flatnonzero(has[0] != has[1])[:50]:
             lacking = int(has[0][at])
             # A trade that is still open at the end never shows its entry, so later trades have to follow.
-            if not self._goes_on(logs[lacking], lacking, experiment):
+            if not self._goes_on(logs[lacking], runs[lacking], int(cells[at]), experiment):
                 continue
+            stored = (runs[lacking].operands(str(each)) for each in self.sink.ledger.put_by.get(self.sink, ()))
+            if any(each and np.isclose(each[0], values[lacking][at], rtol=1e-12, atol=0).any() for each in stored):
+                continue  # It was opened all the same, and has not been closed.
             own = self.sink.site.number, self.sink.side
             if self.sink.ledger.uses_elsewhere(
                 runs[lacking], runs[1 - lacking], values[lacking][at], values[1 - lacking][at], own
@@ -98,8 +101,14 @@ class FillWatch(Watch):
     def _is_comparable(self, run: Run, has: list[Mask], cells: Ints) -> bool:
         return True
 
-    def _goes_on(self, log: Floats, is_altered: int, experiment: Experiment) -> bool:
-        if is_altered:
+    def _goes_on(self, log: Floats, run: Run, cell: int, experiment: Experiment) -> bool:
+        """In that same asset, where the log holds prices."""
+        market = self.market
+        if type(self.sink) is Fill:
+            later = (market.track == market.track[cell]) & (market.instants >= experiment.cut)
+            prices = np.unique((market.values if run.cells is None else run.cells)[later])
+            return int(Index(log).holds(prices, tolerance(prices)).sum()) >= 2
+        if run is not self.base:
             return int((~Index(self.sink.used(self.base)).holds(np.unique(log), 0.0)).sum()) >= 2
         return int((self.sink.moments > experiment.cut).sum()) >= 2
 
