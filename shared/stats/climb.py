@@ -136,8 +136,8 @@ def over_benchmark(values: Floats, benchmark: Floats | None) -> Floats:
     """Each variant less its beta times the benchmark: neither exposure nor the lack of it is an edge."""
     if benchmark is None:
         return values
-    centred = benchmark - benchmark.mean()
-    return np.asarray(values - np.outer(benchmark, centred @ values / (centred @ centred)))
+    # Fitted with no intercept, as if there were no alpha. With one, the error in beta inflates a short record's t.
+    return np.asarray(values - np.outer(benchmark, benchmark @ values / (benchmark @ benchmark)))
 
 
 def has_climbed(values: Floats) -> bool:
