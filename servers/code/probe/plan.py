@@ -9,6 +9,7 @@ from holdwater.servers.code.probe.futures import Experiment
 from holdwater.shared.observing.market import CLOSE, Market
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.sinks.fills import Fill
+from holdwater.shared.observing.sinks.orders import Output
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.data.columns import DAY, Ints
 from holdwater.shared.running.data.dataset import Dataset
@@ -19,6 +20,8 @@ from holdwater.shared.running.data.tables import OPEN, instant, time_of
 CUTS = ((0.86, 8.0), (0.5, 5.0), (0.0, 8.0), (0.27, -6.0), (0.7, 1.2), (0.1, 3.0))
 IMPULSES = ((0.62, 8.0), (0.45, 8.0), (0.35, -8.0), (0.78, 6.0), (0.2, 6.0))
 FILL_CUTS = ((0.4, 8.0), (0.65, 3.0), (0.15, -6.0))
+# A function's signal is often a threshold on a smoothed value, which only a large move in the right direction crosses.
+BOTH_WAYS = tuple((fraction, shock) for fraction in (0.38, 0.6) for shock in (30.0, -30.0))
 SINKS_AIMED_AT = 4
 
 
@@ -55,6 +58,7 @@ class Planner:
             noise,
             *others,
             *cuts[3:],
+            *(self.aimed(main, fraction, shock) for fraction, shock in BOTH_WAYS if isinstance(main, Output)),
         ]
         return [each for each in (*ordered, *publications[1:], *impulses[1:6]) if each]
 
