@@ -28,6 +28,8 @@ ASIDE = re.compile(
     r"|active|excess|leg\b|gross"
 )
 
+ACCOUNT = re.compile(r"(?i)equity|curve|pnl|profit|strat")
+
 Values = tuple[Floats, Ints | None]
 
 
@@ -69,6 +71,14 @@ class Candidate:
         size = max(len(earned) // 12, 1)
         sums = np.add.reduceat(earned - earned.mean(), np.arange(0, len(earned), size))
         return bool(size < 8 or sums @ sums > 0.15 * len(earned) * earned.var())
+
+    @property
+    def only_wins(self) -> bool:
+        """As an account does that books the trades which reach their target, and holds the rest for ever."""
+        earned = self.earnings(self.values)
+        return bool(
+            ACCOUNT.search(self.name) and not ASIDE.search(self.name) and earned.min() >= 0 and earned.max() > 0
+        )
 
     @property
     def series(self) -> Series | None:
@@ -135,7 +145,7 @@ def as_series(found: Sequence[Candidate]) -> dict[str, Series]:
 
 def reported(found: Sequence[Candidate], market: Market, named: str | None = None) -> Candidate | None:
     """The whole strategy's profit, bar by bar if that is kept: what is saved, or else last worked out, after costs."""
-    profits = [each for each in found if each.is_profit]
+    profits = [each for each in found if each.is_profit] or [each for each in found if each.only_wins]
     if named and (own := next((each for each in profits if each.name == named), None)):
         return own
     universe = Universe(market)

@@ -102,6 +102,7 @@ class Observed(Model):
 
     name: str | None = Field(None, description="Of the series that the script reports.")
     is_by_trade: bool = False
+    met_fair_markets: bool = False
     pays_costs: bool | None = None
     turnover_is_exact: bool = False
     t_against_chance: float | None = Field(None, description="Against the same weights, picked and timed at random.")

@@ -62,6 +62,7 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
     names = probe.series if probe else {}
     seen = {
         "returns": probe is not None,
+        "fills and arithmetic": facts is not None and facts.met_fair_markets,
         "turnover": TURNOVER in names,
         "costs deducted": facts is not None and facts.pays_costs is not None,
         "baselines from the universe": any(each.startswith(BASELINE) for each in names),
@@ -69,6 +70,7 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
     costs = audit.result(entry).get("costs") or {}
     was_stated = {
         "returns": True,
+        "fills and arithmetic": True,
         "turnover": costs.get("turnover") is not None,
         "costs deducted": costs.get("basis") == "already_net",
     }

@@ -65,7 +65,11 @@ def describe(
     result.price_faults += [
         f"{one_line(each.description, 240)}: no profit was seen to sit there." for each in idle[:MOST_LISTED]
     ]
-    observed = Observed(pays_costs=pays_costs, t_without_faults=min((each.t_without for each in found), default=None))
+    observed = Observed(
+        met_fair_markets=result.noise_t is not None,
+        pays_costs=pays_costs,
+        t_without_faults=min((each.t_without for each in found), default=None),
+    )
     tracks = profit.universe.tracks
     if len(tracks) >= MANY_ASSETS and all(
         each.table.known[each.rows[-1]] >= profit.market.timeline[-5:][0] for each in tracks

@@ -42,16 +42,12 @@ class Ledger:
         self.put_by = {fill: self._where_put_by(fill) for fill in self.fills if type(fill) is Fill}
 
     def _where_put_by(self, fill: "Fill") -> list[int]:
-        """The lines that store just the prices of these trades, as `entry = price` does when one is opened."""
+        """The lines that store the prices of these trades, as `entry = price` does when one is opened."""
         prices, found = np.unique(fill.used(self.base)), []
         for number in (each for each in self.base.scalars if self.base.sites[each].text in ("use", "put")):
             stored = np.unique(np.frombuffer(self.base.scalars[number])[::2])
-            is_earlier = self.base.started[number] < fill.started
-            if (
-                is_earlier
-                and len(stored) <= 1.5 * len(prices) + len(self.market.tracks)
-                and np.isin(prices, stored).mean() > 0.9
-            ):
+            is_occasional = len(stored) < 0.8 * np.count_nonzero(self.market.field == fill.field)
+            if self.base.started[number] < fill.started and is_occasional and np.isin(prices, stored).mean() > 0.9:
                 found.append(number)
         return found
 
