@@ -202,6 +202,7 @@ class Market:
                     return timing
             if len(pairs) >= 0.7 * len(probes) and len(present) * len(self.values) <= MOST_SEARCH:
                 ends = np.array([self._search(each) or (-1, -1) for each in _simple(returns, form)])
+                ends[_are_constants(_simple(returns, form))] = -1
                 return Timing(ends[:, 0], ends[:, 1], form, None)
         return None
 
@@ -226,9 +227,7 @@ class Market:
             return None
         found = np.where(returns != 0, index.find(_simple(returns, form), EXACT), -1)
         if shape[0] != RETURN:
-            # A round figure is more often a stop's or a target's constant than the bar that happens to equal it.
-            basis_points = _simple(returns, form) * 1e4
-            found[np.abs(basis_points - basis_points.round()) < 1e-8] = -1
+            found[_are_constants(_simple(returns, form))] = -1
         if (found >= 0).sum() < 0.5 * np.count_nonzero(np.nan_to_num(returns)):
             return None  # Rounded returns repeat too often to be dated by value.
         return Timing(np.where(found >= 0, start[found], -1), np.where(found >= 0, end[found], -1), form, shape[2])
@@ -254,6 +253,15 @@ class Market:
         is_pair &= ~np.isin(self.field[starts], (HIGH, LOW)) | (self.bar[starts] == self.bar[ends])
         pairs = set(zip(starts[is_pair].tolist(), ends[is_pair].tolist(), strict=True))
         return pairs.pop() if len(pairs) == 1 else None
+
+
+def _are_constants(simple: Floats) -> Mask:
+    """A round figure, or one that recurs far more than the rest, is a stop's, and equals a bar's by chance."""
+    basis_points = simple * 1e4
+    _, groups, counts = np.unique(np.nan_to_num(simple).round(11), return_inverse=True, return_counts=True)
+    return np.asarray(
+        (np.abs(basis_points - basis_points.round()) < 1e-8) | (counts[groups] > 4 * np.quantile(counts, 0.9))
+    )
 
 
 def _simple(returns: Floats, form: Form) -> Floats:

@@ -257,13 +257,15 @@ def test_a_label_is_not_blamed_for_the_fit_that_uses_it_early(probe, proven):
     assert rule == "PR02" and "polyfit" in line
 
 
-def test_a_stops_constant_is_not_dated_by_a_bar_that_equals_it(probe, project, bars):
+@pytest.mark.parametrize("level", [0.99, 0.997])
+def test_a_stops_constant_is_not_dated_by_a_bar_that_equals_it(probe, project, bars, level):
+    """With the tighter stop, few returns run from close to close, and each is searched for."""
     coarse = bars.round(2)
-    coarse.iloc[299:301, :4] = [[100.0] * 4, [100.0, 100.0, 99.0, 99.0]]
+    coarse.iloc[299:301, :4] = [[100.0] * 4, [100.0, 100.0, 100 * level, 100 * level]]
     coarse.to_csv(project / "prices.csv")
-    result = probe("""
+    result = probe(f"""
         long = (df.close > df.close.rolling(10).mean()).astype(float).shift(1)
-        floor = df.close.shift(1) * 0.99
+        floor = df.close.shift(1) * {level}
         out = df.close.where(df.low > floor, np.minimum(floor, df.open))
         print((long * (out / df.close.shift(1) - 1)).sum())
     """)

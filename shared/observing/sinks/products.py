@@ -318,11 +318,14 @@ class Product(Sink):
 def _confirmed(timing: Timing, labels: Ints, market: Market) -> Timing:
     """A return is dated by its value, and may equal another bar's by chance. The script's own dates tell."""
     both = timing.known & (labels != NO_DATE)
-    if both.sum() < 3 or timing.bars is None:
+    if both.sum() < 3:
         return timing
-    offsets = np.searchsorted(market.timeline, labels) - np.searchsorted(
-        market.timeline, time_of(market.instants[timing.end])
+    rows = np.searchsorted(market.timeline, labels)
+    starts, ends = (
+        rows - np.searchsorted(market.timeline, time_of(market.instants[each])) for each in (timing.start, timing.end)
     )
+    # Rows are labelled by one end or the other, and whichever it is keeps the same distance.
+    offsets = min(starts, ends, key=lambda each: float(np.ptp(np.quantile(each[both], (0.25, 0.75)))))
     low, high = np.quantile(offsets[both], (0.25, 0.75))
     slack = 3 * (high - low) + STRAY_BARS
     is_stray = both & ((offsets < low - slack) | (offsets > high + slack))
