@@ -169,6 +169,17 @@ def _obstacles(result: ToolLogResult, reading: _Reading) -> list[tuple[str, str]
             "Items that tell of a later date",
             "Read the items under doubts. Recall a memory by the date of its outcome, not that of its decision.",
         ),
+        (
+            count["open_bar"],
+            "Bars that may not have closed by the decision",
+            "Serve only bars that have closed. If a bar's stamp is its end, or it is cut at the decision, "
+            "give that time as close_time.",
+        ),
+        (
+            count["forward_field"],
+            "Rows with a forward return or price that was not yet known",
+            "Drop such fields, or blank them until their horizon has passed. Name a forecast as one: predicted_return.",
+        ),
         (count["revised_later"], "Items updated after the decision", "Serve each item as it stood at the decision."),
         (
             count["close_call"],

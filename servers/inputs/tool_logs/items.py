@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from holdwater.servers.inputs.tool_logs.columns import BAR, NOTHING, Columns, of_date, of_figure, of_name
 from holdwater.servers.inputs.tool_logs.roles import Role, kind_of, may_hold_a_number, role_of, setting_of, words
 from holdwater.servers.inputs.tool_logs.stamps import HAS_YEAR, WRITTEN, Stamp, from_match, stamp_of
 
@@ -24,6 +25,8 @@ _NOTHING = re.compile(
 )
 _LABELLED = re.compile(r"[\s>*_-]*(?:\d+[.)] )?([^\W\d][\w ./-]{0,30})[*_]*[:：][*_]*(?: (.*)|(?<=：)(.*)|$)")
 _OPENS_ITEM = re.compile(r"\s*([-*•]\s|\d+[.)]\s|#{1,6}\s|\[\d+\])")
+_NAMED_FIGURE = re.compile(r"\b([^\W\d]\w*) ?[:=] ?([-+$]?\d[\d.]*)")
+_BLANKS = {hash(repr(each)) for each in (None, float("nan"), "")}
 _RULE = re.compile(r"[\s|:=*_+-]*")
 _RANGE = re.compile(r"\b(from|between|since|to|and|through|for|before|after)\W*$", re.IGNORECASE)
 
@@ -36,6 +39,7 @@ class Item:
     text: str = ""
     figures: int = 0
     has_outcome: bool = False
+    columns: Columns = NOTHING
 
 
 def items_of(result: Any, tool: str) -> Iterator[Item]:
@@ -55,7 +59,22 @@ def _value(value: Any, setting: Role | None, *, is_whole: bool = False) -> Itera
 
 def _plain(stamp: Stamp, setting: Role | None, label: str, rest: object = None) -> Item:
     text = rest if isinstance(rest, str) else ""
-    return Item(label, [(setting or "dated", stamp)], text, hash(repr(rest)))
+    item = Item(label, [(setting or "dated", stamp)], text, hash(repr(rest)))
+    if isinstance(rest, dict):
+        for name, value in rest.items():
+            item.columns = item.columns.joined(of_figure(str(name), value))
+    elif isinstance(rest, list | tuple) and _is_a_candle(rest):
+        item.columns = BAR
+    return item
+
+
+def _is_a_candle(row: list[Any] | tuple[Any, ...]) -> bool:
+    """A time, open, high, low and close with no names, as exchanges give them."""
+    try:
+        first, high, low, last = map(float, row[1:5])
+    except (TypeError, ValueError):
+        return False
+    return low <= min(first, last) <= max(first, last) <= high
 
 
 def _sequence(values: list[Any] | tuple[Any, ...], setting: Role | None) -> Iterator[Item]:
@@ -95,12 +114,19 @@ def _record(record: Mapping[Any, Any], setting: Role | None, is_whole: bool = Fa
         elif value is not None and value != "":
             has_content |= _take(item, name, value, setting, nested)
     inside = [
-        each
+        _under(name, each)
         for name, value in nested
         if kind_of(name) != "envelope" or _holds_records(value)
         for each in _value(value, setting_of(name) or _as_setting(name) or setting)
     ]
     yield from _assembled(item, inside, has_content, is_whole, "error" in record and bool(record["error"]))
+
+
+def _under(name: str, item: Item) -> Item:
+    """In a table by columns, a figure's name stands over its dates."""
+    if item.dates and item.figures not in _BLANKS:
+        item.columns = item.columns.joined(of_name(name))
+    return item
 
 
 def _holds_records(value: Any) -> bool:
@@ -121,8 +147,9 @@ def _take(item: Item, name: str, value: Any, setting: Role | None, nested: list[
         if role or not (is_text and value.isdigit()):  # Otherwise it is an id or an amount.
             is_plain = role == "dated" or (setting == "scheduled" and role == "published" and "releas" in words(name))
             item.dates.append(((setting or role) if is_plain else role, stamp))
+            item.columns = item.columns.joined(of_date(name) if role != "wall_clock" else NOTHING)
             return False
-    kind = kind_of(name)
+    kind, item.columns = kind_of(name), item.columns.joined(of_figure(name, value))
     if is_text and (value[0] in "[{" or (len(value) > SHORTEST_PROSE and "\n" in value and kind != "body")):
         nested.append((name, value))
         return False
@@ -163,6 +190,7 @@ def _assembled(item: Item, parts: list[Item], has_content: bool, is_whole: bool,
             item.figures ^= hash((each.label, each.figures))
             item.label, item.text, has_content = item.label or each.label, item.text + each.text, True
             item.has_outcome |= each.has_outcome
+            item.columns = item.columns.joined(each.columns)
     is_only_stamped = not has_content and roles <= {"wall_clock", "echo", "dated"} and is_whole
     if (has_content or roles - {"wall_clock"}) and not is_only_stamped and not is_error:
         item.label = item.label or item.dates[0][1].text
@@ -224,6 +252,8 @@ class _Lines:
         self.item: Item | None = None
         self.labels: set[str] = set()
         self.is_heading = False
+        # The names over a table that is laid out with spaces.
+        self.header: list[str] = []
 
     def read(self, lines: list[str]) -> Iterator[Item]:
         at = 0
@@ -267,11 +297,21 @@ class _Lines:
             if label in ("title", "headline"):
                 self.item.label = line[:120]
             self.item.has_outcome |= kind_of(label) == "outcome"
+        self._note_columns(self.item, line, labelled, bool(dates))
         self.item.dates += [((self.setting or role) if role == "dated" else role, stamp) for role, stamp in dates]
         if not any(role in ("wall_clock", "echo") for role, _ in dates):
             self.item.text += f"{line}\n"
         elif len(self.item.dates) == len(dates) and not self.item.text:
             self.item.text = WRITTEN.sub("", line) if len(line) > SHORTEST_PROSE or dates[0][0] == "echo" else ""
+
+    def _note_columns(self, item: Item, line: str, labelled: re.Match[str] | None, is_dated: bool) -> None:
+        named = _NAMED_FIGURE.findall(line) if len(line) < LONGEST_NOTICE else []
+        if is_dated and not labelled:
+            named += zip(reversed(self.header), reversed(line.split()), strict=False)
+        elif not labelled and len(line) < LONGEST_NOTICE and any(of_name(each) is not NOTHING for each in line.split()):
+            self.header = line.replace("Adj Close", "Adj_Close").replace("Stock Splits", "Splits").split()
+        for name, value in named:
+            item.columns = item.columns.joined(of_figure(name, value))
 
     def _close(self) -> Iterator[Item]:
         item, self.item, self.labels = self.item, None, set()

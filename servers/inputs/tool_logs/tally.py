@@ -9,6 +9,7 @@ from datetime import date, tzinfo
 from holdwater.servers.inputs.tool_logs.calls import ToolCall
 from holdwater.servers.inputs.tool_logs.models import Shown, ToolShare
 from holdwater.servers.inputs.tool_logs.roles import words
+from holdwater.servers.inputs.tool_logs.spans import Reply
 from holdwater.servers.inputs.tool_logs.stamps import WRITTEN, Stamp
 from holdwater.servers.inputs.tool_logs.timing import place
 from holdwater.shared.text import one_line
@@ -19,7 +20,7 @@ MOST_TOOLS, MOST_QUESTIONS = 200, 50_000
 STUCK_DATES, STUCK_DAYS = 3, 28
 # Filings and calendars rightly stand still for a quarter, and a late filer's for longer.
 SLOW_STUCK_DAYS = 135
-UNCLEAR = ("close_call", "revised_later", "tells_of_later")
+UNCLEAR = ("close_call", "revised_later", "tells_of_later", "open_bar", "forward_field")
 _ORDER = re.compile(r"(buy|sell|(place|submit|execute|cancel|make) (order|trade))( stock| crypto| shares)?")
 _OWN_STATE = re.compile(
     r"add|subtract|multiply|divide|calculat(e|or)|think"
@@ -69,8 +70,11 @@ class Tally:
                 )
             return
         reply, is_slow, is_empty, files = 0, True, True, "filing" in call.tool.lower()
-        for item in call.items:
-            finding, stamp = place(item, call.decision, self.zone or call.zone)
+        whole = Reply(list(call.items), call.tool, call.arguments, call.decision, self.zone or call.zone)
+        for item in whole.items:
+            finding, stamp = place(item, call.decision, whole.zone)
+            if stamp and finding in ("on_time", "same_day"):
+                finding = whole.overrun(item, stamp) or finding
             if finding == "late" or not share.not_data:
                 self._count(share.tool, finding, call, file, item.label, stamp)
             # A live figure stamped with the date asked for is still the same figure.

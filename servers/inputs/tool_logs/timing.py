@@ -9,7 +9,7 @@ from holdwater.servers.inputs.tool_logs.stamps import HAS_YEAR, WRITTEN, Stamp, 
 
 Finding = Literal[
     "late", "on_time", "same_day", "scheduled", "undated", "period_only", "close_call", "revised_later",
-    "tells_of_later",
+    "tells_of_later", "open_bar", "forward_field",
 ]  # fmt: skip
 _HAPPENED = re.compile(
     r"\b(fell|rose|closed|gained|lost|dropped|rallied|returned|jumped|plunged|surged|crashed|climbed|sank|slid|soared"
