@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from holdwater.servers.time.trades.dead_prices import dead_bars
+from holdwater.servers.time.trades.hindsight import Share, near_the_best, on_their_bars, target_first
 from holdwater.servers.time.trades.marking import Holding, fill_days, is_daily
 from holdwater.servers.time.trades.result import Problem, SuspectFill
 from holdwater.shared.stats.serial import Floats
@@ -26,6 +27,8 @@ class FillReview:
     checked: int = 0
     ranged: int = 0
     at_best: int = 0
+    near_best: Share | None = None
+    target_first: Share | None = None
 
 
 def review_fills(holdings: list[Holding]) -> FillReview:
@@ -33,6 +36,8 @@ def review_fills(holdings: list[Holding]) -> FillReview:
     for holding in holdings:
         if holding.bars is not None and is_daily(holding.bars.dates):
             _review(holding, holding.bars, review)
+    if (fills := on_their_bars(holdings)) is not None:
+        review.near_best, review.target_first = near_the_best(fills), target_first(fills)
     review.suspects.sort(key=lambda fill: -(fill.distance or 0))
     del review.suspects[MOST_LISTED:]
     return review

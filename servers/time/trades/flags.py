@@ -58,10 +58,20 @@ def fills(review: FillReview, row_word: str) -> Iterator[Flag]:
         )
         step = "Check that fills and prices share one adjustment for splits and one time zone, then the fill model."
         yield Flag(check="TL03", code="fills_outside_prices", reason=reason, next_step=step)
+    step = "A day's extremes are known only after it. Fill at the next open, or at a limit set in advance."
     if review.at_best >= max(FEWEST_PERFECT, MOST_PERFECT * review.ranged):
         reason = f"{review.at_best:,} of {review.ranged:,} fills bought the day's exact low or sold its exact high."
-        step = "A day's extremes are known only after it. Fill at the next open, or at a limit set in advance."
         yield Flag(check="TL03", code="perfect_fills", reason=reason, next_step=step)
+    elif near := review.near_best:
+        reason = (
+            f"{near.count:,} of {near.total:,} purchases or sales within the day follow its best price more closely "
+            "than an order placed in advance could."
+        )
+        yield Flag(check="TL03", code="fills_near_the_best", reason=reason, next_step=step)
+    if first := review.target_first:
+        reason = f"The target was booked on {first.count:,} of {first.total:,} days that touched both it and the stop."
+        step = "A bar does not show which came first. Book the stop on such days, or settle them on finer bars."
+        yield Flag(check="TL03", code="target_before_stop", reason=reason, next_step=step)
 
 
 def marks(holdings: list[Holding]) -> Iterator[Flag]:
