@@ -28,7 +28,7 @@ ROWS = "date,return\n2020-01-01,0.01\n2020-01-02,{}\n2020-01-03,0.02\n"
         ("audit_returns", {"returns": "/no/such/returns.csv", "trials": 9}, "does not exist"),
         ("check_path", {"path": "/no/such/strategy.py"}, "does not exist"),
         ("audit_backtest", {"returns": "/no/such/returns.csv", "trials": 9}, "does not exist"),
-        ("counterfactual_audit", {"perturbations": [{"kind": "big", "detail": "d", "flipped": True}]}, "[0].kind"),
+        ("counterfactual_audit", {"perturbations": [{"kind": "big", "detail": "d", "flipped": True}]}, r"\[0\].kind"),
     ],
 )
 async def test_bad_input_is_named_and_records_nothing(connect, tool, arguments, named):

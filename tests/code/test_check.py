@@ -256,3 +256,17 @@ def test_every_id_in_the_source_is_explained():
     assert holdwater.explain(" la07 ").check_id == "LA07"
     with pytest.raises(holdwater.InputError, match="LA01"):
         holdwater.explain("LA99")
+
+
+@pytest.mark.parametrize(
+    ("held", "variants"),
+    [("rng.permutation(position)", None), ("np.sign(close.diff(int(rng.integers(2, 90)))).shift(1)", 50)],
+)
+def test_draws_of_a_permutation_test_are_no_variants(held, variants):
+    source = f"""import numpy as np, pandas as pd
+close, rng = pd.read_csv("prices.csv").close, np.random.default_rng(0)
+position, ret = np.sign(close.diff()).shift(1), close.pct_change()
+sharpe = lambda x: x.mean() / x.std() * 252**0.5
+print([sharpe({held} * ret) for _ in range(50)])
+"""
+    assert holdwater.check_code(source).variants == variants

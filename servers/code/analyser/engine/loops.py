@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
@@ -28,6 +30,7 @@ from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE
 from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
 
+RESAMPLING = re.compile(r"\.(permutation|permuted|shuffle)\(|\.(choice|sample)\(.*(len\(|frac=1|\.size)")
 MAX_NAMED_ITEMS = 80
 MAX_VARIANTS_FOLLOWED = 24
 MAX_SETTINGS = 400
@@ -52,7 +55,25 @@ def _is_setting(value: Value, depth: int = 0) -> bool:
 
 def _only_repeats(loop: ast.AST | None) -> bool:
     """Costs, seeds, epochs and periods are looped over too, but they are not variants to choose among."""
-    return isinstance(loop, ast.For) and wording.is_repetition(wording.names_in(loop.target))
+    if isinstance(loop, ast.For) and wording.is_repetition(wording.names_in(loop.target)):
+        return True
+    return loop is not None and _draws_a_null(loop)
+
+
+@lru_cache(maxsize=256)
+def _draws_a_null(statement: ast.AST) -> bool:
+    """A permutation test or a bootstrap: each round draws the rows anew, and none is told from the others."""
+    nodes = list(ast.walk(statement))
+    targets = {
+        name.id
+        for each in nodes
+        if isinstance(each, ast.For | ast.comprehension)
+        for name in ast.walk(each.target)
+        if isinstance(name, ast.Name)
+    }
+    if any(isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load) and each.id in targets for each in nodes):
+        return False
+    return any(isinstance(each, ast.Call) and RESAMPLING.search(ast.unparse(each)) for each in nodes)
 
 
 def is_sampled(items: Items, run: Run) -> bool:
