@@ -11,6 +11,7 @@ from holdwater.servers.time.returns.result import Flag
 from holdwater.servers.time.search.models import OpenArgs, OpenResult
 from holdwater.servers.time.search.running import NAME_THEM, sharpe_of
 from holdwater.servers.time.search.trying import Earned, Try, make_try
+from holdwater.servers.time.search.turnover import turnover_of
 from holdwater.shared import files
 from holdwater.shared.checks.holdout import HOW_COUNTED, MORE_ROWS, charge_for
 from holdwater.shared.errors import InputError
@@ -45,7 +46,10 @@ def open_holdout(args: OpenArgs, audit: Audit) -> Outcome[OpenResult]:
     try:
         earned = _earned(whole)
         assert earned.returns.dates is not None and before.earned is not None
-        if (rows := earned.returns.dates >= np.datetime64(start)).sum() < FEWEST_ROWS:
+        rows = earned.returns.dates >= np.datetime64(start)
+        if before.attempt.sealed_at and before.earned.returns.dates is not None:
+            rows &= earned.returns.dates > before.earned.returns.dates[-1]  # The search saw part of a slow bar.
+        if rows.sum() < FEWEST_ROWS:
             cause = f"the script's returns end on {earned.returns.dates[-1]}, and the seal starts on {start}"
             raise InputError(
                 "audit_id", cause, "Have the script run to the end of its data, with no end date of its own."
@@ -105,9 +109,9 @@ def _costed(earned: Earned, rows: Mask, args: OpenArgs) -> tuple[np.ndarray, Ter
     profit, values, market = earned.profit, earned.returns.values[rows], None
     if passive := next(iter(profit.universe.baselines().values()), None):
         market = np.expm1(profit.on_reported_days(profit.universe.days, np.log1p(passive.values)))[rows]
-    if profit.turnover is None or (args.turnover or 0) > profit.turnover.values[rows].mean():
+    if (traded := turnover_of(profit)) is None or (args.turnover or 0) > traded[rows].mean():
         return values, Terms(benchmark=market, turnover=args.turnover, costs_bps=args.costs_bps)
-    turnover, costs = profit.turnover.values[rows], args.costs_bps
+    turnover, costs = traded[rows], args.costs_bps
     if profit.gross is not None and turnover.any():
         own = float((profit.gross.values[rows] - values).sum() / turnover.sum() / BPS)
         if abs(own) > 0.01:  # Returns that are better than what the positions earn are not taken on trust either.
@@ -116,18 +120,22 @@ def _costed(earned: Earned, rows: Mask, args: OpenArgs) -> tuple[np.ndarray, Ter
 
 
 def _moved(sealed: Series, whole: Series) -> list[Flag]:
-    """If the earlier returns change once the sealed rows are there, those rows shaped the strategy."""
+    """If the earlier returns change once the sealed rows are there, those rows may have shaped the strategy."""
     assert sealed.dates is not None and whole.dates is not None
     dates, values = sealed.dates[:-LOOSE_ROWS], sealed.values[:-LOOSE_ROWS]
     rows = np.searchsorted(whole.dates, dates).clip(0, len(whole.dates) - 1)
     again = np.where(whole.dates[rows] == dates, whole.values[rows], 0.0)
     if not (differs := np.abs(again - values) > 0.01 * values.std()).any():
         return []
+    if whole.dates[0] > dates[0]:
+        seen = f"the returns start on {whole.dates[0]} and not on {dates[0]}, as when rows are split by a share"
+    else:
+        seen = f"the return of {dates[differs][0]} changes"
     reason = (
-        f"With the sealed rows in the data, the return of {dates[differs][0]} changes. The script fits, picks or "
-        "splits on all its rows, so the sealed ones are not unseen."
+        f"With the sealed rows in the data, {seen}. So this is not the strategy that the search saw, and these two "
+        "runs cannot tell whether the sealed prices shaped it, or only the number of rows."
     )
-    step = "Fit and choose on rows before a fixed date, and run probe_backtest."
+    step = "Split, fit and choose by a fixed date before the seal, then call run_backtest and open_holdout again."
     return [Flag(check=None, code="shaped_by_the_holdout", severity="some", reason=reason, next_step=step)]
 
 

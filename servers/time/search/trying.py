@@ -19,8 +19,12 @@ from holdwater.shared.running.runner import OutOfTimeError, Runner
 from holdwater.shared.series import Series
 from holdwater.shared.session import journal
 from holdwater.shared.session.journal import Attempt, Door
+from holdwater.shared.tables.times import Stamps
 from holdwater.shared.text import one_line
 from holdwater.shared.watching.commands import inputs_named_by
+
+# In days.
+SHORTEST_SLOW_BAR = 5
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,20 @@ def _observe(made: Try, project: Project) -> None:
     if project.seal:
         made.unsealed = [os.path.basename(each) for each in run.opened if project.seal.is_exposed(each)]
         if made.earned and made.earned.returns.dates is not None:
-            is_late = str(made.earned.returns.dates[-1]) >= project.seal.start
+            is_late = _reaches(made.earned.returns.dates, project.seal.start, attempt.saw_until)
             made.unsealed += ["the data behind its returns"] * (is_late and not made.unsealed)
         if made.unsealed:
             attempt.sealed_at = attempt.saw_until = None
+
+
+def _reaches(dates: Stamps, start: str, saw_until: str | None) -> bool:
+    """A week or a month that the seal cuts short is still labelled by its end, which lies behind the seal."""
+    if str(dates[-1]) < start:
+        return False
+    if len(dates) < 3 or not saw_until or not str(dates[-2]) < saw_until < start:
+        return True
+    *earlier, last = np.diff(dates).astype(int)
+    return not (np.median(earlier) >= SHORTEST_SLOW_BAR and last <= max(earlier) + 3)
 
 
 def _earned(strategy: Strategy, named: str | None) -> Earned | None:
