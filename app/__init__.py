@@ -13,6 +13,7 @@ __all__ = [
     "audit_backtest",
     "audit_forecasts",
     "audit_gate",
+    "audit_live",
     "audit_report",
     "audit_returns",
     "audit_signal",
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from holdwater.servers.sources.tools.decision_confidence import TOOL as decision_confidence
     from holdwater.servers.sources.tools.list_supported_vendors import TOOL as list_supported_vendors
     from holdwater.servers.sources.tools.score_token import TOOL as score_token
+    from holdwater.servers.time.tools.audit_live import TOOL as audit_live
     from holdwater.servers.time.tools.audit_returns import TOOL as audit_returns
     from holdwater.servers.time.tools.audit_sweep import TOOL as audit_sweep
     from holdwater.servers.time.tools.audit_trade_log import TOOL as audit_trade_log

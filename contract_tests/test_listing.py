@@ -19,7 +19,7 @@ SENTENCES = [
 SURFACE = {
     "audit": "start_audit audit_verdict audit_backtest record_claim retire_evidence audit_report",
     "time": "count_trials knowledge_window track_record audit_returns audit_sweep audit_trade_log trace_audit "
-    "run_backtest seal_holdout open_holdout",
+    "run_backtest seal_holdout open_holdout audit_live",
     "inputs": "plan_perturbations counterfactual_audit run_perturbations audit_signal "
     "audit_gate audit_forecasts audit_tool_log",
     "sources": "decision_confidence list_supported_vendors score_token audit_sources",
@@ -95,6 +95,7 @@ async def test_annotations_say_which_tools_run_code_or_write(tools):
         "audit_backtest",
         "run_backtest",
         "open_holdout",
+        "audit_live",
     }
     for tool in tools.values():
         assert not (tool.annotations.read_only_hint and "audit_id" in tool.input_schema.get("properties", {})), (

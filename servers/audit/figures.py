@@ -14,8 +14,11 @@ SYNONYMS = {
 }
 
 
-def figure_in(entry: Entry, metric: str) -> float | None:
+def names_of(metric: str) -> list[str]:
     words = re.findall(r"[a-z0-9]+", metric.casefold())
     short = "_".join(word for word in words if word not in FILLER)
-    names = ("_".join(words), short, SYNONYMS.get(short))
-    return next((entry.figures[name] for name in names if name in entry.figures), None)
+    return ["_".join(words), short, SYNONYMS.get(short, short)]
+
+
+def figure_in(entry: Entry, metric: str) -> float | None:
+    return next((entry.figures[name] for name in names_of(metric) if name in entry.figures), None)

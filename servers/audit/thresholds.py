@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from holdwater.servers.audit.figures import figure_in
+from holdwater.servers.audit.figures import figure_in, names_of
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.events import Entry, ThresholdsSet
+from holdwater.shared.session.events import Claimed, Entry, ThresholdsSet
 from holdwater.shared.session.log import Log
 
 
@@ -15,7 +15,7 @@ class Threshold(Model):
     value: float
     used: bool = Field(description="Some evidence in force has an argument or figure of this name.")
     moves: list[str] = Field(description="Each re-registration, and each call in force that used another value.")
-    observed: float | None = Field(description="For min_X and max_X: the figure X in the evidence.")
+    observed: float | None = Field(description="For min_X and max_X: the figure X in the evidence, or else a claim.")
     met: bool | None = Field(description="Against the value first registered.")
 
 
@@ -26,6 +26,24 @@ def registered(log: Log) -> dict[str, float]:
 def review(audit: Audit) -> list[Threshold]:
     in_force = [entry for check in audit.checks for entry in audit.standing(check.name)]
     return [_review(name, audit.log, in_force) for name in registered(audit.log)]
+
+
+def missed_by(log: Log, metric: str, value: float) -> tuple[str, float] | None:
+    """A threshold on this metric, as first registered, that the value does not meet."""
+    first = {name: bar for event in reversed(log.of(ThresholdsSet)) for name, bar in event.thresholds.items()}
+    missed = ((name, bar) for name, bar in first.items() if _bounds(name, metric) and not _is_met(name, bar, value))
+    return next(missed, None)
+
+
+def _bounds(name: str, metric: str) -> bool:
+    side, _, figure = name.partition("_")
+    return side in ("min", "max") and names_of(figure)[-1] == names_of(metric)[-1]
+
+
+def _is_met(name: str, bar: float, value: float) -> bool:
+    if name.endswith("drawdown"):
+        value, bar = abs(value), abs(bar)
+    return value >= bar if name.startswith("min") else value <= bar
 
 
 def _review(name: str, log: Log, in_force: list[Entry]) -> Threshold:
@@ -45,9 +63,9 @@ def _review(name: str, log: Log, in_force: list[Entry]) -> Threshold:
     side, _, figure = name.partition("_")
     found = (figure_in(entry, figure) for entry in in_force)
     observed = next((each for each in found if each is not None), None) if side in ("min", "max") else None
-    met = None
-    if observed is not None:
-        seen, bar = (abs(observed), abs(original)) if figure.endswith("drawdown") else (observed, original)
-        met = seen >= bar if side == "min" else seen <= bar
+    if observed is None:
+        claims = (each for each in reversed(log.of(Claimed)) if each.relation == "states" and not log.retirement(each))
+        observed = next((each.value for each in claims if _bounds(name, each.metric)), None)
+    met = None if observed is None else _is_met(name, original, observed)
     used = observed is not None or any(name in entry.settings for entry in in_force)
     return Threshold(name=name, registered=original, value=value, used=used, moves=moves, observed=observed, met=met)

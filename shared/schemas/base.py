@@ -21,7 +21,7 @@ State = Literal["scoping", "gathering", "ready", "concluded"]
 CombinedVerdict = Literal["red_flags", "incomplete", "inconclusive", "no_red_flags"]
 CheckName = Literal[
     "trials", "returns", "code", "probe", "window", "perturbations", "tool_log", "sources",
-    "trades", "sweep", "trace", "signal", "gate", "forecasts", "holdout",
+    "trades", "sweep", "trace", "signal", "gate", "forecasts", "holdout", "live",
 ]  # fmt: skip
 
 
@@ -79,10 +79,10 @@ class Args(Model):
 
 
 class EvidenceArgs(Args):
-    audit_id: str | None = Field(None, description="Record in this audit.")
+    audit_id: str | None = Field(None, description="Record here.")
 
 
-Page = Annotated[int, Field(ge=1, description="Page of a long reply.")]
+Page = Annotated[int, Field(ge=1, description="Of a long reply.")]
 
 
 class AuditNote(Model):

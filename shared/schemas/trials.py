@@ -26,7 +26,7 @@ GIVE_THE_TRIES = "Give audit_sweep the returns of every try, in the order run, w
 USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw. See seal_holdout."
 
 SearchStyle = Annotated[
-    Literal["fixed", "adaptive"] | None, Field(description="fixed: all listed beforehand. Default: adaptive.")
+    Literal["fixed", "adaptive"] | None, Field(description="fixed: listed in advance. Default adaptive.")
 ]
 Trials = Annotated[int | None, Field(ge=1, le=MAX_TRIALS, description="Variants tried, dropped ones too.")]
 

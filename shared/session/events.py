@@ -65,6 +65,21 @@ class Kin(Model):
     entries: list[int]
 
 
+class Commit(Model):
+    sha: str
+    is_clean: bool = Field(description="The strategy's own files were as that commit has them.")
+
+
+class Launch(Model):
+    """How a script was run. None stands for the default."""
+
+    script: str
+    cwd: str | None = None
+    python: str | None = None
+    args: list[str] = Field(default_factory=list)
+    returns: str | None = None
+
+
 class Entry(Event):
     """A piece of evidence. `result` and the values of `series` are digests of stored blobs."""
 
@@ -81,6 +96,15 @@ class Entry(Event):
     rows: int | None = Field(None, description="The length of that series.")
     settings: dict[str, float] = Field(default_factory=dict, description="The call's numeric arguments.")
     figures: dict[str, float] = Field(default_factory=dict, description="The result's top-level numbers.")
+    commit: Commit | None = None
+    launch: Launch | None = None
+
+    @property
+    def script(self) -> str | None:
+        """The one that was run, if any. Entries of 0.1.0 have no `launch`."""
+        return (
+            self.launch.script if self.launch else next(iter(self.evidence.about if self.evidence.probe else ()), None)
+        )
 
     @property
     def record(self) -> str:

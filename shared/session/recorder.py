@@ -15,6 +15,7 @@ from holdwater.shared.session.events import AnyEvent, Counted, Entry, Noted
 from holdwater.shared.session.freshness import method_version
 from holdwater.shared.session.log import Log
 from holdwater.shared.session.marks import marks_of
+from holdwater.shared.session.origin import commit_of, launch_of
 from holdwater.shared.session.relatives import Inheritance
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def record(
                 rows=len(audited.values) if audited else None,
                 settings=_numbers(args) | ({} if evidence.costs_bps is None else {"costs_bps": evidence.costs_bps}),
                 figures=_numbers(result),
+                commit=commit_of(log.opened.project_dir, files),
+                launch=launch_of(log, evidence, args),
             )
         )
         stored += blobs.values()

@@ -9,7 +9,7 @@ import polars as pl
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
-from holdwater.shared.tables.trade_log import DUST, TradeLog, leave_out, without_cancelled
+from holdwater.shared.tables.trade_log import DUST, TradeLog, leave_out, without_cancelled, without_unfilled
 
 _UNFILLED = re.compile("cancell?ed|rejected|expired|invalid|new|pending|submitted|working|denied|已撤单?|全部撤单|废单")
 _CASH = re.compile(
@@ -32,14 +32,19 @@ def kind_of(action: str) -> str:
     return "trade" if fields.side_of(action) else "cash" if _CASH.search(word) else "other"
 
 
-def only_trades(table: Table, side: str | None, quantity: str, price: str, ticker: str | None) -> Table:
-    """Keeps fills, expiries and splits."""
+def only_filled(table: Table, quantity: str | None) -> Table:
     if status := table.find("status") or table.find("状态"):
         unfilled = table.mapped(status, lambda text: bool(_UNFILLED.fullmatch(key(text))))
         # An order that was cancelled in part still counts, if the quantity read is the filled one.
-        if re.search("(?i)fill|exec|成交", quantity):
-            unfilled &= table.blank(quantity)
-        table = leave_out(table, unfilled, "never filled")
+        if quantity and re.search("(?i)fill|exec|成交", quantity):
+            unfilled &= table.blank(quantity) | table.mapped(quantity, lambda text: not re.search("[1-9]", text))
+        table = without_unfilled(table, unfilled)
+    return table
+
+
+def only_trades(table: Table, side: str | None, quantity: str, price: str, ticker: str | None) -> Table:
+    """Keeps fills, expiries and splits."""
+    table = only_filled(table, quantity)
     if side is None:
         return leave_out(table, table.blank(quantity) & table.blank(price), "not a trade")
 

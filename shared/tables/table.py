@@ -47,6 +47,8 @@ class Table:
     # Rows under the header that are no part of the table.
     dropped: list[str] = field(default_factory=list)
     rows_dropped: int = 0
+    # Of those, the orders that were never filled.
+    unfilled: int = 0
     notes: list[str] = field(default_factory=list)
     # The column that holds the time of day, for a column that holds only the date.
     clocks: dict[str, str] = field(default_factory=dict)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.errors import InputError
 from holdwater.shared.tables.meaning import Floats
 from holdwater.shared.tables.names import listed
 from holdwater.shared.tables.reading import Reading
@@ -21,6 +22,12 @@ from holdwater.shared.tables.totals import Total
 # Quantities that differ by less than this share of their size are equal: 0.1 + 0.2 closes 0.3.
 DUST = 1e-9
 _LONGEST_YEARS = 200
+
+
+class NothingFilledError(InputError):
+    """The log lists only orders that were never filled."""
+
+    orders = 0
 
 
 @dataclass
@@ -56,6 +63,8 @@ class TradeLog:
     # What the log leaves out, so that its profit cannot be complete.
     omissions: list[str] = field(default_factory=list)
     unsized_open_trades: int = 0
+    # Orders that it lists, and that were never filled.
+    unfilled: int = 0
     totals: list[Total] = field(default_factory=list)
     # Splits that the log itself lists, by ticker. Its earlier fills are already restated in the new shares.
     splits: dict[str, list[tuple[np.datetime64, float]]] = field(default_factory=dict)
@@ -86,7 +95,9 @@ def trade_log(table: Table, fills: pl.DataFrame, kind: str, columns: dict[str, s
         raise table.source.error(cause, "Correct it. An open trade has an empty exit.")
     first, last = show_time(times.min()), show_time(times.max())
     reading = table.reading(columns, kind=kind, newest_first=newest_first, start=first, end=last)
-    return TradeLog(fills.drop("utc"), reading, table.row_word, omissions=list(table.omissions), **facts)
+    return TradeLog(
+        fills.drop("utc"), reading, table.row_word, omissions=list(table.omissions), unfilled=table.unfilled, **facts
+    )
 
 
 def leave_out(table: Table, unwanted: NDArray[np.bool_], why: str) -> Table:
@@ -97,6 +108,17 @@ def leave_out(table: Table, unwanted: NDArray[np.bool_], why: str) -> Table:
     kept.rows_dropped += int(unwanted.sum())
     if not len(kept):
         raise table.source.error(f"{table.source.label} holds no trades ({why})", "Give a log with at least one fill.")
+    return kept
+
+
+def without_unfilled(table: Table, unfilled: NDArray[np.bool_]) -> Table:
+    if len(table) and unfilled.all():
+        cause = f"{table.source.label} holds no trades (never filled)"
+        error = NothingFilledError(table.source.argument, cause, "Give a log with at least one fill.")
+        error.orders = len(table)
+        raise error
+    kept = leave_out(table, unfilled, "never filled")
+    kept.unfilled += int(unfilled.sum())
     return kept
 
 

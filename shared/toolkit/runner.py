@@ -66,8 +66,8 @@ class Attempt(Generic[A, R]):
 
 def attempt(tool: Tool[A, R], args: A, call: Call) -> Attempt[A, R]:
     """Run a tool. Bad input raises; a crash is kept, since an audit must hear of it."""
-    if tool.runs_code and tool.check:
-        require_leave_to_run_code(tool.name)
+    if tool.runs_code and tool.check and (not tool.runs_code_for or getattr(args, tool.runs_code_for) is not None):
+        require_leave_to_run_code(tool.runs_code_for or tool.name)
     outcome: Outcome[R] | ToolCrashError
     with working(replace(current_work(), files={})) as work:
         checkpoint(0, None, tool.title)

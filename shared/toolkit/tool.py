@@ -89,6 +89,8 @@ class Tool(Generic[A, R]):
     positional: tuple[str, ...] = ()
     read_only: bool = False
     runs_code: bool = False
+    # The argument without which it runs none.
+    runs_code_for: str | None = None
     records_itself: bool = False
     # What to say when it is called with no audit, if "stored nowhere" is not the whole truth.
     without_an_audit: str | None = None

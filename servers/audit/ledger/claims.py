@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from holdwater.servers.audit.figures import figure_in
+from holdwater.servers.audit.thresholds import missed_by
 from holdwater.servers.time.returns.costs import DEFAULT_BPS
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.session.audit import Audit
@@ -183,6 +184,10 @@ def _status(audit: Audit, events: Sequence[Claimed], observations: Sequence[Obse
     for effect, status in setbacks:
         if against := next((each for each in observations if each.effect == effect), None):
             return status, f"{against.id}: {against.why}"
+    figures = (each.value for each in observations if each.effect in ("states", "reproduces", "confirms"))
+    for value in (each for each in figures if each is not None):
+        if missed := missed_by(audit.log, events[0].metric, value):
+            return "limited", f"{value:g} misses the registered threshold {missed[0]} = {missed[1]:g}."
     if not any(each.effect == "reproduces" for each in observations):
         lapsed = [f"{each.id} is context only. {each.why} " for each in observations if each.effect == "context_only"]
         return (

@@ -7,6 +7,7 @@ import numpy as np
 from holdwater.shared.errors import InputError
 from holdwater.shared.session.events import Slippage
 from holdwater.shared.tables import Reading, read_table
+from holdwater.shared.tables.fill_events import only_filled
 
 ARGUMENT = "live_fills"
 SIDES = {
@@ -37,6 +38,7 @@ def measure_slippage(data: Any) -> tuple[Slippage, Reading]:
     for role, names in OPTIONAL_COLUMNS.items():
         if found := table.pick_optional(None, names, ARGUMENT):
             columns[role] = found
+    table = only_filled(table, columns.get("quantity"))
     if not len(table):
         raise InputError(ARGUMENT, "it holds no fills", "Give one row per fill.")
     if "fee" in columns and "quantity" not in columns:

@@ -25,7 +25,7 @@ from holdwater.shared.stats.power import months_needed, whole_months
 from holdwater.shared.work import checkpoint
 
 # After any that failed. A leak comes first, since it makes every figure meaningless.
-FIRST_SECTIONS: tuple[CheckName, ...] = ("code", "probe", "holdout", "returns", "trades", "trials", "window")
+FIRST_SECTIONS: tuple[CheckName, ...] = ("code", "probe", "live", "holdout", "returns", "trades", "trials", "window")
 
 
 @dataclass

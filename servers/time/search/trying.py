@@ -96,7 +96,7 @@ def _observe(made: Try, project: Project) -> None:
     attempt.downloads = [each.name for each in run.downloads]
     dataset = project.settle_on(run)
     if run.finished:
-        made.earned = _earned(observe(subject, run, dataset), subject.returns)
+        made.earned = earned_in(observe(subject, run, dataset), subject.returns)
     last = max((int(each.known.max()) for each in dataset.tables if len(each.known)), default=None)
     is_known = not any(each.unknown for each in dataset.inputs) and (last or 0) < FIRST_ROW
     if is_known and (last is not None or not project.runner.policy.allows_network):
@@ -120,7 +120,7 @@ def _reaches(dates: Stamps, start: str, saw_until: str | None) -> bool:
     return not (np.median(earlier) >= SHORTEST_SLOW_BAR and last <= max(earlier) + 3)
 
 
-def _earned(strategy: Strategy, named: str | None) -> Earned | None:
+def earned_in(strategy: Strategy, named: str | None) -> Earned | None:
     trading = [each for each in strategy.sinks if each.trades]
     sinks = [each for each in trading if each.tier == min(other.tier for other in trading)]
     profit = Profit(strategy.run, strategy.flow, sinks, named) if sinks else None

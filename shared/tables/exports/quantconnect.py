@@ -18,7 +18,7 @@ from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.times import DAY, Stamps
 from holdwater.shared.tables.totals import Total, slack_of_sum
 from holdwater.shared.tables.trade_fields import codes_of, prices_in, sizes_by_symbol, tickers_in
-from holdwater.shared.tables.trade_log import TradeLog, fill_rows, leave_out, trade_log
+from holdwater.shared.tables.trade_log import TradeLog, fill_rows, trade_log, without_unfilled
 
 FORMAT = "QuantConnect backtest"
 _FILLED = ("3", "filled")
@@ -73,7 +73,7 @@ def read_trades(result: Any, source: Source) -> TradeLog:
     ]
     table = json_table(records, source, FORMAT)
     table.row_word = "order"
-    table = leave_out(table, np.array([(s or "").lower() not in _FILLED for s in table.texts("status")]), "not filled")
+    table = without_unfilled(table, np.array([(s or "").lower() not in _FILLED for s in table.texts("status")]))
     quantity, price = table.numbers("quantity"), prices_in(table, "price", zero=True)
     tickers = tickers_in(table, table.pick(None, ["symbol"]))
     closed = dig(result, "totalPerformance", "closedTrades")

@@ -1,0 +1,1 @@
+"""Paper or live results, held against the backtest that was audited."""

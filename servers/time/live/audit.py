@@ -1,0 +1,150 @@
+"""`audit_live`: the record so far, and what it says of the backtest."""
+
+import math
+
+import numpy as np
+
+from holdwater.servers.time.live.fills import Findings, review_fills
+from holdwater.servers.time.live.frozen import Frozen, frozen_in
+from holdwater.servers.time.live.models import Band, LiveArgs, LiveResult
+from holdwater.servers.time.live.monitor import ALARM, Monitor
+from holdwater.servers.time.live.record import joined, on_one_calendar, read_live
+from holdwater.shared.errors import InputError
+from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
+from holdwater.shared.series import Series
+from holdwater.shared.session.audit import Audit
+from holdwater.shared.stats.combination import LOWEST_T
+from holdwater.shared.stats.serial import is_flat, mean_test
+from holdwater.shared.stats.sharpe import annual_sharpe, compound
+from holdwater.shared.text import UNTRUSTED, counted
+from holdwater.shared.toolkit.tool import Outcome
+from holdwater.shared.work import current_work
+
+FEWEST_BACKTEST_PERIODS, FEWEST_LIVE_PERIODS = 30, 6
+SHORTEST_YEARS, LONGEST_WAIT_YEARS, LONGEST_RECORD = 0.25, 2.0, 10_000
+# The lower end of the band, in standard errors.
+BAND_Z = 1.645
+# An e-value from which a record is no longer called consistent.
+UNEASY = 5.0
+CAUSES = {
+    "edge": "The returns are too low to come from the backtest",
+    "risk": "The returns swing too widely to come from the backtest",
+    "drawdown": "The drawdown passed the level at which to stop",
+}
+STOP = "Stop trading it, and find the cause. Report this with any figure from the backtest."
+GO_ON = "Call audit_live again as rows come in. Looking every day costs nothing."
+
+
+def audit_live(args: LiveArgs, audit: Audit) -> Outcome[LiveResult]:
+    if args.returns is None and args.trades is None:
+        raise InputError("returns", "there is nothing to judge", "Give the live returns, the fills, or both.")
+    frozen, found, given = frozen_in(audit), Findings(), None
+    result = LiveResult(
+        verdict="too_early", status="inconclusive", summary="", record=frozen.number, backtest=frozen.backtest.id
+    )
+    if args.returns is not None:
+        read = read_live(args.returns, args.date_order)
+        given, result.readings["returns"] = read.series(), read.reading
+    if args.trades is not None:
+        from_fills = review_fills(args, frozen, given, result, found)
+        given = given or (_unseen(from_fills, frozen) if from_fills else None)
+    record = joined(frozen, given, result.caveats)
+    if record is None:
+        found.doubts.append("There are no live returns to test.")
+        result.next_steps.append("Give the account's returns, or initial_capital beside the fills.")
+    else:
+        _review_returns(frozen, record, result, found)
+    reason = _conclude(result, found)
+    result.caveats += [*_caveats(frozen, result), UNTRUSTED]
+    # The audit keeps the rows themselves, so a file that grows each day leaves nothing stale.
+    current_work().files.clear()
+    evidence = Evidence(
+        check="live",
+        verdict=result.verdict,
+        status=result.status,
+        reason=reason,
+        basis=fingerprint(frozen.mark["series"]),
+        about=["live"],
+        span=Span(start=result.start, end=result.end) if result.start and result.end else None,
+        data={**frozen.mark},
+    )
+    return Outcome(result, evidence, {"live": record} if record else {})
+
+
+def _unseen(series: Series, frozen: Frozen) -> Series | None:
+    assert series.dates is not None
+    rows = np.ones(len(series.dates), dtype=bool) if frozen.last_seen is None else series.dates > frozen.last_seen
+    return Series(series.values[rows], series.dates[rows]) if rows.any() else None
+
+
+def _review_returns(frozen: Frozen, record: Series, result: LiveResult, found: Findings) -> None:
+    assert record.dates is not None
+    result.start, result.end = str(record.dates[0]), str(record.dates[-1])
+    backtest, live, per_year = on_one_calendar(frozen, record, result.caveats)
+    assert live.dates is not None
+    active = backtest.values[backtest.values != 0]
+    if len(active) < FEWEST_BACKTEST_PERIODS or is_flat(active):
+        cause = f"the backtest has {counted(len(active), 'period')} with a position, or no variation among them"
+        raise InputError("audit_id", cause, f"Audit a backtest with at least {FEWEST_BACKTEST_PERIODS}.")
+    if len(live.values) > LONGEST_RECORD:
+        raise InputError("returns", f"they have over {LONGEST_RECORD:,} periods", "Give only the live ones.")
+    values, dates = live.values[live.values != 0], live.dates[live.values != 0]
+    monitor = Monitor(backtest.values, per_year, len(values))
+    watch = monitor.watch(values)
+    returns, drawdowns = (Band(low=low, median=median, high=high) for low, median, high in monitor.bands(len(values)))
+    result.n_obs, result.e_value = len(live.values), float(watch.e_values.max())
+    result.live_return, result.live_drawdown = compound(values) if len(values) else 0.0, float(watch.drawdowns.min())
+    result.return_band, result.drawdown_band, result.stop_drawdown = returns, drawdowns, monitor.stop_at(len(values))
+    result.backtest_sharpe = annual_sharpe(backtest.values, per_year)
+    if len(values) >= FEWEST_LIVE_PERIODS and not is_flat(values):
+        result.live_sharpe = annual_sharpe(live.values, per_year)
+    # The t that a year earns, allowing for autocorrelation.
+    pace, years = mean_test(backtest.values).t / math.sqrt(len(backtest.values) / per_year), len(values) / monitor.year
+    if pace > 0:
+        result.years_to_confirm = max((LOWEST_T / pace) ** 2 - years, 0.0)
+
+    wait = min(max((BAND_Z / (2 * max(pace, 1e-9))) ** 2, SHORTEST_YEARS), LONGEST_WAIT_YEARS)
+    needed = max(math.ceil(wait * monitor.year), FEWEST_LIVE_PERIODS)
+    if watch.alarm is not None and watch.cause:
+        result.diverged_on = str(dates[watch.alarm])
+        found.faults.insert(0, f"{CAUSES[watch.cause]}, as of {result.diverged_on}.")
+    elif len(values) < needed:
+        found.doubts.append(
+            f"The record has {counted(len(values), 'period')} with a position. "
+            f"It takes {needed:,} before even a reversed edge would show."
+        )
+    elif watch.e_values[-1] >= UNEASY or result.live_return < (returns.low or 0):
+        found.doubts.append(
+            f"The record is worse than the backtest led one to expect, though not yet beyond chance "
+            f"(e-value {watch.e_values[-1]:.1f} of {ALARM:g})."
+        )
+
+
+def _conclude(result: LiveResult, found: Findings) -> str:
+    if found.faults:
+        result.verdict, result.status = "diverged", "failed"
+    elif not found.doubts:
+        result.verdict, result.status = "consistent", "passed"
+    reason = " ".join(found.faults or found.doubts) or "The live record is in line with the backtest."
+    result.next_steps.insert(0, STOP if found.faults else GO_ON)
+    result.summary = reason
+    if band := result.return_band:
+        result.summary += (
+            f" It made {result.live_return:.1%}, where {band.low:.1%} to {band.high:.1%} was to be expected."
+            f" Its worst drawdown is {result.live_drawdown:.1%}; stop at {result.stop_drawdown:.1%}."
+        )
+    result.caveats[:0] = found.doubts if found.faults else []
+    return reason
+
+
+def _caveats(frozen: Frozen, result: LiveResult) -> list[str]:
+    caveats = [line for reading in result.readings.values() for line in reading.warnings()]
+    if result.verdict == "consistent":
+        caveats.append("Consistent does not confirm the edge: one that has merely vanished takes years to show.")
+    if frozen.earlier:
+        caveats.append(f"The strategy was changed, so this is record {frozen.number}. It starts after the last one.")
+    if result.start and result.start < frozen.backtest.at[:10]:
+        caveats.append(
+            f"The rows before {frozen.backtest.at[:10]} precede the audit. They are taken to be live on trust."
+        )
+    return caveats
