@@ -28,6 +28,8 @@ __all__ = [
     "counterfactual_audit",
     "decision_confidence",
     "explain",
+    "export_audit",
+    "import_audit",
     "knowledge_window",
     "list_supported_vendors",
     "open_holdout",
@@ -44,6 +46,12 @@ __all__ = [
     "trace_audit",
     "track_record",
 ]
+# The functions that are no MCP tool, and their modules.
+_NO_TOOLS = {
+    "export_audit": "audit.travel.exporting",
+    "import_audit": "audit.travel.importing",
+    "run_plan": "inputs.run_plan",
+}
 
 if TYPE_CHECKING:
     from holdwater.servers.audit.tools.audit_backtest import TOOL as audit_backtest
@@ -52,6 +60,8 @@ if TYPE_CHECKING:
     from holdwater.servers.audit.tools.record_claim import TOOL as record_claim
     from holdwater.servers.audit.tools.retire_evidence import TOOL as retire_evidence
     from holdwater.servers.audit.tools.start_audit import TOOL as start_audit
+    from holdwater.servers.audit.travel.exporting import export_audit
+    from holdwater.servers.audit.travel.importing import import_audit
     from holdwater.servers.code.tools.check_code import TOOL as check_code
     from holdwater.servers.code.tools.check_path import TOOL as check_path
     from holdwater.servers.code.tools.explain import TOOL as explain
@@ -85,8 +95,10 @@ else:
         """A tool is imported when it is first used."""
         if name not in __all__:
             raise AttributeError(f"module 'holdwater' has no attribute {name!r}")
-        if name == "run_plan":
-            from holdwater.servers.inputs.run_plan import run_plan as found
+        if name in _NO_TOOLS:
+            from importlib import import_module
+
+            found = getattr(import_module(f"holdwater.servers.{_NO_TOOLS[name]}"), name)
         else:
             from holdwater import catalogue
 

@@ -11,6 +11,7 @@ import holdwater
 from holdwater import catalogue
 from holdwater.cli.tool_command import read_text, tool_command
 from holdwater.shared.errors import InputError
+from holdwater.shared.work import Work, working
 
 SHORT_NAMES = {
     "audit": "audit_backtest",
@@ -123,6 +124,35 @@ def verify(
     with output.errors_as_exit():
         result = verification.verify(audit_id, head)
     output.show("verify", result, as_json=as_json)
+
+
+@app.command()
+def export(
+    audit_id: Annotated[str, typer.Argument(help="The audit.")],
+    file: Annotated[str, typer.Argument(help="The file to write.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Write one audit to a file, with its hash chain, tries and seal."""
+    from holdwater.cli import output
+
+    with output.errors_as_exit(), working(Work(caller=output.CALLER)):
+        result = holdwater.export_audit(audit_id, file)
+    output.show("export", result, as_json=as_json)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[str, typer.Argument(help="A file from `holdwater export`.")],
+    project_dir: Annotated[str | None, typer.Option(help="Default: here.")] = None,
+    head: Annotated[str | None, typer.Option(help="A log_head that the export must hold.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Verify an exported audit, and take it in under its own id."""
+    from holdwater.cli import output
+
+    with output.errors_as_exit(), working(Work(caller=output.CALLER)):
+        result = holdwater.import_audit(file, project_dir, head)
+    output.show("import", result, as_json=as_json)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})

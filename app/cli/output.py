@@ -17,6 +17,7 @@ from holdwater.shared.toolkit.runner import run_tool
 from holdwater.shared.work import Work, working
 
 PASSED, FAILED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
+CALLER = "the command line"
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def errors_as_exit() -> Iterator[None]:
 
 def run(listing: Listing, arguments: Mapping[str, Any]) -> Result:
     watched = sys.stderr.isatty()
-    with errors_as_exit(), working(Work(caller="the command line", on_progress=_show_progress if watched else None)):
+    with errors_as_exit(), working(Work(caller=CALLER, on_progress=_show_progress if watched else None)):
         try:
             result: Result = run_tool(listing.load(), arguments)
         finally:

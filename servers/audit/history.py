@@ -64,6 +64,8 @@ def _words(event: events.AnyEvent) -> str:
             return f"rows from {event.seal.start} on sealed" if event.seal.start else "the seal was lifted"
         case events.Retired():
             return f"{'everything up to ' if event.boundary else ''}e{event.target} retired: {event.reason}"
+        case events.Held():
+            return f"another audit holds a result against e{event.target}"
         case events.Claimed():
             return f"{event.claim_id} {event.relation}: {event.text}"
         case events.VerdictIssued():

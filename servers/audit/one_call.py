@@ -13,7 +13,7 @@ from holdwater.shared.errors import InputError, ToolCrashError
 from holdwater.shared.files import confine, locate
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Figure, Model, Status
 from holdwater.shared.schemas.findings import SEVERITY_ORDER, Finding
-from holdwater.shared.session import store
+from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, Kind, ModelRole, Opened
 from holdwater.shared.session.log import Log
@@ -84,10 +84,10 @@ class BacktestAudit(AuditVerdict):
 
 def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     steps = _plan(args)
-    log = store.load(args.audit_id) if args.audit_id else None
+    log = moving.followed(store.load(args.audit_id)) if args.audit_id else None
     start = _start_args(args, log)
     subject, folder = opening.identify(start)
-    if log is None and (found := store.find_audit(subject, folder)):
+    if log is None and (found := moving.audit_for(subject, folder)):
         log = store.load(found)
     elif log is None and args.subject is None:
         log = _just_started(folder)
@@ -219,7 +219,7 @@ def _just_started(folder: str) -> Log | None:
 
 
 def _blank_log(subject: str, folder: str) -> Log:
-    log = Log("unopened")
+    log = Log("unopened", folder)
     log.add(Opened(seq=1, subject=subject, project_dir=folder), "")
     return log
 

@@ -11,7 +11,7 @@ from holdwater.shared.files import locate
 from holdwater.shared.schemas.base import Args, Model, Result, State
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, TrialsInForce, stated_counts
-from holdwater.shared.session import store
+from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.counting import counts_in
 from holdwater.shared.session.events import AnyEvent, Kind, ModelRole, Scope, ScopeStated, ThresholdsSet
@@ -88,6 +88,7 @@ def start(args: StartArgs) -> Started:
 
 def open_audit(args: StartArgs) -> tuple[Audit, bool]:
     subject, folder = identify(args)
+    moving.audit_for(subject, folder)
     log, resumed = store.open_or_create(subject, folder)
     return restate(take_up(log), args), resumed
 

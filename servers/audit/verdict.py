@@ -6,12 +6,13 @@ from pydantic import Field
 
 from holdwater.servers.audit import thresholds
 from holdwater.servers.audit.history import HistoryItem, describe, history
+from holdwater.servers.audit.origin import Origin, origin_of
 from holdwater.shared.schemas.base import CheckName, CombinedVerdict, Model, Result, State, Status
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.schemas.trials import Search
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.events import Retired, ScopeStated, VerdictIssued
+from holdwater.shared.session.events import Event, Retired, ScopeStated, VerdictIssued
 from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.leak_evidence import short_place
 from holdwater.shared.session.observed import observed_and_stated
@@ -48,6 +49,7 @@ class AuditVerdict(Result):
     search: Search | None
     owed: list[CheckName] = Field(description="Checks that are missing or stale.")
     checks: list[Check]
+    origin: Origin | None
     observed: list[str] = Field(description="What a run of the code showed.")
     stated: list[str] = Field(description="What was taken on trust.")
     scope_changes: list[str]
@@ -86,7 +88,7 @@ def issue(audit: Audit) -> AuditVerdict:
     for _ in range(ISSUE_ATTEMPTS):
         event = VerdictIssued(verdict=audit.verdict, trials=audit.trials.count, complete=audit.is_complete)
         last = log.events[-1]
-        if event.model_copy(update={"seq": last.seq, "at": last.at, "by": last.by}) == last:
+        if event.model_copy(update=last.model_dump(include=set(Event.model_fields))) == last:
             break
         if _append_unless_overtaken(audit, event):
             break
@@ -137,6 +139,7 @@ def summarise(audit: Audit) -> AuditVerdict:
         search=trials.search if trials.count else None,
         owed=[check.name for check in audit.checks if check.status in ("missing", "stale")],
         checks=audit.checks,
+        origin=origin_of(audit),
         observed=observed,
         stated=stated,
         scope_changes=_scope_changes(audit),

@@ -14,7 +14,7 @@ from holdwater.shared.schemas.base import AuditNote, CheckName, CombinedVerdict,
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.schemas.evidence import Discount, TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
-from holdwater.shared.session import counting, states, steps, store
+from holdwater.shared.session import counting, moving, places, states, steps, store
 from holdwater.shared.session.events import Entry, Noted, Scope, VerdictIssued
 from holdwater.shared.session.freshness import Freshness
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
@@ -52,7 +52,7 @@ class Audit:
 
     @classmethod
     def open(cls, audit_id: str) -> Audit:
-        return cls(take_up(store.load(audit_id)))
+        return cls(take_up(moving.followed(store.load(audit_id))))
 
     @property
     def audit_id(self) -> str:
@@ -87,7 +87,8 @@ class Audit:
         """The tool's result as it was recorded, as JSON; empty if the tool crashed."""
         if entry.result is None:
             return {}
-        result: dict[str, Any] = json.loads(store.read_blobs(self.audit_id, [entry.result])[entry.result])
+        text = store.read_blobs(self.audit_id, [entry.result])[entry.result].decode()
+        result: dict[str, Any] = json.loads(places.absolute(text, self.log.folder, self.log.first_folder))
         return result
 
     def series(self, entry: Entry, name: str = "returns") -> Series | None:

@@ -3,12 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from holdwater.shared.errors import StoreError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x484F4C44  # "HOLD"
 LOCK_WAIT_SECONDS = 60
 
@@ -24,6 +24,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE blobs (sha256 TEXT PRIMARY KEY, content BLOB NOT NULL)",
         "CREATE TABLE marks (mark TEXT NOT NULL, audit_id TEXT NOT NULL, PRIMARY KEY (mark, audit_id)) WITHOUT ROWID",
         f"PRAGMA application_id = {APPLICATION_ID}",
+    ),
+    # From here on events hold relative paths. An audit's `project_dir` is the one of its homes that was used last.
+    (
+        """CREATE TABLE homes (
+            folder TEXT NOT NULL, subject_key TEXT NOT NULL, audit_id TEXT NOT NULL,
+            PRIMARY KEY (folder, subject_key))""",
+        "INSERT INTO homes SELECT project_dir, subject_key, audit_id FROM audits",
     ),
 )
 
@@ -54,13 +61,21 @@ def transaction(*, write: bool) -> Iterator[sqlite3.Connection]:
         if write:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         target = path if write or (path.exists() and path.stat().st_size) else ":memory:"
-        with closing(sqlite3.connect(target, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as connection:
-            # A damaged byte must fail its own audit's hash, not every read that passes by it.
-            connection.text_factory = lambda raw: raw.decode(errors="replace")
+        with ExitStack() as stack:
+            connection = stack.enter_context(closing(_connect(target)))
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if _format_of(connection, path) < FORMAT_VERSION:
                 connection.execute("ROLLBACK")
-                _migrate(connection, path)
+                try:
+                    _migrate(connection, path)
+                except sqlite3.OperationalError as error:
+                    if write or not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                        raise
+                    # An older store that may only be read is migrated in a copy.
+                    connection.rollback()
+                    stored, connection = connection, stack.enter_context(closing(_connect(":memory:")))
+                    stored.backup(connection)
+                    _migrate(connection, path)
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield connection
             connection.execute("COMMIT")  # Closing without this rolls back.
@@ -69,6 +84,13 @@ def transaction(*, write: bool) -> Iterator[sqlite3.Connection]:
         raise unusable(_CAUSES.get(code, f"SQLite reports: {error}")) from error
     except OSError as error:
         raise unusable(f"{error.strerror}. Set HOLDWATER_HOME to a writable folder") from error
+
+
+def _connect(target: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(target, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+    # A damaged byte must fail its own audit's hash, not every read that passes by it.
+    connection.text_factory = lambda raw: raw.decode(errors="replace")
+    return connection
 
 
 def unusable(cause: str) -> StoreError:

@@ -28,6 +28,8 @@ class Event(Model):
     seq: int = 0
     at: str = ""
     by: str = ""
+    relative: bool = Field(False, description="Its paths are stored relative to the project. Not so in format 1.")
+    merged_from: str | None = Field(None, description="Its hash in the copy of the audit that first held it.")
 
     @property
     def id(self) -> str:
@@ -140,6 +142,15 @@ class Retired(Event):
     reason: str
 
 
+class Held(Event):
+    """What other audits held against the entry `target` when this one was exported."""
+
+    type: Literal["held"] = "held"
+    target: int
+    has_failed: bool
+    reason: str
+
+
 class Slippage(Model):
     """What live fills cost, one way, in basis points of the value traded."""
 
@@ -183,6 +194,17 @@ class VerdictIssued(Event):
 
 
 AnyEvent = (
-    Opened | ScopeStated | ThresholdsSet | Counted | Entry | Noted | Retired | Claimed | VerdictIssued | Tried | Sealed
+    Opened
+    | ScopeStated
+    | ThresholdsSet
+    | Counted
+    | Entry
+    | Noted
+    | Retired
+    | Claimed
+    | VerdictIssued
+    | Tried
+    | Sealed
+    | Held
 )
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])

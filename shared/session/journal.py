@@ -70,6 +70,8 @@ class Seal:
     start: str | None
     at: str = field(default_factory=_now)
     id: int = 0
+    # It came with an audit, whose log has it already.
+    is_carried: bool = False
 
 
 def path() -> Path:
@@ -104,9 +106,19 @@ def withdraw(attempt: Attempt) -> None:
 
 
 def seal(folder: str, start: str | None) -> None:
+    _add(Seal(folder=folder, start=start))
+
+
+def carry(folder: str, made: Seal) -> None:
+    """A seal from another copy of the project, unless this folder has it or a later one."""
+    if not any(each.at > made.at or (each.at, each.start) == (made.at, made.start) for each in seals(folder)):
+        _add(Seal(folder=folder, start=made.start, at=made.at, is_carried=True))
+
+
+def _add(made: Seal) -> None:
     with _transaction() as connection:
-        body = json.dumps(asdict(Seal(folder=folder, start=start)))
-        connection.execute("INSERT INTO journal VALUES (NULL, 'seal', ?, ?, NULL)", (folder, body))
+        row = (made.folder, json.dumps(asdict(made)))
+        connection.execute("INSERT INTO journal VALUES (NULL, 'seal', ?, ?, NULL)", row)
 
 
 def attempts(folder: str, audit_id: str | None = None) -> list[Attempt]:

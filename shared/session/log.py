@@ -20,8 +20,11 @@ E = TypeVar("E", bound=Event)
 
 
 class Log:
-    def __init__(self, audit_id: str) -> None:
+    def __init__(self, audit_id: str, folder: str = "") -> None:
         self.audit_id = audit_id
+        # Where the project is now, and where it was if the audit began in format 1.
+        self.folder = folder
+        self.first_folder: str | None = None
         self.events: list[AnyEvent] = []
         self.hashes: list[str] = []
         self.entries: defaultdict[CheckName, list[Entry]] = defaultdict(list)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from holdwater.shared.session.events import Entry
+from holdwater.shared.session.events import Entry, Held
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.replacing import why_held
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def with_its_past(audit: Audit, judgement: Judgement) -> Judgement:
     found = [*_from_this_audit(audit, judgement), *_from_other_audits(audit, judgement)]
+    found += _from_audits_left_behind(audit, judgement)
     return min([judgement, *found], key=lambda each: WORST_FIRST.index(each.status))
 
 
@@ -42,6 +43,17 @@ def _from_other_audits(audit: Audit, judgement: Judgement) -> Iterator[Judgement
                 yield replace(earlier, entry=judgement.entry, reason=reason, step=_withdraw(name))
             if entry is other.history(entry.evidence.check)[-1]:
                 yield from _from_checks_left_out(audit, judgement, other, entry)
+
+
+def _from_audits_left_behind(audit: Audit, judgement: Judgement) -> Iterator[Judgement]:
+    """Where those audits are in this store, they speak for themselves."""
+    for held in audit.log.of(Held):
+        entry = audit.log.find(f"e{held.target}")
+        if not isinstance(entry, Entry) or entry.record != judgement.entry.record or audit.log.retirement(entry):
+            continue
+        if not all(audit.relative(kin.audit_id) for kin in entry.kin):
+            step = f"If that was a mistake, withdraw {entry.id} with retire_evidence and audit the returns again."
+            yield _failed(judgement, held.reason, step) if held.has_failed else judgement.doubted(held.reason, step)
 
 
 def _from_a_leak(audit: Audit, judgement: Judgement, proof: Entry, name: str) -> Iterator[Judgement]:

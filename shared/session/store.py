@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from holdwater.shared.errors import InputError, StoreError
+from holdwater.shared.session import places
 from holdwater.shared.session.database import transaction, unusable
 from holdwater.shared.session.events import EVENT, AnyEvent, Opened
 from holdwater.shared.session.log import Log
@@ -50,12 +51,19 @@ def list_audits(project_dir: str | None = None) -> list[Listed]:
             " ORDER BY rowid DESC",
             (project_dir,),
         ).fetchall()
-    return [Listed(*row) for row in rows if _is_visible(row[2])]
+    return [Listed(*row) for row in rows if is_visible(row[2])]
 
 
 def find_audit(subject: str, project_dir: str) -> str | None:
     with transaction(write=False) as connection:
         return _find(connection, subject, project_dir)
+
+
+def homes_of(audit_id: str) -> list[str]:
+    """Every copy of the project in which the audit has been used."""
+    with transaction(write=False) as connection:
+        rows = connection.execute("SELECT DISTINCT folder FROM homes WHERE audit_id = ?", (audit_id,))
+        return [folder for (folder,) in rows]
 
 
 def open_or_create(subject: str, project_dir: str) -> tuple[Log, bool]:
@@ -65,9 +73,10 @@ def open_or_create(subject: str, project_dir: str) -> tuple[Log, bool]:
         existed = audit_id is not None
         if audit_id is None:
             audit_id = f"a{secrets.token_hex(6)}"
-            row = (audit_id, project_dir, _subject_key(subject), subject, audit_id)
+            row = (audit_id, project_dir, subject_key(subject), subject, audit_id)
             connection.execute("INSERT INTO audits VALUES (?, ?, ?, ?, 0, ?)", row)
-            _insert(connection, Log(audit_id), [Opened(subject=subject, project_dir=project_dir)])
+            connection.execute("INSERT OR REPLACE INTO homes VALUES (?, ?, ?)", (project_dir, row[2], audit_id))
+            insert(connection, Log(audit_id, project_dir), [Opened(subject=subject, project_dir=project_dir)])
     return load(audit_id), existed
 
 
@@ -75,8 +84,8 @@ def load(audit_id: str, *, anywhere: bool = False) -> Log:
     log = Log(one_line(audit_id))
     with transaction(write=False) as connection:
         unread = _fetch(connection, log)
-    _absorb(log, *unread)  # Parsed after the lock is released.
-    if not (anywhere or _is_visible(log.opened.project_dir)):
+    absorb(log, *unread)  # Parsed after the lock is released.
+    if not (anywhere or is_visible(log.opened.project_dir)):
         raise _unknown(audit_id)
     return log
 
@@ -90,10 +99,10 @@ def append(
     """Bring `log` up to date and append what `build` then returns, all or nothing. `build` must not use the store."""
     packed = [(blob_digest(content), zlib.compress(content, 1)) for content in blobs]
     with transaction(write=True) as connection:
-        _absorb(log, *_fetch(connection, log))
+        catch_up(connection, log)
         connection.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", packed)
         connection.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?)", [(mark, log.audit_id) for mark in marks])
-        return _insert(connection, log, build())
+        return insert(connection, log, build())
 
 
 def read_blobs(audit_id: str, digests: Iterable[str]) -> Mapping[str, bytes]:
@@ -128,17 +137,17 @@ def chain_hash(previous: str, body: str) -> str:
     return hashlib.sha256(f"{previous}\n{body}".encode()).hexdigest()
 
 
-def _subject_key(subject: str) -> str:
+def subject_key(subject: str) -> str:
     return " ".join(subject.casefold().split())
 
 
 def _find(connection: sqlite3.Connection, subject: str, project_dir: str) -> str | None:
-    query = "SELECT audit_id FROM audits WHERE project_dir = ? AND subject_key = ?"
-    row = connection.execute(query, (project_dir, _subject_key(subject))).fetchone()
+    query = "SELECT audit_id FROM homes JOIN audits USING (audit_id) WHERE folder = ? AND homes.subject_key = ?"
+    row = connection.execute(query, (project_dir, subject_key(subject))).fetchone()
     return row[0] if row else None
 
 
-def _is_visible(project_dir: str) -> bool:
+def is_visible(project_dir: str) -> bool:
     root = current_work().root
     return root is None or Path(project_dir).is_relative_to(root)
 
@@ -148,37 +157,45 @@ def _unknown(audit_id: str) -> InputError:
     return InputError("audit_id", f"there is no audit {quote(audit_id)}", repair)
 
 
+def catch_up(connection: sqlite3.Connection, log: Log) -> None:
+    absorb(log, *_fetch(connection, log))
+
+
 def _fetch(connection: sqlite3.Connection, log: Log) -> tuple[list[tuple[int, str, str]], int, str]:
-    end = connection.execute("SELECT length, head FROM audits WHERE audit_id = ?", (log.audit_id,)).fetchone()
-    if end is None:
+    query = "SELECT length, head, project_dir FROM audits WHERE audit_id = ?"
+    if (end := connection.execute(query, (log.audit_id,)).fetchone()) is None:
         raise _unknown(log.audit_id)
+    log.folder = log.folder or end[2]
     query = "SELECT seq, body, hash FROM events WHERE audit_id = ? AND seq > ? ORDER BY seq"
     return connection.execute(query, (log.audit_id, len(log.events))).fetchall(), end[0], end[1]
 
 
-def _absorb(log: Log, rows: list[tuple[int, str, str]], length: int, head: str) -> None:
+def absorb(log: Log, rows: list[tuple[int, str, str]], length: int, head: str) -> None:
     for seq, body, stored_hash in rows:
         if seq != len(log.events) + 1:
             raise TamperedError(log.audit_id, f"event e{len(log.events) + 1} was removed")
         if chain_hash(log.head, body) != stored_hash:
             raise TamperedError(log.audit_id, f"event e{seq} was edited")
         try:
-            log.add(EVENT.validate_json(body), stored_hash)
+            is_relative = '"relative":true' in body
+            if seq == 1 and not is_relative:
+                log.first_folder = Opened.model_validate_json(body).project_dir
+            placed = places.absolute(body, log.folder, None if is_relative else log.first_folder)
+            log.add(EVENT.validate_json(placed), stored_hash)
         except ValidationError:
             raise unusable(f"event e{seq} of {log.audit_id} is from a newer holdwater. Upgrade holdwater") from None
     if (len(log.events), log.head) != (length, head) or not log.events:
         raise TamperedError(log.audit_id, f"it holds {len(log.events)} events but does not end where its {length} did")
 
 
-def _insert(connection: sqlite3.Connection, log: Log, events: Sequence[AnyEvent]) -> list[AnyEvent]:
+def insert(connection: sqlite3.Connection, log: Log, events: Sequence[AnyEvent]) -> list[AnyEvent]:
     now = datetime.now(UTC).isoformat(timespec="seconds")
     stamped = []
     for event in events:
-        event = event.model_copy(
-            update={"seq": len(log.events) + 1, "at": now, "by": event.by or current_work().caller}
-        )
+        stamp = {"at": event.at if event.merged_from else now, "by": event.by or current_work().caller}
+        event = event.model_copy(update={"seq": len(log.events) + 1, "relative": True, **stamp})
         # Defaults are written out, so that changing one later cannot change an old audit.
-        body = event.model_dump_json()
+        body = places.relative(event.model_dump_json(), log.folder)
         link = chain_hash(log.head, body)
         connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (log.audit_id, event.seq, body, link))
         log.add(event, link)

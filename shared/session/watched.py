@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.session import journal, store
 from holdwater.shared.session.events import Counted, Sealed, Tried
-from holdwater.shared.session.journal import Attempt, Daily
+from holdwater.shared.session.journal import Attempt, Daily, Seal
 from holdwater.shared.session.log import Log
 
 if TYPE_CHECKING:
@@ -21,22 +21,22 @@ MOST_INPUTS = 40
 
 def take_up(log: Log) -> Log:
     """Append what the project's journal holds and the log lacks. From then on the log alone counts."""
-    folder = log.opened.project_dir
-    seals, runs = journal.seals(folder), journal.attempts(folder, log.audit_id)
-    runs = [replace(each, inputs=dict(islice(each.inputs.items(), MOST_INPUTS))) for each in runs]
+    seals, homes = journal.seals(log.folder), {log.folder, *store.homes_of(log.audit_id)}
+    by_id = {each.id: each for folder in homes for each in journal.attempts(folder, log.audit_id)}
+    runs = [replace(each, inputs=dict(islice(each.inputs.items(), MOST_INPUTS))) for _, each in sorted(by_id.items())]
 
     def unknown_runs() -> list[Attempt]:
         known = Watched(log).by_run
         # Another call may have taken up a later state of the run since the journal was read.
         return [
-            each
-            for each in runs
-            if (held := known.get((each.id, each.at))) is None or (held.run.outcome == "started" and held.run != each)
+            each for each in runs if (held := known.get((each.id, each.at))) is None or _has_gone_on(held.run, each)
         ]
 
     def news() -> list[Tried | Sealed]:
         tried = [Tried(run=each, returns=digests.get(each.id)) for each in unknown_runs()]
-        sealed = [Sealed(seal=each) for each in seals if all(each != event.seal for event in log.of(Sealed))]
+        sealed = [
+            Sealed(seal=each) for each in seals if not any(_is_the_same(each, event.seal) for event in log.of(Sealed))
+        ]
         return sorted([*tried, *sealed], key=lambda each: each.run.id if isinstance(each, Tried) else each.seal.id)
 
     found = {each.id: journal.returns_of(each) for each in unknown_runs()}
@@ -47,6 +47,21 @@ def take_up(log: Log) -> Log:
     if blobs and all(each.count.search != "climbed" for each in log.of(Counted)):
         _note_a_climb(log)
     return log
+
+
+def _has_gone_on(held: Attempt, run: Attempt) -> bool:
+    """Paths are left out, since the log's move with the project and the journal's do not."""
+    return held.outcome == "started" and (run.outcome, run.version, run.saw_until, run.sealed_at, len(run.inputs)) != (
+        held.outcome,
+        held.version,
+        held.saw_until,
+        held.sealed_at,
+        len(held.inputs),
+    )
+
+
+def _is_the_same(seal: Seal, held: Seal) -> bool:
+    return (seal.start, seal.at) == (held.start, held.at) and (seal.is_carried or seal.id == held.id)
 
 
 def _note_a_climb(log: Log) -> None:
@@ -82,15 +97,33 @@ class Watched:
         self.runs = list(self.by_run.values())
 
     @cached_property
+    def _numbers(self) -> dict[tuple[int, str], int]:
+        """Each run's try. A version is an id in one journal, and an audit that has travelled holds those of several."""
+        started: dict[int, str] = {}
+        known: dict[object, int] = {}
+        numbers, count = {}, 0
+        for event in self.runs:
+            run = event.run
+            started[run.id] = run.at
+            names: list[object] = [(run.version, started.get(run.version))]
+            if event.returns:  # The same try, made again in another copy of the project.
+                names.append((run.script, run.cwd, *run.args, *sorted(run.inputs.items()), event.returns))
+            number = next((known[name] for name in names if name in known), count + 1)
+            numbers[run.id, run.at], count = number, max(count, number)
+            for name in names:
+                known.setdefault(name, number)
+        return numbers
+
+    @cached_property
     def tries(self) -> list[list[Tried]]:
         """The runs of each distinct version, in the order in which the versions were first run."""
         versions: dict[int, list[Tried]] = {}
         for event in self.runs:
-            versions.setdefault(event.run.version, []).append(event)
+            versions.setdefault(self.number_of(event.run), []).append(event)
         return list(versions.values())
 
     def number_of(self, run: Attempt) -> int:
-        return next(at for at, runs in enumerate(self.tries, 1) if runs[0].run.version == run.version)
+        return self._numbers[run.id, run.at]
 
     def series(self) -> list[Series | None]:
         """Each try's returns as the search saw them, which leaves out what only the opened holdout showed."""
@@ -137,5 +170,5 @@ class Watched:
             if check in ("returns", "trades") and entry.evidence.span and entry.evidence.span.end >= start
         }
         # Such a series may well be the output of a plain run that is counted already.
-        plain = {each.version for each in self.looks if each.door != "open_holdout"}
-        return len({each.version for each in self.looks}) + max(len(audited) - len(plain), 0)
+        plain = {self.number_of(each) for each in self.looks if each.door != "open_holdout"}
+        return len({self.number_of(each) for each in self.looks}) + max(len(audited) - len(plain), 0)

@@ -15,6 +15,7 @@ from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 
 STORES = Path(__file__).parent / "stores"
+RELEASED = [1]
 
 
 def is_kept_in(stored, loaded):
@@ -26,7 +27,7 @@ def is_kept_in(stored, loaded):
     return stored == loaded
 
 
-@pytest.mark.parametrize("version", range(1, database.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_released_store_opens_whole(version, tmp_path):
     shutil.copyfile(STORES / f"format_{version}.sqlite3", database.store_path())
     with closing(sqlite3.connect(database.store_path())) as connection:
@@ -52,6 +53,35 @@ def test_what_an_older_method_judged_is_stale_and_says_why(check):
     audit = Audit.open(store.list_audits()[0].audit_id)
     assert audit.check(check).status == "stale"
     assert "took every search for a fixed list" in audit.check(check).reason
+
+
+def test_a_read_only_store_of_format_1_is_read_and_left_alone(monkeypatch):
+    shutil.copyfile(STORES / "format_1.sqlite3", database.store_path())
+    connect = sqlite3.connect
+    monkeypatch.setattr(
+        sqlite3,
+        "connect",
+        lambda path, **more: connect(path if path == ":memory:" else f"{path.as_uri()}?mode=ro", uri=True, **more),
+    )
+    assert verify().status == "passed"
+    assert database.store_path().read_bytes() == (STORES / "format_1.sqlite3").read_bytes()
+
+
+def test_a_format_1_audit_travels_with_its_chain_unchanged(tmp_path, monkeypatch):
+    shutil.copyfile(STORES / "format_1.sqlite3", database.store_path())
+    with closing(sqlite3.connect(database.store_path())) as connection:
+        audit_id, head, folder = connection.execute("SELECT audit_id, head, project_dir FROM audits").fetchone()
+    before = Audit.open(audit_id)
+    assert store.find_audit(before.log.opened.subject, folder) == audit_id
+    names = [Path(ref.path).relative_to(folder) for entry in before.log.of(Entry) for ref in entry.files]
+    holdwater.export_audit(audit_id, tmp_path / "old.json")
+
+    monkeypatch.setenv("HOLDWATER_HOME", str(tmp_path / "home"))
+    (tmp_path / names[0]).touch()
+    assert holdwater.import_audit(tmp_path / "old.json", tmp_path, head).trials == before.trials.count
+    after = Audit.open(audit_id)
+    assert [ref.path for entry in after.log.of(Entry) for ref in entry.files] == [str(tmp_path / one) for one in names]
+    assert (after.log.head, verify(audit_id, head).status) == (head, "passed")
 
 
 def test_every_new_method_says_what_it_changed():

@@ -1,0 +1,1 @@
+"""One audit as a file, for another machine."""
