@@ -22,7 +22,7 @@ def tool_command(listing: Listing) -> Callable[..., None]:
     tool, positional = listing.stored["tool"], listing.stored["positional"]
     properties = {name: schema for name, schema in tool["inputSchema"]["properties"].items() if name != "page"}
 
-    def command(*, as_json: bool, sarif: bool = False, **given: Any) -> None:
+    def command(*, as_json: bool, sarif: bool = False, since: str | None = None, **given: Any) -> None:
         from holdwater.cli import output
 
         with output.errors_as_exit():
@@ -30,7 +30,16 @@ def tool_command(listing: Listing) -> Callable[..., None]:
             for name, schema in properties.items():
                 if (value := given[name] if given[name] is not None else given.get(f"{name}_flag")) is not None:
                     arguments[name] = _decode(name, value, schema)
+            arguments = _with_settings(listing.name, arguments)
+            if since is not None and "audit_id" in arguments:
+                raise InputError("since", "an audit needs every finding", "Leave out --since or --audit-id.")
         result = output.run(listing, arguments)
+        if since is not None:
+            from holdwater.servers.code.models import CheckPathArgs
+            from holdwater.servers.code.since import only_new
+
+            with output.errors_as_exit():
+                result = only_new(cast("CheckResult", result), CheckPathArgs(**arguments), since)
         if sarif:
             from holdwater.servers.code.sarif import to_sarif
 
@@ -54,10 +63,28 @@ def tool_command(listing: Listing) -> Callable[..., None]:
     parameters.append(_parameter("as_json", Annotated[bool, typer.Option("--json", help="Print JSON, uncut.")], False))
     if listing.name in SARIF_TOOLS:
         parameters.append(_parameter("sarif", Annotated[bool, typer.Option("--sarif", help="Print SARIF.")], False))
+    if listing.name == "check_path":
+        since = typer.Option("--since", metavar="REF", help="Report only what is new since this git commit.")
+        parameters.append(_parameter("since", Annotated[str | None, since]))
     command.__dict__["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__doc__ = tool["description"]
     return command
+
+
+def _with_settings(tool: str, flags: dict[str, Any]) -> dict[str, Any]:
+    if tool != "audit_backtest" and (tool != "check_path" or "path" in flags):
+        return flags
+    from holdwater import catalogue
+    from holdwater.cli.settings import find_settings
+
+    settings = find_settings(catalogue.find("audit_backtest").stored["tool"]["inputSchema"]["properties"])
+    if tool == "check_path":
+        return flags | {"path": settings.values.get("code_path", settings.values["project_dir"]) if settings else "."}
+    if settings is None or settings.is_of_other_code(flags.get("code_path")):
+        return flags
+    print(f"holdwater: settings from {settings.path}", file=sys.stderr)
+    return settings.under(flags)
 
 
 def _parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:

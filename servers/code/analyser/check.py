@@ -29,7 +29,7 @@ from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import CodeFacts, Evidence, fingerprint
-from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.findings import Finding, Severity
 from holdwater.shared.text import UNTRUSTED, counted, one_line
 from holdwater.shared.toolkit.tool import Call, Outcome
 from holdwater.shared.work import checkpoint
@@ -132,9 +132,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
     complete = any(not review.is_empty for review in analysed) and not failures and not gaps
     counts = Counter(finding.severity for finding in findings)
     silenced = any(report.severity.blocks for report in ignored)
-    verdict: Verdict = "no_findings" if complete else "not_checked"
-    if counts["high"] or counts["medium"] or silenced:
-        verdict = "leaks_found" if counts["high"] else "suspect"
+    verdict = verdict_of(counts, silenced, complete)
     result = CheckResult(
         verdict=verdict,
         status=STATUSES[verdict],
@@ -160,7 +158,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         ],
         caveats=[WEAK, UNTRUSTED],
     )
-    result.summary, result.next_steps = _summary(result), _next_steps(result)
+    described(result)
     facts = CodeFacts(
         findings=[_plain(each, each.message) for each in reports if each.ignored is None and each.severity.blocks],
         ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity.blocks],
@@ -177,6 +175,16 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts
     )
     return Checked(result, evidence, _named(sweep[0]) if sweep else "")
+
+
+def verdict_of(counts: Counter[Severity], is_silenced: bool, is_complete: bool) -> Verdict:
+    if counts["high"] or counts["medium"] or is_silenced:
+        return "leaks_found" if counts["high"] else "suspect"
+    return "no_findings" if is_complete else "not_checked"
+
+
+def described(result: CheckResult) -> None:
+    result.summary, result.next_steps = _summary(result), _next_steps(result)
 
 
 def _summary(result: CheckResult) -> str:
