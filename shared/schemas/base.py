@@ -82,7 +82,7 @@ class EvidenceArgs(Args):
     audit_id: str | None = Field(None, description="Record here.")
 
 
-Page = Annotated[int, Field(ge=1, description="Of a long reply.")]
+Page = Annotated[int, Field(ge=1, description="If paged.")]
 
 
 class AuditNote(Model):

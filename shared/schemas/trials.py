@@ -35,7 +35,7 @@ def _as_grid(sizes: object) -> object:
     return "x".join(map(str, sizes)) if isinstance(sizes, list | tuple) else sizes
 
 
-TrialGrid = Annotated[str | None, BeforeValidator(_as_grid), Field(description="Sweep dimensions, e.g. 5x2x2.")]
+TrialGrid = Annotated[str | None, BeforeValidator(_as_grid), Field(description="A sweep, e.g. 5x2x2.")]
 
 
 def parse_grid(grid: str) -> list[int]:

@@ -62,7 +62,7 @@ def test_the_page_agrees_with_the_verdict_and_the_recorded_figures(full):
     assert "tradability no answer" in text(page, "sources")
     assert "min_sharpe 1.5 1.5 1.3 not met" in text(page, "withdrawn")
     assert "900 was a slip for 9." in text(page, "withdrawn")
-    assert "c1 reproduced" in text(page, "claims")
+    assert "c1 limited" in text(page, "claims")
     assert all(f"{item.id} " in text(page, "history") for item in verdict.history)
 
 

@@ -18,7 +18,7 @@ class ReturnsSettings(EvidenceArgs):
     trial_grid: TrialGrid = None
     search: SearchStyle = None
     benchmark: Data = Field(None, description="Market returns or prices: column, path or content.")
-    turnover: NumberOrData = Field(None, description="One-way, per period (1 = all capital): number, column or path.")
+    turnover: NumberOrData = Field(None, description="One-way a period (1 = all capital): number, column, path.")
     positions: Data = Field(None, description="Weights held, in place of turnover.")
     costs_bps: CostsBps = None
     returns_are_net: bool = Field(False, description="Costs already deducted.")
