@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ class Project:
         # Every file that any first run read, as it was then.
         self.read: dict[str, Opened] = {}
         self.runs = 0
+        self._made: tuple[str, ...] = ()
         self.seal = Seal(runner.policy.seal, runner) if runner.policy.seal else None
         self._template = Job()
         self._preload: tuple[str, ...] = ()
@@ -40,7 +42,7 @@ class Project:
         disk, stored = Disk(is_whole=True, hidden=tuple(hidden)), self.recording.stored if self.recording else {}
         repeats = 0
         while True:
-            disk = replace(disk, copies=self._sealed_copies)
+            disk = replace(disk, copies=self._sealed_copies, made=self._made)
             job = replace(self.runner.reserve(), disk=disk, stages=tuple(stages), downloads=stored, detail=LAST_VALUES)
             self.runs += 1
             self.runner.submit(job)
@@ -50,6 +52,9 @@ class Project:
             repeats += 1
             # A run that was given sealed rows is never handed on.
             if self.seal and self.seal.cover(run.opened):
+                continue
+            if (folder := self._lacking_folder(run)) and len(self._made) < MOST_REPEATS:
+                self._made += (folder,)
                 continue
             if repeats >= MOST_REPEATS or not set(run.wanted) - set(disk.files):
                 break
@@ -65,7 +70,7 @@ class Project:
         from holdwater.shared.running.data.dataset import Dataset
 
         folders = tuple({os.path.dirname(each) for each in base.written})
-        disk = Disk(files=tuple(base.opened), folders=folders, hidden=tuple(hidden))
+        disk = Disk(files=tuple(base.opened), folders=folders, hidden=tuple(hidden), made=self._made)
         downloads = (self.recording.stored if self.recording else {}) | {
             each.name: each.path for each in base.downloads
         }
@@ -107,6 +112,15 @@ class Project:
     @property
     def _sealed_copies(self) -> dict[str, str]:
         return self.seal.copies if self.seal else {}
+
+    def _lacking_folder(self, run: Run) -> str | None:
+        """git keeps no empty folder, so a clone often fails where it first saves a result."""
+        if run.failure is None or not (named := re.search(r"'([^']+)'$", run.failure.message)):
+            return None
+        path = os.path.normpath(os.path.join(self.runner.subject.cwd, named[1]))
+        folder = path if "non-existent directory" in run.failure.message else os.path.dirname(path)
+        is_a_write = folder == path or (run.failure.type == "FileNotFoundError" and path in run.tried_to_write)
+        return folder if is_a_write and not os.path.exists(folder) and folder not in self._made else None
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
         found = {}

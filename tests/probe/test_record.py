@@ -142,3 +142,11 @@ def test_a_column_beside_the_prices_on_its_own_bar(probe, project, bars, column,
     bars.assign(**{column: values}).to_csv(project / "prices.csv")
     result = probe(f"print((np.sign(df.{column}).shift({lag}) * df.close.pct_change()).sum())")
     assert (result.cause or result.verdict) == outcome
+
+
+def test_a_clone_without_its_data_and_its_empty_folders(probe, loop, project):
+    (project / "prices.csv").rename(project / "raw.csv")
+    (project / "fetch.py").write_text("open('prices.csv', 'w').write(open('raw.csv').read())\nprint('done')")
+    result = probe(loop + "open('results/total.txt', 'w').write(str(total))", load=False)
+    assert (result.verdict, result.stages) == ("no_leak_found", ["fetch.py"])
+    assert not (project / "results").exists()

@@ -94,6 +94,8 @@ class Disk:
     files: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    # Folders that the project lacks, and expects to write in.
+    made: tuple[str, ...] = ()
     # For a user's path, the file to put in its place.
     copies: dict[str, str] = field(default_factory=dict)
 

@@ -54,13 +54,15 @@ class Mirror:
         self._origins: dict[Identity, str] = {}
         self._hollow: set[Identity] = set()
         self._carried: dict[str, Opened] = {}
-        self._writers: dict[str, Line] = {}
+        self.writers: dict[str, Line] = {}
         self._bytes_left, self._entries_left = COPIED_BYTES, COPIED_ENTRIES
         with self.bypassed():
             shutil.rmtree(self.disk, ignore_errors=True)
             os.makedirs(self.disk)
             for path in (*plan.folders, *plan.files, *plan.copies):
                 self._fill(self._bring(path))
+            for path in plan.made:
+                os.makedirs(self._bring(path), exist_ok=True)
 
     @contextlib.contextmanager
     def bypassed(self) -> Iterator[None]:
@@ -143,7 +145,7 @@ class Mirror:
             elif not keep:
                 self._carried.pop(real, None)
             if line := self._caller():
-                self._writers[real] = line
+                self.writers[real] = line
             return self._spelled(path, private)
 
     def moving(self, source: Any, target: Any) -> tuple[Any, Any]:
@@ -294,8 +296,8 @@ class Mirror:
 
     def _note_read(self, real: str, private: str) -> None:
         origin, line = self._fill(private), self._caller()
-        if real in self._writers and line:
-            self.handoffs[self._writers[real], line] = None
+        if real in self.writers and line:
+            self.handoffs[self.writers[real], line] = None
         if origin is None and real in self._carried:
             origin = self._carried[real].path
             self.opened.setdefault(origin, self._carried[real])

@@ -201,6 +201,7 @@ class Record:
     shown: dict[int, list[int | None]] = field(default_factory=dict)
     # One digest for a line that rounds or formats too many figures to list.
     totals: dict[int, int | None] = field(default_factory=dict)
+    tried_to_write: list[str] = field(default_factory=list)
     written: dict[str, int] = field(default_factory=dict)
     answers: Answers | None = None
     tables: Tables | None = None

@@ -148,6 +148,7 @@ class Worker:
         self.recorder.finish(record)
         record.written, record.wanted = self.mirror.finish()
         record.code, record.opened, record.handoffs = self.importer.ran, self.mirror.opened, [*self.mirror.handoffs]
+        record.tried_to_write = list(self.mirror.writers)
         record.refused, record.stood_in = self.guards.refused, self.stand_ins.used
         if self.guards.escaped:
             record.caps[-1] = f"{os.path.basename(self.guards.escaped[0])} is opened in a way that cannot be redirected"
