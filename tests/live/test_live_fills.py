@@ -70,6 +70,11 @@ def test_fills_are_matched_with_the_frozen_code(tmp_path):
     assert result.n_obs > 80
     assert result.verdict != "diverged"
 
+    assert "missed" in holdwater.audit_live(returns[599:], orders(3)[::2], audit).summary
+    alone = holdwater.audit_live(returns[599:], audit_id=audit)
+    assert (alone.status, alone.audit.check_status) == ("passed", "inconclusive")
+    assert holdwater.audit_live(returns[599:], orders(3), audit).audit.check_status == "passed"
+
     dear = holdwater.audit_live(returns[599:], orders(result.break_even_bps + 5), audit)
     assert (dear.verdict, dear.audit.verdict, dear.audit.trials) == ("diverged", "red_flags", 1)
     assert dear.execution.capital == pytest.approx(10_000)

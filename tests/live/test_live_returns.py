@@ -149,3 +149,16 @@ def test_a_threshold_applies_to_a_claim_on_its_metric(tmp_path):
         (0.6, False),
         (-0.3, False),
     ]
+
+
+def test_a_record_with_a_month_left_out_is_not_consistent(audit):
+    rows = live(draw(2, 252))
+    result = holdwater.audit_live(rows.drop(rows.index[100:120]), audit_id=audit)
+    assert (result.verdict, "no rows between" in result.summary) == ("too_early", True)
+    assert holdwater.audit_live(rows[100:120], audit_id=audit).audit.check_status == "passed"
+
+
+def test_a_flat_year_has_to_be_made_up_before_the_edge_is_confirmed(audit):
+    # With a t of 1.59 a year, 1.59 x / √(1 + x) = 2 at x = 2.28.
+    result = holdwater.audit_live(live(draw(2, 252, 0.0)), audit_id=audit)
+    assert result.years_to_confirm == pytest.approx(2.28, rel=0.15)

@@ -132,3 +132,19 @@ def test_the_readmes_climb_rises_and_fails_its_holdout():
     assert len(sharpes) > 1 and sharpes == sorted(sharpes)
     assert "search: below_the_bar" in out and "at 5 tries" in out
     assert "holdout: no_red_flags" not in out and "The holdout stands in" in out
+
+
+def test_live_results_wait_for_the_holdout_and_are_no_look_at_it(project):
+    audit = project.audit()
+    holdwater.seal_holdout(audit, "2020-01-01")
+    project.attempt(audit)
+    returns, _ = project.returns(1)
+    holdwater.audit_returns(returns[:"2019-12-31"], audit_id=audit)
+    holdwater.audit_verdict(audit)
+    with pytest.raises(holdwater.InputError, match="sealed rows have not been judged"):
+        holdwater.audit_live(returns, audit_id=audit)
+    opened = holdwater.open_holdout(audit, costs_bps=1)
+    holdwater.audit_verdict(audit)
+    later = returns[-30:].shift(30, "B")
+    result = holdwater.audit_live(later, audit_id=audit)
+    assert (result.backtest, result.n_obs, result.audit.trials) == (opened.audit.evidence_id, 30, opened.audit.trials)

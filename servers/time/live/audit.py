@@ -8,7 +8,7 @@ from holdwater.servers.time.live.fills import Findings, review_fills
 from holdwater.servers.time.live.frozen import Frozen, frozen_in
 from holdwater.servers.time.live.models import Band, LiveArgs, LiveResult
 from holdwater.servers.time.live.monitor import ALARM, Monitor
-from holdwater.servers.time.live.record import joined, on_one_calendar, read_live
+from holdwater.servers.time.live.record import hole_in, joined, on_one_calendar, read_live
 from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
 from holdwater.shared.series import Series
@@ -65,6 +65,8 @@ def audit_live(args: LiveArgs, audit: Audit) -> Outcome[LiveResult]:
         reason=reason,
         basis=fingerprint(frozen.mark["series"]),
         about=["live"],
+        shown=["fills"] if found.is_in_the_fills else [],
+        mended=["fills"] if result.execution else [],
         span=Span(start=result.start, end=result.end) if result.start and result.end else None,
         data={**frozen.mark},
     )
@@ -101,7 +103,11 @@ def _review_returns(frozen: Frozen, record: Series, result: LiveResult, found: F
     # The t that a year earns, allowing for autocorrelation.
     pace, years = mean_test(backtest.values).t / math.sqrt(len(backtest.values) / per_year), len(values) / monitor.year
     if pace > 0:
-        result.years_to_confirm = max((LOWEST_T / pace) ** 2 - years, 0.0)
+        earned = pace * float(values.sum() / active.mean()) / monitor.year
+        result.years_to_confirm = _years_to_confirm(pace, years, earned)
+    if hole := hole_in(live, backtest):
+        found.doubts.append(hole)
+        result.next_steps.append("Give the missing rows, with a return of 0 where nothing was held.")
 
     wait = min(max((BAND_Z / (2 * max(pace, 1e-9))) ** 2, SHORTEST_YEARS), LONGEST_WAIT_YEARS)
     needed = max(math.ceil(wait * monitor.year), FEWEST_LIVE_PERIODS)
@@ -118,6 +124,14 @@ def _review_returns(frozen: Frozen, record: Series, result: LiveResult, found: F
             f"The record is worse than the backtest led one to expect, though not yet beyond chance "
             f"(e-value {watch.e_values[-1]:.1f} of {ALARM:g})."
         )
+
+
+def _years_to_confirm(pace: float, years: float, earned: float) -> float:
+    """Until (earned + pace * more) / sqrt(years + more) is the t required. A poor start has to be made up first."""
+    if years and earned / math.sqrt(years) >= LOWEST_T:
+        return 0.0
+    root = (LOWEST_T + math.sqrt(max(LOWEST_T**2 - 4 * pace * (earned - pace * years), 0))) / (2 * pace)
+    return max(root**2 - years, 0.0)
 
 
 def _conclude(result: LiveResult, found: Findings) -> str:

@@ -29,6 +29,8 @@ DOUBTFUL, ANOTHER_STRATEGY = 0.2, 0.5
 class Findings:
     faults: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    # The fills showed a doubt, which a later call without them must not clear.
+    is_in_the_fills: bool = False
 
 
 def review_fills(
@@ -72,6 +74,7 @@ def _review_trades(matched: Matched, result: LiveResult, found: Findings) -> Non
     result.execution, result.differences = (done := matched.execution), matched.differences
     odd, count = done.missed + done.extra, done.expected + done.extra
     if odd > DOUBTFUL * count:
+        found.is_in_the_fills = True
         is_certain = count >= FEWEST_TRADES and odd > ANOTHER_STRATEGY * count and not matched.is_rough
         (found.faults if is_certain else found.doubts).append(
             f"The account does not trade as the code does: it missed {done.missed:,} of "
@@ -103,6 +106,7 @@ def _review_costs(matched: Matched | None, break_even: float | None, result: Liv
         found.doubts.append("The backtest has no turnover, so there is no break-even to hold the costs against.")
         result.next_steps.append("Call audit_returns with the backtest's turnover.")
     elif costs > break_even:
+        found.is_in_the_fills = True
         reason = f"Live trading costs {costs:.3g} bps a side, and the backtest breaks even at {break_even:.3g}."
         if surely > break_even:
             found.faults.append(reason)

@@ -37,7 +37,8 @@ def frozen_in(audit: Audit) -> Frozen:
     latest = backtest_of(audit)
     if latest is None:
         raise InputError("audit_id", "this audit holds no backtest", "Audit its returns, then call audit_verdict.")
-    if audit.watched.seal and not audit.history("holdout"):
+    sealed_from = audit.watched.seal.seal.start if audit.watched.seal else None
+    if sealed_from and latest.evidence.span and latest.evidence.span.end < sealed_from:
         raise InputError("audit_id", "its sealed rows have not been judged", "Call open_holdout, then audit_verdict.")
     if change := audit.freshness.change_in(code_of(audit)):
         raise InputError("audit_id", f"the strategy is frozen at its verdict, and {change}", NEW_RECORD)

@@ -83,7 +83,7 @@ class LiveResult(EvidenceResult):
     stop_drawdown: Figure = Field(None, description="Stop trading at this drawdown. It widens each year.")
     live_sharpe: Figure = None
     backtest_sharpe: Figure = Field(None, description="After the costs that the audit charged.")
-    years_to_confirm: Figure = Field(None, description="More, until the record alone has a t of 2 at that Sharpe.")
+    years_to_confirm: Figure = Field(None, description="Until the record alone has a t of 2, at that Sharpe from now.")
     orders: Orders | None = None
     fees_bps: Figure = None
     slippage_bps: Figure = None

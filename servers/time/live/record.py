@@ -12,6 +12,7 @@ from holdwater.shared.text import counted
 
 # Periods a year, by the days in one.
 CALENDARS = {1: 252.0, 7: 52.0, 30: 12.0, 91: 4.0}
+LONGEST_HOLIDAY = 11
 
 
 def read_live(data: Any, date_order: str | None) -> Returns:
@@ -68,6 +69,17 @@ def on_one_calendar(frozen: Frozen, live: Series, notes: list[str]) -> tuple[Ser
         backtest, per_year = _compounded(backtest, ours), CALENDARS[ours]
         notes.append("The backtest was compounded to the periods of the live rows.")
     return backtest, live, per_year
+
+
+def hole_in(live: Series, backtest: Series) -> str | None:
+    """A stretch without rows, much longer than any in the backtest, may be where the losses were."""
+    if live.dates is None or len(live.dates) < 2:
+        return None
+    gaps = np.diff(live.dates.astype("M8[D]")).astype(float)
+    usual = np.median(gaps) if backtest.dates is None else np.diff(backtest.dates.astype("M8[D]")).astype(float).max()
+    if gaps[at := int(gaps.argmax())] <= max(float(usual) + LONGEST_HOLIDAY / 2, LONGEST_HOLIDAY):
+        return None
+    return f"The record has no rows between {live.dates[at]} and {live.dates[at + 1]}."
 
 
 def _nearest(days: float) -> int:

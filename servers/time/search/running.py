@@ -47,6 +47,7 @@ def run_backtest(args: RunArgs, audit: Audit | None) -> RunResult:
     else:
         number, series = _from_the_journal(made, subject.root)
     result.try_number, result.is_new_try = number, made.attempt.version == made.attempt.id
+    result.is_new_try &= audit is None or len(audit.watched.tries[number - 1]) == 1  # It may have travelled.
     result.tries = max(len(series), audit.trials.count or 0 if audit else 0)
     result.sealed_from, result.output = made.attempt.sealed_at, made.run.output[-SHOWN_OUTPUT:]
     result.downloads = ("recorded" if args.allow_network else "replayed") if made.run.downloads else None
