@@ -4,7 +4,7 @@ from typing import Any
 
 from holdwater.shared.errors import ToolCrashError
 from holdwater.shared.series import Series
-from holdwater.shared.session.observed import BASELINE, REPORTED, TURNOVER
+from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER
 from holdwater.shared.toolkit.tool import Outcome
 
 NO_SERIES = (
@@ -39,7 +39,7 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
             filled["turnover"] = float(seen[TURNOVER].values.mean())
         # A file may hold the series before costs, though the script also works out the one after.
         filled["returns_are_net"] = (
-            bool(facts and facts.pays_costs) and (is_own or TURNOVER not in seen) and given.get("costs_bps") is None
+            bool(facts and facts.pays_costs) and (is_own or GROSS not in seen) and given.get("costs_bps") is None
         )
     return filled
 

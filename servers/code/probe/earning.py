@@ -5,6 +5,7 @@ import numpy as np
 from holdwater.servers.code.probe.case import Gap
 from holdwater.servers.code.probe.models import ProbeResult
 from holdwater.shared.observing.profit import IMPACT, Profit, Stake
+from holdwater.shared.observing.turnover import turnover_of
 from holdwater.shared.observing.universe import against_chance
 from holdwater.shared.schemas.evidence import Observed
 from holdwater.shared.series import Series
@@ -84,13 +85,15 @@ def describe(
             assert each.dates is not None
             logs = profit.on_reported_days(each.dates.astype(np.int64), np.log1p(each.values.clip(-0.9999)))
             kept[BASELINE + name] = Series(np.expm1(logs), series.dates)
-    if held is None or profit.turnover is None:
+    if series.dates is None or (traded := turnover_of(profit)) is None:
         return observed, kept
-    kept[TURNOVER], observed.turnover_is_exact = profit.turnover, not held.is_implied
-    result.turnover = round(float(profit.turnover.values.mean()), 4)
+    kept[TURNOVER], result.turnover = Series(traded, series.dates), round(float(traded.mean()), 4)
+    if held is None:
+        return observed, kept
+    observed.turnover_is_exact = not held.is_implied
     if profit.gross is not None:
         kept[GROSS], observed.t_against_chance = profit.gross, against_chance(held)
-        if (bps := deducted_bps(series, profit.gross, profit.turnover)) is not None:
+        if (bps := deducted_bps(series, profit.gross, kept[TURNOVER])) is not None:
             result.costs_bps, observed.pays_costs = round(bps, 2) + 0.0, bps > 0
     elif result.sharpe_lagged is None:
         result.sharpe_as_written, result.sharpe_lagged = held.sharpe_ratios()

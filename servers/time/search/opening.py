@@ -11,10 +11,10 @@ from holdwater.servers.time.returns.result import Flag
 from holdwater.servers.time.search.models import OpenArgs, OpenResult
 from holdwater.servers.time.search.running import NAME_THEM, sharpe_of
 from holdwater.servers.time.search.trying import Earned, Try, make_try
-from holdwater.servers.time.search.turnover import turnover_of
 from holdwater.shared import files
 from holdwater.shared.checks.holdout import HOW_COUNTED, MORE_ROWS, charge_for
 from holdwater.shared.errors import InputError
+from holdwater.shared.observing.turnover import turnover_of
 from holdwater.shared.running.child.jobs import Policy, Subject
 from holdwater.shared.running.data.columns import Mask
 from holdwater.shared.running.subject import find_subject

@@ -1,4 +1,4 @@
-"""Turnover for a try whose holdings are not known bar by bar: slow rebalancing, and loops that trade at the open."""
+"""Turnover for a run whose holdings are not known bar by bar: slow rebalancing, and loops that trade at the open."""
 
 import numpy as np
 
