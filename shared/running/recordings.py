@@ -88,5 +88,22 @@ def save(project_root: str | Path, now: float, served: Iterable[Mapping[str, Any
     return load(project_root)
 
 
+def adopt(project_root: str | Path, now: float, name: str, file: str, asked: list[Span], content: bytes) -> None:
+    """Add a series that was recorded elsewhere, under the same `file`. One that was recorded here stays."""
+    home = folder(project_root)
+    index = (
+        _Index.model_validate_json((home / "index.json").read_bytes())
+        if load(project_root)
+        else _Index(now=now, series={})
+    )
+    if name in index.series or (path := home / file).exists():
+        return
+    index.series[name] = _Entry(file=file, asked=asked)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    (path.parent / "index.json").write_text(index.model_dump_json(), encoding="utf-8")
+    os.replace(path.parent / "index.json", home / "index.json")
+
+
 def _damaged(home: Path) -> StoreError:
     return StoreError(f"The recorded downloads in {home} are damaged. Delete that folder, and record them again.")

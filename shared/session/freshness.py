@@ -6,6 +6,7 @@ from pathlib import Path
 from holdwater.shared.files import digest
 from holdwater.shared.schemas.evidence import FileRef
 from holdwater.shared.session.events import Entry
+from holdwater.shared.session.places import on_this_machine
 from holdwater.shared.text import one_line
 
 # Raise a tool's number when a change could alter its verdict on the same input: its older evidence then goes stale.
@@ -78,8 +79,8 @@ class Freshness:
         return self._gone[label]
 
     def _change(self, ref: FileRef) -> str | None:
-        path = Path(ref.path)
         try:
+            path = on_this_machine(ref.path)
             if not path.is_file():
                 return "is gone"
             size = path.stat().st_size

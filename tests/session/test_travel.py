@@ -15,6 +15,11 @@ import holdwater
 from holdwater.cli.commands import app
 from holdwater.servers.audit.travel.parcel import Parcel
 from holdwater.servers.audit.verification import verify
+from holdwater.shared.running import recordings
+from holdwater.shared.running.child.jobs import Policy
+from holdwater.shared.running.project import Project
+from holdwater.shared.running.runner import Runner
+from holdwater.shared.running.subject import find_subject
 from holdwater.shared.session import database, journal
 from holdwater.shared.session.audit import Audit
 
@@ -234,3 +239,25 @@ def test_a_probed_script_and_its_tries_travel(tmp_path, abroad):
         assert (
             holdwater.run_backtest(clone / "main.py", python=sys.executable, args=["fast"], audit_id=audit).tries == 1
         )
+
+
+def test_a_recorded_download_travels_with_the_evidence_on_it(tmp_path, abroad, home):
+    (project := tmp_path / "p").mkdir()
+    source = CODE.replace(
+        'pd.read_csv("p.csv")["close"]', '__import__("yfinance").Ticker("SPY").history("2y")["Close"]'
+    )
+    (project / "main.py").write_text(source)
+    subject = find_subject(str(project / "main.py"), python=sys.executable)
+    with Runner(subject, Policy(100)) as runner:  # Generated prices stand in for the download.
+        served = [vars(each) | {"origin": "live"} for each in Project(runner).first_run().downloads]
+        recordings.save(project, runner.now, served)
+    audit = holdwater.start_audit("s", project).audit_id
+    assert holdwater.probe_backtest(subject.script, python=sys.executable, audit_id=audit).downloads == "replayed"
+    before = holdwater.audit_verdict(audit)
+    holdwater.export_audit(audit, tmp_path / "a.json")
+    shutil.rmtree(home / "recordings")
+    assert Audit.open(audit).check("probe").status == "stale"
+    with abroad():
+        holdwater.import_audit(tmp_path / "a.json", clone := project.rename(tmp_path / "clone"))
+        assert standing(holdwater.audit_verdict(audit)) == standing(before)
+        assert list(recordings.load(clone).stored) == [each["name"] for each in served]

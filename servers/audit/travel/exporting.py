@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from holdwater.servers.audit.travel.downloads import downloads_of
 from holdwater.servers.audit.travel.parcel import OPENING, Parcel, digests_in, packed
 from holdwater.servers.audit.verdict import issue
 from holdwater.shared.checks import SERIES_CHECKS
@@ -16,6 +17,7 @@ from holdwater.shared.session.database import transaction
 from holdwater.shared.session.events import Held
 from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.moving import relative_marks
+from holdwater.shared.session.places import recorded_as
 from holdwater.shared.session.recorder import catch_up, new_counts
 from holdwater.shared.session.relatives import Strangers
 from holdwater.shared.text import counted, one_line, quote
@@ -38,7 +40,8 @@ def export_audit(audit_id: str, path: str | os.PathLike[str]) -> Exported:
         query = "SELECT body, hash FROM events WHERE audit_id = ? AND seq <= ? ORDER BY seq"
         events = connection.execute(query, (log.audit_id, len(log.events))).fetchall()
         marks = relative_marks(connection, log)
-    blobs = store.read_blobs(log.audit_id, sorted(digests_in(log)))
+    downloads, recorded = downloads_of(log)
+    blobs = {**store.read_blobs(log.audit_id, sorted(digests_in(log))), **recorded}
     parcel = Parcel(
         audit_id=log.audit_id,
         folder_name=Path(log.folder).name,
@@ -48,11 +51,12 @@ def export_audit(audit_id: str, path: str | os.PathLike[str]) -> Exported:
         events=events,
         blobs={digest: packed(content) for digest, content in blobs.items()},
         marks=marks,
+        downloads=downloads,
     )
     _write(target, parcel.to_bytes())
     files = {ref.path for check in audit.checks for entry in audit.standing(check.name) for ref in entry.files}
-    caveats = ["The file holds return series and quoted lines of code."]
-    if outside := sorted(each for each in files if not Path(each).is_relative_to(log.folder)):
+    caveats = ["The file holds return series, quoted lines of code, and any downloads that were recorded."]
+    if outside := sorted(each for each in files if not (Path(each).is_relative_to(log.folder) or recorded_as(each))):
         names = one_line(", ".join(outside[:5]), 500)
         caveats.append(f"Evidence rests on files outside the project, and is stale wherever they are not: {names}.")
     return Exported(

@@ -6,8 +6,9 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
+from holdwater.servers.audit.travel.downloads import install
 from holdwater.servers.audit.travel.merging import to_add
-from holdwater.servers.audit.travel.parcel import LONGEST_FILE, Parcel, opened
+from holdwater.servers.audit.travel.parcel import LONGEST_FILE, Parcel, digests_in, opened
 from holdwater.servers.audit.verdict import issue
 from holdwater.servers.audit.verification import SHORTEST_HEAD
 from holdwater.shared.errors import InputError
@@ -54,11 +55,12 @@ def import_audit(
     if any(each.audit_id == theirs.audit_id for each in store.list_audits()):
         take_up(store.load(theirs.audit_id))
     with transaction(write=True) as connection:
-        rows = [(digest, zlib.compress(content, 1)) for digest, content in blobs.items()]
+        rows = [(digest, zlib.compress(blobs[digest], 1)) for digest in digests_in(theirs)]
         connection.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?)", rows)
         how, added = _join(connection, parcel, theirs)
         names = moving.names_in(folder, theirs.opened.subject, parcel.folder_name)
         moving.settle(connection, theirs, folder, names, parcel.marks)
+    install(parcel, blobs, folder)
     moving.carry_seal(store.load(theirs.audit_id), folder)
     if how == "merged":  # The last verdict in the log was given on half of it.
         issue(Audit.open(theirs.audit_id))

@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 import zlib
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -22,6 +23,17 @@ LONGEST_FILE, LONGEST_BLOB = 1 << 30, 1 << 28
 AGAIN = "Nothing was imported. Ask for a new export."
 
 
+class Download(Model):
+    """One recorded series, for the scripts under `root`."""
+
+    root: str
+    name: str
+    file: str = Field(pattern=r"^\w+/[^/\\:\x00]*\.csv$")
+    sha256: str
+    now: float
+    asked: list[tuple[float, float]]
+
+
 class Parcel(Model):
     holdwater_export: Literal[1] = 1
     audit_id: str = Field(pattern=r"^a[0-9a-f]{12}$")
@@ -32,6 +44,7 @@ class Parcel(Model):
     events: list[tuple[str, str]] = Field(description="Each body, and its link of the chain.")
     blobs: dict[str, str] = Field(description="By SHA-256: zlib, then base64.")
     marks: list[str]
+    downloads: list[Download] = Field(default_factory=list)
     sha256: str = ""
 
     def digest(self) -> str:
@@ -71,7 +84,10 @@ def opened(raw: bytes, folder: str) -> tuple[Parcel, Log, dict[str, bytes]]:
         raise InputError("path", f"the export fails verification: {error.fault}", AGAIN) from None
     if not isinstance(log.events[0], Opened) or any(each.seq != seq for seq, each in enumerate(log.events, 1)):
         raise InputError("path", "the export fails verification: its events are out of order", AGAIN)
-    return parcel, log, {digest: _blob(parcel, digest) for digest in digests_in(log)}
+    if not all(Path(folder, each.root).resolve().is_relative_to(folder) for each in parcel.downloads):
+        raise InputError("path", "the export holds a download for a folder outside the project", AGAIN)
+    digests = {*digests_in(log), *(each.sha256 for each in parcel.downloads)}
+    return parcel, log, {digest: _blob(parcel, digest) for digest in digests}
 
 
 def _blob(parcel: Parcel, digest: str) -> bytes:
