@@ -49,7 +49,7 @@ def main() -> None:
         folders = {"skfolio": packages / "skfolio"}
         for folder in options.also:
             folders[folder.name] = shutil.copytree(folder, Path(scratch, "also", folder.name))
-        theirs = [peer / "bin" / "backtest-auditor", "path", "--json", "--max-files", 5000]
+        theirs = [peer / "bin" / "backtest-auditor", "path", "--json", "--max-files", 2000]
         timed([*OURS, packages / "skfolio" / "utils"]), timed([*theirs, packages / "skfolio" / "utils"])
         print("| folder | run | seconds | CPU seconds | against the first check |\n|---|---|---|---|---|")
         for name, folder in folders.items():

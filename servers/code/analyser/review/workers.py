@@ -71,8 +71,10 @@ def _from_pool(project: Project, wanted: list[str], workers: int) -> Iterator[Fi
             host.stdin.close()
             while (batch := pickle.load(host.stdout)) is not None:
                 yield from batch
+            host.wait()
         finally:
-            os.killpg(host.pid, signal.SIGKILL) if hasattr(os, "killpg") else host.kill()
+            if host.returncode is None:
+                os.killpg(host.pid, signal.SIGKILL) if hasattr(os, "killpg") else host.kill()
 
 
 def _batches(texts: dict[str, str], paths: list[str]) -> Iterator[list[str]]:
