@@ -214,6 +214,9 @@ class Table:
         lettered = [group for group in named.values() if any(len(self.columns[at].name) == 1 for at in group.values())]
         bars = [group for group in named.values() if "close" in group and len(group) > 1]
         bars = [group for group in bars if group not in lettered or _move_as_one(group, sample)]
+        if len(bars) == 1:  # A heading over several columns may stand above only the first.
+            strays = [group for group in named.values() if "close" not in group and group not in lettered]
+            bars = [{name: at for group in (*strays, *bars) for name, at in group.items()}]
         yield from bars
         for four in (prices[at : at + 4] for at in range(len(prices) - 3) if not bars and len(prices) < 12):
             table = np.array([sample[at] for at in four])
