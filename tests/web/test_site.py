@@ -121,7 +121,7 @@ def test_each_example_works_in_chinese_with_no_english_left(client, name):
         ("/window", WINDOW | {"trials": "many"}, "trials", "valid integer"),
         ("/window", WINDOW | {"trial_grid": "5x"}, "trial_grid", "is not a grid"),
         ("/window", WINDOW | {"target_sharpe": "nan"}, "target_sharpe", "finite"),
-        ("/track-record", WINDOW | {"picked": "2030-01"}, "picked", "outside the record"),
+        ("/track-record", WINDOW | {"picked": "2030-01"}, "picked", "after the record"),
         ("/track-record", WINDOW | {"trials": "0"}, "trials", "greater than or equal to 1"),
         ("/perturbations", TALLY | {"material_flips": "7"}, "material_flips", "more than the 6 runs"),
         ("/perturbations", TALLY | {"cosmetic_runs": "99999999"}, "cosmetic_runs", "less than or equal"),

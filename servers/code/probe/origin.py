@@ -108,9 +108,11 @@ class Tracer:
 
     def _shuffle(self, starts: set[int], blamed: Link | None) -> Link | None:
         """Once rows are shuffled, all that follows has seen the future."""
+        # The date of a row in a bare array is a guess, and a wrong one in a panel.
+        is_guessed = blamed and blamed.kind == "early" and blamed.difference and blamed.difference.rows
         for number in sorted(self.flow.upstream(starts)):
             site, clock = self.flow.sites[number], self.flow.statements[number].started
-            if site.shuffles and (blamed is None or blamed.site.fitted_to or clock <= blamed.clock):
+            if site.shuffles and (blamed is None or is_guessed or blamed.site.fitted_to or clock <= blamed.clock):
                 return Link(site, "fit", clock, next=blamed)
         return None
 
