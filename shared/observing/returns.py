@@ -23,6 +23,8 @@ from holdwater.shared.series import Series
 
 MOST_SERIES, MOST_COLUMNS = 12, 12
 FEWEST_PERIODS = 10
+# Returns with more memory than this overlap, or are counted from an entry.
+RUNNING = 0.4
 ASIDE = re.compile(
     r"(?i)bench|market|mkt|index|hold|b_?n?h\b|oracle|perfect|train|in_?sample|draw_?down|\bdd\b|turnover|wins|losses"
     r"|active|excess|leg\b|gross"
@@ -151,15 +153,20 @@ def reported(found: Sequence[Candidate], market: Market, named: str | None = Non
     universe = Universe(market)
     profits = [each for each in profits if not universe.is_passive(each.series)]
 
-    wholes = _wholes([each for each in found if each.is_gross])
+    wholes = _wholes([each for each in found if each.is_gross and not is_thinned(each, market)])
 
     def rank(each: Candidate) -> tuple[bool, ...]:
         is_part = bool(wholes) and not any(are_alike(each, whole, 0.9) for whole in wholes)
+        is_running = not each.is_level and correlation(each.values[1:], each.values[:-1]) > RUNNING
         form = each.is_balance, is_thinned(each, market), each.is_gross, each.series is None
-        return bool(ASIDE.search(each.name)), *form, is_part, not each.is_saved, not each.is_final
+        return bool(ASIDE.search(each.name)), *form, is_running, is_part, not each.is_saved, not each.is_final
 
     if (first := min(profits, key=rank, default=None)) is None:
         return None
+    # A line may log a diagnostic last, such as the open trade's return so far. The account is then what counts.
+    accounts = [each for each in profits if ACCOUNT.search(each.name) and rank(each)[:5] <= rank(first)[:5]]
+    if accounts and not any(are_alike(each, first, 0.9) for each in accounts):
+        first = min(accounts, key=rank)
     alike = [
         each for each in profits if rank(each) == rank(first) and abs(len(each.values) / len(first.values) - 1) < 0.05
     ]

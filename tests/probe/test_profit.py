@@ -209,6 +209,7 @@ def test_the_run_beats_the_statement(audit, stated, rows, words):
     [
         "for bps in (0, 25):\n    stressed = held * ret - bps / 1e4 * held.diff().abs()",
         "against = net - ret",
+        "since_entry = net.fillna(0).groupby((held != held.shift()).cumsum()).cumsum()\nsince_entry.to_csv('log.csv')",
         "before = (1 + held * ret).cumprod()",
     ],
 )

@@ -39,13 +39,14 @@ MOST_VETTINGS, MOST_NUDGES = 4, 8
 FAR_BARS = 130
 SLOW_SECONDS = 8.0
 FURTHER_CUTS = (0.03, 0.18, 0.36, 0.44, 0.62, 0.8)
-LATE_CUTS = (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
+LATE, LATE_CUTS = 0.84, (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
 
 class Inquiry:
     def __init__(self, project: Project, suspects: Sequence[Finding] = (), audited: Series | None = None) -> None:
         """`suspects` are the analyser's findings, to aim tests at. `audited` are the returns that are claimed."""
         self._suspects, self._audited = suspects, audited
+        self._late: int | None = None
         self._excused: dict[Sink, int] = {}
         self.project, self.runner, self.case = project, project.runner, Case()
         self._dismissed: set[Sink] = set()
@@ -109,6 +110,9 @@ class Inquiry:
         affordable = max(int(budget * self.runner.workers / seconds) - 1, FEWEST_CUTS)
         case.is_cut_short = len(experiments) > affordable
         experiments = experiments[:affordable]
+        if case.is_cut_short and case.sweep and case.sweep.choices:
+            experiments[2:2] = planner.more(LATE_CUTS, exactly=True)  # Or time would run out before the pick is tested.
+            self._late = at_fraction(planner.sinks[0].moments, LATE)
         self.runner.expected = self.runner.started + len(experiments) + 3
 
         # One run records every line, to show a future that reaches a value without yet moving a position.
@@ -168,8 +172,8 @@ class Inquiry:
         is_suspect = case.faint or self._rests_on_a_choice(live)
         if is_suspect and self._try(planner.more(FURTHER_CUTS)[: self._spare_runs()]):
             return
-        if case.sweep and case.sweep.choices:
-            late = at_fraction(planner.sinks[0].moments, 0.84)
+        if case.sweep and case.sweep.choices and self._late is None:
+            late = at_fraction(planner.sinks[0].moments, LATE)
             case.pick = case.sweep.picked(self._runs, late)
             if case.pick is None:
                 if self._try(planner.more(LATE_CUTS, exactly=True)):
@@ -265,6 +269,10 @@ class Inquiry:
                     self._clean_late.add(sink)
             if self._settle():
                 return True
+            if self._late is not None and self.case.sweep:
+                self.case.pick = self.case.sweep.picked(self._runs[-1:], self._late)
+                if self.case.pick:
+                    return True
         return False
 
     def _due(self) -> Iterator[Violation]:
