@@ -294,7 +294,9 @@ class Product(Sink):
         # Only a return that is dated, or has many digits, identifies an element.
         if len(left) and (self.timing or self._is_distinctive):
             is_new = np.abs(expected[left] - self.returns[left]) > 1e-12
-            found = Index(returns).find(expected[left], np.where(is_new, tolerance / 10, 1e-12))
+            # Among very many undated returns, some would lie that near each other by chance.
+            near = 1e-12 if self.timing else min(1e-12, 1e-4 * float(np.nanstd(returns)) / (len(left) * len(returns)))
+            found = Index(returns).find(expected[left], np.where(is_new, tolerance / 10, near))
             partners[left] = np.where(self._is_unique[left], found, -1)
         return partners
 
