@@ -98,6 +98,7 @@ async def test_five_processes_share_one_audit(connect, tmp_path):
         group.start_soon(lambda: through("code", "check_code", source="print(1)\n", **audit))
     async with connect() as agent:
         verdict = await agent.call("audit_verdict", **audit)
-    assert (verdict["verdict"], verdict["trials"], verdict["owed"]) == ("red_flags", 20, ["returns", "probe"])
+    assert (verdict["verdict"], verdict["trials"]) == ("red_flags", 20)
+    assert verdict["owed"] == ["returns", "probe", "tool_log"]  # Nobody has said whether a model decides.
     statuses = {check["name"]: check["status"] for check in verdict["checks"]}
     assert [statuses[name] for name in ("window", "perturbations", "sources")] == ["passed", "failed", "passed"]

@@ -62,23 +62,23 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
     names = probe.series if probe else {}
     seen = {
         "returns": probe is not None,
-        "fills and arithmetic": facts is not None and facts.met_fair_markets,
+        "accounting": facts is not None and facts.met_fair_markets,
         "turnover": TURNOVER in names,
-        "costs deducted": facts is not None and facts.pays_costs is not None,
-        "baselines from the universe": any(each.startswith(BASELINE) for each in names),
+        "costs": facts is not None and facts.pays_costs is not None,
+        "baselines": any(each.startswith(BASELINE) for each in names),
     }
     costs = audit.result(entry).get("costs") or {}
     was_stated = {
         "returns": True,
-        "fills and arithmetic": True,
+        "accounting": True,
         "turnover": costs.get("turnover") is not None,
-        "costs deducted": costs.get("basis") == "already_net",
+        "costs": costs.get("basis") == "already_net",
     }
     stated = [name for name, given in was_stated.items() if given and not seen[name]]
     columns = probe.evidence.probe.made_elsewhere if probe and probe.evidence.probe else []
-    stated += [f"that {one_line(each, 80)} was known on its date" for each in columns]
+    stated += [f"timing: {one_line(each, 80)}" for each in columns]
     is_declared = audit.trials.source is not None and audit.trials.source.provenance in ("declared", "grid")
-    return [name for name in seen if seen[name]], stated + ["trial count"] * is_declared
+    return [name for name in seen if seen[name]], stated + ["trials"] * is_declared
 
 
 def produced(audit: Audit, probe: Entry) -> list[Series]:

@@ -71,7 +71,7 @@ async def test_every_documented_configuration_starts_the_server(tmp_path):
     for command, *words in commands:
         server = mcp.StdioServerParameters(command=Path(command).name, args=words, env=INSTALLED)
         async with mcp.Client(server) as client:
-            assert len((await client.list_tools()).tools) == 26
+            assert len((await client.list_tools()).tools) == len(list(ROOT.glob("servers/*/tools/*.json")))
 
 
 def test_every_package_carries_the_same_version():

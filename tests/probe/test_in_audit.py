@@ -65,8 +65,10 @@ def test_the_nearest_environment_is_used_by_its_link(tmp_path):
 def test_the_child_is_python_3_9_and_needs_only_the_standard_library():
     for path in Path(child.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 9))):
-            if path.parent.name == "downloads":
-                continue  # A stand-in may use what its library does.
+            if path.parent.name in ("downloads", "watch") and (
+                getattr(node, "col_offset", 1) or path.stem == "generator"
+            ):
+                continue  # Once the script has loaded pandas or a data library, these use what that does.
             if isinstance(node, ast.Import):
                 assert {each.name.partition(".")[0] for each in node.names} <= sys.stdlib_module_names, path
             elif isinstance(node, ast.ImportFrom) and not node.level:

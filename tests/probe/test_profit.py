@@ -182,7 +182,7 @@ def test_an_honest_edge_passes_in_one_call(audit):
     prices = walk(4, memory=0.16)
     verdict = audit(MOMENTUM.replace("BPS", "2"), prices)
     assert verdict.verdict == "no_red_flags", verdict.checks
-    assert {"returns", "turnover", "costs deducted"} <= set(verdict.observed) and verdict.stated == ["trial count"]
+    assert {"returns", "turnover", "costs"} <= set(verdict.observed) and verdict.stated == ["trials"]
     held = np.sign(ret := prices.close.pct_change()).shift(1).fillna(0)
     net = (held * ret - 2e-4 * held.diff().abs()).dropna()
     assert verdict.sharpe == pytest.approx(net.mean() / net.std() * 252**0.5, rel=0.03)

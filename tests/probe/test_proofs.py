@@ -330,6 +330,16 @@ def test_a_trade_that_never_reaches_its_target_was_still_opened(probe):
     assert result.findings == [] or result.findings[0].rule == "PR03", result.summary
 
 
+def test_an_in_sample_figure_that_is_saved_beside_the_test_figure(probe):
+    result = probe("""
+        ret = df.close.pct_change()
+        pnl = (ret[:200].mean() / ret[:200].std() + np.sign(ret).shift(1)) * ret
+        figures = pnl[:200].mean(), pnl[200:].mean()
+        print(f"train {figures[0]:.6f}, test {figures[1]:.6f}", file=open("results.txt", "w"), flush=True)
+    """)
+    assert result.verdict == "no_leak_found", result.summary
+
+
 def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
     result = probe("""
         ret = df.close.pct_change().fillna(0)

@@ -122,7 +122,9 @@ class Vetter:
         ):
             return False
         holdout = self._touched(self.base, late) if late.finished else set()
-        return bool(holdout) and not holdout & touched
+        # One file of results may hold both figures.
+        apart = holdout - set(self.base.written) or holdout
+        return bool(apart) and not apart & touched
 
     def _is_more_than_a_stop(self, violation: Violation) -> bool:
         sink, experiment = violation.sink, violation.experiment
