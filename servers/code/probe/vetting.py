@@ -35,6 +35,7 @@ class Vetter:
         self.lab, self.base, self.watches, self.sinks, self.unsteady = lab, base, watches, list(watches), unsteady
         self.market = lab.market
         self._late: dict[Sink, Run] = {}
+        self._trained_until: dict[Sink, int] = {}
 
     def rule(self, violation: Violation, is_clean_later: bool) -> Ruling:
         """`is_clean_later`: a cut near the end of this sink's life moved none of its past."""
@@ -51,6 +52,7 @@ class Vetter:
                 if not (touched := self._touched(reference, disturbed)):
                     return "innocent"
                 if isinstance(sink, Product) and is_clean_later and self._is_calibration(violation, sink, touched):
+                    self._trained_until[sink] = max(self._trained_until.get(sink, 0), violation.experiment.cut)
                     return "in_sample"
         if violation.kind == "same_bar" and isinstance(sink, Product) and not self._is_own_return(violation, sink):
             return "innocent"
@@ -116,10 +118,9 @@ class Vetter:
     def _is_calibration(self, violation: Violation, sink: Product, touched: set[object]) -> bool:
         """The rows that a model was fitted on are reported, but apart from a later stretch that is clean."""
         late = self._late[sink]
-        if (
-            violation.time is None
-            or self.market.bars_between(violation.time, violation.experiment.time) < CALIBRATION_BARS
-        ):
+        reach = 0 if violation.time is None else self.market.bars_between(violation.time, violation.experiment.time)
+        # A cut near the start leaves no room to reach far, but lies inside training rows that are already known.
+        if reach < CALIBRATION_BARS and violation.experiment.cut >= self._trained_until.get(sink, 0):
             return False
         holdout = self._touched(self.base, late) if late.finished else set()
         # One file of results may hold both figures.

@@ -102,6 +102,9 @@ class ProductWatch(Watch):
         return (change > 0.5 * change.max()) & (change > usual)  # type: ignore[no-any-return]
 
     def _check_impulse(self, run: Run, experiment: Experiment, positions: Floats, returns: Floats) -> Violation | None:
+        earlier = self.sink.informative & (self.sink.times < well_before(self.market, experiment))
+        if len(returns) == len(earlier) and earlier.any() and moved(self.sink.returns, returns)[earlier].mean() > 0.5:
+            return None  # The shock has remade the whole series, so no element is the shocked bar's own.
         covering = self.covering(returns)
         self.same_bar_judged += bool(covering.any())
         after = np.resize(positions, len(self.sink.positions))
