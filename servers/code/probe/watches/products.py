@@ -101,11 +101,21 @@ class ProductWatch(Watch):
         usual = 1.5 * float(np.median(np.abs(self.sink.returns[self.sink.informative])))
         return (change > 0.5 * change.max()) & (change > usual)  # type: ignore[no-any-return]
 
+    @cached_property
+    def _bars_a_row(self) -> int:
+        rows = np.unique(np.searchsorted(self.market.timeline, self.sink.times))
+        return int(np.quantile(np.diff(rows), 0.9)) if len(rows) > 1 else 1
+
     def _check_impulse(self, run: Run, experiment: Experiment, positions: Floats, returns: Floats) -> Violation | None:
         earlier = self.sink.informative & (self.sink.times < well_before(self.market, experiment))
         if len(returns) == len(earlier) and earlier.any() and moved(self.sink.returns, returns)[earlier].mean() > 0.5:
             return None  # The shock has remade the whole series, so no element is the shocked bar's own.
-        covering = self.covering(returns)
+        covering, timeline = self.covering(returns), self.market.timeline
+        if (self.sink.labels != NO_DATE).any() or 0.8 * len(timeline) < len(covering) <= len(timeline):
+            # Later returns may change too, where the shock sways what is picked next.
+            covering &= np.searchsorted(timeline, self.sink.times) <= np.searchsorted(timeline, experiment.time) + max(
+                2, self._bars_a_row
+            )
         self.same_bar_judged += bool(covering.any())
         after = np.resize(positions, len(self.sink.positions))
         offending = covering & moved(self.sink.positions, after)
