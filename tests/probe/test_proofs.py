@@ -340,6 +340,16 @@ def test_an_in_sample_figure_that_is_saved_beside_the_test_figure(probe):
     assert result.verdict == "no_leak_found", result.summary
 
 
+def test_a_hedge_ratio_from_the_whole_sample_remakes_the_returns_too(probe, proven):
+    result = probe("""
+        logs = np.log(pd.read_csv("wide.csv", index_col="date", parse_dates=True))
+        ratio = logs.A.cov(logs.B) / logs.B.var()
+        spread = logs.A - ratio * logs.B
+        print((-np.sign(spread - spread.rolling(20).mean()).shift(1) * spread.diff()).sum())
+    """)
+    assert proven(result)[1].startswith("ratio =")
+
+
 def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
     result = probe("""
         ret = df.close.pct_change().fillna(0)

@@ -36,6 +36,11 @@ class ProductWatch(Watch):
             expected = self.sink.returns
             decided = over = self.sink.informative & (self.sink.labels <= experiment.time)
         partners = self.sink.partners(expected, returns, decided)
+        is_one_series = len(self.sink.shapes) == 1 and len(returns) == len(partners) and not experiment.ended
+        if not self.sink.timing and is_one_series and np.count_nonzero(partners >= 0) < 0.1 * decided.sum():
+            # A hedge ratio from the whole sample remakes the past returns too. The script's own dates still pair them.
+            over = decided & (self.sink.labels != NO_DATE) & (self.sink.labels < well_before(self.market, experiment))
+            partners = np.where(over, np.arange(len(over)), -1)
         paired = partners >= 0
         if paired.any() and self.sink.kind != "basket" and not self.sink.earns_as_in(run):
             self.cuts_judged += 1
