@@ -28,7 +28,7 @@ async def main():
             assert not reply.isError, reply.content
             return reply.structuredContent
 
-        assert len((await session.list_tools()).tools) == 31
+        assert len((await session.list_tools()).tools) == 32
         audit_id = (await call("start_audit", subject=f"client {os.getpid()}"))["audit_id"]
         assert (await call("count_trials", audit_id=audit_id))["trials"] == 20
         await call("check_code", source=LEAK, audit_id=audit_id)
