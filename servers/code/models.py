@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model, Page, Result
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.repairs import Fix
 from holdwater.shared.text import code_span, escape_markdown
 
 Verdict = Literal["leaks_found", "suspect", "not_checked", "no_findings"]
@@ -33,18 +34,6 @@ class CodeLine(Model):
     line: int
     cell: int | None = None
     code: str
-
-
-class Fix(Model):
-    """Replace these whole lines. It was applied in memory: it parses, clears the finding and adds none."""
-
-    file: str
-    line: int
-    end_line: int
-    cell: int | None = None
-    original: str
-    replacement: str
-    rationale: str
 
 
 class CodeFinding(Finding):

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from holdwater.shared.schemas.base import CheckName, Model, Status
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.repairs import Fix, Repair
 
 # A `subject` file is the strategy's own (code, returns, trades): sharing one passes the trial count on.
 # A `context` file is data that many strategies use (prices, a benchmark).
@@ -92,6 +93,7 @@ class CodeFacts(Model):
     findings: list[Finding] = Field(default_factory=list, description="High and medium findings.")
     ignored: list[Finding] = Field(default_factory=list, description="Ignored inline; `message` is the reason given.")
     questions: list[Finding] = Field(default_factory=list, description="The best of those that the code left open.")
+    fixes: dict[str, Fix] = Field(default_factory=dict, description="By the place of the finding.")
     complete: bool = Field(description="Something was analysed, and nothing skipped.")
     checked: list[str] = Field(description="SHA-256 of each source that was analysed.")
     calls_llm: str | None = Field(None, description="Where the code calls a language model.")
@@ -116,6 +118,8 @@ class ProbeFacts(Model):
     ran: list[str] = Field(description="Project source files that ran; each is also among the files tracked.")
     whole_script: bool = Field(True, description="False for one function or strategy class, which computes no profit.")
     refuted: list[Finding] = Field(default_factory=list, description="Static findings that a test was aimed at.")
+    repair: Repair | None = Field(None, description="Of the first proven leak.")
+    failed_fixes: list[Fix] = Field(default_factory=list, description="Run, and the script broke or still leaked.")
     observed: Observed | None = None
     is_on_generated_data: bool = False
     made_elsewhere: list[str] = Field(default_factory=list, description="Columns that no run computed.")

@@ -20,7 +20,6 @@ from holdwater.servers.code.models import (
     CodeFinding,
     CodeLine,
     CodeQuestion,
-    Fix,
     Gap,
     IgnoredFinding,
     Verdict,
@@ -30,6 +29,7 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import CodeFacts, Evidence, fingerprint
 from holdwater.shared.schemas.findings import Finding, Severity
+from holdwater.shared.schemas.repairs import Fix
 from holdwater.shared.text import UNTRUSTED, counted, one_line
 from holdwater.shared.toolkit.tool import Call, Outcome
 from holdwater.shared.work import checkpoint
@@ -162,6 +162,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
     facts = CodeFacts(
         findings=[_plain(each, each.message) for each in reports if each.ignored is None and each.severity.blocks],
         ignored=[_plain(each, one_line(each.ignored or "")) for each in ignored if each.severity.blocks],
+        fixes={each.place: each.fix for each in findings if each.fix},
         complete=complete,
         questions=[
             Finding(severity="info", message=each.question, **each.model_dump(exclude={"question", "look_at"}))

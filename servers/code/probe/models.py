@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult, Figure, Model
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.repairs import Repair
 from holdwater.shared.text import code_span, escape_markdown
 
 Cause = Literal[
@@ -51,6 +52,7 @@ class ProbeResult(EvidenceResult):
     verdict: Literal["leak_proven", "no_leak_found", "inconclusive"]
     cause: Cause | None = Field(None, description="Why the probe is inconclusive.")
     findings: list[ProbeFinding] = Field(default_factory=list)
+    repair: Repair | None = Field(None, description="An edit for the proven leak, checked by running it.")
     sharpe_as_written: Figure = Field(None, description="Annual, before costs, of position times return.")
     sharpe_lagged: Figure = Field(None, description="The same, with each position held one bar later.")
     noise_t: Figure = Field(None, description="Pooled t-statistic of the reported profit on fair markets.")
