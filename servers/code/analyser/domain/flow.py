@@ -9,18 +9,11 @@ from holdwater.servers.code.analyser.domain.columns import named
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Period, Reads, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    INHERITED,
-    OPAQUE,
-    PICKED,
-    SCORE,
-    SIGNAL,
-    STACKED,
-    TIMED,
+    SPELLED,
     UNKNOWN,
-    WIDE,
+    UNKNOWN_KEY,
     Class,
     Const,
     Data,
@@ -33,6 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Seq,
     Slice,
+    Trait,
     Value,
 )
 
@@ -45,8 +39,8 @@ _BEHAVING = (Instance, Function, Partial, Class, OneOf)
 def column(frame: Frame, name: str) -> Data:
     found = frame.cols.get(name)
     if found is None:
-        found = named(frame.rest, name) if frame.rest is not None else as_data(frame).flagged(0, WIDE)
-    flags = found.flags & ~ARRAY | frame.flags & (ARRAY | PICKED)
+        found = named(frame.rest, name) if frame.rest is not None else as_data(frame).unflagged(Trait.WIDE)
+    flags = found.flags & ~Trait.ARRAY | frame.flags & (Trait.ARRAY | Trait.PICKED)
     if found.rows is frame.rows and flags == found.flags:
         return found
     return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.decisions, found.name)
@@ -59,9 +53,9 @@ def map_columns(value: Data | Frame, change: Callable[[Data], Data]) -> Data | F
     cols = {name: change(column(value, name)) for name in value.cols}
     rest = None
     if value.rest is not None:
-        rest = change(value.rest.but(rows=value.rows, flags=value.rest.flags | value.flags & ~OPAQUE))
+        rest = change(value.rest.but(rows=value.rows, flags=value.rest.flags | value.flags & ~Trait.OPAQUE))
     sample = rest or next(iter(cols.values()), None) or change(Data(rows=value.rows))
-    return Frame(cols, rest, sample.rows, value.flags & (ARRAY | PICKED) | sample.flags & OPAQUE)
+    return Frame(cols, rest, sample.rows, value.flags & (Trait.ARRAY | Trait.PICKED) | sample.flags & Trait.OPAQUE)
 
 
 def with_rows(value: Data | Frame, rows: Rows | None) -> Data | Frame:
@@ -72,8 +66,8 @@ def with_rows(value: Data | Frame, rows: Rows | None) -> Data | Frame:
 
 def unstacked(value: Data | Frame) -> Data | Frame:
     """The same table, no longer known to hold one name after another."""
-    if isinstance(value, Frame) and value.flags & STACKED:
-        return Frame(value.cols, value.rest, value.rows, value.flags & ~STACKED)
+    if isinstance(value, Frame) and value.flags & Trait.STACKED:
+        return Frame(value.cols, value.rest, value.rows, value.flags & ~Trait.STACKED)
     return value
 
 
@@ -121,13 +115,13 @@ def _leaves(nested: Value) -> Iterator[Data | Frame]:
 def _block(frame: Frame) -> Data:
     rest = frame.rest
     if rest is not None and not frame.cols:
-        flags = rest.flags | frame.flags | (0 if rest.flags & OPAQUE else WIDE)
+        flags = rest.flags | frame.flags | (Trait.NONE if rest.flags & Trait.OPAQUE else Trait.WIDE)
         return Data(rest.reads, frame.rows, rest.kind, flags, rest.lin, rest.decisions, rest.name)
     parts = [part for part in frame.cols.values() if not isinstance(part.kind, Clock | Label)]
     parts = parts + ([rest] if rest is not None else []) or list(frame.cols.values())
-    flags = frame.flags & ~OPAQUE | (WIDE if len(parts) > 1 else 0)
+    flags = frame.flags & ~Trait.OPAQUE | (Trait.WIDE if len(parts) > 1 else Trait.NONE)
     for part in parts:
-        flags |= part.flags & INHERITED
+        flags |= part.flags & Trait.INHERITED
     reads = merge(*(part.reads for part in parts))
     return Data(reads, frame.rows, common_kind(parts), flags, None, decisions_of(parts))
 
@@ -155,7 +149,7 @@ def decisions_of(parts: Iterable[Data]) -> tuple[Decision, ...]:
 
 def is_series(data: Data) -> bool:
     """Has rows, and is not merely something unknown that might have."""
-    return data.rows is not None and (not data.flags & OPAQUE or bool(data.flags & TIMED))
+    return data.rows is not None and (not data.flags & Trait.OPAQUE or bool(data.flags & Trait.TIMED))
 
 
 def move(data: Data, by: Lin, cause: Cause | None = None) -> Data:
@@ -212,9 +206,9 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
         return [Data(lin=part.lin) if part.rows is not None else part for part in parts], None
     dated = certain or dated
     rows = dated[0][1]
-    by_position = any(part.flags & ARRAY or each.floating for part, each in dated)
+    by_position = any(part.flags & Trait.ARRAY or each.floating for part, each in dated)
     if by_position:
-        anchored = [each for part, each in dated if not part.flags & ARRAY and not each.floating]
+        anchored = [each for part, each in dated if not part.flags & Trait.ARRAY and not each.floating]
         candidates = anchored[:1] or [each for _, each in dated if not each.floating] or [rows]
         rows = candidates[0]
         for each in candidates[1:]:
@@ -227,10 +221,10 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
         if part.rows is None:
             part = _foreign_removed(part, rows)
         elif part.rows is not rows and is_series(part):
-            if by_position and (part.flags & ARRAY or part.rows.floating):
+            if by_position and (part.flags & Trait.ARRAY or part.rows.floating):
                 by = offset_between(part.rows, rows)
                 part = move(part, by) if by is not None and (by.const or by.terms) else part
-            elif part.rows is not None and part.rows.early and part.rows.grain != "day":
+            elif part.rows is not None and part.rows.early and part.rows.grain != Period.DAY:
                 part = to_dates(part, rows)
         lined.append(part)
     return lined, rows
@@ -239,7 +233,7 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
 def _is_figure(data: Data, rows: Rows) -> bool:
     """One bar's value, a score, or a statistic of other data than `rows`."""
     foreign = any(read.cause and read.cause.origin != rows.origin for read in data.reads)
-    return foreign or bool(data.flags & SCORE) or any(read.at.is_current for read in data.reads)
+    return foreign or bool(data.flags & Trait.SCORE) or any(read.at.is_current for read in data.reads)
 
 
 def _intersect(first: Rows, second: Rows) -> Rows:
@@ -274,17 +268,17 @@ def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
     for part in parts:
         flags |= part.flags
         if part.rows is not None:
-            labelled = labelled or not part.flags & (ARRAY | OPAQUE)
-            certain = certain or not part.flags & OPAQUE
-    if rows is not None and not any(part.flags & WIDE and part.rows is not None for part in parts):
-        flags &= ~WIDE
-    if not certain and not any(part.flags & TIMED and part.rows is not None for part in parts):
-        flags &= ~TIMED  # A statistic of a series does not make something unknown into a series.
-    flags &= INHERITED | (0 if labelled else ARRAY) | (0 if certain else OPAQUE)
+            labelled = labelled or not part.flags & (Trait.ARRAY | Trait.OPAQUE)
+            certain = certain or not part.flags & Trait.OPAQUE
+    if rows is not None and not any(part.flags & Trait.WIDE and part.rows is not None for part in parts):
+        flags &= ~Trait.WIDE
+    if not certain and not any(part.flags & Trait.TIMED and part.rows is not None for part in parts):
+        flags &= ~Trait.TIMED  # A statistic of a series does not make something unknown into a series.
+    flags &= Trait.INHERITED | (Trait.NONE if labelled else Trait.ARRAY) | (Trait.NONE if certain else Trait.OPAQUE)
     return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, decisions_of(parts))
 
 
-def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
+def depend(value: Value, reads: Reads, flags: Trait = Trait.NONE, depth: int = 0) -> Value:
     """`value`, now also depending on `reads`."""
     if not reads and not flags:
         return value
@@ -292,7 +286,7 @@ def depend(value: Value, reads: Reads, flags: int = 0, depth: int = 0) -> Value:
         if value.value is None:
             return value
         name = value.value if isinstance(value.value, str) else ""
-        return Data(reads, None, None, flags | SIGNAL, as_data(value).lin, (), name and "=" + name)
+        return Data(reads, None, None, flags | Trait.SIGNAL, as_data(value).lin, (), name and SPELLED + name)
     if isinstance(value, Data | Frame):
         return map_columns(value, lambda data: data.but(reads=merge(data.reads, reads), flags=data.flags | flags))
     if depth < MAX_NESTING:
@@ -386,8 +380,8 @@ def join_data(first: Data, second: Data) -> Data:
     lin = first.lin if first.lin == second.lin else None
     if lin is None:  # A remembered bar number: the most recent one stands for it.
         lin = next((each for each in (second.lin, first.lin) if each is not None and each.in_loop), None)
-    flags = main.flags | other.flags & INHERITED
-    name = main.name if main.name == other.name or (main.flags & other.flags & OPAQUE) else ""
+    flags = main.flags | other.flags & Trait.INHERITED
+    name = main.name if main.name == other.name or (main.flags & other.flags & Trait.OPAQUE) else ""
     return Data(merge(first.reads, second.reads), rows, kind, flags, lin, decisions_of((first, second)), name)
 
 
@@ -444,8 +438,8 @@ def key_of(value: Value, depth: int = 0) -> Hashable:
     if isinstance(value, Seq) and value.exact and depth < 2:
         return tuple(key_of(item, depth + 1) for item in value.items)
     data = as_data(value) if isinstance(value, Data | Frame) else UNKNOWN
-    if data.name.startswith("="):
-        return data.name[1:]
+    if data.spelled:
+        return data.spelled
     return "{" + (data.name or (repr(data.lin) if data.lin else "?")) + "}"
 
 
@@ -453,8 +447,8 @@ def names_in(value: Value | None) -> list[str] | None:
     """Column names, if all of them are known."""
     items = value.items if isinstance(value, Seq) else () if value is None else (value,)
     keys = [key_of(item) for item in items]
-    if any(key == "{?}" for key in keys) or (isinstance(value, Seq) and value.timeline is not None):
+    if any(key == UNKNOWN_KEY for key in keys) or (isinstance(value, Seq) and value.timeline is not None):
         return None
-    if isinstance(value, Data | Frame) and not as_data(value).name.startswith("="):
+    if isinstance(value, Data | Frame) and not as_data(value).spelled:
         return None
     return [str(key) for key in keys]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.facts import Fit
 from holdwater.servers.code.analyser.domain.timing import Reads
-from holdwater.servers.code.analyser.domain.values import Class, Data, Frame, Handle, Value
+from holdwater.servers.code.analyser.domain.values import Class, Data, Frame, Handle, Value, Via
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Indexer(Handle):
     """`loc` or `iloc`."""
 
     data: Data | Frame = field()
-    how: str
+    how: Via
 
 
 @dataclass(eq=False)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.linear import ROW, Lin
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Phase, Reads, Rows, Site
 
 
 class Price(NamedTuple):
     """A level that could be traded, at one moment."""
 
     at: Lin = ROW
-    phase: int = CLOSE
+    phase: Phase = CLOSE
     tick: int = 0  # the loop pass that looked it up
     scaled: bool = False
 
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     """A return or a profit. `start` is None for a trade that was opened in an earlier pass of a loop."""
 
     start: Lin | None
-    phase: int = CLOSE
+    phase: Phase = CLOSE
     end: Lin = ROW
     sign: int = 1
     earned: bool = False  # already multiplied by a position
@@ -31,14 +31,19 @@ class Change(NamedTuple):
     tick: int = 0
 
 
+class Tail(IntEnum):
+    """What a test of a return against a floor below zero keeps."""
+
+    ONLY_LOSSES = -1
+    NEITHER = 0
+    WITHOUT_LOSSES = 1
+
+
 class Outcome(NamedTuple):
     """The direction or class of a return."""
 
     of: Change
-    tail: int = 0  # ONLY_LOSSES or WITHOUT_LOSSES, for a test against a floor below zero
-
-
-ONLY_LOSSES, WITHOUT_LOSSES = -1, 1
+    tail: Tail = Tail.NEITHER
 
 
 class Touch(NamedTuple):
@@ -48,10 +53,18 @@ class Touch(NamedTuple):
     is_late: bool = False  # the level is made from that bar's own close
 
 
-class Clock(NamedTuple):
-    """Dates. `unit` is stamp, period, year, cycle (such as weekday), or report (the period that a figure is about)."""
+class Unit(Enum):
+    STAMP = auto()
+    PERIOD = auto()
+    YEAR = auto()
+    CYCLE = auto()  # such as the day of the week
+    REPORT = auto()  # the period that a figure is about
 
-    unit: str = "stamp"
+
+class Clock(NamedTuple):
+    """Dates."""
+
+    unit: Unit = Unit.STAMP
     lag: Lin = Lin(0)
     period: str = ""
 
@@ -65,17 +78,21 @@ class Span(NamedTuple):
     positions: bool = False
 
 
-class Label(NamedTuple):
-    """A column that is no measurement: `entity` (a ticker), `exit` (when it left the universe) or `presence`."""
+class Label(Enum):
+    """A column that is no measurement."""
 
-    role: str
+    ENTITY = auto()  # a ticker
+    EXIT = auto()  # when it left the universe
+    PRESENCE = auto()
+    MISSING = auto()
+    LEVEL = auto()  # a price or volume set against a constant, as a sanity filter is
+    RANDOM = auto()
 
 
 Kind = Price | Change | Outcome | Touch | Clock | Span | Label | None
 
-ENTITY, EXIT, PRESENCE, MISSING = Label("entity"), Label("exit"), Label("presence"), Label("missing")
-LEVEL = Label("level")  # a price or volume set against a constant, as a sanity filter is
-RANDOM = Label("random")
+ENTITY, EXIT, PRESENCE, MISSING = Label.ENTITY, Label.EXIT, Label.PRESENCE, Label.MISSING
+LEVEL, RANDOM = Label.LEVEL, Label.RANDOM
 
 
 def retime(kind: Kind, symbol: str, value: Lin, tick: int = 0) -> Kind:
@@ -114,6 +131,14 @@ class Use(Enum):
     SPLIT = auto()  # rows set aside for testing
 
 
+class Side(IntEnum):
+    """An operand of a product."""
+
+    NEITHER = 0
+    LEFT = 1
+    RIGHT = 2
+
+
 @dataclass(slots=True, eq=False)
 class Decision:
     """A decision set against the moment from which it earns. It is judged at the end, once its use is known."""
@@ -122,7 +147,7 @@ class Decision:
     site: Site
     reads: Reads
     start: Lin
-    phase: int
+    phase: Phase
     rows: Rows | None
     sources: frozenset[str] = frozenset()
     outcome: Reads = ()  # what the return itself reads
@@ -132,7 +157,7 @@ class Decision:
     uncalled: bool = False  # in a function that nothing calls, whose arguments are unknown
     named_as_trade: bool = False  # the statement's own variables speak of trading
     guards: tuple[Guard, ...] = ()
-    factor: int = 0  # which operand of the product decides: 1 left, 2 right
+    factor: Side = Side.NEITHER  # the operand of the product that decides
     totals: list[Rows | None] = field(default_factory=list)
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position

@@ -13,6 +13,7 @@ from __future__ import annotations
 Terms = tuple[tuple[str, float], ...]
 
 OWN_ROW, SIZE, DATE, PASSES, WIDTH, UNTRACED = "t", "N", "D", "@", "$", "?"
+VARYING = "~"
 _NOT_LOCAL = OWN_ROW + SIZE + DATE + PASSES + UNTRACED
 
 

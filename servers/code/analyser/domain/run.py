@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Protocol
 
 from holdwater.servers.code.analyser.domain.facts import Facts
@@ -14,7 +15,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Guard
 from holdwater.servers.code.analyser.domain.linear import WIDTH, Lin
 from holdwater.servers.code.analyser.domain.project import Project, Source
-from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Cause, Phase, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
@@ -30,6 +31,19 @@ from holdwater.servers.code.analyser.domain.values import (
 
 ABSENT: Any = object()
 Journal = list[tuple[dict[Any, Any], Hashable, Any]]
+
+
+class Ending(IntEnum):
+    """How a block ends, mildest first."""
+
+    NORMAL = 0
+    CONTINUE = 1
+    BREAK = 2
+    RETURN = 3
+    RAISE = 4
+
+
+NORMAL, CONTINUE, BREAK, RETURN, RAISE = Ending.NORMAL, Ending.CONTINUE, Ending.BREAK, Ending.RETURN, Ending.RAISE
 
 
 class OutOfBudgetError(Exception):
@@ -58,7 +72,7 @@ class Interpreter(Protocol):
 
     def evaluate(self, run: Run, node: ast.expr) -> Value: ...
 
-    def execute(self, run: Run, block: list[ast.stmt]) -> int: ...
+    def execute(self, run: Run, block: list[ast.stmt]) -> Ending: ...
 
     def assign(self, run: Run, target: ast.expr, value: Value) -> None: ...
 
@@ -87,7 +101,7 @@ class Run:
     repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try
     uncalled: Function | None = None  # the uncalled function being followed
-    callback: int | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
+    callback: Phase | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
     driven: set[Class] = field(default_factory=set)
@@ -104,7 +118,7 @@ class Run:
 
     def fresh(self, role: str) -> Lin:
         self.serial += 1
-        return Lin.symbol(f"{role}{'n' if role == '$' else ''}{self.serial}")
+        return Lin.symbol(f"{role}{'n' if role == WIDTH else ''}{self.serial}")
 
     def new_base(self) -> int:
         self.serial += 1

@@ -4,23 +4,36 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import Enum, IntEnum, StrEnum, auto
 from typing import NamedTuple
 
+from holdwater.servers.code.analyser.domain.bits import Bits
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.linear import LENGTH, OWN_ROW, ROW, ZERO, Lin
 
-# Moments within a bar.
-OPEN, WITHIN, CLOSE = 0, 1, 2
+
+class Phase(IntEnum):
+    """A moment within a bar."""
+
+    OPEN = 0
+    WITHIN = 1
+    CLOSE = 2
+
+
+OPEN, WITHIN, CLOSE = Phase.OPEN, Phase.WITHIN, Phase.CLOSE
 
 # Sources whose timing is certain. Any other column could have been lagged before the code received it.
 BAR, VOLUME = "bar", "volume"
 
-# Marks on a read.
-TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
-OWN = 4  # rows were picked by a return, so the returns picked may be that very one
-STATE = 2  # it arrived through a branch, not through arithmetic
-LEDGER = 8  # it arrived through a running balance, such as cash
+
+class Mark(Bits):
+    """How a read reached a value."""
+
+    NONE = 0
+    TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
+    STATE = 2  # through a branch, not through arithmetic
+    OWN = 4  # rows were picked by a return, so the returns picked may be that very one
+    LEDGER = 8  # through a running balance, such as cash
 
 
 MAX_READS = 14
@@ -66,11 +79,11 @@ class Read(NamedTuple):
     """The latest moment of one source that a value depends on."""
 
     at: Lin
-    phase: int
+    phase: Phase
     source: str
     cause: Cause | None = None
     trail: Step | None = None
-    marks: int = 0
+    marks: Mark = Mark.NONE
 
     def moved(self, at: Lin, cause: Cause | None = None) -> Read:
         if cause is None:
@@ -116,6 +129,21 @@ class Feed(Enum):
 
     LINE = auto()  # 0 is now
     LIVE = auto()  # -1 is now
+
+
+class Period(StrEnum):
+    """What dates or slow bars stand for, where that matters. Others go by the code's own text, such as `4h`."""
+
+    DAY = auto()
+    MONTH = auto()
+    BLOCK = auto()  # a fixed number of rows
+    SOME = "period"
+    NAMED = auto()  # a column that names a period
+    SLOW = auto()  # the labels of slow bars
+    REPORTED = "report"  # the rows of published figures
+    ENDING = auto()  # perhaps the end of the period that a figure is about
+    FILING = auto()  # the period of accounts
+    RELEASE = auto()  # the period of an economic figure
 
 
 class Rows(NamedTuple):
@@ -205,7 +233,7 @@ def through(reads: Reads, site: Site) -> Reads:
     return tuple(Read(r.at, r.phase, r.source, r.cause, Step(site, r.trail), r.marks) for r in reads)
 
 
-def marked(reads: Reads, mark: int) -> Reads:
+def marked(reads: Reads, mark: Mark) -> Reads:
     return tuple(Read(r.at, r.phase, r.source, r.cause, r.trail, r.marks | mark) for r in reads)
 
 

@@ -5,34 +5,40 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Any
 
+from holdwater.servers.code.analyser.domain.bits import Bits
 from holdwater.servers.code.analyser.domain.kinds import Decision, Kind
 from holdwater.servers.code.analyser.domain.linear import ONE, Lin
 from holdwater.servers.code.analyser.domain.timing import Reads, Rows, Site
 
-# Flags that pass on to whatever is computed from a value.
-WIDE = 1  # one column per asset or feature
-SIGNAL = 2  # came through a test, sign, rank or forecast, as positions do
-SCORE = 4  # a measure of a strategy's or model's performance
-SWEPT = 8  # one of several variants
-MODELLED = 16
-TIMED = 32  # known to run along time
-GAPPY = 64  # has holes by construction, such as after a join
-PARTIAL = 128  # blanked outside some time of day
-TRANSPOSED = 256
-INHERITED = 511
-# Flags that do not.
-ARRAY = 512  # lines up by position, not by label
-OPAQUE = 1024  # handed in from outside: it may be a table, a column or a number
-PICKED = 2048  # its labels were chosen by its values
-QUANTITY = 4096  # volume, or a multiple of it
-FILLED = 16384  # filled forward, so only its first rows can be empty
-STACKED = 32768  # a frame sorted by name, so that each name's whole history comes before the next name's
-SIZED = 8192  # an array of filler, waiting to be written to
+
+class Trait(Bits):
+    NONE = 0
+    # These pass on to whatever is computed from a value.
+    WIDE = 1 << 0  # one column per asset or feature
+    SIGNAL = 1 << 1  # came through a test, sign, rank or forecast, as positions do
+    SCORE = 1 << 2  # a measure of a strategy's or model's performance
+    SWEPT = 1 << 3  # one of several variants
+    MODELLED = 1 << 4
+    TIMED = 1 << 5  # known to run along time
+    GAPPY = 1 << 6  # has holes by construction, such as after a join
+    PARTIAL = 1 << 7  # blanked outside some time of day
+    TRANSPOSED = 1 << 8
+    INHERITED = (1 << 9) - 1
+    # These do not.
+    ARRAY = 1 << 9  # lines up by position, not by label
+    OPAQUE = 1 << 10  # handed in from outside: it may be a table, a column or a number
+    PICKED = 1 << 11  # its labels were chosen by its values
+    QUANTITY = 1 << 12  # volume, or a multiple of it
+    SIZED = 1 << 13  # an array of filler, waiting to be written to
+    FILLED = 1 << 14  # filled forward, so only its first rows can be empty
+    STACKED = 1 << 15  # a frame sorted by name, so that each name's whole history comes before the next name's
 
 
+UNKNOWN_KEY = "{?}"  # a key or a column name that is not known
+SPELLED = "="  # starts the `name` of a value that stands for a known string
 _SAME: Any = object()
 
 
@@ -57,6 +63,14 @@ class Form(StrEnum):
 ROW_NUMBER_FORMS = (Form.PICKED_ROWS, Form.ROWS_AFTER, Form.ROWS_BEFORE, Form.ANY_ROWS)
 
 
+class Via(Enum):
+    """How a table is indexed."""
+
+    BRACKETS = auto()
+    LABEL = auto()  # `loc`
+    POSITION = auto()  # `iloc`
+
+
 class Value:
     __slots__ = ()
 
@@ -76,7 +90,7 @@ class Data(Value):
         reads: Reads = (),
         rows: Rows | None = None,
         kind: Kind = None,
-        flags: int = 0,
+        flags: Trait = Trait.NONE,
         lin: Lin | None = None,
         decisions: tuple[Decision, ...] = (),
         name: str = "",
@@ -90,7 +104,7 @@ class Data(Value):
         reads: Reads = _SAME,
         rows: Rows | None = _SAME,
         kind: Kind = _SAME,
-        flags: int = _SAME,
+        flags: Trait = _SAME,
         lin: Lin | None = _SAME,
         decisions: tuple[Decision, ...] = _SAME,
         name: str = _SAME,
@@ -105,7 +119,15 @@ class Data(Value):
             self.name if name is _SAME else name,
         )
 
-    def flagged(self, on: int, off: int = 0) -> Data:
+    @property
+    def spelled(self) -> str:
+        """The string that the value stands for, such as a column's name that a test chose."""
+        return self.name[1:] if self.name.startswith(SPELLED) else ""
+
+    def unflagged(self, off: Trait) -> Data:
+        return Data(self.reads, self.rows, self.kind, self.flags & ~off, self.lin, self.decisions, self.name)
+
+    def flagged(self, on: Trait, off: Trait = Trait.NONE) -> Data:
         return Data(self.reads, self.rows, self.kind, self.flags & ~off | on, self.lin, self.decisions, self.name)
 
     def __repr__(self) -> str:
@@ -120,7 +142,7 @@ class Frame(Value):
     cols: dict[str, Data]
     rest: Data | None
     rows: Rows | None
-    flags: int = 0
+    flags: Trait = Trait.NONE
 
 
 @dataclass(slots=True, eq=False)
@@ -152,6 +174,7 @@ class Seq(Value):
     filler: Lin | None = None  # its length, if it is one constant repeated
     ranked: Data | None = None  # the scores that it is sorted by
     folds: tuple[Value, Loop] | None = None  # the range of rows that each pass of a loop appended
+    is_tuple: bool = False  # written as one, so as an index it picks rows and columns
 
     @staticmethod
     def of(items: Iterable[Value], exact: bool = True) -> Seq:
@@ -162,9 +185,9 @@ class Seq(Value):
         return not (self.loose or self.timeline or self.filler or self.ranked or self.folds)
 
     def holding(self, items: Iterable[Value]) -> Seq:
-        return Seq(
-            tuple(items), self.fields, 0, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds
-        )
+        made = self.copy()
+        made.items, made.fields, made.is_tuple = tuple(items), self.fields, self.is_tuple
+        return made
 
     def copy(self, born: int = 0) -> Seq:
         return Seq(self.items, (), born, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds)
@@ -179,7 +202,7 @@ class Map(Value):
     born: int = 0
     loose: bool = False  # it may have other keys
     timeline: Data | Frame | None = None  # what a bar loop has stored by date
-    factory: str | None = None  # the type that a `defaultdict` makes
+    factory: Value | None = None  # what a `defaultdict` calls for a key that it lacks
 
     @property
     def exact(self) -> bool:
@@ -215,11 +238,17 @@ class Scope:
     owner: Class | None = None
 
 
+class Style(Enum):
+    STATIC = auto()
+    CLASS = auto()
+    PROPERTY = auto()
+
+
 @dataclass(slots=True, eq=False)
 class Function(Value):
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     scope: Scope
-    style: str = ""  # staticmethod, classmethod or property
+    style: Style | None = None
     owner: Class | None = None
     wrapped: Function | None = None  # what this stands for, if it is a decorator's wrapper
 

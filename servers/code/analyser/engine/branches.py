@@ -9,13 +9,9 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, is_series, join
 from holdwater.servers.code.analyser.domain.kinds import Guard, Span, Touch
-from holdwater.servers.code.analyser.domain.run import ABSENT, Journal, Run
-from holdwater.servers.code.analyser.domain.timing import TOUCH, Read, merge
+from holdwater.servers.code.analyser.domain.run import ABSENT, Ending, Journal, Run
+from holdwater.servers.code.analyser.domain.timing import Mark, Read, merge
 from holdwater.servers.code.analyser.domain.values import (
-    MODELLED,
-    OPAQUE,
-    SCORE,
-    SWEPT,
     Class,
     Const,
     Data,
@@ -27,12 +23,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     OneOf,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.operations.selecting import best_of
-
-# How a block ends.
-NORMAL, CONTINUE, BREAK, RETURN, RAISE = range(5)
 
 Changes = dict[tuple[int, Hashable], tuple[dict[Any, Any], Hashable, Any]]
 
@@ -57,19 +51,23 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     if (
         not data.reads
         or data.name == Form.SANITY
-        or data.flags & OPAQUE
+        or data.flags & Trait.OPAQUE
         or (is_series(data) and run.callback is None and not (data.rows and data.rows.scope))
     ):
         return None
     site = run.site(node)
-    repeated = (data.flags & SWEPT and run.variants != 1) or (data.flags & MODELLED and (run.loops or run.repeats))
-    if data.flags & SCORE and repeated and not any(read.at.in_loop for read in data.reads) and _is_ordering(node):
-        data = data.flagged(SWEPT)
+    repeated = (data.flags & Trait.SWEPT and run.variants != 1) or (
+        data.flags & Trait.MODELLED and (run.loops or run.repeats)
+    )
+    if data.flags & Trait.SCORE and repeated and not any(read.at.in_loop for read in data.reads) and _is_ordering(node):
+        data = data.flagged(Trait.SWEPT)
         return Guard(site, best_of(run, data, site).reads, choice=True)
-    if data.flags & SCORE and data.flags & SWEPT and run.variants != 1 and _is_ordering(node):  # walk-forward
+    if (
+        data.flags & Trait.SCORE and data.flags & Trait.SWEPT and run.variants != 1 and _is_ordering(node)
+    ):  # walk-forward
         return Guard(site, data.reads, choice=True)
-    if data.flags & SCORE and not any(read.at.is_current for read in data.reads):
-        return Guard(site, best_of(run, data.flagged(0, SWEPT), site).reads, verdict=True)
+    if data.flags & Trait.SCORE and not any(read.at.is_current for read in data.reads):
+        return Guard(site, best_of(run, data.unflagged(Trait.SWEPT), site).reads, verdict=True)
     timely = any(read.at.is_current for read in data.reads)
     return Guard(site, data.reads, data.kind, timely)
 
@@ -89,13 +87,13 @@ def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
     negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
     inner = node.operand if isinstance(node, ast.UnaryOp) and negated else node
     joint = isinstance(inner, ast.BoolOp) and isinstance(inner.op, ast.And)
-    touch = isinstance(guard.kind, Touch) or any(read.marks & TOUCH for read in guard.reads)
+    touch = isinstance(guard.kind, Touch) or any(read.marks & Mark.TOUCH for read in guard.reads)
     direct = arm != negated or not (joint or touch)
     kind = Span(guard.kind.hi, guard.kind.lo) if isinstance(guard.kind, Span) and not arm else guard.kind
     return replace(guard, direct=direct, arm=arm, kind=kind)
 
 
-def tentatively(run: Run, block: Callable[[], int]) -> tuple[int, Changes]:
+def tentatively(run: Run, block: Callable[[], Ending]) -> tuple[Ending, Changes]:
     """Run a block, then take back its writes. Gives how it ended, and what it wrote."""
     outer = run.journal
     journal: Journal = []
@@ -148,5 +146,5 @@ def _join_any(run: Run, where: dict[Any, Any], first: Any, second: Any) -> Any:
 def is_object(value: Value) -> bool:
     """Certainly not None."""
     if isinstance(value, Data | Frame):
-        return not value.flags & OPAQUE and value.rows is not None
+        return not value.flags & Trait.OPAQUE and value.rows is not None
     return isinstance(value, Seq | Map | Function | Class | Instance | Handle | OneOf)

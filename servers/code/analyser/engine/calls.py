@@ -10,7 +10,7 @@ from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, join_all
 from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.linear import WIDTH
-from holdwater.servers.code.analyser.domain.run import Activation, Call, Run
+from holdwater.servers.code.analyser.domain.run import NORMAL, Activation, Call, Ending, Run
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
@@ -28,9 +28,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Scope,
     Seq,
+    Style,
     Value,
 )
-from holdwater.servers.code.analyser.engine.branches import NORMAL, commit, tentatively
+from holdwater.servers.code.analyser.engine.branches import commit, tentatively
 from holdwater.servers.code.analyser.engine.names import member
 from holdwater.servers.code.analyser.engine.summaries import summarised
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
@@ -70,7 +71,7 @@ def _each(run: Run, value: OneOf, node: ast.AST, action: Callable[[Value], Value
         run.give_up(run.site(node), f"any of {len(value.options)} functions may be called here")
     results: list[Value] = []
 
-    def attempt(option: Value) -> int:
+    def attempt(option: Value) -> Ending:
         results.append(action(option))
         return NORMAL
 
@@ -181,13 +182,17 @@ def instantiate(run: Run, cls: Class, args: list[Value], kwargs: dict[str, Value
 
 
 def _bound(run: Run, found: Value, instance: Value | None, cls: Class, node: ast.AST) -> Value:
-    if not isinstance(found, Function) or found.style == "staticmethod":
+    if not isinstance(found, Function) or found.style == Style.STATIC:
         return found
-    if found.style == "classmethod":
+    if found.style == Style.CLASS:
         return Partial(found, (cls,))
     if instance is None:
         return found
-    return call_function(run, found, [instance], {}, node) if found.style == "property" else Partial(found, (instance,))
+    return (
+        call_function(run, found, [instance], {}, node)
+        if found.style == Style.PROPERTY
+        else Partial(found, (instance,))
+    )
 
 
 def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:

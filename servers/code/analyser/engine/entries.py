@@ -15,7 +15,6 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
-    TIMED,
     Class,
     Const,
     Data,
@@ -25,6 +24,8 @@ from holdwater.servers.code.analyser.domain.values import (
     Loop,
     Scope,
     Seq,
+    Style,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.engine import calls, expressions, loops, statements, targets
@@ -177,7 +178,7 @@ class _Entries:
     def _freqtrade(self, cls: Class, instance: Instance) -> None:
         """The engine hands one frame from step to step, and trades on its entry and exit columns."""
         run = self.run
-        frame: Value = table("dataframe", Rows(), TIMED)
+        frame: Value = table("dataframe", Rows(), Trait.TIMED)
         for name in FREQTRADE_STEPS:
             if isinstance(step := cls.find(name), Function):
                 run.uncalled = step
@@ -210,8 +211,8 @@ class _Entries:
         run, spec = self.run, function.node.args
         run.uncalled = function
         args: list[Value] = []
-        if instance is not None and instance.of is not None and function.style != "staticmethod":
-            args = [instance.of if function.style == "classmethod" else instance]
+        if instance is not None and instance.of is not None and function.style != Style.STATIC:
+            args = [instance.of if function.style == Style.CLASS else instance]
         parameters = [*spec.posonlyargs, *spec.args]
         defaults = [*[None] * (len(parameters) - len(spec.defaults)), *spec.defaults]
         given: dict[str, Value] = {}

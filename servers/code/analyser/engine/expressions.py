@@ -10,15 +10,14 @@ from typing import Any
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, join_all, key_of
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
-from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
-from holdwater.servers.code.analyser.domain.timing import STATE
+from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending, OutOfBudgetError, Run
+from holdwater.servers.code.analyser.domain.timing import Mark
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
     NONE,
-    OPAQUE,
-    SIGNAL,
     TRUE,
     UNKNOWN,
+    UNKNOWN_KEY,
     Const,
     Data,
     Frame,
@@ -27,10 +26,11 @@ from holdwater.servers.code.analyser.domain.values import (
     Scope,
     Seq,
     Slice,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.engine import calls
-from holdwater.servers.code.analyser.engine.branches import CONTINUE, NORMAL, arm_of, guard_for, is_object, truth
+from holdwater.servers.code.analyser.engine.branches import arm_of, guard_for, is_object, truth
 from holdwater.servers.code.analyser.engine.loops import as_settings, is_sampled, repeat
 from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
 from holdwater.servers.code.analyser.engine.targets import assign
@@ -98,8 +98,7 @@ def _is_kept(position: int, item: ast.expr) -> bool:
 def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
     made = Seq.of(*_spread(run, node.elts))
     made.born = run.tick
-    if isinstance(node, ast.Tuple):
-        made.fields = ("tuple",)
+    made.is_tuple = type(node) is ast.Tuple
     return made
 
 
@@ -151,7 +150,7 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
         known = truth(value)
         if known is not None:
             return FALSE if known else TRUE
-        return invert(as_data(value)).flagged(SIGNAL) if isinstance(value, Data) else UNKNOWN
+        return invert(as_data(value)).flagged(Trait.SIGNAL) if isinstance(value, Data) else UNKNOWN
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
@@ -179,13 +178,13 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
     if not open_parts:
         return value
     first = open_parts[0]
-    if decisive and isinstance(first, Data | Frame) and not first.flags & SIGNAL:  # `x or default`
-        return join(first, value) if not first.flags & OPAQUE or not isinstance(value, Const) else first
-    parts = [data for each in open_parts if isinstance(each, Data) and not (data := each).flags & OPAQUE]
+    if decisive and isinstance(first, Data | Frame) and not first.flags & Trait.SIGNAL:  # `x or default`
+        return join(first, value) if not first.flags & Trait.OPAQUE or not isinstance(value, Const) else first
+    parts = [data for each in open_parts if isinstance(each, Data) and not (data := each).flags & Trait.OPAQUE]
     if len(open_parts) == 1:
         return first
     touches = [data.kind for data in parts if isinstance(data.kind, Touch)]
-    result = combine(parts, touches[0] if touches else None).flagged(SIGNAL)
+    result = combine(parts, touches[0] if touches else None).flagged(Trait.SIGNAL)
     return result.but(reads=tuple(read for read in result.reads if not decisive or read.tag != Tag.SURVIVES))
 
 
@@ -197,7 +196,7 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
         elif isinstance(right, Const) and is_object(left):
             same = False
         if same is None and isinstance(left, Data) and left.rows is None:  # A branch may have set it.
-            return Data(tuple(read for read in left.reads if read.marks & STATE), flags=SIGNAL)
+            return Data(tuple(read for read in left.reads if read.marks & Mark.STATE), flags=Trait.SIGNAL)
         return UNKNOWN if same is None else Const(same == isinstance(op, ast.Is))
     if isinstance(op, ast.In | ast.NotIn):
         found = containers.contains(run, right, left, run.site(node))
@@ -205,7 +204,7 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
     symbol, fold = RELATIONS[type(op)]
     if isinstance(left, Const) and isinstance(right, Const):
         try:
-            placeholder = any(isinstance(side.value, str) and "{?}" in side.value for side in (left, right))
+            placeholder = any(isinstance(side.value, str) and UNKNOWN_KEY in side.value for side in (left, right))
             return UNKNOWN if placeholder else Const(bool(fold(left.value, right.value)))
         except TypeError:
             return UNKNOWN
@@ -224,7 +223,7 @@ def _compare(run: Run, node: ast.Compare) -> Value:
         return results[0]
     if all(isinstance(result, Const) for result in results):
         return Const(all(truth(result) for result in results))
-    return combine([as_data(result) for result in results]).flagged(SIGNAL)
+    return combine([as_data(result) for result in results]).flagged(Trait.SIGNAL)
 
 
 def _conditional(run: Run, node: ast.IfExp) -> Value:
@@ -263,7 +262,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
         if isinstance(made, Seq):
             made.count = count
 
-    def level(depth: int) -> int:
+    def level(depth: int) -> Ending:
         if depth == len(node.generators):
             element = evaluate(run, node.value if isinstance(node, ast.DictComp) else node.elt)
             element = under_guards(run, element, node, guards)
@@ -279,7 +278,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
             known = iteration.count or (len(iteration.values) if iteration.exact else None)
             loosen(known if len(node.generators) == 1 and not clause.ifs else None)
 
-        def body(item: Value) -> int:
+        def body(item: Value) -> Ending:
             assign(run, clause.target, item, guarded=False)
             for condition in clause.ifs:
                 test = evaluate(run, condition)

@@ -12,21 +12,9 @@ from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Guard
 from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
-from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, OWN, Cause, Read, Site, latest
-from holdwater.servers.code.analyser.domain.values import (
-    SCORE,
-    SWEPT,
-    UNKNOWN,
-    Const,
-    Data,
-    Instance,
-    Loop,
-    Map,
-    Seq,
-    Value,
-)
-from holdwater.servers.code.analyser.engine.branches import BREAK, NORMAL, RAISE, RETURN
+from holdwater.servers.code.analyser.domain.run import BREAK, NORMAL, RAISE, RETURN, Ending, Run
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Mark, Read, Site, latest
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Instance, Loop, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
 
@@ -37,7 +25,7 @@ MAX_SETTINGS = 400
 COSTLY_PASS = 600  # steps. One such pass stands for the like ones after it.
 
 
-def repeat(run: Run, iteration: Iteration, body: Callable[[Value], int]) -> int:
+def repeat(run: Run, iteration: Iteration, body: Callable[[Value], Ending]) -> Ending:
     """Follow a loop's body. Gives how the loop ended."""
     return _over_bars(run, iteration, body) if isinstance(iteration, Bars) else _over_items(run, iteration, body)
 
@@ -97,7 +85,7 @@ def _likeness(value: Value, depth: int = 0) -> object:
     return value
 
 
-def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
+def _over_items(run: Run, items: Items, body: Callable[[Value], Ending]) -> Ending:
     values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
     outer, depth, tick = run.variants, len(run.guards), run.tick
     count = len(items.values) if items.exact else items.count
@@ -129,7 +117,7 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], int]) -> int:
     return NORMAL
 
 
-def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
+def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
     k = run.fresh(PASSES)
     loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
     outer, depth, tick = run.variants, len(run.guards), run.tick
@@ -141,7 +129,7 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], int]) -> int:
             loop.now = bars.first + position
             run.tick = loop.tick = run.new_base()
             run.skipped_arm, steps = False, run.steps
-            if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & OWN):
+            if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & Mark.OWN):
                 run.guards.append(Guard(run.site(run.statement or ast.Pass()), chosen, timely=True))
             ending = body(bars.item(position))
             del run.guards[depth:]
@@ -192,10 +180,10 @@ def _final_figures(run: Run, loop: Loop) -> None:
         for name, value in list(names.items()):
             if not isinstance(value, Data) or value.rows is not None:
                 continue
-            traded = value.flags & SCORE or any(read.marks for read in value.reads)
+            traded = value.flags & Trait.SCORE or any(read.marks for read in value.reads)
             if traded and any(read.at.weight(loop.cursor) for read in value.reads):
                 cause = Cause(Hazard.STATISTIC, run.site(run.statement or ast.Pass()), "", tag=Tag.FINAL)
-                run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, SCORE | SWEPT))
+                run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, Trait.SCORE | Trait.SWEPT))
 
 
 def while_counter(node: ast.While) -> ast.expr | None:
@@ -219,7 +207,7 @@ def counted_from(start: Data, stop: Lin | None) -> Bars:
 def collect(run: Run, bars: Bars, into: Seq, site: Site) -> None:
     """Fill a list with what a run of bars yields."""
 
-    def body(item: Value) -> int:
+    def body(item: Value) -> Ending:
         grow(run, into, item, site)
         return NORMAL
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.flow import as_data, number
 from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
-from holdwater.servers.code.analyser.domain.run import ABSENT, Run
-from holdwater.servers.code.analyser.domain.timing import LEDGER, marked
+from holdwater.servers.code.analyser.domain.run import ABSENT, BREAK, CONTINUE, NORMAL, RAISE, RETURN, Ending, Run
+from holdwater.servers.code.analyser.domain.timing import Mark, marked
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -23,20 +23,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Scope,
     Seq,
+    Style,
     Value,
 )
-from holdwater.servers.code.analyser.engine.branches import (
-    BREAK,
-    CONTINUE,
-    NORMAL,
-    RAISE,
-    RETURN,
-    arm_of,
-    commit,
-    guard_for,
-    tentatively,
-    truth,
-)
+from holdwater.servers.code.analyser.engine.branches import arm_of, commit, guard_for, tentatively, truth
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
@@ -48,11 +38,11 @@ from holdwater.servers.code.analyser.operations.motion import total
 
 Block = list[ast.stmt]
 BUILTINS_AND_PACKAGES = ("str", "repr", "type", "float", "dict", "list", "set", "pd", "np", "pl", "traceback")
-STYLES = {"staticmethod": "staticmethod", "classmethod": "classmethod", "property": "property"}
-STYLES |= {"cached_property": "property"}
+STYLES = {"staticmethod": Style.STATIC, "classmethod": Style.CLASS}
+STYLES |= {"property": Style.PROPERTY, "cached_property": Style.PROPERTY}
 
 
-def execute(run: Run, block: Block) -> int:
+def execute(run: Run, block: Block) -> Ending:
     for statement in block:
         handler = _HANDLERS.get(type(statement))
         if handler is not None:
@@ -89,7 +79,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.decisions else at_fill(run, added, site))
     if run.loops and op in "+-" and isinstance(added, Data) and added.name == Form.AMOUNT:
-        added = added.but(reads=marked(added.reads, LEDGER))
+        added = added.but(reads=marked(added.reads, Mark.LEDGER))
     every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
     if every_pass and isinstance(node.target, ast.Name) and not any(read.marks for read in as_data(added).reads):
         run.loops[-1].sums[node.target.id] = site
@@ -99,7 +89,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
     assign(run, node.target, value)
 
 
-def _if(run: Run, node: ast.If) -> int:
+def _if(run: Run, node: ast.If) -> Ending:
     if isinstance(node.body[-1], ast.Raise) and len(node.body) == 1 and not _binds(node.test):
         return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
     test = evaluate(run, node.test)
@@ -116,8 +106,8 @@ def _binds(test: ast.expr) -> bool:
     return any(isinstance(part, ast.NamedExpr) for part in (test, *ast.iter_child_nodes(test)))
 
 
-def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
-    def follow(block: Block, guard: Guard | None) -> int:
+def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> Ending:
+    def follow(block: Block, guard: Guard | None) -> Ending:
         if guard is not None:
             run.guards.append(guard)
         return execute(run, block)
@@ -145,21 +135,21 @@ def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> int:
     return min(endings)
 
 
-def _for(run: Run, node: ast.For) -> int:
+def _for(run: Run, node: ast.For) -> Ending:
     iteration = as_settings(iterate(run, evaluate(run, node.iter), run.site(node)), node, node)
 
-    def body(item: Value) -> int:
+    def body(item: Value) -> Ending:
         assign(run, node.target, item, guarded=False)
         return execute(run, node.body)
 
     return repeat(run, iteration, body) or execute(run, node.orelse)
 
 
-def _while(run: Run, node: ast.While) -> int:
+def _while(run: Run, node: ast.While) -> Ending:
     counter = while_counter(node)
     start = as_data(evaluate(run, counter)) if counter else UNKNOWN
 
-    def body(item: Value) -> int:
+    def body(item: Value) -> Ending:
         if counter and start.lin is not None:
             assign(run, counter, item, guarded=False)
         guard = guard_for(run, evaluate(run, node.test), node.test)
@@ -173,7 +163,7 @@ def _while(run: Run, node: ast.While) -> int:
     return repeat(run, counted_from(start, None), body)
 
 
-def _try(run: Run, node: ast.Try) -> int:
+def _try(run: Run, node: ast.Try) -> Ending:
     """A handler that computes something is another way to the same place. One that only reports is passed over."""
     arms: list[tuple[Block, Guard | None]] = [(each.body, None) for each in node.handlers if _computes(each)]
     body = [*node.body, *node.orelse]
@@ -200,7 +190,7 @@ def _computes(handler: ast.ExceptHandler) -> bool:
     return False
 
 
-def _with(run: Run, node: ast.With) -> int:
+def _with(run: Run, node: ast.With) -> Ending:
     for item in node.items:
         value = evaluate(run, item.context_expr)
         if item.optional_vars is not None:
@@ -208,7 +198,7 @@ def _with(run: Run, node: ast.With) -> int:
     return execute(run, node.body)
 
 
-def _match(run: Run, node: ast.Match) -> int:
+def _match(run: Run, node: ast.Match) -> Ending:
     subject = evaluate(run, node.subject)
     for case in node.cases:
         pattern = case.pattern
@@ -223,7 +213,7 @@ def _match(run: Run, node: ast.Match) -> int:
     return _alternatives(run, [(case.body, guard) for case in cases]) if cases else NORMAL
 
 
-def _return(run: Run, node: ast.Return) -> int:
+def _return(run: Run, node: ast.Return) -> Ending:
     value = evaluate(run, node.value) if node.value is not None else NONE
     if run.stack:
         activation = run.stack[-1]
@@ -232,7 +222,7 @@ def _return(run: Run, node: ast.Return) -> int:
 
 
 def _define(run: Run, node: ast.FunctionDef) -> None:
-    style = ""
+    style: Style | None = None
     for decorator in node.decorator_list:
         name = getattr(decorator, "id", None) or getattr(decorator, "attr", "")
         if name in ("setter", "deleter", "overload"):
@@ -286,7 +276,7 @@ def _expression(run: Run, node: ast.Expr) -> None:
         evaluate(run, node.value)
 
 
-_HANDLERS: dict[type, Callable[[Run, Any], int | None]] = {
+_HANDLERS: dict[type, Callable[[Run, Any], Ending | None]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _annotated,
     ast.AugAssign: _augmented,

@@ -9,7 +9,7 @@ from holdwater.servers.code.analyser.domain.facts import Audience
 from holdwater.servers.code.analyser.domain.flow import as_data, depend
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import not_followed
-from holdwater.servers.code.analyser.domain.values import OPAQUE, SIGNAL, TIMED, Data, Frame, Function, Value
+from holdwater.servers.code.analyser.domain.values import Data, Frame, Function, Trait, Value
 from holdwater.servers.code.analyser.operations.handing import hand_on
 
 STEPS_A_LINE = 20  # with the functions that it calls
@@ -29,7 +29,7 @@ def summarised(call: Call, function: Function) -> Value | None:
     why = f"`{function.name}` is followed from here only if this file is checked alone"
     for value in given:
         hand_on(run, call.site, Audience.INNER, "", value)
-    if any(as_data(value).flags & SIGNAL and value.rows for value in given) and run.uncalled is None:
+    if any(as_data(value).flags & Trait.SIGNAL and value.rows for value in given) and run.uncalled is None:
         run.give_up(call.site, why)  # It may be the engine that trades on them.
     return depend(first if isinstance(first, Frame) else opaque(function.name), (not_followed(call.site, why),))
 
@@ -39,4 +39,6 @@ def _is_timeless(call: Call, function: Function, given: list[Data | Frame]) -> b
     if call.run.project.source(function.scope.file).may_move_time(function.node):
         return False
     blocks = map(as_data, given)
-    return not any((data.kind and not data.flags & OPAQUE) or data.flags & (TIMED | SIGNAL) for data in blocks)
+    return not any(
+        (data.kind and not data.flags & Trait.OPAQUE) or data.flags & (Trait.TIMED | Trait.SIGNAL) for data in blocks
+    )

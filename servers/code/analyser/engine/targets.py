@@ -10,12 +10,7 @@ from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import through
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    OPAQUE,
-    SIZED,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
     Class,
     Data,
     Frame,
@@ -23,7 +18,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     OneOf,
     Seq,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.engine.names import bind
 from holdwater.servers.code.analyser.libraries import containers, dispatch
@@ -62,9 +59,9 @@ def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]
     wanted = len(target.elts)
     if isinstance(value, Data | Frame):
         if isinstance(value, Frame) and len(value.cols) == wanted and value.rest is None:
-            return [column(value, name).flagged(0, TRANSPOSED) for name in value.cols]
-        data = as_data(value).flagged(0, TRANSPOSED | WIDE)
-        if data.flags & OPAQUE and data.name:
+            return [column(value, name).unflagged(Trait.TRANSPOSED) for name in value.cols]
+        data = as_data(value).unflagged(Trait.TRANSPOSED | Trait.WIDE)
+        if data.flags & Trait.OPAQUE and data.name:
             return [dispatch.outside(f"{data.name}[{n}]", data) for n in range(wanted)]
         return [data] * wanted
     items = iterate(run, value, run.site(target))
@@ -93,17 +90,17 @@ def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
 
 
 def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
-    holder, how = target.value, ""
+    holder, how = target.value, Via.BRACKETS
     owner = run.engine.evaluate(run, holder)
     if isinstance(owner, Indexer):
         how, owner = owner.how, owner.data
         holder = holder.value if isinstance(holder, ast.Attribute) else holder
     elif isinstance(holder, ast.Attribute) and holder.attr == "values":
-        holder, how = holder.value, "iloc"
+        holder, how = holder.value, Via.POSITION
         owner = run.engine.evaluate(run, holder)
     key, site = run.engine.evaluate(run, target.slice), run.site(target)
     if isinstance(owner, Seq) and containers.is_row_position(key):
-        owner = containers.as_array(run, owner).flagged(ARRAY)
+        owner = containers.as_array(run, owner).flagged(Trait.ARRAY)
     if isinstance(owner, Seq | Map):
         containers.set_item(run, owner, key, value, site)
     elif isinstance(owner, Data | Frame):
@@ -115,7 +112,7 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
 
 def _note_written(run: Run, before: Value, after: Value) -> None:
     """An array that was passed in is the caller's own, so the caller sees the change."""
-    if run.stack and isinstance(before, Data) and before.flags & SIZED:
+    if run.stack and isinstance(before, Data) and before.flags & Trait.SIZED:
         run.stack[-1].written[before] = after
     elif run.stack and isinstance(before, Data):
         written = run.stack[-1].written

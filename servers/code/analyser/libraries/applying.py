@@ -14,11 +14,7 @@ from holdwater.servers.code.analyser.domain.linear import ONE, ROW
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Site, merge
 from holdwater.servers.code.analyser.domain.values import (
-    OPAQUE,
-    SIGNAL,
-    TIMED,
     UNKNOWN,
-    WIDE,
     Data,
     External,
     Frame,
@@ -27,7 +23,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Partial,
     Seq,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, method
 from holdwater.servers.code.analyser.libraries.series import is_across, reduction
@@ -51,29 +49,34 @@ def _apply(table: Table, call: Call) -> Value:
     if not isinstance(what, Function | Partial | External | Handle):
         return _looked_up(as_data(table), what, call.site)
     rows = table.rows
-    by_column = isinstance(table, Frame) or bool(table.flags & WIDE)
+    by_column = isinstance(table, Frame) or bool(table.flags & Trait.WIDE)
     if call.name in ("map_batches", "transform") or (
         by_column and call.name in ("apply", "agg") and not is_across(table, call, 1)
     ):
-        return map_columns(table, lambda data: as_data(call.apply(what, data.flagged(0, WIDE), *args, **kwargs)))
+        return map_columns(table, lambda data: as_data(call.apply(what, data.unflagged(Trait.WIDE), *args, **kwargs)))
     # Row by row: the function sees one row, whose place in time is its own.
     row = map_columns(table, lambda data: data.but(rows=None, lin=ROW if isinstance(data.kind, Clock) else None))
     result = call.apply(what, row, *args, **kwargs)
     made = result if isinstance(result, Frame) else as_data(result)
-    return map_columns(made, lambda data: data.but(rows=rows, lin=None).flagged(0, OPAQUE))
+    return map_columns(made, lambda data: data.but(rows=rows, lin=None).unflagged(Trait.OPAQUE))
 
 
 def _looked_up(keys: Data, table: Value, site: Site) -> Data:
     """`keys.map(table)`."""
     found = as_data(matched_by_period(as_data(table), keys, site))
-    if found.flags & OPAQUE and not found.flags & TIMED:
+    if found.flags & Trait.OPAQUE and not found.flags & Trait.TIMED:
         return keys.but(kind=None)
     if keys.rows is not None and found.rows is not None and isinstance(keys.kind, Clock):
         if found.rows.early and keys.kind.lag.exceeds(found.rows.early.tag == Tag.RELEASE):
             return motion.shift(found, ONE, found.rows.early.site).but(rows=keys.rows)
         return to_dates(found, keys.rows).but(rows=keys.rows)
     kind = keys.kind if isinstance(keys.kind, Outcome) and not found.reads else None
-    return Data(merge(keys.reads, found.reads), keys.rows, kind, keys.flags & ~OPAQUE | (0 if found.reads else SIGNAL))
+    return Data(
+        merge(keys.reads, found.reads),
+        keys.rows,
+        kind,
+        keys.flags & ~Trait.OPAQUE | (Trait.NONE if found.reads else Trait.SIGNAL),
+    )
 
 
 @method("pipe")
@@ -83,4 +86,4 @@ def _pipe(table: Table, call: Call) -> Value:
 
 @method("asof")
 def _asof(table: Table, call: Call) -> Value:
-    return subscript(call.run, table, call.arg(0, "where") or UNKNOWN, call.site, "loc")
+    return subscript(call.run, table, call.arg(0, "where") or UNKNOWN, call.site, Via.LABEL)

@@ -23,24 +23,18 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Clock, Span
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Read, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Period, Read, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    GAPPY,
-    MODELLED,
     NONE,
     ROW_NUMBER_FORMS,
-    SIGNAL,
-    SIZED,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     Form,
     Frame,
     Handle,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
@@ -78,8 +72,8 @@ SHUFFLED = "Rows are shuffled before they are split, so training rows surround t
 
 def bare(table: Table) -> Table:
     if isinstance(table, Frame):
-        return Frame(dict(table.cols), table.rest, table.rows, table.flags | ARRAY)
-    return table.flagged(ARRAY)
+        return Frame(dict(table.cols), table.rest, table.rows, table.flags | Trait.ARRAY)
+    return table.flagged(Trait.ARRAY)
 
 
 @function(
@@ -103,16 +97,21 @@ def _filled(call: Call) -> Value:
     length = number(shape.items[0] if isinstance(shape, Seq) and shape.items else shape)
     value = call.data(1, "fill_value")
     if length is None or (length.is_local and length not in call.run.lengths):
-        return Data(value.reads, None, None, SIZED, length)  # a kernel, some padding, or one figure for each name
+        return Data(value.reads, None, None, Trait.SIZED, length)  # a kernel, some padding, or one figure for each name
     rows = call.run.lengths.get(length) or Rows(ZERO, length, floating=True)
-    gappy = GAPPY if constant(call.arg(1)) != constant(call.arg(1)) else 0
-    return Data(value.reads, rows._replace(picked=()), None, ARRAY | SIZED | gappy | (WIDE if wide else 0))
+    gappy = Trait.GAPPY if constant(call.arg(1)) != constant(call.arg(1)) else Trait.NONE
+    return Data(
+        value.reads,
+        rows._replace(picked=()),
+        None,
+        Trait.ARRAY | Trait.SIZED | gappy | (Trait.WIDE if wide else Trait.NONE),
+    )
 
 
 @function(ARRAY_PACKAGES, "zeros_like ones_like empty_like full_like")
 def _filled_like(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
-    return Data(call.data(1).reads, data.rows, None, ARRAY | SIZED | (data.flags & WIDE))
+    return Data(call.data(1).reads, data.rows, None, Trait.ARRAY | Trait.SIZED | (data.flags & Trait.WIDE))
 
 
 @function(ARRAY_PACKAGES, "arange")
@@ -124,7 +123,7 @@ def _arange(call: Call) -> Value:
         count = made.count or (len(made.values) if not isinstance(made, Bars) and made.exact else None)
         return Seq((Data(lin=call.run.fresh(WIDTH)),) * 2, loose=True, count=count)
     rows = call.run.lengths.get(stop - start) or Rows(start, stop, floating=True)
-    return Data((), rows._replace(picked=()), Span(start, stop, None, True), ARRAY)
+    return Data((), rows._replace(picked=()), Span(start, stop, None, True), Trait.ARRAY)
 
 
 @function(ARRAY_PACKAGES, "linspace logspace geomspace")
@@ -140,7 +139,7 @@ def _where(call: Call) -> Value:
     test = as_data(as_table(call, call.arg(0)))
     if len(call.args) < 3:
         return Seq.of((_positions(test),), exact=False)
-    return choose(call.run, test, call.args[1], call.args[2], call.site).flagged(ARRAY)
+    return choose(call.run, test, call.args[1], call.args[2], call.site).flagged(Trait.ARRAY)
 
 
 def _positions(mask: Data) -> Data:
@@ -148,7 +147,7 @@ def _positions(mask: Data) -> Data:
         kind=mask.kind if isinstance(mask.kind, Span) else None,
         name="" if isinstance(mask.kind, Span) else Form.PICKED_ROWS,
         lin=None,
-    ).flagged(ARRAY)
+    ).flagged(Trait.ARRAY)
 
 
 @function(ARRAY_PACKAGES, "nonzero flatnonzero argwhere")
@@ -173,13 +172,13 @@ def _select(call: Call) -> Value:
         return combine(call.operands())
     for test, choice in reversed(list(zip(tests.items, choices.items, strict=False))):
         result = choose(call.run, as_data(test), choice, result, call.site)
-    return as_data(result).flagged(ARRAY)
+    return as_data(result).flagged(Trait.ARRAY)
 
 
 @function(ARRAY_PACKAGES, "diff ediff1d")
 def _diff(call: Call) -> Value:
     table = as_table(call, call.arg(0))
-    if table.flags & WIDE and constant(call.arg(None, "axis"), -1) != 0:
+    if table.flags & Trait.WIDE and constant(call.arg(None, "axis"), -1) != 0:
         return as_data(table).but(kind=None)
     changed = bare(map_columns(table, lambda data: motion.difference(data, ONE, call.site, ratio=False)))
     before = ZERO if {"prepend", "to_begin"} & call.kwargs.keys() else -ONE
@@ -193,7 +192,7 @@ def _roll(call: Call) -> Value:
     if constant(call.arg(2, "axis"), 0) != 0:
         return data
     periods = call.run.size(call.arg(1, "shift", "shifts"))
-    moved = motion.shift(data, periods, call.site).flagged(ARRAY)
+    moved = motion.shift(data, periods, call.site).flagged(Trait.ARRAY)
     if periods.sign() == 1 and short_name(call) == "roll" and data.rows is not None and data.rows.reaches_end:
         return motion.wrapped(moved, call.site, "A roll wraps the last rows round to the first")
     return moved
@@ -204,7 +203,7 @@ def _filler(value: Value) -> Lin | None:
     if isinstance(value, Seq):
         return filler_of(value) if value.timeline is None and not is_series(as_data(value)) else None
     data = as_data(value)
-    if data.flags & SIZED and not data.reads:
+    if data.flags & Trait.SIZED and not data.reads:
         return data.rows.length if data.rows is not None else data.lin
     if data.rows is not None and data.rows.length.is_local and not data.rows.lo.in_loop:
         return data.rows.length
@@ -220,14 +219,16 @@ def _concatenate(call: Call) -> Value:
     items = call.args[:2] if name == "append" else list(first.items if isinstance(first, Seq) else ())
     blocks = [as_data(as_table(call, item)) for item in items]
     if constant(call.arg(None if name == "append" else 1, "axis", "dim"), 0) != 0 or (
-        name == "hstack" and any(b.flags & WIDE and b.rows for b in blocks)
+        name == "hstack" and any(b.flags & Trait.WIDE and b.rows for b in blocks)
     ):
-        return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE)
-    if name == "vstack" and not any(block.flags & WIDE and block.rows for block in blocks):
-        return combine([block.flagged(ARRAY) for block in blocks]).flagged(WIDE | TRANSPOSED)
+        return combine([block.flagged(Trait.ARRAY) for block in blocks]).flagged(Trait.WIDE)
+    if name == "vstack" and not any(block.flags & Trait.WIDE and block.rows for block in blocks):
+        return combine([block.flagged(Trait.ARRAY) for block in blocks]).flagged(Trait.WIDE | Trait.TRANSPOSED)
     lengths = [_filler(item) for item in items]
     main = [position for position, length in enumerate(lengths) if length is None]
-    windows = any(b.rows is not None and b.rows.lo.in_loop and not b.flags & (SIGNAL | MODELLED) for b in blocks)
+    windows = any(
+        b.rows is not None and b.rows.lo.in_loop and not b.flags & (Trait.SIGNAL | Trait.MODELLED) for b in blocks
+    )
     if not main or windows:  # Short windows and single figures, laid out as one vector.
         return combine([flattened(block) for block in blocks])
     if len(main) != 1:
@@ -257,15 +258,15 @@ def _column_stack(call: Call) -> Value:
     parts = call.arg(0) or UNKNOWN
     if not isinstance(parts, Seq) or parts.timeline is not None:
         return bare(as_table(call, parts))
-    block = combine([as_data(as_table(call, item)).flagged(ARRAY) for item in parts.items]).flagged(WIDE)
+    block = combine([as_data(as_table(call, item)).flagged(Trait.ARRAY) for item in parts.items]).flagged(Trait.WIDE)
     stacked_down = short_name(call) == "stack" and constant(call.arg(1, "axis", "dim"), 0) == 0
-    return block.flagged(TRANSPOSED if stacked_down and block.rows else 0)
+    return block.flagged(Trait.TRANSPOSED if stacked_down and block.rows else Trait.NONE)
 
 
 @function(ARRAY_PACKAGES, "sliding_window_view")
 def _sliding(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
-    windows = motion.window(call.run, data, None, call.site).flagged(WIDE | ARRAY)
+    windows = motion.window(call.run, data, None, call.site).flagged(Trait.WIDE | Trait.ARRAY)
     return padded(windows, ONE - call.run.size(call.arg(1, "window_shape")), ZERO)
 
 
@@ -273,7 +274,7 @@ def kernel_length(call: Call, kernel: Value | None) -> Lin:
     if isinstance(kernel, Seq) and kernel.exact:
         return Lin(len(kernel.items))
     data = as_data(kernel)
-    return data.lin if data.flags & SIZED and data.lin is not None else call.run.fresh(WIDTH)
+    return data.lin if data.flags & Trait.SIZED and data.lin is not None else call.run.fresh(WIDTH)
 
 
 @function("numpy scipy", "convolve correlate fftconvolve oaconvolve")
@@ -289,7 +290,7 @@ def _convolve(call: Call) -> Value:
         ahead = motion.half_width(size)
         return motion.reach(
             data, ahead, call.cause(Hazard.TWO_SIDED, "A convolution in `same` mode is centred on each row")
-        ).flagged(ARRAY)
+        ).flagged(Trait.ARRAY)
     smoothed = motion.window(call.run, data, size, call.site)
     return padded(smoothed, ONE - size, ZERO) if mode == "valid" else padded(smoothed, ZERO, size - 1)
 
@@ -307,7 +308,7 @@ def _interp(call: Call) -> Value:
     at, values = call.data(0), as_data(as_table(call, call.arg(2)))
     if not is_series(values):
         return combine(call.operands())
-    filled = motion.fill(values.flagged(GAPPY), call.site, backward=True, name="Interpolation")
+    filled = motion.fill(values.flagged(Trait.GAPPY), call.site, backward=True, name="Interpolation")
     return filled.but(rows=at.rows or filled.rows)
 
 
@@ -334,7 +335,7 @@ def _fitted(call: Call) -> Value:
 def _decomposed(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
     words = f"`{short_name(call)}` is taken over rows that its result is then used on"
-    factors = Data(motion.learned(call.run, data, call.cause(Hazard.FIT, words)), flags=WIDE)
+    factors = Data(motion.learned(call.run, data, call.cause(Hazard.FIT, words)), flags=Trait.WIDE)
     return Seq.of((combine([data, factors]), factors, factors)) if short_name(call) == "svd" else factors
 
 
@@ -354,16 +355,16 @@ def _reshape(table: Table, call: Call) -> Value:
     """Rows cut into blocks are slow bars."""
     shape = call.args[0].items if call.args and isinstance(call.args[0], Seq) else call.args
     size = constant(shape[1]) if len(shape) == 2 else None
-    if isinstance(table, Data) and table.rows and not table.flags & WIDE and isinstance(size, int) and size > 1:
+    if isinstance(table, Data) and table.rows and not table.flags & Trait.WIDE and isinstance(size, int) and size > 1:
         early = call.cause(Hazard.SLOW_BAR, "A block's figure is written onto the block's earlier bars")
-        return table.but(rows=table.rows._replace(grain="block", early=early)).flagged(WIDE)
+        return table.but(rows=table.rows._replace(grain=Period.BLOCK, early=early)).flagged(Trait.WIDE)
     return table
 
 
 @method("repeat")
 def _repeat(table: Table, call: Call) -> Value:
     rows = table.rows
-    if rows is None or rows.grain != "block":
+    if rows is None or rows.grain != Period.BLOCK:
         return table
     return to_dates(as_data(table), rows._replace(grain="", early=None))
 
@@ -372,7 +373,7 @@ def _repeat(table: Table, call: Call) -> Value:
 def _take_along(call: Call) -> Value:
     values, chooser = call.data(0), call.data(1)
     if isinstance(values.kind, Change):
-        return binary(call.run, "*", chooser.but(kind=None).flagged(SIGNAL), values, call.site)
+        return binary(call.run, "*", chooser.but(kind=None).flagged(Trait.SIGNAL), values, call.site)
     return combine([values, chooser])
 
 
@@ -451,9 +452,9 @@ def _random(call: Call) -> Value:
     ]
     size = sizes[-1] if sizes else None
     if size is not None and size.from_length and short_name(call) in ("rand", "random", "uniform"):
-        return Data((), call.run.lengths.get(size) or Rows(), RANDOM, ARRAY)
+        return Data((), call.run.lengths.get(size) or Rows(), RANDOM, Trait.ARRAY)
     if size is not None and not size.terms and size.const >= 50 and call.run.uncalled is None:
-        return Data((Read(ROW, CLOSE, "random"),), Rows(), Change(ROW - 1), ARRAY)
+        return Data((Read(ROW, CLOSE, "random"),), Rows(), Change(ROW - 1), Trait.ARRAY)
     return UNKNOWN
 
 
@@ -470,7 +471,7 @@ def _as_method(call: Call) -> Value:
     operands = [as_data(as_table(call, value)) for value in call.args] + call.operands()[len(call.args) :]
     if name not in ROW_BY_ROW and not name.startswith("move_") and not re.search(r"\.(nn|keras|testing)\.", call.name):
         return unlisted(call, *operands)
-    return combine(operands).flagged(SIGNAL if name == "digitize" else 0)
+    return combine(operands).flagged(Trait.SIGNAL if name == "digitize" else Trait.NONE)
 
 
 @function(ARRAY_PACKAGES, "copysign")

@@ -25,23 +25,21 @@ from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, 
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
     NONE,
-    OPAQUE,
-    SCORE,
-    SIGNAL,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
+    UNKNOWN_KEY,
     Const,
     Data,
+    External,
     Frame,
     Function,
     Instance,
     Map,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.operations.deciding import under_guards
@@ -77,8 +75,8 @@ def as_array(run: Run, values: Seq) -> Data:
     if length is not None and not is_series(data):
         return data.but(rows=run.lengths.get(length) or Rows(ZERO, length, floating=True))
     if data.rows is not None and len(values.items) > 1:  # One series after another: time runs across.
-        return data.flagged(WIDE | TRANSPOSED)
-    return data if is_series(data) or not data.reads else data.flagged(WIDE)
+        return data.flagged(Trait.WIDE | Trait.TRANSPOSED)
+    return data if is_series(data) or not data.reads else data.flagged(Trait.WIDE)
 
 
 def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, block: bool = False) -> None:
@@ -134,7 +132,7 @@ def padded(table: Data | Frame, before: Lin, after: Lin) -> Data | Frame:
     if rows is None:
         return table
     wider = rows._replace(lo=rows.lo - before, hi=rows.hi + after)
-    return map_columns(table, lambda data: data.but(rows=wider).flagged(ARRAY))
+    return map_columns(table, lambda data: data.but(rows=wider).flagged(Trait.ARRAY))
 
 
 def add_lists(run: Run, left: Value, right: Value, site: Site) -> Value:
@@ -177,25 +175,25 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
         owner.keys[plain] = key
         if not (isinstance(key, Seq) and all(isinstance(item, Const) for item in key.items)):
             value = join(
-                owner.entries.get(plain, value), depend(value, () if chooser.flags & OPAQUE else chooser.reads)
+                owner.entries.get(plain, value), depend(value, () if chooser.flags & Trait.OPAQUE else chooser.reads)
             )
             run.change(owner, loose=True)
     if len(owner.entries) >= MAX_ITEMS and plain not in owner.entries:  # One entry stands for all the rest.
-        plain, value = "{?}", join(owner.entries.get("{?}", value), value)
+        plain, value = UNKNOWN_KEY, join(owner.entries.get(UNKNOWN_KEY, value), value)
         run.change(owner, loose=True)
     run.write(owner.entries, plain, value)
 
 
 def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value | None = None) -> Value:
     chooser = as_data(key)
-    reads = () if chooser.flags & OPAQUE else chooser.reads
+    reads = () if chooser.flags & Trait.OPAQUE else chooser.reads
     if owner.timeline is not None:
-        timeline = map_columns(owner.timeline, lambda data: data.flagged(0, TRANSPOSED))
+        timeline = map_columns(owner.timeline, lambda data: data.unflagged(Trait.TRANSPOSED))
         if isinstance(owner, Map) and not (is_row_position(key) or isinstance(chooser.kind, Clock)):
             return depend(timeline, reads)
         if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:
             return to_dates(as_data(timeline), Rows()).but(rows=None)
-        found = subscript(run, timeline, key, site, "iloc")
+        found = subscript(run, timeline, key, site, Via.POSITION)
         return Seq(timeline=found) if isinstance(found, Frame) and found.rows is not None else found
     if isinstance(owner, Map):
         plain = key_of(key)
@@ -225,19 +223,21 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
 def _absent(run: Run, owner: Map, key: Hashable, default: Value | None) -> Value:
     factory = owner.factory
     if default is None and factory is not None:
-        made = owner.entries[key] = Seq.of(()) if factory == "list" else Map({}) if factory == "dict" else UNKNOWN
+        makes = factory.path if isinstance(factory, External) else ""
+        made = Seq.of(()) if makes == "builtins.list" else Map({}) if makes == "builtins.dict" else UNKNOWN
+        owner.entries[key] = made
         return made
     return default or opaque(str(key))
 
 
 def chosen_item(run: Run, items: tuple[Value, ...], scores: Data, site: Site) -> Value:
     """The item with the best score."""
-    chooser = best_of(run, scores, site) if scores.flags & SCORE or not scores.rows else scores
+    chooser = best_of(run, scores, site) if scores.flags & Trait.SCORE or not scores.rows else scores
     return depend(join_all(items), chooser.reads)
 
 
 def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
-    if isinstance(item, Const) and "{?}" not in text(item):
+    if isinstance(item, Const) and UNKNOWN_KEY not in text(item):
         if isinstance(container, Const) and isinstance(container.value, str) and isinstance(item.value, str):
             return Const(item.value in container.value)
         if isinstance(container, Map) and container.timeline is None:
@@ -262,10 +262,12 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
     position = number(item)
     if isinstance(container, Data) and held.rows is not None and position is not None and position.in_loop:
         # Whether this bar is among chosen rows, such as the peaks.
-        return Data(tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in held.reads), None, None, SIGNAL)
+        return Data(
+            tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in held.reads), None, None, Trait.SIGNAL
+        )
     if isinstance(container, Map | Frame) or held.rows is not None:
         return UNKNOWN
-    return Data(combine([held, sought]).reads, None, None, SIGNAL)
+    return Data(combine([held, sought]).reads, None, None, Trait.SIGNAL)
 
 
 def is_outcome_name(run: Run, item: Value) -> bool:
@@ -288,20 +290,22 @@ def list_method(owner: Seq, call: Call) -> Value:
         return get_item(run, owner, call.arg(0) or Const(-1 if name == "pop" else 0), call.site)
     elif name == "index":
         scores = as_data(first)
-        return best_of(run, scores, call.site) if scores.flags & SCORE else Data(lin=run.fresh(WIDTH))
+        return best_of(run, scores, call.site) if scores.flags & Trait.SCORE else Data(lin=run.fresh(WIDTH))
     elif name in ("difference", "drop", "intersection"):
         others = {key_of(item) for item in (first.items if isinstance(first, Seq) else (first,))}
         kept = [item for item in owner.items if (key_of(item) in others) == (name == "intersection")]
         if not isinstance(first, Seq | Const):
             kept = [item for item in owner.items if text(item) not in run.outcome_names]
-        return depend(Seq.of(kept, owner.exact), as_data(first).reads if not as_data(first).flags & OPAQUE else ())
+        return depend(
+            Seq.of(kept, owner.exact), as_data(first).reads if not as_data(first).flags & Trait.OPAQUE else ()
+        )
     elif name == "union":
         return add_lists(run, owner, first, call.site)
     elif name in ("copy", "tolist", "to_list", "unique", "_replace", "astype", "sort_values"):
         return owner.holding(owner.items)
     elif name == "reverse" and owner.timeline is not None:
         run.change(owner, timeline=subscript(run, owner.timeline, Slice(None, None, Const(-1)), call.site))
-    elif name == "sort" and (scores := keys_of(call, owner)).flags & SCORE:
+    elif name == "sort" and (scores := keys_of(call, owner)).flags & Trait.SCORE:
         run.change(owner, ranked=scores)
     return UNKNOWN
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, number, text, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price
+from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price, Unit
 from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import Read, Rows, Step
-from holdwater.servers.code.analyser.domain.values import ARRAY, OPAQUE, UNKNOWN, Const, Data, Form, Seq, Value
+from holdwater.servers.code.analyser.domain.timing import OPEN, Period, Read, Rows, Step
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Seq, Trait, Value, Via
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
 from holdwater.servers.code.analyser.operations.motion import reduce
@@ -25,14 +25,16 @@ def part(dates: Data, name: str) -> Data:
     """An attribute of dates, such as `.year`."""
     clock = dates.kind if isinstance(dates.kind, Clock) else Clock()
     if name == "year":
-        clock = Clock("year")
+        clock = Clock(Unit.YEAR)
     elif name in CYCLES.split():
-        clock = Clock("cycle", period=name)
-    elif name in ("date", "normalize") and clock.unit == "stamp" and not dates.name.lower().endswith("date"):
-        clock = Clock("period", period="day")
+        clock = Clock(Unit.CYCLE, period=name)
+    elif name in ("date", "normalize") and clock.unit == Unit.STAMP and not dates.name.lower().endswith("date"):
+        clock = Clock(Unit.PERIOD, period=Period.DAY)
     elif name == "end_time":
         clock = clock._replace(lag=Lin(-1))
-    return Data(dates.reads, dates.rows, clock, 0, dates.lin if clock.unit != "cycle" else None, (), dates.name)
+    return Data(
+        dates.reads, dates.rows, clock, Trait.NONE, dates.lin if clock.unit != Unit.CYCLE else None, (), dates.name
+    )
 
 
 @method(CYCLES + " year date normalize to_pydatetime to_datetime strptime to_date")
@@ -47,12 +49,12 @@ def _period(table: Table, call: Call) -> Value:
     if not isinstance(clock, Clock):
         slow = call.name == "to_period" and table.rows is not None and table.rows.grain
         return with_rows(table, table.rows._replace(periodic=True)) if slow and table.rows else table
-    if clock.unit == "report":
-        return data.but(kind=clock._replace(unit="period" if clock.period == "release" else "report"))
+    if clock.unit == Unit.REPORT:
+        return data.but(kind=clock._replace(unit=Unit.PERIOD if clock.period == Period.RELEASE else Unit.REPORT))
     if unit == "D" or "%d" in unit or unit == "1d":
         return part(data, "date")
     cyclic = call.name == "strftime" and "%y" not in unit.lower()
-    return data.but(kind=Clock("cycle" if cyclic else "period", clock.lag, unit.lower()))
+    return data.but(kind=Clock(Unit.CYCLE if cyclic else Unit.PERIOD, clock.lag, unit.lower()))
 
 
 @method("to_timestamp")
@@ -73,7 +75,7 @@ def _offset_by(table: Table, call: Call) -> Value:
     earlier = text(call.arg(0)).startswith("-")
     return data.but(
         kind=Clock(lag=Lin(1 if earlier else -1))
-        if clock.unit == "report"
+        if clock.unit == Unit.REPORT
         else clock._replace(lag=Lin(1 if earlier else -1))
     )
 
@@ -88,7 +90,7 @@ def _to_datetime(call: Call) -> Value:
     data = as_data(value)
     if isinstance(data.kind, Clock) or data.kind == EXIT:
         return data
-    return Data((), data.rows, Clock(), data.flags & OPAQUE, data.lin, (), data.name)
+    return Data((), data.rows, Clock(), data.flags & Trait.OPAQUE, data.lin, (), data.name)
 
 
 @function("datetime polars", "datetime date strptime fromisoformat")
@@ -135,16 +137,16 @@ def _get_loc(table: Table, call: Call) -> Value:
         return combine([reduce(call.run, data, call.name, call.site), as_data(key)])
     if data.rows is None or not isinstance(data.kind, Clock):
         return Data(as_data(Seq.of((table, key))).reads, as_data(key).rows) if data.reads else key
-    if is_series(as_data(key)) or (as_data(key).rows is not None and not as_data(key).flags & OPAQUE):
+    if is_series(as_data(key)) or (as_data(key).rows is not None and not as_data(key).flags & Trait.OPAQUE):
         back = call.name == "get_indexer" and text(call.arg(1, "method")) in ("", "pad", "ffill")
         step = (Step(call.site, None),)
         return Data(
-            (Read(ROW, 0, "", None, *step),),
+            (Read(ROW, OPEN, "", None, *step),),
             as_data(key).rows,
-            flags=ARRAY,
+            flags=Trait.ARRAY,
             name=Form.ROWS_BEFORE if back else Form.ROWS_AFTER,
         )
-    position = position_in(call.run, data.rows, key, "loc", end=text(call.arg(None, "side")) == "right")
+    position = position_in(call.run, data.rows, key, Via.LABEL, end=text(call.arg(None, "side")) == "right")
     return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh(UNTRACED))
 
 

@@ -14,8 +14,6 @@ from holdwater.servers.code.analyser.domain.kinds import Change, Clock
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
-    OPAQUE,
-    SIGNAL,
     UNKNOWN,
     Const,
     Data,
@@ -28,6 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Partial,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS, is_chart
@@ -99,7 +98,7 @@ def call_external(call: Call) -> Value:
         return (
             made
             if not reads or made.rest is None
-            else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, OPAQUE)
+            else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, Trait.OPAQUE)
         )
     if is_chart(name):
         charted(call)
@@ -137,9 +136,11 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
     if name in ORDER_METHODS:
         order(call.run, call.site, call.operands())
         return UNKNOWN
-    if data.flags & OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
+    if data.flags & Trait.OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
         return opaque(f"{data.name}.{name}()"[-60:])
-    return unfollowed(call, f"`.{name}()` is not a method that is known", *([] if data.flags & OPAQUE else [data]))
+    return unfollowed(
+        call, f"`.{name}()` is not a method that is known", *([] if data.flags & Trait.OPAQUE else [data])
+    )
 
 
 def call_value(callee: Value, call: Call) -> Value:
@@ -202,7 +203,7 @@ def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Va
         return dates.part(owner, name)
     if isinstance(owner, Frame):
         return column(owner, name)
-    return named(owner, name) if owner.name and not owner.flags & SIGNAL else owner.but(lin=None)
+    return named(owner, name) if owner.name and not owner.flags & Trait.SIGNAL else owner.but(lin=None)
 
 
 def set_attribute(run: Run, owner: Data | Frame, name: str, value: Value, site: Site) -> Value:
@@ -296,7 +297,7 @@ def outside(name: str, whole: Data) -> Value:
     return whole if any(read.cause for read in whole.reads) else opaque(name)
 
 
-def accumulated(old: Data, profit: Data, flags: int) -> Data:
+def accumulated(old: Data, profit: Data, flags: Trait) -> Data:
     """A running total of profits, after one more is added."""
     kind = profit.kind._replace(start=None) if isinstance(profit.kind, Change) and flags else None
-    return Data(merge(old.reads, profit.reads), None, kind, flags | old.flags & ~OPAQUE)
+    return Data(merge(old.reads, profit.reads), None, kind, flags | old.flags & ~Trait.OPAQUE)

@@ -10,23 +10,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.linear import GAP, ROW, WIDTH
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    GAPPY,
-    OPAQUE,
-    SCORE,
-    SIGNAL,
-    TIMED,
-    UNKNOWN,
-    WIDE,
-    Const,
-    Data,
-    Form,
-    Frame,
-    Handle,
-    Seq,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Frame, Handle, Seq, Trait, Value
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -98,7 +82,7 @@ def _input(call: Call) -> Data:
 
 
 def _runs_across(data: Data, call: Call) -> bool:
-    return bool(data.flags & WIDE) and constant(call.arg(None, "axis"), 0) != 0
+    return bool(data.flags & Trait.WIDE) and constant(call.arg(None, "axis"), 0) != 0
 
 
 @function("scipy", " ".join(CENTRED))
@@ -110,7 +94,7 @@ def _centred(call: Call) -> Value:
         return data.but(kind=None)  # An origin that is worked out from the size is there to make the window trail.
     return motion.reach(
         data, ahead, call.cause(Hazard.TWO_SIDED, f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
-    ).flagged(ARRAY)
+    ).flagged(Trait.ARRAY)
 
 
 @function("scipy", "gaussian_filter gaussian_filter1d")
@@ -118,7 +102,7 @@ def _gaussian(call: Call) -> Value:
     ahead = call.run.size(call.arg(1, "sigma")) * 4
     return motion.reach(
         _input(call), ahead, call.cause(Hazard.TWO_SIDED, "A Gaussian filter is centred on each row")
-    ).flagged(ARRAY)
+    ).flagged(Trait.ARRAY)
 
 
 @function(TWO_SIDED_PACKAGES, TWO_SIDED)
@@ -154,7 +138,7 @@ def _whole(result: Result, call: Call) -> Value:
 def _interpolator(call: Call) -> Value:
     data = call.data(1, "y")
     if text(call.arg(2, "kind")) not in ("previous", "zero"):
-        data = motion.fill(data.flagged(GAPPY), call.site, backward=True, name="Interpolation")
+        data = motion.fill(data.flagged(Trait.GAPPY), call.site, backward=True, name="Interpolation")
     return Result(data)
 
 
@@ -165,7 +149,7 @@ def _peaks(call: Call) -> Value:
     if name.startswith("find_peaks") and call.kwargs:
         ahead = GAP
     cause = call.cause(Hazard.TWO_SIDED, f"`{name}` marks a peak on its own bar, before the later bars that confirm it")
-    found = motion.reach(_input(call), ahead, cause).flagged(SIGNAL | ARRAY).but(name=Form.PICKED_ROWS)
+    found = motion.reach(_input(call), ahead, cause).flagged(Trait.SIGNAL | Trait.ARRAY).but(name=Form.PICKED_ROWS)
     return Seq.of((found, UNKNOWN)) if name == "find_peaks" else Seq.of((found,)) if name.startswith("arg") else found
 
 
@@ -195,8 +179,8 @@ def _percentile_of(call: Call) -> Value:
 def _optimised(call: Call) -> Value:
     objective, extra = call.arg(0, "fun", "func", "fn") or UNKNOWN, call.arg(None, "args")
     args = extra.items if isinstance(extra, Seq) else () if extra is None else (extra,)
-    scores = as_data(call.apply(objective, Data(flags=WIDE, lin=call.run.fresh(WIDTH)), *args))
-    return best_of(call.run, scores, call.site) if scores.flags & SCORE else Data(scores.reads, flags=WIDE)
+    scores = as_data(call.apply(objective, Data(flags=Trait.WIDE, lin=call.run.fresh(WIDTH)), *args))
+    return best_of(call.run, scores, call.site) if scores.flags & Trait.SCORE else Data(scores.reads, flags=Trait.WIDE)
 
 
 @function("optuna", "create_study")
@@ -223,19 +207,19 @@ def _optimise(study: Study, call: Call) -> Value:
 def _other(call: Call) -> Value:
     name = short_name(call)
     if name in ("RollingOLS", "RollingWLS", "RecursiveLS"):
-        return Result(combine(call.operands()).flagged(WIDE))
+        return Result(combine(call.operands()).flagged(Trait.WIDE))
     if name[:1].isupper() or name in ("arch_model", "ols", "logit", "wls", "glm"):
         return learners.estimator(call)
     if name == "add_constant":
         return call.arg(0) or UNKNOWN
     if name not in CAUSAL and ".special." not in call.name and ".linalg." not in call.name:
         return unlisted(call)
-    return combine(call.operands()).flagged(SIGNAL if name in ("cdf", "expit") else 0)
+    return combine(call.operands()).flagged(Trait.SIGNAL if name in ("cdf", "expit") else Trait.NONE)
 
 
 def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     """Indicators look back, but for the few that are drawn against an earlier bar."""
-    data = motion.window(call.run, combine(inputs), None, call.site).flagged(TIMED, WIDE).but(name="")
+    data = motion.window(call.run, combine(inputs), None, call.site).flagged(Trait.TIMED, Trait.WIDE).but(name="")
     plain, looks_ahead = name.lower(), call.option(None, "lookahead", True) is not False
     centred_at = 2 if call.args and not isinstance(call.args[0], Const) else 1  # The accessor takes no prices.
     if plain in WHOLE_SERIES:
@@ -261,7 +245,7 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
         return data.but(kind=Change(ROW - call.run.size(call.arg(1, "length", "timeperiod"))))
     if plain not in TRAILING and not call.name.startswith(ALWAYS_TRAILING):
         return unlisted(call, data)
-    return data.flagged(SIGNAL) if "cross" in plain else data
+    return data.flagged(Trait.SIGNAL) if "cross" in plain else data
 
 
 @package(INDICATOR_PACKAGES)
@@ -270,7 +254,7 @@ def _indicator(call: Call) -> Value:
     inputs = [bars_of(value) for value in call.args[:1]] + call.operands()
     inputs = inputs[:1] + inputs[2:] if call.args and not isinstance(call.args[0], Const) else inputs
     if name.endswith("Parameter"):
-        return Data(lin=call.run.fresh(WIDTH), flags=OPAQUE, name=f"parameter{call.run.new_base()}")
+        return Data(lin=call.run.fresh(WIDTH), flags=Trait.OPAQUE, name=f"parameter{call.run.new_base()}")
     result = indicator(call, name, inputs)
     return Result(result) if call.name.startswith("ta.") and name[0].isupper() and not name.isupper() else result
 

@@ -24,19 +24,14 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span, Unit
 from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    GAPPY,
     NONE,
-    OPAQUE,
-    SIZED,
-    TRANSPOSED,
+    SPELLED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     External,
@@ -46,7 +41,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.libraries.filters import Indicators
 from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
@@ -70,7 +67,7 @@ ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T
 
 def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     if name in ("loc", "at", "ix", "iloc", "iat"):
-        return Indexer(table, "iloc" if name in ("iloc", "iat") else "loc")
+        return Indexer(table, Via.POSITION if name in ("iloc", "iat") else Via.LABEL)
     if name in ("values", "array"):
         return METHODS["to_numpy"](table, Call(run, "to_numpy", [], {}, site))
     if name == "index":
@@ -78,7 +75,9 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
     if name == "columns":
         if isinstance(table, Frame) and table.cols:
             return column_names(table)
-        return Data(tuple(read for read in as_data(table).reads if read.hazard == Hazard.SURVIVORS), None, ENTITY, WIDE)
+        return Data(
+            tuple(read for read in as_data(table).reads if read.hazard == Hazard.SURVIVORS), None, ENTITY, Trait.WIDE
+        )
     if name == "shape":
         return Seq((length_of(run, table), Data(lin=Lin.symbol("$columns"))), loose=True)
     if name in ("size", "height"):
@@ -116,13 +115,15 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
 def _transpose(table: Table) -> Table:
     if table.rows is None:
         return table
-    if isinstance(table, Frame) and table.cols and not table.flags & ARRAY:
+    if isinstance(table, Frame) and table.cols and not table.flags & Trait.ARRAY:
         table = as_data(table)
     if isinstance(table, Frame):
-        rest = table.rest.flagged(0, TRANSPOSED) if table.rest else None
-        flags = table.flags ^ TRANSPOSED if not (table.rest and table.rest.flags & TRANSPOSED) else table.flags
+        rest = table.rest.unflagged(Trait.TRANSPOSED) if table.rest else None
+        flags = (
+            table.flags ^ Trait.TRANSPOSED if not (table.rest and table.rest.flags & Trait.TRANSPOSED) else table.flags
+        )
         return Frame(dict(table.cols), rest, table.rows, flags)
-    return table.but(flags=table.flags ^ TRANSPOSED) if table.flags & WIDE else table
+    return table.but(flags=table.flags ^ Trait.TRANSPOSED) if table.flags & Trait.WIDE else table
 
 
 @method("transpose")
@@ -135,10 +136,10 @@ def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
     labels, rows = as_data(index), table.rows
     if rows is None or not isinstance(labels.kind, Clock):
         return table
-    if labels.rows is not None and (rows.floating or table.flags & ARRAY or labels.rows.lo != rows.lo):
+    if labels.rows is not None and (rows.floating or table.flags & Trait.ARRAY or labels.rows.lo != rows.lo):
         target = labels.rows
         return map_columns(
-            table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).flagged(0, ARRAY)
+            table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).unflagged(Trait.ARRAY)
         )
     return stamped(table, labels.kind, site)
 
@@ -148,10 +149,10 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     rows = table.rows
     if rows is None:
         return table
-    if clock.unit == "stamp" and clock.lag != ZERO and not rows.early and clock.period != "ending":
+    if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
         cause = Cause(Hazard.FORWARD_JOIN, site, "Rows are given earlier dates than their own")
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
-    if rows.early and rows.grain == "day" and clock.lag == Lin(-1):  # It ended with the bar before its new label.
+    if rows.early and rows.grain == Period.DAY and clock.lag == Lin(-1):  # It ended with the bar before its new label.
         table = map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag))
     return with_rows(table, keyed(rows, clock, site))
 
@@ -162,7 +163,7 @@ def renamed_in_order(table: Table, names: Value) -> Table:
     if not listed:
         return table
     if isinstance(table, Data):
-        return Frame(dict.fromkeys(listed, table.flagged(0, WIDE)), None, table.rows)
+        return Frame(dict.fromkeys(listed, table.unflagged(Trait.WIDE)), None, table.rows)
     given = [name for name in listed if "{other}" not in name.lower()]
     if table.cols and len(given) >= len(table.cols):
         return Frame(
@@ -179,13 +180,15 @@ def _series(call: Call) -> Value:
     data, labels = as_data(as_table(call, value)), call.data(1, "index")
     name = text(call.arg(None, "name"))
     if labels.rows is None or not (is_series(labels) or isinstance(labels.kind, Clock)):
-        reads = merge(data.reads, () if labels.flags & OPAQUE else labels.reads)
+        reads = merge(data.reads, () if labels.flags & Trait.OPAQUE else labels.reads)
         if value is None and not call.kwargs.get("index"):
             return Data(rows=Rows(floating=True))
-        return data.but(reads=reads, lin=None).flagged(0 if data.rows else WIDE, 0)
+        return data.but(reads=reads, lin=None).flagged(Trait.NONE if data.rows else Trait.WIDE, 0)
     rows = keyed(labels.rows, labels.kind, call.site) if isinstance(labels.kind, Clock) else labels.rows
     placed = onto(call.run, data, rows, call.site)
-    return placed.but(rows=rows, lin=None, name="=" + name if name else "").flagged(0, ARRAY | OPAQUE | SIZED | WIDE)
+    return placed.but(rows=rows, lin=None, name=SPELLED + name if name else "").unflagged(
+        Trait.ARRAY | Trait.OPAQUE | Trait.SIZED | Trait.WIDE
+    )
 
 
 @function("pandas polars", "DataFrame LazyFrame from_dict from_records from_pandas from_dicts")
@@ -204,25 +207,34 @@ def _frame(call: Call) -> Value:
     table = as_table(call, value)
     if value is None or isinstance(value, Const):
         blank = dict.fromkeys(names_in(names) or (), UNKNOWN) if isinstance(names, Seq) and names.exact else {}
-        chosen = Data(as_data(names).reads, rows, flags=WIDE | GAPPY) if names is not None and not blank else None
+        chosen = (
+            Data(as_data(names).reads, rows, flags=Trait.WIDE | Trait.GAPPY)
+            if names is not None and not blank
+            else None
+        )
         return Frame(blank, chosen, rows or Rows(floating=True))
     if rows is not None:
         table = map_columns(table, lambda data: onto(run, data, rows, call.site).but(rows=rows))
     if isinstance(value, Map) and text(call.arg(None, "orient")) == "index":
-        table = map_columns(table, lambda data: data.flagged(0, TRANSPOSED))
+        table = map_columns(table, lambda data: data.unflagged(Trait.TRANSPOSED))
     table = renamed_in_order(table, names) if names is not None else table
     if isinstance(table, Data):
-        return Frame({}, table.flagged(0, ARRAY if rows else 0), table.rows, table.flags & (OPAQUE | TRANSPOSED))
-    return Frame(dict(table.cols), table.rest, table.rows, table.flags & ~ARRAY)
+        return Frame(
+            {},
+            table.unflagged(Trait.ARRAY if rows else Trait.NONE),
+            table.rows,
+            table.flags & (Trait.OPAQUE | Trait.TRANSPOSED),
+        )
+    return Frame(dict(table.cols), table.rest, table.rows, table.flags & ~Trait.ARRAY)
 
 
 def as_frame(table: Table) -> Frame:
     if isinstance(table, Frame):
         return Frame(dict(table.cols), table.rest, table.rows, table.flags)
-    name = table.name[1:] if table.name.startswith("=") else table.name.rpartition(".")[2]
-    if name and not table.flags & (WIDE | OPAQUE) and name != Form.LIST:
+    name = table.spelled or table.name.rpartition(".")[2]
+    if name and not table.flags & (Trait.WIDE | Trait.OPAQUE) and name != Form.LIST:
         return Frame({name: table}, None, table.rows)
-    return Frame({}, table, table.rows, table.flags & OPAQUE)
+    return Frame({}, table, table.rows, table.flags & Trait.OPAQUE)
 
 
 @method("assign")
@@ -260,9 +272,11 @@ def _pop(table: Table, call: Call) -> Value:
 @method("get get_column xs")
 def _get(table: Table, call: Call) -> Value:
     key, default = call.arg(0) or UNKNOWN, call.arg(1)
-    if table.flags & OPAQUE and isinstance(default, Const) and isinstance(default.value, bool | str):
+    if table.flags & Trait.OPAQUE and isinstance(default, Const) and isinstance(default.value, bool | str):
         return default  # A setting: read as it is when it is not given.
-    return subscript(call.run, table, key, call.site, "loc" if call.name == "xs" and not text(key) else "")
+    return subscript(
+        call.run, table, key, call.site, Via.LABEL if call.name == "xs" and not text(key) else Via.BRACKETS
+    )
 
 
 @method("drop")
@@ -284,7 +298,7 @@ def _drop(table: Table, call: Call) -> Value:
             else None
         )
         return (
-            rows_by(call.run, table, Data(kind=span), call.site, "")
+            rows_by(call.run, table, Data(kind=span), call.site, Via.BRACKETS)
             if (span and other.hi != table.rows.hi) or other.shuffled
             else table
         )
@@ -303,7 +317,7 @@ def _filter(table: Table, call: Call) -> Value:
     like, pattern = text(call.arg(None, "like")), text(call.arg(None, "regex"))
     first = call.arg(0, "items")
     if text(first) and isinstance(table, Frame):  # polars: a column of booleans
-        return rows_by(call.run, table, column(table, text(first)), call.site, "")
+        return rows_by(call.run, table, column(table, text(first)), call.site, Via.BRACKETS)
     if first is not None:
         return subscript(call.run, table, first, call.site)
     if not isinstance(table, Frame):
@@ -329,7 +343,7 @@ def _select_dtypes(table: Table, call: Call) -> Value:
 def _rename(table: Table, call: Call) -> Value:
     mapping = call.arg(0, "columns", "mapper", "prefix", "suffix")
     if isinstance(table, Data):
-        return table.but(name="=" + text(mapping)) if text(mapping) and call.name == "rename" else table
+        return table.but(name=SPELLED + text(mapping)) if text(mapping) and call.name == "rename" else table
     cols = {}
     for name, data in table.cols.items():
         if call.name != "rename":
@@ -394,12 +408,12 @@ def _pivot(table: Table, call: Call) -> Value:
         (
             keys
             and picked.rows is not None
-            and not any(isinstance(key.kind, Clock) and key.kind.unit != "cycle" for key in keys)
+            and not any(isinstance(key.kind, Clock) and key.kind.unit != Unit.CYCLE for key in keys)
         )
         and call.name == "pivot_table"
         and all(map(runs_through_time, keys))
     ):
-        return reduce(call.run, picked, "pivot_table", call.site).flagged(WIDE)
+        return reduce(call.run, picked, "pivot_table", call.site).flagged(Trait.WIDE)
     return widened(picked)
 
 
@@ -407,9 +421,9 @@ def widened(data: Data) -> Data:
     """Long rows as one column for each name. What picked the rows now picks the cells."""
     rows = data.rows
     if rows is None:
-        return data.flagged(WIDE)
+        return data.flagged(Trait.WIDE)
     reads = merge(data.reads, tuple(read for read in rows.picked if read.cause))
-    return data.but(reads=reads, rows=rows._replace(picked=()), name="").flagged(WIDE, OPAQUE)
+    return data.but(reads=reads, rows=rows._replace(picked=()), name="").flagged(Trait.WIDE, Trait.OPAQUE)
 
 
 @method("unstack")
@@ -419,7 +433,7 @@ def _unstack(table: Table, call: Call) -> Value:
 
 @method("stack melt unpivot")
 def _stack(table: Table, call: Call) -> Value:
-    data = as_data(table).flagged(0, WIDE)
+    data = as_data(table).unflagged(Trait.WIDE)
     if call.name == "stack":
         return data
     return Frame({text(call.arg(None, "value_name")) or "value": data}, Data(rows=data.rows), data.rows)

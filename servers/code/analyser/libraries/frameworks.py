@@ -6,6 +6,7 @@ import ast
 import math
 import re
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from holdwater.servers.code.analyser.domain.columns import role_of, table
 from holdwater.servers.code.analyser.domain.facts import CloseFill
@@ -16,9 +17,7 @@ from holdwater.servers.code.analyser.domain.linear import ONE, OWN_ROW, ROW, WID
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Feed, Read, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
-    SIGNAL,
     UNKNOWN,
-    WIDE,
     Class,
     Data,
     External,
@@ -27,6 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Instance,
     Map,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS
@@ -54,14 +54,20 @@ class Account(Handle):
     """An engine's broker or position."""
 
 
-def engine_of(cls: Class | None) -> str:
+class Engine(Enum):
+    BACKTRADER_STRATEGY = auto()
+    BACKTRADER_INDICATOR = auto()
+    BACKTESTING = auto()
+
+
+def engine_of(cls: Class | None) -> Engine | None:
     """Which engine drives this class, if any."""
     for base in cls.external_bases() if cls is not None else ():
         if base.startswith("backtrader") and base.endswith(("Strategy", "Indicator")):
-            return "backtrader." + ("indicator" if base.endswith("Indicator") else "strategy")
+            return Engine.BACKTRADER_INDICATOR if base.endswith("Indicator") else Engine.BACKTRADER_STRATEGY
         if base.startswith("backtesting") and base.endswith("Strategy"):
-            return "backtesting"
-    return ""
+            return Engine.BACKTESTING
+    return None
 
 
 def _feed(given: Value | None, rows: Rows) -> Data | Frame:
@@ -74,10 +80,10 @@ def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, V
     if not engine or cls is None:
         return
     run.driven.add(cls)
-    feed = _feed(args[0] if args else None, Rows() if engine == "backtesting" else LINES)
+    feed = _feed(args[0] if args else None, Rows() if engine == Engine.BACKTESTING else LINES)
     instance.attrs |= {"data": feed, "data0": feed, "data1": feed, "datas": Seq.of((feed, feed), exact=False)}
     instance.attrs["position"] = instance.attrs["broker"] = Account()
-    if engine == "backtesting":
+    if engine == Engine.BACKTESTING:
         instance.attrs |= kwargs
     else:
         params: dict[str, Value] = {}
@@ -134,12 +140,12 @@ def finish(run: Run, instance: Instance, node: ast.AST) -> Value:
     engine = engine_of(instance.of)
     if not engine or instance.of is None:
         return instance
-    if engine == "backtesting" and (init := instance.of.find("init")):
+    if engine == Engine.BACKTESTING and (init := instance.of.find("init")):
         run.engine.invoke(run, init, [instance], {}, node)
-    if engine == "backtesting":  # Whole in `init`, the data ends at the current bar from here on.
+    if engine == Engine.BACKTESTING:  # Whole in `init`, the data ends at the current bar from here on.
         instance.attrs["data"] = _feed(instance.attrs["data"], LIVE)
     _step(run, instance, node)
-    return instance.attrs["lines"] if engine == "backtrader.indicator" else instance
+    return instance.attrs["lines"] if engine == Engine.BACKTRADER_INDICATOR else instance
 
 
 def delayed_line(line: Data, call: Call) -> Value:
@@ -276,7 +282,7 @@ def _resample_apply(call: Call) -> Value:
 @package("backtesting")
 def _backtesting(call: Call) -> Value:
     result = combine(call.operands())
-    return result.flagged(SIGNAL) if result.reads else table("feed", Rows())
+    return result.flagged(Trait.SIGNAL) if result.reads else table("feed", Rows())
 
 
 @dataclass(eq=False)
@@ -333,7 +339,7 @@ def _backtrader(call: Call) -> Value:
     inputs = [bars_of(value) for value in call.args if isinstance(value, Data | Frame)] or [
         column(table("feed", LINES), "close")
     ]
-    return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES, name="").flagged(0, WIDE)
+    return combine([*inputs, *call.operands()[len(call.args) :]]).but(rows=LINES, name="").unflagged(Trait.WIDE)
 
 
 @function("vectorbt vectorbtpro", "from_signals from_orders")

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from holdwater.servers.code.analyser.domain.columns import role_of, runs_through_time
+from holdwater.servers.code.analyser.domain.columns import Role, role_of, runs_through_time
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -20,18 +20,14 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Outcome
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Outcome, Unit
 from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
-from holdwater.servers.code.analyser.domain.timing import Cause, Group, Reads, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Group, Period, Reads, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
-    GAPPY,
-    OPAQUE,
-    PARTIAL,
-    SIGNAL,
     UNKNOWN,
-    WIDE,
+    UNKNOWN_KEY,
     Const,
     Data,
     External,
@@ -42,10 +38,12 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Partial,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.libraries.frames import key_columns
 from holdwater.servers.code.analyser.libraries.registry import (
+    HANDLES,
     METHODS,
     Table,
     function,
@@ -76,9 +74,9 @@ class By(Enum):
 def classify(keys: list[Data]) -> By:
     clocks = [key.kind for key in keys if isinstance(key.kind, Clock)]
     units = {clock.unit for clock in clocks}
-    if units & {"stamp", "report"} or any(clock.period == "named" for clock in clocks) or not keys:
+    if units & {Unit.STAMP, Unit.REPORT} or any(clock.period == Period.NAMED for clock in clocks) or not keys:
         return By.DATE
-    if units & {"period", "year"} or any(key.name == Form.RUN_NUMBERS for key in keys):
+    if units & {Unit.PERIOD, Unit.YEAR} or any(key.name == Form.RUN_NUMBERS for key in keys):
         return By.PERIOD
     return By.SERIES if all(map(runs_through_time, keys)) else By.UNKNOWN
 
@@ -98,6 +96,13 @@ class Grouped(Iterated):
 
 
 @dataclass(eq=False)
+class Aggregation(Handle):
+    """Groups that are summed up by polars expressions."""
+
+    group: Grouped
+
+
+@dataclass(eq=False)
 class Grouper(Handle):
     call: Call
 
@@ -105,10 +110,14 @@ class Grouper(Handle):
 def grouped(table: Table, keys: list[Data], site: Site) -> Grouped:
     made = Grouped(unstacked(table), classify(keys), keys)
     clocks = [key.kind for key in keys if isinstance(key.kind, Clock)]
-    if table.rows and table.rows.daily and any((clock.unit, clock.period) == ("period", "day") for clock in clocks):
+    if (
+        table.rows
+        and table.rows.daily
+        and any((clock.unit, clock.period) == (Unit.PERIOD, Period.DAY) for clock in clocks)
+    ):
         made.by = By.DATE
     if made.by == By.PERIOD:
-        made.grain = next((clock.period for clock in clocks), "") or "period"
+        made.grain = next((clock.period for clock in clocks), "") or Period.SOME
         words = "A period's final figure is keyed by the period, so its earlier bars see it"
         made.early = Cause(Hazard.SLOW_BAR, site, words)
     return made
@@ -123,8 +132,10 @@ def _groupby(table: Table, call: Call) -> Value:
             return _resample(table, item.call)
     level = call.arg(None, "level")
     if level is not None:
-        entity = role_of(text(level)) == "entity"
-        keys = [Data(kind=ENTITY) if entity else Data(kind=Clock()) if role_of(text(level)) else Data(flags=OPAQUE)]
+        entity = role_of(text(level)) == Role.ENTITY
+        keys = [
+            Data(kind=ENTITY) if entity else Data(kind=Clock()) if role_of(text(level)) else Data(flags=Trait.OPAQUE)
+        ]
     else:
         keys = key_columns(table, by)
     if constant(call.arg(None, "axis")) == 1:
@@ -158,8 +169,8 @@ def _resample(table: Table, call: Call) -> Value:
         if left and "loffset" not in call.kwargs
         else None
     )
-    grain = "day" if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or "period"
-    if grain == "day" and table.rows is not None and table.rows.daily:
+    grain = Period.DAY if text(rule).upper() in ("D", "1D", "B") else text(rule).lower() or Period.SOME
+    if grain == Period.DAY and table.rows is not None and table.rows.daily:
         early = None
     is_intraday = table.rows is not None and 0 < table.rows.seconds < DAY
     if is_intraday and not left and not dynamic and RIGHT_LABELLED.fullmatch(text(rule)):
@@ -193,30 +204,30 @@ def collapse(run: Run, group: Grouped, data: Data, how: str, call: Call) -> Data
     if how in ("size", "len"):
         data = Data((), rows, PRESENCE if kind == By.SERIES else None)
     if kind in (By.DATE, By.UNKNOWN):
-        buckets = [key for key in group.keys if key.flags & SIGNAL and not is_own_test(key, data)]
+        buckets = [key for key in group.keys if key.flags & Trait.SIGNAL and not is_own_test(key, data)]
         if buckets and isinstance(data.kind, Change) and not data.kind.earned and how == "mean":
             data = earn(run, combine(buckets), data, rows, call.site)
         return across(data, how, call).but(rows=rows._replace(picked=(), scope=None))
     if kind == By.PERIOD:
         slow = rows._replace(grain=group.grain, early=group.early, picked=(), scope=None, base=0, seconds=group.seconds)
-        partial = PARTIAL if rows.partial else 0
+        partial = Trait.PARTIAL if rows.partial else Trait.NONE
         return motion.slow(data.but(reads=merge(data.reads, rows.picked)).flagged(partial), slow, how)
     keys = tuple(read for key in group.keys for read in key.reads if read.cause and not read.per_row)
     if how in ("first", "nth"):
-        return Data(flags=WIDE)
+        return Data(flags=Trait.WIDE)
     if how in ("mean", "sum") and (
         sorting := _sorted_by(group) or _sorted_by_itself(group, data, call)
     ):  # Each bucket's return is that of holding its rows.
         hold_selection(run, data.but(rows=rows._replace(picked=sorting)), call.site)
     reduced = motion.reduce(run, data, how, call.site)
     if isinstance(data.kind, Clock) and how in ("max", "last"):
-        reduced = motion.reduce(run, data.but(kind=Label("presence")), how, call.site)
-    return reduced.but(reads=merge(reduced.reads, keys)).flagged(WIDE)
+        reduced = motion.reduce(run, data.but(kind=PRESENCE), how, call.site)
+    return reduced.but(reads=merge(reduced.reads, keys)).flagged(Trait.WIDE)
 
 
 def _sorted_by(group: Grouped) -> Reads:
     """What the buckets read too early. Buckets of a later outcome only describe it."""
-    keys = [key for key in group.keys if key.flags & SIGNAL and not isinstance(key.kind, Outcome)]
+    keys = [key for key in group.keys if key.flags & Trait.SIGNAL and not isinstance(key.kind, Outcome)]
     return tuple(read for key in keys for read in key.reads if read.per_row and read.hazard in MISDATED)
 
 
@@ -233,7 +244,9 @@ def _function_name(value: Value) -> str:
 
 def aggregate(group: Grouped, table: Table, what: Value, call: Call) -> Value:
     if isinstance(what, Seq):
-        named = {_function_name(item) or "{?}": as_data(aggregate(group, table, item, call)) for item in what.items}
+        named = {
+            _function_name(item) or UNKNOWN_KEY: as_data(aggregate(group, table, item, call)) for item in what.items
+        }
         return _table_of(named)
     if isinstance(what, Map) and isinstance(table, Frame):
         named = {
@@ -288,7 +301,7 @@ def _group_method(group: Grouped, call: Call) -> Value:
         return aggregate(group, table, Const(name), call)
     if name in ("agg", "aggregate") or (name == "apply" and (group.resampled or isinstance(what, Map))):
         if any(isinstance(value, Handle) for value in (*call.args, *call.kwargs.values(), *getattr(what, "items", ()))):
-            return METHODS["<agg>"](table, call.like(name, [group, *call.args]))
+            return HANDLES[Aggregation](Aggregation(group), call)
         return aggregate(group, table, what, call) if call.args else _named_aggregates(group, table, call)
     if group.resampled and name in (
         "ffill",
@@ -300,7 +313,7 @@ def _group_method(group: Grouped, call: Call) -> Value:
         "asfreq",
         "fillna",
     ):
-        spread = map_columns(table, lambda data: data.flagged(GAPPY))
+        spread = map_columns(table, lambda data: data.flagged(Trait.GAPPY))
         filler = {"nearest": "bfill", "asfreq": "copy"}.get(name, name)
         return METHODS[filler](spread, call.like(filler, []))
     if name == "transform" and _function_name(what) in (*METHODS, "size"):
@@ -336,12 +349,12 @@ def _applied(group: Grouped, table: Table, what: Value, call: Call) -> Value:
     if call.name == "filter" and rows is not None:
         test = as_data(result)
         if kind == By.SERIES and not test.reads:  # by length, which is known only at the end
-            test = motion.reduce(call.run, Data((), rows, Label("presence")), "count", call.site)
+            test = motion.reduce(call.run, Data((), rows, PRESENCE), "count", call.site)
         return with_rows(table, rows._replace(picked=merge(rows.picked, test.reads)))
     if not isinstance(result, Data | Frame):
         result = as_data(result)
     if call.name == "apply" and result.rows is None and kind == By.SERIES:
-        return map_columns(result, lambda data: data.flagged(WIDE))
+        return map_columns(result, lambda data: data.flagged(Trait.WIDE))
     return restored(result, rows)
 
 
@@ -371,12 +384,12 @@ def _groups(run: Run, group: Grouped, site: Site) -> Iteration:
 
     def item(k: Lin) -> Value:
         if kind == By.DATE:
-            day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(WIDE))
+            day = map_columns(one_row(run, table, rows.lo + k, site), lambda data: data.flagged(Trait.WIDE))
             return Seq.of((one_row(run, index_of(table), rows.lo + k, site), day))
         first = rows.lo + k
         return Seq.of(
             (
-                Data(kind=Clock("period"), lin=first),
+                Data(kind=Clock(Unit.PERIOD), lin=first),
                 with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1, overrun=whole)),
             )
         )

@@ -22,12 +22,12 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label, Unit
 from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, ZERO, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import DAY
-from holdwater.servers.code.analyser.domain.timing import Cause, Rows, merge
-from holdwater.servers.code.analyser.domain.values import GAPPY, OPAQUE, UNKNOWN, Data, Frame, Instance, Map, Seq, Value
+from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, merge
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Instance, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns, stamped
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method
@@ -36,6 +36,7 @@ from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.selecting import columns, one_row
 from holdwater.servers.code.analyser.operations.storing import matched_by_period, onto, set_column
 
+JOINED = "join"  # as a cause's origin: the blame passes to the join that uses the rows
 PRICE_COLUMNS = ("open", "high", "low", "close", "volume", "Open", "High", "Low", "Close", "Volume", "Adj Close")
 
 
@@ -56,7 +57,7 @@ def _from_slower_file(table: Table, fast: Rows | None, call: Call) -> Table:
     if rows is None or fast is None or rows.grain or not 0 < fast.seconds < rows.seconds <= DAY:
         return table
     words = "Slower bars are joined on their stamp, which is usually their start, so each is seen before it has closed"
-    return with_rows(table, rows._replace(grain="period", early=call.cause(Hazard.SLOW_BAR, words, weak=True)))
+    return with_rows(table, rows._replace(grain=Period.SOME, early=call.cause(Hazard.SLOW_BAR, words, weak=True)))
 
 
 def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", sparse: bool = False) -> Frame:
@@ -65,9 +66,9 @@ def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", s
     frame, other = as_frame(unstacked(left)), as_frame(unstacked(right))
     if frame.rows is not None and other.rows is not None and frame.rows.early and not other.rows.early:
         frame, other = other, frame
-    frame.flags &= ~OPAQUE if other.cols or not other.flags & OPAQUE else frame.flags
+    frame.flags &= ~Trait.OPAQUE if other.cols or not other.flags & Trait.OPAQUE else frame.flags
     rows = frame.rows = frame.rows or other.rows
-    if other.rows is not None and other.rows.early and other.rows.early.origin == "join":
+    if other.rows is not None and other.rows.early and other.rows.early.origin == JOINED:
         other.rows = other.rows._replace(early=other.rows.early._replace(site=call.site, origin=""))
     if rows is not None and other.rows is not None:
         if (
@@ -84,17 +85,24 @@ def side_by_side(call: Call, left: Table, right: Table, *, suffix: str = "_y", s
             clash = name in frame.cols
             if clash and suffix == "_y":
                 frame.cols[name + "_x"] = frame.cols[name]
-            set_column(run, frame, name + suffix * clash, data.flagged(GAPPY if sparse else 0), call.site)
+            set_column(
+                run, frame, name + suffix * clash, data.flagged(Trait.GAPPY if sparse else Trait.NONE), call.site
+            )
             if suffix != "_y" and not clash and frame.rest is not None:
                 frame.cols[name + suffix] = frame.cols[name]
     if other.rest is not None and rows is not None:
-        added = onto(run, other.rest.but(rows=other.rows).flagged(GAPPY if sparse else 0, OPAQUE), rows, call.site)
+        added = onto(
+            run,
+            other.rest.but(rows=other.rows).flagged(Trait.GAPPY if sparse else Trait.NONE, Trait.OPAQUE),
+            rows,
+            call.site,
+        )
         if frame.rest is None:
             frame.rest = added
         else:
             if any(read.cause for read in added.reads):  # Prices are taken to be the left table's.
                 frame.cols = {name: column(frame, name) for name in PRICE_COLUMNS} | frame.cols
-            frame.rest = frame.rest.but(reads=merge(frame.rest.reads, added.reads)).flagged(added.flags & GAPPY)
+            frame.rest = frame.rest.but(reads=merge(frame.rest.reads, added.reads)).flagged(added.flags & Trait.GAPPY)
     return frame
 
 
@@ -118,7 +126,7 @@ def _with_last_date(call: Call, left: Table, right: Table, last: Rows) -> Frame:
 @method("merge join join_asof hstack")
 def _merge(table: Table, call: Call) -> Value:
     other = call.arg(0, "right", "other") or UNKNOWN
-    if table.flags & OPAQUE and not isinstance(other, Data | Frame):
+    if table.flags & Trait.OPAQUE and not isinstance(other, Data | Frame):
         return UNKNOWN  # a string's or a thread's `join`
     if isinstance(other, Seq) and other.timeline is None:
         for item in other.items:
@@ -142,7 +150,7 @@ def _merge(table: Table, call: Call) -> Value:
         elif left.rows is not None and left.rows.early and table.rows is not None and not table.rows.early:
             left = (
                 table
-                if not any(isinstance(key.kind, Clock) and key.kind.unit == "report" for key in left_keys)
+                if not any(isinstance(key.kind, Clock) and key.kind.unit == Unit.REPORT for key in left_keys)
                 else left
             )
     keys = [*left_keys, *key_columns(as_table(call, other), call.arg(None, "right_on") or on)]
@@ -189,7 +197,7 @@ def _reindex(table: Table, call: Call) -> Value:
                 rows._replace(early=None, grain="")
                 if rows.grain != own.grain
                 or not rows.early
-                or (isinstance(labels.kind, Clock) and labels.kind.period not in ("slow",))
+                or (isinstance(labels.kind, Clock) and labels.kind.period != Period.SLOW)
                 else rows,
             )
         data = onto(call.run, data.but(rows=own._replace(early=None)), rows, call.site).but(rows=rows)
@@ -197,7 +205,7 @@ def _reindex(table: Table, call: Call) -> Value:
             rule = Hazard.FORWARD_JOIN if how == "nearest" else Hazard.BACKFILL
             filled = motion.reach(data, GAP, call.cause(rule, f"Reindexing with `{how}` takes values from later dates"))
             return filled.but(kind=data.kind)
-        return data.flagged(0 if how else GAPPY)
+        return data.flagged(Trait.NONE if how else Trait.GAPPY)
 
     return map_columns(table, placed)
 
@@ -223,7 +231,7 @@ def _concat(call: Call) -> Value:
     frame = Frame({}, None, None)
     for position, item in enumerate(items):
         table = as_table(call, item)
-        if isinstance(table, Data) and (position < len(keys) or not table.name.startswith("=")):
+        if isinstance(table, Data) and (position < len(keys) or not table.spelled):
             own = as_frame(table).cols if position >= len(keys) else {}
             name = (
                 keys[position]
@@ -281,7 +289,7 @@ def _merge_informative(call: Call) -> Value:
 def _resample_to_interval(call: Call) -> Value:
     table = as_table(call, call.arg(0))
     early = call.cause(Hazard.SLOW_BAR, "Slow bars are stamped at their start, so each is seen before it has closed")
-    return with_rows(table, table.rows._replace(grain="period", early=early)) if table.rows else table
+    return with_rows(table, table.rows._replace(grain=Period.SOME, early=early)) if table.rows else table
 
 
 @method("get_pair_dataframe historic_ohlcv")
@@ -301,7 +309,7 @@ def _informative(provider: Table, call: Call) -> Value:
     early = call.cause(
         Hazard.SLOW_BAR,
         "Slower candles are joined on their opening time, so each is seen before it has closed",
-        origin="join",
+        origin=JOINED,
     )
     return with_rows(frame, Rows(grain=asked, early=early))
 

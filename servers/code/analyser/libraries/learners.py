@@ -23,13 +23,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    MODELLED,
-    OPAQUE,
-    SIGNAL,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     Frame,
@@ -38,7 +32,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -101,7 +97,7 @@ def _construct(call: Call) -> Value:
         "f_regression",
         "chi2",
     ) or call.name.startswith("pypfopt"):
-        return motion.reduce(call.run, combine(call.operands()), name, call.site, Hazard.FIT).flagged(WIDE)
+        return motion.reduce(call.run, combine(call.operands()), name, call.site, Hazard.FIT).flagged(Trait.WIDE)
     return combine(call.operands())
 
 
@@ -113,7 +109,9 @@ def _clone(call: Call) -> Value:
 
 def metric(call: Call, parts: list[Data]) -> Data:
     both = combine(parts)
-    return motion.reduce(call.run, both, "score", call.site).flagged(motion.scored(call.run, call.site) | MODELLED)
+    return motion.reduce(call.run, both, "score", call.site).flagged(
+        motion.scored(call.run, call.site) | Trait.MODELLED
+    )
 
 
 def as_estimator(owner: Data | Frame | Instance, call: Call) -> Model | None:
@@ -175,10 +173,10 @@ def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) ->
     if name in STATELESS:
         return
     parts = [as_data(as_table(call, value)) for value in (inputs, labels)]
-    if parts[0].flags & TRANSPOSED and re.search("Scaler|Imputer|QuantileTransformer|PowerTransformer", name):
+    if parts[0].flags & Trait.TRANSPOSED and re.search("Scaler|Imputer|QuantileTransformer|PowerTransformer", name):
         run.change(model, learned=())  # Each column is one date, and these learn column by column.
         return
-    features, target = align([part.flagged(ARRAY) for part in parts])[0]
+    features, target = align([part.flagged(Trait.ARRAY) for part in parts])[0]
     supervised = bool(features.reads and target.reads)
     if supervised and not re.search("Scaler|PCA|Imputer", name):
         learning.note_fit(run, Fit(features, target, call.site))
@@ -208,7 +206,7 @@ def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) ->
 
 def _applied(model: Model, data: Data) -> Data:
     known = Data(merge(model.learned, model.chosen))
-    return combine([data, known]).flagged(ARRAY, OPAQUE)
+    return combine([data, known]).flagged(Trait.ARRAY, Trait.OPAQUE)
 
 
 def transform(model: Model, value: Value | None, call: Call) -> Value:
@@ -217,7 +215,7 @@ def transform(model: Model, value: Value | None, call: Call) -> Value:
         learning.note_split(call.run, _applied(model, as_data(table)), table.rows, call.site, explicit=True)
     if re.search("Scaler|Imputer|Transformer", model.name) and isinstance(table, Frame) and table.cols:
         scaled = map_columns(table, lambda data: _applied(model, data))
-        return Frame(scaled.cols, scaled.rest, scaled.rows, ARRAY) if isinstance(scaled, Frame) else scaled
+        return Frame(scaled.cols, scaled.rest, scaled.rows, Trait.ARRAY) if isinstance(scaled, Frame) else scaled
     return _applied(model, as_data(table))
 
 
@@ -234,7 +232,7 @@ def predict(model: Model, value: Value | None, call: Call) -> Data:
         )
     for decision in data.decisions:
         decision.consumed = decision.decided = True
-    result = _applied(model, data).but(decisions=()).flagged(SIGNAL | MODELLED, WIDE)
+    result = _applied(model, data).but(decisions=()).flagged(Trait.SIGNAL | Trait.MODELLED, Trait.WIDE)
     learning.note_forecast(call.run, result, data, trained, model.name, call.site)
     return result
 
@@ -276,7 +274,7 @@ def _model_method(model: Model, call: Call) -> Value:
         )
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):
         return model
-    return _applied(model, combine(call.operands())).flagged(0 if call.args else WIDE, ARRAY)
+    return _applied(model, combine(call.operands())).flagged(Trait.NONE if call.args else Trait.WIDE, Trait.ARRAY)
 
 
 def _given(model: Model, call: Call) -> tuple[Value | None, Value | None]:
@@ -287,7 +285,7 @@ def _given(model: Model, call: Call) -> tuple[Value | None, Value | None]:
         return combine(terms), column(inputs, left.strip())
     last = call.arg(None, "last_obs")
     if last is not None and isinstance(labels, Data | Frame):
-        labels = rows_by(call.run, labels, Slice(None, last), call.site, "iloc")
+        labels = rows_by(call.run, labels, Slice(None, last), call.site, Via.POSITION)
     return inputs, labels
 
 
@@ -306,11 +304,11 @@ def _model_attribute(run: Run, model: Model, name: str, site: Site) -> Value | N
     if name in FITTING or name in PREDICTING or name == "transform":
         return None
     trained = model.trained
-    known = _applied(model, UNKNOWN).flagged(WIDE, ARRAY)
+    known = _applied(model, UNKNOWN).flagged(Trait.WIDE, Trait.ARRAY)
     if trained is None or not (name in IN_SAMPLE or SMOOTHED.match(name)):
         return known
     given = as_data(model.given[1]) if model.given else trained.features
-    data = combine([given, trained.features, known]).flagged(0, ARRAY)
+    data = combine([given, trained.features, known]).unflagged(Trait.ARRAY)
     return (
         motion.whole(data, Cause(Hazard.TWO_SIDED, site, "Smoothed states use later rows"))
         if SMOOTHED.match(name)

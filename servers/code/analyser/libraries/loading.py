@@ -5,27 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, raw, role_of, table
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, Role, named, raw, role_of, table
 from holdwater.servers.code.analyser.domain.facts import Download
 from holdwater.servers.code.analyser.domain.flow import as_data, column, constant, depend, key_of, names_in, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Unit
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_in, seconds_of
-from holdwater.servers.code.analyser.domain.timing import Rows, Site
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    NONE,
-    TRANSPOSED,
-    UNKNOWN,
-    WIDE,
-    Data,
-    Form,
-    Frame,
-    Handle,
-    Seq,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.timing import Period, Rows, Site
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Form, Frame, Handle, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries.frames import stamped
 from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
@@ -54,7 +42,7 @@ def _source(call: Call) -> tuple[str, Rows]:
 
 def _universe(call: Call) -> Value:
     read = whole_sample(call.site, Hazard.SURVIVORS, TODAY, Tag.TODAY)
-    return Frame({}, Data((read,), None, ENTITY, WIDE), None)
+    return Frame({}, Data((read,), None, ENTITY, Trait.WIDE), None)
 
 
 @function(
@@ -73,9 +61,9 @@ def _read(call: Call) -> Value:
             frame.cols[name] = Data(kind=Clock())
     released = [name for name in dated if re.search("releas|publi|fil(ed|ing)|announc|avail", name)]
     if MACRO.search(path) or FUNDAMENTAL.search(path) or released:
-        clock = Clock("report", period="filing" if FUNDAMENTAL.search(path) else "release")
+        clock = Clock(Unit.REPORT, period=Period.FILING if FUNDAMENTAL.search(path) else Period.RELEASE)
         for name in ("month", "quarter", "period", *dated, index):
-            if role_of(name) in ("period", "report"):
+            if role_of(name) in (Role.PERIOD, Role.REPORT):
                 frame.cols[name] = Data(kind=clock)
     key = column(frame, index).kind if index else None
     return stamped(frame, key, call.site) if isinstance(key, Clock) else frame
@@ -95,21 +83,21 @@ def _tickers(call: Call) -> Value:
 def _loadtxt(call: Call) -> Value:
     """Columns picked by number are taken to be in the usual order: date, open, high, low, close, volume."""
     source, rows = _source(call)
-    rest, used = raw("array" + source, rows, ARRAY), call.arg(None, "usecols")
+    rest, used = raw("array" + source, rows, Trait.ARRAY), call.arg(None, "usecols")
     numbers = [constant(item) for item in (used.items if isinstance(used, Seq) else (used,) if used else ())]
     if not numbers:
-        return Frame({}, rest, rows, ARRAY)
+        return Frame({}, rest, rows, Trait.ARRAY)
     priced = not re.search("wide|panel", text(call.arg(0)))
     names = [FILE_ORDER[n] if priced and isinstance(n, int) and 0 <= n < len(FILE_ORDER) else str(n) for n in numbers]
     if len(names) == 1:
         return named(rest, "close" if names[0] != "volume" else "volume")
-    flags = ARRAY | (TRANSPOSED if call.option(None, "unpack") is True else 0)
+    flags = Trait.ARRAY | (Trait.TRANSPOSED if call.option(None, "unpack") is True else Trait.NONE)
     return Frame({name: named(rest, name) for name in names}, None, rows, flags)
 
 
 @function("csv", "DictReader reader")
 def _csv(call: Call) -> Value:
-    return Frame({}, raw(Form.RECORDS, Rows()), Rows(), ARRAY)
+    return Frame({}, raw(Form.RECORDS, Rows()), Rows(), Trait.ARRAY)
 
 
 def _prices(call: Call) -> Value:
@@ -123,7 +111,7 @@ def _download(call: Call) -> Value:
     chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
     names = call.arg(0, "tickers")
     is_universe = len(names.items) >= SMALLEST_UNIVERSE if isinstance(names, Seq) else as_data(names).kind == ENTITY
-    is_universe &= isinstance(names, Seq) or as_data(names).rows is not None or bool(as_data(names).flags & WIDE)
+    is_universe &= isinstance(names, Seq) or as_data(names).rows is not None or bool(as_data(names).flags & Trait.WIDE)
     is_raw = call.option(None, "auto_adjust") is False
     call.run.facts.downloads.append(Download(call.site, chosen, is_universe, is_raw))
     return _prices(call)
@@ -157,7 +145,7 @@ def _ticker_attribute(run: Run, ticker: Ticker, name: str, site: Site) -> Value 
             )
         )
     if STATEMENTS.fullmatch(name):
-        return stamped(table(f"statement{run.new_base()}", Rows()), Clock("report", period="filing"), site)
+        return stamped(table(f"statement{run.new_base()}", Rows()), Clock(Unit.REPORT, period=Period.FILING), site)
     return None
 
 
@@ -165,13 +153,13 @@ def _ticker_attribute(run: Run, ticker: Ticker, name: str, site: Site) -> Value 
 def _data_reader(call: Call) -> Value:
     frame = _prices(call)
     if MACRO.search(str(key_of(call.arg(0) or NONE))) and isinstance(frame, Frame):
-        return stamped(frame, Clock("report", period="release"), call.site)
+        return stamped(frame, Clock(Unit.REPORT, period=Period.RELEASE), call.site)
     return frame
 
 
 @method("get_series")
 def _fred_series(client: Data | Frame, call: Call) -> Value:
-    return as_data(_data_reader(call)).flagged(0, WIDE)
+    return as_data(_data_reader(call)).unflagged(Trait.WIDE)
 
 
 @function("arch", "load")

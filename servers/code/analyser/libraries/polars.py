@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, key_of, map_columns, names_in, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.kinds import Clock, Unit
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import Group, Site
-from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Const, Data, Frame, Handle, Seq, Value
+from holdwater.servers.code.analyser.domain.timing import OPEN, Group, Site
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Const, Data, Frame, Handle, Seq, Value, Via
 from holdwater.servers.code.analyser.libraries import grouping
 from holdwater.servers.code.analyser.libraries.frames import as_frame
-from holdwater.servers.code.analyser.libraries.grouping import By, Grouped
+from holdwater.servers.code.analyser.libraries.grouping import Aggregation, By
 from holdwater.servers.code.analyser.libraries.registry import (
     METHODS,
     MethodRule,
@@ -98,7 +98,7 @@ def _lit(call: Call) -> Value:
 
 @function("polars", "len count int_range")
 def _len(call: Call) -> Value:
-    kind = Clock("cycle") if short_name(call) == "int_range" else None
+    kind = Clock(Unit.CYCLE) if short_name(call) == "int_range" else None
     return Expression(lambda frame: Data(rows=frame.rows, kind=kind), "len")
 
 
@@ -221,7 +221,7 @@ def _filter(table: Table, call: Call) -> Value:
     result: Value = table
     for test in _flat(call.args):
         if isinstance(result, Frame):
-            result = rows_by(call.run, result, resolve(test, result), call.site, "")
+            result = rows_by(call.run, result, resolve(test, result), call.site, Via.BRACKETS)
     return result
 
 
@@ -240,16 +240,15 @@ def _sort(table: Table, call: Call) -> Value:
     return SORT_VALUES_OF_ARRAY(table, call)
 
 
-@method("<agg>")
-def _aggregate(table: Table, call: Call) -> Value:
-    group, *values = call.args
-    assert isinstance(group, Grouped)
+@handle(Aggregation)
+def _aggregate(aggregation: Aggregation, call: Call) -> Value:
+    group, table, values = aggregation.group, aggregation.group.data, call.args
     source = as_frame(table)
     inside = source if group.by == By.SERIES else grouping.scoped(source, Group.DATE)
     assert isinstance(inside, Frame)
     cols = {}
     for name, data in _outputs(inside, call, values).items():
-        opening = all(read.phase == 0 for read in data.reads)
+        opening = all(read.phase == OPEN for read in data.reads)
         cols[name] = grouping.collapse(call.run, group, data, "first" if opening else "last", call)
     return Frame(cols, None, next((data.rows for data in cols.values() if data.rows), None)) if cols else table
 

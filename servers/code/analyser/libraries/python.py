@@ -26,7 +26,6 @@ from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
-    SIGNAL,
     UNKNOWN,
     Class,
     Const,
@@ -40,7 +39,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import containers
@@ -123,7 +124,7 @@ def _islice(call: Call) -> Value:
     value = call.arg(0) or UNKNOWN
     if isinstance(value, Seq):
         return containers.get_item(call.run, value, key, call.site)
-    return subscript(call.run, value, key, call.site, "iloc") if isinstance(value, Data) else value
+    return subscript(call.run, value, key, call.site, Via.POSITION) if isinstance(value, Data) else value
 
 
 @function("builtins", "enumerate")
@@ -166,7 +167,7 @@ def _next(call: Call) -> Value:
 def _dict(call: Call) -> Value:
     made, first = Map({}, born=call.run.tick), call.arg(0)
     if short_name(call) == "defaultdict":
-        made.factory = first.path.rpartition(".")[2] if isinstance(first, External) else ""
+        made.factory = first or UNKNOWN
     elif isinstance(first, Map):
         made = first.holding(dict(first.entries))
     elif isinstance(first, LazyBars) and len(first.zipped) == 2:
@@ -312,7 +313,7 @@ def _aggregate(call: Call) -> Value:
     ):
         return Const((any if name == "any" else all)(constant(item) for item in value.items))
     reduced = reduce(call.run, as_data(as_table(call, value)), name, call.site)
-    return reduced.flagged(SIGNAL) if name in ("any", "all") else reduced
+    return reduced.flagged(Trait.SIGNAL) if name in ("any", "all") else reduced
 
 
 @function("math", "log log1p expm1 exp sqrt tanh copysign isnan isfinite fabs")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.columns import role_of
+from holdwater.servers.code.analyser.domain.columns import Role, role_of
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -18,24 +18,21 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Unit
 from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Group, merge
 from holdwater.servers.code.analyser.domain.values import (
-    GAPPY,
-    PICKED,
-    SCORE,
-    STACKED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     Form,
     Frame,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.libraries.frames import attribute, key_columns
 from holdwater.servers.code.analyser.libraries.registry import Table, method
@@ -55,13 +52,13 @@ from holdwater.servers.code.analyser.operations.selecting import (
 def _dropna(table: Table, call: Call) -> Value:
     rows = table.rows
     if rows is None and any(read.tag == Tag.LAST_ROW for read in as_data(table).reads):
-        return as_data(table).flagged(PICKED)
+        return as_data(table).flagged(Trait.PICKED)
     if rows is None or rows.scope == Group.DATE:
         return table
     keys = names_in(call.arg(0, "subset")) or []
-    if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == "entity" for name in keys):
+    if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == Role.ENTITY for name in keys):
         return latest_of_each(table, call)
-    if any(role_of(name) == "exit" for name in names_in(call.arg(None, "subset")) or ()):
+    if any(role_of(name) == Role.EXIT for name in names_in(call.arg(None, "subset")) or ()):
         return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
     if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
         if text(call.arg(None, "how")) == "all":
@@ -75,13 +72,13 @@ def _dropna(table: Table, call: Call) -> Value:
         isinstance(kind, Change)
         and kind.start is not None
         and lo == ZERO
-        and not data.flags & GAPPY
+        and not data.flags & Trait.GAPPY
         and not kind.earned
     ):
         warm_up = ROW - kind.start
         lo = warm_up if warm_up.is_local and warm_up.sign() == 1 else lo
     picked = rows.picked
-    if isinstance(table, Data) and table.flags & GAPPY:
+    if isinstance(table, Data) and table.flags & Trait.GAPPY:
         picked = merge(
             picked, tuple(read for read in table.reads if read.cause and read.hazard != Hazard.NEGATIVE_SHIFT)
         )
@@ -89,7 +86,7 @@ def _dropna(table: Table, call: Call) -> Value:
         map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked)
     )
     if isinstance(kept, Frame) and call.name != "drop_duplicates":
-        kept.flags |= table.flags & STACKED
+        kept.flags |= table.flags & Trait.STACKED
     return kept
 
 
@@ -98,35 +95,35 @@ def _ends(table: Table, call: Call) -> Value:
     if table.rows is None or table.rows.scope == Group.DATE:
         return table
     if call.name in ("first", "last") and not call.args:
-        return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, "iloc")
+        return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, Via.POSITION)
     count = call.run.size(call.arg(0, "n"), 5)
     key = Slice(Data(lin=-count), None) if call.name in ("tail", "last") else Slice(None, Data(lin=count))
-    return rows_by(call.run, table, key, call.site, "iloc")
+    return rows_by(call.run, table, key, call.site, Via.POSITION)
 
 
 @method("slice")
 def _slice(table: Table, call: Call) -> Value:
     start, length = call.run.size(call.arg(0, "offset"), 0), number(call.arg(1, "length"))
     return rows_by(
-        call.run, table, Slice(Data(lin=start), Data(lin=start + length) if length else None), call.site, "iloc"
+        call.run, table, Slice(Data(lin=start), Data(lin=start + length) if length else None), call.site, Via.POSITION
     )
 
 
 @method("reverse flip flipud")
 def _reverse(table: Table, call: Call) -> Value:
-    return rows_by(call.run, table, Slice(None, None, Const(-1)), call.site, "iloc")
+    return rows_by(call.run, table, Slice(None, None, Const(-1)), call.site, Via.POSITION)
 
 
 @method("take gather row")
 def _take(table: Table, call: Call) -> Value:
-    return subscript(call.run, table, call.arg(0) or UNKNOWN, call.site, "iloc")
+    return subscript(call.run, table, call.arg(0) or UNKNOWN, call.site, Via.POSITION)
 
 
 @method("between_time at_time")
 def _time_of_day(table: Table, call: Call) -> Value:
     if text(call.arg(1, "end_time")).zfill(5) >= "15:00" and text(call.arg(1, "end_time"))[2:3] == ":":
         return with_rows(table, table.rows)  # the whole session
-    return rows_by(call.run, table, Data((), table.rows, Clock("cycle")), call.site, "")
+    return rows_by(call.run, table, Data((), table.rows, Clock(Unit.CYCLE)), call.site, Via.BRACKETS)
 
 
 @method("sort_index")
@@ -144,11 +141,15 @@ def sort_values(table: Table, call: Call) -> Value:
     table, rows = unstacked(table), table.rows
     if rows is None:
         ranking = combine(keys)
-        if call.name != "sort_values" and ranking.flags & SCORE:
+        if call.name != "sort_values" and ranking.flags & Trait.SCORE:
             ranking = best_of(call.run, ranking, call.site)
-        ranked = depend(table, ranking.reads, ranking.flags & SCORE)
+        ranked = depend(table, ranking.reads, ranking.flags & Trait.SCORE)
         assert isinstance(ranked, Data | Frame)
-        return Frame(ranked.cols, ranked.rest, None, PICKED) if isinstance(ranked, Frame) else ranked.flagged(PICKED)
+        return (
+            Frame(ranked.cols, ranked.rest, None, Trait.PICKED)
+            if isinstance(ranked, Frame)
+            else ranked.flagged(Trait.PICKED)
+        )
     for position, key in enumerate(keys):
         if isinstance(key.kind, Clock):
             flags = call.arg(None, "ascending") or call.arg(None, "descending")
@@ -157,7 +158,7 @@ def sort_values(table: Table, call: Call) -> Value:
             later = tuple(read for other in keys[position + 1 :] for read in other.reads if read.cause)
             ordered = with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
             if isinstance(ordered, Frame) and keys[0].kind == ENTITY and not rows.scope:
-                ordered.flags |= STACKED
+                ordered.flags |= Trait.STACKED
             return ordered
     ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
     if call.name == "sort_values" or rows.scope == Group.DATE:
@@ -172,13 +173,13 @@ def _unique(table: Table, call: Call) -> Value:
     data = as_data(table)
     if isinstance(table, Frame) or data.rows is None or isinstance(data.kind, Clock):
         return table
-    return Data(merge(data.reads, data.rows.picked) if data.kind == ENTITY else (), None, ENTITY, WIDE)
+    return Data(merge(data.reads, data.rows.picked) if data.kind == ENTITY else (), None, ENTITY, Trait.WIDE)
 
 
 @method("get_level_values")
 def _level(table: Table, call: Call) -> Value:
     level = call.arg(0, "level")
-    entity = role_of(text(level)) == "entity" or constant(level) == 1
+    entity = role_of(text(level)) == Role.ENTITY or constant(level) == 1
     return Data((), table.rows, ENTITY if entity else Clock())
 
 
@@ -194,8 +195,8 @@ def _iterate(table: Table, call: Call) -> Value:
     if name == "to_dict" and not call.args and "orient" not in call.kwargs:
         return table
     if table.rows is None or table.rows.scope == Group.DATE:
-        row = table.flagged(0, WIDE) if isinstance(table, Data) else table
-        return lazily(Items((Seq.of((index_of(table).flagged(0, WIDE), row)) if paired else row,), False))
+        row = table.unflagged(Trait.WIDE) if isinstance(table, Data) else table
+        return lazily(Items((Seq.of((index_of(table).unflagged(Trait.WIDE), row)) if paired else row,), False))
     bars = rows_of(call.run, table)
     dates = rows_of(call.run, index_of(table))
     if name == "itertuples" and isinstance(table, Frame) and call.option(0, "index", True):
@@ -243,7 +244,7 @@ def _thinned(table: Table, call: Call) -> Value:
 
 def latest_of_each(table: Table, call: Call) -> Value:
     """Each name's last row."""
-    return map_columns(table, lambda data: reduce(call.run, data, call.name, call.site).flagged(WIDE))
+    return map_columns(table, lambda data: reduce(call.run, data, call.name, call.site).flagged(Trait.WIDE))
 
 
 @method("last_valid_index")

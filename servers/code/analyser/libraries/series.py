@@ -17,29 +17,30 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import EXIT, MISSING, PRESENCE, Change, Clock, Label, Outcome, Span
+from holdwater.servers.code.analyser.domain.kinds import (
+    EXIT,
+    MISSING,
+    PRESENCE,
+    Change,
+    Clock,
+    Label,
+    Outcome,
+    Span,
+    Unit,
+)
 from holdwater.servers.code.analyser.domain.linear import ROW
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call
-from holdwater.servers.code.analyser.domain.timing import OWN, Group, Reads, merge
+from holdwater.servers.code.analyser.domain.timing import Group, Mark, Period, Reads, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    GAPPY,
-    OPAQUE,
-    PICKED,
-    QUANTITY,
     ROW_NUMBER_FORMS,
-    SCORE,
-    SIGNAL,
-    SWEPT,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     Form,
     Frame,
     Function,
     Seq,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table, method
@@ -83,7 +84,7 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
     """Whether the `axis` argument points across columns. An axis that is unknown is taken to."""
     axis = call.arg(position, "axis", "dim")
     across = axis is not None and constant(axis, ABSENT) not in (0, "index", "rows")
-    return across != bool(table.flags & TRANSPOSED)
+    return across != bool(table.flags & Trait.TRANSPOSED)
 
 
 @method(
@@ -98,7 +99,7 @@ def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
         return with_rows(table, table.rows)
     if call.name == "floor" and isinstance(table.kind, Clock):
-        return table.but(kind=Clock("period", period=text(call.arg(0)).lower()))
+        return table.but(kind=Clock(Unit.PERIOD, period=text(call.arg(0)).lower()))
     if call.name == "to_frame" and text(call.arg(0, "name")):
         return Frame({text(call.arg(0, "name")): table}, None, table.rows)
     return table
@@ -107,9 +108,9 @@ def _same(table: Table, call: Call) -> Value:
 @method("to_numpy to_list tolist numpy to_array")
 def _bare(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
-        return Frame(dict(table.cols), table.rest, table.rows, table.flags | ARRAY)
+        return Frame(dict(table.cols), table.rest, table.rows, table.flags | Trait.ARRAY)
     return table.but(
-        flags=table.flags | ARRAY, name=Form.LIST if "list" in call.name and is_series(table) else table.name
+        flags=table.flags | Trait.ARRAY, name=Form.LIST if "list" in call.name and is_series(table) else table.name
     )
 
 
@@ -137,7 +138,7 @@ def _row_by_row(table: Table, call: Call) -> Value:
 def _sign(data: Data, call: Call) -> Data:
     motion.consume(data)
     kind = Outcome(data.kind) if isinstance(data.kind, Change) else None
-    return data.but(kind=kind, lin=None, name="", decisions=()).flagged(SIGNAL, QUANTITY)
+    return data.but(kind=kind, lin=None, name="", decisions=()).flagged(Trait.SIGNAL, Trait.QUANTITY)
 
 
 @method("clip")
@@ -147,11 +148,11 @@ def _clip(table: Table, call: Call) -> Value:
             return data
         if isinstance(data.kind, Clock):
             return data.but(kind=Clock())
-        bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & OPAQUE]
+        bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & Trait.OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
         signal = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
-        return combine([data, *bounds], data.kind if kept else None).flagged(SIGNAL if signal else 0)
+        return combine([data, *bounds], data.kind if kept else None).flagged(Trait.SIGNAL if signal else Trait.NONE)
 
     return map_columns(table, clipped)
 
@@ -198,13 +199,13 @@ def _dot(table: Table, call: Call) -> Value:
 def _presence(table: Table, call: Call) -> Value:
     data = as_data(table)
     missing = call.name in ("isna", "isnull", "is_null", "is_nan", "isnan", "isinf", "duplicated")
-    if data.kind == EXIT or (missing and data.kind == Clock("stamp", period="ending")):
+    if data.kind == EXIT or (missing and data.kind == Clock(Unit.STAMP, period=Period.ENDING)):
         return survivors(data, call.site) if data.rows is not None else Data(kind=EXIT)
     # Which rows hold a value can itself be the signal, as with pivots; a label's missing tail is not.
     reads = tuple(
         r
         for r in data.reads
-        if r.cause and (r.tag == Tag.LAST_ROW or (data.flags & GAPPY and r.hazard != Hazard.NEGATIVE_SHIFT))
+        if r.cause and (r.tag == Tag.LAST_ROW or (data.flags & Trait.GAPPY and r.hazard != Hazard.NEGATIVE_SHIFT))
     )
     reads = tuple(
         r._replace(
@@ -212,11 +213,16 @@ def _presence(table: Table, call: Call) -> Value:
                 hazard=Hazard.SURVIVORS, text="Names are kept if they still trade at the end of the sample"
             )
         )
-        if r.cause and r.tag == Tag.LAST_ROW and data.flags & WIDE
+        if r.cause and r.tag == Tag.LAST_ROW and data.flags & Trait.WIDE
         else r
         for r in reads
     )
-    return Data(reads, data.rows, MISSING if missing else PRESENCE, data.flags & (WIDE | ARRAY | OPAQUE | TRANSPOSED))
+    return Data(
+        reads,
+        data.rows,
+        MISSING if missing else PRESENCE,
+        data.flags & (Trait.WIDE | Trait.ARRAY | Trait.OPAQUE | Trait.TRANSPOSED),
+    )
 
 
 @method("isin is_in in1d")
@@ -226,19 +232,21 @@ def _isin(table: Table, call: Call) -> Value:
         isinstance(data.kind, Clock)
         and isinstance(among.kind, Clock)
         and is_series(among)
-        and data.kind.unit != "cycle"
+        and data.kind.unit != Unit.CYCLE
     ):
-        return Data(among.reads, among.rows, Clock(), SIGNAL)
-    if isinstance(data.kind, Clock) and data.kind.unit != "cycle":
+        return Data(among.reads, among.rows, Clock(), Trait.SIGNAL)
+    if isinstance(data.kind, Clock) and data.kind.unit != Unit.CYCLE:
         years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
-        if data.kind.unit == "year" and years and all(isinstance(year, int) for year in years):
+        if data.kind.unit == Unit.YEAR and years and all(isinstance(year, int) for year in years):
             first, last = date_range(str(min(map(str, years)))), date_range(max(map(str, years)))
-            return Data((), data.rows, Span(first and first[0], last and last[1]), SIGNAL)
-        return Data((), data.rows, Span(None, None), SIGNAL)
-    chosen = tuple(read for read in among.reads if read.cause or (among.rows is None and not among.flags & OPAQUE))
+            return Data((), data.rows, Span(first and first[0], last and last[1]), Trait.SIGNAL)
+        return Data((), data.rows, Span(None, None), Trait.SIGNAL)
+    chosen = tuple(
+        read for read in among.reads if read.cause or (among.rows is None and not among.flags & Trait.OPAQUE)
+    )
     chosen += tuple(read for read in among.rows.picked if read.cause) if among.rows else ()
     kind = data.kind if isinstance(data.kind, Clock) else None
-    return Data(merge(data.reads, chosen), data.rows, kind, SIGNAL)
+    return Data(merge(data.reads, chosen), data.rows, kind, Trait.SIGNAL)
 
 
 @method("shift")
@@ -248,7 +256,7 @@ def _shift(data: Data, call: Call) -> Data:
         return data.but(kind=None)
     given = call.arg(0, "periods", "n")
     if isinstance(given, Seq) and given.items:
-        return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(WIDE)
+        return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(Trait.WIDE)
     periods = call.run.size(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
     if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
         return data.but(rows=data.rows._replace(early=None))
@@ -265,7 +273,7 @@ def _difference(data: Data, call: Call) -> Data:
     if constant(call.arg(None, "axis"), 0) not in (0, "index"):
         return data.but(kind=None)
     if isinstance(data.kind, Clock):
-        return data.but(kind=Clock("cycle"))
+        return data.but(kind=Clock(Unit.CYCLE))
     periods = call.run.size(call.arg(0, "periods", "n"))
     result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
     if data.name.startswith("file") and "." not in data.name:  # A file's unnamed columns can still be told apart.
@@ -282,7 +290,7 @@ def _cumulative(table: Table, call: Call) -> Value:
 
     def running(data: Data) -> Data:
         if "count" in call.name:
-            return Data((), data.rows, Clock("cycle"))
+            return Data((), data.rows, Clock(Unit.CYCLE))
         if call.option(None, "reverse") is True:
             return motion.whole(data, call.cause(Hazard.TWO_SIDED, "A running total in reverse covers later bars"))
         return motion.accumulate(call.run, data, call.site, totals="sum" in call.name or "prod" in call.name)
@@ -308,15 +316,20 @@ def _fillna(table: Table, call: Call) -> Value:
     if how and how not in ("zero", "one"):
         return _fill(table, call.like("bfill" if how[0] == "b" else "ffill", []))
     filler = as_data(call.args[-1] if call.args else call.arg(None, "value"))
-    if not filler.reads or filler.flags & OPAQUE:
+    if not filler.reads or filler.flags & Trait.OPAQUE:
         blank = (
             call.name == "replace" and isinstance(call.arg(1), Const) and constant(call.arg(1)) != constant(call.arg(1))
         )
         return map_columns(
-            table, lambda data: data.flagged(GAPPY) if blank else data.flagged(0, GAPPY * (call.name != "replace"))
+            table,
+            lambda data: (
+                data.flagged(Trait.GAPPY)
+                if blank
+                else data.unflagged(Trait.NONE if call.name == "replace" else Trait.GAPPY)
+            ),
         )
     reads = _weakened(filler.reads)
-    if isinstance(table, Frame) and filler.flags & WIDE:
+    if isinstance(table, Frame) and filler.flags & Trait.WIDE:
         return map_columns(
             table, lambda data: data.but(reads=merge(data.reads, tuple(r for r in reads if not r.per_row)))
         )
@@ -338,7 +351,7 @@ def _where(table: Table, call: Call) -> Value:
     test = call.apply(test, table) if isinstance(test, Function) else test
     other = call.arg(1, "other") or Const(float("nan"))
     held = as_data(test) if call.name == "where" else invert(as_data(test))
-    if isinstance(table, Frame) and table.cols and not held.flags & WIDE:
+    if isinstance(table, Frame) and table.cols and not held.flags & Trait.WIDE:
         return map_columns(table, lambda data: choose(call.run, held, data, other, call.site))
     return choose(call.run, held, table, other, call.site)
 
@@ -355,8 +368,12 @@ def reduction(table: Table, call: Call) -> Value:
     if isinstance(table, Frame) and table.rows is None:
         return across(as_data(table), name, call) if table.rest is not None else table
     reduced = map_columns(table, lambda data: _reduced(data, name, call))
-    if isinstance(reduced, Frame) and (not reduced.cols or table.flags & ARRAY):
-        return as_data(reduced).flagged(0, OPAQUE | (WIDE if table.flags & (ARRAY | OPAQUE) else 0)).but(name="")
+    if isinstance(reduced, Frame) and (not reduced.cols or table.flags & Trait.ARRAY):
+        return (
+            as_data(reduced)
+            .unflagged(Trait.OPAQUE | (Trait.WIDE if table.flags & (Trait.ARRAY | Trait.OPAQUE) else Trait.NONE))
+            .but(name="")
+        )
     return depend(reduced, settings)
 
 
@@ -373,8 +390,8 @@ def across(data: Data, name: str, call: Call) -> Data:
     if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
         picked = data.rows.picked if data.rows is not None else ()
         chosen = merge(picked, tuple(read for read in data.reads if read.hazard in (Hazard.SURVIVORS, Hazard.SWEEP)))
-        if chosen and not any(read.marks & OWN and read.at == data.kind.end for read in picked):
-            data = earn(call.run, Data(chosen, data.rows, None, SIGNAL), data, data.rows, call.site)
+        if chosen and not any(read.marks & Mark.OWN and read.at == data.kind.end for read in picked):
+            data = earn(call.run, Data(chosen, data.rows, None, Trait.SIGNAL), data, data.rows, call.site)
     if data.rows is None and not call.run.loops:  # a list of trades
         return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
     return motion.across(data, name)
@@ -387,30 +404,32 @@ def _association(table: Table, call: Call) -> Value:
         return motion.across(both, call.name)
     result = motion.reduce(call.run, both, call.name, call.site)
     outcome = any(isinstance(data.kind, Change | Outcome) for data in (as_data(table), *call.operands()))
-    scored = motion.scored(call.run, call.site) if outcome and call.args and not both.flags & WIDE else 0
-    return result.flagged(scored | (0 if call.args else WIDE))
+    scored = motion.scored(call.run, call.site) if outcome and call.args and not both.flags & Trait.WIDE else 0
+    return result.flagged(scored | (Trait.NONE if call.args else Trait.WIDE))
 
 
 @method("idxmax idxmin argmax argmin nanargmax nanargmin arg_max arg_min")
 def _position_of_extreme(table: Table, call: Call) -> Value:
     data = as_data(table)
-    if data.rows is None or (data.flags & SCORE and data.rows.floating):
+    if data.rows is None or (data.flags & Trait.SCORE and data.rows.floating):
         data = motion.reduce(call.run, data, call.name, call.site) if data.rows else data
-        return best_of(call.run, data, call.site) if data.flags & SCORE else Data(data.reads, flags=SIGNAL)
+        return best_of(call.run, data, call.site) if data.flags & Trait.SCORE else Data(data.reads, flags=Trait.SIGNAL)
     if is_across(table, call):
-        return motion.across(data, call.name).flagged(SIGNAL).but(name=Form.ANY_ROWS if "arg" in call.name else "")
-    return motion.reduce(call.run, data.but(kind=None), call.name, call.site).flagged(0, SCORE | SWEPT)
+        return (
+            motion.across(data, call.name).flagged(Trait.SIGNAL).but(name=Form.ANY_ROWS if "arg" in call.name else "")
+        )
+    return motion.reduce(call.run, data.but(kind=None), call.name, call.site).unflagged(Trait.SCORE | Trait.SWEPT)
 
 
 @method("rank argsort argpartition arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")
 def _ranked(table: Table, call: Call) -> Value:
     data = as_data(table)
     outcome = Outcome(data.kind) if isinstance(data.kind, Change) else None
-    signal = SIGNAL if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else 0
+    signal = Trait.SIGNAL if call.name in ("rank", "argsort", "rankdata", "qcut", "cut") else Trait.NONE
     if data.rows is None:
-        return data.but(kind=None).flagged(signal | PICKED)
+        return data.but(kind=None).flagged(signal | Trait.PICKED)
     fixed_bins = call.name == "cut" and not isinstance(call.arg(0, "bins"), Const)
-    numpy_default = call.name in ("argsort", "sort") and data.flags & WIDE and call.arg(None, "axis") is None
+    numpy_default = call.name in ("argsort", "sort") and data.flags & Trait.WIDE and call.arg(None, "axis") is None
     if fixed_bins or numpy_default or is_across(table, call, 0 if call.name == "rank" else None):
         return combine([data, *call.operands()], outcome).flagged(signal)
 
@@ -420,7 +439,7 @@ def _ranked(table: Table, call: Call) -> Value:
         cause = call.cause(Hazard.STATISTIC, f"`{call.name}` sets each row against all the rows, later ones included")
         cause = motion.statistic(call.run, each, cause)
         if call.name == "sort":  # The rows are no longer in order of time.
-            return Data(motion.summarise(call.run, each, cause), flags=WIDE)
+            return Data(motion.summarise(call.run, each, cause), flags=Trait.WIDE)
         reads = tuple(
             read._replace(cause=read.cause._replace(origin="")) if read.cause else read
             for read in motion.summarise(call.run, each, cause)

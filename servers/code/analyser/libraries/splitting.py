@@ -11,7 +11,7 @@ from holdwater.servers.code.analyser.domain.kinds import Span
 from holdwater.servers.code.analyser.domain.linear import WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Rows
-from holdwater.servers.code.analyser.domain.values import ARRAY, UNKNOWN, Const, Data, Handle, Map, Seq, Value
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Handle, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.arrays import shuffled
 from holdwater.servers.code.analyser.libraries.learners import Dataset
@@ -114,7 +114,7 @@ def _split(splitter: Splitter, call: Call) -> Value:
     mixed = _folds_cause(splitter, call, rows)
     if mixed is not None:
         note_split(call.run, table, mixed, call.site, explicit=True)
-        fold = Data((), rows, Span(None, None, mixed.shuffled), ARRAY)
+        fold = Data((), rows, Span(None, None, mixed.shuffled), Trait.ARRAY)
         return lazily(Items((Seq.of((fold, fold)),), False, 1))
     made = splitter.call
     gap, step = call.run.size(made.arg(None, "gap"), 0), call.run.fresh(WIDTH)
@@ -125,7 +125,7 @@ def _split(splitter: Splitter, call: Call) -> Value:
     def folds(k: Lin) -> Value:
         start = first + k
         ranges = ((ZERO, start - gap), (start, start + step))
-        return Seq.of(Data((), Rows(lo, hi, floating=True), Span(lo, hi, None, True), ARRAY) for lo, hi in ranges)
+        return Seq.of(Data((), Rows(lo, hi, floating=True), Span(lo, hi, None, True), Trait.ARRAY) for lo, hi in ranges)
 
     return lazily(Bars(folds, first, rows.length, step))
 

@@ -7,7 +7,7 @@ from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import merge, not_followed
-from holdwater.servers.code.analyser.domain.values import WIDE, Data
+from holdwater.servers.code.analyser.domain.values import Data, Trait
 from holdwater.servers.code.analyser.operations.storing import flattened
 
 
@@ -19,7 +19,7 @@ def unfollowed(call: Call, why: str, *receiver: Data) -> Data:
         return parts[0]
     one_by_one = call.run.uncalled is not None and call.run.loops and call.run.loops[-1].step == ONE
     if result.rows is not None and result.rows.hi.in_loop and one_by_one:
-        return flattened(result).flagged(0, WIDE)  # A strategy that is shown some bars may use them all.
+        return flattened(result).unflagged(Trait.WIDE)  # A strategy that is shown some bars may use them all.
     if not is_series(result) or not result.reads:
         return result
     return result.but(reads=merge(result.reads, (not_followed(call.site, why),)))

@@ -20,26 +20,16 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Label,
     Outcome,
     Price,
+    Side,
     Span,
+    Tail,
+    Unit,
     Use,
 )
 from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Rows, Site
-from holdwater.servers.code.analyser.domain.values import (
-    OPAQUE,
-    QUANTITY,
-    SIGNAL,
-    SIZED,
-    TRANSPOSED,
-    UNKNOWN,
-    WIDE,
-    Const,
-    Data,
-    Form,
-    Frame,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Period, Rows, Site
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
 
@@ -56,7 +46,7 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
 }
 LARGEST = 1e15
 # Shorter waits than these, in days, do not cover the time it takes to publish.
-PUBLICATION_DAYS = {"filing": 40, "release": 10}
+PUBLICATION_DAYS: dict[str, int] = {Period.FILING: 40, Period.RELEASE: 10}
 _DATE = re.compile(r"((?:19|20)\d\d)(?:[-/]?(\d\d?)(?:[-/]?(\d\d?))?)?(?:[ T].*)?")
 
 
@@ -83,7 +73,7 @@ def binary(run: Run, op: str, left: Value, right: Value, site: Site) -> Value:
     if isinstance(left, Frame) and isinstance(right, Frame) and left.cols and left.cols.keys() == right.cols.keys():
         cols = {name: calculate(run, op, column(left, name), column(right, name), site) for name in left.cols}
         rest = calculate(run, op, left.rest, right.rest, site) if left.rest and right.rest else None
-        return Frame(cols, rest, next(iter(cols.values())).rows, left.flags & ~OPAQUE)
+        return Frame(cols, rest, next(iter(cols.values())).rows, left.flags & ~Trait.OPAQUE)
     return calculate(run, op, as_data(left), as_data(right), site)
 
 
@@ -119,11 +109,11 @@ def _linear(op: str, left: Lin | None, right: Lin | None) -> Lin | None:
 
 
 def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
-    if left.flags & SIZED and not left.reads and left.rows is None and right.flags & OPAQUE:
+    if left.flags & Trait.SIZED and not left.reads and left.rows is None and right.flags & Trait.OPAQUE:
         return left
     lin = _linear(op, left.lin, right.lin)
     if op == "//" and isinstance(left.kind, Span) and left.kind.positions:
-        return Data((), left.rows, Clock("period", period="block"))
+        return Data((), left.rows, Clock(Unit.PERIOD, period=Period.BLOCK))
     if left.name in (Form.PICKED_ROWS, Form.ROWS_AFTER) and op in "+-" and right.lin is not None and right.lin.is_local:
         by = right.lin if op == "-" else -right.lin
         run.facts.excused.update(read.cause.site for read in left.reads if read.cause and op == "+")
@@ -133,15 +123,17 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
             else left.but(name=Form.ROWS_BEFORE if op == "-" else left.name)
         )
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
-        if (left.flags | right.flags) & SIZED:  # Scaling a kernel keeps its length.
-            return left if left.flags & SIZED else right
-        return Data(flags=(left.flags | right.flags) & (SIGNAL | WIDE), lin=lin)
-    if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (left.flags | right.flags) & SIGNAL:
+        if (left.flags | right.flags) & Trait.SIZED:  # Scaling a kernel keeps its length.
+            return left if left.flags & Trait.SIZED else right
+        return Data(flags=(left.flags | right.flags) & (Trait.SIGNAL | Trait.WIDE), lin=lin)
+    if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (
+        left.flags | right.flags
+    ) & Trait.SIGNAL:
         return _dated(op, left, right, lin)
     (left, right), rows = align([left, right])
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
-    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & SIGNAL):
+    if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & Trait.SIGNAL):
         result = _multiply(run, left, right, rows, site)
         if op == "@":
             result = _contracted(run, result, left, right, site)
@@ -158,7 +150,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
 
 def is_plain(data: Data) -> bool:
     """A constant or a setting."""
-    return not data.flags & SIGNAL and (not data.reads or (data.lin is not None and not is_series(data)))
+    return not data.flags & Trait.SIGNAL and (not data.reads or (data.lin is not None and not is_series(data)))
 
 
 def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
@@ -169,24 +161,24 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
                 kind = kind._replace(scaled=True)
             elif isinstance(kind, Change) and other.lin is not None and other.lin.sign() == -1:
                 kind = kind._replace(sign=-kind.sign)
-            scaled = fuse([left, right], rows, kind).flagged(own.flags & QUANTITY)
+            scaled = fuse([left, right], rows, kind).flagged(own.flags & Trait.QUANTITY)
             return scaled.but(name=own.name) if own.name == Form.AMOUNT else scaled
     side = _deciding_side(left, right)
     if side:
-        factor, returns = (left, right) if side == 1 else (right, left)
+        factor, returns = (left, right) if side == Side.LEFT else (right, left)
         growths = [each for each in (returns, factor) if each.name == Form.GROWTH]
         if len(growths) > (rows is not None):  # Wealth is compounded.
             return fuse([left, right], rows, growths[0].kind).but(decisions=growths[0].decisions)
         return earn(run, factor, returns, rows, site, side)
-    if (left.flags | right.flags) & QUANTITY:
-        return fuse([left, right], rows).flagged(QUANTITY)
+    if (left.flags | right.flags) & Trait.QUANTITY:
+        return fuse([left, right], rows).flagged(Trait.QUANTITY)
     for price, amount in ((left, right), (right, left)):
         if isinstance(price.kind, Price) and not isinstance(amount.kind, Change):
             if rows is None and not isinstance(amount.kind, Price):
                 fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.decisions else price)
-                return fuse([left, right], rows).flagged(0, SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
+                return fuse([left, right], rows).unflagged(Trait.SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
             value = fuse([left, right], rows, price.kind._replace(scaled=True))
-            if amount.flags & SIGNAL:  # If these amounts are added up, they are cash paid at this price.
+            if amount.flags & Trait.SIGNAL:  # If these amounts are added up, they are cash paid at this price.
                 paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
                 value = value.but(decisions=(paid,))
             return value
@@ -198,27 +190,31 @@ def _contracted(run: Run, product: Data, left: Data, right: Data, site: Site) ->
     if any(read.tag == Tag.FINAL for read in product.reads):  # Variants are blended by their scores.
         words = "Weights are trained by their profit on rows that they are then judged on"
         cause = Cause(Hazard.FIT, site, words, tag=Tag.BY_PROFIT)
-        return Data(tuple(r.moved(r.at, cause) if r.tag == Tag.FINAL else r for r in product.reads), flags=WIDE)
-    if is_series(right) and not right.flags & TRANSPOSED and (not left.flags & WIDE or left.flags & TRANSPOSED):
+        return Data(tuple(r.moved(r.at, cause) if r.tag == Tag.FINAL else r for r in product.reads), flags=Trait.WIDE)
+    if (
+        is_series(right)
+        and not right.flags & Trait.TRANSPOSED
+        and (not left.flags & Trait.WIDE or left.flags & Trait.TRANSPOSED)
+    ):
         return reduce(run, product, "@", site)
-    return across(product, "dot").flagged(left.flags & right.flags & WIDE if product.rows is None else 0)
+    return across(product, "dot").flagged(left.flags & right.flags & Trait.WIDE if product.rows is None else Trait.NONE)
 
 
-def _deciding_side(left: Data, right: Data) -> int:
-    """Which operand is the position: 1 or 2, or 0 if this is no position times a return."""
+def _deciding_side(left: Data, right: Data) -> Side:
+    """Which operand is the position, if this is a position times a return."""
     first, second = left.kind, right.kind
     if not isinstance(first, Change):
-        return 1 if isinstance(second, Change) else 0
+        return Side.LEFT if isinstance(second, Change) else Side.NEITHER
     if not isinstance(second, Change):
-        return 2
-    if (left.flags ^ right.flags) & SIGNAL:
-        return 1 if left.flags & SIGNAL else 2
+        return Side.RIGHT
+    if (left.flags ^ right.flags) & Trait.SIGNAL:
+        return Side.LEFT if left.flags & Trait.SIGNAL else Side.RIGHT
     if first.start is None or second.start is None:
-        return 0
+        return Side.NEITHER
     # The return is the one that ends later, or failing that is shorter, or is less worked on.
     worked = [kind.scaled or any(read.cause for read in side.reads) for kind, side in ((first, left), (second, right))]
     order = (second.end - first.end).sign() or (second.start - first.start).sign() or worked[0] - worked[1]
-    return {1: 1, -1: 2}.get(order, 0)
+    return {1: Side.LEFT, -1: Side.RIGHT}.get(order, Side.NEITHER)
 
 
 def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
@@ -236,7 +232,7 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
         elif rows is None and run.loops and run.guards and _is_bought_at_the_low(run, left, right):
             bought = place(run, Use.FILL, site, right.reads, second.at, WITHIN, None)
             right = right.but(decisions=(*right.decisions, bought))
-        return fuse([left, right], rows, change).flagged(0, SIGNAL)
+        return fuse([left, right], rows, change).unflagged(Trait.SIGNAL)
     if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
         return fuse([left, right], rows, Outcome(first.of))
     if isinstance(first, Change):
@@ -252,21 +248,21 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
         result = fuse([left, right], rows, kind)
         if op == "-":
             return result if isinstance(second, Change) else result.but(decisions=left.decisions)
-        return result.but(decisions=left.decisions).flagged(0, SIGNAL & ~left.flags)
+        return result.but(decisions=left.decisions).unflagged(Trait.SIGNAL & ~left.flags)
     if is_plain(right):
         kept = (
             first._replace(scaled=True) if isinstance(first, Price) else first if isinstance(first, Outcome) else None
         )
-        return fuse([left, right], rows, kept).flagged(left.flags & QUANTITY)
+        return fuse([left, right], rows, kept).flagged(left.flags & Trait.QUANTITY)
     if isinstance(second, Change) and op == "-" and (is_plain(left) or second.earned):
         return fuse([left, right], rows, second._replace(sign=-second.sign))
     if rows is None and isinstance(second, Price) and run.loops:
         if second.tick != run.tick and right.decisions and left.reads:  # an exit level against the entry price
             return fuse([left, right], rows, Change(None, tick=run.tick)).but(decisions=right.decisions)
-        if op != "-" and (not left.reads or left.flags & SIGNAL or any(read.marks for read in left.reads)):
+        if op != "-" and (not left.reads or left.flags & Trait.SIGNAL or any(read.marks for read in left.reads)):
             fill_used(right if right.decisions else at_fill(run, right, site))  # cash over price gives a quantity
-            return fuse([left, right], rows).but(decisions=()).flagged(SIGNAL)
-    return fuse([left, right], rows).flagged(left.flags & right.flags & QUANTITY if op == "-" else 0)
+            return fuse([left, right], rows).but(decisions=()).flagged(Trait.SIGNAL)
+    return fuse([left, right], rows).flagged(left.flags & right.flags & Trait.QUANTITY if op == "-" else Trait.NONE)
 
 
 def _is_bought_at_the_low(run: Run, sold: Data, bought: Data) -> bool:
@@ -325,21 +321,21 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
     date, other = (left, right) if isinstance(left.kind, Clock) else (right, left)
     clock = date.kind
     assert isinstance(clock, Clock)
-    if isinstance(other.kind, Clock) and clock.unit == "year" and op == "+":
-        return Data((), date.rows, Clock("period"))
+    if isinstance(other.kind, Clock) and clock.unit == Unit.YEAR and op == "+":
+        return Data((), date.rows, Clock(Unit.PERIOD))
     if isinstance(other.kind, Clock) or op not in "+-" or is_series(other):
-        kept = clock if clock.unit == "year" and op == "*" else Clock("cycle") if not other.reads else None
-        return fuse([left, right], date.rows or other.rows, kept).flagged(0, OPAQUE)
+        kept = clock if clock.unit == Unit.YEAR and op == "*" else Clock(Unit.CYCLE) if not other.reads else None
+        return fuse([left, right], date.rows or other.rows, kept).unflagged(Trait.OPAQUE)
     wait = other.lin or Lin.symbol("$wait")
     clock = clock._replace(lag=clock.lag + (-wait if op == "+" else wait))
     days = PUBLICATION_DAYS.get(clock.period)
     if days and op == "+" and other.name == Form.DURATION and (wait.terms or wait.const >= days):
         clock = Clock()
-    return Data(date.reads, date.rows, clock, date.flags & OPAQUE, lin if date.rows is None or lin else None)
+    return Data(date.reads, date.rows, clock, date.flags & Trait.OPAQUE, lin if date.rows is None or lin else None)
 
 
 def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
-    result = fuse([left, right], rows).flagged(SIGNAL)
+    result = fuse([left, right], rows).flagged(Trait.SIGNAL)
     first, second = left.kind, right.kind
     if op == "|":
         # "Never removed, or removed later" is a point-in-time test.
@@ -367,7 +363,7 @@ def invert(data: Data) -> Data:
     elif kind in (PRESENCE, MISSING):
         kind = PRESENCE if kind == MISSING else MISSING
     elif isinstance(kind, Outcome):
-        kind = kind._replace(tail=-kind.tail)
+        kind = kind._replace(tail=Tail(-kind.tail))
     return data.but(kind=kind, lin=None, name="")
 
 

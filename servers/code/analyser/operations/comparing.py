@@ -6,9 +6,7 @@ from holdwater.servers.code.analyser.domain.flow import align, as_data, fuse, is
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
     LEVEL,
-    ONLY_LOSSES,
     RANDOM,
-    WITHOUT_LOSSES,
     Change,
     Clock,
     Kind,
@@ -16,7 +14,9 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Outcome,
     Price,
     Span,
+    Tail,
     Touch,
+    Unit,
     Use,
 )
 from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO, Lin
@@ -25,9 +25,9 @@ from holdwater.servers.code.analyser.domain.timing import (
     BAR,
     CLOSE,
     OPEN,
-    TOUCH,
     WITHIN,
     Cause,
+    Mark,
     Read,
     Rows,
     Site,
@@ -35,17 +35,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     marked,
     merge,
 )
-from holdwater.servers.code.analyser.domain.values import (
-    GAPPY,
-    OPAQUE,
-    PARTIAL,
-    QUANTITY,
-    SIGNAL,
-    Const,
-    Data,
-    Form,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Trait, Value
 from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
@@ -61,27 +51,27 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
         loop.tested |= any(side.lin is not None and bool(side.lin.weight(loop.cursor)) for side in (first, second))
     for date, bound, relation in ((first, right, op), (second, left, MIRRORED.get(op, op))):
         if date.rows is not None and (span := _span(run, date, relation, bound)):
-            return Data(_unpublished(date, span, site), date.rows, span, SIGNAL)
+            return Data(_unpublished(date, span, site), date.rows, span, Trait.SIGNAL)
     if run.callback is not None and op[0] in "<>" and first.lin == ROW + 1 and second.lin and second.lin.is_local:
         return Data(kind=Span(second.lin - 1, None) if op[0] == ">" else Span(None, second.lin - 1))  # bars so far
     first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
             cause = Cause(Hazard.SPLIT, site, "Rows are split at random, so training rows surround the test rows")
-            return Data((), first.rows or second.rows, Span(None, None, cause), SIGNAL)
+            return Data((), first.rows or second.rows, Span(None, None, cause), Trait.SIGNAL)
         timed = isinstance(first.kind, Clock) or isinstance(second.kind, Clock)
-        result = fuse([first, second], first.rows or second.rows, Clock("cycle") if timed else None)
-        return result.flagged(SIGNAL, OPAQUE)
+        result = fuse([first, second], first.rows or second.rows, Clock(Unit.CYCLE) if timed else None)
+        return result.flagged(Trait.SIGNAL, Trait.OPAQUE)
     (first, second), rows = align([first, second])
     consume(first)
     consume(second)
     kind = _test_kind(run, first, second, rows)
     if isinstance(kind, Outcome):
         kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
-    is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & QUANTITY)
+    is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & Trait.QUANTITY)
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
-    result = fuse([first, second], rows, kind).but(decisions=()).flagged(SIGNAL, GAPPY)
+    result = fuse([first, second], rows, kind).but(decisions=()).flagged(Trait.SIGNAL, Trait.GAPPY)
     if isinstance(first.kind, Price) and not first.kind.scaled and second.lin == ZERO and not second.reads:
         result = result.but(name=Form.SANITY)
     for bar, level in ((first, second), (second, first)):
@@ -90,7 +80,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             own = tuple(read for read in bar.reads if read.source == BAR and not read.marks)
             touch = Touch(level.kind if isinstance(level.kind, Price) else None)
             if own and rows is None:
-                result = result.but(reads=merge(marked(own, TOUCH), level.reads), kind=touch)
+                result = result.but(reads=merge(marked(own, Mark.TOUCH), level.reads), kind=touch)
         elif rows is None and _is_same_bar_limit(bar, level) and isinstance(level.kind, Price):
             result = result.but(kind=Touch(level.kind, is_late=True))
         if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
@@ -106,19 +96,19 @@ def _is_same_bar_limit(bar: Data, level: Data) -> bool:
     return first.phase == WITHIN and second.scaled and (second.at, second.phase) == (first.at, CLOSE)
 
 
-def _tail(returns: Data, op: str, bound: Data) -> int:
+def _tail(returns: Data, op: str, bound: Data) -> Tail:
     """Which side of a floor on a return the test keeps."""
     floor = bound.lin
     if not isinstance(returns.kind, Change) or returns.kind.sign < 0 or floor is None or floor.terms:
-        return 0
-    sides = {"<": ONLY_LOSSES, ">": WITHOUT_LOSSES}
-    return sides.get(op[0], 0) if -LARGEST_REAL_MOVE < floor.const < 0 else 0
+        return Tail.NEITHER
+    sides = {"<": Tail.ONLY_LOSSES, ">": Tail.WITHOUT_LOSSES}
+    return sides.get(op[0], Tail.NEITHER) if -LARGEST_REAL_MOVE < floor.const < 0 else Tail.NEITHER
 
 
 def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
     """Looking figures up, bar by bar, by the period that they describe."""
     clock = dates.kind
-    if not (isinstance(clock, Clock) and clock.unit == "report" and span.hi is not None and span.hi.is_current):
+    if not (isinstance(clock, Clock) and clock.unit == Unit.REPORT and span.hi is not None and span.hi.is_current):
         return ()
     words = "Figures are looked up by the period that they describe, not by the day they were published"
     known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
@@ -150,13 +140,13 @@ def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
         clock = Clock()
     if clock is None and not written and not (isinstance(other.kind, Clock) and other.rows is None):
         return None
-    if (clock is not None and clock.unit == "cycle") or is_series(other) or isinstance(dates.kind, Label):
+    if (clock is not None and clock.unit == Unit.CYCLE) or is_series(other) or isinstance(dates.kind, Label):
         return None
     position = number(bound)
-    if clock and clock.unit == "year" and position is not None and not position.terms:
+    if clock and clock.unit == Unit.YEAR and position is not None and not position.terms:
         written = date_range(str(int(position.const)))
     first, after = written or (position or run.fresh(UNTRACED), None)
-    if clock is not None and clock.unit != "report" and not written:
+    if clock is not None and clock.unit != Unit.REPORT and not written:
         first = first + clock.lag
     after = after or first + 1
     return {
@@ -172,7 +162,7 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
     """`chosen` where the test holds, else `otherwise`."""
     (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
     for own, other in ((first, second), (second, first)):
-        if not isinstance(own.kind, Change) or own.flags & SIGNAL or (own.kind.phase == WITHIN and rows is None):
+        if not isinstance(own.kind, Change) or own.flags & Trait.SIGNAL or (own.kind.phase == WITHIN and rows is None):
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
         plain_test = (
@@ -187,7 +177,7 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
         )
         if (opposed or flat or other.decisions) and not plain_test and not is_own_test(test, own):
             both = fuse([own, other], rows, own.kind)
-            return earn(run, test.flagged(SIGNAL), both, rows, site)
+            return earn(run, test.flagged(Trait.SIGNAL), both, rows, site)
     result = fuse([test, first, second], rows)
     live = [part for part in (first, second) if part.reads and not is_plain(part)]
     kind: Kind = None
@@ -195,19 +185,21 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
         kind = test.kind if isinstance(test.kind, Outcome) else None
     elif len(live) == 1 or type(first.kind) is type(second.kind):
         kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
-    signal = not live or any(part.flags & SIGNAL for part in live)
-    result = result.but(kind=kind).flagged(SIGNAL if signal else 0, 0 if signal else SIGNAL)
+    signal = not live or any(part.flags & Trait.SIGNAL for part in live)
+    result = result.but(kind=kind).flagged(
+        Trait.SIGNAL if signal else Trait.NONE, Trait.NONE if signal else Trait.SIGNAL
+    )
     is_fill = isinstance(kind, Price) and (kind.phase == OPEN or live[0].name.lower().endswith("vwap"))
     if is_fill and isinstance(kind, Price) and len(live) == 1 and test.reads and test.kind != LEVEL:
         result = result.but(decisions=(place(run, Use.FILL, site, test.reads, kind.at, kind.phase, rows),))
     if isinstance(test.kind, Clock):
         # A period's figure that is lagged and kept only at the turn of the period has closed by then.
         closed = [r.moved(ROW - 1) if r.hazard == Hazard.SLOW_BAR and r.at.const < 0 else r for r in result.reads]
-        result = result.but(reads=tuple(closed)).flagged(PARTIAL)
+        result = result.but(reads=tuple(closed)).flagged(Trait.PARTIAL)
     if isinstance(test.kind, Span) and test.kind.lo is not None and len(live) == 1 and live[0] is first:
         result = result.but(reads=settled(run, result, test.kind.lo))
     blank = any(isinstance(side, Const) and side.value != side.value for side in (chosen, otherwise))
-    return result.flagged(GAPPY) if blank else result
+    return result.flagged(Trait.GAPPY) if blank else result
 
 
 def settled(run: Run, data: Data, first: Lin) -> tuple[Read, ...]:
@@ -229,4 +221,4 @@ def survivors(data: Data, site: Site) -> Data:
     """A test for names that never left the universe."""
     cause = Cause(Hazard.SURVIVORS, site, STILL_MEMBERS, tag=Tag.SURVIVES)
     end = data.rows.hi - 1 if data.rows else Lin()
-    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, SIGNAL)
+    return Data((Read(end, CLOSE, "", cause, Step(site, None)),), data.rows, None, Trait.SIGNAL)

@@ -7,46 +7,29 @@ import ast
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import decisions_of, depend, fuse, is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Span, Touch, Use
+from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Side, Span, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
-    LEDGER,
     OPEN,
-    OWN,
-    STATE,
-    TOUCH,
     WITHIN,
     Cause,
+    Mark,
+    Phase,
     Reads,
     Rows,
     Site,
     marked,
     merge,
 )
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    QUANTITY,
-    SCORE,
-    SIGNAL,
-    SWEPT,
-    WIDE,
-    Const,
-    Data,
-    Frame,
-    Handle,
-    Instance,
-    Map,
-    Seq,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.values import Const, Data, Frame, Handle, Instance, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
 
 MAX_DECISIONS = 50_000
 
 
-def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: int, rows: Rows | None) -> Decision:
+def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase, rows: Rows | None) -> Decision:
     for guard in run.guards if run.callback is not None else ():
         if isinstance(guard.kind, Span) and (first := guard.kind.lo) is not None:  # The first bars are sat out.
             reads = tuple(read for read in reads if read.per_row or read.at.exceeds(first))
@@ -60,20 +43,20 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: int, 
     return decision
 
 
-def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, side: int = 0) -> Data:
+def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, side: Side = Side.NEITHER) -> Data:
     """`factor` times `returns`, which are already lined up on `rows`."""
     change = returns.kind
     assert isinstance(change, Change)
     result = fuse([factor, returns], rows)
-    flags = result.flags & ~(SIGNAL | SCORE)
-    if factor.flags & QUANTITY:
+    flags = result.flags & ~(Trait.SIGNAL | Trait.SCORE)
+    if factor.flags & Trait.QUANTITY:
         return result.but(decisions=())
     for earlier in factor.decisions:
         earlier.consumed = earlier.decided = earlier.use != Use.FILL or earlier.consumed
-    if (not factor.reads and not factor.flags & SIGNAL) or (change.earned and is_own_test(factor, returns)):
+    if (not factor.reads and not factor.flags & Trait.SIGNAL) or (change.earned and is_own_test(factor, returns)):
         return result.but(kind=change, flags=flags, decisions=returns.decisions)
     decisions = returns.decisions
-    figure = not is_series(factor) and is_series(returns) and not factor.flags & (WIDE | SIGNAL)
+    figure = not is_series(factor) and is_series(returns) and not factor.flags & (Trait.WIDE | Trait.SIGNAL)
     if change.start is not None and not (figure and change.earned):
         # A universe or hedge ratio inside the return is a decision too.
         built_in = tuple(
@@ -86,9 +69,10 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
             run, Use.PRODUCT, site, merge(factor.reads, built_in, picked), change.start, change.phase, rows
         )
         decision.sources = frozenset(read.source for read in returns.reads)
-        is_labelled = factor.rows is not None and not factor.flags & ARRAY
+        is_labelled = factor.rows is not None and not factor.flags & Trait.ARRAY
         decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
-        decision.is_signal, decision.is_aside, decision.factor = bool(factor.flags & SIGNAL), figure, side * is_labelled
+        decision.is_signal, decision.is_aside = bool(factor.flags & Trait.SIGNAL), figure
+        decision.factor = side if is_labelled else Side.NEITHER
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
             decision.named_as_trade = named and not isinstance(factor.kind, Change)
@@ -99,7 +83,7 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
             read.cause.site for read in returns.reads if read.cause and read.hazard == Hazard.NEGATIVE_SHIFT
         )
     if run.variants != 1 and not figure:
-        flags |= SWEPT
+        flags |= Trait.SWEPT
         run.note_sweep(site)
     earned = change._replace(earned=change.earned or not figure)
     return result.but(kind=earned, flags=flags, decisions=decisions)
@@ -129,12 +113,12 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
         kept = [
             read
             for read in guard.reads
-            if not read.marks & TOUCH
-            or not (resting or read.marks & STATE or (read.at.exceeds(kind.at) and not read.hazard))
-            if read.cause or not (read.marks & LEDGER or guard in outside)
+            if not read.marks & Mark.TOUCH
+            or not (resting or read.marks & Mark.STATE or (read.at.exceeds(kind.at) and not read.hazard))
+            if read.cause or not (read.marks & Mark.LEDGER or guard in outside)
         ]
         if resting and guard.kind == Touch(kind):
-            kept = [read for read in kept if not read.marks & TOUCH]
+            kept = [read for read in kept if not read.marks & Mark.TOUCH]
         reads = merge(reads, tuple(kept))
     if not reads:
         return price
@@ -212,7 +196,7 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
         return value.holding(entries) if entries else value
     whole = isinstance(value, Frame | Handle | Instance) or (isinstance(value, Data) and value.rows is not None)
     if whole or not isinstance(value, Const | Data):
-        position = isinstance(value, Data) and bool(value.flags & SIGNAL)
+        position = isinstance(value, Data) and bool(value.flags & Trait.SIGNAL)
         guards = [guard for guard in guards if guard.choice or (guard.verdict and position)]
     elif isinstance(value, Data) and run.loops:
         if isinstance(value.kind, Price):
@@ -221,14 +205,14 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
             value = _booked(run, value, run.site(node))
     if not guards:
         return value
-    chosen = SWEPT if any(guard.choice for guard in guards) else 0
-    result = depend(value, marked(guard_reads(guards), STATE), chosen)
+    chosen = Trait.SWEPT if any(guard.choice for guard in guards) else Trait.NONE
+    result = depend(value, marked(guard_reads(guards), Mark.STATE), chosen)
     if isinstance(value, Const) and isinstance(result, Data) and isinstance(guards[-1].kind, Outcome):
         return result.but(kind=guards[-1].kind)  # a class of the return that was tested
     return result
 
 
-def order(run: Run, site: Site, operands: list[Data], phase: int = CLOSE, rows: Rows | None = None) -> None:
+def order(run: Run, site: Site, operands: list[Data], phase: Phase = CLOSE, rows: Rows | None = None) -> None:
     """An order is placed on the current bar."""
     now = ROW if run.callback is not None or rows is not None else run.loops[-1].now if run.loops else None
     if now is None:
@@ -256,11 +240,11 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
         reads = tuple(
             r
             for r in rows.picked
-            if (r.per_row or r.cause) and not r.marks & OWN and not (r.cause and r.cause.site in own)
+            if (r.per_row or r.cause) and not r.marks & Mark.OWN and not (r.cause and r.cause.site in own)
         )
         sources = {read.source for read in returns.reads}
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are picked by another series' later return")
-        others = (r for r in rows.picked if r.marks & OWN and r.leads and r.cause and r.source not in sources)
+        others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)
         reads += tuple(r.moved(r.at, cause._replace(site=r.cause.site)) for r in others if r.cause)
     if reads:
         decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)

@@ -22,11 +22,7 @@ from holdwater.servers.code.analyser.domain.linear import (
 from holdwater.servers.code.analyser.domain.run import Activation, Run
 from holdwater.servers.code.analyser.domain.timing import Group, Reads, Site, substitute
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    OPAQUE,
-    TRANSPOSED,
     UNKNOWN,
-    WIDE,
     Const,
     Data,
     Form,
@@ -37,6 +33,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Seq,
     Slice,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.operations.motion import at_row
@@ -133,13 +130,13 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
         return Items((UNKNOWN,), False) if isinstance(made_by, Instance) else iterate(run, made_by, site)
     if isinstance(value, Const) and isinstance(value.value, str):
         return Items(tuple(Const(letter) for letter in value.value[:MAX_UNROLLED]))
-    if isinstance(value, Frame) and value.flags & TRANSPOSED and value.cols:
-        return Items(tuple(column(value, name).flagged(0, TRANSPOSED) for name in value.cols))
+    if isinstance(value, Frame) and value.flags & Trait.TRANSPOSED and value.cols:
+        return Items(tuple(column(value, name).unflagged(Trait.TRANSPOSED) for name in value.cols))
     if isinstance(value, Frame) and value.rows is None and value.cols:
         return Items(tuple(value.cols.values()), value.rest is None)
     if (
         isinstance(value, Frame)
-        and not value.flags & (ARRAY | OPAQUE)
+        and not value.flags & (Trait.ARRAY | Trait.OPAQUE)
         and not (value.rest and value.rest.name == Form.RECORDS)
     ):
         return Items(column_names(value).items, value.rest is None)
@@ -149,16 +146,16 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if isinstance(data.kind, Span) and data.kind.positions and data.kind.lo is not None:
         first = data.kind.lo
         return Bars(lambda k: Data(lin=first + k), first, data.kind.hi)
-    if data.flags & TRANSPOSED:
-        return Items((data.flagged(0, TRANSPOSED | WIDE),), False)
+    if data.flags & Trait.TRANSPOSED:
+        return Items((data.unflagged(Trait.TRANSPOSED | Trait.WIDE),), False)
     if isinstance(data.kind, Label):
         return Items((Data(tuple(read for read in data.reads if read.cause), None, ENTITY),), False)
     if is_series(data) and data.rows is not None and data.rows.scope != Group.DATE:
         return rows_of(run, value)
-    if data.flags & OPAQUE:
+    if data.flags & Trait.OPAQUE:
         name = data.name + "[]"
         return Items((data.but(name=name, lin=Lin.symbol("$" + name)),), False)
-    return Items((value if isinstance(value, Frame) else data.flagged(0, WIDE),), False)
+    return Items((value if isinstance(value, Frame) else data.unflagged(Trait.WIDE),), False)
 
 
 def counting(run: Run, start: Lin, stop: Lin, step: Lin) -> Iteration:

@@ -11,13 +11,13 @@ from holdwater.servers.code.analyser.domain.linear import DATE, PASSES, ROW, SIZ
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, VOLUME, Read, Rows, Site
-from holdwater.servers.code.analyser.domain.values import TIMED, Data, Frame
+from holdwater.servers.code.analyser.domain.values import Data, Frame, Trait
 from holdwater.servers.code.analyser.operations.deciding import place
 
 
 def is_market_data(source: Source, data: Data) -> bool:
     """Rows in time order. Shuffling a table of flowers is no leak."""
-    if data.flags & TIMED or any(read.source in (BAR, VOLUME) for read in data.reads):
+    if data.flags & Trait.TIMED or any(read.source in (BAR, VOLUME) for read in data.reads):
         return True
     return source.is_about_markets
 

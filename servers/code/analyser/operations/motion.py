@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Label,
     Outcome,
     Price,
+    Unit,
     Use,
     retime,
 )
@@ -20,6 +21,7 @@ from holdwater.servers.code.analyser.domain.linear import GAP, LAST_ROW, OWN_ROW
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
+    OPEN,
     WITHIN,
     Cause,
     Group,
@@ -31,23 +33,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     latest,
     merge,
 )
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    FILLED,
-    GAPPY,
-    INHERITED,
-    OPAQUE,
-    PARTIAL,
-    QUANTITY,
-    SCORE,
-    SIGNAL,
-    SWEPT,
-    TIMED,
-    TRANSPOSED,
-    WIDE,
-    Data,
-    Form,
-)
+from holdwater.servers.code.analyser.domain.values import Data, Form, Trait
 from holdwater.servers.code.analyser.operations.deciding import fill_used, hold_selection, place
 
 RECENT_DECISIONS = 50
@@ -64,7 +50,7 @@ def is_along_time(data: Data) -> bool:
 
 
 def _timed(data: Data, reads: Reads, kind: Kind) -> Data:
-    return Data(reads, data.rows, kind, data.flags & ~OPAQUE | TIMED, None, data.decisions)
+    return Data(reads, data.rows, kind, data.flags & ~Trait.OPAQUE | Trait.TIMED, None, data.decisions)
 
 
 def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE_SHIFT) -> Data:
@@ -81,9 +67,9 @@ def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE
     if isinstance(data.kind, Clock):
         return data.but(kind=data.kind._replace(lag=data.kind.lag - ahead))
     moved = move(data, ahead, cause)
-    if cause is not None and data.kind is None and not data.flags & (SIGNAL | QUANTITY):
+    if cause is not None and data.kind is None and not data.flags & (Trait.SIGNAL | Trait.QUANTITY):
         moved = moved.but(kind=Price(ROW + ahead, scaled=True))  # Set against today's price, it makes an outcome.
-    return moved.flagged(TIMED, OPAQUE)
+    return moved.flagged(Trait.TIMED, Trait.OPAQUE)
 
 
 def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
@@ -95,8 +81,8 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
     if isinstance(data.kind, Price) and isinstance(other.kind, Price):
         first, last = other.kind, data.kind
         first, last = (last, first) if first.at.exceeds(last.at) else (first, last)
-        kind = Change(first.at, first.phase, last.at, earned=bool(data.flags & SIGNAL))
-    elif ratio and not data.flags & QUANTITY and not isinstance(data.kind, Change | Clock):
+        kind = Change(first.at, first.phase, last.at, earned=bool(data.flags & Trait.SIGNAL))
+    elif ratio and not data.flags & Trait.QUANTITY and not isinstance(data.kind, Change | Clock):
         ahead = (periods if data.rows and data.rows.backwards else -periods).sign() == 1
         size = periods if periods.sign() != -1 else -periods
         kind = (
@@ -106,10 +92,10 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
                 ROW - size,
                 CLOSE,
                 ROW,
-                earned=bool(data.flags & (SCORE | SIGNAL)) or any(read.marks for read in data.reads),
+                earned=bool(data.flags & (Trait.SCORE | Trait.SIGNAL)) or any(read.marks for read in data.reads),
             )
         )
-    return _timed(data, merge(data.reads, other.reads), kind).flagged(0, SCORE)
+    return _timed(data, merge(data.reads, other.reads), kind).unflagged(Trait.SCORE)
 
 
 def reach(data: Data, ahead: Lin, cause: Cause) -> Data:
@@ -145,7 +131,7 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
     kind = data.kind
     if sums and size and isinstance(kind, Change) and kind.start and not kind.earned:
         return _timed(data, data.reads, kind._replace(start=kind.start - size + 1))
-    return _timed(data, data.reads, None).flagged(0, GAPPY)
+    return _timed(data, data.reads, None).unflagged(Trait.GAPPY)
 
 
 def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
@@ -155,29 +141,37 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     if totals and isinstance(data.kind, Change):
         earned = total(run, data, site)
         level = None if earned else Price(data.kind.end)
-        return _timed(data, data.reads, level).but(decisions=() if earned else data.decisions).flagged(earned, QUANTITY)
+        return (
+            _timed(data, data.reads, level)
+            .but(decisions=() if earned else data.decisions)
+            .flagged(earned, Trait.QUANTITY)
+        )
     if totals and isinstance(data.kind, Price):
         fill_used(data)
-    kind = Clock("cycle") if isinstance(data.kind, Clock) else None
-    return _timed(data, data.reads, kind).but(name=Form.RUN_NUMBERS if totals and data.flags & SIGNAL else "")
+    kind = Clock(Unit.CYCLE) if isinstance(data.kind, Clock) else None
+    return _timed(data, data.reads, kind).but(name=Form.RUN_NUMBERS if totals and data.flags & Trait.SIGNAL else "")
 
 
-def total(run: Run, data: Data, site: Site) -> int:
+def total(run: Run, data: Data, site: Site) -> Trait:
     """Note that a return is being added up as performance. Gives the flags of the total."""
     if not isinstance(data.kind, Change):
-        return 0
+        return Trait.NONE
     hold_selection(run, data, site)
     if not (data.decisions or data.kind.earned):
-        return 0
+        return Trait.NONE
     for decision in data.decisions:
         if len(decision.totals) < 8 and data.rows not in decision.totals:
             decision.totals.append(data.rows)
-    return scored(run, site) if data.kind.earned or any(decision.use == Use.FILL for decision in data.decisions) else 0
+    return (
+        scored(run, site)
+        if data.kind.earned or any(decision.use == Use.FILL for decision in data.decisions)
+        else Trait.NONE
+    )
 
 
-def scored(run: Run, site: Site) -> int:
+def scored(run: Run, site: Site) -> Trait:
     run.note_sweep(site)
-    return SCORE | (SWEPT if run.variants != 1 else 0)
+    return Trait.SCORE | (Trait.SWEPT if run.variants != 1 else Trait.NONE)
 
 
 def end_of(run: Run, rows: Rows) -> Lin:
@@ -195,7 +189,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
         run.facts.in_order.add(cause.site)
     if rows is None:
         return data.reads
-    if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & PARTIAL or rows.partial)):
+    if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & Trait.PARTIAL or rows.partial)):
         return data.reads
     last = ROW + REST_OF_PERIOD if rows.scope == Group.PERIOD else end_of(run, rows)
     blame: Cause | None = cause._replace(origin=rows.origin)
@@ -258,19 +252,19 @@ def whole(data: Data, cause: Cause) -> Data:
         for read in data.reads
         if read.per_row
     )
-    return Data(merge(data.reads, reads), rows, None, data.flags & ~OPAQUE, None, data.decisions)
+    return Data(merge(data.reads, reads), rows, None, data.flags & ~Trait.OPAQUE, None, data.decisions)
 
 
 def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.STATISTIC) -> Data:
     """One figure from all the rows."""
     rows = data.rows
     if rows is None or rows.scope == Group.DATE:
-        return across(data, name).flagged(total(run, data, site) if rows is None and not run.loops else 0)
+        return across(data, name).flagged(total(run, data, site) if rows is None and not run.loops else Trait.NONE)
     if isinstance(data.kind, Clock):
         lin = {"max": rows.hi - 1, "min": rows.lo}.get(name)
-        return Data((), None, data.kind, 0, lin)
+        return Data((), None, data.kind, Trait.NONE, lin)
     if (data.kind, name) in ((MISSING, "all"), (PRESENCE, "any")):  # A name with no data at all was never there.
-        return Data((), rows if rows.scope else None, None, data.flags & WIDE)
+        return Data((), rows if rows.scope else None, None, data.flags & Trait.WIDE)
     if data.kind in (PRESENCE, MISSING) or name == "count":
         text = "Whether a name has data is judged over the whole sample"
         cause = Cause(Hazard.SURVIVORS, site, text, tag=Tag.PRESENCE, origin=rows.origin)
@@ -279,13 +273,13 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
             if rows.scope or rows.hi.in_loop or not is_series(data)
             else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
         )
-        return Data(reads, rows if rows.scope else None, None, data.flags & WIDE)
-    flags = data.flags & INHERITED & ~(GAPPY | SIGNAL | TRANSPOSED) | total(run, data, site)
+        return Data(reads, rows if rows.scope else None, None, data.flags & Trait.WIDE)
+    flags = data.flags & Trait.INHERITED & ~(Trait.GAPPY | Trait.SIGNAL | Trait.TRANSPOSED) | total(run, data, site)
     words = "all the rows" if rows.reaches_end else "a range of rows"
     cause = statistic(run, data, Cause(hazard, site, f"`{name}` is taken over {words}, later ones included"))
     if name in ("sum", "prod", "any", "all", "@") and not cause.tag:
         cause = cause._replace(tag=Tag.TOTAL)  # As often across assets as along time, where the shape is unknown.
-    if data.flags & SIGNAL and any(each.reads == data.reads for each in run.facts.decisions[-RECENT_DECISIONS:]):
+    if data.flags & Trait.SIGNAL and any(each.reads == data.reads for each in run.facts.decisions[-RECENT_DECISIONS:]):
         cause = cause._replace(tag=Tag.HELD)
     reads = summarise(run, data, cause)
     kind: Kind = None
@@ -294,7 +288,7 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
         kind = change._replace(
             start=data.kind.start.replace(OWN_ROW, rows.lo), end=change.end.replace(OWN_ROW, rows.hi - 1)
         )
-    decisions = () if flags & SCORE else data.decisions
+    decisions = () if flags & Trait.SCORE else data.decisions
     if name in ("max", "min") and isinstance(data.kind, Price) and rows.overrun and run.loops:
         # The best price of bars still to come: an excursion if it is only noted, a leak if it is traded at.
         best = place(run, Use.FILL, site, reads, rows.lo, WITHIN, None)
@@ -310,7 +304,14 @@ def across(data: Data, name: str) -> Data:
     if data.kind in (PRESENCE, MISSING) and name in ("all", "any"):
         kind = data.kind
     reads = () if name == "count" else data.reads
-    return Data(reads, data.rows, kind, data.flags & (INHERITED | ARRAY) & ~(WIDE | TRANSPOSED), None, data.decisions)
+    return Data(
+        reads,
+        data.rows,
+        kind,
+        data.flags & (Trait.INHERITED | Trait.ARRAY) & ~(Trait.WIDE | Trait.TRANSPOSED),
+        None,
+        data.decisions,
+    )
 
 
 def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, name: str = "Backfill") -> Data:
@@ -318,18 +319,18 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, na
     if data.rows is None or not is_along_time(data) or isinstance(data.kind, Clock | Label):
         return data
     if backward == data.rows.backwards and name != "Interpolation":
-        return data.flagged(FILLED, GAPPY)
+        return data.flagged(Trait.FILLED, Trait.GAPPY)
     if not backward:
         name = "A forward fill on newest-first rows"
     cause = Cause(
         Hazard.BACKFILL,
         site,
         f"{name} copies later values onto earlier rows",
-        weak=not data.flags & GAPPY,
-        tag=Tag.LEADING if data.flags & FILLED else None,
+        weak=not data.flags & Trait.GAPPY,
+        tag=Tag.LEADING if data.flags & Trait.FILLED else None,
     )
     filled = reach(data, limit or GAP, cause)
-    return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~GAPPY)
+    return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~Trait.GAPPY)
 
 
 def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> Data:
@@ -343,7 +344,7 @@ def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> D
             run.facts.excused.add(before.cause.site)
     lin = position - data.kind.lag if isinstance(data.kind, Clock) else None
     kind = retime(data.kind, OWN_ROW, position, run.tick)
-    return Data(reads, None, kind, data.flags & ~(OPAQUE | GAPPY), lin, data.decisions, data.name)
+    return Data(reads, None, kind, data.flags & ~(Trait.OPAQUE | Trait.GAPPY), lin, data.decisions, data.name)
 
 
 def slow(data: Data, rows: Rows, how: str) -> Data:
@@ -351,10 +352,10 @@ def slow(data: Data, rows: Rows, how: str) -> Data:
     if how == "first" or isinstance(data.kind, Clock | Label):
         kind = data.kind
         if isinstance(kind, Price):
-            kind = kind._replace(phase=0)
-        reads = tuple(r._replace(phase=0) if r.per_row and not r.leads else r for r in data.reads)
-        return Data(reads, rows, kind, data.flags & ~OPAQUE | TIMED, None, data.decisions, data.name)
-    phase = 0 if data.flags & PARTIAL else CLOSE
+            kind = kind._replace(phase=OPEN)
+        reads = tuple(r._replace(phase=OPEN) if r.per_row and not r.leads else r for r in data.reads)
+        return Data(reads, rows, kind, data.flags & ~Trait.OPAQUE | Trait.TIMED, None, data.decisions, data.name)
+    phase = OPEN if data.flags & Trait.PARTIAL else CLOSE
     reads = latest(
         read._replace(at=ROW, phase=phase) if read.per_row and not read.leads else read for read in data.reads
     )
@@ -366,7 +367,9 @@ def slow(data: Data, rows: Rows, how: str) -> Data:
         kind = data.kind if forward and how == "last" else data.kind._replace(start=ROW - 1, end=ROW, phase=CLOSE)
     elif isinstance(data.kind, Outcome):
         kind = None
-    return Data(reads, rows, kind, data.flags & ~(OPAQUE | GAPPY) | TIMED, None, data.decisions, data.name)
+    return Data(
+        reads, rows, kind, data.flags & ~(Trait.OPAQUE | Trait.GAPPY) | Trait.TIMED, None, data.decisions, data.name
+    )
 
 
 def wrapped(data: Data, site: Site, text: str) -> Data:
@@ -390,5 +393,5 @@ def half_width(size: Lin) -> Lin:
 
 def statistic(run: Run, data: Data, cause: Cause) -> Cause:
     """An unknown vector may hold one figure for each asset, and then its mean sees no later rows."""
-    untimed = not is_series(data) or (run.uncalled is not None and not data.flags & TIMED)
+    untimed = not is_series(data) or (run.uncalled is not None and not data.flags & Trait.TIMED)
     return cause._replace(weak=True, tag=Tag.UNTIMED) if untimed else cause

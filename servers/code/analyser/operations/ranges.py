@@ -14,10 +14,11 @@ from holdwater.servers.code.analyser.domain.flow import (
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import (
     LEVEL,
-    WITHOUT_LOSSES,
     Clock,
     Outcome,
     Span,
+    Tail,
+    Unit,
 )
 from holdwater.servers.code.analyser.domain.linear import (
     DATE,
@@ -29,30 +30,13 @@ from holdwater.servers.code.analyser.domain.linear import (
     later_of,
 )
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import (
-    OWN,
-    Cause,
-    Feed,
-    Reads,
-    Rows,
-    Site,
-    marked,
-    merge,
-)
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    OPAQUE,
-    Data,
-    Form,
-    Seq,
-    Slice,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.timing import Cause, Feed, Mark, Reads, Rows, Site, marked, merge
+from holdwater.servers.code.analyser.domain.values import Data, Form, Seq, Slice, Trait, Value, Via
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
 from holdwater.servers.code.analyser.operations.motion import end_of
 
 
-def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False) -> Lin | None:
+def position_in(run: Run, rows: Rows, key: Value, how: Via, *, end: bool = False) -> Lin | None:
     """The row that an index or slice bound stands for. With `end`, the row after the last one taken."""
     if written := date_range(text(key)):
         return written[1] if end else written[0]
@@ -62,8 +46,8 @@ def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False
     data = as_data(key)
     if isinstance(data.kind, Clock) or (lin.has(DATE) and not lin.from_length and lin.const > 1000):
         return lin + 1 if end else lin
-    if how == "loc":
-        return (lin if data.flags & OPAQUE else rows.lo + lin) + (1 if end else 0)
+    if how == Via.LABEL:
+        return (lin if data.flags & Trait.OPAQUE else rows.lo + lin) + (1 if end else 0)
     if rows.feed == Feed.LINE and run.callback is not None:
         return ROW + lin
     if lin.sign() == -1 and not lin.in_loop:
@@ -71,7 +55,7 @@ def position_in(run: Run, rows: Rows, key: Value, how: str, *, end: bool = False
     return rows.hi - 1 - lin if rows.backwards else rows.lo + lin
 
 
-def sliced(run: Run, rows: Rows, key: Slice, how: str, site: Site) -> Rows:
+def sliced(run: Run, rows: Rows, key: Slice, how: Via, site: Site) -> Rows:
     if constant(key.step) == -1:
         return rows._replace(backwards=not rows.backwards, flipped=site)
     bounds = [
@@ -98,7 +82,7 @@ def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
     return rows._replace(lo=lo or rows.lo, hi=hi or rows.hi)
 
 
-def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | None:
+def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | None:
     """The rows that a slice, mask or index picks. None if it picks a single row."""
     if isinstance(key, Slice):
         picked = sliced(run, rows, key, how, site)
@@ -128,7 +112,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | N
         return narrowed(rows, *written) if written and (written[1] - written[0]).exceeds(1) else None
     other = data.rows
     is_bare_mask = (
-        data.flags & ARRAY and data.name != Form.PICKED_ROWS and not isinstance(kind, Clock) and kind != LEVEL
+        data.flags & Trait.ARRAY and data.name != Form.PICKED_ROWS and not isinstance(kind, Clock) and kind != LEVEL
     )
     if is_bare_mask and (by := offset_between(other, rows)) is not None and by.const and not by.terms:
         # An array has no labels, so its first element speaks for the first row.
@@ -136,7 +120,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: str, site: Site) -> Rows | N
     chosen = merge(rows.picked, other.picked, _picking(data, site))
     if kind == LEVEL:
         chosen = merge(rows.picked, other.picked, caused)
-    same = isinstance(kind, Clock) and kind.unit != "cycle"
+    same = isinstance(kind, Clock) and kind.unit != Unit.CYCLE
     return rows._replace(
         lo=later_of(rows.lo, other.lo),
         hi=earlier_of(rows.hi, other.hi),
@@ -151,17 +135,17 @@ def _picking(mask: Data, site: Site) -> Reads:
     """What a mask reads. A test of a return may only sort gains from losses, unless it is used as a rule would be."""
     if not isinstance(mask.kind, Outcome):
         return mask.reads
-    if mask.kind.tail == WITHOUT_LOSSES and any(read.leads for read in mask.reads):
+    if mask.kind.tail == Tail.WITHOUT_LOSSES and any(read.leads for read in mask.reads):
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are dropped because their later return is a large loss")
         return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
     # A lead that was lagged again is a position, not a label.
     held = tuple(
         read for read in mask.reads if read.hazard == Hazard.NEGATIVE_SHIFT and read.per_row and not read.leads
     )
-    return held + marked(tuple(read for read in mask.reads if read not in held), OWN)
+    return held + marked(tuple(read for read in mask.reads if read not in held), Mark.OWN)
 
 
 def _is_unknown(key: Value) -> bool:
     """An outside value, used as it came: it may be one position, or many."""
     lin = number(key)
-    return bool(as_data(key).flags & OPAQUE) and lin is not None and not lin.const and not lin.in_loop
+    return bool(as_data(key).flags & Trait.OPAQUE) and lin is not None and not lin.const and not lin.in_loop

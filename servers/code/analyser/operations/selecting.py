@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, named, role_of
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, Role, named, role_of
 from holdwater.servers.code.analyser.domain.facts import Choice
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -29,6 +29,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Clock,
     Label,
     Span,
+    Unit,
 )
 from holdwater.servers.code.analyser.domain.linear import (
     DATE,
@@ -46,34 +47,17 @@ from holdwater.servers.code.analyser.domain.linear import (
 )
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
+    CLOSE,
     Cause,
     Group,
+    Period,
     Read,
     Reads,
     Rows,
     Site,
     merge,
 )
-from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    MODELLED,
-    OPAQUE,
-    PICKED,
-    SCORE,
-    SIGNAL,
-    STACKED,
-    SWEPT,
-    TIMED,
-    TRANSPOSED,
-    WIDE,
-    Const,
-    Data,
-    Form,
-    Frame,
-    Seq,
-    Slice,
-    Value,
-)
+from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Frame, Seq, Slice, Trait, Value, Via
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range
 from holdwater.servers.code.analyser.operations.comparing import survivors
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test
@@ -89,26 +73,26 @@ def is_everything(key: Value) -> bool:
 
 
 def is_name(key: Value) -> bool:
-    return bool(text(key)) or (isinstance(key, Data) and key.name.startswith("="))
+    return bool(text(key)) or (isinstance(key, Data) and key.spelled)
 
 
-def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> Value:
+def subscript(run: Run, table: Table, key: Value, site: Site, how: Via = Via.BRACKETS) -> Value:
     """`table[key]`, or with `how` set, `table.loc[key]` or `table.iloc[key]`."""
     if (
         isinstance(key, Seq)
-        and key.fields == ("tuple",)
+        and key.is_tuple
         and key.items
-        and (how or not names_in(key) or _has_slice(key))
+        and (how != Via.BRACKETS or not names_in(key) or _has_slice(key))
     ):
         first, *others = key.items
-        if table.flags & TRANSPOSED and others:
+        if table.flags & Trait.TRANSPOSED and others:
             first, others = others[0], [first]
         part: Value = table
         if others and not is_everything(others[0]) and constant(others[0], 0) is not None:
-            part = columns(run, table, others[0], site, by_position=how != "loc")
+            part = columns(run, table, others[0], site, by_position=how != Via.LABEL)
         if not isinstance(part, Data | Frame):
             return part
-        picked = rows_by(run, part, first, site, how or "iloc")
+        picked = rows_by(run, part, first, site, Via.POSITION if how == Via.BRACKETS else how)
         return _held(run, picked, others[0], site) if others else picked
     if (
         isinstance(table, Data)
@@ -120,15 +104,17 @@ def subscript(run: Run, table: Table, key: Value, site: Site, how: str = "") -> 
         return (
             table
             if day and table.rows is None
-            else table.but(kind=Clock("period", period="day" if day else "month"), name="")
+            else table.but(kind=Clock(Unit.PERIOD, period=Period.DAY if day else Period.MONTH), name="")
         )
-    if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & SCORE:
-        return combine([key, as_data(table)]).flagged(SIGNAL)  # a look-up table, applied to each row
-    if table.rows is None or table.flags & TRANSPOSED:
-        if how and isinstance(table, Frame) and table.flags & PICKED and not is_name(key):
+    if table.rows is None and isinstance(key, Data) and is_series(key) and not table.flags & Trait.SCORE:
+        return combine([key, as_data(table)]).flagged(Trait.SIGNAL)  # a look-up table, applied to each row
+    if table.rows is None or table.flags & Trait.TRANSPOSED:
+        if how != Via.BRACKETS and isinstance(table, Frame) and table.flags & Trait.PICKED and not is_name(key):
             return _from_ranking(run, table, key, site)
-        return _held(run, columns(run, table, key, site, by_position=how == "iloc" or not is_name(key)), key, site)
-    if not how and _names_columns(table, key):
+        return _held(
+            run, columns(run, table, key, site, by_position=how == Via.POSITION or not is_name(key)), key, site
+        )
+    if how == Via.BRACKETS and _names_columns(table, key):
         return columns(run, table, key, site)
     return rows_by(run, table, key, site, how)
 
@@ -147,45 +133,47 @@ def _names_columns(table: Table, key: Value) -> bool:
         return (
             (key.timeline is None or data.kind == ENTITY)
             and not isinstance(data.kind, Clock)
-            and not table.flags & ARRAY
+            and not table.flags & Trait.ARRAY
         )
-    if isinstance(data.kind, Label) and data.kind.role == "entity":
+    if data.kind is ENTITY:
         return True
     if is_series(data) or isinstance(data.kind, Span | Clock):
         return False
     lin = number(key)
-    if isinstance(table, Frame) and str(key_of(key)) in table.cols and not table.flags & ARRAY:
+    if isinstance(table, Frame) and str(key_of(key)) in table.cols and not table.flags & Trait.ARRAY:
         return True
     if lin is not None and (lin.has(PASSES + SIZE + DATE) or not lin.terms or lin.const):
         return False
-    return bool(isinstance(table, Frame) or table.flags & WIDE) and not table.flags & ARRAY
+    return bool(isinstance(table, Frame) or table.flags & Trait.WIDE) and not table.flags & Trait.ARRAY
 
 
 def columns(run: Run, table: Table, key: Value, site: Site, *, by_position: bool = False) -> Value:
     chooser = _as_universe(as_data(key), site)
     if isinstance(table, Data):
-        if table.rows is None and table.flags & SCORE:
+        if table.rows is None and table.flags & Trait.SCORE:
             return _from_ranking(run, table, key, site)
-        if is_name(key) and (table.name or role_of(text(key))) and not table.flags & SIGNAL:
+        if is_name(key) and (table.name or role_of(text(key))) and not table.flags & Trait.SIGNAL:
             return named(table, str(key_of(key)))
-        many = isinstance(key, Seq | Slice) or chooser.flags & WIDE or chooser.rows is not None
-        flags = table.flags & ~TRANSPOSED | (PICKED if chooser.reads and many else 0)
-        kept = table.but(flags=flags if many else flags & ~WIDE, lin=None if many else table.lin)
+        many = isinstance(key, Seq | Slice) or chooser.flags & Trait.WIDE or chooser.rows is not None
+        flags = table.flags & ~Trait.TRANSPOSED | (Trait.PICKED if chooser.reads and many else Trait.NONE)
+        kept = table.but(flags=flags if many else flags & ~Trait.WIDE, lin=None if many else table.lin)
         return depend(kept, _choosing(chooser, table))
     if by_position and (found := _by_position(table, key)) is not None:
         return found
     names = names_in(key) if not isinstance(key, Slice) else None
     if isinstance(key, Seq) and names is not None:
-        listed = Frame({name: _stored(table, name) for name in names}, None, table.rows, table.flags & ~OPAQUE)
+        listed = Frame({name: _stored(table, name) for name in names}, None, table.rows, table.flags & ~Trait.OPAQUE)
         return depend(listed, _choosing(chooser, table))
     if is_name(key) or isinstance(key, Const):
         return depend(_member(column(table, str(key_of(key))), str(key_of(key)), site), _choosing(chooser, table))
-    if not isinstance(key, Seq | Slice) and (str(key_of(key)) in table.cols or chooser.flags & OPAQUE):
+    if not isinstance(key, Seq | Slice) and (str(key_of(key)) in table.cols or chooser.flags & Trait.OPAQUE):
         return column(table, str(key_of(key)))
-    if table.rows is None and table.flags & PICKED:
+    if table.rows is None and table.flags & Trait.PICKED:
         return _from_ranking(run, table, key, site)
     some = without_outcomes(table)
-    some.flags |= PICKED if table.rows is None and chooser.reads and not chooser.flags & OPAQUE else 0
+    some.flags |= (
+        Trait.PICKED if table.rows is None and chooser.reads and not chooser.flags & Trait.OPAQUE else Trait.NONE
+    )
     return depend(some, _choosing(chooser, table))
 
 
@@ -194,11 +182,11 @@ def _stored(table: Frame, name: str) -> Data:
 
 
 def _member(data: Data, name: str, site: Site) -> Data:
-    return survivors(data, site) if role_of(name) == "member" and data.name and data.rows else data
+    return survivors(data, site) if role_of(name) == Role.MEMBER and data.name and data.rows else data
 
 
 def _choosing(chooser: Data, table: Table) -> Reads:
-    if chooser.flags & OPAQUE:
+    if chooser.flags & Trait.OPAQUE:
         return ()
     return chooser.reads if table.rows is None else tuple(read for read in chooser.reads if read.cause)
 
@@ -224,7 +212,7 @@ def without_outcomes(table: Frame) -> Frame:
         for name, data in table.cols.items()
         if not any(r.leads and r.hazard in (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX) for r in data.reads)
     }
-    return Frame(cols, table.rest, table.rows, table.flags & ~OPAQUE)
+    return Frame(cols, table.rest, table.rows, table.flags & ~Trait.OPAQUE)
 
 
 def _by_position(table: Frame, key: Value) -> Value | None:
@@ -232,9 +220,9 @@ def _by_position(table: Frame, key: Value) -> Value | None:
     if isinstance(position, int):
         if table.rest is None or position < 0:
             return column(table, names[position]) if -len(names) <= position < len(names) else None
-        if table.flags & ARRAY and not table.flags & OPAQUE and not names and position < len(FILE_ORDER):
+        if table.flags & Trait.ARRAY and not table.flags & Trait.OPAQUE and not names and position < len(FILE_ORDER):
             return column(table, FILE_ORDER[position] if table.rest.name.startswith("array") else f"{{{position}}}")
-        return column(table, f"{{{position}}}") if table.rest.name and not table.flags & OPAQUE else None
+        return column(table, f"{{{position}}}") if table.rest.name and not table.flags & Trait.OPAQUE else None
     if isinstance(key, Slice):
         lo, hi = constant(key.lo), constant(key.hi)
         if (
@@ -253,26 +241,27 @@ def _last_columns(table: Frame, lo: int, hi: int | None) -> Frame:
     added = [
         name
         for name, data in table.cols.items()
-        if role_of(name) not in FILE_ORDER and not any(read.source.endswith("." + name) for read in data.reads)
+        if role_of(name) not in (Role.OPEN, Role.CLOSE, Role.VOLUME)
+        and not any(read.source.endswith("." + name) for read in data.reads)
     ]
     before_end = added[:hi]
     certain = added[lo:hi] or (before_end[-1:] if lo > 0 and len(before_end) > 1 else [])
     possible = without_outcomes(table).cols.keys() - added[len(before_end) :]
     cols = {name: data for name, data in table.cols.items() if name in certain or (lo > 0 and name in possible)}
-    return Frame(cols, table.rest if lo > 0 or len(added) < -lo else None, table.rows, table.flags & ~OPAQUE)
+    return Frame(cols, table.rest if lo > 0 or len(added) < -lo else None, table.rows, table.flags & ~Trait.OPAQUE)
 
 
 def _held(run: Run, picked: Value, key: Value, site: Site) -> Value:
     """The returns of chosen names are the profit of holding them."""
     chooser = as_data(key)
     if chooser.name == Form.ANY_ROWS and isinstance(picked, Data | Frame) and isinstance(as_data(picked).kind, Change):
-        return as_data(binary(run, "*", chooser, picked, site)).flagged(0, WIDE)  # one column for each row
-    if isinstance(picked, Data | Frame) and chooser.reads and not chooser.flags & OPAQUE and chooser.rows is None:
+        return as_data(binary(run, "*", chooser, picked, site)).unflagged(Trait.WIDE)  # one column for each row
+    if isinstance(picked, Data | Frame) and chooser.reads and not chooser.flags & Trait.OPAQUE and chooser.rows is None:
         returns = as_data(picked)
         if isinstance(returns.kind, Change) and not returns.kind.earned and not is_own_test(chooser, returns):
             window = returns.rows
             if (window is None and not _is_momentum(run, returns.kind)) or (window and window.lo.in_loop):
-                return earn(run, chooser.flagged(SIGNAL), returns, window, site)
+                return earn(run, chooser.flagged(Trait.SIGNAL), returns, window, site)
     return picked
 
 
@@ -284,7 +273,7 @@ def _is_momentum(run: Run, change: Change) -> bool:
 
 def best_of(run: Run, scores: Data, site: Site) -> Data:
     """The variant with the best score."""
-    rule = Hazard.TUNING if scores.flags & MODELLED else Hazard.SWEEP
+    rule = Hazard.TUNING if scores.flags & Trait.MODELLED else Hazard.SWEEP
     what = "A model or its settings are chosen" if rule == Hazard.TUNING else "The best variant is chosen"
     reads = []
     for read in scores.reads:
@@ -300,47 +289,54 @@ def best_of(run: Run, scores: Data, site: Site) -> Data:
                 rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin
             )
             reads.append(read.moved(read.at, cause))
-            if scores.flags & SWEPT and read.at.share >= 1:
+            if scores.flags & Trait.SWEPT and read.at.share >= 1:
                 run.facts.choices.append(Choice(cause, reads[-1], len(run.facts.decisions), run.uncalled is not None))
-    return Data(merge(tuple(reads), ()), None, None, SIGNAL | scores.flags & (WIDE | SWEPT), run.fresh(WIDTH))
+    return Data(
+        merge(tuple(reads), ()), None, None, Trait.SIGNAL | scores.flags & (Trait.WIDE | Trait.SWEPT), run.fresh(WIDTH)
+    )
 
 
 def _from_ranking(run: Run, table: Table, key: Value, site: Site) -> Value:
     """An item of a table of scores: the best one, if the table is sorted."""
-    if table.flags & PICKED and constant(key) in (0, -1) and (scores := as_data(table)).flags & SCORE:
+    if table.flags & Trait.PICKED and constant(key) in (0, -1) and (scores := as_data(table)).flags & Trait.SCORE:
         best = best_of(run, scores, site).reads
-        return map_columns(table, lambda data: Data(best, None, None, SIGNAL | SWEPT, run.fresh(WIDTH)))
+        return map_columns(table, lambda data: Data(best, None, None, Trait.SIGNAL | Trait.SWEPT, run.fresh(WIDTH)))
     chooser = as_data(key)
-    return depend(table, chooser.reads) if not chooser.flags & OPAQUE else table
+    return depend(table, chooser.reads) if not chooser.flags & Trait.OPAQUE else table
 
 
 def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
     """The rows as a cut at some fraction of them finds them. If sorted by name, each part spans all the dates."""
-    if rows.shuffled or not isinstance(table, Frame) or not table.flags & STACKED:
+    if rows.shuffled or not isinstance(table, Frame) or not table.flags & Trait.STACKED:
         return rows
     words = "The rows are sorted by name, so a cut by position leaves the same dates on both sides"
     return rows._replace(shuffled=Cause(Hazard.SPLIT, site, words, weak=True, origin=rows.origin))
 
 
-def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
+def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
     rows = table.rows
     if rows is None or is_everything(key):
         return table
     if isinstance(key, Slice) and any(0 < bound.share < 1 for bound in map(number, (key.lo, key.hi)) if bound):
         rows = as_cut(table, rows, site)
     table = unstacked(table)
-    if isinstance(key, Slice) and constant(key.step) == -1 and table.flags & OPAQUE and not is_series(as_data(table)):
+    if (
+        isinstance(key, Slice)
+        and constant(key.step) == -1
+        and table.flags & Trait.OPAQUE
+        and not is_series(as_data(table))
+    ):
         return table  # Its order was not known before, either.
     data = as_data(key)
     if isinstance(data.kind, Label) and data.rows is None:
         return table
-    if table.flags & (WIDE | OPAQUE) == WIDE or (isinstance(table, Frame) and not table.cols):
+    if table.flags & (Trait.WIDE | Trait.OPAQUE) == Trait.WIDE or (isinstance(table, Frame) and not table.cols):
         block = as_data(table)
         if (
-            data.flags & WIDE
+            data.flags & Trait.WIDE
             and is_series(data)
             and data.kind is not LEVEL
-            and data.flags & TIMED
+            and data.flags & Trait.TIMED
             and isinstance(block.kind, Change)
             and not is_own_test(data, block)
         ):
@@ -361,7 +357,9 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         return depend(table, data.reads) if data.rows is not None else table
     picked = rows_for(run, rows, key, how, site)
     if picked is not None:
-        if picked.hi != rows.hi and _is_later(run, picked.hi - 1, None if how == "loc" else picked.hi - 1 - rows.lo):
+        if picked.hi != rows.hi and _is_later(
+            run, picked.hi - 1, None if how == Via.LABEL else picked.hi - 1 - rows.lo
+        ):
             picked = picked._replace(
                 overrun=Cause(Hazard.LATER_INDEX, site, "This window reaches past the current bar")
             )
@@ -383,9 +381,9 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
         ):
             return table.but(rows=picked, kind=table.kind._replace(lo=picked.lo, hi=picked.hi))
         if isinstance(table, Data) and isinstance(table.kind, Clock):
-            return table.but(rows=picked).flagged(0, OPAQUE)
+            return table.but(rows=picked).unflagged(Trait.OPAQUE)
         if picked.hi.in_loop:
-            table = map_columns(table, lambda each: each.flagged(0, OPAQUE))
+            table = map_columns(table, lambda each: each.unflagged(Trait.OPAQUE))
         if picked.lo.exceeds(rows.lo):
             table = map_columns(table, unwrapped)
         if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
@@ -411,9 +409,9 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: str) -> Value:
     return depend(row, tuple(read for read in data.reads if read.cause))
 
 
-def _wraps(run: Run, key: Value, how: str, rows: Rows) -> bool:
+def _wraps(run: Run, key: Value, how: Via, rows: Rows) -> bool:
     lin = number(key)
-    if lin is None or how == "loc" or not run.loops or isinstance(as_data(key).kind, Clock) or rows.feed:
+    if lin is None or how == Via.LABEL or not run.loops or isinstance(as_data(key).kind, Clock) or rows.feed:
         return False
     loop = run.loops[-1]
     first = lin.replace(loop.cursor, ZERO)
@@ -457,19 +455,19 @@ def index_of(table: Table) -> Data:
     if table.rows is None:
         block = as_data(table)
         return Data(
-            block.reads if table.flags & PICKED else (),
+            block.reads if table.flags & Trait.PICKED else (),
             None,
             None,
-            WIDE | table.flags & PICKED | block.flags & (SCORE | SWEPT | MODELLED),
+            Trait.WIDE | table.flags & Trait.PICKED | block.flags & (Trait.SCORE | Trait.SWEPT | Trait.MODELLED),
         )
     rows = table.rows
-    kind = Clock("period", period="slow") if rows.early else Clock()
+    kind = Clock(Unit.PERIOD, period=Period.SLOW) if rows.early else Clock()
     return Data(rows.picked, rows, kind)
 
 
 def length_of(run: Run, table: Table) -> Data:
     rows = table.rows
-    if rows is None or rows.scope == Group.DATE or table.flags & TRANSPOSED:
+    if rows is None or rows.scope == Group.DATE or table.flags & Trait.TRANSPOSED:
         return Data(lin=run.fresh(WIDTH))
     if rows.feed and run.callback is not None:
         return Data(lin=ROW + 1)
@@ -480,4 +478,4 @@ def length_of(run: Run, table: Table) -> Data:
 def whole_sample(site: Site, hazard: Hazard, words: str, tag: Tag | None = None) -> Read:
     """A read of how things stand today."""
     cause = Cause(hazard, site, words, tag=tag)
-    return Read(LENGTH - 1, 2, "", cause).moved(LENGTH - 1, cause)
+    return Read(LENGTH - 1, CLOSE, "", cause).moved(LENGTH - 1, cause)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.columns import role_of
+from holdwater.servers.code.analyser.domain.columns import BAR_ROLES, Role, role_of
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -21,21 +21,12 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Outcome, Price, Span, retime
-from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Outcome, Price, Span, Unit, retime
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, UNTRACED, VARYING, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Rows, Site, latest, merge
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Period, Rows, Site, latest, merge
 from holdwater.servers.code.analyser.domain.values import (
-    ARRAY,
-    GAPPY,
-    INHERITED,
-    MODELLED,
-    OPAQUE,
-    SIGNAL,
-    SIZED,
-    TIMED,
-    TRANSPOSED,
-    WIDE,
+    UNKNOWN_KEY,
     Const,
     Data,
     Frame,
@@ -43,7 +34,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Map,
     Seq,
     Slice,
+    Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
@@ -58,14 +51,14 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
     """A value stored on row `position`, restated relative to its own row."""
     cursors = [loop.cursor for loop in run.loops if position.weight(loop.cursor) == 1]
     if position.weight(OWN_ROW) == 1:
-        cursors = ["t"]
+        cursors = [OWN_ROW]
     if not cursors:
         return _on_fixed_row(run, data, position)
     cursor = cursors[-1]
     value = ROW - (position - Lin.symbol(cursor))
     reads = []
     for read in data.reads:
-        if read.per_row and cursor != "t":
+        if read.per_row and cursor != OWN_ROW:
             reads.append(read)
         elif read.at.weight(cursor):
             moved = read.moved(read.at.replace(cursor, value))
@@ -76,14 +69,14 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
                         Hazard.LATER_INDEX,
                         site,
                         "A value from a later bar is written onto an earlier one",
-                        weak=moved.at.has("~"),
+                        weak=moved.at.has(VARYING),
                     ),
                 )
             reads.append(moved)
         elif read.cause is not None and not read.at.in_loop:
             reads += settled(run, Data((read,)), position.replace(cursor, ZERO))
-    kind = retime(data.kind, cursor, value) if data.rows is None or cursor == "t" else data.kind
-    return Data(latest(reads), data.rows, kind, data.flags & INHERITED, None, data.decisions, data.name)
+    kind = retime(data.kind, cursor, value) if data.rows is None or cursor == OWN_ROW else data.kind
+    return Data(latest(reads), data.rows, kind, data.flags & Trait.INHERITED, None, data.decisions, data.name)
 
 
 def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
@@ -111,7 +104,7 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
         return data
     if own is None or not is_series(data):
         return on_row(run, data, rows.lo, site) if rows.lo.in_loop else data
-    if by_position or data.flags & ARRAY or own.floating:
+    if by_position or data.flags & Trait.ARRAY or own.floating:
         by = offset_between(own, rows)
         if own.backwards != rows.backwards:
             by = None
@@ -125,7 +118,7 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
             data = to_dates(data, rows)
         first = own.lo if own.lo != ZERO else rows.lo
         if own.base != rows.base or own.grain != rows.grain:
-            data = data.flagged(GAPPY if own.picked or own.grain != rows.grain else 0)
+            data = data.flagged(Trait.GAPPY if own.picked or own.grain != rows.grain else Trait.NONE)
     if own.picked and own.picked is not rows.picked:
         data = data.but(reads=merge(data.reads, tuple(read for read in own.picked if read not in rows.picked)))
     if first.in_loop:
@@ -141,56 +134,64 @@ def set_column(run: Run, frame: Frame, name: str, value: Value, site: Site) -> N
         blank = frame.rest is None and not any(each.reads or each.kind for each in frame.cols.values())
         if frame.rows is None or (blank and frame.rows.floating):
             frame.rows = data.rows
-        elif frame.flags & OPAQUE and not frame.cols and data.rows.backwards != frame.rows.backwards:
+        elif frame.flags & Trait.OPAQUE and not frame.cols and data.rows.backwards != frame.rows.backwards:
             data = data.but(rows=frame.rows)
     if frame.rows is not None:
         data = onto(run, data, frame.rows, site)
-        if data.kind is None and not data.reads and role_of(name) == "stamp":
+        if data.kind is None and not data.reads and role_of(name) == Role.STAMP:
             data = data.but(kind=Clock())
     if name.lower() == "close" and isinstance(data.kind, Price):  # whatever stands in for a missing one
         data = data.but(kind=data.kind._replace(phase=CLOSE))
     if any(read.leads for read in data.reads):
         run.outcome_names.add(name)
-    if name == "{?}" and name in frame.cols:
+    if name == UNKNOWN_KEY and name in frame.cols:
         data = join_data(frame.cols[name], data)
     if len(frame.cols) >= MAX_COLUMNS and name not in frame.cols:
         run.give_up(site, f"the code makes more than {MAX_COLUMNS:,} columns in one table")
         return
     keep = data.lin if frame.rows is None else None
-    run.write(frame.cols, name, data.but(lin=keep, flags=data.flags & ~(ARRAY | WIDE | OPAQUE | SIZED)))
+    run.write(
+        frame.cols,
+        name,
+        data.but(lin=keep, flags=data.flags & ~(Trait.ARRAY | Trait.WIDE | Trait.OPAQUE | Trait.SIZED)),
+    )
 
 
-def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: str = "") -> Table:
+def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: Via = Via.BRACKETS) -> Table:
     """`table[key] = value`. A frame is changed in place; otherwise the new value is returned."""
     row_key: Value | None = key
     names_key: Value | None = None
-    if isinstance(key, Seq) and key.fields == ("tuple",) and len(key.items) > 1:
+    if isinstance(key, Seq) and key.is_tuple and len(key.items) > 1:
         row_key, names_key = key.items[:2]
-        if table.flags & TRANSPOSED:
+        if table.flags & Trait.TRANSPOSED:
             row_key, names_key = names_key, row_key
-    elif not how and _sets_columns(table, key):
+    elif how == Via.BRACKETS and _sets_columns(table, key):
         row_key, names_key = None, key
     if row_key is not None and is_everything(row_key):
         row_key = None
     names = _names(names_key)
     if isinstance(table, Data) and names is not None and (row_key is None or is_name(names_key or key)):
-        table = Frame({}, table if table.reads or table.name else None, table.rows, table.flags & (OPAQUE | ARRAY))
+        table = Frame(
+            {}, table if table.reads or table.name else None, table.rows, table.flags & (Trait.OPAQUE | Trait.ARRAY)
+        )
     chooser = as_data(names_key)
-    if chooser.reads and not chooser.flags & OPAQUE:
+    if chooser.reads and not chooser.flags & Trait.OPAQUE:
         added = as_data(value)
-        value = added.but(reads=merge(added.reads, chooser.reads), flags=added.flags | SIGNAL)
+        value = added.but(reads=merge(added.reads, chooser.reads), flags=added.flags | Trait.SIGNAL)
     if isinstance(table, Data):
-        return _update(run, table, row_key, value, site, how).flagged(WIDE if names_key is not None else 0)
+        return _update(run, table, row_key, value, site, how).flagged(
+            Trait.WIDE if names_key is not None else Trait.NONE
+        )
     if names is None:
         # Which columns are written is unknown, so all may be.
         block = _update(run, as_data(table) if not table.cols else Data(rows=table.rows), row_key, value, site, how)
         if not table.cols:
-            return Frame({}, block.but(name=""), table.rows or block.rows, table.flags & ~OPAQUE)
+            return Frame({}, block.but(name=""), table.rows or block.rows, table.flags & ~Trait.OPAQUE)
         for name in list(table.cols) if names_key is None or isinstance(names_key, Slice) else ():
             old = column(table, name)
             run.write(table.cols, name, join_data(old, _update(run, old, row_key, value, site, how)))
         if names_key is not None and not is_everything(names_key):
-            set_column(run, table, "{?}", block, site)
+            set_column(run, table, UNKNOWN_KEY, block, site)
         return table
     for position, name in enumerate(names):
         part = value
@@ -201,21 +202,21 @@ def store(run: Run, table: Table, key: Value, value: Value, site: Site, how: str
         if row_key is None:
             set_column(run, table, name, part, site)
         else:
-            known = name in table.cols or role_of(name) in ("open", "within", "close", "volume")
-            old = column(table, name) if known else Data(rows=table.rows, flags=GAPPY)
+            known = name in table.cols or role_of(name) in BAR_ROLES
+            old = column(table, name) if known else Data(rows=table.rows, flags=Trait.GAPPY)
             run.write(table.cols, name, _update(run, old, row_key, part, site, how))
     return table
 
 
 def _sets_columns(table: Table, key: Value) -> bool:
-    if is_name(key) or (isinstance(key, Seq) and key.timeline is None and not table.flags & ARRAY):
+    if is_name(key) or (isinstance(key, Seq) and key.timeline is None and not table.flags & Trait.ARRAY):
         return True
     data, lin = as_data(key), number(key)
-    if isinstance(key, Slice) or is_series(data) or isinstance(data.kind, Span | Clock) or table.flags & ARRAY:
+    if isinstance(key, Slice) or is_series(data) or isinstance(data.kind, Span | Clock) or table.flags & Trait.ARRAY:
         return False
-    if isinstance(table, Frame) and not table.flags & OPAQUE:
+    if isinstance(table, Frame) and not table.flags & Trait.OPAQUE:
         return lin is None or not lin.in_loop
-    return bool(isinstance(table, Frame) or table.flags & WIDE) and (
+    return bool(isinstance(table, Frame) or table.flags & Trait.WIDE) and (
         lin is None or (bool(lin.terms) and lin.is_local and not lin.const)
     )
 
@@ -223,12 +224,12 @@ def _sets_columns(table: Table, key: Value) -> bool:
 def _names(key: Value | None) -> list[str] | None:
     if key is None or isinstance(key, Slice) or (isinstance(key, Const) and not isinstance(key.value, str)):
         return None
-    if isinstance(key, Data | Frame) and as_data(key).flags & OPAQUE:
+    if isinstance(key, Data | Frame) and as_data(key).flags & Trait.OPAQUE:
         return [str(key_of(key))]
     return names_in(key)
 
 
-def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, how: str) -> Data:
+def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, how: Via) -> Data:
     """One column, after some of its rows are overwritten."""
     new, rows = as_data(value), old.rows
     mask = as_data(key)
@@ -236,9 +237,9 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     if rows is None and position is not None and position.in_loop and not old.reads:
         rows = Rows(floating=True)
     if rows is None:
-        reads = merge(old.reads, new.reads, () if mask.flags & OPAQUE else mask.reads)
+        reads = merge(old.reads, new.reads, () if mask.flags & Trait.OPAQUE else mask.reads)
         rows = mask.rows if is_series(mask) else new.rows if is_series(new) else None
-        flags = (old.flags | new.flags | mask.flags) & INHERITED | WIDE * (rows is None)
+        flags = (old.flags | new.flags | mask.flags) & Trait.INHERITED | (Trait.WIDE if rows is None else Trait.NONE)
         return Data(reads, rows, old.kind or new.kind, flags, None, decisions_of((old, new)))
     part = rows if key is None else rows_for(run, rows, key, how, site)
     kept = old.reads
@@ -260,22 +261,23 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
         if (
             isinstance(old.kind, Change)
             and constant(value) == 0
-            and mask.flags & SIGNAL
+            and mask.flags & Trait.SIGNAL
             and chosen
             and mask.kind is None
         ):
-            return earn(run, Data(chosen, rows, None, SIGNAL), old, rows, site)
+            return earn(run, Data(chosen, rows, None, Trait.SIGNAL), old, rows, site)
         if isinstance(new.kind, Change) and chosen and not old.reads and not is_own_test(mask, new):
-            new = earn(run, Data(chosen, part, None, SIGNAL), new, part, site)
-        new = onto(run, new, part, site, by_position=isinstance(key, Slice) and bool(old.flags & ARRAY))
+            new = earn(run, Data(chosen, part, None, Trait.SIGNAL), new, part, site)
+        new = onto(run, new, part, site, by_position=isinstance(key, Slice) and bool(old.flags & Trait.ARRAY))
         if part.lo != rows.lo and not part.lo.in_loop:
             new = _on_fixed_row(run, new, part.lo)
         if part.lo.in_loop:
             chosen = on_row(run, Data(chosen), part.lo, site).reads
         new = new.but(
-            reads=merge(new.reads, chosen), flags=new.flags | (SIGNAL if chosen and not as_data(value).reads else 0)
+            reads=merge(new.reads, chosen),
+            flags=new.flags | (Trait.SIGNAL if chosen and not as_data(value).reads else Trait.NONE),
         )
-        if key is None and not old.flags & WIDE:
+        if key is None and not old.flags & Trait.WIDE:
             kept = ()
     kind = old.kind if kept or (old.kind and not new.kind) else new.kind
     if isinstance(new.kind, Change) and new.kind.earned:
@@ -285,9 +287,11 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
     elif isinstance(old.kind, Outcome) and new.reads and not isinstance(new.kind, Outcome):
         kind = None
     blank = isinstance(value, Const) and value.value != value.value
-    flags = (old.flags | new.flags & INHERITED) & ~(OPAQUE | SIZED) | (GAPPY if blank else 0)
-    if old.flags & OPAQUE and not old.flags & TIMED and part is not None:
-        flags |= OPAQUE
+    flags = (old.flags | new.flags & Trait.INHERITED) & ~(Trait.OPAQUE | Trait.SIZED) | (
+        Trait.GAPPY if blank else Trait.NONE
+    )
+    if old.flags & Trait.OPAQUE and not old.flags & Trait.TIMED and part is not None:
+        flags |= Trait.OPAQUE
     return Data(merge(kept, new.reads), rows, kind, flags, None, decisions_of((old, new)))
 
 
@@ -297,7 +301,7 @@ def flattened(window: Data) -> Data:
         return window
     last = window.rows.hi - 1
     reads = tuple(r.on(last, None if r.cause else window.rows.overrun) for r in window.reads)
-    return Data(reads, None, None, window.flags | WIDE, None, window.decisions)
+    return Data(reads, None, None, window.flags | Trait.WIDE, None, window.decisions)
 
 
 def as_record(value: Value) -> Table:
@@ -339,7 +343,7 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         # A block of results from this pass on keeps its own rows; a window of inputs is one item.
         results = (
             block
-            or bool(data.flags & (SIGNAL | MODELLED) or data.decisions)
+            or bool(data.flags & (Trait.SIGNAL | Trait.MODELLED) or data.decisions)
             or (isinstance(value, Frame) and bool(value.cols))
         )
         if (
@@ -349,7 +353,7 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
             and results
             and (block or not position.exceeds(own.lo + 1))
         ):
-            dated = rows if data.flags & ARRAY else rows._replace(floating=False)
+            dated = rows if data.flags & Trait.ARRAY else rows._replace(floating=False)
             return on_row(run, data, own.lo, site).but(rows=dated)
         if isinstance(data.kind, Clock):
             return Data(on_row(run, data, position, site).reads, rows, data.kind)
@@ -359,7 +363,9 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
 
     record = map_columns(as_record(value), place)
     if isinstance(target, Map):
-        record = map_columns(record, lambda data: data.flagged(TRANSPOSED if data.flags & WIDE else 0))
+        record = map_columns(
+            record, lambda data: data.flagged(Trait.TRANSPOSED if data.flags & Trait.WIDE else Trait.NONE)
+        )
     grown = join(earlier, record) if earlier is not None else record
     if isinstance(grown, Data | Frame):
         run.change(target, timeline=with_rows(grown, record.rows))
@@ -377,20 +383,23 @@ def relabel(table: Table, key: Data, site: Site) -> Table:
 
 def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
     """Rows that are looked up by these dates."""
-    if clock.unit == "report" or (clock.period == "release" and clock.unit == "period"):
-        if clock.lag.sign() == -1 and clock.period == "release" and clock.unit == "period":
+    if clock.unit == Unit.REPORT or (clock.period == Period.RELEASE and clock.unit == Unit.PERIOD):
+        if clock.lag.sign() == -1 and clock.period == Period.RELEASE and clock.unit == Unit.PERIOD:
             return rows._replace(early=None)
         text = "Figures are keyed by the period that they describe, not by the day they were published"
         return rows._replace(
-            early=Cause(Hazard.UNPUBLISHED, site, text, tag=Tag(clock.period)), grain=rows.grain or "report"
+            early=Cause(Hazard.UNPUBLISHED, site, text, tag=Tag(clock.period)), grain=rows.grain or Period.REPORTED
         )
-    if clock.period == "ending" and clock.lag == ZERO:
+    if clock.period == Period.ENDING and clock.lag == ZERO:
         return rows._replace(
-            early=Cause(Hazard.UNPUBLISHED, site, MAYBE_UNPUBLISHED, tag=Tag.FILING), grain=rows.grain or "report"
+            early=Cause(Hazard.UNPUBLISHED, site, MAYBE_UNPUBLISHED, tag=Tag.FILING),
+            grain=rows.grain or Period.REPORTED,
         )
-    if rows.early and (clock.lag.sign() == -1 or (rows.early.hazard == Hazard.UNPUBLISHED and clock.unit == "stamp")):
+    if rows.early and (
+        clock.lag.sign() == -1 or (rows.early.hazard == Hazard.UNPUBLISHED and clock.unit == Unit.STAMP)
+    ):
         return rows._replace(early=None)
-    if rows.grain and clock.unit == "period" and clock.period != "slow":
+    if rows.grain and clock.unit == Unit.PERIOD and clock.period != Period.SLOW:
         return rows._replace(periodic=clock.lag == ZERO)
     return rows
 
@@ -400,7 +409,7 @@ def matched_by_period(table: Table, keys: Data, site: Site) -> Table:
     rows, clock = table.rows, keys.kind
     if rows is None or not rows.periodic or rows.early or keys.rows is None or keys.rows.grain:
         return table
-    if not isinstance(clock, Clock) or clock.unit != "period" or clock.period in ("named", "day"):
+    if not isinstance(clock, Clock) or clock.unit != Unit.PERIOD or clock.period in (Period.NAMED, Period.DAY):
         return table
     early = Cause(
         Hazard.SLOW_BAR, site, "A period's final figure is looked up by the period, so its earlier bars see it"

@@ -10,14 +10,14 @@ from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, Lin
-from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Read, Rows, Site, parting
+from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Phase, Read, Rows, Site, parting
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
 SHORTEST_CALIBRATION = 100
 
 
-def is_ahead(read: Read, start: Lin, phase: int, rows: Rows | None) -> bool | None:
+def is_ahead(read: Read, start: Lin, phase: Phase, rows: Rows | None) -> bool | None:
     """Whether the read comes after `start`, on some row. None if that cannot be told."""
     gap = read.at - start
     if gap.weight(OWN_ROW) > 0:

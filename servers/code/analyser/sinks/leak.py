@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
+from holdwater.servers.code.analyser.domain.kinds import Side
 from holdwater.servers.code.analyser.domain.timing import Cause, Read, Site
 
 
@@ -19,7 +20,7 @@ class Leak:
     message: str = ""  # if empty, the words of the read's cause
     read: Read | None = None
     sink: Site | None = None
-    factor: int = 0  # which operand of a product decides: 1 left, 2 right
+    factor: Side = Side.NEITHER  # the operand of a product that decides
     is_a_fill: bool = field(default=False, kw_only=True)
     root: Site | None = None  # the uncalled function whose output this is
 

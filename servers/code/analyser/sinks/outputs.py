@@ -19,7 +19,7 @@ from holdwater.servers.code.analyser.domain.kinds import Change, Outcome, Price
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read, Site
-from holdwater.servers.code.analyser.domain.values import SCORE, SIGNAL, Data
+from holdwater.servers.code.analyser.domain.values import Data, Trait
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
@@ -63,12 +63,12 @@ class _Seen:
 
     @property
     def decides(self) -> bool:
-        return bool(self.output.data.flags & SIGNAL) and wording.is_decision(self.own_name)
+        return bool(self.output.data.flags & Trait.SIGNAL) and wording.is_decision(self.own_name)
 
     @property
     def is_bare_signal(self) -> bool:
         """The function's whole result is a test, a sign, a rank or a forecast."""
-        return bool(self.output.data.flags & SIGNAL) and not self.output.name and self.output.is_alone
+        return bool(self.output.data.flags & Trait.SIGNAL) and not self.output.name and self.output.is_alone
 
     @property
     def is_meant_to_trade(self) -> bool:
@@ -101,7 +101,7 @@ class _Seen:
         if isinstance(kind, Change) or (isinstance(kind, Price) and wording.is_decision(self.own_name)):
             return not any(map(wording.is_line, self.names[:2]))  # a return, or the price of a fill
         prices = (each for each in data.reads if each.per_row and each.source in (BAR, VOLUME, read.source))
-        if all(each.leads for each in prices) and not data.flags & SIGNAL:
+        if all(each.leads for each in prices) and not data.flags & Trait.SIGNAL:
             return not any(map(wording.is_line, self.names))
         if not isinstance(kind, Outcome) or wording.is_decision(self.own_name):
             return False
@@ -126,7 +126,7 @@ def _lead_severity(seen: _Seen) -> Severity | None:
 def _whole_sample_severity(seen: _Seen) -> Severity | None:
     """Every row reads the end of the sample."""
     cause, data = seen.cause, seen.output.data
-    if seen.read.at.share < 1 or cause.tag in (Tag.WRAP, Tag.FINAL, Tag.UNTIMED) or data.flags & SCORE:
+    if seen.read.at.share < 1 or cause.tag in (Tag.WRAP, Tag.FINAL, Tag.UNTIMED) or data.flags & Trait.SCORE:
         return None
     if data.rows is None or (data.rows.backwards and data.rows.flipped):
         return None
@@ -148,12 +148,12 @@ def _on_its_row(output: Output, read: Read) -> Read | None:
     """The read as one row of the output has it. None if the output has no rows in time."""
     data, now = output.data, output.now
     if data.rows is None:
-        is_bars_answer = now is not None and data.flags & SIGNAL and read.at.cursors() == now.cursors()
+        is_bars_answer = now is not None and data.flags & Trait.SIGNAL and read.at.cursors() == now.cursors()
         return read.moved(read.at - now + ROW) if now is not None and is_bars_answer else None
     if data.rows.floating and read.hazard in (Hazard.LATER_INDEX, Hazard.STATISTIC):
         names = [output.name, *_assigned_names(read)[:1]]
         is_decision = any(map(wording.is_decision, names)) or not any(names[:1])
-        return read if data.flags & SIGNAL and is_decision else None
+        return read if data.flags & Trait.SIGNAL and is_decision else None
     return read
 
 
@@ -224,6 +224,6 @@ def _spans_the_sample(data: Data) -> bool:
     return (
         data.rows is not None
         and data.rows.lo.share < 1
-        and not data.flags & SCORE
+        and not data.flags & Trait.SCORE
         and any(r.per_row for r in data.reads)
     )
