@@ -1,5 +1,9 @@
-"""Languages other than English. Tools word everything in English; a catalogue translates it on the way out."""
+"""A message is an id with parameters. It reads as its English, and `catalogue` renders it in another language."""
 
 from typing import Literal
+
+from holdwater.shared.i18n.message import Message, capitalised, joined, named, plural, say, sentences
+
+__all__ = ["Lang", "Message", "capitalised", "joined", "named", "plural", "say", "sentences"]
 
 Lang = Literal["en", "zh"]

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, Message
 from holdwater.shared.i18n.catalogue import phrase, pieces, translate
 from holdwater.shared.schemas.base import DISCLAIMER, Result
 
@@ -44,7 +44,7 @@ def _translated(value: Any, path: str, lang: Lang, left: list[str]) -> Any:
         return value.model_copy(update=fields)
     if isinstance(value, list):
         return [_translated(each, path, lang, left) for each in value]
-    if isinstance(value, str) and path in PROSE:
+    if isinstance(value, Message) or (isinstance(value, str) and path in PROSE):
         left += [piece.text for piece in pieces(value, lang) if piece.is_english]
         return translate(value, lang)
     return phrase(value, "line", lang) if isinstance(value, str) and path in LINES else value

@@ -10,6 +10,8 @@ from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origi
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema, field_validator
 
+from holdwater.shared.schemas.prose import Prose
+
 DISCLAIMER = (
     "This is an automated review of a hypothetical backtest, not investment advice. "
     "It can miss faults, and it can flag correct code."
@@ -100,7 +102,7 @@ class Paging(Model):
     page: int
     pages: int
     totals: dict[str, int] = Field(description="Full length of each list or text that was cut.")
-    more: str
+    more: Prose
 
 
 class Result(Model):
@@ -109,11 +111,11 @@ class Result(Model):
     # Lists that an MCP reply pages through, worst first. Any other list is cut only if it must be.
     paged: ClassVar[tuple[str, ...]] = ()
 
-    summary: str
-    next_steps: list[str] = Field(default_factory=list)
-    caveats: list[str] = Field(default_factory=list)
+    summary: Prose
+    next_steps: list[Prose] = Field(default_factory=list)
+    caveats: list[Prose] = Field(default_factory=list)
     paging: Paging | None = None
-    disclaimer: str = DISCLAIMER
+    disclaimer: Prose = DISCLAIMER
 
     def markdown_for(self, field: str) -> list[str] | None:
         """Markdown lines for one field, where the general layout reads badly. They must escape users' text."""

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from holdwater.shared.schemas.base import CheckName, Model, Status
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.repairs import Fix, Repair
 
 # A `subject` file is the strategy's own (code, returns, trades): sharing one passes the trial count on.
@@ -33,7 +34,7 @@ class TrialCount(Model):
 
     count: int = Field(ge=1)
     provenance: Provenance
-    detail: str = ""
+    detail: Prose = ""
     search: Literal["fixed", "adaptive", "climbed"] | None = Field(None, description="climbed: seen to be adaptive.")
     unwatched: int | None = Field(None, description="Tries besides those that holdwater watches, which add to them.")
 
@@ -44,7 +45,7 @@ class Band(Model):
     up_to: int | None
     verdict: str
     status: Status
-    reason: str
+    reason: Prose
     owed_to: list[str] | None = Field(None, description="The keys of `bar` that it could turn on. None: any.")
 
 
@@ -137,7 +138,7 @@ class Evidence(Model):
     check: CheckName
     verdict: str
     status: Status
-    reason: str = Field(description="One sentence, printed in the verdict.")
+    reason: Prose = Field(description="One sentence, printed in the verdict.")
     basis: str = Field(description="Fingerprint of the data judged, leaving out the settings.")
     about: list[str] = Field(default_factory=list, description="Absolute paths or other labels of what was judged.")
     bar: dict[str, float] = Field(default_factory=dict, description="Settings, signed so that higher is stricter.")

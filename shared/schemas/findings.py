@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Prose
 
 Severity = Literal["high", "medium", "possible", "info"]
 SEVERITY_ORDER: tuple[Severity, ...] = ("high", "medium", "possible", "info")
@@ -19,7 +20,7 @@ class Finding(Model):
     line: int
     end_line: int
     cell: int | None = Field(None, description="0-based notebook cell; lines then count within it.")
-    message: str
+    message: Prose
 
     @property
     def place(self) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import JsonValue
 
 from holdwater.shared.checks import SERIES_CHECKS, SPECS
+from holdwater.shared.i18n.message import revived
 from holdwater.shared.schemas.base import AuditNote, CheckName, CombinedVerdict, State
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.schemas.evidence import Discount, TrialCount
@@ -88,7 +89,8 @@ class Audit:
         if entry.result is None:
             return {}
         text = store.read_blobs(self.audit_id, [entry.result])[entry.result].decode()
-        result: dict[str, Any] = json.loads(places.absolute(text, self.log.folder, self.log.first_folder))
+        placed = places.absolute(text, self.log.folder, self.log.first_folder)
+        result: dict[str, Any] = json.loads(placed, object_hook=revived)
         return result
 
     def series(self, entry: Entry, name: str = "returns") -> Series | None:

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.session.journal import Attempt, Seal
 
 Kind = Literal["backtest", "track_record"]
@@ -148,7 +149,7 @@ class Held(Event):
     type: Literal["held"] = "held"
     target: int
     has_failed: bool
-    reason: str
+    reason: Prose
 
 
 class Slippage(Model):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, JsonValue
 
 from holdwater.shared.checks import SERIES_CHECKS, SPECS
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
+from holdwater.shared.schemas.prose import WITH_IDS
 from holdwater.shared.session import counting, places, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import AnyEvent, Counted, Entry, Noted
@@ -46,7 +47,7 @@ def record(
     others: list[AnyEvent] = [Noted(topic=topic, data=data) for topic, data in notes]
     stored = []
     if evidence is not None:
-        stored = [places.relative(result.model_dump_json(), log.folder).encode()] if result else []
+        stored = [places.relative(result.model_dump_json(context=WITH_IDS), log.folder).encode()] if result else []
         family, lineage = _ancestry(log, evidence, series.get("returns"), digests.get("returns"))
         others.append(
             Entry(

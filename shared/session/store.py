@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from holdwater.shared.errors import InputError, StoreError
+from holdwater.shared.schemas.prose import WITH_IDS
 from holdwater.shared.session import places
 from holdwater.shared.session.database import transaction, unusable
 from holdwater.shared.session.events import EVENT, AnyEvent, Opened
@@ -195,7 +196,7 @@ def insert(connection: sqlite3.Connection, log: Log, events: Sequence[AnyEvent])
         stamp = {"at": event.at if event.merged_from else now, "by": event.by or current_work().caller}
         event = event.model_copy(update={"seq": len(log.events) + 1, "relative": True, **stamp})
         # Defaults are written out, so that changing one later cannot change an old audit.
-        body = places.relative(event.model_dump_json(), log.folder)
+        body = places.relative(event.model_dump_json(context=WITH_IDS), log.folder)
         link = chain_hash(log.head, body)
         connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (log.audit_id, event.seq, body, link))
         log.add(event, link)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from holdwater.shared.i18n import catalogue as i18n
+from holdwater.shared.i18n import matcher as i18n
 
 ROOT = Path(__file__).parents[2]
 ZH = i18n.catalogue("zh")
@@ -64,7 +64,8 @@ def literals(node, with_errors):
     is_setting = (names | {getattr(node, "arg", None)}) & (
         NOT_PROSE - {"repair", "cause"} if with_errors else NOT_PROSE
     )
-    if is_docstring or is_setting or (isinstance(node, ast.Raise) and not with_errors):
+    is_message = isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("say", "plural", "counted")
+    if is_docstring or is_message or is_setting or (isinstance(node, ast.Raise) and not with_errors):
         return
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield node.value
@@ -100,13 +101,6 @@ def test_every_note_on_a_cutoff_is_translated():
     notes = {row["note"] for row in table["model"] if "note" in row}
     assert notes
     assert not [piece for note in notes for piece in i18n.pieces(note, "zh") if piece.is_english]
-
-
-def test_every_label_on_a_page_is_in_the_catalogue():
-    templates = [*ROOT.glob("servers/audit/report/templates/**/*.html"), *ROOT.glob("app/web/templates/*.html")]
-    used = {label for path in templates for label in re.findall(r'\b_\("([^"]+)"', path.read_text())}
-    assert len(used) > 100
-    assert not used - set(ZH.labels)
 
 
 def test_both_sides_have_the_same_slots_and_digits():

@@ -11,7 +11,7 @@ from jinja2 import ChainableUndefined, ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
 from holdwater.servers.audit.report import figures
-from holdwater.shared.i18n import Lang, catalogue
+from holdwater.shared.i18n import Lang, Message, catalogue
 from holdwater.shared.schemas.base import DISCLAIMER
 from holdwater.shared.text import one_line
 
@@ -36,7 +36,7 @@ def environment(lang: Lang, *packages: str) -> Environment:
         loader=ChoiceLoader([PackageLoader(name) for name in (*packages, PACKAGE)]),
         autoescape=True,
         undefined=ChainableUndefined,
-        finalize=_inert,
+        finalize=lambda value: _inert(catalogue.translate(value, lang) if isinstance(value, Message) else value),
         trim_blocks=True,
         lstrip_blocks=True,
     )

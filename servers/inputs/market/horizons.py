@@ -85,7 +85,7 @@ class Windows:
         if horizon.bars:
             exits = np.arange(len(market)) + horizon.bars
             complete = exits <= last
-            label = counted(horizon.bars, "bar")
+            label: str = counted(horizon.bars, "bar")
             label += f" ({show_duration(horizon.bars * clock.spacing)})" if clock and clock.spacing < DAY / 2 else ""
         elif clock is None:
             raise InputError(argument, "a duration needs a time column", "Set time_field, or give the horizon in bars.")
