@@ -73,6 +73,8 @@ def tool_command(listing: Listing) -> Callable[..., None]:
 
 
 def _with_settings(tool: str, flags: dict[str, Any]) -> dict[str, Any]:
+    if flags.get("again"):  # It may be given in another project's folder.
+        return flags
     if tool != "audit_backtest" and (tool != "check_path" or "path" in flags):
         return flags
     from holdwater import catalogue

@@ -26,14 +26,9 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
     if is_own:
         if REPORTED not in seen or seen[REPORTED].dates is None or (facts and facts.is_by_trade):
             return None
-        filled |= {
-            "returns": _as_csv(seen[REPORTED], "strategy"),
-            "column": None,
-            "units": "decimal",
-            "input_kind": "returns",
-        }
+        filled |= {"column": None, **as_arguments(seen[REPORTED])}
     if filled.get("benchmark") is None and (name := next((each for each in seen if each.startswith(BASELINE)), None)):
-        filled["benchmark"] = _as_csv(seen[name], "benchmark_return")
+        filled["benchmark"] = as_csv(seen[name], "benchmark_return")
     if not states_costs(given):
         if TURNOVER in seen:
             filled["turnover"] = float(seen[TURNOVER].values.mean())
@@ -44,7 +39,13 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
     return filled
 
 
-def _as_csv(series: Series, name: str) -> str:
+def as_arguments(series: Series, periods_per_year: float | None = None) -> dict[str, Any]:
+    undated = {"returns": series.values.tolist(), "freq": periods_per_year}
+    given = undated if series.dates is None else {"returns": as_csv(series, "strategy")}
+    return {**given, "units": "decimal", "input_kind": "returns"}
+
+
+def as_csv(series: Series, name: str) -> str:
     values = map(repr, series.values.tolist())
     assert series.dates is not None
     return "\n".join([f"date,{name}", *map(",".join, zip(series.dates.astype(str), values, strict=True))])

@@ -1,53 +1,26 @@
 """Open or resume an audit, run whatever the arguments allow, and give the combined verdict."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, SerializeAsAny
 
 from holdwater.servers.audit import from_the_run, opening
+from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, plan, step
 from holdwater.servers.audit.verdict import AuditVerdict, issue
-from holdwater.servers.time.returns.arguments import ReturnsSettings
 from holdwater.shared.errors import InputError, ToolCrashError
-from holdwater.shared.files import confine, locate
-from holdwater.shared.schemas.base import Data, EvidenceArgs, Figure, Model, Status
+from holdwater.shared.schemas.base import Figure, Model, Status
 from holdwater.shared.schemas.findings import SEVERITY_ORDER, Finding
 from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.session.events import Entry, Kind, ModelRole, Opened
+from holdwater.shared.session.events import Entry, Opened
 from holdwater.shared.session.log import Log
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import code_span, escape_markdown
-from holdwater.shared.toolkit.arguments import validate
-from holdwater.shared.toolkit.listing import Listing
-from holdwater.shared.toolkit.runner import Attempt, attempt, require_leave_to_run_code
+from holdwater.shared.toolkit.runner import Attempt, attempt
 from holdwater.shared.toolkit.tool import Call, Tool
 
 RECENT_EVENTS = 8
-Step = tuple[Tool[Any, Any], Any]
-
-
-class _Evidence(EvidenceArgs):
-    code_path: str | None = Field(None, description="Script, notebook or folder.")
-    returns: Data = Field(None, description="Path or content of returns or an equity curve.")
-    trades: Data = Field(None, description="Trade log.")
-    prices: Data = Field(None, description="Daily prices, for trades.")
-    initial_capital: float | None = Field(None, gt=0)
-    run_code: bool = Field(False, description="Also run the probe. It supplies returns, benchmark and turnover.")
-    script: str | None = Field(None, description="What to run, if code_path is a folder.")
-    cwd: str | None = None
-    python: str | None = None
-    subject: str | None = None
-    project_dir: str | None = None
-    kind: Kind | None = None
-    model_role: ModelRole | None = None
-    uses_risk_sources: bool | None = None
-    uses_tools: bool | None = None
-
-
-class BacktestArgs(ReturnsSettings, _Evidence):
-    audit_id: str | None = Field(None, description="Default: the audit of this subject and folder.")
+FROM_THE_RUN = "The returns that this audit held were saved before the code last changed, so the run's were judged."
 
 
 class StepResult(Model):
@@ -83,7 +56,9 @@ class BacktestAudit(AuditVerdict):
 
 
 def audit_backtest(args: BacktestArgs) -> BacktestAudit:
-    steps = _plan(args)
+    if args.again and args.audit_id is None:
+        raise InputError("audit_id", "again needs the audit to bring up to date", "Give audit_id.")
+    planned = None if args.again else plan(args)
     log = moving.followed(store.load(args.audit_id)) if args.audit_id else None
     start = _start_args(args, log)
     subject, folder = opening.identify(start)
@@ -94,27 +69,11 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
 
     # Everything runs before anything is written, so that bad input in a later step records nothing.
     before = Audit(log or _blank_log(subject, folder))
-    attempts: list[Attempt[Any, Any]] = []
-    # Never recorded. It finds bad input before the long run, and tells the probe which series is claimed.
-    is_waiting = args.returns is not None and _waits_for_the_run(args)
-    read_early = [attempt(*_step("time", "audit_returns", _given(args)), Call(audit=before))] if is_waiting else []
+    if planned is None:
+        from holdwater.servers.audit.again import plan_again
 
-    def take(tool: Tool[Any, Any], arguments: Any) -> None:
-        call = Call(audit=before, counts=list(attempts[-1].call.counts) if attempts else [])
-        call.pending = [
-            each.outcome for each in (*read_early, *attempts) if not isinstance(each.outcome, ToolCrashError)
-        ]
-        attempts.append(attempt(tool, arguments, call))
-
-    for step in steps:
-        take(*step)
-    if _waits_for_the_run(args) and (filled := from_the_run.completed(_given(args), attempts[-1].outcome)):
-        try:
-            take(*_step("time", "audit_returns", filled))
-        except InputError as error:
-            # The run's own series may be unfit, as a list of trades is. The returns are then still owed.
-            if args.returns is not None or error.argument != "returns":
-                raise
+        planned = plan_again(args, before)
+    attempts = _attempts(planned, before)
 
     log = log or store.open_or_create(subject, folder)[0]
     if log.scope.kind is None and start.kind is None:
@@ -123,86 +82,48 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     for done in attempts:
         audit, evidence_id = done.record(audit)
         results.append(_step_result(done, evidence_id))
-    return _combine(issue(audit), attempts, results, opening.earlier_audits(audit))
+    combined = _combine(issue(audit), attempts, results, opening.earlier_audits(audit))
+    if planned.replaces_returns and results[-1].tool == "audit_returns":
+        combined.caveats.insert(0, FROM_THE_RUN)
+    return combined
 
 
-def _given(args: BacktestArgs) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in args.model_fields_set - {"audit_id"}}
+def _attempts(planned: Plan, before: Audit) -> list[Attempt[Any, Any]]:
+    attempts: list[Attempt[Any, Any]] = []
+    waiting = planned.after_the_run
+    has_returns = waiting is not None and waiting.get("returns") is not None
+    # Never recorded. It finds bad input before the long run, and tells the probe which series is claimed.
+    read_early = [attempt(*step("audit_returns", waiting), Call(audit=before))] if waiting and has_returns else []
+    probed = before
+    if planned.replaces_returns:
+        probed = Audit(before.log)
+        probed.returns_entry = None  # Or the probe would be held against returns that are about to go.
 
+    def take(tool: Tool[Any, Any], arguments: Any) -> None:
+        call = Call(audit=probed if tool.check == "probe" else before)
+        call.counts = list(attempts[-1].call.counts) if attempts else []
+        call.pending = [
+            each.outcome for each in (*read_early, *attempts) if not isinstance(each.outcome, ToolCrashError)
+        ]
+        attempts.append(attempt(tool, arguments, call))
 
-def _waits_for_the_run(args: BacktestArgs) -> bool:
-    """The returns are audited after the probe if it may supply them, their benchmark or their costs."""
-    if args.returns is None:
-        return args.run_code and args.trades is None
-    return args.run_code and (args.benchmark is None or not from_the_run.states_costs(_given(args)))
-
-
-def _plan(args: BacktestArgs) -> list[Step]:
-    """The tools to run, cheapest first, with their validated arguments."""
-    if args.code_path is None and args.returns is None and args.trades is None:
-        raise InputError("code_path", "there is nothing to audit", "Give code_path, returns or trades, or several.")
-    given, steps = _given(args), []
-    if args.code_path is not None:
-        steps.append(_step("code", "check_path", {"path": str(locate(args.code_path, "code_path", "either"))}))
-    if args.returns is not None and not _waits_for_the_run(args):
-        steps.append(_step("time", "audit_returns", given))
-    if args.trades is not None:
-        # A benchmark may be a column of the returns file, which the trade log does not have.
-        if args.returns is not None and isinstance(args.benchmark, str) and _is_column_name(args.benchmark):
-            given = given | {"benchmark": _column_of(args.returns, args.benchmark)}
-        steps.append(_step("time", "audit_trade_log", given))
-    if args.run_code:
-        require_leave_to_run_code("run_code")
-        steps.append(_step("code", "probe_backtest", {"script": _script(args), "cwd": args.cwd, "python": args.python}))
-    elif unused := [name for name in ("script", "cwd", "python") if name in given]:
-        raise InputError(unused[0], "it is used only when the script is run", "Add run_code=true, or leave it out.")
-    return steps
-
-
-def _step(server: str, name: str, given: dict[str, Any]) -> Step:
-    tool = Listing(f"holdwater.servers.{server}.tools", name).load()
-    return tool, validate(tool.args, {key: value for key, value in given.items() if key in tool.args.model_fields})
-
-
-def _script(args: BacktestArgs) -> str:
-    if args.script is not None:
-        return args.script
-    if args.code_path is None:
-        raise InputError("run_code", "there is no code to run", "Give code_path.")
-    path = locate(args.code_path, "code_path", "either")
-    scripts = [path] if path.is_file() else [each for each in path.iterdir() if each.suffix in (".py", ".ipynb")]
-    if len(scripts) != 1:
-        scripts = [each for each in scripts if each.stem == "main"]
-    if len(scripts) != 1:
-        raise InputError("script", "code_path is a folder with no single script to run", "Name the script.")
-    return str(scripts[0])
-
-
-def _local_path(data: Any) -> Path | None:
-    """The file that a data argument names, if it names one."""
-    if not isinstance(data, str | os.PathLike) or "\n" in (text := os.fspath(data)):
-        return None
-    try:
-        candidates = [confine(each, "path") for each in (text, text.partition("#")[0])]
-        return next((path for path in candidates if path.exists()), None)
-    except (InputError, OSError):
-        return None  # The tool that reads it gives the reason.
-
-
-def _is_column_name(text: str) -> bool:
-    return "\n" not in text and not text.lstrip().startswith(("[", "{")) and _local_path(text) is None
-
-
-def _column_of(returns: Any, column: str) -> str | None:
-    path = _local_path(returns)
-    return f"{path}#{column}" if path else None
+    for each in planned.steps:
+        take(*each)
+    if waiting is not None and (filled := from_the_run.completed(waiting, attempts[-1].outcome)):
+        try:
+            take(*step("audit_returns", filled))
+        except InputError as error:
+            # The run's own series may be unfit, as a list of trades is. The returns are then still owed.
+            if has_returns or error.argument != "returns":
+                raise
+    return attempts
 
 
 def _start_args(args: BacktestArgs, log: Log | None) -> opening.StartArgs:
     if log is not None:
         subject, folder = log.opened.subject, log.opened.project_dir
     else:
-        path = next(filter(None, map(_local_path, (args.code_path, args.returns, args.trades))), None)
+        path = next(filter(None, map(local_path, (args.code_path, args.returns, args.trades))), None)
         subject = args.subject or (path.stem if path else "backtest")
         folder = args.project_dir or (str(path if path.is_dir() else path.parent) if path else "")
     stated = args.model_dump(
@@ -253,6 +174,7 @@ def _combine(
     own_steps = [step for result in results if result.status != "passed" for step in result.next_steps]
     if (
         any(each.name == "returns" and each.status == "missing" for each in verdict.checks)
+        and steps
         and steps[-1].tool == "probe_backtest"
     ):
         own_steps += [from_the_run.NO_SERIES] * (steps[-1].status == "passed")

@@ -101,6 +101,7 @@ class Entry(Event):
     figures: dict[str, float] = Field(default_factory=dict, description="The result's top-level numbers.")
     commit: Commit | None = None
     launch: Launch | None = None
+    arguments: dict[str, JsonValue] | None = Field(None, description="As given; null for inline content. Not in 0.1.0.")
 
     @property
     def script(self) -> str | None:

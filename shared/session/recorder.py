@@ -12,6 +12,7 @@ from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
 from holdwater.shared.schemas.prose import WITH_IDS
 from holdwater.shared.session import counting, places, store
 from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.calls import kept_arguments
 from holdwater.shared.session.events import AnyEvent, Counted, Entry, Noted
 from holdwater.shared.session.freshness import method_version
 from holdwater.shared.session.log import Log
@@ -65,6 +66,7 @@ def record(
                 figures=_numbers(result),
                 commit=commit_of(log.opened.project_dir, files),
                 launch=launch_of(log, evidence, args),
+                arguments=kept_arguments(args) if args else None,
             )
         )
         stored += blobs.values()

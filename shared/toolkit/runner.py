@@ -61,7 +61,7 @@ class Attempt(Generic[A, R]):
         crash = Evidence(
             check=tool.check, verdict="crashed", status="inconclusive", reason=str(outcome), basis="", crashed=True
         )
-        return record(audit, tool.name, evidence=crash)
+        return record(audit, tool.name, evidence=crash, args=self.args)
 
 
 def attempt(tool: Tool[A, R], args: A, call: Call) -> Attempt[A, R]:

@@ -1,4 +1,5 @@
-from holdwater.servers.audit.one_call import BacktestArgs, BacktestAudit, audit_backtest
+from holdwater.servers.audit.one_call import BacktestAudit, audit_backtest
+from holdwater.servers.audit.planning import BacktestArgs
 from holdwater.shared.toolkit.tool import Outcome, Tool
 
 TOOL = Tool(
