@@ -109,8 +109,7 @@ def _finding_lines(finding: CodeFinding) -> list[str]:
         where += "" if step.cell is None else f"cell {step.cell} "
         lines.append(f"  - {where}line {step.line}: {code_span(step.code)}")
     if fix := finding.fix:
-        change = f"replace {code_span(fix.original)} with {code_span(fix.replacement)}"
-        lines.append(f"  - Fix, at line {fix.line}: {change}. {escape_markdown(fix.rationale)}")
+        lines += [f"  {line}" for line in fix.markdown()]
     return lines
 
 

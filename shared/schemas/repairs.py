@@ -5,6 +5,7 @@ from textwrap import dedent
 from pydantic import Field
 
 from holdwater.shared.schemas.base import Figure, Model
+from holdwater.shared.text import code_span, escape_markdown
 
 
 class Fix(Model):
@@ -23,6 +24,14 @@ class Fix(Model):
     def change(self) -> tuple[str, str]:
         """The lines before and after, without their indentation."""
         return dedent(self.original).strip(), dedent(self.replacement).strip()
+
+    def markdown(self) -> list[str]:
+        span = f"line {self.line}" if self.line == self.end_line else f"lines {self.line} to {self.end_line}"
+        name = "Fix" if self.is_safe else "Possible fix"
+        return [f"- {name}, for {span}: {escape_markdown(self.rationale)}", *self._code()]
+
+    def _code(self) -> list[str]:
+        return [f"  - {code_span(line)}" for line in self.change[1].splitlines()]
 
     def is_same_edit(self, other: "Fix") -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in ("file", "cell", "line", "replacement"))

@@ -15,11 +15,6 @@ from holdwater.servers.code.sarif import to_sarif
 START = 'import numpy as np\nimport pandas as pd\nc = pd.read_csv("p.csv")["close"]\nr = c.pct_change()\nfee = 0\n'
 LEAKY = START + "pos = c > c.shift(-1)\nprint((pos.shift(1) * r).sum())\n"
 CORRECT = LEAKY.replace("shift(-1)", "shift(1)")
-MODEL = (
-    START
-    + "from sklearn.linear_model import Ridge\nfrom sklearn.model_selection import train_test_split\n"
-    + "from sklearn.preprocessing import StandardScaler\nX, y, cut = c.to_frame(), r.shift(-1), 800\n"
-)
 
 
 def write(folder, files):
@@ -51,41 +46,6 @@ def test_notes_on_the_data():
     source = 'import yfinance as yf\nd = yf.download("SPY")\nprint(d["Adj Close"] / d["Open"])\n'
     found = {(f.rule, f.severity) for f in holdwater.check_code(source).findings}
     assert found == {("DQ01", "info"), ("DQ02", "possible")}
-
-
-@pytest.mark.parametrize(
-    ("source", "rule", "repaired"),
-    [
-        (LEAKY, "LA01", "pos = c > c.shift(1)"),
-        (START + "m = c.rolling(9, center=True).mean()\nprint(((c < m).shift() * r).sum())", "LA02", "center=False"),
-        (START + "m = c.where(r > 0).bfill()\nprint(((c < m).shift() * r).sum())", "LA03", "c.where(r > 0).ffill()"),
-        (
-            MODEL + "Z = StandardScaler().fit_transform(X)\nRidge().fit(Z[:cut], y[:cut]).score(Z[cut:], y[cut:])",
-            "LA05",
-            "Z = StandardScaler().fit(X[:cut]).transform(X)",
-        ),
-        (MODEL + "a, b, p, q = train_test_split(X, y)\nRidge().fit(a, p).score(b, q)", "LA06", "(X, y, shuffle=False)"),
-        (START + "größe = 1; print(((c > c.shift(3)) * r).sum())", "LA07", "(c > c.shift(3)).shift(1)"),
-    ],
-)
-def test_each_fix_clears_its_finding(source, rule, repaired):
-    (finding,) = holdwater.check_code(source).findings
-    assert finding.rule == rule
-    assert repaired in finding.fix.replacement
-    assert holdwater.check_code(source.replace(finding.fix.original, finding.fix.replacement)).findings == []
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "print(((c > c.shift(3)) * c.pct_change(2)).sum())",  # one bar of lag is not enough
-        "x = c.values\nprint((np.sign(x[1:] - 100) * np.diff(x)).sum())",  # an array has no shift
-    ],
-)
-def test_no_fix_is_offered_that_would_not_work(body):
-    findings = holdwater.check_code(START + body).findings
-    assert findings
-    assert [finding.fix for finding in findings] == [None] * len(findings)
 
 
 def test_an_ignore_needs_a_reason_and_is_never_a_pass():

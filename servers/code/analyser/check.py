@@ -92,7 +92,7 @@ def _finding(report: Report) -> CodeFinding:
     fix = None
     if repair := report.repair:
         edit = {"original": repair.original, "replacement": repair.replacement, "rationale": repair.rationale}
-        fix = Fix(**repair.place._asdict(), **edit)
+        fix = Fix(**repair.place._asdict(), **edit, is_safe=repair.is_safe)
     return CodeFinding(**dict(_plain(report, report.message)), chain=chain, fix=fix)
 
 

@@ -158,6 +158,7 @@ class Decision:
     named_as_trade: bool = False  # the statement's own variables speak of trading
     guards: tuple[Guard, ...] = ()
     factor: Side = Side.NEITHER  # the operand of the product that decides
+    is_array: bool = False  # that operand has no labels, and no `shift`
     totals: list[Rows | None] = field(default_factory=list)
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position

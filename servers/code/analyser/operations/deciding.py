@@ -69,10 +69,10 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
             run, Use.PRODUCT, site, merge(factor.reads, built_in, picked), change.start, change.phase, rows
         )
         decision.sources = frozenset(read.source for read in returns.reads)
-        is_labelled = factor.rows is not None and not factor.flags & Trait.ARRAY
         decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
         decision.is_signal, decision.is_aside = bool(factor.flags & Trait.SIGNAL), figure
-        decision.factor = side if is_labelled else Side.NEITHER
+        decision.factor = Side.NEITHER if factor.rows is None else side
+        decision.is_array = bool(factor.flags & Trait.ARRAY)
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
             decision.named_as_trade = named and not isinstance(factor.kind, Change)

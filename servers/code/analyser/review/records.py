@@ -20,6 +20,7 @@ class Repair(NamedTuple):
     original: str
     replacement: str
     rationale: str
+    is_safe: bool
 
 
 @dataclass

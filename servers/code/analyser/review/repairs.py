@@ -3,50 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.review.records import Place, Repair
-from holdwater.servers.code.analyser.rules.edits import Edit
+from holdwater.servers.code.analyser.rules.editing.code import Code
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.every import RULES
+from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
 from holdwater.shared.source.text import UnreadableError
 
 MAX_CANDIDATES = 4
 MAX_TRIES = 24
+MAX_LINES = 12
 # Each try follows the file again, so a large program gets fewer.
 STEPS_FOR_TRIES = 40_000
 
 
 class Repairs:
-    def __init__(self, check_with: Callable[[Source], list[Leak]], before: list[Leak], steps: int) -> None:
-        self._check_with = check_with
-        self._known = {_key(leak) for leak in before}
-        self._tries_left = min(MAX_TRIES, STEPS_FOR_TRIES // max(steps, 1))
+    def __init__(self, case: Case, before: list[Leak], follow: Callable[[Source], Case]) -> None:
+        self._case, self._before, self._follow = case, before, follow
+        self._tries_left = min(MAX_TRIES, STEPS_FOR_TRIES // max(case.facts.steps, 1))
+        self._codes: dict[str, Code] = {}
 
-    def verified(self, source: Source, leak: Leak) -> Repair | None:
-        """An edit that parses, clears this finding and adds none. If several would, none is unambiguous."""
-        # Code inside a query string has no place of its own in the file.
-        edits = [edit for edit in RULES[leak.hazard].edits(source, leak) if edit.node.end_col_offset][:MAX_CANDIDATES]
-        if len(edits) > self._tries_left:
+    def verified(self, leak: Leak) -> Repair | None:
+        """The rule's first edit that parses, clears this finding, adds none and hides nothing from the analyser."""
+        if not self._tries_left:
             return None
-        self._tries_left -= len(edits)
-        passed = [edit for edit in edits if self._clears(source, edit, leak)]
-        if len(passed) != 1:
-            return None
-        edit = passed[0]
-        cell, line = source.place(edit.first)
-        return Repair(
-            Place(source.path, cell, line, line + edit.last - edit.first), *edit.lines(source), edit.rationale
-        )
+        source = self._case.project.source(leak.site.file)
+        code = self._codes.setdefault(source.path, Code(source))
+        for edit in islice(RULES[leak.hazard].edits(Fault(code, leak, self._case)), MAX_CANDIDATES):
+            (cell, line), (last_cell, end_line) = source.place(edit.first), source.place(edit.last)
+            if cell != last_cell or end_line - line >= MAX_LINES or edit.overlaps or not self._tries_left:
+                continue
+            self._tries_left -= 1
+            if self._clears(source, edit, leak):
+                return Repair(
+                    Place(source.path, cell, line, end_line), *edit.lines(source), edit.rationale, edit.is_safe
+                )
+        return None
 
     def _clears(self, source: Source, edit: Edit, leak: Leak) -> bool:
         try:
-            after = self._check_with(edit.applied_to(source))
+            case = self._follow(edit.applied_to(source))
         except UnreadableError:
             return False
-        return {_key(each) for each in after if not each.hazard.is_note} <= self._known - {_key(leak)}
 
+        def key(each: Leak, is_old: bool) -> tuple[str, int, Hazard]:
+            is_moved = is_old and each.site.file == source.path
+            return each.site.file, edit.moved(each.site.line) if is_moved else each.site.line, each.hazard
 
-def _key(leak: Leak) -> tuple[str, int, Hazard]:
-    return leak.site.file, leak.site.line, leak.hazard
+        known = {key(each, True) for each in self._before} - {key(leak, True)}
+        after = {key(each, False) for rule in RULES.values() for each in rule.check(case) if not each.hazard.is_note}
+        return after <= known and len(case.unfollowed) <= len(self._case.unfollowed)

@@ -52,11 +52,11 @@ def _review(project: Project, path: str) -> FileReview:
     review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(case.files - {path}))
     if source.broken:
         review.failure = f"cannot be parsed in full: {'; '.join(source.broken[:3])}"
-    repairs = Repairs(lambda edited: _leaks(_case(project.with_source(edited), path)), leaks, facts.steps)
+    repairs = Repairs(case, leaks, lambda edited: _case(project.with_source(edited), path))
     for leak in one_for_each(leaks):
         report = _report(project, leak)
         if leak.severity.blocks:
-            report.repair = repairs.verified(project.source(leak.site.file), leak)
+            report.repair = repairs.verified(leak)
         review.reports.append(report)
     review.questions = [
         Asked(each.hazard, int(each.weight), place_of(project, each.site), each.establish, each.look_at)

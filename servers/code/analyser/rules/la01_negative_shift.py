@@ -6,8 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, called_name, keyword_of, operand_of
+from holdwater.servers.code.analyser.rules.editing import leads
+from holdwater.servers.code.analyser.rules.editing.code import Code, argument, called_name
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -17,27 +19,44 @@ def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.NEGATIVE_SHIFT)
 
 
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    call = leak.site.node
-    if not isinstance(call, ast.Call):
+def edits(fault: Fault) -> Iterator[Edit]:
+    code, call = fault.code, fault.call
+    if call is None or _is_an_outcome(fault):
         return
-    periods = call.args[0] if call.args else keyword_of(call, "periods")
-    negative = isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub)
-    # A lead inside a forward return is a label in the wrong place; turning it round would not repair that.
-    is_return = any(isinstance(node, ast.BinOp) and call in (node.left, node.right) for node in ast.walk(source.tree))
-    if (
-        negative
-        and isinstance(periods, ast.UnaryOp)
-        and called_name(call) in ("shift", "diff", "pct_change")
-        and not is_return
-    ):
-        yield Edit(
-            periods,
-            operand_of(source, periods.operand).strip("()")
-            if isinstance(periods.operand, ast.Constant)
-            else operand_of(source, periods.operand),
-            "A positive period looks back instead of ahead.",
-        )
+    later = [node for each in fault.downstream for node in ast.walk(each)]
+    if leads.lead_of(call, "diff", "pct_change"):
+        found = leads.of_change(code, call)
+    elif leads.lead_of(call, "shift"):
+        booked = {fault.sink, *code.above(fault.sink)} if fault.sink else set()
+        is_contrasted = any(leads.is_contrast(code, node) for node in later if node not in booked)
+        found = leads.of_shift(code, call, fault.sink, is_contrasted)
+    else:
+        return
+    is_plain = _has_one_use(code, call, later) and not any(map(_is_a_long_lag, later))
+    yield from (each._replace(is_safe=each.is_safe and is_plain) for each in found)
+
+
+def _is_an_outcome(fault: Fault) -> bool:
+    """A lead that is also a label, or the return that is earned, has to stay. It is its other use that is wrong."""
+    facts = fault.case.facts
+    outcomes = [*(fit.label.reads for fit in facts.fits), *(decision.outcome for decision in facts.decisions)]
+    return any(read.cause and read.cause.site == fault.leak.site for reads in outcomes for read in reads)
+
+
+def _has_one_use(code: Code, call: ast.Call, later: list[ast.AST]) -> bool:
+    """Elsewhere, as in a table of what followed each signal, the lead may be meant."""
+    statement = code.statement(call)
+    if not isinstance(statement, ast.Assign):
+        return True
+    uses = code.uses(statement.targets[0])
+    is_a_test = any(isinstance(each, ast.Compare) for each in code.above(call))
+    return is_a_test or (bool(uses) and set(uses) <= set(later))
+
+
+def _is_a_long_lag(node: ast.AST) -> bool:
+    """It was probably meant to undo the lead, and would now lag the value twice."""
+    bars = argument(node, 0, "periods", "n") if isinstance(node, ast.Call) and called_name(node) == "shift" else None
+    return bars is not None and getattr(bars, "value", None) != 1
 
 
 RULE = Rule(
@@ -49,7 +68,10 @@ RULE = Rule(
         "or a model's input before enough lag has undone it: a lead of h bars needs a lag of h, and one more if the "
         "position multiplies the same row's return."
     ),
-    repair="Look back with a positive period. To use past outcomes, lag them by their whole horizon first.",
+    repair=(
+        "Lag the whole formula by as many bars as it reads ahead: close.shift(-1) > close becomes "
+        "close > close.shift(1). Changing only the period's sign would reverse the rule."
+    ),
     references=("Kaufman, Rosset, Perlich and Stitelman (2012), Leakage in Data Mining, ACM TKDD 6(4)",),
     check=check,
     in_doubt=(

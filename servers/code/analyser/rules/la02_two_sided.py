@@ -6,8 +6,14 @@ import ast
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, keyword_of
+from holdwater.servers.code.analyser.rules.editing.code import (
+    Code,
+    argument,
+    called_name,
+    keyword_of,
+)
+from holdwater.servers.code.analyser.rules.editing.edit import Edit, after, swap
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -17,13 +23,25 @@ def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.TWO_SIDED)
 
 
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    call = leak.site.node
-    if not isinstance(call, ast.Call):
+def edits(fault: Fault) -> Iterator[Edit]:
+    code, call = fault.code, fault.call
+    if call is None:
         return
-    centre = keyword_of(call, "center")
-    if isinstance(centre, ast.Constant):
-        yield Edit(centre, "False", "A trailing window ends on the current bar.")
+    centre, mode = keyword_of(call, "center"), argument(call, 2, "mode")
+    statistic = called_name(code.method_on(call)) if called_name(call) == "rolling" else called_name(call)
+    # A centred extreme marks a peak, and a trailing one a breakout, which is another rule.
+    if isinstance(centre, ast.Constant) and not statistic.endswith(("max", "min", "rank")):
+        is_known = statistic.endswith(("mean", "median", "std", "var", "sum", "quantile", "corr", "cov"))
+        yield Edit([swap(centre, "False")], "The same window, ending on the current bar.", is_known)
+    elif called_name(call) == "convolve" and code.module_of(call) == "numpy" and mode and len(call.args) > 1:
+        series = next((each for each in call.args[:2] if not _is_a_kernel(code, each)), call.args[0])
+        swaps = [swap(mode, '"full"'), after(call, f"[: len({code.text(series)})]")]
+        yield Edit(swaps, "The same weights, ending on the current bar. The first rows are partial sums.")
+
+
+def _is_a_kernel(code: Code, node: ast.expr) -> bool:
+    made = code.resolved(node)
+    return isinstance(made, ast.List) or any(called_name(each) in ("ones", "full") for each in ast.walk(made))
 
 
 RULE = Rule(

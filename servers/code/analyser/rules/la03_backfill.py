@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, keyword_of, operand_of, text_of
+from holdwater.servers.code.analyser.rules.editing import filling
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -17,26 +18,10 @@ def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.BACKFILL)
 
 
-FORWARD_FILLS = {"bfill": "ffill", "backfill": "ffill", "interpolate": "ffill", "backward_fill": "forward_fill"}
-
-
-BACKWARD_OPTIONS = {
-    "method": {"bfill": "ffill", "backfill": "ffill", "nearest": "ffill"},
-    "strategy": {"backward": "forward"},
-}
-
-
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    call = leak.site.node
-    if not isinstance(call, ast.Call):
-        return
-    rationale = "A forward fill carries the last known value; rows before the first value stay empty."
-    if isinstance(call.func, ast.Attribute) and call.func.attr in FORWARD_FILLS and call.lineno == call.end_lineno:
-        yield Edit(call, f"{operand_of(source, call.func.value)}.{FORWARD_FILLS[call.func.attr]}()", rationale)
-    for name, swaps in BACKWARD_OPTIONS.items():
-        option = keyword_of(call, name)
-        if isinstance(option, ast.Constant) and option.value in swaps:
-            yield Edit(option, text_of(source, option).replace(str(option.value), swaps[str(option.value)]), rationale)
+def edits(fault: Fault) -> Iterator[Edit]:
+    if call := fault.call:
+        own = [each for each in fault.code.above(call) if isinstance(each, ast.expr)][-1:]
+        yield from filling.edits(fault.code, call, [*own, *fault.downstream])
 
 
 RULE = Rule(

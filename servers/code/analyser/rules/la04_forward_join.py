@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterator
+
 from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.rules.editing.code import (
+    keyword_of,
+)
+from holdwater.servers.code.analyser.rules.editing.edit import Edit, swap
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -10,6 +18,15 @@ from holdwater.servers.code.analyser.sinks.leak import Leak
 
 def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.FORWARD_JOIN)
+
+
+def edits(fault: Fault) -> Iterator[Edit]:
+    call = fault.call
+    option = call and (keyword_of(call, "direction") or keyword_of(call, "strategy"))
+    if isinstance(option, ast.Constant) and option.value in ("forward", "nearest"):
+        backward = fault.code.text(option).replace(str(option.value), "backward")
+        rationale = "Each date gets the last record before it. Check that nothing is held on dates that have none."
+        yield Edit([swap(option, backward)], rationale, is_safe=False)
 
 
 RULE = Rule(
@@ -23,4 +40,5 @@ RULE = Rule(
     repair="Join backward, on the time at which each record became available.",
     check=check,
     in_doubt=("Is the later row used only as a price to trade at or as an outcome?", "the code that reads the result"),
+    edits=edits,
 )

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, operand_of, text_of
+from holdwater.servers.code.analyser.rules.editing.edit import Edit, after, renamed, swap
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
+from holdwater.servers.code.analyser.rules.editing.training import training_rows
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -17,33 +18,16 @@ def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.FIT)
 
 
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    """Fit on a slice that the file already takes, made of names that are bound before the fit."""
-    call = leak.site.node
-    if not isinstance(call, ast.Call):
+def edits(fault: Fault) -> Iterator[Edit]:
+    code, call = fault.code, fault.call
+    if call is None or not isinstance(call.func, ast.Attribute) or len(call.args) != 1 or call.keywords:
         return
-    if (
-        not isinstance(call.func, ast.Attribute)
-        or call.func.attr not in ("fit", "fit_transform")
-        or len(call.args) != 1
-    ):
-        return
-    nodes = list(ast.walk(source.tree))
-    bound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.lineno < call.lineno}
-    data, rationale = operand_of(source, call.args[0]), "The transformer learns from the training rows alone."
-    slices = {
-        text_of(source, node.slice)
-        for node in nodes
-        if isinstance(node, ast.Subscript) and node.lineno > call.lineno and node.lineno == node.end_lineno
-        if (isinstance(node.slice, ast.Slice) and not node.slice.lower and node.slice.upper)
-        or isinstance(node.slice, ast.Name)
-        if {name.id for name in ast.walk(node.slice) if isinstance(name, ast.Name)} <= bound
-    }
-    for rows in sorted(slices):
-        if call.func.attr == "fit":
-            yield Edit(call.args[0], f"{data}[{rows}]", rationale)
-        elif call.lineno == call.end_lineno:
-            yield Edit(call, f"{operand_of(source, call.func.value)}.fit({data}[{rows}]).transform({data})", rationale)
+    if call.func.attr in ("fit", "fit_transform") and (rows := training_rows(code, call.args[0])):
+        data = call.args[0]
+        swaps = [swap(data, f"{code.operand(data)}[{rows}]")]
+        if call.func.attr == "fit_transform":
+            swaps += [renamed(call.func, "fit"), after(call, f".transform({code.text(data)})")]
+        yield Edit(swaps, "The transformer learns from the training rows alone.")
 
 
 RULE = Rule(

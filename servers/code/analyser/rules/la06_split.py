@@ -5,9 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, called_name, keyword_of, text_of
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
+from holdwater.servers.code.analyser.rules.editing import splitting
+from holdwater.servers.code.analyser.rules.editing.code import (
+    called_name,
+    keyword_of,
+)
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -17,15 +22,14 @@ def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.SPLIT)
 
 
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    call = leak.site.node
-    if not isinstance(call, ast.Call):
-        return
-    if called_name(call) != "train_test_split" or keyword_of(call, "stratify"):
-        return
-    rationale = "Without shuffling, the test rows all come after the training rows."
-    given, last = keyword_of(call, "shuffle"), [*call.args, *(keyword.value for keyword in call.keywords)][-1]
-    yield Edit(given, "False", rationale) if given else Edit(last, f"{text_of(source, last)}, shuffle=False", rationale)
+def edits(fault: Fault) -> Iterator[Edit]:
+    node, read = fault.leak.site.node, fault.leak.read
+    if isinstance(node, ast.expr) and node in fault.code.parents:
+        is_ordered = isinstance(node, ast.Call) and getattr(keyword_of(node, "shuffle"), "value", None) is False
+        is_a_splitter = called_name(node).endswith(("KFold", "ShuffleSplit"))
+        is_shuffled = called_name(node) == "train_test_split" and not is_ordered
+        if is_a_splitter or is_shuffled or read is None or read.cause is None or read.tag == Tag.NO_GAP:
+            yield from splitting.edits(fault.code, node, is_a_splitter or is_shuffled)
 
 
 RULE = Rule(

@@ -6,9 +6,16 @@ import ast
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
-from holdwater.servers.code.analyser.domain.kinds import Use
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit, operand_of
+from holdwater.servers.code.analyser.domain.kinds import Side, Use
+from holdwater.servers.code.analyser.rules.editing.code import (
+    POINTWISE,
+    Code,
+    called_name,
+    receiver,
+)
+from holdwater.servers.code.analyser.rules.editing.edit import Edit, swap
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
+from holdwater.servers.code.analyser.rules.editing.lagging import one_bar_later
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
@@ -49,14 +56,49 @@ def ask(case: Case) -> Iterator[Question]:
             yield Question(Hazard.SAME_BAR, Weight.FAIR, decision.site, establish, "where that column is computed")
 
 
-def edits(source: Source, leak: Leak) -> Iterator[Edit]:
-    """Only for a series of one asset: a long table needs a shift within each name, and an array has no `shift`."""
-    node = leak.site.node
-    if isinstance(node, ast.BinOp) and leak.factor and "groupby" not in source.text and ".over(" not in source.text:
-        factor = node.left if leak.factor == 1 else node.right
-        yield Edit(
-            factor, f"{operand_of(source, factor)}.shift(1)", "The position is held from the bar after its signal."
-        )
+def edits(fault: Fault) -> Iterator[Edit]:
+    code, node, side = fault.code, fault.leak.site.node, fault.leak.factor
+    if side == Side.NEITHER or node not in code.parents:
+        return
+    match node:
+        case (
+            ast.BinOp(op=ast.Mult(), left=left, right=right)
+            | ast.Call(func=ast.Attribute(value=left, attr="mul" | "multiply"), args=[right, *_])
+        ):
+            position = left if side == Side.LEFT else right
+        case _:
+            return
+    is_array = any(each.is_array for each in fault.case.facts.decisions if each.site == fault.leak.site)
+    # Where one part is lagged already, lagging the whole would hold that part back twice.
+    parts = _parts(code, position)
+    late = [each for each in parts if not _is_lagged(code, each)]
+    is_partly_lagged = 0 < len(late) < len(parts)
+    choices = ([late, *([each] for each in late[:2] if len(late) > 1)] if is_partly_lagged else []) + [[position]]
+    for chosen in choices:
+        lagged = [one_bar_later(code, each, is_array and each is position) for each in chosen]
+        if None not in lagged:
+            swaps = [swap(each, text) for each, text in zip(chosen, lagged, strict=True) if text]
+            if chosen[0] is position:
+                yield Edit(swaps, "The position is held from the bar after its signal.", not is_partly_lagged)
+            else:
+                yield Edit(swaps, "This part of the position is lagged, as the rest already is.")
+
+
+def _parts(code: Code, node: ast.expr) -> list[ast.expr]:
+    """The factors and filters that a position is made of."""
+    made = code.resolved(node)
+    if isinstance(made, ast.BinOp) and isinstance(made.op, ast.Mult | ast.Div | ast.BitAnd):
+        parts = [part for each in (made.left, made.right) if not code.is_number(each) for part in _parts(code, each)]
+        if any(_is_lagged(code, each) for each in parts):
+            return parts
+    return [node]
+
+
+def _is_lagged(code: Code, node: ast.expr) -> bool:
+    made: ast.expr | None = code.resolved(node)
+    while called_name(made) in (*POINTWISE, "fillna", "fill_null", "over") and (inner := receiver(made)):
+        made = code.resolved(inner)
+    return called_name(made) == "shift"
 
 
 RULE = Rule(

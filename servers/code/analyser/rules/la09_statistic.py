@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterator
+
 from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.rules.editing import statistics
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
 
+NEAR_LINES = 5
+
 
 def check(case: Case) -> list[Leak]:
     return case.reaching_a_sink(Hazard.STATISTIC)
+
+
+def edits(fault: Fault) -> Iterator[Edit]:
+    if call := fault.call:
+        beside = (each.site.node for each in check(fault.case) if each.sink == fault.leak.sink)
+        calls = [each for each in dict.fromkeys([call, *beside]) if isinstance(each, ast.Call)]
+        near = [each for each in calls if each in fault.code.parents and abs(each.lineno - call.lineno) <= NEAR_LINES]
+        yield from statistics.edits(fault.code, near)
 
 
 RULE = Rule(
@@ -35,4 +51,5 @@ RULE = Rule(
         "Do these rows run along time, and is the result used on any but the last of them?",
         "what the callers pass, and what they do with the result",
     ),
+    edits=edits,
 )

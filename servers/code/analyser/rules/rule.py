@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.rules.edits import Edit
+from holdwater.servers.code.analyser.rules.editing.edit import Edit
+from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 
@@ -23,7 +23,7 @@ class Rule:
     # What to establish, and where to look, when the hazard reaches a value whose use was not seen.
     in_doubt: tuple[str, str] | None = None
     ask: Callable[[Case], Iterable[Question]] = lambda case: ()
-    edits: Callable[[Source, Leak], Iterable[Edit]] = lambda source, leak: ()
+    edits: Callable[[Fault], Iterable[Edit]] = lambda fault: ()
 
     def questions(self, case: Case) -> Iterator[Question]:
         yield from self.ask(case)
