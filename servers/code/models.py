@@ -26,7 +26,7 @@ class CheckCodeArgs(EvidenceArgs):
 
 
 class ExplainArgs(Args):
-    check_id: str = Field(description="Such as LA01.")
+    check_id: str = Field("", description="Such as LA01.")
 
 
 class CodeLine(Model):
@@ -113,9 +113,24 @@ def _finding_lines(finding: CodeFinding) -> list[str]:
     return lines
 
 
-class ExplainResult(Result):
+class ListedRule(Model):
     check_id: str
     title: str
-    explanation: str
-    repair: str
-    references: list[str]
+
+
+class ExplainResult(Result):
+    check_id: str | None = None
+    title: str | None = None
+    explanation: str | None = None
+    repair: str | None = None
+    references: list[str] = Field(default_factory=list)
+    rules: list[ListedRule] = Field(default_factory=list, description="All of them, if no id was given.")
+
+    def markdown_for(self, field: str) -> list[str] | None:
+        if field in ("check_id", "title"):
+            return []
+        if field in ("explanation", "repair"):
+            return [escape_markdown(getattr(self, field))]
+        return (
+            [f"- {each.check_id}: {escape_markdown(each.title)}" for each in self.rules] if field == "rules" else None
+        )

@@ -5,6 +5,7 @@ from textwrap import dedent
 from pydantic import Field
 
 from holdwater.shared.schemas.base import Figure, Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import code_span, escape_markdown
 
 
@@ -17,7 +18,7 @@ class Fix(Model):
     cell: int | None = None
     original: str
     replacement: str
-    rationale: str
+    rationale: Prose
     is_safe: bool = Field(True, description="False: it removes the leak, but guesses at what was meant.")
 
     @property

@@ -5,7 +5,7 @@ from holdwater.shared.toolkit.tool import Outcome, Tool
 TOOL = Tool(
     name="explain",
     title="Explain a check",
-    description="Explain a check id that any holdwater tool printed: what it finds, the repair and references.",
+    description="Explain a rule id: what it finds, the repair and references. With no id, list them.",
     args=ExplainArgs,
     result=ExplainResult,
     run=lambda args, call: Outcome(explain(args)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.shared.schemas.prose import Prose
 
 
 class Place(NamedTuple):
@@ -19,7 +20,7 @@ class Repair(NamedTuple):
     place: Place
     original: str
     replacement: str
-    rationale: str
+    rationale: Prose
     is_safe: bool
 
 

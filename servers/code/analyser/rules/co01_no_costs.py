@@ -7,8 +7,9 @@ from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
-WORDS = "No commission, spread or slippage is charged anywhere"
+WORDS = say("No commission, spread or slippage is charged anywhere")
 
 
 def check(case: Case) -> list[Leak]:
@@ -24,12 +25,12 @@ def check(case: Case) -> list[Leak]:
 
 RULE = Rule(
     Hazard.NO_COSTS,
-    title="No trading costs",
+    title=say("No trading costs"),
     explanation=(
         "A profit is computed and nothing in the code charges for trading. Costs may be applied elsewhere, so this "
         "is never rated above possible."
     ),
-    repair=("Subtract turnover times a one-way cost, or pass turnover to audit_returns for the break-even cost."),
+    repair=say("Subtract turnover times a one-way cost, or give turnover to audit_returns for the break-even cost."),
     references=(
         ("Novy-Marx and Velikov (2016), A Taxonomy of Anomalies and Their Trading Costs, Review of Financial Studies"),
     ),

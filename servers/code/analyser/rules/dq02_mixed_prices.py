@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 ADJUSTED = re.compile(r"adj(usted)?[ _]?close", re.IGNORECASE)
 
@@ -18,7 +19,7 @@ def check(case: Case) -> list[Leak]:
     """An adjusted close set against a raw open, high or low, or returns from raw closes alone."""
     source = case.source
     if not source.mentions("adj close", "adj_close", "adjclose", "adjusted close", "adjusted_close"):
-        words = "Returns are taken from raw closes, so every dividend looks like a loss"
+        words = say("Returns are taken from raw closes, so every dividend looks like a loss")
         raw = (each.site for each in case.facts.downloads if each.is_raw and source.mentions("pct_change"))
         return [Leak(Hazard.MIXED_PRICES, Severity.POSSIBLE, site, words) for site in raw]
     leaks = []
@@ -32,7 +33,7 @@ def check(case: Case) -> list[Leak]:
         if any(ADJUSTED.fullmatch(name) for name in names) and any(
             name.lower() in ("open", "high", "low") for name in names
         ):
-            words = "An adjusted close is set against a raw price, so every split or dividend looks like a move"
+            words = say("An adjusted close is set against a raw price, so every split or dividend looks like a move")
             leaks.append(Leak(Hazard.MIXED_PRICES, Severity.POSSIBLE, Site(source.path, node), words))
     return leaks
 
@@ -47,11 +48,11 @@ def _column(node: ast.expr) -> str:
 
 RULE = Rule(
     Hazard.MIXED_PRICES,
-    title="Adjusted and raw prices mixed",
+    title=say("Adjusted and raw prices mixed"),
     explanation=(
         "An adjusted close is set against an unadjusted open, high or low. Their difference is mostly later splits "
         "and dividends."
     ),
-    repair="Adjust all four prices by the same factor, or use raw prices throughout and book dividends apart.",
+    repair=say("Adjust all four prices by the same factor, or use raw prices throughout and book dividends apart."),
     check=check,
 )

@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -61,22 +62,22 @@ def _is_a_long_lag(node: ast.AST) -> bool:
 
 RULE = Rule(
     Hazard.NEGATIVE_SHIFT,
-    title="A negative shift reaches a decision",
+    title=say("A negative shift reaches a decision"),
     explanation=(
         "A negative period in shift, diff, pct_change or roll gives each row a value from a later row. That is "
         "right for a label or for the return being earned. It is a leak when the value reaches a position, an order "
         "or a model's input before enough lag has undone it: a lead of h bars needs a lag of h, and one more if the "
         "position multiplies the same row's return."
     ),
-    repair=(
+    repair=say(
         "Lag the whole formula by as many bars as it reads ahead: close.shift(-1) > close becomes "
         "close > close.shift(1). Changing only the period's sign would reverse the rule."
     ),
     references=("Kaufman, Rosset, Perlich and Stitelman (2012), Leakage in Data Mining, ACM TKDD 6(4)",),
     check=check,
     in_doubt=(
-        ("Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?"),
-        "the code that reads the result",
+        say("Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?"),
+        say("the code that reads the result"),
     ),
     edits=edits,
 )

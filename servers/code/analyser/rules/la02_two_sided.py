@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -32,11 +33,11 @@ def edits(fault: Fault) -> Iterator[Edit]:
     # A centred extreme marks a peak, and a trailing one a breakout, which is another rule.
     if isinstance(centre, ast.Constant) and not statistic.endswith(("max", "min", "rank")):
         is_known = statistic.endswith(("mean", "median", "std", "var", "sum", "quantile", "corr", "cov"))
-        yield Edit([swap(centre, "False")], "The same window, ending on the current bar.", is_known)
+        yield Edit([swap(centre, "False")], say("The same window, ending on the current bar."), is_known)
     elif called_name(call) == "convolve" and code.module_of(call) == "numpy" and mode and len(call.args) > 1:
         series = next((each for each in call.args[:2] if not _is_a_kernel(code, each)), call.args[0])
         swaps = [swap(mode, '"full"'), after(call, f"[: len({code.text(series)})]")]
-        yield Edit(swaps, "The same weights, ending on the current bar. The first rows are partial sums.")
+        yield Edit(swaps, say("The same weights, ending on the current bar. The first rows are partial sums."))
 
 
 def _is_a_kernel(code: Code, node: ast.expr) -> bool:
@@ -46,14 +47,14 @@ def _is_a_kernel(code: Code, node: ast.expr) -> bool:
 
 RULE = Rule(
     Hazard.TWO_SIDED,
-    title="A two-sided window or filter",
+    title=say("A two-sided window or filter"),
     explanation=(
         "Centred windows, zero-phase and smoothing filters (filtfilt, Savitzky-Golay, Gaussian, HP, STL, lowess, "
         "Kalman smoothers), central differences and peak finders use bars on both sides of each row. So does a "
         "trailing window over rows that run newest first. The curve turns before the price does, which no live "
         "system can reproduce."
     ),
-    repair=(
+    repair=say(
         "Use a trailing window or a one-sided filter (lfilter, ewm), run the filter inside each trailing window and "
         "keep its last value, or lag the result by the half-width. Act on a peak only from the bar that confirms "
         "it. Sort oldest first."
@@ -65,6 +66,6 @@ RULE = Rule(
         ),
     ),
     check=check,
-    in_doubt=("Is the result traded on, or only drawn and described?", "the code that reads the result"),
+    in_doubt=(say("Is the result traded on, or only drawn and described?"), say("the code that reads the result")),
     edits=edits,
 )

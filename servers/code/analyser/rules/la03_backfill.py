@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -26,18 +27,18 @@ def edits(fault: Fault) -> Iterator[Edit]:
 
 RULE = Rule(
     Hazard.BACKFILL,
-    title="Backfill or interpolation",
+    title=say("Backfill or interpolation"),
     explanation=(
         "Backfilling copies the next observation onto the rows before it, and interpolation draws a line to it. "
         "Every filled row then holds something that had not happened yet. Where only a few warm-up rows can be "
         "affected, the finding is rated lower."
     ),
-    repair="Fill forward, and drop or leave empty the rows before the first observation.",
+    repair=say("Fill forward, and drop or leave empty the rows before the first observation."),
     references=("Kaufman, Rosset, Perlich and Stitelman (2012), Leakage in Data Mining, ACM TKDD 6(4)",),
     check=check,
     in_doubt=(
-        "Which rows are empty here, and are any of the filled rows traded, trained or scored on?",
-        "the gaps in the data, and the code that reads the result",
+        say("Which rows are empty here, and are any of the filled rows traded, trained or scored on?"),
+        say("the gaps in the data, and the code that reads the result"),
     ),
     edits=edits,
 )

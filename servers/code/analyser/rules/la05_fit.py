@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.rules.editing.training import training_rows
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -27,18 +28,18 @@ def edits(fault: Fault) -> Iterator[Edit]:
         swaps = [swap(data, f"{code.operand(data)}[{rows}]")]
         if call.func.attr == "fit_transform":
             swaps += [renamed(call.func, "fit"), after(call, f".transform({code.text(data)})")]
-        yield Edit(swaps, "The transformer learns from the training rows alone.")
+        yield Edit(swaps, say("The transformer learns from the training rows alone."))
 
 
 RULE = Rule(
     Hazard.FIT,
-    title="Fitted on the rows that it is used on",
+    title=say("Fitted on the rows that it is used on"),
     explanation=(
         "A scaler, PCA, hedge ratio, feature selection or model that was fitted on some rows has seen their future. "
         "Trading or scoring on those rows measures memory, not forecasting. An in-sample figure printed beside an "
         "out-of-sample one is not reported."
     ),
-    repair=(
+    repair=say(
         "Split by date first, fit on the earlier rows and only transform or predict on the later ones. A pipeline "
         "keeps the steps together. For a ratio used throughout, refit on a trailing window."
     ),
@@ -51,8 +52,8 @@ RULE = Rule(
     ),
     check=check,
     in_doubt=(
-        "Are the rows that it is fitted on all earlier than those that are traded or scored?",
-        "what the callers pass, and where the rows are split",
+        say("Are the rows that it is fitted on all earlier than those that are traded or scored?"),
+        say("what the callers pass, and where the rows are split"),
     ),
     edits=edits,
 )

@@ -16,6 +16,7 @@ from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -34,18 +35,18 @@ def edits(fault: Fault) -> Iterator[Edit]:
 
 RULE = Rule(
     Hazard.SPLIT,
-    title="A split that ignores time",
+    title=say("A split that ignores time"),
     explanation=(
         "Shuffled splits and ordinary k-fold put the neighbours and the future of each test row in the training "
         "set, as does oversampling before the split. Even an ordered split leaks when labels span several bars and "
         "no gap is left: the last training labels are made of the first test rows' returns."
     ),
-    repair=("Split in time order (shuffle=False, TimeSeriesSplit), and leave a gap as long as the label's horizon."),
+    repair=say("Split in time order (shuffle=False, TimeSeriesSplit), and leave a gap as long as the label's horizon."),
     references=("López de Prado (2018), Advances in Financial Machine Learning, chapter 7",),
     check=check,
     in_doubt=(
-        "Do these rows overlap in time, so that training rows give away the test rows?",
-        "how the rows and their labels are built",
+        say("Do these rows overlap in time, so that training rows give away the test rows?"),
+        say("how the rows and their labels are built"),
     ),
     edits=edits,
 )

@@ -19,18 +19,19 @@ from holdwater.servers.code.analyser.rules.editing.lagging import one_bar_later
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.shared.i18n import say
 
 WORDS = {
-    Use.PRODUCT: "The position is known only after the start of the return that it multiplies",
-    Use.BRANCH: "The return is booked under a test that is known only after the return has begun",
-    Use.FILL: "The trade is filled at a price from before the moment that its condition is known",
-    Use.ORDER: "The order is filled before the prices that decide it are known",
+    Use.PRODUCT: say("The position is known only after the start of the return that it multiplies"),
+    Use.BRANCH: say("The return is booked under a test that is known only after the return has begun"),
+    Use.FILL: say("The trade is filled at a price from before the moment that its condition is known"),
+    Use.ORDER: say("The order is filled before the prices that decide it are known"),
 }
 
 
 def check(case: Case) -> Iterator[Leak]:
     for fill in case.facts.close_fills:
-        words = f"{fill.setting} fills orders at the very close that they were decided on"
+        words = say("{setting} fills orders at the very close that they were decided on", setting=fill.setting)
         yield Leak(Hazard.SAME_BAR, Severity.MEDIUM if fill.is_cheat else Severity.POSSIBLE, fill.site, words)
     explained = {(decision, read.at) for decision, read in case.earnings.early if read.cause and read.per_row}
     for decision, read in case.earnings.early:
@@ -52,8 +53,11 @@ def ask(case: Case) -> Iterator[Question]:
     for decision, read in case.earnings.unsure:
         column = read.source.rpartition(".")[2]
         if column.isidentifier() and (decision.is_signal or decision.use == Use.FILL):
-            establish = f"`{column}` is read on the bar that it trades. Was it lagged before the code received it?"
-            yield Question(Hazard.SAME_BAR, Weight.FAIR, decision.site, establish, "where that column is computed")
+            establish = say(
+                "`{column}` is read on the bar that it trades. Was it lagged before the code received it?",
+                column=column,
+            )
+            yield Question(Hazard.SAME_BAR, Weight.FAIR, decision.site, establish, say("where that column is computed"))
 
 
 def edits(fault: Fault) -> Iterator[Edit]:
@@ -79,9 +83,9 @@ def edits(fault: Fault) -> Iterator[Edit]:
         if None not in lagged:
             swaps = [swap(each, text) for each, text in zip(chosen, lagged, strict=True) if text]
             if chosen[0] is position:
-                yield Edit(swaps, "The position is held from the bar after its signal.", not is_partly_lagged)
+                yield Edit(swaps, say("The position is held from the bar after its signal."), not is_partly_lagged)
             else:
-                yield Edit(swaps, "This part of the position is lagged, as the rest already is.")
+                yield Edit(swaps, say("This part of the position is lagged, as the rest already is."))
 
 
 def _parts(code: Code, node: ast.expr) -> list[ast.expr]:
@@ -103,13 +107,13 @@ def _is_lagged(code: Code, node: ast.expr) -> bool:
 
 RULE = Rule(
     Hazard.SAME_BAR,
-    title="A decision earns a return that has already begun",
+    title=say("A decision earns a return that has already begun"),
     explanation=(
         "A signal made from a bar's close is known when that bar is over. It cannot earn that bar's return, nor be "
         "filled at its open, high, low or average price. One unlagged filter or volatility estimate beside a lagged "
         "signal is enough. Engines' cheat settings fill at prices that the strategy had to see in order to decide."
     ),
-    repair=(
+    repair=say(
         "Lag the whole position by one bar (position.shift(1) * returns), or multiply it by the next bar's return. "
         "In a loop, fill at the next open. Switch cheat-on-close off."
     ),

@@ -12,10 +12,11 @@ from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.inputs import interval_of
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 # These are as often used to explain a return as to forecast one.
 DESCRIPTIVE = ("OLS", "WLS", "ols", "LinearRegression", "GLS", "RLM")
-WORDS = "The label is a return that has already ended when the inputs are known, so the model predicts nothing"
+WORDS = say("The label is a return that has already ended when the inputs are known, so the model predicts nothing")
 
 
 def check(case: Case) -> Iterator[Leak]:
@@ -36,12 +37,14 @@ def check(case: Case) -> Iterator[Leak]:
 
 RULE = Rule(
     Hazard.SAME_BAR_LABEL,
-    title="The label is the same bar's return",
+    title=say("The label is the same bar's return"),
     explanation=(
         "The model is asked for a return that has already ended when its inputs are known, and the inputs are made "
         "from the same prices. It learns arithmetic and scores very well, but forecasts nothing."
     ),
-    repair=("Make the label a return that begins after the inputs are known (returns.shift(-1)), or lag the inputs."),
+    repair=say(
+        "Make the label a return that begins after the inputs are known (returns.shift(-1)), or lag the inputs."
+    ),
     references=("Kaufman, Rosset, Perlich and Stitelman (2012), Leakage in Data Mining, ACM TKDD 6(4)",),
     check=check,
 )

@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 NEAR_LINES = 5
 
@@ -30,13 +31,13 @@ def edits(fault: Fault) -> Iterator[Edit]:
 
 RULE = Rule(
     Hazard.STATISTIC,
-    title="A whole-sample statistic",
+    title=say("A whole-sample statistic"),
     explanation=(
         "A mean, deviation, extreme, quantile, covariance or rank over all the rows tells early rows where the "
         "series will go. A z-score against the full-sample mean reverts by construction. Ranking a wide frame "
         "without axis=1 ranks each asset against its own future, not against the other assets."
     ),
-    repair=(
+    repair=say(
         "Use a rolling or expanding statistic, or one from a training period that is not traded. Rank across assets "
         "on each date."
     ),
@@ -48,8 +49,8 @@ RULE = Rule(
     ),
     check=check,
     in_doubt=(
-        "Do these rows run along time, and is the result used on any but the last of them?",
-        "what the callers pass, and what they do with the result",
+        say("Do these rows run along time, and is the result used on any but the last of them?"),
+        say("what the callers pass, and what they do with the result"),
     ),
     edits=edits,
 )

@@ -7,6 +7,7 @@ from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks import choices
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -15,12 +16,12 @@ def check(case: Case) -> list[Leak]:
 
 RULE = Rule(
     Hazard.SWEEP,
-    title="The best of a sweep, scored on the same rows",
+    title=say("The best of a sweep, scored on the same rows"),
     explanation=(
         "The best of many variants looks good by chance alone, and here it is reported on the rows that chose it. "
         "The size of the sweep becomes a floor on the audit's trial count."
     ),
-    repair=(
+    repair=say(
         "Choose on an earlier period and report a later one, or choose walk-forward. Pass all the variants' returns "
         "to audit_sweep."
     ),
@@ -33,7 +34,7 @@ RULE = Rule(
     ),
     check=check,
     in_doubt=(
-        "Is the chosen variant reported on rows that played no part in choosing it?",
-        "where the result is reported",
+        say("Is the chosen variant reported on rows that played no part in choosing it?"),
+        say("where the result is reported"),
     ),
 )

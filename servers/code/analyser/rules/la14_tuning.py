@@ -7,6 +7,7 @@ from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks import choices
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
@@ -15,12 +16,12 @@ def check(case: Case) -> list[Leak]:
 
 RULE = Rule(
     Hazard.TUNING,
-    title="Tuned on the test set",
+    title=say("Tuned on the test set"),
     explanation=(
         "Early stopping, a grid search or a choice between models used the rows that the result is then reported "
         "on. Those rows have become training data."
     ),
-    repair="Stop and tune on a validation block from before the test period, and score the test period once.",
+    repair=say("Stop and tune on a validation block from before the test period, and score the test period once."),
     references=(
         (
             "Cawley and Talbot (2010), On Over-fitting in Model Selection and Subsequent Selection Bias in "
@@ -28,5 +29,8 @@ RULE = Rule(
         ),
     ),
     check=check,
-    in_doubt=("Is the final score taken on rows that played no part in this choice?", "where the result is reported"),
+    in_doubt=(
+        say("Is the final score taken on rows that played no part in this choice?"),
+        say("where the result is reported"),
+    ),
 )

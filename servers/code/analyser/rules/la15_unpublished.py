@@ -9,6 +9,7 @@ from holdwater.servers.code.analyser.operations.storing import MAYBE_UNPUBLISHED
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "pubdate", "publish", "disclos", "rdq")
 
@@ -22,13 +23,13 @@ def check(case: Case) -> Iterator[Leak]:
 
 RULE = Rule(
     Hazard.UNPUBLISHED,
-    title="Data used before it was published",
+    title=say("Data used before it was published"),
     explanation=(
         "Accounts and economic figures appear weeks after the period that they describe, so keying them by period "
         "end trades on them early. A source that gives only today's figures, or a data tool that takes an as-of "
         "date and ignores it, hands the present to every past date."
     ),
-    repair=(
+    repair=say(
         "Join on the filing or release date, or add a cautious delay (90 days for accounts). Use point-in-time "
         "data, and make each tool filter by its as-of date."
     ),
@@ -40,5 +41,5 @@ RULE = Rule(
         ("Croushore and Stark (2001), A Real-Time Data Set for Macroeconomists, Journal of Econometrics 105(1)"),
     ),
     check=check,
-    in_doubt=("Was each figure public on the date that it is keyed by?", "the source's publication dates"),
+    in_doubt=(say("Was each figure public on the date that it is keyed by?"), say("the source's publication dates")),
 )

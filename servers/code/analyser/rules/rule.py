@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.rules.editing.edit import Edit
 from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.shared.i18n import say
 
 
 @dataclass(frozen=True)
@@ -31,4 +32,5 @@ class Rule:
         if self.in_doubt:
             establish, look_at = self.in_doubt
             for cause, weight in case.doubts(self.id):
-                yield Question(self.id, weight, cause.site, f"{cause.text}. {establish}", look_at)
+                asked = say("{cause}. {question}", cause=cause.text, question=establish)
+                yield Question(self.id, weight, cause.site, asked, look_at)

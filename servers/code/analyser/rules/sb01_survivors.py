@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> Iterator[Leak]:
@@ -26,8 +27,8 @@ def ask(case: Case) -> Iterator[Question]:
     is_traded = any(decision.use == Use.PRODUCT for decision in case.facts.decisions)
     for download in case.facts.downloads:
         if download.is_universe and is_traded:
-            establish = "One list of names stands for all dates. Could it have been drawn up on the first day?"
-            yield Question(Hazard.SURVIVORS, Weight.FAIR, download.site, establish, "where the list comes from")
+            establish = say("One list of names stands for all dates. Could it have been drawn up on the first day?")
+            yield Question(Hazard.SURVIVORS, Weight.FAIR, download.site, establish, say("where the list comes from"))
 
 
 RULE = Rule(
@@ -38,7 +39,7 @@ RULE = Rule(
         "on the last row. Those that failed along the way are missing, though a trader at the time would have held "
         "them."
     ),
-    repair=("Decide membership on each date from what was known then, and keep delisted names until they leave."),
+    repair=say("Decide membership on each date from what was known then, and keep delisted names until they leave."),
     references=(
         (
             "Brown, Goetzmann, Ibbotson and Ross (1992), Survivorship Bias in Performance Studies, Review of "
@@ -48,5 +49,5 @@ RULE = Rule(
     ),
     check=check,
     ask=ask,
-    in_doubt=("Was this set of names knowable on the first day of the test?", "how the universe is built"),
+    in_doubt=(say("Was this set of names knowable on the first day of the test?"), say("how the universe is built")),
 )

@@ -15,10 +15,11 @@ from holdwater.servers.code.analyser.rules.editing.code import (
     spelling,
 )
 from holdwater.servers.code.analyser.rules.editing.edit import Edit, Swap, after, end_of, renamed, swap
+from holdwater.shared.i18n import say
 
-CARRIED = "The last known value is carried forward. No more rows are empty than before."
-DROPPED = "The last known value is carried forward, and the rows before the first value are dropped."
-LEFT_EMPTY = (
+CARRIED = say("The last known value is carried forward. No more rows are empty than before.")
+DROPPED = say("The last known value is carried forward, and the rows before the first value are dropped.")
+LEFT_EMPTY = say(
     "The last known value is carried forward. The rows before the first value stay empty: check that nothing is "
     "held on them."
 )

@@ -17,10 +17,11 @@ from holdwater.servers.code.analyser.rules.editing.code import (
 )
 from holdwater.servers.code.analyser.rules.editing.edit import Edit, Swap, swap
 from holdwater.servers.code.analyser.rules.editing.lagging import grouping, within
+from holdwater.shared.i18n import say
 
-SAME = "The same comparison, made on the bars just past."
-SAME_CHANGE = "The same change, with the same sign, over the bars just past."
-TURNED = "A positive period looks back. Check that the earlier value is what was meant."
+SAME = say("The same comparison, made on the bars just past.")
+SAME_CHANGE = say("The same change, with the same sign, over the bars just past.")
+TURNED = say("A positive period looks back. Check that the earlier value is what was meant.")
 _CONTRASTS = ("sub", "subtract", "rsub", "div", "divide", "truediv", "rdiv", "gt", "ge", "lt", "le", "eq", "ne")
 
 

@@ -9,10 +9,11 @@ from holdwater.servers.code.analyser.rules.editing.code import Code, called_name
 from holdwater.servers.code.analyser.rules.editing.edit import Edit, Swap, swap
 from holdwater.servers.code.analyser.rules.editing.lagging import may_be_long
 from holdwater.servers.code.analyser.rules.editing.leads import lead_of
+from holdwater.shared.i18n import say
 
-ORDERED = "The test rows all come after the training rows."
-GAPPED = "The last training rows, whose labels reach into the test rows, are left out."
-BOTH = "The test rows all come after the training rows, with a gap as long as the label's horizon."
+ORDERED = say("The test rows all come after the training rows.")
+GAPPED = say("The last training rows, whose labels reach into the test rows, are left out.")
+BOTH = say("The test rows all come after the training rows, with a gap as long as the label's horizon.")
 _FOLDS = ("KFold", "StratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit")
 _ORDERED_FOLDS = "sklearn.model_selection.TimeSeriesSplit"
 

@@ -9,10 +9,11 @@ from holdwater.servers.code.analyser.rules.editing.code import MOST_HOPS, Code, 
 from holdwater.servers.code.analyser.rules.editing.edit import Edit, Swap, swap
 from holdwater.servers.code.analyser.rules.editing.lagging import grouping, may_be_long
 from holdwater.servers.code.analyser.rules.editing.training import training_rows
+from holdwater.shared.i18n import say
 
-SO_FAR = "The same statistic, of the rows up to each bar. The first rows rest on little data."
-RANKED = "Each row is ranked among the rows so far. If assets were to be ranked on each date, use axis=1 instead."
-TRAINING = "The same statistic, of the training rows alone."
+SO_FAR = say("The same statistic, of the rows up to each bar. The first rows rest on little data.")
+RANKED = say("Each row is ranked among the rows so far. If assets were to be ranked on each date, use axis=1 instead.")
+TRAINING = say("The same statistic, of the training rows alone.")
 STATISTICS = ("mean", "std", "var", "min", "max", "median", "quantile")
 
 
