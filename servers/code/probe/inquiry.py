@@ -43,9 +43,18 @@ LATE, LATE_CUTS = 0.84, (0.85, 0.85, 0.86, 0.86, 0.87, 0.87)
 
 
 class Inquiry:
-    def __init__(self, project: Project, suspects: Sequence[Finding] = (), audited: Series | None = None) -> None:
-        """`suspects` are the analyser's findings, to aim tests at. `audited` are the returns that are claimed."""
-        self._suspects, self._audited = suspects, audited
+    def __init__(
+        self,
+        project: Project,
+        suspects: Sequence[Finding] = (),
+        audited: Series | None = None,
+        first: Sequence[Experiment] = (),
+    ) -> None:
+        """`suspects` are the analyser's findings, to aim tests at. `audited` are the returns that are claimed.
+
+        The experiments in `first` run before those that are planned.
+        """
+        self._suspects, self._audited, self._first = suspects, audited, first
         self._late: int | None = None
         self._excused: dict[Sink, int] = {}
         self.project, self.runner, self.case = project, project.runner, Case()
@@ -103,7 +112,7 @@ class Inquiry:
         case, lab = self.case, self.lab
         self._dismiss_idle_fills()
         planner = Planner(lab.dataset, lab.market, self._live())
-        experiments = planner.experiments()
+        experiments = [*self._first, *planner.experiments()]
         case.planned = len(experiments)
         seconds = self.base.seconds
         budget = min(max(PATIENT_SECONDS, PATIENT_RUNS * seconds), 0.55 * self.runner.seconds_left)

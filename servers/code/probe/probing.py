@@ -9,6 +9,7 @@ from holdwater.servers.code.probe import causes, earning, start
 from holdwater.servers.code.probe.case import Case, Gap
 from holdwater.servers.code.probe.coverage import Coverage, made_elsewhere
 from holdwater.servers.code.probe.findings import FAIR, findings, place
+from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.inquiry import Inquiry
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
 from holdwater.shared.observing import returns
@@ -38,6 +39,8 @@ class Probed:
     subject: Subject
     facts: ProbeFacts
     read: list[Opened]
+    policy: Policy
+    proving: list[Experiment] = field(default_factory=list)
     series: dict[str, Series] = field(default_factory=dict)
     sweep_place: str = ""
     is_on_real_data: bool = True
@@ -47,13 +50,23 @@ def probe(
     args: ProbeArgs, suspects: Sequence[Finding] = (), audited: Series | None = None, project_dir: str | None = None
 ) -> Probed:
     """`project_dir` is the audit's folder, whose seal holds wherever the script is."""
-    started, subject = time.monotonic(), find_subject(args.script, args.cwd, args.python, args.args, args.data)
+    subject = find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
-    recording = recordings.load(subject.root)
     seal = journal.sealed_from(subject.script, project_dir or subject.cwd)
-    with Runner(subject, Policy(args.timeout_seconds, seal=seal), recording.now if recording else None) as runner:
+    return examine(subject, Policy(args.timeout_seconds, seal=seal), suspects, audited)
+
+
+def examine(
+    subject: Subject,
+    policy: Policy,
+    suspects: Sequence[Finding] = (),
+    audited: Series | None = None,
+    first: Sequence[Experiment] = (),
+) -> Probed:
+    started, recording, seal = time.monotonic(), recordings.load(subject.root), policy.seal
+    with Runner(subject, policy, recording.now if recording else None) as runner:
         project = Project(runner, recording)
-        case = Inquiry(project, suspects, audited).conduct()
+        case = Inquiry(project, suspects, audited, first).conduct()
         changed = project.changed_files()
     result = ProbeResult(verdict="inconclusive", status="inconclusive", summary="", python=subject.python)
     result.cuts, result.runs = len(case.completed), project.runs
@@ -61,7 +74,8 @@ def probe(
     if seal:
         result.caveats.insert(0, f"The rows from {seal} on are sealed, and were hidden from the probe.")
     facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script])
-    probed = Probed(result, subject, facts, list(project.read.values()))
+    probed = Probed(result, subject, facts, list(project.read.values()), policy)
+    probed.proving = [case.leak.violation.experiment] if case.leak else []
     _describe_inputs(probed, case, project)
     if changed or case.cause == "files_changed":
         return _inconclusive(probed, [causes.of_changed_files(changed)])

@@ -28,6 +28,8 @@ class Subject:
     data: str | None = None
     positions: str | None = None
     returns: str | None = None
+    # Code to run in place of a file's, or of a cell's (`path#cell`).
+    edited: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from .rewriting import AbsolutePaths, AimedParts
 class Sources:
     """The server fills this before it forks, so that no run compiles a file again."""
 
-    def __init__(self) -> None:
+    def __init__(self, edited: dict[str, str] | None = None) -> None:
+        self._edited = edited or {}
         self.sites: list[Site] = []
         self.labels: set[str] = set()
         self._contents: dict[str, bytes] = {}
@@ -46,7 +47,7 @@ class Sources:
 
     def _compile(self, path: str, cell: int | None, source: str | bytes, mode: Mode) -> CodeType:
         label = path if cell is None else f"{path}#{cell}"
-        tree = ast.parse(source, label)
+        tree = ast.parse(self._edited.get(label, source), label)
         if cell is not None and tree.body and isinstance(last := tree.body[-1], ast.Expr):
             last.value = ast.copy_location(ast.Call(ast.Name("display", ast.Load()), [last.value], []), last)
             ast.fix_missing_locations(tree)

@@ -44,7 +44,7 @@ MOST_PROMPTS = 20
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.sources, self.repeatable = settings, Sources(), Repeatable()
+        self.settings, self.sources, self.repeatable = settings, Sources(settings.subject.edited), Repeatable()
         self.mirror = Mirror(settings.scratch, self.sources.caller)
         self.guards = Guards(self.mirror, settings.policy, self.sources.caller)
         self.natives = Natives(self.mirror, self.guards)
