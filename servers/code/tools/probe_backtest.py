@@ -40,6 +40,10 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
         return Outcome(result)
     probed.facts.whole_script = subject.target is None
     _track(probed)
+    if result.verdict == "leak_proven":
+        from holdwater.servers.code.probe.repairing import try_repair
+
+        try_repair(probed)
     has_returns = (
         result.verdict != "inconclusive" and probed.is_on_real_data and (subject.target is None or probed.series)
     )
