@@ -1,12 +1,15 @@
 """An edit that mends a leak. These models are stored: add fields with defaults, never remove or rename one."""
 
+import re
+from pathlib import PurePath
 from textwrap import dedent
 
 from pydantic import Field
 
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Figure, Model
 from holdwater.shared.schemas.prose import Prose
-from holdwater.shared.text import code_span, escape_markdown
+from holdwater.shared.text import escape_markdown, one_line
 
 
 class Fix(Model):
@@ -26,16 +29,23 @@ class Fix(Model):
         """The lines before and after, without their indentation."""
         return dedent(self.original).strip(), dedent(self.replacement).strip()
 
-    def markdown(self) -> list[str]:
-        span = f"line {self.line}" if self.line == self.end_line else f"lines {self.line} to {self.end_line}"
-        name = "Fix" if self.is_safe else "Possible fix"
-        return [f"- {name}, for {span}: {escape_markdown(self.rationale)}", *self._code()]
-
-    def _code(self) -> list[str]:
-        return [f"  - {code_span(line)}" for line in self.change[1].splitlines()]
+    @property
+    def span(self) -> str:
+        lines = str(self.line) if self.line == self.end_line else f"{self.line}-{self.end_line}"
+        return f"{PurePath(self.file).name}{'' if self.cell is None else f' cell {self.cell}'}:{lines}"
 
     def is_same_edit(self, other: "Fix") -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in ("file", "cell", "line", "replacement"))
+
+    def markdown(self) -> list[str]:
+        """A list item, with the new lines as code that they cannot break out of."""
+        code = [line[: len(line) - len(line.lstrip(" \t"))] + one_line(line) for line in self.replacement.split("\n")]
+        fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", self.replacement))])
+        head = f"- {'Fix' if self.is_safe else 'Possible fix'} for {escape_markdown(self.span)}. "
+        return [head + escape_markdown(self._remarks()), *(f"  {line}" for line in (fence, *code, fence))]
+
+    def _remarks(self) -> str:
+        return self.rationale
 
 
 class Repair(Fix):
@@ -46,3 +56,20 @@ class Repair(Fix):
     sharpe_as_written: Figure = Field(None, description="Annual.")
     sharpe_repaired: Figure = Field(None, description="Of the same series. Null while a leak remains.")
     is_after_costs: bool | None = Field(None, description="Of both figures. Null: not known.")
+
+    def step(self) -> str:
+        return say("Make the edit at {place}, which was checked by running it, then audit again.", place=self.span)
+
+    def outcome(self) -> str:
+        if not self.leak_is_gone:
+            return say("Run with it, the script shows a further leak at {place}.", place=self.further_leak)
+        if self.sharpe_as_written is None or self.sharpe_repaired is None:
+            return say("Run with it, the script shows no leak.")
+        return say(
+            "Run with it, the script shows no leak, and its Sharpe ratio goes from {written:.2f} to {repaired:.2f}.",
+            written=self.sharpe_as_written,
+            repaired=self.sharpe_repaired,
+        )
+
+    def _remarks(self) -> str:
+        return sentences(self.rationale, self.outcome())

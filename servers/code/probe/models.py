@@ -77,6 +77,8 @@ class ProbeResult(EvidenceResult):
     python: str
 
     def markdown_for(self, field: str) -> list[str] | None:
+        if field == "repair" and self.repair:
+            return self.repair.markdown()
         if field == "watched":
             return [f"- {_with_code(each)}" for each in self.watched]
         if field != "findings":

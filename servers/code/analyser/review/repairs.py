@@ -57,5 +57,7 @@ class Repairs:
             return each.site.file, edit.moved(each.site.line) if is_moved else each.site.line, each.hazard
 
         known = {key(each, True) for each in self._before} - {key(leak, True)}
+        # A lead that is lagged onto the very bar that its line trades is not mended yet.
+        known.discard((*key(leak, True)[:2], Hazard.SAME_BAR))
         after = {key(each, False) for rule in RULES.values() for each in rule.check(case) if not each.hazard.is_note}
         return after <= known and len(case.unfollowed) <= len(self._case.unfollowed)
