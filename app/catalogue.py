@@ -3,14 +3,12 @@
 import difflib
 
 from holdwater.shared.errors import InputError
-from holdwater.shared.toolkit.listing import Listing, listings_in
-
-SERVERS = ("audit", "time", "inputs", "sources", "code")
+from holdwater.shared.toolkit.listing import SERVERS, Listing, listings_of
 
 
 def listings(server: str | None = None) -> dict[str, Listing]:
     servers = SERVERS if server is None else (server,)
-    return {each.name: each for name in servers for each in listings_in(f"holdwater.servers.{name}.tools")}
+    return {each.name: each for name in servers for each in listings_of(name)}
 
 
 def find(name: str) -> Listing:

@@ -30,7 +30,7 @@ RULES = (
 
 
 def create_server(name: str | None = None, access: Access | None = None) -> Server[Any]:
-    """One of `catalogue.SERVERS`, or all of them as one. Connect a client to it in memory, or serve it."""
+    """One of the `SERVERS`, or all of them as one. Connect a client to it in memory, or serve it."""
     return build_server(
         "holdwater" if name is None else f"holdwater-{name}",
         version=holdwater.__version__,

@@ -7,6 +7,7 @@ from typing import Any
 from holdwater import catalogue
 from holdwater.shared.schemas.base import EvidenceResult
 from holdwater.shared.text import escape_markdown
+from holdwater.shared.toolkit.listing import SERVERS
 from holdwater.shared.toolkit.tool import Tool
 from holdwater.shared.toolkit.wire_schema import describe
 
@@ -61,7 +62,7 @@ def section(tool: Tool[Any, Any]) -> list[str]:
 
 def main() -> None:
     lines = [OPENING]
-    for server in catalogue.SERVERS:
+    for server in SERVERS:
         lines += [f"## The {server} server", ""]
         for listing in catalogue.listings(server).values():
             lines += section(listing.load())

@@ -11,6 +11,7 @@ import holdwater
 from holdwater import catalogue
 from holdwater.cli.tool_command import read_text, tool_command
 from holdwater.shared.errors import InputError
+from holdwater.shared.toolkit.listing import SERVERS
 from holdwater.shared.work import Work, working
 
 SHORT_NAMES = {
@@ -80,7 +81,7 @@ def call(
 
 @app.command()
 def serve(
-    server: Annotated[str | None, typer.Argument(help=f"One of {', '.join(catalogue.SERVERS)}; default all.")] = None,
+    server: Annotated[str | None, typer.Argument(help=f"One of {', '.join(SERVERS)}; default all.")] = None,
     root: Annotated[str | None, typer.Option(help="Confine files to this folder. On HTTP, default: here.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, with a token.")] = False,
     host: Annotated[str, typer.Option(help="Beyond loopback, needs --root and HOLDWATER_TOKEN.")] = "127.0.0.1",
@@ -97,8 +98,8 @@ def serve(
     from holdwater.shared.toolkit.calls import Access
 
     with errors_as_exit():
-        if server not in (None, *catalogue.SERVERS):
-            raise InputError("server", f"there is no server {server!r}", f"Use one of {', '.join(catalogue.SERVERS)}.")
+        if server not in (None, *SERVERS):
+            raise InputError("server", f"there is no server {server!r}", f"Use one of {', '.join(SERVERS)}.")
         access = Access(
             root=None if root is None else locate(root, "--root", "folder"),
             may_run_code=not http if allow_probe is None else allow_probe,

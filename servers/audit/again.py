@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holdwater.servers.audit import from_the_run
-from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, runs_code, script_in, step, tool_named
+from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, runs_code, script_in, step
 from holdwater.servers.time.returns.arguments import ReturnsArgs
 from holdwater.shared.checks import SPECS
 from holdwater.shared.schemas.base import CheckName
@@ -15,6 +15,7 @@ from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.calls import NOT_KEPT
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.observed import BASELINE
+from holdwater.shared.toolkit.listing import tool_named
 
 # What describes one file of returns, and not the terms that they are judged on.
 OF_THE_FILE = {"returns", "column", "freq", "units", "input_kind", "date_order", "turnover", "positions"}

@@ -14,11 +14,10 @@ from holdwater.shared.files import confine, locate
 from holdwater.shared.schemas.base import Data, EvidenceArgs
 from holdwater.shared.session.events import Kind, ModelRole
 from holdwater.shared.toolkit.arguments import validate
-from holdwater.shared.toolkit.listing import listings_in
+from holdwater.shared.toolkit.listing import tool_named
 from holdwater.shared.toolkit.runner import require_leave_to_run_code
 from holdwater.shared.toolkit.tool import Tool
 
-AXES = ("time", "code", "inputs", "sources")
 Step = tuple[Tool[Any, Any], Any]
 
 
@@ -93,11 +92,6 @@ def runs_code(args: BacktestArgs) -> bool:
     elif unused := [name for name in ("script", "cwd", "python") if name in args.given]:
         raise InputError(unused[0], "it is used only when the script is run", "Add run_code=true, or leave it out.")
     return args.run_code
-
-
-def tool_named(name: str) -> Tool[Any, Any]:
-    listings = (each for axis in AXES for each in listings_in(f"holdwater.servers.{axis}.tools"))
-    return next(each for each in listings if each.name == name).load()
 
 
 def step(name: str, given: dict[str, Any]) -> Step:

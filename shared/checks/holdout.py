@@ -9,8 +9,10 @@ from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement, at_the_count
+from holdwater.shared.session.observed import UNACCOUNTED
 from holdwater.shared.session.spec import CheckSpec, each_open
 from holdwater.shared.text import counted
+from holdwater.shared.toolkit.tool import Sequel
 
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
@@ -37,12 +39,28 @@ def _at_the_looks(audit: Audit, entry: Entry) -> Judgement:
 
 
 def _is_of_the_probed_code(audit: Audit, judgement: Judgement) -> Judgement:
-    probed = [path for entry in audit.standing("probe") if entry.evidence.probe for path in entry.evidence.probe.ran]
-    if not probed or judgement.entry.evidence.data.get("script") in (None, *probed):
+    probes = [entry.evidence.probe for entry in audit.standing("probe") if entry.evidence.probe]
+    if not probes or (script := judgement.entry.script) is None:
         return judgement
-    return judgement.doubted(
-        "The script that was run on it is not the one probed.", "Call probe_backtest on that script."
-    )
+    if not (own := [each for each in probes if script in each.ran]):
+        step = "Call probe_backtest on that script."
+        return judgement.doubted("The script that was run on it is not the one probed.", step)
+    if not (whole := [each for each in own if each.sealed_from is None]):
+        step = "Call probe_backtest on that script as it was run. That is no further look."
+        return judgement.doubted("The sealed rows were not probed.", step)
+    seen = [each.observed for each in whole if each.observed]
+    return judgement.doubted(*UNACCOUNTED) if seen and not any(each.is_accounted_for for each in seen) else judgement
+
+
+def probe_of_the_sealed_rows(audit: Audit, seconds: float) -> Sequel | None:
+    """A probe that passed under the seal is repeated without it, once a pass rests on the rows that it did not see."""
+    opened = [each.launch for each in audit.standing("holdout") if each.evidence.status == "passed" and each.launch]
+    for probe in audit.judgements("probe") if opened else ():
+        facts, launch = probe.entry.evidence.probe, probe.entry.launch
+        if probe.status == "passed" and facts and facts.sealed_from and launch and launch.script == opened[-1].script:
+            arguments = opened[-1].model_dump() | launch.model_dump(include={"python", "returns"})
+            return Sequel("probe_backtest", arguments | {"audit_id": audit.audit_id, "timeout_seconds": seconds})
+    return None
 
 
 def _caveats(audit: Audit) -> list[str]:

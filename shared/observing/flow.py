@@ -100,6 +100,20 @@ class Flow:
             starts, lambda each: readers[each] if through_tests or self.sites[each].kind != "test" else set()
         )
 
+    def only_for(self, number: int, others: Iterable[int]) -> frozenset[int]:
+        """Those of `others` that are made from this statement's value, which nothing else uses."""
+        readers = [each for each in self.statements if number in self.sources(each)]
+        names = {each.rstrip("*") for each in self.sites[number].writes}
+
+        def is_sole_use(other: int) -> bool:
+            # Once the variable is written again, its readers get the new value.
+            is_rewritten = names == {each.rstrip("*") for each in self.sites[other].writes}
+            last = self.statements[other].ended if is_rewritten else float("inf")
+            users = {each for each in readers if self.statements[each].ended <= last}
+            return other in users and users <= self.upstream([other])
+
+        return frozenset(filter(is_sole_use, others))
+
     def may_reach(self, lines: Sequence[Line], upstream: set[int]) -> bool:
         """Whether what these lines read can be among `upstream`. It can, if any of them is not followed."""
         readers = [self.at(*line) for line in lines]

@@ -134,10 +134,19 @@ class Market:
         kept[order[1:]] &= (np.diff(values[order]) != 0) | (np.diff(self.instants[cells][order]) != 0)
         return kept
 
+    def _open_again(self, cells: Ints) -> Mask:
+        """Slow bars' opens that are also those of their first fast bars, which date them more exactly."""
+        ends = np.concatenate([self.tracks[number].instants("close") for number, _, _ in self._runs] or [cells])
+        order = np.lexsort((self.instants[cells], self.values[cells]))
+        slow, fast, is_again = cells[order[:-1]], cells[order[1:]], np.zeros(len(cells), dtype=bool)
+        is_again[order[:-1]] = (self.values[slow] == self.values[fast]) & (ends[fast] < ends[slow])
+        return is_again
+
     def prices(self, field: int) -> tuple[Index, Ints]:
         if field not in self._prices:
             cells = np.flatnonzero(self.field == field)
             cells = cells[self._distinct(cells, self.values[cells])]
+            cells = cells[~self._open_again(cells)] if field == OPEN else cells
             self._prices[field] = Index(self.values[cells]), cells
         return self._prices[field]
 

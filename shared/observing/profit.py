@@ -13,6 +13,7 @@ from holdwater.shared.observing.holdings import Holdings
 from holdwater.shared.observing.market import CLOSE
 from holdwater.shared.observing.price_faults import Fault, find_faults
 from holdwater.shared.observing.sinks.base import Sink
+from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.universe import Universe, bar_returns
 from holdwater.shared.running.data.columns import DAY, FIRST_ROW, Floats, Ints, Mask
 from holdwater.shared.running.data.tables import correlation, time_of
@@ -75,13 +76,20 @@ class Profit:
         """As fractions of capital over the reported days, where they account for the reported returns."""
         if (series := self.series) is None or series.dates is None:
             return None
+        return self.multiplied or self._implied(series)
+
+    @cached_property
+    def multiplied(self) -> Holdings | None:
+        """The holdings, where the script itself multiplies them by the data's own returns."""
+        if (series := self.series) is None or series.dates is None:
+            return None
         legs = [
             each for sink in sorted(self.sinks, key=lambda each: -each.started) if (each := Holdings.of(sink, self.run))
         ]
         for chosen in (*([each] for each in legs[:MOST_LEGS]), legs[:MOST_LEGS]):
             if chosen and (fitted := self._fitted(chosen, series)):
                 return fitted
-        return self._implied(series)
+        return None
 
     def on_reported_days(self, days: Ints, values: Floats, offset: int | None = None) -> Floats:
         """Daily amounts, summed into the reported periods. A date may label a period's start."""
@@ -145,7 +153,10 @@ class Profit:
         moves = bar_returns(tracks[0])[rows]
         cells = np.flatnonzero((market.track == market.tracks.index(tracks[0])) & (market.field == CLOSE))[rows]
         # A later step, such as leverage, may scale the first product. Its own product is still before costs.
-        for gross in (each for each in self.candidates if each.is_gross and each.times is not None and self.reported):
+        is_of_this_asset = any(isinstance(each, Product) and each.timing for each in self.sinks)
+        for gross in (
+            each for each in self.candidates if each.is_gross and each.times is not None and is_of_this_asset
+        ):
             assert gross.times is not None and self.reported is not None
             earned = self.on_reported_days(gross.times // DAY, gross.values, 0)[: len(own)]
             if returns.are_alike(gross, self.reported, 0.99) and moves.any():

@@ -30,6 +30,8 @@ ASIDE = re.compile(
     r"|active|excess|leg\b|gross"
 )
 
+# The part of a target that picks rows, which says nothing of what they hold.
+ROWS = re.compile(r"""(\.i?(loc|at))?\[(?!['"][^'"]*['"]\]).*""")
 ACCOUNT = re.compile(r"(?i)equity|curve|pnl|profit|strat")
 
 Values = tuple[Floats, Ints | None]
@@ -52,6 +54,8 @@ class Candidate:
     # Its line ran once; and what it holds is written to a file.
     is_final: bool = False
     is_saved: bool = False
+    # The later statements that are all that its value is used for.
+    only_for: frozenset[int] = frozenset()
 
     @property
     def is_level(self) -> bool:
@@ -117,7 +121,14 @@ def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = 
             continue
         if not (is_active and _is_the_market(each, market)) and (len(found) < 3 * MOST_SERIES or statement is None):
             found[content + b"gross" * is_gross] = each
-    return [*found.values(), *_balances(run, flow, sinks)]
+    held = {each.statement for each in found.values() if each.statement is not None and each.is_final}
+    return [
+        *(
+            replace(each, only_for=flow.only_for(each.statement, held)) if each.statement in held else each
+            for each in found.values()
+        ),
+        *_balances(run, flow, sinks),
+    ]
 
 
 def _balances(run: Run, flow: Flow, sinks: Sequence[Sink]) -> Iterator[Candidate]:
@@ -171,6 +182,8 @@ def reported(found: Sequence[Candidate], market: Market, named: str | None = Non
         each for each in profits if rank(each) == rank(first) and abs(len(each.values) / len(first.values) - 1) < 0.05
     ]
     alike = [each for each in alike if are_alike(each, first, 0.98)]
+    # A step on the way is not the result, even if it does worse.
+    alike = [each for each in alike if not any(other.statement in each.only_for for other in alike)]
     # Cut short to a trifle, so that the latest of equals stays.
     return min(
         alike,
@@ -247,7 +260,7 @@ def _readers(
                 if raw not in earlier and not (name and name in inputs and name != site.column)
             ]
             for column in reversed(own) if len(own) <= MOST_COLUMNS else ():
-                name = f"{site.text or 'value'}, line {site.line}"
+                name = f"{ROWS.sub('', site.text) or 'value'}, line {site.line}"
                 yield (
                     name if not column or column in name else f"{name}, column {column}",
                     site,

@@ -1,4 +1,4 @@
-"""Turnover for a run whose holdings are not known bar by bar: slow rebalancing, and loops that trade at the open."""
+"""What a run trades, also where its holdings are not known bar by bar: slow rebalancing, and loops at the open."""
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from holdwater.shared.running.data.tables import correlation
 MOST_UNEXPLAINED = 0.02
 # Holding overnight trades less, so it is believed only if it fits this much better.
 CLEARLY = 0.8
+MOST_NETTED, EXACTLY = 0.8, 0.99
 
 
 def turnover_of(profit: Profit) -> Floats | None:
@@ -22,6 +23,20 @@ def turnover_of(profit: Profit) -> Floats | None:
         return None
     found = _from_weights(profit)
     return _from_sides(profit) if found is None else found
+
+
+def netted_bps(profit: Profit) -> float | None:
+    """The script's rate, if it charges only the change in the sum of its weights, so that a switch costs nothing."""
+    held, gross, series, traded = profit.holdings, profit.gross, profit.series, profit.turnover
+    if held is None or gross is None or series is None or traded is None:
+        return None
+    netted = profit.on_reported_days(held.days, np.abs(held.daily(held.weights - held.earlier)))
+    if netted.sum() > MOST_NETTED * traded.values.sum():
+        return None
+    # A cost may be booked a bar before or after the weight changes.
+    paid, charged = (gross.values - series.values)[2:-2], [np.roll(netted, each)[2:-2] for each in (0, -1, 1)]
+    own = max(charged, key=lambda each: correlation(paid, each))
+    return float(1e4 * paid.sum() / own.sum()) if correlation(paid, own) > EXACTLY else None
 
 
 def _from_weights(profit: Profit) -> Floats | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from holdwater.shared import files
-from holdwater.shared.running.child.jobs import LAST_VALUES, Disk, Job
+from holdwater.shared.running.child.jobs import LAST_VALUES, Disk, Job, Stage
 from holdwater.shared.running.child.record import Opened, Tables
 from holdwater.shared.running.run import Run
 from holdwater.shared.running.runner import Runner, scratch_space
@@ -37,7 +37,7 @@ class Project:
         self._tree = self._stamps()
         self._is_confined = True
 
-    def first_run(self, stages: Iterable[str] = (), hidden: Iterable[str] = (), spare: float = 0.0) -> Run:
+    def first_run(self, stages: Iterable[Stage] = (), hidden: Iterable[str] = (), spare: float = 0.0) -> Run:
         """With everything recorded, in a copy of the whole project. `stages` run before it; `hidden` files are gone."""
         disk, stored = Disk(is_whole=True, hidden=tuple(hidden)), self.recording.stored if self.recording else {}
         repeats = 0
@@ -65,7 +65,7 @@ class Project:
         self._is_confined &= run.was_confined
         return run
 
-    def settle_on(self, base: Run, stages: Iterable[str] = (), hidden: Iterable[str] = ()) -> Dataset:
+    def settle_on(self, base: Run, stages: Iterable[Stage] = (), hidden: Iterable[str] = ()) -> Dataset:
         """Later runs are to be like this one. Gives the data that it read."""
         from holdwater.shared.running.data.dataset import Dataset
 

@@ -105,8 +105,10 @@ class Observed(Model):
 
     name: str | None = Field(None, description="Of the series that the script reports.")
     is_by_trade: bool = False
-    met_fair_markets: bool = False
+    is_accounted_for: bool = Field(False, description="It earns nothing on fair markets, or was recomputed.")
     pays_costs: bool | None = None
+    netted_bps: float | None = Field(None, description="Charged only on the change in the sum of the weights.")
+    has_only_survivors: bool = False
     turnover_is_exact: bool = False
     t_against_chance: float | None = Field(None, description="Against the same weights, picked and timed at random.")
     t_without_faults: float | None = Field(None, description="Where some profit sits on faults of the price file.")
@@ -123,6 +125,7 @@ class ProbeFacts(Model):
     failed_fixes: list[Fix] = Field(default_factory=list, description="Run, and the script broke or still leaked.")
     observed: Observed | None = None
     is_on_generated_data: bool = False
+    sealed_from: str | None = Field(None, description="The first date that was hidden from the probe.")
     made_elsewhere: list[str] = Field(default_factory=list, description="Columns that no run computed.")
     exercised: dict[str, list[int]] = Field(default_factory=dict, description="Held by stores of 0.1.0; not used.")
     detects: list[str] = Field(default_factory=list, description="Held by stores of 0.1.0; not used.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from holdwater.shared.session.judgement import Judgement
-from holdwater.shared.session.observed import produced
+from holdwater.shared.session.observed import conclusive_probes, probe_behind
 
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
@@ -18,13 +18,10 @@ def probes_a_models_input(audit: Audit) -> bool:
 
 
 def returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:
-    probes = [each.entry for each in audit.judgements("probe") if each.status in ("passed", "failed")]
-    audited = audit.series(judgement.entry) if probes else None
-    if audited is None or probes_a_models_input(audit):
+    probes = conclusive_probes(audit)
+    if not probes or audit.series(judgement.entry) is None:
         return judgement
-    from holdwater.shared.session.agreement import disagreement
-
-    if any(disagreement(audited, series) is None for probe in probes for series in produced(audit, probe)):
+    if probes_a_models_input(audit) or probe_behind(audit, judgement.entry):
         return judgement
     if any(probe.evidence.probe and probe.evidence.probe.is_on_generated_data for probe in probes):
         step = "Record the downloads with `holdwater run`, or run_backtest with allow_network, and probe again."

@@ -24,6 +24,11 @@ MOST_LEFT_OUT = 0.1
 FEWEST_PERIODS = 20
 MORE_THAN_EXPOSURE = "More data may show skill. Until then, the result is the universe's, not the strategy's."
 
+UNACCOUNTED = (
+    "The profit could not be tested on fair markets, nor recomputed from positions, so a wrong fill would not show.",
+    "Have the script multiply its positions by returns that it works out from one table of prices, and probe again.",
+)
+
 
 def deducted_bps(net: Series, gross: Series, turnover: Series) -> float | None:
     """One-way, per unit of turnover. None where the two series differ by something other than costs."""
@@ -46,7 +51,7 @@ def deducted_bps(net: Series, gross: Series, turnover: Series) -> float | None:
 
 
 def hold_against_the_run(audit: Audit, judgement: Judgement) -> Judgement:
-    if (probe := _probe_behind(audit, judgement.entry)) is not None:
+    if (probe := probe_behind(audit, judgement.entry)) is not None:
         for reason, step in _doubts(audit, judgement.entry, probe):
             judgement = judgement.doubted(reason, step)
     return judgement
@@ -57,12 +62,12 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
     entry = audit.returns_entry
     if entry is None:
         return [], []
-    probe = _probe_behind(audit, entry)
+    probe = probe_behind(audit, entry)
     facts = probe.evidence.probe.observed if probe and probe.evidence.probe else None
     names = probe.series if probe else {}
     seen = {
         "returns": probe is not None,
-        "accounting": facts is not None and facts.met_fair_markets,
+        "accounting": facts is not None and facts.is_accounted_for,
         "turnover": TURNOVER in names,
         "costs": facts is not None and facts.pays_costs is not None,
         "baselines": any(each.startswith(BASELINE) for each in names),
@@ -73,26 +78,31 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
         "accounting": True,
         "turnover": costs.get("turnover") is not None,
         "costs": costs.get("basis") == "already_net",
+        "universe": facts is not None and facts.has_only_survivors,
     }
-    stated = [name for name, given in was_stated.items() if given and not seen[name]]
+    stated = [name for name, given in was_stated.items() if given and not seen.get(name)]
     columns = probe.evidence.probe.made_elsewhere if probe and probe.evidence.probe else []
     stated += [f"timing: {one_line(each, 80)}" for each in columns]
     is_declared = audit.trials.source is not None and audit.trials.source.provenance in ("declared", "grid")
     return [name for name in seen if seen[name]], stated + ["trials"] * is_declared
 
 
-def produced(audit: Audit, probe: Entry) -> list[Series]:
+def _produced(audit: Audit, probe: Entry) -> list[Series]:
     return [series for name in probe.series if not name.startswith(OBSERVED) and (series := audit.series(probe, name))]
 
 
-def _probe_behind(audit: Audit, entry: Entry) -> Entry | None:
-    probes = [each.entry for each in audit.judgements("probe") if each.status in ("passed", "failed")]
-    if not probes or (audited := audit.series(entry)) is None:
+def conclusive_probes(audit: Audit) -> list[Entry]:
+    return [each.entry for each in audit.judgements("probe") if each.status in ("passed", "failed")]
+
+
+def probe_behind(audit: Audit, entry: Entry) -> Entry | None:
+    """The latest whose run produced the entry's returns."""
+    if not (probes := conclusive_probes(audit)) or (audited := audit.series(entry)) is None:
         return None
     from holdwater.shared.session.agreement import disagreement
 
     return next(
-        (each for each in reversed(probes) if any(not disagreement(audited, own) for own in produced(audit, each))),
+        (each for each in reversed(probes) if any(not disagreement(audited, own) for own in _produced(audit, each))),
         None,
     )
 
@@ -103,7 +113,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
     audited, facts = audit.series(entry), probe.evidence.probe.observed if probe.evidence.probe else None
     if audited is None or facts is None:
         return
-    if left_out := min(_left_out(audited, each) for each in produced(audit, probe) if not disagreement(audited, each)):
+    if left_out := min(_left_out(audited, each) for each in _produced(audit, probe) if not disagreement(audited, each)):
         reason = f"These returns are a chosen stretch: they leave out a worse {left_out:.0%} of what the code produces."
         yield reason, "Audit all of the script's returns, or have the script itself report only its test period."
     reported = audit.series(probe, REPORTED)
@@ -111,6 +121,8 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
         step = "Run probe_backtest again in this audit, now that it holds the returns."
         yield f"The probe tested the profit of another series of the script ({facts.name or 'none'}).", step
         return
+    if not facts.is_accounted_for:
+        yield UNACCOUNTED
     result, bar = audit.result(entry), _bar(audit)
     costs, gross, turnover = result.get("costs") or {}, audit.series(probe, GROSS), audit.series(probe, TURNOVER)
     bps = deducted_bps(audited, gross, turnover) if gross and turnover else None
@@ -118,6 +130,11 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
         yield (
             "The returns are declared net, but the run deducts no costs from them.",
             "Deduct costs in the script, or leave out returns_are_net so that they are charged.",
+        )
+    if costs.get("basis") == "already_net" and bps and facts.netted_bps and bps < TURNOVER_SLACK * facts.netted_bps:
+        yield (
+            f"The run nets its trades across assets, so it pays {bps:.3g} bps a trade and not {facts.netted_bps:.3g}.",
+            "Charge costs on the sum of each asset's absolute change in weight, then run the backtest again.",
         )
     if (
         turnover
@@ -144,9 +161,9 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
 
 
 def _bar(audit: Audit) -> float:
-    from holdwater.shared.stats.sharpe import selection_bar
+    from holdwater.shared.stats.sharpe import required_t
 
-    return max(2.0, selection_bar(audit.trials.charged), audit.trials.search.bar or 0)
+    return max(required_t(audit.trials.charged), audit.trials.search.bar or 0)
 
 
 def _unbeaten(

@@ -10,6 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.normal import normal_tail
 from holdwater.shared.stats.serial import Floats, MeanTest, is_flat, newey_west
 
@@ -27,6 +28,10 @@ def expected_maximum(trials: float) -> float:
 def selection_bar(trials: float, alpha: float = 0.05) -> float:
     """The t that the best of `trials` independent worthless strategies exceeds with probability `alpha` (Šidák)."""
     return -_NORMAL.inv_cdf(-math.expm1(math.log1p(-alpha) / trials))
+
+
+def required_t(trials: int) -> float:
+    return max(LOWEST_T, selection_bar(trials))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from holdwater.shared.toolkit.tool import Tool
 
+SERVERS = ("audit", "time", "inputs", "sources", "code")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -33,6 +35,11 @@ class Listing:
         return tool
 
 
-def listings_in(package: str) -> list[Listing]:
+def listings_of(server: str) -> list[Listing]:
+    package = f"holdwater.servers.{server}.tools"
     names = sorted(entry.name for entry in files(package).iterdir())
     return [Listing(package, name.removesuffix(".json")) for name in names if name.endswith(".json")]
+
+
+def tool_named(name: str) -> Tool[Any, Any]:
+    return next(each for server in SERVERS for each in listings_of(server) if each.name == name).load()

@@ -13,7 +13,8 @@ from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult
 from holdwater.shared.schemas.evidence import Evidence, FileRef
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.arguments import validate
-from holdwater.shared.toolkit.tool import A, Call, Outcome, Question, R, Tool
+from holdwater.shared.toolkit.listing import tool_named
+from holdwater.shared.toolkit.tool import A, Call, Outcome, Question, R, Sequel, Tool
 from holdwater.shared.work import checkpoint, current_work, working
 
 if TYPE_CHECKING:
@@ -113,6 +114,8 @@ def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) ->
 
     audit, evidence_id = done.record(call.audit)
     result = done.result()
+    if tool.sequel and (sequel := tool.sequel(args, audit)):
+        audit = _follow(sequel, audit)
     if isinstance(result, EvidenceResult):
         result.audit = audit.note_for(tool.check, evidence_id)
         if evidence_id and tool.check and (check := audit.check(tool.check)).status != result.status:
@@ -121,6 +124,15 @@ def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) ->
         step for step in audit.next_steps if step not in result.next_steps and not step.startswith(f"Call {tool.name}")
     ]
     return result
+
+
+def _follow(sequel: Sequel, audit: Audit) -> Audit:
+    """If it cannot run, the audit still owes it, and the result that came before is not lost."""
+    tool = tool_named(sequel.tool)
+    try:
+        return attempt(tool, validate(tool.args, sequel.arguments), Call(audit=audit)).record(audit)[0]
+    except InputError:
+        return audit
 
 
 def question_for(tool: Tool[A, R], arguments: Mapping[str, Any]) -> Question | None:

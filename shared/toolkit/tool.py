@@ -75,6 +75,14 @@ class Question:
     schema: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Sequel:
+    """A call of any server's tool that a recorded result makes due. It is made at once, in the same audit."""
+
+    tool: str
+    arguments: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tool(Generic[A, R]):
     """A tool: the same object serves MCP and the CLI, and is the Python function."""
@@ -95,6 +103,7 @@ class Tool(Generic[A, R]):
     # What to say when it is called with no audit, if "stored nowhere" is not the whole truth.
     without_an_audit: str | None = None
     question: Callable[[A], Question | None] | None = None
+    sequel: Callable[[A, Audit], Sequel | None] | None = None
 
     def __call__(self, *values: Any, **arguments: Any) -> R:
         from holdwater.shared.toolkit.runner import run_tool

@@ -18,6 +18,11 @@ def random_bars(seed, index):
 
 
 @pytest.fixture(scope="session")
+def bars_over():
+    return random_bars
+
+
+@pytest.fixture(scope="session")
 def days():
     return pd.bdate_range("2021-01-04", periods=320, name="date")
 

@@ -221,6 +221,15 @@ def test_side_calculations_are_not_taken_for_the_result(audit, more):
     assert audit(source, prices).sharpe == pytest.approx(net.mean() / net.std() * 252**0.5, rel=0.03)
 
 
+@pytest.mark.parametrize(
+    "stop", ["net[net < -0.016] = -0.016\nprint(net.mean())", "capped = net.clip(lower=-0.016)\nprint(capped.mean())"]
+)
+def test_a_last_step_that_flatters_is_part_of_the_result(probe, project, stop):
+    walk(4).to_csv(project / "prices.csv")
+    result = probe(MOMENTUM.replace("BPS", "2").rpartition("net.dropna")[0] + stop, load=False)
+    assert (result.verdict, result.findings[0].line) == ("leak_proven", 5)
+
+
 def test_a_levered_index_does_not_pass_against_bonds(audit):
     source = MOMENTUM.replace("np.sign(ret)", "(2 + 0.1 * np.sign(ret.rolling(120).sum()))").replace("BPS", "2")
     bonds = (walk(6).close.pct_change().dropna() / 3).rename("bond_return")
@@ -238,3 +247,20 @@ def test_capacity_follows_the_square_root_law(probe, project):
     capital = 1e8 * ((held * ret - 2e-4 * traded).mean() / (ret.std() * (traded**1.5).mean())) ** 2
     assert result.capacity == pytest.approx(capital, rel=0.06)
     assert (result.costs_bps, result.turnover) == pytest.approx((2, traded.mean()), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("traded", "verdict"),
+    [("weights.sum(axis=1).diff().abs()", "inconclusive"), ("weights.diff().abs().sum(axis=1)", "no_red_flags")],
+)
+def test_trades_that_are_netted_across_assets(audit, traded, verdict):
+    prices = pd.DataFrame({name: walk(seed, memory=0.08).close for seed, name in enumerate("ABCDEF")})
+    source = f"""import numpy as np, pandas as pd
+ret = pd.read_csv("prices.csv", index_col="date", parse_dates=True).pct_change()
+weights = np.sign(ret).shift(1).fillna(0) / 6
+net = ((weights * ret).sum(axis=1) - 1.5e-4 * {traded}).dropna()
+print(net.mean())
+"""
+    result = audit(source, prices)
+    assert result.verdict == verdict, result.checks
+    assert ("and not 1.5." in reason(result)) == (verdict == "inconclusive")

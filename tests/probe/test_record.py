@@ -47,6 +47,36 @@ def test_a_cache_is_rebuilt(probe, proven, project, bars):
     assert result.cause == "needs_stage" and "cache.pkl" in result.summary
 
 
+@pytest.mark.parametrize(
+    ("paths", "notes", "outcome"),
+    [
+        ("sys.argv[1:]", {"Makefile": "made.csv: prices.csv\n\tpython prep.py $< $@\n"}, "leak_proven"),
+        (
+            "sys.argv[2::2]",
+            {"README.md": "It's `python prep.py -i a`.\n\n    python prep.py -i prices.csv -o made.csv\n"},
+            "leak_proven",
+        ),
+        ("json.load(open('paths.json'))", {"paths.json": '["prices.csv", "made.csv"]'}, "leak_proven"),
+        ("sys.argv[1:]", {}, "needs_stage"),
+        ("'prices.csv', 'other.csv'", {}, "no_leak_found"),
+    ],
+)
+def test_a_stage_that_is_given_its_paths(probe, project, bars, paths, notes, outcome):
+    write = "'other.csv'" if "other" in paths else "made"
+    (project / "prep.py").write_text(
+        f"import json, sys\nimport pandas as pd\nraw, made = {paths}\ndf = pd.read_csv(raw, index_col=0)\n"
+        f"df['trend'] = df.close.rolling(41, center=True).mean()\ndf.to_csv({write})\n"
+    )
+    bars.assign(trend=bars.close.rolling(41, center=True).mean()).to_csv(project / "made.csv")
+    for name, text in notes.items():
+        (project / name).write_text(text)
+    result = probe("""
+        df = pd.read_csv("made.csv", index_col=0, parse_dates=True)
+        print((np.sign(df.trend - df.close).shift(1) * df.close.pct_change()).sum())
+    """)
+    assert (result.cause or result.verdict) == outcome, result.summary
+
+
 def test_an_earlier_stage_is_run_or_named(probe, proven, project, bars):
     np.save(project / "signal.npy", np.sign(bars.close.shift(-1) - bars.close))
     stage = f"import numpy as np, pandas as pd\ndf = pd.read_csv('RAW')\nscore = {AHEAD}\nnp.save('signal.npy', score)"

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,19 @@ def test_live_results_wait_for_the_holdout_and_are_no_look_at_it(project):
     later = returns[-30:].shift(30, "B")
     result = holdwater.audit_live(later, audit_id=audit)
     assert (result.backtest, result.n_obs, result.audit.trials) == (opened.audit.evidence_id, 30, opened.audit.trials)
+
+
+@pytest.mark.parametrize("is_probed_first", [True, False])
+def test_wrong_accounting_in_the_sealed_rows_alone_is_found_at_no_further_look(project, is_probed_first):
+    stop = "    earned[earned.index >= '2019'] = earned['2019':].clip(lower=-0.01)\n    print(len("
+    project.script.write_text(project.script.read_text().replace("    print(len(", stop))
+    holdwater.seal_holdout(audit_id := project.audit(), "2019-01-01")
+    project.attempt(audit_id)
+    probe = partial(holdwater.probe_backtest, project.script, python=sys.executable, audit_id=audit_id)
+    assert not is_probed_first or probe().status == "passed"
+    assert holdwater.open_holdout(audit_id, costs_bps=1).looks == 1
+    assert is_probed_first or probe().status == "failed"
+    assert statuses(audit_id)["probe"] == "failed"
+    assert holdwater.open_holdout(audit_id, costs_bps=1).looks_charged == 1
+    project.tune(2)
+    assert "hidden from the probe" in " ".join(probe().caveats)

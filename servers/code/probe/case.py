@@ -12,6 +12,7 @@ from holdwater.servers.code.probe.watches.base import Violation, Watch
 from holdwater.shared.observing.profit import Profit
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.strategy import Strategy
+from holdwater.shared.running.child.jobs import Stage
 from holdwater.shared.running.child.record import Site
 from holdwater.shared.running.run import Run
 from holdwater.shared.schemas.findings import Finding
@@ -39,7 +40,7 @@ class Case:
 
     first: Run | None = None
     strategy: Strategy | None = None
-    stages: list[str] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
     # Why it could not go on, and what it cannot speak for even so.
     cause: Cause | None = None
     gaps: list[Gap] = field(default_factory=list)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdwater.servers.code.probe.case import Case, Gap
+from holdwater.servers.code.probe.fair_market import Obstacle
 from holdwater.servers.code.probe.models import Cause
 from holdwater.shared.running.child.record import Line, Refusal
 from holdwater.shared.running.project import Project
 from holdwater.shared.running.run import Run
-from holdwater.shared.text import one_line
+from holdwater.shared.text import counted, one_line
 
 SAVE_FIRST = (
     "Download the data once, outside the probe, and save it (for example `df.to_csv('prices.csv')`). "
@@ -55,7 +56,7 @@ FOR_WANT_OF_DATA = ("crash", "no_dated_input", "no_position", "no_trades", "no_r
 
 def gaps(case: Case, project: Project) -> list[Gap]:
     """The one to mend first comes first. None for a pass."""
-    found = [*_refusals(case), *case.gaps, *_unaltered(case, project), *_caps(case)]
+    found = [*_refusals(case), *case.gaps, *_unaltered(case, project), *_caps(case), *_unfinished(case, project)]
     if case.cause is None:
         return found
     own = _of_cause(case, case.cause, project)
@@ -175,9 +176,26 @@ def _caps(case: Case) -> Iterator[Gap]:
             place = _at((run.sites[number].label, run.sites[number].line))
             step = "Probe it on less data, or on one variant of a search."
             yield Gap("cap_reached", f"The values{place} were not recorded whole: {one_line(why, 160)}.", step)
-    if case.fairness and case.fairness.is_undecided:
-        why = f"It earns on fair markets (t = {case.fairness.t:.1f}), but too few were run to be sure."
-        yield Gap("cap_reached", why, "Raise timeout_seconds, or probe it on a longer history.")
     if run.wanted:
         name = os.path.basename(run.wanted[0])
         yield Gap("cap_reached", f"{name} was read by native code before it had been copied.", "Probe it on less data.")
+
+
+def _unfinished(case: Case, project: Project) -> Iterator[Gap]:
+    """The fair markets."""
+    if (fair := case.fairness) is None:
+        return
+    if fair.obstacle is Obstacle.CRASH:
+        assert fair.failed is not None
+        why = f"The script fails on fair markets, so its profit was not tested: {failure(fair.failed)}"
+        yield Gap("breaks_on_altered_data", why, "Let the script finish on other prices too, also when it loses.")
+    elif fair.obstacle is Obstacle.TIME:
+        why = (
+            f"No cut showed a leak, but {project.runner.policy.seconds:g} s left time for "
+            f"{counted(fair.markets, 'fair market')}: too few to test the profit."
+        )
+        needed = math.ceil(max(case.seconds_needed, 2 * project.runner.policy.seconds))
+        yield Gap("time_out", why, f"Set timeout_seconds to {needed} or more.")
+    elif fair.obstacle is Obstacle.DOUBT:
+        why = f"It earns on {fair.markets} fair markets (t = {fair.t:.1f}), which neither proves a fault nor clears it."
+        yield Gap("cap_reached", why, "Check its fills and sums, and probe it on a longer history.")

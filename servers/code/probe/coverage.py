@@ -4,11 +4,18 @@ from pathlib import Path
 
 from holdwater.servers.code.probe.case import Case
 from holdwater.servers.code.probe.causes import failure
-from holdwater.servers.code.probe.fair_market import Fairness
+from holdwater.servers.code.probe.fair_market import Obstacle
 from holdwater.servers.code.probe.findings import place
 from holdwater.shared.observing.sinks.orders import Output
 from holdwater.shared.running.data.dataset import Dataset
 from holdwater.shared.text import counted, one_line
+
+DOES_NOT_APPLY = {
+    Obstacle.NO_PROFITS: "no series of profits was found",
+    Obstacle.UNCHANGED_RETURNS: "its returns come from a column that is not made from the prices",
+    Obstacle.SPLIT_ASSET: "one asset's prices come from several tables, which cannot be drawn as one path",
+    Obstacle.IDLE: "the script hardly trades there",
+}
 
 
 class Coverage:
@@ -38,15 +45,12 @@ class Coverage:
             )
         self._note(is_timed, "Trading on the bar that the decision reads", why)
         self._note_data(case, dataset)
-        fair = case.fairness or Fairness("a function reports no profit")
-        seen = (
-            ""
-            if fair.smallest_gain is None
-            else f": a gain of {fair.smallest_gain:.1f} in Sharpe ratio would have shown"
-        )
-        self._note(not fair.untested, f"Profit on {counted(fair.markets, 'fair market')}{seen}", "")
-        if fair.untested:
-            self.not_covered.append(f"Profit on fair markets: {fair.untested}.")
+        if (fair := case.fairness) and fair.smallest_gain is not None:
+            seen = f"a gain of {fair.smallest_gain:.1f} in Sharpe ratio would have shown"
+            self.covered.append(f"Profit on {counted(fair.markets, 'fair market')}: {seen}.")
+        else:
+            why = DOES_NOT_APPLY[fair.obstacle] if fair and fair.obstacle else "a function reports no profit"
+            self.not_covered.append(f"Profit on fair markets: {why}.")
         self._note(case.start_tested, "Dependence on the start of the history", "no position could be compared")
         self.not_covered += ["Leaks too rare to show at these cuts, choices made outside this run, and restated data."]
         if case.is_cut_short:

@@ -5,7 +5,7 @@ import numpy as np
 from holdwater.servers.code.probe.case import Gap
 from holdwater.servers.code.probe.models import ProbeResult
 from holdwater.shared.observing.profit import IMPACT, Profit, Stake
-from holdwater.shared.observing.turnover import turnover_of
+from holdwater.shared.observing.turnover import netted_bps, turnover_of
 from holdwater.shared.observing.universe import against_chance
 from holdwater.shared.schemas.evidence import Observed
 from holdwater.shared.series import Series
@@ -67,7 +67,7 @@ def describe(
         f"{one_line(each.description, 240)}: no profit was seen to sit there." for each in idle[:MOST_LISTED]
     ]
     observed = Observed(
-        met_fair_markets=result.noise_t is not None,
+        is_accounted_for=result.smallest_gain is not None,
         pays_costs=pays_costs,
         t_without_faults=min((each.t_without for each in found), default=None),
     )
@@ -75,6 +75,7 @@ def describe(
     if len(tracks) >= MANY_ASSETS and all(
         each.table.known[each.rows[-1]] >= profit.market.timeline[-5:][0] for each in tracks
     ):
+        observed.has_only_survivors = True
         result.caveats.append(SURVIVORS)
     if series is None or profit.reported is None:
         return observed, {}
@@ -95,6 +96,8 @@ def describe(
         kept[GROSS], observed.t_against_chance = profit.gross, against_chance(held)
         if (bps := deducted_bps(series, profit.gross, kept[TURNOVER])) is not None:
             result.costs_bps, observed.pays_costs = round(bps, 2) + 0.0, bps > 0
+            observed.is_accounted_for |= profit.multiplied is not None
+            observed.netted_bps = netted_bps(profit)
     elif result.sharpe_lagged is None:
         result.sharpe_as_written, result.sharpe_lagged = held.sharpe_ratios()
     if (capacity := profit.capacity()) is not None:

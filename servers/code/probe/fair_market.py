@@ -4,12 +4,15 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
 from holdwater.servers.code.probe.fair_prices import FairPrices
 from holdwater.servers.code.probe.lab import Lab, Trial
+from holdwater.servers.code.probe.one_asset import families
+from holdwater.servers.code.probe.pooling import CLEARING_T, LEAST_GAIN, Pool
 from holdwater.shared.observing.profit import Profit
 from holdwater.shared.observing.returns import Candidate, are_alike, on_shared_rows
 from holdwater.shared.observing.sinks.orders import Book
@@ -18,63 +21,48 @@ from holdwater.shared.observing.universe import bar_returns
 from holdwater.shared.running.child.jobs import LAST_VALUES
 from holdwater.shared.running.child.record import Site
 from holdwater.shared.running.data.columns import DAY, FIRST_ROW, Floats, Ints
-from holdwater.shared.running.data.tables import Track, correlation
+from holdwater.shared.running.data.tables import correlation
 from holdwater.shared.running.run import Run
 
-# It accuses at this t, however often it has looked, if the gain is also worth this much of an annual Sharpe ratio.
-ACCUSING_T, LEAST_GAIN = 3.8, 0.2
-# It stops once this gain is that many standard errors above what was earned.
-GAIN_TO_SEE, CLEARING_T = 0.5, 2.2
+# It stops once this gain is ruled out.
+GAIN_TO_SEE = 0.5
 # On a short history that would take too long, so it goes past the first of these only while there is a hint.
 ENOUGH_MARKETS, HINT_T, MOST_MARKETS, DOUBTFUL_T = 16, 1.0, 96, 2.5
-FEWEST_MARKETS, FEWEST_BLOCKS, BLOCK = 2, 30, 10
+FEWEST_MARKETS, FEWEST_HISTORIES, MOST_FAILURES = 2, 4, 3
 CALM, LOUDEST, LOUDEST_BAR, HIDDEN_GAIN = 0.02, 3.0, 0.05, 0.1
 MARKETS_TO_MEASURE = 6
 MOST_INTEREST, MOST_CARRY = 0.15, 0.05
+STILL_THE_SAME = 0.5
 
 
-@dataclass
-class Pool:
-    """One series over all markets so far, summed in blocks that are longer than its memory."""
+class Obstacle(Enum):
+    """Why the markets gave no answer."""
 
-    candidate: Candidate
-    block: int
-    # What each period earns whatever prices do, such as interest.
-    income: float = 0.0
-    sums: list[float] = field(default_factory=list)
-    years: float = 0.0
-
-    @property
-    def t(self) -> float:
-        sums = np.array(self.sums)
-        return float(sums.mean() / sums.std(ddof=1) * math.sqrt(len(sums))) if len(sums) > 2 and sums.std() > 0 else 0.0
-
-    @property
-    def gain(self) -> float:
-        return self.t / math.sqrt(self.years) if self.years else 0.0
-
-    @property
-    def ruled_out(self) -> float:
-        """Any gain above this would have shown."""
-        return (self.t + CLEARING_T) / math.sqrt(self.years) if len(self.sums) >= FEWEST_BLOCKS else math.inf
-
-    @property
-    def is_profitable(self) -> bool:
-        return len(self.sums) >= FEWEST_BLOCKS and self.t >= ACCUSING_T and self.gain >= LEAST_GAIN
+    # The test does not apply to such a script.
+    NO_PROFITS = auto()
+    UNCHANGED_RETURNS = auto()
+    SPLIT_ASSET = auto()
+    IDLE = auto()
+    # It applies, and did not finish.
+    CRASH = auto()
+    TIME = auto()
+    DOUBT = auto()
 
 
 @dataclass
 class Fairness:
-    """`untested` says why there is no answer. `site` is the first line that earns, if any does."""
+    """`site` is the first line that earns, if any does."""
 
-    untested: str = ""
+    obstacle: Obstacle | None = None
     name: str = ""
     markets: int = 0
     t: float = 0.0
     sharpe: float = 0.0
     smallest_gain: float | None = None
     site: Site | None = None
-    is_undecided: bool = False
+    failed: Run | None = None
+    # Roughly, where time ran out.
+    markets_needed: int = 0
     # Whether the reported series loses steadily when prices hardly move. None where that could not be seen.
     pays_costs: bool | None = None
 
@@ -85,71 +73,81 @@ class FairMarket:
         self.lab, self.profit, self.since, self.has_stops = lab, profit, since, has_stops
         self.deadline = time.monotonic() + seconds
         self._seeds = itertools.count()
+        self._failed: list[Run] = []
+        self._own_times: dict[int, Ints | None] = {}
+        self._products = [each for each in profit.sinks if isinstance(each, Product) and each.kind != "priced"]
 
     def test(self) -> Fairness:
-        if why := self._obstacle():
-            return Fairness(why)
-        main = self.profit.reported
-        assert main is not None
-        self.prices = FairPrices(self.lab.dataset.tables)
-        self.others = [each for each in self.profit.candidates if each is not main and each.is_profit]
-        gross = [each for each in self.others if each.is_gross and not self.has_stops and are_alike(each, main, 0.99)]
+        if (main := self.profit.reported) is None or not self.profit.market.tracks:
+            return Fairness(Obstacle.NO_PROFITS)
+        # A return within one track is fair however the others are drawn, and so is an order on one feed.
+        is_within_tracks = any(each.timing for each in self._products) or all(
+            isinstance(each, Book) and each.record.engine != "vectorbt" for each in self.profit.sinks
+        )
+        tied = list(families(self.profit.market.tracks, by_price=not is_within_tracks))
+        if not is_within_tracks and any(each.strays for each in tied):
+            return Fairness(Obstacle.SPLIT_ASSET)
+        self.prices = FairPrices(self.lab.dataset.tables, tied, [each.returns for each in self._products])
+        others = [each for each in self.profit.candidates if each is not main and each.is_profit]
+        gross = [each for each in others if each.is_gross and not self.has_stops and are_alike(each, main, 0.99)]
         found, drag, income = Fairness(name=main.name), 0.0, 0.0
         found.pays_costs = False if main.is_gross else _pays(main, gross[0]) if gross else None
         if found.pays_costs is None:
+            gross = []  # More than costs lies between the two, so the product does not speak for the result.
             found.pays_costs, drag, income = self._in_a_calm(main)
         # Costs would hide a gain. They matter less where prices move more.
         widest = max(float(bar_returns(each).std()) for each in self.profit.universe.tracks)
         loudness = 1.0 if gross else float(np.clip(min(drag / HIDDEN_GAIN, LOUDEST_BAR / widest), 1, LOUDEST))
-        tested = [self._pool(main, income), *map(self._pool, gross[:1])]
-        witnesses = [
-            self._pool(each) for each in self.others if each.statement is not None and are_alike(each, main, 0.5)
-        ]
-        for _ in self._markets([*tested, *witnesses], loudness, MOST_MARKETS):
-            found.markets += 1
-            if found.markets >= FEWEST_MARKETS and self._is_clear(tested, found.markets):
-                break
+        tested = [Pool(main, income), *map(Pool, gross[:1])]
+        witnesses = [Pool(each) for each in others if each.statement is not None and are_alike(each, main, 0.5)]
+        found.obstacle = self._pool_until_clear(found, tested, witnesses, loudness)
         worst = max(tested, key=lambda each: (each.is_profitable, each.t))
-        if not worst.sums or not np.any(worst.sums):
-            return Fairness("the script failed or did not trade there", pays_costs=found.pays_costs)
         found.t, found.sharpe = worst.t, worst.gain
-        if worst.is_profitable:
+        if found.obstacle:
+            found.failed = self._failed[0] if self._failed else None
+            years = worst.years / max(found.markets, 1) or np.ptp(self.profit.market.timeline) / (365.25 * DAY)
+            needed = min(math.ceil(((HINT_T + CLEARING_T) / GAIN_TO_SEE) ** 2 / years), ENOUGH_MARKETS)
+            found.markets_needed = max(needed, 2 * found.markets, FEWEST_MARKETS)
+        elif worst.is_profitable:
             earning = [each.candidate for each in (*tested, *witnesses) if each.t > worst.t - 1]
             found.site = min(earning, key=self._started).site
-            found.sharpe = worst.gain if loudness == 1 else self._worth(main, income) + drag
+            found.sharpe = worst.gain if loudness == 1 else self._worth(main, income, worst.gain) + drag
         else:
-            found.is_undecided = worst.t >= DOUBTFUL_T and worst.gain >= LEAST_GAIN
-            found.smallest_gain = (
-                max(worst.ruled_out + drag / loudness * (not gross), CLEARING_T / math.sqrt(worst.years))
-                if math.isfinite(worst.ruled_out)
-                else None
-            )
+            hidden = drag / loudness * (not gross)
+            found.smallest_gain = max(worst.ruled_out + hidden, CLEARING_T / math.sqrt(worst.years))
         return found
 
-    def _obstacle(self) -> str:
-        sinks, market = self.profit.sinks, self.profit.market
-        if self.profit.reported is None or not market.tracks:
-            return "no series of profits was found"
-        if any(isinstance(each, Product) and each.timing and each.kind != "priced" for each in sinks):
-            return ""
-        if any(isinstance(each, Product) and each.timing is None for each in sinks) and any(
-            each.others for each in self.lab.dataset.tables
-        ):
-            return "its returns may come from a column that is not made from the prices"
-        is_fed = all(isinstance(each, Book) and each.record.engine != "vectorbt" for each in sinks)
-        if not is_fed and any(itertools.starmap(_are_one_asset, itertools.combinations(market.tracks[:40], 2))):
-            return "one asset's prices come from several tables, which cannot be drawn as one path"
-        return ""
+    def _pool_until_clear(
+        self, found: Fairness, tested: list[Pool], witnesses: list[Pool], loudness: float
+    ) -> Obstacle | None:
+        """None only once a profit is shown, or is ruled out as far as this history allows."""
+        for run in self._markets([*tested, *witnesses], loudness, MOST_MARKETS):
+            found.markets += 1
+            if found.markets == 1 and self._earns_the_same(run):
+                return Obstacle.UNCHANGED_RETURNS
+            if found.markets >= FEWEST_MARKETS and _is_clear(tested, found.markets):
+                return None
+            pace = min(each.histories for each in tested) / found.markets
+            if found.markets >= ENOUGH_MARKETS and pace * MOST_MARKETS < FEWEST_HISTORIES:
+                return Obstacle.IDLE
+        if len(self._failed) > found.markets:
+            return Obstacle.CRASH
+        if found.markets + len(self._failed) < MOST_MARKETS:
+            return Obstacle.TIME
+        if any(each.t >= DOUBTFUL_T and each.gain >= LEAST_GAIN for each in tested):
+            return Obstacle.DOUBT
+        return None if all(map(_has_seen_enough, tested)) else Obstacle.IDLE
+
+    def _earns_the_same(self, run: Run) -> bool:
+        """Its returns come of a column that was left as it is, so a true edge would earn here too."""
+        seen = ((each.returns, own[1]) for each in self._products if (own := each.seen_in(run)))
+        alike = [len(old) == len(new) and correlation(old, new) > STILL_THE_SAME for old, new in seen]
+        return bool(alike) and all(alike)
 
     def _started(self, candidate: Candidate) -> int:
         number = candidate.site.statement if candidate.site.kind == "operation" else candidate.site.number
         statement = self.profit.run.statements.get(number)
         return statement.started if statement else 0
-
-    def _pool(self, candidate: Candidate, income: float = 0.0) -> Pool:
-        earned = candidate.earnings(candidate.values)
-        lags = (lag for lag in range(1, len(earned) // 8) if correlation(earned[lag:], earned[:-lag]) < 0.1)
-        return Pool(candidate, max(min(BLOCK, len(earned) // 30), 4 * (next(lags, len(earned) // 8) - 1), 1), income)
 
     def _runs(self, candidates: list[Candidate], loudness: float, most: int) -> Iterator[Run]:
         kept = frozenset(each.statement for each in candidates if each.statement is not None)
@@ -157,27 +155,34 @@ class FairMarket:
         trials = (Trial(changes=self.prices.draw(seed, loudness), detail=LAST_VALUES, kept=kept) for seed in seeds)
         return (run for _, run in self.lab.run_all(trials))
 
-    def _markets(self, pools: list[Pool], loudness: float, most: int) -> Iterator[None]:
-        idle = 0
+    def _markets(self, pools: list[Pool], loudness: float, most: int) -> Iterator[Run]:
+        finished = 0
         for run in self._runs([each.candidate for each in pools], loudness, most):
+            if not run.finished:
+                self._failed.append(run)
+                if len(self._failed) >= MOST_FAILURES + finished:
+                    return
+                continue
+            finished += 1
             for pool in pools:
-                if run.finished and (seen := self._earned(pool.candidate, run)):
-                    pool.sums += np.add.reduceat(seen[0] - pool.income, np.arange(0, len(seen[0]), pool.block)).tolist()
-                    pool.years += seen[1]
-            if run.finished and np.any(pools[0].sums):
-                yield
-            elif (idle := idle + 1) > 2:
-                return
+                if seen := self._earned(pool.candidate, run):
+                    pool.add(*seen)
+            yield run
 
-    def _earned(self, candidate: Candidate, run: Run) -> tuple[Floats, float] | None:
-        """Each period's earnings on the rows that count, and the years that those span."""
+    def _times_of(self, candidate: Candidate) -> Ints | None:
+        if id(candidate) not in self._own_times:
+            self._own_times[id(candidate)] = self.profit.times_of(candidate, len(candidate.values))
+        return self._own_times[id(candidate)]
+
+    def _earned(self, candidate: Candidate, run: Run) -> tuple[Floats, float, int] | None:
+        """Each period's earnings on the rows that count, the years that those span, and how many periods earned."""
         if (seen := candidate.read(run)) is None or len(seen[0]) < 2:
             return None
         profit, earned, timeline = self.profit, candidate.earnings(seen[0]), self.profit.market.timeline
         assert profit.reported is not None
-        times = profit.times_of(candidate, len(earned)) if len(earned) == len(candidate.values) else None
+        times = self._times_of(candidate) if len(earned) == len(candidate.values) else None
         times = times if times is not None else seen[1] if seen[1] is not None else _spread(timeline, len(earned))
-        whole = profit.times_of(profit.reported, len(profit.reported.values)) if candidate.is_gross else None
+        whole = self._times_of(profit.reported) if candidate.is_gross else None
         first = max(self.since or times[0], times[0] if whole is None else whole[0])
         counts = (times >= first) & (times <= (times if whole is None else whole)[-1])
         # A script may undo a split or a roll that these prices do not have.
@@ -187,7 +192,8 @@ class FairMarket:
         if counts.sum() < 2:
             return None
         span = np.ptp(times[counts])
-        return earned[counts], float(span / (365.25 * DAY) if times[0] < FIRST_ROW else counts.sum() / 252) or 1e-6
+        years = float(span / (365.25 * DAY) if times[0] < FIRST_ROW else counts.sum() / 252) or 1e-6
+        return earned[counts], years, int(np.count_nonzero(earned))
 
     def _in_a_calm(self, main: Candidate) -> tuple[bool | None, float, float]:
         """Whether it pays costs, what they take of its Sharpe ratio, and its income each period."""
@@ -195,7 +201,7 @@ class FairMarket:
         seen, real = self._earned(main, run) if run and run.finished else None, main.earnings(main.values)
         if seen is None or np.count_nonzero(seen[0]) < 10 or seen[0].std() > 0.5 * real.std():
             return None, 0.0, 0.0  # It does not trade there, or levers up to its usual risk.
-        earned, years = seen
+        earned, years, _ = seen
         t = (
             earned.mean() / earned.std() * math.sqrt(len(earned))
             if earned.std() > 0
@@ -211,17 +217,24 @@ class FairMarket:
         is_skewed = np.sum(earned**3) < -np.sum(np.abs(earned) ** 3) / 2
         return bool(t < -3 or is_skewed), float(drag) * (t < -3), 0.0
 
-    def _worth(self, main: Candidate, income: float) -> float:
-        pool = self._pool(main, income)
+    def _worth(self, main: Candidate, income: float, when_loud: float) -> float:
+        pool = Pool(main, income)
         for _ in self._markets([pool], 1.0, MARKETS_TO_MEASURE):
             pass
-        return pool.gain
+        return pool.gain if pool.years else when_loud
 
-    @staticmethod
-    def _is_clear(pools: list[Pool], markets: int) -> bool:
-        if any(each.is_profitable for each in pools):
-            return True
-        return all(each.ruled_out < GAIN_TO_SEE or (markets >= ENOUGH_MARKETS and each.t < HINT_T) for each in pools)
+
+def _is_clear(pools: list[Pool], markets: int) -> bool:
+    if any(each.is_profitable for each in pools):
+        return True
+    return all(
+        each.ruled_out < GAIN_TO_SEE or (markets >= ENOUGH_MARKETS and each.t < HINT_T and _has_seen_enough(each))
+        for each in pools
+    )
+
+
+def _has_seen_enough(pool: Pool) -> bool:
+    return pool.histories >= FEWEST_HISTORIES and math.isfinite(pool.ruled_out)
 
 
 def _spread(timeline: Ints, size: int) -> Ints:
@@ -235,17 +248,3 @@ def _pays(net: Candidate, gross: Candidate) -> bool | None:
     if np.abs(paid).sum() < 1e-4 * np.abs(own).sum():
         return False
     return True if paid.sum() > 0.8 * np.abs(paid).sum() else None
-
-
-def _are_one_asset(one: Track, other: Track) -> bool:
-    if (
-        "close" not in one.fields
-        or "close" not in other.fields
-        or (one.table is other.table and one.table.entity_column is not None)
-    ):
-        return False
-    own, theirs = one.values("close"), other.values("close")
-    at = (np.searchsorted(other.table.known[other.rows], one.table.known[one.rows], side="right") - 1).clip(0)
-    apart = float(np.median(np.abs(np.log(own / theirs[at]))))
-    is_copy = np.array_equal(own, theirs) and one.fields.keys() == other.fields.keys()
-    return not is_copy and apart < 1.5 * max(float(bar_returns(each).std()) for each in (one, other))

@@ -1,12 +1,14 @@
 """Martingale markets in the shape of the user's data: no strategy can expect to earn anything on them."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from holdwater.servers.code.probe.one_asset import Bars, Family
 from holdwater.shared.observing.universe import bar_returns
 from holdwater.shared.running.data.columns import Change, Floats, Ints
-from holdwater.shared.running.data.tables import Table, Track, correlation, is_price
+from holdwater.shared.running.data.tables import Table, Track, correlation, is_price, is_white
 
 STEPS = 6
 LARGEST_MOVE = 0.4
@@ -17,8 +19,10 @@ INCOME = re.compile(r"(?i)dividend|funding|capital gains")
 
 
 class FairPrices:
-    def __init__(self, tables: list[Table]) -> None:
-        self.tables = tables
+    def __init__(self, tables: list[Table], families: Sequence[Family] = (), earned: Sequence[Floats] = ()) -> None:
+        """`earned` are the returns that the script multiplies its positions by."""
+        self.tables, self.families = tables, families
+        self._ready_made = {(table, at) for table in tables for at in table.others if _may_be_earned(table, at, earned)}
         self.tracks = [track for table in tables for track in table.tracks]
         self.times: Ints = np.unique(np.concatenate([each.known for each in tables if each.tracks]))
         self._rows = {track: np.searchsorted(self.times, track.table.known[track.rows]) for track in self.tracks}
@@ -41,27 +45,15 @@ class FairPrices:
             column = changes[table].numbers.setdefault(at, table.columns[at].values.copy())
             column[rows] = np.where(np.isfinite(column[rows]), values, np.nan)
 
-        drawn: dict[bytes, dict[str, Floats]] = {}
+        drawn = self._drawn(signs, factor, loudness, random)
         for track in self.tracks:
             table, rows, own = track.table, track.rows, self._rows[track]
             if "return" in track.fields:
-                # Such columns may be one another's inputs and outcomes, so they share no signs.
-                flips = random.choice([-1.0, 1.0], len(rows)) * random.uniform(0.9, 1.1, len(rows))
-                put(table, track.fields["return"], rows, track.values("return") * flips * min(loudness, 1))
+                put(table, track.fields["return"], rows, _scrambled(track.values("return"), loudness, random))
                 continue
-            closes = track.values("close")
-            if (
-                key := closes.tobytes() + "".join(sorted(track.fields)).encode()
-            ) not in drawn:  # A second file may repeat an asset.
-                has_bars = len(track.fields) > 1
-                drawn[key] = (
-                    self._bars(track, signs[own], factor[own], loudness, random)
-                    if has_bars
-                    else {"close": _walk(closes, signs[own], loudness, random)}
-                )
-            new = drawn[key]["close"]
+            closes, new = track.values("close"), drawn[track]["close"]
             for name, at in track.fields.items():
-                put(table, at, rows, drawn[key][name])
+                put(table, at, rows, drawn[track][name])
             for at in track.followers:
                 old = table.columns[at].values[rows]
                 with np.errstate(all="ignore"):
@@ -81,6 +73,8 @@ class FairPrices:
                 column = table.columns[at]
                 if INCOME.search(column.name):
                     put(table, at, rows, 0.0)
+                elif (table, at) in self._ready_made:
+                    put(table, at, rows, _scrambled(column.values[rows], loudness, random))
                 elif at in table.others and table.tracks and is_price(column.name, column.values[rows]):
                     put(
                         table,
@@ -94,13 +88,35 @@ class FairPrices:
                 changes[table].numbers[at] = table.columns[at].values * 0
         return changes
 
+    def _drawn(self, signs: Floats, factor: Floats, loudness: float, random: np.random.Generator) -> dict[Track, Bars]:
+        by_content: dict[bytes, Bars] = {}
+
+        def like(track: Track, old: Bars) -> Bars:
+            own, key = self._rows[track], old["close"].tobytes() + "".join(sorted(old)).encode()
+            if key not in by_content:  # A second file may repeat an asset.
+                by_content[key] = (
+                    self._bars(track, old, signs[own], factor[own], loudness, random)
+                    if len(old) > 1
+                    else {"close": _walk(old["close"], signs[own], loudness, random)}
+                )
+            return by_content[key]
+
+        priced = [each for each in self.tracks if "close" in each.fields]
+        drawn = {track: like(track, {name: track.values(name) for name in track.fields}) for track in priced}
+        for family in self.families:
+            bars = like(family.leader, family.bars)
+            drawn |= {track: {own: bars[name]} for name, (track, own) in family.parts.items() if name != own}
+            drawn[family.leader] = bars
+            drawn |= {copy: family.drawn(copy, bars, drawn[copy]) for copy in family.copies}
+        return drawn
+
     def _bars(
-        self, track: Track, signs: Floats, factor: Floats, loudness: float, random: np.random.Generator
-    ) -> dict[str, Floats]:
+        self, track: Track, old: Bars, signs: Floats, factor: Floats, loudness: float, random: np.random.Generator
+    ) -> Bars:
         """The file's own gaps with new signs, and from each open one Brownian path, with its exact extremes."""
-        closes = track.values("close")
+        closes = old["close"]
         before = np.append(closes[0], closes[:-1])
-        opens = np.where(track.values("open") > 0, track.values("open"), before) if "open" in track.fields else before
+        opens = np.where(old["open"] > 0, old["open"], before) if "open" in old else before
         gaps = _flipped(opens / before - 1, signs, loudness, random)
         squares = np.log(closes / opens).clip(-LARGEST_MOVE, LARGEST_MOVE) ** 2
         window = np.ones(min(SMOOTHED_BARS, len(closes)))
@@ -125,6 +141,22 @@ class FairPrices:
             "low": new_opens * np.exp((ends - (down + steps) / 2).min(axis=1)),
             "close": new_closes,
         }
+
+
+def _may_be_earned(table: Table, at: int, earned: Sequence[Floats]) -> bool:
+    """A ready-made return: it is like one, or a position is multiplied by its values."""
+    values = table.columns[at].values
+    own = values[np.isfinite(values) & (values != 0)]
+    is_centred = len(own) > 0 and 0.2 < np.mean(own > 0) < 0.8
+    if is_centred and any(np.isin(own[:: max(len(own) // 200, 1)], each).mean() > 0.3 for each in earned):
+        return True
+    return bool(is_centred) and is_white(values[max(table.entities.values(), key=len)])
+
+
+def _scrambled(returns: Floats, loudness: float, random: np.random.Generator) -> Floats:
+    """Such columns may be one another's inputs and outcomes, so they share no signs."""
+    flips = random.choice([-1.0, 1.0], len(returns)) * random.uniform(0.9, 1.1, len(returns))
+    return np.asarray(returns * flips * min(loudness, 1))
 
 
 def _flipped(moves: Floats, signs: Floats, loudness: float, random: np.random.Generator) -> Floats:

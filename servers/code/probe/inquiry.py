@@ -33,6 +33,7 @@ from holdwater.shared.series import Series
 FEWEST_CUTS, FEWEST_JUDGED = 4, 2
 # To vet a difference and trace it to its line.
 RUNS_FOR_A_PROOF = 4
+ROUNDS_FOR_FAIR_MARKETS = 10
 # A probe may take this long, or this many plain runs, before it gives up cuts for speed.
 PATIENT_SECONDS, PATIENT_RUNS = 40.0, 4
 MOST_VETTINGS, MOST_NUDGES = 4, 8
@@ -179,7 +180,7 @@ class Inquiry:
             return
         case.faint = self._faint(live)
         is_suspect = case.faint or self._rests_on_a_choice(live)
-        if is_suspect and self._try(planner.more(FURTHER_CUTS)[: self._spare_runs()]):
+        if is_suspect and self._try(planner.more(FURTHER_CUTS)[: self._spare_runs(RUNS_FOR_A_PROOF + 1)]):
             return
         if case.sweep and case.sweep.choices and self._late is None:
             late = at_fraction(planner.sinks[0].moments, LATE)
@@ -188,15 +189,18 @@ class Inquiry:
                 if self._try(planner.more(LATE_CUTS, exactly=True)):
                     return
                 case.pick = case.sweep.picked(self._runs, late)
-        if case.pick is None and self._spare_runs() >= len(FURTHER_CUTS) + 2:
+        if case.pick is None and self._spare_runs(ROUNDS_FOR_FAIR_MARKETS) >= len(FURTHER_CUTS) + 2:
             self.runner.activity = "Testing on a shorter history"
             case.start_tested, case.start = start.start_dependence(lab, live)
             case.refuted = aiming.refuted(lab, planner, self._suspects)
 
-    def _spare_runs(self) -> int:
-        """How many more can be afforded, leaving time for the fair markets or for a proof."""
-        each = max(self.base.seconds, *(run.seconds for _, run in self._runs), 1e-3)
-        return 0 if self.case.is_cut_short else max(int((self.runner.seconds_left / each - 5) * self.runner.workers), 0)
+    def _spare_runs(self, kept: int) -> int:
+        """How many more can be afforded, with time `kept` for so many rounds."""
+        rounds = self.runner.seconds_left / self._seconds_a_run()
+        return 0 if self.case.is_cut_short else max(int((rounds - kept) * self.runner.workers), 0)
+
+    def _seconds_a_run(self) -> float:
+        return max(self.base.seconds, *(run.seconds for _, run in self._runs), 1e-3)
 
     def _try_fair_markets(self) -> None:
         case = self.case
@@ -211,11 +215,11 @@ class Inquiry:
             each.time for each in case.completed if excused is not None and each.cut > excused and each.future == "wild"
         ]
         since = None if excused is None else min(clean, default=int(time_of(excused)))
-        seconds = min(
-            max(PATIENT_SECONDS, PATIENT_RUNS * self.base.seconds),
-            self.runner.seconds_left - 2.5 * self.base.seconds - 1,
-        )
-        case.fairness = FairMarket(self.lab, case.profit, since, bool(case.stopped), seconds).test()
+        # The last market to start must have time to end.
+        seconds = self.runner.seconds_left - 1.5 * self._seconds_a_run() - 1
+        case.fairness = fair = FairMarket(self.lab, case.profit, since, bool(case.stopped), seconds).test()
+        rounds = (fair.markets_needed + 1) / self.runner.workers + 2
+        case.seconds_needed = 1.25 * (self.runner.policy.seconds - seconds + rounds * self._seconds_a_run())
 
     def _rests_on_a_choice(self, live: list[Sink]) -> bool:
         """A winner may survive several futures, so a position that depends on one gets more."""

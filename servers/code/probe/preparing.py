@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from holdwater.servers.code.probe.case import Case, Gap
 from holdwater.shared.observing.market import CLOSE, FOLLOWER
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.strategy import Strategy, observe
-from holdwater.shared.running.child.jobs import LAST_VALUES, Job
+from holdwater.shared.running.child.jobs import LAST_VALUES, Job, Stage
 from holdwater.shared.running.data.columns import Change
 from holdwater.shared.running.data.dataset import Input
 from holdwater.shared.running.data.tables import Table
@@ -20,7 +21,7 @@ from holdwater.shared.running.stages import Stages
 
 # A first run that takes more of the limit than this leaves no time for the rest.
 FIRST_RUN_SHARE = 0.4
-MOST_ROUNDS = 4
+MOST_ROUNDS, MOST_ALIKE = 4, 50
 REPEATED_SHARE, LEGIBLE_SHARE, DITHER, ENLARGED = 0.15, 0.7, 1e-7, 1e5
 
 
@@ -98,25 +99,32 @@ class Preparation:
     def _run_stages(self, strategy: Strategy) -> bool:
         inputs = self._untried(strategy)
         self._tried.update(each.path for each in inputs)
-        writers = {each.path: self._stages.writer_of(each.path, each.has_only_prices) for each in inputs[:50]}
-        inputs = [each for each in inputs if writers.get(each.path) and writers[each.path] not in self.case.stages]
-        if not inputs:
+        # Of many files with the same columns, as for each asset, a few stand for the rest.
+        kinds = Counter[tuple[object, ...]]()
+        inputs = [each for each in inputs if _tally(kinds, each) <= MOST_ALIKE]
+        writers = {
+            each.path: writer
+            for each in inputs
+            if (writer := self._stages.writer_of(each.path, each.has_only_prices, each.derived_columns))
+            and writer not in self.case.stages
+        }
+        if not (inputs := [each for each in inputs if each.path in writers]):
             return False
-        stages = [*dict.fromkeys(str(writers[each.path]) for each in inputs), *self.case.stages]
-        self.project.runner.activity = f"Running {os.path.basename(stages[0])}, which writes an input"
+        stages = [*dict.fromkeys(writers.values()), *self.case.stages]
+        stage = os.path.basename(stages[0].script)
+        self.project.runner.activity = f"Running {stage}, which writes an input"
         rebuilt = self._run_without(inputs, stages)
         if rebuilt.finished and all(each.path in rebuilt.written for each in inputs):
             self.case.stages = stages
             self._adopt(rebuilt, inputs)
             return True
-        stage = os.path.basename(stages[0])
         outcome = "did not write it" if rebuilt.finished else f"could not be run ({causes.failure(rebuilt)[:-1]})"
         why = f"{inputs[0].name} is computed by {stage}, which {outcome}. A leak there would not show."
         step = f"Make {stage} run with no arguments on local data, or call its steps from the script. Then probe again."
         self.case.gaps.append(Gap("needs_stage", why, step))
         return False
 
-    def _run_without(self, inputs: list[Input], stages: list[str]) -> Run:
+    def _run_without(self, inputs: list[Input], stages: list[Stage]) -> Run:
         return self.project.first_run(stages, [*self._hidden, *(each.path for each in inputs)])
 
     def _adopt(self, rebuilt: Run, inputs: list[Input]) -> None:
@@ -159,6 +167,12 @@ class Preparation:
             return twin
         dataset.rebase({})
         return strategy
+
+
+def _tally(kinds: Counter[tuple[object, ...]], data: Input) -> int:
+    kind = os.path.dirname(data.path), *(column.name for table in data.tables for column in table.columns)
+    kinds[kind] += 1
+    return kinds[kind]
 
 
 def _dithered(table: Table, number: int, scale: float) -> Change:

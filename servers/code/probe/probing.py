@@ -25,6 +25,7 @@ from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.series import Series
 from holdwater.shared.session import journal
+from holdwater.shared.session.events import Launch
 from holdwater.shared.text import UNTRUSTED, counted
 
 MOST_LISTED = 12
@@ -47,12 +48,20 @@ class Probed:
 
 
 def probe(
-    args: ProbeArgs, suspects: Sequence[Finding] = (), audited: Series | None = None, project_dir: str | None = None
+    args: ProbeArgs,
+    suspects: Sequence[Finding] = (),
+    audited: Series | None = None,
+    project_dir: str | None = None,
+    opened: Sequence[Launch] = (),
 ) -> Probed:
-    """`project_dir` is the audit's folder, whose seal holds wherever the script is."""
+    """`project_dir` is the audit's folder, whose seal holds wherever the script is.
+
+    The runs in `opened` have seen the sealed rows, so probing one of them there is no further look.
+    """
     subject = find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
-    seal = journal.sealed_from(subject.script, project_dir or subject.cwd)
+    is_open = (subject.script, subject.cwd, *subject.args) in {(each.script, each.cwd, *each.args) for each in opened}
+    seal = None if is_open and not subject.target else journal.sealed_from(subject.script, project_dir or subject.cwd)
     return examine(subject, Policy(args.timeout_seconds, seal=seal), suspects, audited)
 
 
@@ -73,7 +82,7 @@ def examine(
     result.seconds, result.caveats = round(time.monotonic() - started, 2), [UNTRUSTED]
     if seal:
         result.caveats.insert(0, f"The rows from {seal} on are sealed, and were hidden from the probe.")
-    facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script])
+    facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script], sealed_from=seal)
     probed = Probed(result, subject, facts, list(project.read.values()), policy)
     probed.proving = [case.leak.violation.experiment] if case.leak else []
     _describe_inputs(probed, case, project)
@@ -101,7 +110,7 @@ def examine(
 def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
     result = probed.result
     result.data_altered = [table.label for table in project.dataset.tables][:MOST_LISTED] if case.completed else []
-    result.stages = [Path(each).name for each in case.stages]
+    result.stages = [Path(each.script).name for each in case.stages]
     probed.is_on_real_data = not (case.first and case.first.is_on_generated_data)
     probed.facts.is_on_generated_data = not probed.is_on_real_data
     if case.base and case.base.downloads:
@@ -119,7 +128,7 @@ def _describe_strategy(probed: Probed, case: Case) -> list[Stake]:
     assert case.first is not None and case.strategy is not None
     result, sinks = probed.result, [case.leak.violation.sink] if case.leak else case.judged or case.sinks
     result.watched = list(dict.fromkeys(f"{place(each.site)}: {each.description}" for each in sinks))[:MOST_LISTED]
-    if (fair := case.fairness) and not fair.untested:
+    if (fair := case.fairness) and not fair.obstacle:
         result.noise_t, result.noise_sharpe = round(fair.t, 2), round(float(fair.sharpe), 2)
         result.smallest_gain = fair.smallest_gain and round(fair.smallest_gain, 2)
     if not probed.is_on_real_data:

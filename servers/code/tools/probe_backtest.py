@@ -32,7 +32,8 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
     from holdwater.servers.code.probe.probing import probe
 
     folder = call.audit.log.opened.project_dir if call.audit else None
-    probed = probe(args, _suspects(call), audited := _audited(call), folder)
+    opened = [each.launch for each in call.audit.standing("holdout") if each.launch] if call.audit else []
+    probed = probe(args, _suspects(call), audited := _audited(call), folder, opened)
     result, subject = probed.result, probed.subject
     if result.variants:
         call.saw_trials(result.variants, f"variants run at {probed.sweep_place}")

@@ -16,7 +16,7 @@ from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialsInForce
 from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.counts import first_count
 from holdwater.shared.stats.serial import MeanTest
-from holdwater.shared.stats.sharpe import SharpeEstimate, selection_bar
+from holdwater.shared.stats.sharpe import SharpeEstimate, required_t
 from holdwater.shared.text import counted
 
 FEWEST_OBSERVATIONS = 30
@@ -88,10 +88,6 @@ class Rule:
 
     def applies(self, trials: int) -> bool:
         return self.start <= trials and (self.stop is None or trials < self.stop)
-
-
-def required_t(trials: int) -> float:
-    return max(LOWEST_T, selection_bar(trials))
 
 
 def rules_for(facts: Facts, extra: Sequence[Flag] = ()) -> list[Rule]:

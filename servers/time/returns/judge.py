@@ -25,7 +25,7 @@ from holdwater.shared.schemas.evidence import Evidence, Span, Strength, fingerpr
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.series import Series
 from holdwater.shared.stats.serial import Floats, mean_test
-from holdwater.shared.stats.sharpe import SharpeEstimate, compound, lo_t
+from holdwater.shared.stats.sharpe import SharpeEstimate, compound, lo_t, required_t
 from holdwater.shared.tables import Returns, per_period_rate
 from holdwater.shared.text import counted
 
@@ -183,7 +183,7 @@ def _deflation(facts: Facts, trials: int) -> Deflation:
         probabilistic_sharpe=estimate.probability_above(0),
         trials_sr_variance=(estimate.zero_skill_variance if facts.variance is None else facts.variance) * per_year,
         zero_skill_variance=estimate.zero_skill_variance * per_year,
-        selection_t=rulebook.required_t(trials),
+        selection_t=required_t(trials),
         min_track_record_years=estimate.minimum_track_record() * years_each,
         min_track_record_years_deflated=estimate.minimum_track_record(hurdle) * years_each,
     )

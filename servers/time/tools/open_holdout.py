@@ -1,7 +1,14 @@
 """open_holdout: judge the chosen try on the rows that the search never saw."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from holdwater.servers.time.search.models import OpenArgs, OpenResult
-from holdwater.shared.toolkit.tool import Call, Outcome, Tool
+from holdwater.shared.toolkit.tool import Call, Outcome, Sequel, Tool
+
+if TYPE_CHECKING:
+    from holdwater.shared.session.audit import Audit
 
 
 def run(args: OpenArgs, call: Call) -> Outcome[OpenResult]:
@@ -9,6 +16,12 @@ def run(args: OpenArgs, call: Call) -> Outcome[OpenResult]:
 
     assert call.audit is not None
     return open_holdout(args, call.audit)
+
+
+def sequel(args: OpenArgs, audit: Audit) -> Sequel | None:
+    from holdwater.shared.checks.holdout import probe_of_the_sealed_rows
+
+    return probe_of_the_sealed_rows(audit, args.timeout_seconds)
 
 
 TOOL = Tool(
@@ -25,4 +38,5 @@ TOOL = Tool(
     check="holdout",
     positional=("audit_id",),
     runs_code=True,
+    sequel=sequel,
 )

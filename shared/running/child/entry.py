@@ -28,9 +28,9 @@ class UnusableTargetError(Exception):
     """The function or class cannot be called as it was given."""
 
 
-def run_stage(script: str, subject: Subject, importer: Importer) -> None:
-    """An earlier script of the project, with no arguments."""
-    _execute(script, "__main__", None, [], subject, importer)
+def run_stage(script: str, args: list[str], subject: Subject, importer: Importer) -> None:
+    """An earlier script of the project."""
+    _execute(script, "__main__", None, args, subject, importer)
 
 
 def run(subject: Subject, args: list[str], importer: Importer) -> Answers | None:

@@ -103,6 +103,14 @@ class Disk:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """Another script of the project, which writes an input."""
+
+    script: str
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Job:
     """One run of the script, after the scripts in `stages`; or, with `decodes`, a reading of that binary file.
 
@@ -116,7 +124,7 @@ class Job:
     disk: Disk = field(default_factory=Disk)
     rewrites: tuple[Rewrite, ...] = ()
     downloads: dict[str, str] = field(default_factory=dict)
-    stages: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ()
     detail: int = NO_VALUES
     # The operations to record: None for all.
     watched: frozenset[int] | None = None

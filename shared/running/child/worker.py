@@ -132,7 +132,7 @@ class Worker:
         self.downloads.begin(self.settings.now, job.downloads, self.settings.policy.allows_network)
         self.downloads.seal(self.settings.policy.seal)
         for stage in job.stages:
-            entry.run_stage(stage, subject, self.importer)
+            entry.run_stage(stage.script, list(map(self.natives.relocated, stage.args)), subject, self.importer)
         record.answers = entry.run(subject, list(map(self.natives.relocated, subject.args)), self.importer)
         if job.ask is not None and subject.target is not None:
             record.reply = asking.answer(sys.modules["probed"], subject.target, job.ask)

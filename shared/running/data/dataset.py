@@ -1,6 +1,7 @@
 """All that a run read, file by file: what can be altered, and what is not understood."""
 
 import os
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +38,14 @@ class Input:
     @property
     def has_only_prices(self) -> bool:
         return bool(self.tables) and not self.unknown and all(each.has_only_prices for each in self.tables)
+
+    @property
+    def derived_columns(self) -> set[str]:
+        """The names of the figures beside the bars."""
+        beside = ((table, at) for table in self.tables for at in (*table.others, *table.flags))
+        followers = ((table, at) for table in self.tables for each in table.tracks[:1] for at in each.followers)
+        names = {table.columns[at].name for table, at in (*beside, *followers)}
+        return {each for each in names if each and not re.match(r"(?i)adj|vwap", each)}
 
 
 class Dataset:
