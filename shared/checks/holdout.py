@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session.events import Entry
@@ -43,11 +44,11 @@ def _is_of_the_probed_code(audit: Audit, judgement: Judgement) -> Judgement:
     if not probes or (script := judgement.entry.script) is None:
         return judgement
     if not (own := [each for each in probes if script in each.ran]):
-        step = "Call probe_backtest on that script."
-        return judgement.doubted("The script that was run on it is not the one probed.", step)
+        step = say("Call probe_backtest on that script.")
+        return judgement.doubted(say("The script that was run on it is not the one probed."), step)
     if not (whole := [each for each in own if each.sealed_from is None]):
-        step = "Call probe_backtest on that script as it was run. That is no further look."
-        return judgement.doubted("The sealed rows were not probed.", step)
+        step = say("Call probe_backtest on that script as it was run. That is no further look.")
+        return judgement.doubted(say("The sealed rows were not probed."), step)
     seen = [each.observed for each in whole if each.observed]
     return judgement.doubted(*UNACCOUNTED) if seen and not any(each.is_accounted_for for each in seen) else judgement
 

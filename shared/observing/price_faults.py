@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from holdwater.shared.i18n import plural, say
 from holdwater.shared.observing.universe import bar_returns
 from holdwater.shared.running.data.columns import DAY, Floats, Ints, Mask, date_text
 from holdwater.shared.running.data.tables import Track
@@ -35,9 +36,15 @@ class Fault:
 
     @property
     def description(self) -> str:
-        count = f"{len(self.times)} bars, the first" if len(self.times) > 1 else "1 bar,"
-        return (
-            f"{self.track.asset} in {self.track.table.label} {self.what} ({count} on {date_text(int(self.times[0]))})"
+        when = plural(
+            "{n} bar, on {date}", "{n} bars, the first on {date}", len(self.times), date=date_text(int(self.times[0]))
+        )
+        return say(
+            "{asset} in {table} {fault} ({when})",
+            asset=self.track.asset,
+            table=self.track.table.label,
+            fault=self.what,
+            when=when,
         )
 
 
@@ -98,9 +105,9 @@ def _jumps(track: Track) -> Iterator[Fault]:
             is_doubtful = bool(
                 volumes is None and size < 25 * usual and len(after) and after.mean() > 1.3 * before.mean()
             )
-    for fault in _fault("split", track, np.array(splits, dtype=np.int64), "has an unadjusted split"):
+    for fault in _fault("split", track, np.array(splits, dtype=np.int64), say("has an unadjusted split")):
         yield replace(fault, is_doubtful=is_doubtful)
-    yield from _fault("unit_slip", track, np.array(slips, dtype=np.int64), "changes its unit")
+    yield from _fault("unit_slip", track, np.array(slips, dtype=np.int64), say("changes its unit"))
 
 
 def _bad_prints(track: Track) -> Iterator[Fault]:
@@ -114,7 +121,7 @@ def _bad_prints(track: Track) -> Iterator[Fault]:
                 usual and abs(moves[bar]) > 5.5 * usual and abs(moves[bar] + moves[bar + 1]) < 3 * usual
             )
     if len(found) >= max(2, len(moves) / 750):
-        yield from _fault("bad_print", track, np.array(found), "returns from a lone price far off its path")
+        yield from _fault("bad_print", track, np.array(found), say("returns from a lone price far off its path"))
 
 
 def _rolls(track: Track) -> Iterator[Fault]:
@@ -132,10 +139,10 @@ def _rolls(track: Track) -> Iterator[Fault]:
         # A series that is back-adjusted names its contracts too, but does not jump between them.
         if 0 < len(rolls) < len(names) / 5:
             if abs(scores[rolls].sum()) > 3 * np.sqrt(len(rolls)) or np.median(np.abs(scores[rolls])) > 2:
-                yield from _fault("roll", track, rolls, "jumps from one contract to the next")
+                yield from _fault("roll", track, rolls, say("jumps from one contract to the next"))
             return
     if (regular := _regular_gaps(scores.clip(-6, 6), track.table.known[track.rows])) is not None:
-        yield from _fault("roll", track, regular, "gaps the same way at regular dates, as at a roll or a dividend")
+        yield from _fault("roll", track, regular, say("gaps the same way at regular dates, as at a roll or a dividend"))
 
 
 def _regular_gaps(scores: Floats, times: Ints) -> Ints | None:
@@ -189,7 +196,7 @@ def _dead_prices(track: Track) -> Iterator[Fault]:
     listed, known = np.unique(table.known[is_open]), table.known[track.rows]
     follows_a_blank = np.append(False, np.diff(np.searchsorted(listed, known)) > 1)
     follows = (np.append(False, is_dead[:-1]) | follows_a_blank) & ~is_dead
-    yield from _fault("dead_price", track, follows, "moves on from a price at which nothing traded")
+    yield from _fault("dead_price", track, follows, say("moves on from a price at which nothing traded"))
 
 
 def _clock_slips(one: Track, other: Track) -> Iterator[Fault]:
@@ -216,5 +223,9 @@ def _clock_slips(one: Track, other: Track) -> Iterator[Fault]:
         for part, fits, misses in stretches
     ) and np.count_nonzero(np.diff(is_first)) <= 4 + 3 * np.ptp(times) / (365 * DAY):
         yield Fault(
-            "clock_slip", one, times[is_first], f"slips against the clock of {other.table.label}", times[~is_first]
+            "clock_slip",
+            one,
+            times[is_first],
+            say("slips against the clock of {table}", table=other.table.label),
+            times[~is_first],
         )

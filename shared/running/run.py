@@ -3,14 +3,25 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdwater.shared.running.child.record import Record
+from holdwater.shared.i18n import joined, say
+from holdwater.shared.running.child.record import Line, Record
+from holdwater.shared.text import one_line
 
 NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?|nan|inf")
 Figures = dict[object, object]
+
+
+def place_of(line: Line) -> str:
+    return f"{Path(line[0]).name.replace('#', ' cell ')}:{line[1]}"
+
+
+def located(what: str, line: Line | None) -> str:
+    return say("{what} at {place}", what=what, place=place_of(line)) if line else what
 
 
 @dataclass(eq=False)
@@ -21,6 +32,13 @@ class Run(Record):
     @property
     def finished(self) -> bool:
         return self.failure is None
+
+    @property
+    def error(self) -> str:
+        """Why it failed, with no full stop."""
+        assert self.failure is not None
+        kind = located(self.failure.type, self.failure.line) if self.failure.type else ""
+        return joined(": ", filter(None, (kind, one_line(self.failure.message, 400).rstrip(".: "))))
 
     @property
     def is_on_generated_data(self) -> bool:

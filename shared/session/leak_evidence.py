@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.session.judgement import Judgement
@@ -30,8 +31,10 @@ def weigh_code(code: Sequence[Judgement], probes: Sequence[Judgement]) -> list[J
     )
     if unread and weighed:
         names = one_line(", ".join(Path(path).name for path in unread), 200)
-        step = f"Run check_path on a folder that holds {names}."
-        weighed[-1] = weighed[-1].doubted(f"The probe ran {names}, which the analyser has not read.", step)
+        step = say("Run check_path on a folder that holds {names}.", names=names)
+        weighed[-1] = weighed[-1].doubted(
+            say("The probe ran {names}, which the analyser has not read.", names=names), step
+        )
     return weighed
 
 
@@ -54,7 +57,14 @@ def is_confirmed(finding: Finding, proofs: Sequence[Finding]) -> bool:
 
 
 def short_place(finding: Finding) -> str:
-    return one_line(f"{finding.rule} at {finding.model_copy(update={'file': Path(finding.file).name}).place}", 120)
+    return one_line(
+        say(
+            "{what} at {place}",
+            what=finding.rule,
+            place=finding.model_copy(update={"file": Path(finding.file).name}).place,
+        ),
+        120,
+    )
 
 
 def _weigh(judgement: Judgement, passed: Sequence[ProbeFacts], proofs: Sequence[Finding]) -> Judgement:
@@ -63,26 +73,30 @@ def _weigh(judgement: Judgement, passed: Sequence[ProbeFacts], proofs: Sequence[
         return judgement
     ignored = [each for each in facts.ignored if each.severity in ("high", "medium")]
     if confirmed := [each for each in facts.findings + ignored if is_confirmed(each, proofs)]:
-        reason = f"The probe proved {short_place(confirmed[0])}."
+        reason = say("The probe proved {finding}.", finding=short_place(confirmed[0]))
         if judgement.status == "failed":
-            reason = f"{judgement.reason} {reason}"
+            reason = sentences(judgement.reason, reason)
         return replace(judgement, status="failed", verdict="leaks_found", reason=reason)
 
     left = [each for each in facts.findings if not is_cleared(each, passed)]
     ignored_left = [each for each in ignored if not is_cleared(each, passed)]
     if lowered := len(facts.findings) - len(left) + len(ignored) - len(ignored_left):
-        reason = f"A test aimed at {counted(lowered, 'finding')} saw no value move: now only possible."
+        reason = say(
+            "A test aimed at {findings} saw no value move: now only possible.", findings=counted(lowered, "finding")
+        )
         if left:
             worst = min(left, key=lambda each: each.severity != "high")
-            reason += f" It could not speak for {short_place(worst)}."
+            reason = sentences(reason, say("It could not speak for {finding}.", finding=short_place(worst)))
             outcome = ("failed", "leaks_found") if worst.severity == "high" else ("inconclusive", "suspect")
         elif not facts.complete:
-            reason += " Some source was not checked."
+            reason = sentences(reason, say("Some source was not checked."))
             outcome = ("inconclusive", "not_checked")
         else:
             outcome = ("passed", "no_findings")
         judgement = replace(judgement, status=outcome[0], verdict=outcome[1], reason=reason)  # type: ignore[arg-type]
     if ignored_left:
-        reason = f"{short_place(ignored_left[0])} is ignored inline, and no passed probe speaks for it."
-        return judgement.doubted(reason, "Run probe_backtest, or rewrite the ignored line.")
+        reason = say(
+            "{finding} is ignored inline, and no passed probe speaks for it.", finding=short_place(ignored_left[0])
+        )
+        return judgement.doubted(reason, say("Run probe_backtest, or rewrite the ignored line."))
     return judgement

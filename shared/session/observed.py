@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import named, say
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.text import one_line
@@ -22,11 +23,15 @@ LEAST_BPS = 0.5
 TURNOVER_SLACK, IMPLIED_TURNOVER_SLACK = 0.8, 0.5
 MOST_LEFT_OUT = 0.1
 FEWEST_PERIODS = 20
-MORE_THAN_EXPOSURE = "More data may show skill. Until then, the result is the universe's, not the strategy's."
+MORE_THAN_EXPOSURE = say("More data may show skill. Until then, the result is the universe's, not the strategy's.")
 
 UNACCOUNTED = (
-    "The profit could not be tested on fair markets, nor recomputed from positions, so a wrong fill would not show.",
-    "Have the script multiply its positions by returns that it works out from one table of prices, and probe again.",
+    say(
+        "The profit could not be tested on fair markets, nor recomputed from positions, so a wrong fill would not show."
+    ),
+    say(
+        "Have the script multiply its positions by returns that it works out from one table of prices, and probe again."
+    ),
 )
 
 
@@ -114,12 +119,20 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
     if audited is None or facts is None:
         return
     if left_out := min(_left_out(audited, each) for each in _produced(audit, probe) if not disagreement(audited, each)):
-        reason = f"These returns are a chosen stretch: they leave out a worse {left_out:.0%} of what the code produces."
-        yield reason, "Audit all of the script's returns, or have the script itself report only its test period."
+        reason = say(
+            "These returns are a chosen stretch: they leave out a worse {share:.0%} of what the code produces.",
+            share=left_out,
+        )
+        yield reason, say("Audit all of the script's returns, or have the script itself report only its test period.")
     reported = audit.series(probe, REPORTED)
     if reported is None or disagreement(audited, reported, loose=True):
-        step = "Run probe_backtest again in this audit, now that it holds the returns."
-        yield f"The probe tested the profit of another series of the script ({facts.name or 'none'}).", step
+        step = say("Run probe_backtest again in this audit, now that it holds the returns.")
+        yield (
+            say(
+                "The probe tested the profit of another series of the script ({name}).", name=facts.name or say("none")
+            ),
+            step,
+        )
         return
     if not facts.is_accounted_for:
         yield UNACCOUNTED
@@ -128,13 +141,17 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
     bps = deducted_bps(audited, gross, turnover) if gross and turnover else None
     if costs.get("basis") == "already_net" and (bps == 0 or (bps is None and facts.pays_costs is False)):
         yield (
-            "The returns are declared net, but the run deducts no costs from them.",
-            "Deduct costs in the script, or leave out returns_are_net so that they are charged.",
+            say("The returns are declared net, but the run deducts no costs from them."),
+            say("Deduct costs in the script, or leave out returns_are_net so that they are charged."),
         )
     if costs.get("basis") == "already_net" and bps and facts.netted_bps and bps < TURNOVER_SLACK * facts.netted_bps:
         yield (
-            f"The run nets its trades across assets, so it pays {bps:.3g} bps a trade and not {facts.netted_bps:.3g}.",
-            "Charge costs on the sum of each asset's absolute change in weight, then run the backtest again.",
+            say(
+                "The run nets its trades across assets, so it pays {paid:.3g} bps a trade and not {meant:.3g}.",
+                paid=bps,
+                meant=facts.netted_bps,
+            ),
+            say("Charge costs on the sum of each asset's absolute change in weight, then run the backtest again."),
         )
     if (
         turnover
@@ -146,13 +163,17 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
             TURNOVER_SLACK if facts.turnover_is_exact else IMPLIED_TURNOVER_SLACK
         ):
             yield (
-                f"The run trades {seen:.3g} of its capital each period, not the {costs['turnover']:.3g} stated.",
-                f"Audit the returns again with turnover={seen:.3g}.",
+                say(
+                    "The run trades {seen:.3g} of its capital each period, not the {stated:.3g} stated.",
+                    seen=seen,
+                    stated=costs["turnover"],
+                ),
+                say("Audit the returns again with turnover={seen:.3g}.", seen=seen),
             )
     if facts.t_without_faults is not None and facts.t_without_faults < bar:
         yield (
-            f"Without the profit on faults of the price file, t is only {facts.t_without_faults:.2f}.",
-            "Mend the prices that the probe lists under price_faults, and run the backtest again.",
+            say("Without the profit on faults of the price file, t is only {t:.2f}.", t=facts.t_without_faults),
+            say("Mend the prices that the probe lists under price_faults, and run the backtest again."),
         )
     charged = (
         1e-4 * (costs.get("costs_bps") or 0) * (costs.get("turnover") or 0) * (costs.get("basis") != "already_net")
@@ -171,16 +192,19 @@ def _unbeaten(
 ) -> Iterator[tuple[str, str]]:
     from holdwater.shared.stats.alpha import alpha_of
 
-    found = {"random picks and timing with the same weights": against_chance} if against_chance is not None else {}
+    found = {say("random picks and timing with the same weights"): against_chance} if against_chance is not None else {}
     for name in (each for each in probe.series if each.startswith(BASELINE)):
         baseline = audit.series(probe, name)
         assert baseline is not None
         own, passive = _on_shared_dates(audited, baseline)
         if len(own) >= FEWEST_PERIODS and (fit := alpha_of(own - charged, passive)):
-            found[f"{name.removeprefix(BASELINE)} in the run's own universe"] = fit.t
+            found[say("{baseline} in the run's own universe", baseline=named(name.removeprefix(BASELINE)))] = fit.t
     if short := {name: t for name, t in found.items() if not t >= bar}:
         worst = min(short, key=short.__getitem__)
-        yield f"It does not beat {worst}: t = {short[worst]:.2f}, under {bar:.2f}.", MORE_THAN_EXPOSURE
+        yield (
+            say("It does not beat {baseline}: t = {t:.2f}, under {bar:.2f}.", baseline=worst, t=short[worst], bar=bar),
+            MORE_THAN_EXPOSURE,
+        )
 
 
 def _left_out(audited: Series, whole: Series) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from holdwater.servers.code.probe.case import Gap
 from holdwater.servers.code.probe.models import ProbeResult
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.observing.profit import IMPACT, Profit, Stake
 from holdwater.shared.observing.turnover import netted_bps, turnover_of
 from holdwater.shared.observing.universe import against_chance
@@ -16,20 +17,21 @@ from holdwater.shared.text import one_line
 SURE_Z, LEAST_SHARE = 3.0, 0.05
 STANDING_T, MOST_SHARE = 2.0, 0.5
 MOST_LISTED, MANY_ASSETS = 5, 8
-SURVIVORS = (
+SURVIVORS = say(
     "Every asset lasts to the end of the data. If they were picked as today's members, the profit is overstated."
 )
 REPAIRS = {
-    "split": "Use prices that are adjusted for splits",
-    "unit_slip": "Put all prices in one unit",
-    "bad_print": "Check those prices against another source",
-    "roll": "Take each return within one contract, or use back-adjusted prices",
-    "dead_price": "Let positions change only on bars that traded",
-    "clock_slip": "Convert both feeds to UTC by their time zones, not by a fixed offset",
+    "split": say("Use prices that are adjusted for splits."),
+    "unit_slip": say("Put all prices in one unit."),
+    "bad_print": say("Check those prices against another source."),
+    "roll": say("Take each return within one contract, or use back-adjusted prices."),
+    "dead_price": say("Let positions change only on bars that traded."),
+    "clock_slip": say("Convert both feeds to UTC by their time zones, not by a fixed offset."),
 }
-CAPACITY = (
-    f"capacity assumes impact of {IMPACT:g} daily deviation times the root of the share of daily volume traded, at "
-    "the median volume of the last 252 days, with volume counted in shares."
+CAPACITY = say(
+    "The capacity assumes impact of {n:g} daily deviation times the root of the share of daily volume traded, at the "
+    "median volume of the last 252 days, with volume counted in shares.",
+    n=IMPACT,
 )
 
 
@@ -38,10 +40,13 @@ def stakes(profit: Profit) -> list[Stake]:
 
 
 def sentence(stake: Stake) -> str:
-    more = f", as do {len(stake.faults) - 1} more assets" if len(stake.faults) > 1 else ""
-    share = f"{stake.share:.0%}" if stake.share < 1 else "All"
-    without = f"without it the Sharpe ratio is {stake.sharpe_without:.2f}"
-    return f"{one_line(stake.faults[0].description, 240)}{more}. {share} of the profit sits there; {without}."
+    fault, more = one_line(stake.faults[0].description, 240), len(stake.faults) - 1
+    return say(
+        "{fault}. {share} of the profit sits there; without it the Sharpe ratio is {sharpe:.2f}.",
+        fault=say("{fault}, as do {n} more assets", fault=fault, n=more) if more else fault,
+        share=f"{min(stake.share, 1):.0%}",
+        sharpe=stake.sharpe_without,
+    )
 
 
 def gaps(found: list[Stake]) -> list[Gap]:
@@ -49,7 +54,7 @@ def gaps(found: list[Stake]) -> list[Gap]:
         Gap(
             "price_faults",
             sentence(each),
-            f"{REPAIRS[each.faults[0].kind]}. Then run the backtest and the probe again.",
+            sentences(REPAIRS[each.faults[0].kind], say("Then run the backtest and the probe again.")),
         )
         for each in found
         if each.t_without < STANDING_T or each.share > MOST_SHARE
@@ -64,7 +69,8 @@ def describe(
     result.price_faults = [sentence(each) for each in found]
     idle = [each for each in profit.faults if not any(each.kind == stake.faults[0].kind for stake in found)]
     result.price_faults += [
-        f"{one_line(each.description, 240)}: no profit was seen to sit there." for each in idle[:MOST_LISTED]
+        say("{fault}: no profit was seen to sit there.", fault=one_line(each.description, 240))
+        for each in idle[:MOST_LISTED]
     ]
     observed = Observed(
         is_accounted_for=result.smallest_gain is not None,

@@ -8,6 +8,7 @@ from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.models import ProbeFinding, Proof
 from holdwater.servers.code.probe.origin import Link
 from holdwater.servers.code.probe.watches.base import Violation
+from holdwater.shared.i18n import capitalised, joined, say, sentences
 from holdwater.shared.observing.market import Market
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.running.child.record import Site
@@ -30,9 +31,13 @@ def findings(case: Case, market: Market) -> Iterator[ProbeFinding]:
         yield _leak(case.leak, market)
     if pick := case.pick:
         assert case.sweep is not None
-        message = (
-            f"The best of {case.sweep.count} variants is picked on the same rows that it is reported on. With only "
-            f"{_changed(pick.experiment, market)} changed, the winner is {pick.after} instead of {pick.before}."
+        message = say(
+            "The best of {n} variants is picked on the same rows that it is reported on. With only {changed} changed, "
+            "the winner is {after} instead of {before}.",
+            n=case.sweep.count,
+            changed=_changed(pick.experiment, market),
+            after=pick.after,
+            before=pick.before,
         )
         proof = _proof(
             pick.site.text or "the winner",
@@ -41,31 +46,43 @@ def findings(case: Case, market: Market) -> Iterator[ProbeFinding]:
             pick.after,
             pick.experiment,
             None,
-            "which variant is reported",
+            say("which variant is reported"),
         )
         yield _finding(BEST_OF_SWEEP, "high", pick.site, message, proof)
     if (fair := case.fairness) and fair.site:
-        message = (
-            f"On {fair.markets} fair markets, where nothing can be predicted, `{fair.name}` still earns a profit "
-            f"(pooled t = {fair.t:.1f}), worth about {fair.sharpe:.1f} of Sharpe ratio. So a fill or a sum is wrong, "
-            "or a decision sees ahead. This is the first line that shows the profit."
+        message = say(
+            "On {n} fair markets, where nothing can be predicted, `{name}` still earns a profit (pooled t = {t:.1f}), "
+            "worth about {sharpe:.1f} of Sharpe ratio. So a fill or a sum is wrong, or a decision sees ahead. This is "
+            "the first line that shows the profit.",
+            n=fair.markets,
+            name=fair.name,
+            t=fair.t,
+            sharpe=fair.sharpe,
         )
         yield _finding(FAIR, "high", fair.site, message)
     if case.faint and not case.leak:
         link, experiment = case.faint
-        message = (
-            f"{_difference(link, experiment, market)} It feeds the position, though no position moved in these runs."
+        moral = say("It feeds the position, though no position moved in these runs.")
+        yield _finding(
+            FAINT, "possible", link.site, sentences(_difference(link, experiment, market), moral), line=link.line
         )
-        yield _finding(FAINT, "possible", link.site, message, line=link.line)
     for aside in {each.sink.site.number: each for each in case.asides}.values():
-        message = f"{_decision(aside)} when {_changed(aside.experiment, market)} is changed."
-        message += " This looks like an in-sample figure or a benchmark: do not quote it as a result."
-        yield _finding(ASIDE, "possible", aside.sink.site, _sentence(message))
+        message = say(
+            "{decision} when {changed} is changed. This looks like an in-sample figure or a benchmark: do not quote it "
+            "as a result.",
+            decision=capitalised(_decision(aside)),
+            changed=_changed(aside.experiment, market),
+        )
+        yield _finding(ASIDE, "possible", aside.sink.site, message)
     if start := case.start:
-        message = (
-            f"Without the rows before {date_text(start.dropped_until)}, `{start.sink.name}` for "
-            f"{date_text(start.time)} is {start.after} instead of {start.before}. "
-            "That is no leak, but live results will depend on how much history is loaded."
+        message = say(
+            "Without the rows before {first}, `{name}` for {date} is {after} instead of {before}. That is no leak, but "
+            "live results will depend on how much history is loaded.",
+            first=date_text(start.dropped_until),
+            name=start.sink.name,
+            date=date_text(start.time),
+            after=start.after,
+            before=start.before,
         )
         yield _finding(START, "possible", start.sink.site, message)
 
@@ -76,11 +93,17 @@ def _leak(leak: Leak, market: Market) -> ProbeFinding:
     ahead = None if violation.time is None else max(market.bars_between(violation.time, experiment.time), 0)
     if origin and origin.kind == "fit":
         fault = (
-            "Shuffling puts later rows among those that the model learns from"
+            say("Shuffling puts later rows among those that the model learns from.")
             if origin.site.shuffles
-            else ("The model is fitted on labels that were not yet known when it is first used")
+            else say("The model is fitted on labels that were not yet known when it is first used.")
         )
-        message = f"{fault}. With only {changed} changed, {decision}, at {place(leak.site)}."
+        effect = say(
+            "With only {changed} changed, {decision}, at {place}.",
+            changed=changed,
+            decision=decision,
+            place=place(leak.site),
+        )
+        message = sentences(fault, effect)
         proof = _proof(
             violation.sink.name, violation.time, violation.before, violation.after, experiment, ahead, decision
         )
@@ -90,8 +113,9 @@ def _leak(leak: Leak, market: Market) -> ProbeFinding:
         site = origin.site if origin else leak.site
         rule = {"same_bar": SAME_BAR, "survivor": SURVIVORS, "future": FUTURE}[violation.kind]
         is_own_bar = violation.kind == "same_bar" and (violation.time or 0) <= experiment.time
-        moral = "It uses the very bar that it trades." if is_own_bar else _reach(ahead)
-        message = _sentence(f"{decision} when only {changed} is changed. {moral}")
+        moral = say("It uses the very bar that it trades.") if is_own_bar else _reach(ahead)
+        effect = say("{decision} when only {changed} is changed.", decision=capitalised(decision), changed=changed)
+        message = sentences(effect, moral)
         proof = _proof(
             violation.sink.name, violation.time, violation.before, violation.after, experiment, ahead, decision
         )
@@ -108,56 +132,83 @@ def _leak(leak: Leak, market: Market) -> ProbeFinding:
         if (violation.kind, origin.kind) == ("same_bar", "step")
         else rule
     )
-    message = f"{_difference(origin, experiment, market)} As a result {decision}, at {place(leak.site)}."
+    effect = say("As a result {decision}, at {place}.", decision=decision, place=place(leak.site))
+    message = sentences(_difference(origin, experiment, market), effect)
     proof = _proof(_variable(origin), difference.time, difference.before, difference.after, experiment, ahead, decision)
     proof.path = _path(origin, leak.site)
     return _finding(rule, "high", origin.site, message, proof, origin.line)
 
 
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
 def _changed(experiment: Experiment, market: Market) -> str:
     date = date_text(experiment.time)
-    has_open = experiment.cut // 4 * 4 in market.moments
-    part = {RANGE: "after the open of", CLOSE: "from the close of"}.get(experiment.cut % 4) if has_open else None
-    changed = f"the data {part} {date}" if part else f"the data from {date} on"
-    return changed + (f" (where the history of {' and '.join(experiment.ended)} is ended)" if experiment.ended else "")
+    phase = experiment.cut % 4 if experiment.cut // 4 * 4 in market.moments else None
+    if phase == RANGE:
+        changed = say("the data after the open of {date}", date=date)
+    elif phase == CLOSE:
+        changed = say("the data from the close of {date}", date=date)
+    else:
+        changed = say("the data from {date} on", date=date)
+    if not experiment.ended:
+        return changed
+    return say(
+        "{changed} (where the history of {assets} is ended)", changed=changed, assets=joined(", ", experiment.ended)
+    )
 
 
 def _reach(bars: int | None) -> str:
-    return f"It reads at least {counted(bars, 'bar')} ahead." if bars else "It depends on the future."
+    return (
+        say("It reads at least {bars} ahead.", bars=counted(bars, "bar")) if bars else say("It depends on the future.")
+    )
 
 
 def _decision(violation: Violation) -> str:
-    sink = violation.sink
-    asset = f" in {violation.asset}" if violation.asset and len(sink.market.tracks) > 1 else ""
-    when = "" if violation.time is None else date_text(violation.time)
-    if isinstance(sink, Product) and sink.kind != "priced":
-        subject = f"the position `{sink.name}`{asset}" + (
-            f" that earns the return of {when}" if when else " in the past"
+    sink, change = violation.sink, {"before": violation.before, "after": violation.after}
+    asset = say(" in {asset}", asset=violation.asset) if violation.asset and len(sink.market.tracks) > 1 else ""
+    date = "" if violation.time is None else date_text(violation.time)
+    if not isinstance(sink, Product) or sink.kind == "priced":
+        return say('the decision{asset} for {date} goes from "{before}" to "{after}"', asset=asset, date=date, **change)
+    if not date:
+        return say(
+            "the position `{name}`{asset} in the past goes from {before} to {after}",
+            name=sink.name,
+            asset=asset,
+            **change,
         )
-        return f"{subject} goes from {violation.before} to {violation.after}"
-    return f'the decision{asset} for {when} goes from "{violation.before}" to "{violation.after}"'
+    return say(
+        "the position `{name}`{asset} that earns the return of {date} goes from {before} to {after}",
+        name=sink.name,
+        asset=asset,
+        date=date,
+        **change,
+    )
 
 
 def _variable(link: Link) -> str:
     column = link.difference.column if link.difference else ""
     name = link.site.text if link.site.kind in ("value", "loop") else ""
     if column and not column.isdigit() and column != link.site.column:
-        return f"{name}[{column!r}]" if name else f"column {column!r}"
-    return name or ("the test" if link.site.kind == "test" else "the value")
+        return f"{name}[{column!r}]" if name else say("column {name}", name=repr(column))
+    return name or (say("the test") if link.site.kind == "test" else say("the value"))
 
 
 def _difference(link: Link, experiment: Experiment, market: Market) -> str:
     difference = link.difference
     assert difference is not None
-    when = "" if difference.time is None else f" for {date_text(difference.time)}"
-    text = f"With only {_changed(experiment, market)} changed, `{_variable(link)}`{when} "
-    text += f"goes from {difference.before} to {difference.after}."
-    return (
-        text if difference.time is None else f"{text} {_reach(market.bars_between(difference.time, experiment.time))}"
+    facts = {
+        "changed": _changed(experiment, market),
+        "name": _variable(link),
+        "before": difference.before,
+        "after": difference.after,
+    }
+    if difference.time is None:
+        return say("With only {changed} changed, `{name}` goes from {before} to {after}.", **facts)
+    return sentences(
+        say(
+            "With only {changed} changed, `{name}` for {date} goes from {before} to {after}.",
+            date=date_text(difference.time),
+            **facts,
+        ),
+        _reach(market.bars_between(difference.time, experiment.time)),
     )
 
 

@@ -251,7 +251,7 @@ class Inquiry:
         columns = [(table, at) for table, at in columns if table.columns[at].name in read] or columns
         if any(moves_with_its_bar(table, at) for table, at in columns):
             return False
-        gap = causes.of_own_row([f"{table.columns[at].name} in {table.label}" for table, at in columns])
+        gap = causes.of_own_row([table.naming(table.columns[at].name) for table, at in columns])
         self.case.gaps += [gap] * (gap not in self.case.gaps)
         return True
 

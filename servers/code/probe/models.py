@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult, Figure, Model
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.repairs import Repair
 from holdwater.shared.text import code_span, escape_markdown
 
@@ -32,15 +33,15 @@ class ProbeArgs(EvidenceArgs):
 class Proof(Model):
     """Two runs whose data was the same up to `cut`, and a value that was not."""
 
-    variable: str
+    variable: Prose
     date: str | None = Field(
         description="Of the value that changed. Null for one without a date, such as a fitted model."
     )
-    as_written: str
-    with_future_changed: str
+    as_written: Prose
+    with_future_changed: Prose
     cut: str = Field(description="The first date on which the data was changed.")
     reads_ahead_bars: int | None = Field(description="At least this far. 0: it reads the bar that it trades.")
-    decision: str = Field(description="The position, trade or order that changed as a result.")
+    decision: Prose = Field(description="The position, trade or order that changed as a result.")
     path: list[str] = Field(default_factory=list, description="Lines from the leak to that decision.")
 
 
@@ -62,15 +63,15 @@ class ProbeResult(EvidenceResult):
     turnover: Figure = Field(None, description="One-way, per period of that series.")
     costs_bps: Figure = Field(None, description="What the script deducts per unit of turnover.")
     capacity: Figure = Field(None, description="Capital at which square-root impact erases the mean return.")
-    price_faults: list[str] = Field(default_factory=list)
+    price_faults: list[Prose] = Field(default_factory=list)
     variants: int | None = Field(None, description="Variants that the run evaluated: a lower bound on trials.")
     reproduces_returns: bool | None = Field(None, description="Whether this code gives the audit's returns.")
-    watched: list[str] = Field(default_factory=list, description="The decisions that were judged.")
+    watched: list[Prose] = Field(default_factory=list, description="The decisions that were judged.")
     data_altered: list[str] = Field(default_factory=list)
     downloads: Literal["generated", "replayed"] | None = Field(None, description="What stood in for downloads.")
     stages: list[str] = Field(default_factory=list, description="Other scripts of the project that were run first.")
-    covered: list[str] = Field(default_factory=list)
-    not_covered: list[str] = Field(default_factory=list)
+    covered: list[Prose] = Field(default_factory=list)
+    not_covered: list[Prose] = Field(default_factory=list)
     cuts: int = Field(0, description="Runs with a changed future that finished.")
     runs: int = 0
     seconds: float = 0.0

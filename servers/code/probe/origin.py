@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from holdwater.servers.code.probe.watches.base import Violation
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.flow import Flow
 from holdwater.shared.observing.market import Market
 from holdwater.shared.observing.sinks.fills import Earning, Fill
@@ -191,13 +192,15 @@ class Tracer:
             and old[0][0] == new[0][0] < len(self.market.timeline) / 4
             and old != new
         ):
-            return Difference("", f"candidate {old[0][1]} of {old[0][0]}", f"candidate {new[0][1]}")
+            return Difference(
+                "", say("candidate {name} of {n}", name=old[0][1], n=old[0][0]), say("candidate {name}", name=new[0][1])
+            )
         return None
 
     def _step(self, site: Site, old: Statement, new: Statement, step: int) -> Link:
         values = [each.steps[step][2] if step < len(each.steps) else None for each in (old, new)]
         texts = [
-            "another value" if each is None else f"{each:.8g}" if isinstance(each, float) else str(each)
+            say("another value") if each is None else f"{each:.8g}" if isinstance(each, float) else str(each)
             for each in values
         ]
         kind: Kind = "through" if site.kind == "loop" else "step"

@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from holdwater.servers.code.probe import causes
 from holdwater.servers.code.probe.case import Case, Gap
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.market import CLOSE, FOLLOWER
 from holdwater.shared.observing.sinks.products import Product
 from holdwater.shared.observing.strategy import Strategy, observe
@@ -44,8 +44,9 @@ class Preparation:
             if not (self._rebuild_caches(case.strategy) or self._run_stages(case.strategy)):
                 break
         else:
-            why = "Its inputs come of more stages than are followed."
-            case.gaps.append(Gap("needs_stage", why, "Write one script that runs the stages in order, and probe that."))
+            why = say("Its inputs come of more stages than are followed.")
+            step = say("Write one script that runs the stages in order, and probe that.")
+            case.gaps.append(Gap("needs_stage", why, step))
         case.strategy = self._told_apart(case.strategy)
 
     def _fetch_missing(self, failed: Run) -> bool:
@@ -118,9 +119,20 @@ class Preparation:
             self.case.stages = stages
             self._adopt(rebuilt, inputs)
             return True
-        outcome = "did not write it" if rebuilt.finished else f"could not be run ({causes.failure(rebuilt)[:-1]})"
-        why = f"{inputs[0].name} is computed by {stage}, which {outcome}. A leak there would not show."
-        step = f"Make {stage} run with no arguments on local data, or call its steps from the script. Then probe again."
+        outcome = (
+            say("did not write it") if rebuilt.finished else say("could not be run ({error})", error=rebuilt.error)
+        )
+        why = say(
+            "{name} is computed by {stage}, which {outcome}. A leak there would not show.",
+            name=inputs[0].name,
+            stage=stage,
+            outcome=outcome,
+        )
+        step = say(
+            "Make {stage} run on local data, with no arguments or by a command in the README or Makefile. Or call its "
+            "steps from the script. Then probe again.",
+            stage=stage,
+        )
         self.case.gaps.append(Gap("needs_stage", why, step))
         return False
 
@@ -141,8 +153,12 @@ class Preparation:
             and not any(each.decides_as_in(rebuilt) for each in same_sites)
         ):
             names = ", ".join(each.name for each in inputs[:5])
-            why = f"The script decides otherwise once {names} is rebuilt, so the saved file is not of this code."
-            case.gaps.append(Gap("needs_stage", why, f"Rebuild {names}, run the backtest again, and probe again."))
+            why = say(
+                "The script decides otherwise once {names} is rebuilt, so the saved file is not of this code.",
+                names=names,
+            )
+            step = say("Rebuild {names}, run the backtest again, and probe again.", names=names)
+            case.gaps.append(Gap("needs_stage", why, step))
 
     def _told_apart(self, strategy: Strategy) -> Strategy:
         """Prices are recognised by value. Where many repeat, each is moved by a trifle: a leak shows on any data."""

@@ -12,6 +12,7 @@ from holdwater.servers.code.probe.findings import FAIR, findings, place
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.inquiry import Inquiry
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.observing import returns
 from holdwater.shared.observing.holdings import Holdings
 from holdwater.shared.observing.profit import Profit, Stake
@@ -29,7 +30,9 @@ from holdwater.shared.session.events import Launch
 from holdwater.shared.text import UNTRUSTED, counted
 
 MOST_LISTED = 12
-GENERATED = "Generated prices stood in for the downloads. They show leaks, but say nothing of the strategy's returns."
+GENERATED = say(
+    "Generated prices stood in for the downloads. They show leaks, but say nothing of the strategy's returns."
+)
 
 
 @dataclass
@@ -81,7 +84,7 @@ def examine(
     result.cuts, result.runs = len(case.completed), project.runs
     result.seconds, result.caveats = round(time.monotonic() - started, 2), [UNTRUSTED]
     if seal:
-        result.caveats.insert(0, f"The rows from {seal} on are sealed, and were hidden from the probe.")
+        result.caveats.insert(0, say("The rows from {date} on are sealed, and were hidden from the probe.", date=seal))
     facts = ProbeFacts(ran=list(case.base.code) if case.base and case.base.code else [subject.script], sealed_from=seal)
     probed = Probed(result, subject, facts, list(project.read.values()), policy)
     probed.proving = [case.leak.violation.experiment] if case.leak else []
@@ -100,9 +103,16 @@ def examine(
     if not proven:
         return _inconclusive(probed, gaps) if (gaps := earning.gaps(stakes)) else _passed(probed, case, project)
     result.verdict, result.status = "leak_proven", "failed"
-    what = "Unearned profit" if proven[0].rule == FAIR else "Leak proven"
-    result.summary = f"{what} at {Path(proven[0].place).name}. {proven[0].message}"
-    result.next_steps = [f"Repair that line (explain {proven[0].rule} says how), then probe again for a further leak."]
+    where = Path(proven[0].place).name
+    what = (
+        say("Unearned profit at {place}.", place=where)
+        if proven[0].rule == FAIR
+        else say("Leak proven at {place}.", place=where)
+    )
+    result.summary = sentences(what, proven[0].message)
+    result.next_steps = [
+        say("Repair that line (explain {rule} says how), then probe again for a further leak.", rule=proven[0].rule)
+    ]
     facts.findings = [Finding(**each.model_dump(exclude={"proof"})) for each in proven]
     return probed
 
@@ -118,7 +128,7 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
         result.downloads = "replayed" if is_real else "generated"
     if case.price_scale != 1:
         result.caveats.insert(
-            0, f"The script rounds its prices, so it was probed on {case.price_scale:,.0f} times them."
+            0, say("The script rounds its prices, so it was probed on {n:,.0f} times them.", n=case.price_scale)
         )
     if not probed.is_on_real_data:
         result.caveats.insert(0, GENERATED)
@@ -127,7 +137,8 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
 def _describe_strategy(probed: Probed, case: Case) -> list[Stake]:
     assert case.first is not None and case.strategy is not None
     result, sinks = probed.result, [case.leak.violation.sink] if case.leak else case.judged or case.sinks
-    result.watched = list(dict.fromkeys(f"{place(each.site)}: {each.description}" for each in sinks))[:MOST_LISTED]
+    watched = dict.fromkeys(joined(": ", (place(each.site), each.description)) for each in sinks)
+    result.watched = [*watched][:MOST_LISTED]
     if (fair := case.fairness) and not fair.obstacle:
         result.noise_t, result.noise_sharpe = round(fair.t, 2), round(float(fair.sharpe), 2)
         result.smallest_gain = fair.smallest_gain and round(fair.smallest_gain, 2)
@@ -145,7 +156,7 @@ def _describe_strategy(probed: Probed, case: Case) -> list[Stake]:
 def _inconclusive(probed: Probed, gaps: list[Gap]) -> Probed:
     result = probed.result
     result.cause = gaps[0].cause
-    result.summary = f"The probe could not judge this script, which is not a pass. {gaps[0].why}"
+    result.summary = sentences(say("The probe could not judge this script, which is not a pass."), gaps[0].why)
     result.next_steps = list(dict.fromkeys(each.step for each in gaps))[:3]
     result.not_covered = [each.why for each in gaps[1:MOST_LISTED]]
     return probed
@@ -160,14 +171,17 @@ def _passed(probed: Probed, case: Case, project: Project) -> Probed:
         made_elsewhere(case, project.dataset)[:MOST_LISTED],
     )
     result.covered, result.not_covered = tested.covered, tested.not_covered
-    result.summary = (
-        f"No leak found: in {counted(result.cuts, 'run')} with a changed future, no earlier decision moved."
+    result.summary = sentences(
+        say(
+            "No leak found: in {runs} with a changed future, no earlier decision moved.",
+            runs=counted(result.cuts, "run"),
+        ),
+        say("The script is slow, so it got fewer cuts than the {n} planned.", n=case.planned)
+        if case.is_cut_short
+        else None,
+        result.returns_from and say("The result was taken from `{name}`.", name=result.returns_from),
     )
-    if case.is_cut_short:
-        result.summary += f" The script is slow, so it got fewer cuts than the {case.planned} planned."
-    if result.returns_from:
-        result.summary += f" The result was taken from `{result.returns_from}`."
-    result.caveats.insert(0, "The probe tests a sample of cuts. A pass is strong evidence, not proof.")
+    result.caveats.insert(0, say("The probe tests a sample of cuts. A pass is strong evidence, not proof."))
     if probed.subject.positions:
-        result.not_covered.insert(0, "Only the position that was named was judged.")
+        result.not_covered.insert(0, say("Only the position that was named was judged."))
     return probed

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from holdwater.servers.code.probe.models import ProbeArgs, ProbeResult
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.session.observed import OBSERVED
@@ -84,7 +85,7 @@ def _track(probed: Probed) -> None:
             )
         except InputError as error:
             probed.result.caveats.append(
-                f"The audit will not notice changes to a file that the script read: {error.cause}."
+                say("The audit will not notice changes to a file that the script read: {cause}.", cause=error.cause)
             )
 
 
@@ -95,10 +96,11 @@ def _compare(probed: Probed, audited: Series) -> None:
     result = probed.result
     result.reproduces_returns = None in causes
     if result.reproduces_returns:
-        result.summary += " This code reproduces the audited returns."
+        outcome = say("This code reproduces the audited returns.")
     else:
-        why = causes[0] if causes else "no series of returns was found in the run"
-        result.summary += f" This code does not reproduce the audited returns: {why}."
+        why = causes[0] if causes else say("no series of returns was found in the run")
+        outcome = say("This code does not reproduce the audited returns: {why}.", why=why)
+    result.summary = sentences(result.summary, outcome)
 
 
 TOOL = Tool(

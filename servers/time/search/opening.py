@@ -98,7 +98,7 @@ def _earned(made: Try) -> Earned:
         cause = f"there is no real data for {one_line(', '.join(made.unreal[:3]), 200)}"
         raise InputError("audit_id", cause, "Ask the user, then call open_holdout with allow_network=true.")
     if not made.run.finished:
-        raise InputError("audit_id", f"the latest try fails ({made.failure})", "Mend it, and call run_backtest.")
+        raise InputError("audit_id", f"the latest try fails ({made.run.error})", "Mend it, and call run_backtest.")
     if made.earned is None:
         raise InputError("audit_id", "no returns were found in the latest try", f"Call run_backtest. {NAME_THEM}")
     return made.earned

@@ -54,7 +54,7 @@ def run_backtest(args: RunArgs, audit: Audit | None) -> RunResult:
     result.caveats[:0] = _caveats(made, seal)
     name = f"Try {number}" + " (run again)" * (not result.is_new_try)
     if not made.run.finished:
-        result.verdict, result.summary = "crashed", f"{name} failed, and is counted: {made.failure}."
+        result.verdict, result.summary = "crashed", f"{name} failed, and is counted: {made.run.error}."
         result.next_steps = ["Mend the script, or its python, cwd or args, and run it again."]
     elif made.earned is None:
         result.verdict, result.summary = "no_returns", f"{name} ran, and is counted, but no returns were found in it."

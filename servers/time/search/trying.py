@@ -20,7 +20,6 @@ from holdwater.shared.series import Series
 from holdwater.shared.session import journal
 from holdwater.shared.session.journal import Attempt, Door
 from holdwater.shared.tables.times import Stamps
-from holdwater.shared.text import one_line
 from holdwater.shared.watching.commands import inputs_named_by
 
 # In days.
@@ -45,13 +44,6 @@ class Try:
     earned: Earned | None = None
     unreal: list[str] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
-
-    @property
-    def failure(self) -> str:
-        assert self.run.failure is not None
-        kind, line = self.run.failure.type, self.run.failure.line
-        place = f" at {os.path.basename(line[0])}:{line[1]}" if line else ""
-        return f"{kind}{place}{': ' * bool(kind)}{one_line(self.run.failure.message, 400)}".rstrip(".: ")
 
 
 def make_try(subject: Subject, policy: Policy, door: Door, audit_id: str | None) -> Try:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.market import (
     CLOSE,
     EXACT,
@@ -152,7 +153,7 @@ class Fill(Sink):
         self.side, self.ledger, self.field, self.cells = side, ledger, field, cells
         self.started = self.base.started[site.number]
         self.moments = self.turns = np.unique(self.market.instants[cells]) + 1
-        self.description = f"trades at `{self.name}`"
+        self.description = say("trades at `{name}`", name=self.name)
         # A trade after a long pause was most likely set off by its own bar, and so is the easiest to take away.
         bars = np.unique(cells)
         pauses = np.diff(bars, prepend=bars[0] - 1)
@@ -182,7 +183,7 @@ class Earning(Fill):
     def __init__(self, site: Site, side: int, ledger: Ledger, timing: Timing) -> None:
         market, start, end = ledger.market, timing.start[timing.known], timing.end[timing.known]
         super().__init__(site, side, ledger, int(market.field[end[0]]), start)
-        self.description = f"earns `{self.name}` selectively"
+        self.description = say("earns `{name}` selectively", name=self.name)
         lengths = market.bar[end] - market.bar[start]
         short, usual, long = np.quantile(lengths, (0.1, 0.5, 0.9))
         self._is_periodic = timing.bars is not None or long - short <= 0.2 * usual

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.market import Market
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.snapshots import compare
@@ -20,7 +21,7 @@ class Book(Sink):
         assert self.record.bars is not None
         self.bars = self.record.bars
         self.started, self.times = self.record.started, np.frombuffer(self.bars.times, np.int64)
-        self.description = f"orders given to {self.record.engine}"
+        self.description = say("orders given to {engine}", engine=self.record.engine)
         orders = self.record.orders
         self.moments = self.turns = np.unique([self._cut(time, at_open) for time, at_open, *_ in orders]).astype(
             np.int64
@@ -54,7 +55,7 @@ class Output(Sink):
     def __init__(self, site: Site, base: Run, market: Market, name: str, statement: int | None = None) -> None:
         super().__init__(site, base, market)
         self._name, self.statement, self.started = name, statement, 0
-        self.description = f"the dated values of `{name}`"
+        self.description = say("the dated values of `{name}`", name=name)
         self.value = self.seen_in(base)
         if self.value.table is None:
             times = changes = np.array([time for time, _ in self.value.texts], dtype=np.int64)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.flow import Flow
 from holdwater.shared.observing.market import Index, Market, Timing
 from holdwater.shared.observing.sinks.base import (
@@ -178,9 +179,9 @@ class Product(Sink):
         if self.timing and self.timing.form != "price":
             self.timing = _confirmed(self.timing, self.labels, market)
         column = key.partition("/")[2]
-        self.description = f"`{self.name}` times `{column or site.side_texts[1 - side]}`"
+        self.description = say("`{name}` times `{other}`", name=self.name, other=column or site.side_texts[1 - side])
         if site.text == "reduce":
-            self.description = f"the members of `{self.name}`"
+            self.description = say("the members of `{name}`", name=self.name)
 
     @cached_property
     def starts(self) -> Ints:

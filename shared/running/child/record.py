@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 # A line of the project: its file (`path#cell` in a notebook) and its number.
 Line = tuple[str, int]
+TOO_MANY_VALUES = "too many values to record"
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Any
 from . import operands, values
 from .jobs import ALL_VALUES, Tamper
 from .operands import Pair
-from .record import EngineRun, Line, Pairing, Record, Snapshot, Statement
+from .record import TOO_MANY_VALUES, EngineRun, Line, Pairing, Record, Snapshot, Statement
 from .sources import Sources
 
 MAX_SCALARS = 3_000_000
@@ -184,7 +184,7 @@ class Recorder:
 
     def _paired(self, site: int, result: Any, find: Callable[[], list[Pair]]) -> Any:
         if self._product_bytes > MAX_PRODUCT_BYTES:
-            self.caps[site] = "too many values to record"
+            self.caps[site] = TOO_MANY_VALUES
             return result
         for pair in self._attempt(site, find) or ():
             key = self._key(site, pair.column)

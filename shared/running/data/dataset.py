@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.running.child.jobs import Rewrite
 from holdwater.shared.running.child.mirror import JOURNALS
 from holdwater.shared.running.child.record import Line
@@ -74,7 +75,7 @@ class Dataset:
                 if (dates := dater.dates(each.path, columns)) is not None:
                     each.tables.append(Table(each.source, name, [*columns, Column("", "time", dates)]))
                 elif holds_figures(columns):
-                    each.unknown = f"{name or 'it'} holds numbers without dates"
+                    each.unknown = say("{table} holds numbers without dates", table=name or each.name)
         dataset = cls(inputs)
         settle_slow_bars(dataset.tables)
         return dataset

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.running.child.jobs import Rewrite
 from holdwater.shared.running.data.cells import Speller, column_of
 from holdwater.shared.running.data.columns import Change, Column, differs
@@ -52,7 +53,7 @@ class DelimitedFile:
         self._speller = cache(lambda at: Speller(columns[at], cells[at]))
         skipped = sum(bool(row) and len(row) != len(middle) for row in rows[body[0] : body[-1]])
         if skipped > 0.02 * len(body) + 5:
-            self.unknown = f"{skipped} of its rows have another number of cells than the rest"
+            self.unknown = say("{n} of its rows have another number of cells than the rest", n=skipped)
 
     def _split(self, lines: list[str]) -> tuple[list[list[str]], list[str]]:
         """The cells of each record, and its text. A quoted cell may span lines."""

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from holdwater.shared.decoding import encoding_of
+from holdwater.shared.i18n import say
 from holdwater.shared.running.child.codec import COMPRESSORS, is_binary
 from holdwater.shared.running.child.jobs import Edit, Rewrite
 from holdwater.shared.running.child.record import Tables
@@ -144,7 +145,8 @@ class BinaryFile:
     def __init__(self, path: str, found: Tables | str) -> None:
         if isinstance(found, str):
             raise UnreadableError(f"it is in no format that can be altered ({found})")
-        self.path, self.unknown = path, found.opaque and f"it holds an object of type {found.opaque}"
+        self.path = path
+        self.unknown: str = found.opaque and say("it holds an object of type {kind}", kind=found.opaque)
         self.tables = {name: [_decoded(*each) for each in columns] for name, columns in found.tables.items()}
 
     def write(self, copy: Path, changes: dict[str, Change]) -> list[Rewrite]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from holdwater.shared.i18n import say
 from holdwater.shared.running.data.columns import DAY, NO_DATE, SECOND, Column, Floats, Ints, Source
 from holdwater.shared.running.data.labels import is_fixed, is_flag
 
@@ -104,6 +105,9 @@ class Table:
                 self.fixed.append(column.name)
             else:
                 self.texts[at] = self.known if INTENTION.search(column.name) else concluded
+
+    def naming(self, column: str) -> str:
+        return say("{column} in {table}", column=column or say("the values"), table=self.label)
 
     @cached_property
     def unlagged(self) -> list[int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.watches.base import Violation, Watch, well_before
+from holdwater.shared.i18n import named, say
 from holdwater.shared.observing.market import CLOSE, EXACT, FIELDS, HIGH, LOW, OPEN, RETURN, Index
 from holdwater.shared.observing.sinks.fills import Earning, Fill, tolerance
 from holdwater.shared.running.child.jobs import Tamper
@@ -117,7 +118,7 @@ class FillWatch(Watch):
     ) -> Violation:
         market = self.market
         time = int(time_of(market.instants[cell]))
-        texts = [self._text(value), "no trade"][:: 1 if in_base else -1]
+        texts = [self._text(value), say("no trade")][:: 1 if in_base else -1]
         asset = market.tracks[market.track[cell]].asset
         kind = "same_bar" if time >= experiment.time else "future"
         violation = Violation(self.sink, experiment, run, kind, time, texts[0], texts[1], asset, in_base=in_base)  # type: ignore[arg-type]
@@ -126,7 +127,8 @@ class FillWatch(Watch):
         return violation
 
     def _text(self, value: float) -> str:
-        return f"a trade at the {FIELDS[self.sink.field].replace('follower', 'price')}, {value:.8g}"
+        field = named("the " + FIELDS[self.sink.field].replace("follower", "price"))
+        return say("a trade at {field}, {price:.8g}", field=field, price=value)
 
     def tamper(self, violation: Violation) -> Tamper:
         return Tamper(sites=(self.sink.site.number,), price=violation.price)
@@ -173,4 +175,4 @@ class EarningWatch(FillWatch):
         return self.sink.timing.end, self.market.returns(self.sink.timing, self.market.values)
 
     def _text(self, value: float) -> str:
-        return "its return is earned"
+        return say("its return is earned")

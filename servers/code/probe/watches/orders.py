@@ -7,6 +7,7 @@ import numpy as np
 
 from holdwater.servers.code.probe.futures import Experiment
 from holdwater.servers.code.probe.watches.base import Violation, Watch
+from holdwater.shared.i18n import say
 from holdwater.shared.observing.sinks.orders import Book, Output
 from holdwater.shared.observing.snapshots import compare
 from holdwater.shared.running.child.record import EngineRun, Order
@@ -49,7 +50,7 @@ class BookWatch(Watch):
             return None
         time, _, _, place = min((before - after) + (after - before), key=lambda order: order.time)
         texts = [
-            ", ".join(order.text for order in each if order.time == time) or "no order" for each in (before, after)
+            ", ".join(order.text for order in each if order.time == time) or say("no order") for each in (before, after)
         ]
         violation = Violation(
             self.sink,
