@@ -109,7 +109,7 @@ def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = 
     saved = {symbol for each in run.statements if run.sites[each].saves for symbol in run.sites[each].reads}
     for name, site, read, statement in _readers(run, flow, sinks, named):
         seen = read(run)
-        if seen is None or len(np.unique(seen[0][:5000])) < FEWEST_PERIODS:
+        if seen is None or not _may_be_profits(seen[0][:5000]):
             continue
         is_gross = statement is None and site.kind == "operation"
         each = Candidate(name, site, read, *seen, statement, is_gross)
@@ -129,6 +129,15 @@ def candidates(run: Run, flow: Flow, sinks: Sequence[Sink], named: str | None = 
         ),
         *_balances(run, flow, sinks),
     ]
+
+
+def _may_be_profits(values: Floats) -> bool:
+    """Many different values, or the few that trades come to which all end at a target or a stop."""
+    if len(np.unique(values)) >= FEWEST_PERIODS:
+        return True
+    moves = values[values != 0]
+    is_small = len(moves) >= FEWEST_PERIODS and moves.min() < 0 < moves.max() and np.abs(moves).max() < 0.2
+    return bool(is_small) and abs(correlation(moves[1:], moves[:-1])) < RUNNING
 
 
 def _balances(run: Run, flow: Flow, sinks: Sequence[Sink]) -> Iterator[Candidate]:

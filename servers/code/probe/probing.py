@@ -137,7 +137,7 @@ def _describe_inputs(probed: Probed, case: Case, project: Project) -> None:
 def _describe_strategy(probed: Probed, case: Case) -> list[Stake]:
     assert case.first is not None and case.strategy is not None
     result, sinks = probed.result, [case.leak.violation.sink] if case.leak else case.judged or case.sinks
-    watched = dict.fromkeys(joined(": ", (place(each.site), each.description)) for each in sinks)
+    watched: dict[str, None] = dict.fromkeys(joined(": ", (place(each.site), each.description)) for each in sinks)
     result.watched = [*watched][:MOST_LISTED]
     if (fair := case.fairness) and not fair.obstacle:
         result.noise_t, result.noise_sharpe = round(fair.t, 2), round(float(fair.sharpe), 2)
