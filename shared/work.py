@@ -23,6 +23,7 @@ class Work:
     caller: str = "a Python caller"
     root: Path | None = None
     may_run_code: bool = True
+    arguments: frozenset[str] = frozenset()  # of the tool that was called
     on_progress: Callable[[float, float | None, str], None] | None = None
     raise_if_cancelled: Callable[[], None] | None = None
     files: dict[str, FileRef] = field(default_factory=dict)
@@ -34,6 +35,12 @@ _current: ContextVar[Work | None] = ContextVar("holdwater_work", default=None)
 
 def current_work() -> Work:
     return _current.get() or Work()
+
+
+def takes(argument: str) -> bool:
+    """Whether an error may suggest this argument. Outside any tool, it is the reading function's own."""
+    arguments = current_work().arguments
+    return not arguments or argument in arguments
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holdwater.servers.audit import from_the_run
-from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, runs_code, script_in, step
+from holdwater.servers.audit.planning import LAUNCH, BacktestArgs, Plan, local_path, runs_code, script_in, step
 from holdwater.servers.time.returns.arguments import ReturnsArgs
 from holdwater.shared.checks import SPECS
 from holdwater.shared.schemas.base import CheckName
@@ -42,7 +42,7 @@ def plan_again(args: BacktestArgs, audit: Audit) -> Plan:
         for entry in (each for each in _lapsed(audit, check) if is_repeatable(audit, each)):
             found.steps.append(step(entry.tool, arguments_of(audit, entry) | counts))
     if will_run:
-        launch = {name: given[name] for name in ("script", "cwd", "python") if name in given}
+        launch = {name: given[name] for name in LAUNCH if name in given}
         found.steps += [step("probe_backtest", each | launch) for each in _probes(args, audit)]
     return found
 

@@ -18,6 +18,8 @@ from holdwater.shared.toolkit.listing import tool_named
 from holdwater.shared.toolkit.runner import require_leave_to_run_code
 from holdwater.shared.toolkit.tool import Tool
 
+# What is passed on to the probe.
+LAUNCH = ("script", "cwd", "python", "timeout_seconds")
 Step = tuple[Tool[Any, Any], Any]
 
 
@@ -32,6 +34,7 @@ class _Evidence(EvidenceArgs):
     script: str | None = Field(None, description="What to run, if code_path is a folder.")
     cwd: str | None = None
     python: str | None = None
+    timeout_seconds: float | None = None
     subject: str | None = None
     project_dir: str | None = None
     kind: Kind | None = None
@@ -82,14 +85,14 @@ def plan(args: BacktestArgs) -> Plan:
         found.steps.append(step("audit_trade_log", given))
     if runs_code(args):
         script = args.script or script_in(args.code_path)
-        found.steps.append(step("probe_backtest", {"script": script, "cwd": args.cwd, "python": args.python}))
+        found.steps.append(step("probe_backtest", {name: given.get(name) for name in LAUNCH} | {"script": script}))
     return found
 
 
 def runs_code(args: BacktestArgs) -> bool:
     if args.run_code:
         require_leave_to_run_code("run_code")
-    elif unused := [name for name in ("script", "cwd", "python") if name in args.given]:
+    elif unused := [name for name in LAUNCH if name in args.given]:
         raise InputError(unused[0], "it is used only when the script is run", "Add run_code=true, or leave it out.")
     return args.run_code
 

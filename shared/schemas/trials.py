@@ -21,7 +21,7 @@ QUESTION = (
     "Were they a fixed list, drawn up beforehand, or adaptive, each building on the results so far?"
 )
 ASK_FOR_TRIALS = f'Ask the user: "{QUESTION}" Pass the answer to count_trials. Do not guess.'
-SAY_FIXED = 'If every variant was listed before any result was seen, say search="fixed".'
+SAY_FIXED = 'If every variant was listed before any result was seen, give count_trials search="fixed".'
 GIVE_THE_TRIES = "Give audit_sweep the returns of every try, in the order run, with the same audit and benchmark."
 USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw. See seal_holdout."
 

@@ -142,7 +142,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
     if costs.get("basis") == "already_net" and (bps == 0 or (bps is None and facts.pays_costs is False)):
         yield (
             say("The returns are declared net, but the run deducts no costs from them."),
-            say("Deduct costs in the script, or leave out returns_are_net so that they are charged."),
+            say("Deduct costs in the script, or call audit_returns without returns_are_net, so that they are charged."),
         )
     if costs.get("basis") == "already_net" and bps and facts.netted_bps and bps < TURNOVER_SLACK * facts.netted_bps:
         yield (
@@ -168,7 +168,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
                     seen=seen,
                     stated=costs["turnover"],
                 ),
-                say("Audit the returns again with turnover={seen:.3g}.", seen=seen),
+                say("Call audit_returns again with turnover={seen:.3g}.", seen=seen),
             )
     if facts.t_without_faults is not None and facts.t_without_faults < bar:
         yield (

@@ -64,7 +64,7 @@ def cadence_of(times: Times | None, freq: str | float | None, argument: str, rep
         if same or (str(freq).lower(), found.frequency) == ("1m", "monthly"):
             return found
     cause = f"{quote(freq)} contradicts the dates, which are {found.frequency} at {found.periods_per_year:,.6g} a year"
-    raise InputError(argument, cause, "Leave freq out, or correct the dates.")
+    raise InputError(argument, cause, "Do not state a frequency, or correct the dates.")
 
 
 def infer(times: Times) -> Cadence:

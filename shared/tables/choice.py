@@ -78,7 +78,9 @@ def choose_column(line: Timeline, stated: Stated, exclude: Iterable[object] = ()
         raise stated.doubt("column", cause, *(one_line(name, 40) for name in names[:3]))
     if not market and _is_the_markets(line, names[0], numeric):
         cause = f"{listed(names)} follows the price whatever the position, so it is the market's series"
-        repair = "Add the strategy's own returns, or set column to audit this one all the same."
+        repair = (
+            f"Add the strategy's own returns, unless this is meant. {stated.repair('column', one_line(names[0], 40))}"
+        )
         raise InputError(stated.argument("column"), cause, repair)
     return names[0]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from holdwater.shared.tables.cells import DATE_FILLERS, MONTHS
 from holdwater.shared.tables.numbers import CellError
+from holdwater.shared.work import takes
 
 # Two-digit years up to this one are in this century.
 _PIVOT = 68
@@ -53,7 +54,9 @@ def parse_dates(texts: list[str], stated: str | None) -> Dates:
             index = next(i for i in doubtful if days[i] != other_days[i])
             first = {"dmy": "day", "mdy": "month", "ymd": "year"}
             cause = f"could be {first[order]} first or {first[other]} first, and no other row settles it"
-            raise CellError(index, cause, f'Set date_order to "{order}" or "{other}".')
+            if takes("date_order"):
+                raise CellError(index, cause, f'Set date_order to "{order}" or "{other}".')
+            raise CellError(index, cause, "Write the dates year first, as in 2024-01-31.")
     return Dates(days, order)
 
 

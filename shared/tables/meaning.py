@@ -14,6 +14,7 @@ from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.reading import InputKind, Units
 from holdwater.shared.tables.source import Source
 from holdwater.shared.text import quote
+from holdwater.shared.work import takes
 
 Floats = NDArray[np.float64]
 
@@ -48,10 +49,10 @@ class Stated:
         return self.source.settings.get(name) if value in (None, "auto") else cast(str, value)
 
     def argument(self, name: str) -> str:
-        return name if self.own else self.source.argument
+        return name if self.own and takes(name) else self.source.argument
 
     def repair(self, name: str, *options: str) -> str:
-        if self.own:
+        if self.own and takes(name):
             return f"Set {name} to {' or '.join(quote(option) for option in options)}."
         prefix = "" if name == "column" else f"{name}="
         others = "".join(f" or #{prefix}{option}" for option in options[1:3])
@@ -111,7 +112,11 @@ def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
         gross = abs(np.median(values) - 1) < 0.05 and len(values) >= 20 and np.diff(values).var() > 1.2 * values.var()
         if gross and not said & (EQUITY_WORDS | PRICE_WORDS):
             cause = f"{column} scatters around 1, like 1 + return rather than a return or a level"
-            raise InputError(stated.source.argument, cause, "Subtract 1, or state the input_kind.")
+            raise InputError(
+                stated.source.argument,
+                cause,
+                f"Subtract 1, unless they are levels. {stated.repair('input_kind', 'equity')}",
+            )
         if named_returns and not said & {"index", *CUMULATIVE_WORDS, *EQUITY_WORDS}:
             cause = f"{column} is named like returns but holds positive, slowly moving values like a level"
             raise stated.doubt("input_kind", cause, "equity", "cumulative", "returns")
@@ -123,9 +128,8 @@ def kind_of(name: str, numbers: Numbers, stated: Stated) -> InputKind:
     if said & MONEY_WORDS and not named_returns and not _marked(name, numbers) and np.abs(values).max() > 1:
         if not stated.get("units"):
             cause = f"{column} looks like amounts of money, which are not returns"
-            repair = (
-                "Add their running sum to the starting capital and give that, or state the units if they are percent."
-            )
+            otherwise = stated.repair("units", "percent")
+            repair = f"Add their running sum to the starting capital and give that. Or are they percent? {otherwise}"
             raise InputError(stated.argument("units"), cause, repair)
     elif said & CUMULATIVE_WORDS or (not named_returns and len(values) >= 30 and is_wandering(values)):
         cause = f"{column} wanders like a running total, not like each period's return"
@@ -139,7 +143,7 @@ def units_of(name: str, numbers: Numbers, cadence: Cadence, stated: Stated, kind
     if numbers.units:
         if given not in (None, numbers.units):
             cause = f"the cells of {column} are marked as {numbers.units}, not {given}"
-            raise InputError(stated.argument("units"), cause, "Leave units out.")
+            raise InputError(stated.argument("units"), cause, "Do not state other units.")
         return numbers.units
     if given:
         return cast(Units, given)

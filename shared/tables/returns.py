@@ -249,18 +249,23 @@ def simple_returns(numbers: Numbers, kind: InputKind, units: Units | None, line:
         if kind == "log_returns":
             returns = np.expm1(values)
         elif kind == "returns":
-            refuse(values < -1, "means a loss of more than 100%", "Correct it, or state the units if they are percent.")
+            refuse(values < -1, "means a loss of more than 100%", "Correct it, or add the suffix #units=percent.")
             returns = values
         else:
             levels = np.concatenate([[1.0], 1 + values]) if kind == "cumulative" else values
             ruined = levels[-len(values) :] <= 0
             ruined[-1] = levels[-1] < 0 or (kind == "prices" and ruined[-1])
-            refuse(ruined, "leaves nothing to earn a return on", "A level must be positive. Check the input_kind.")
+            repair = "A level must be positive. For returns, add the suffix #input_kind=returns."
+            refuse(ruined, "leaves nothing to earn a return on", repair)
             if len(levels) < 2:
                 raise line.table.source.error("one level gives no return", "Give at least two rows.")
             returns = levels[1:] / levels[:-1] - 1
     too_large = np.concatenate([np.zeros(len(values) - len(returns), dtype=bool), returns > 1e9])
-    refuse(too_large, "means a gain of more than a billion times", "Correct it, or check the input_kind.")
+    refuse(
+        too_large,
+        "means a gain of more than a billion times",
+        "Correct it, or for returns add the suffix #input_kind=returns.",
+    )
     return returns
 
 

@@ -92,7 +92,8 @@ def require_leave_to_run_code(argument: str) -> None:
 
 def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, Any] | None = None) -> R:
     args = validate(tool.args, arguments)
-    result = _run_and_record(tool, args, answer)
+    with working(replace(current_work(), arguments=frozenset(tool.args.model_fields))):
+        result = _run_and_record(tool, args, answer)
     lang: Lang = getattr(args, "lang", "en")
     if lang == "en":
         return result

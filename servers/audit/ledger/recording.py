@@ -160,7 +160,7 @@ def _citable(log: Log, event: Claimed, evidence_ids: list[str]) -> list[str]:
     for name in evidence_ids:
         entry = log.find(name)
         if not isinstance(entry, Entry):
-            repair = "Use an evidence_id from a tool's reply or from audit_verdict."
+            repair = "Use the id of an entry, from a tool's reply or from audit_verdict."
             raise InputError("evidence_ids", f"{quote(name)} is no evidence in this audit", repair)
         if retired := log.retirement(entry):
             cause = f"{entry.id} was retired at {retired.id} and is context only"

@@ -221,7 +221,7 @@ def _next_steps(result: CheckResult) -> list[str]:
             f"Repair the findings, worst first, and check again. explain({result.findings[0].rule}) gives the repair."
         )
     if result.skipped:
-        steps.append("Repair the skipped files, or leave them out with include_glob if the backtest does not use them.")
+        steps.append("Repair the skipped files. If the backtest does not use them, call check_path with include_glob.")
     if result.not_followed:
         steps.append(
             "Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it."

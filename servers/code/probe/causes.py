@@ -19,8 +19,8 @@ SAVE_FIRST = say(
     "Have the script read that file, then probe again."
 )
 PROBE_THE_INPUT = say(
-    "The probe cannot call a language model. Probe the function that builds the model's input, as file.py:function "
-    "with `data`, or a script that replays saved decisions."
+    "The probe cannot call a language model. Call probe_backtest on the function that builds the model's input, as "
+    "file.py:function with `data`, or on a script that replays saved decisions."
 )
 LANGUAGE_MODELS = re.compile(
     r"^(api\.)?(openai|anthropic|litellm|langchain|ollama|groq|mistral|cohere|deepseek|google\.gen)"
@@ -33,7 +33,7 @@ FIXED: dict[Cause, tuple[str, str]] = {
     "no_dated_input": (say("The script read no file of dated data that the probe can alter."), SAVE_WITH_DATES),
     "no_position": (
         say("No position was found: nothing multiplies a return, trades at a price or gives an engine an order."),
-        say("Name the variable in `positions`, or probe the signal's function as file.py:function with `data`."),
+        say("Call probe_backtest with the variable in `positions`, or on the signal's file.py:function with `data`."),
     ),
     "no_trades": (
         say("The strategy never holds a position on this data."),
@@ -60,7 +60,7 @@ REPAIRS = {
     "FileNotFoundError": say("Give the folder that the script is run from in `cwd`."),
     "MemoryError": say("Raise the limit with the environment variable HOLDWATER_PROBE_MEMORY_MB, or use less data."),
     "PermissionError": say("The probe cannot redirect this write. Use a relative path, or skip that step."),
-    "UnusableTargetError": say("Give a function of a table and an as-of date; other values as name=value in `args`."),
+    "UnusableTargetError": say("Give probe_backtest a function of a table and a date, and name=value in `args`."),
 }
 # Causes that a refused request or an input that was not understood may lie behind.
 FOR_WANT_OF_DATA = ("crash", "no_dated_input", "no_position", "no_trades", "no_response")

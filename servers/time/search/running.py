@@ -23,7 +23,7 @@ from holdwater.shared.text import UNTRUSTED, counted, one_line
 
 SHOWN_OUTPUT = 2000
 NO_VERDICT = "The bar prices the search alone. It says nothing of leaks, costs or market exposure: audit_verdict does."
-NAME_THEM = "A strategy that never trades has none. Otherwise name its dated returns or equity curve in `returns`."
+NAME_THEM = "A strategy that never trades has none. Otherwise give run_backtest its dated series in `returns`."
 
 
 def run_backtest(args: RunArgs, audit: Audit | None) -> RunResult:

@@ -21,7 +21,7 @@ _SURVIVORSHIP_STEPS = {
     "reused_symbol": "Check which company these prices belong to, and name it by the symbol that it had then.",
     "before_first_price": "Check when each ticker was listed, and give prices from the first fill on.",
     "no_name_leaves": "Rerun on the universe as it stood at each date, with delisted names. If it was fixed before "
-    "the first trade (ETFs, futures), ask the user to confirm, and pass fixed_universe.",
+    "the first trade (ETFs, futures), ask the user to confirm, and call audit_trade_log with fixed_universe=true.",
 }
 
 
