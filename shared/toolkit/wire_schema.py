@@ -5,6 +5,7 @@ from typing import Any
 from holdwater.shared.toolkit.tool import Tool
 
 Schema = dict[str, Any]
+LARGEST_SCALE = 100
 
 
 def describe(tool: Tool[Any, Any]) -> Schema:
@@ -13,6 +14,8 @@ def describe(tool: Tool[Any, Any]) -> Schema:
     inputs = _plain(arguments, arguments.get("$defs", {}), for_input=True)
     inputs.pop("description", None)
     properties = inputs.get("properties", {})
+    if "page" in properties:
+        properties["page"] = {"type": "integer"}  # A reply that has more pages says so.
     if "audit_id" not in inputs.get("required", []) and "audit_id" in properties:
         properties["audit_id"] = properties.pop("audit_id")  # The tool's own arguments come first.
     return {
@@ -53,8 +56,10 @@ def _plain(node: Schema, definitions: Schema, *, for_input: bool) -> Schema:
         # Of a union, clients are shown the first member; the server accepts the others too.
         members = [member for member in plain.pop("anyOf", []) if member.get("type") != "null"]
         plain = (members[0] if members else {}) | plain
-        if plain.get("default", "") in (None, []):
+        if plain.get("default", "") in (None, []) or plain.get("default") is False:
             del plain["default"]
-        if plain.get("maximum", 0) >= 10**9:
-            del plain["maximum"]
+        # Caps against absurd input tell a model nothing, and an error names the one that is broken.
+        is_a_scale = plain.get("maximum", 0) <= LARGEST_SCALE
+        caps = ("minLength", "maxLength", "maxItems", *(() if is_a_scale else ("maximum",)))
+        plain = {key: value for key, value in plain.items() if key not in caps}
     return plain

@@ -6,11 +6,11 @@ TOOL = Tool(
     name="audit_backtest",
     title="Audit a backtest in one call",
     description=(
-        "Audit a backtest before reporting its result: opens or resumes an audit, checks the code, returns and trades "
-        "given, and returns the combined verdict. "
+        "Start here: audits a backtest in one call, and gives the verdict with any leak's line and repair. "
+        "Give code_path, run_code=true once the user agrees, trials, model_role and uses_risk_sources. "
         "If you don't know how many variants were tried, ask the user; never guess or omit it. "
-        "A missing check is not a passed one. "
-        "Only with run_code=true does it run the user's script, to prove leaks. Scope arguments are as in start_audit."
+        "Only with run_code=true does it run the user's script, which proves leaks, tests repairs and supplies "
+        "the returns. After an edit, call it with audit_id and again=true. A missing check is not a passed one."
     ),
     args=BacktestArgs,
     result=BacktestAudit,

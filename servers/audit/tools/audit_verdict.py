@@ -15,9 +15,9 @@ TOOL = Tool(
     name="audit_verdict",
     title="Combined verdict of an audit",
     description=(
-        "The audit's combined verdict: red_flags, incomplete, inconclusive or no_red_flags, with each check's status, "
-        "the trial count in force and the history. A missing check is not a passed one: tell the user what is still "
-        "owed. no_red_flags predicts no profit."
+        "The audit's combined verdict, which audit_backtest also gives: red_flags, incomplete, inconclusive or "
+        "no_red_flags. A missing check is not a passed one: tell the user what is still owed. "
+        "no_red_flags predicts no profit."
     ),
     args=VerdictArgs,
     result=AuditVerdict,

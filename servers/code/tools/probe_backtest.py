@@ -17,11 +17,9 @@ if TYPE_CHECKING:
     from holdwater.shared.series import Series
 
 DESCRIPTION = (
-    "Prove a look-ahead leak by re-running the user's unmodified backtest with only the future of its data changed. "
-    "This runs the user's code: ask them first. A proof gives the line, the date and both values. "
-    "It also fails a profit that persists on fair markets, and finds splits, rolls and dead prices. "
-    "It runs in a private copy, after any project script that writes its inputs. Network and subprocesses are "
-    "refused; yfinance, ccxt and the like get recorded or generated prices. "
+    "Prove a look-ahead leak, or a profit that survives fair markets, by re-running the unmodified backtest with only "
+    "the future of its data changed. This runs the user's code: ask them first. "
+    "It runs in a private copy with no network; yfinance, ccxt and the like get recorded or generated prices. "
     "That guards against accidents and is no sandbox for hostile code. "
     "For an LLM trader, probe the function that builds the model's input. "
     "Verdicts: leak_proven, no_leak_found (read not_covered), inconclusive (not a pass: follow next_steps). "
