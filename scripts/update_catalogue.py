@@ -3,6 +3,7 @@
 import ast
 import io
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from babel.messages.pofile import read_po, write_po
 
 ROOT = Path(__file__).resolve().parent.parent
 CATALOGUE = ROOT / "shared/i18n/zh.po"
+CUTOFFS = ROOT / "servers/time/window/model_cutoffs.toml"
 FOLDERS = ("app", "servers", "shared")
 Id = str | tuple[str, str]
 
@@ -28,6 +30,8 @@ def ids_in_python(source: str) -> Iterator[Id]:
                 yield f"{{n:,}} {noun}", f"{{n:,}} {noun}s"
             case ast.Call(ast.Name("counted"), [_, ast.Constant(str(noun)), ast.Constant(str(nouns))]):
                 yield f"{{n:,}} {noun}", f"{{n:,}} {nouns}"
+            case ast.Call(ast.Name("state"), [_, ast.Constant(str(template))]):
+                yield template
             case ast.Call(ast.Name("label"), [ast.Constant(str(template)), _]):
                 yield template
 
@@ -40,7 +44,7 @@ def ids_in_template(source: str) -> Iterator[Id]:
 
 
 def extracted() -> set[Id]:
-    found: set[Id] = set()
+    found: set[Id] = {row["note"] for row in tomllib.loads(CUTOFFS.read_text("utf-8"))["model"] if "note" in row}
     for folder in FOLDERS:
         for pattern, extract in (("*.py", ids_in_python), ("*.html", ids_in_template)):
             for path in (ROOT / folder).rglob(pattern):

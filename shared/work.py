@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
+
 if TYPE_CHECKING:
     from holdwater.shared.schemas.evidence import FileRef
 
@@ -20,7 +22,7 @@ PROGRESS_INTERVAL_SECONDS = 0.2
 class Work:
     """What the door (MCP, CLI or Python) lends to one call."""
 
-    caller: str = "a Python caller"
+    caller: str = say("a Python caller")
     root: Path | None = None
     may_run_code: bool = True
     arguments: frozenset[str] = frozenset()  # of the tool that was called

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import typer
 
 from holdwater.shared.errors import HoldwaterError, ToolCrashError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Result
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.listing import Listing
@@ -17,7 +18,7 @@ from holdwater.shared.toolkit.runner import run_tool
 from holdwater.shared.work import Work, working
 
 PASSED, FAILED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
-CALLER = "the command line"
+CALLER = say("the command line")
 
 
 @contextmanager

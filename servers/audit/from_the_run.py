@@ -3,13 +3,14 @@
 from typing import Any
 
 from holdwater.shared.errors import ToolCrashError
+from holdwater.shared.i18n import say
 from holdwater.shared.series import Series
 from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER
 from holdwater.shared.toolkit.tool import Outcome
 
-NO_SERIES = (
-    "The run gave no dated returns for each bar. Have the script keep its daily equity, on real or recorded prices; "
-    "or save its trades, and give them in `trades` with `prices`."
+NO_SERIES = say(
+    "The run gave no dated returns for each bar. Have the script keep its daily equity, on real or "
+    "recorded prices; or save its trades, and give them in `trades` with `prices`."
 )
 
 

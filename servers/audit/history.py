@@ -5,7 +5,9 @@ from typing import Literal, assert_never
 
 from pydantic import Field
 
+from holdwater.shared.i18n import joined, named, say
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Label
 from holdwater.shared.session import events
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.text import one_line
@@ -17,7 +19,7 @@ class HistoryItem(Model):
     id: str
     at: str
     type: str
-    what: str
+    what: Label
     standing: Standing | None = Field(description="For evidence; counts and claims can only be retired.")
 
 
@@ -42,33 +44,62 @@ def describe(event: events.AnyEvent) -> str:
 def _words(event: events.AnyEvent) -> str:
     match event:
         case events.Opened():
-            return f"opened by {event.by}"
+            return say("opened by {by}", by=event.by)
         case events.ScopeStated():
-            facts = (f"{fact} = {str(value).lower()}" for fact, value in event.scope if value is not None)
-            return f"{', '.join(facts)}, stated by {event.by}"
+            facts = (
+                joined(" = ", [named(fact), named(str(value).lower())])
+                for fact, value in event.scope
+                if value is not None
+            )
+            return say("{facts}, stated by {by}", facts=joined(", ", facts), by=event.by)
         case events.ThresholdsSet():
-            return ", ".join(f"{name} = {value:g}" for name, value in event.thresholds.items())
+            return joined(", ", (f"{name} = {value:g}" for name, value in event.thresholds.items()))
         case events.Counted(unreadable=True):
-            return f"the count of audit {event.count.detail} cannot be read"
+            return say("the count of audit {detail} cannot be read", detail=event.count.detail)
         case events.Counted() if event.count.provenance == "search":
-            return f"search = {event.count.search}, stated by {event.by}"
+            return say("search = {search}, stated by {by}", search=named(str(event.count.search)), by=event.by)
         case events.Counted():
-            return f"at least {event.count.count:,} trials ({event.count.provenance} {event.count.detail}".strip() + ")"
+            return say(
+                "at least {count:,} trials ({origin})",
+                count=event.count.count,
+                origin=joined(" ", filter(None, [named(event.count.provenance), event.count.detail])),
+            )
         case events.Entry():
-            return f"{event.tool}: {event.evidence.verdict} ({event.evidence.status})"
+            return say(
+                "{tool}: {verdict} ({status})",
+                tool=event.tool,
+                verdict=named(event.evidence.verdict),
+                status=named(event.evidence.status),
+            )
         case events.Noted():
-            return f"{event.topic} sealed"
+            return say("{topic} sealed", topic=named(event.topic))
         case events.Tried():
-            return f"{os.path.basename(event.run.script)} was run ({event.run.door}): {event.run.outcome}"
+            return say(
+                "{script} was run ({door}): {outcome}",
+                script=os.path.basename(event.run.script),
+                door=named(event.run.door),
+                outcome=named(event.run.outcome),
+            )
         case events.Sealed():
-            return f"rows from {event.seal.start} on sealed" if event.seal.start else "the seal was lifted"
+            return (
+                say("rows from {start} on sealed", start=event.seal.start)
+                if event.seal.start
+                else say("the seal was lifted")
+            )
+        case events.Retired(boundary=True):
+            return say("everything up to e{target} retired: {reason}", target=event.target, reason=event.reason)
         case events.Retired():
-            return f"{'everything up to ' if event.boundary else ''}e{event.target} retired: {event.reason}"
+            return say("e{target} retired: {reason}", target=event.target, reason=event.reason)
         case events.Held():
-            return f"another audit holds a result against e{event.target}"
+            return say("another audit holds a result against e{target}", target=event.target)
         case events.Claimed():
-            return f"{event.claim_id} {event.relation}: {event.text}"
+            return say(
+                "{claim_id} {relation}: {text}",
+                claim_id=event.claim_id,
+                relation=named(event.relation),
+                text=event.text,
+            )
         case events.VerdictIssued():
-            return event.verdict
+            return named(event.verdict)
         case _:
             assert_never(event)

@@ -8,8 +8,10 @@ from holdwater.servers.audit.thresholds import registered
 from holdwater.servers.audit.verdict import checks_markdown
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import Args, Model, Result, State
 from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, TrialsInForce, stated_counts
 from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
@@ -45,7 +47,7 @@ class EarlierAudit(Model):
     audit_id: str
     subject: str
     trials: int | None
-    problem: str | None = None
+    problem: Prose | None = None
 
 
 class Started(Result):
@@ -67,12 +69,23 @@ def start(args: StartArgs) -> Started:
     opened = audit.log.opened
     earlier = earlier_audits(audit)
     owed = [check.name for check in audit.checks if check.status in ("missing", "stale")]
-    caveats = ["A missing check is not a passed one.", *warn_of(earlier)]
+    caveats = [say("A missing check is not a passed one."), *warn_of(earlier)]
     if args.trials is not None and audit.trials.count != args.trials:
-        caveats.append(f"The count in force is {audit.trials.count:,}, not {args.trials:,}: it is never lowered.")
+        caveats.append(
+            say(
+                "The count in force is {count:,}, not {trials:,}: it is never lowered.",
+                count=audit.trials.count,
+                trials=args.trials,
+            )
+        )
+    which = {"id": audit.audit_id, "subject": quote(opened.subject)}
     return Started(
-        summary=f"{'Resumed' if resumed else 'Opened'} audit {audit.audit_id} of {quote(opened.subject)}. "
-        + (f"Still owed: {', '.join(owed)}." if owed else "Nothing is owed."),
+        summary=sentences(
+            say("Resumed audit {id} of {subject}.", **which)
+            if resumed
+            else say("Opened audit {id} of {subject}.", **which),
+            say("Still owed: {owed}.", owed=joined(", ", map(named, owed))) if owed else say("Nothing is owed."),
+        ),
         audit_id=audit.audit_id,
         subject=opened.subject,
         project_dir=opened.project_dir,
@@ -131,13 +144,18 @@ def warn_of(earlier: list[EarlierAudit]) -> list[str]:
     if not earlier:
         return []
     most = max(each.trials or 0 for each in earlier)
-    counts = f", with up to {counted(most, 'trial')}" if most else ""
-    return [f"This folder has other audits{counts}. If this strategy grew out of one, its trials belong in this count."]
+    counts = say(", with up to {trials}", trials=counted(most, "trial")) if most else ""
+    return [
+        say(
+            "This folder has other audits{counts}. If this strategy grew out of one, its trials belong in this count.",
+            counts=counts,
+        )
+    ]
 
 
 def _earlier(listed: store.Listed) -> EarlierAudit:
     try:
         trials, problem = TrialsInForce.of(counts_in(store.load(listed.audit_id))).count, None
     except store.TamperedError as error:
-        trials, problem = None, f"Its log fails verification: {error.fault}."
+        trials, problem = None, say("Its log fails verification: {fault}.", fault=error.fault)
     return EarlierAudit(audit_id=listed.audit_id, subject=listed.subject, trials=trials, problem=problem)

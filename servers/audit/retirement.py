@@ -5,6 +5,7 @@ from pydantic import Field
 from holdwater.servers.audit.ledger.claims import claims_of
 from holdwater.servers.audit.verdict import checks_markdown
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.schemas.base import Args, CombinedVerdict, Result, State
 from holdwater.shared.schemas.checks import Check
 from holdwater.shared.session import store
@@ -59,14 +60,29 @@ def retire(args: RetireArgs) -> RetireResult:
 
     audit = catch_up(Audit(log))
     retired = [each.id for each in log.events if log.retirement(each) is event]
-    caveats = ["Nothing was deleted. Retired experiments and return series still count as trials."]
-    summary = f"Retired {counted(len(retired), 'entry', 'entries')}. The audit is now {audit.verdict}."
+    caveats = [say("Nothing was deleted. Retired experiments and return series still count as trials.")]
+    summary = say(
+        "Retired {entries}. The audit is now {verdict}.",
+        entries=counted(len(retired), "entry", "entries"),
+        verdict=named(audit.verdict),
+    )
     if audit.trials.count != trials_before:
-        summary += f" The trial count went from {trials_before} to {audit.trials.count or 'unknown'}."
+        summary = sentences(
+            summary,
+            say(
+                "The trial count went from {trials_before} to {count}.",
+                trials_before=trials_before,
+                count=audit.trials.count or named("unknown"),
+            ),
+        )
     elif isinstance(log.find(args.evidence_id or ""), Counted):
-        caveats.append("The count did not come down: it never goes below what is declared, derived or seen elsewhere.")
+        caveats.append(
+            say("The count did not come down: it never goes below what is declared, derived or seen elsewhere.")
+        )
         if (source := audit.trials.source) and source.provenance == "inherited":
-            caveats.append(f"It is that of audit {source.detail}. If it was mistyped, retire it there first.")
+            caveats.append(
+                say("It is that of audit {detail}. If it was mistyped, retire it there first.", detail=source.detail)
+            )
     return RetireResult(
         summary=summary,
         audit_id=audit.audit_id,

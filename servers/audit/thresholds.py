@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from holdwater.servers.audit.figures import figure_in, names_of
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Claimed, Entry, ThresholdsSet
 from holdwater.shared.session.log import Log
@@ -14,7 +16,7 @@ class Threshold(Model):
     registered: float = Field(description="The value first registered.")
     value: float
     used: bool = Field(description="Some evidence in force has an argument or figure of this name.")
-    moves: list[str] = Field(description="Each re-registration, and each call in force that used another value.")
+    moves: list[Prose] = Field(description="Each re-registration, and each call in force that used another value.")
     observed: float | None = Field(description="For min_X and max_X: the figure X in the evidence, or else a claim.")
     met: bool | None = Field(description="Against the value first registered.")
 
@@ -51,12 +53,20 @@ def _review(name: str, log: Log, in_force: list[Entry]) -> Threshold:
     original = value = first.thresholds[name]
     moves = []
     if any(entry.seq < first.seq for entry in log.of(Entry)):
-        moves.append(f"registered at {first.id}, after evidence had been seen")
+        moves.append(say("registered at {id}, after evidence had been seen", id=first.id))
     for event in later:
-        moves.append(f"moved from {value:g} to {event.thresholds[name]:g} at {event.id} by {event.by}")
+        moves.append(
+            say(
+                "moved from {value:g} to {thresholds:g} at {id} by {by}",
+                value=value,
+                thresholds=event.thresholds[name],
+                id=event.id,
+                by=event.by,
+            )
+        )
         value = event.thresholds[name]
     moves += [
-        f"{entry.tool} ({entry.id}) was called with {entry.settings[name]:g}"
+        say("{tool} ({id}) was called with {settings:g}", tool=entry.tool, id=entry.id, settings=entry.settings[name])
         for entry in in_force
         if entry.settings.get(name, value) != value
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from holdwater.shared.i18n import say
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.leak_evidence import weigh_code
 from holdwater.shared.session.scope import unless
@@ -20,7 +21,8 @@ def _covers(entry: Entry, labels: Collection[str]) -> set[str] | None:
 
 SPEC = CheckSpec(
     required=unless(kind=("track_record",)),
-    supply="Call check_path on the strategy's code.",
+    supply=say("Call check_path on the strategy's code."),
+    first_call="check_path",
     reconcile=lambda audit, judgements: weigh_code(judgements, audit.judgements("probe")),
     covers=_covers,
 )

@@ -18,11 +18,13 @@ from holdwater.shared.toolkit.tool import Sequel
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
 
-HOW_COUNTED = (
-    "A seal is a meter, not a lock. Looks were counted from open_holdout, from plain runs that the hook saw, and from "
-    "audited returns that reach the sealed rows, so the count is a lower bound."
+HOW_COUNTED = say(
+    "A seal is a meter, not a lock. Looks were counted from open_holdout, from plain runs that the "
+    "hook saw, and from audited returns that reach the sealed rows, so the count is a lower bound."
 )
-MORE_ROWS = "Freeze the strategy, and call open_holdout when there are more rows. Each other version raises the bar."
+MORE_ROWS = say(
+    "Freeze the strategy, and call open_holdout when there are more rows. Each other version raises the bar."
+)
 
 
 def charge_for(looks: int) -> TrialsInForce:
@@ -35,7 +37,9 @@ def _at_the_looks(audit: Audit, entry: Entry) -> Judgement:
     judgement = at_the_count(audit, entry, charge)
     if entry.evidence.crashed:
         return judgement
-    reason = f"The sealed rows, charged for {counted(charge.charged, 'look')}: {judgement.reason}"
+    reason = say(
+        "The sealed rows, charged for {looks}: {reason}", looks=counted(charge.charged, "look"), reason=judgement.reason
+    )
     return replace(judgement, reason=reason, step=None if judgement.status == "passed" else MORE_ROWS)
 
 
@@ -68,11 +72,11 @@ def _caveats(audit: Audit) -> list[str]:
     if not audit.judgements("holdout"):
         return []
     looks = max(len(audit.watched.looks), audit.watched.looks_charged)
-    return [f"The sealed rows had {counted(looks, 'look')}.", HOW_COUNTED]
+    return [say("The sealed rows had {looks}.", looks=counted(looks, "look")), HOW_COUNTED]
 
 
 SPEC = CheckSpec(
-    supply="When the search is over, call open_holdout.",
+    supply=say("When the search is over, call open_holdout."),
     rejudge=_at_the_looks,
     reconcile=each_open(_is_of_the_probed_code),
     caveats=_caveats,

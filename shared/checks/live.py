@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import named, say
 from holdwater.shared.schemas.evidence import FileRef, fingerprint
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement
@@ -65,14 +66,16 @@ def _of_this_strategy(audit: Audit, entry: Entry) -> Judgement:
     evidence = entry.evidence
     if evidence.crashed or is_of(audit, entry):
         return Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
-    reason = f"The strategy has changed since its live record {entry.id} ({evidence.verdict})."
-    return Judgement(entry, "inconclusive", "too_early", reason, "Call audit_live with the new version's results.")
+    reason = say(
+        "The strategy has changed since its live record {id} ({verdict}).", id=entry.id, verdict=named(evidence.verdict)
+    )
+    return Judgement(entry, "inconclusive", "too_early", reason, say("Call audit_live with the new version's results."))
 
 
 def _caveats(audit: Audit) -> list[str]:
     failed = {each.evidence.basis: each for each in audit.history("live") if each.evidence.status == "failed"}
     return [
-        f"An earlier version diverged in live trading ({each.id})."
+        say("An earlier version diverged in live trading ({id}).", id=each.id)
         for each in failed.values()
         if not is_of(audit, each)
     ]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from holdwater.shared.i18n import say
 from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.session.scope import NO_MODEL_DECIDES, Requirement, unless
 from holdwater.shared.session.spec import CheckSpec
@@ -27,16 +28,16 @@ _SIGN_OF_TOOLS = re.compile(
 def _required(audit: Audit) -> Requirement:
     fact, stated, runs = "uses_tools", audit.scope.uses_tools, audit.history("perturbations")
     if any(entry.evidence.data.get("tools") for entry in runs):
-        return Requirement(True, "Required because the model was seen to call tools.")
+        return Requirement(True, say("Required because the model was seen to call tools."))
     if stated is not None:
         return unless(uses_tools=(False,))(audit)
     if audit.scope.model_role in NO_MODEL_DECIDES and not audit.calls_llm:
-        return Requirement(False, "Needed only if a language model decides with tools.")
+        return Requirement(False, say("Needed only if a language model decides with tools."))
     if _code_has_no_tools(audit):
         return Requirement(
-            False, "The code that was checked gives the model no tools; if it has any, state uses_tools."
+            False, say("The code that was checked gives the model no tools; if it has any, state uses_tools.")
         )
-    return Requirement(True, f"Required until the scope states {fact}.")
+    return Requirement(True, say("Required until the scope states {fact}.", fact=fact))
 
 
 def _code_has_no_tools(audit: Audit) -> bool:
@@ -60,8 +61,10 @@ def _reconcile(audit: Audit, judgements: Sequence[Judgement]) -> list[Judgement]
     covered = len(logged.intersection(traded))
     if covered >= max(min(LEAST_COVERED * len(traded), len(traded) - 1), 1):
         return list(judgements)
-    reason = f"The log has decisions in only {covered} of the returns' {len(traded)} quarters."
-    step = "Run audit_tool_log on the log of the whole backtest."
+    reason = say(
+        "The log has decisions in only {covered} of the returns' {n} quarters.", covered=covered, n=len(traded)
+    )
+    step = say("Run audit_tool_log on the log of the whole backtest.")
     return [each.doubted(reason, step) if each.status == "passed" else each for each in judgements]
 
 
@@ -71,6 +74,7 @@ def _quarter(date: str) -> int:
 
 SPEC = CheckSpec(
     required=_required,
-    supply="Call audit_tool_log with the model's tool calls; if it makes none, state uses_tools as false.",
+    supply=say("Call audit_tool_log with the model's tool calls; if it makes none, state uses_tools as false."),
+    first_call="audit_tool_log",
     reconcile=_reconcile,
 )

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import Holdout
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement, at_the_count
@@ -33,20 +34,37 @@ def _enough_months(audit: Audit, entry: Entry, holdout: Holdout) -> Judgement:
     """The target may exceed neither the whole record's Sharpe ratio nor that of the unseen months alone."""
     trials, observed, unseen = audit.trials, audit.observed_sharpe, _sharpe_from(audit, holdout.first_clean)
     if observed is not None and observed <= 0:
-        reason = "The observed Sharpe ratio is not positive, so no length of record would confirm it."
+        reason = say("The observed Sharpe ratio is not positive, so no length of record would confirm it.")
         return Judgement(entry, "inconclusive", "underpowered", reason)
     if unseen is not None and unseen <= 0:
-        reason = f"On the unseen months alone the Sharpe ratio is {unseen:.2f}, so they confirm nothing."
-        return Judgement(entry, "inconclusive", "underpowered", reason, "Freeze the strategy and extend the record.")
+        reason = say(
+            "On the unseen months alone the Sharpe ratio is {unseen:.2f}, so they confirm nothing.", unseen=unseen
+        )
+        return Judgement(
+            entry, "inconclusive", "underpowered", reason, say("Freeze the strategy and extend the record.")
+        )
     sharpe = min(each for each in (holdout.target_sharpe, observed, unseen) if each is not None)
     charged = trials.charged if holdout.charged else 1
     needed = months_needed(sharpe, max(holdout.t_threshold, 2), charged)
-    terms = f"Sharpe {sharpe:.3g}"
+    terms = say("Sharpe {sharpe:.3g}", sharpe=sharpe)
     if sharpe < holdout.target_sharpe:
-        terms += " (the observed one)" if sharpe == observed else " (that of the unseen months)"
+        terms = say(
+            "{terms} ({whose})",
+            terms=terms,
+            whose=say("the observed one") if sharpe == observed else say("that of the unseen months"),
+        )
     if holdout.charged:
-        terms += f" at {counted(charged, 'trial')}" if trials.count else " in the best case"
-    reason = f"{holdout.months:.4g} unseen months; {terms} needs {whole_months(needed)}."
+        terms = (
+            say("{terms} at {trials}", terms=terms, trials=counted(charged, "trial"))
+            if trials.count
+            else say("{terms} in the best case", terms=terms)
+        )
+    reason = say(
+        "{months:.4g} unseen months; {terms} needs {needed}.",
+        months=holdout.months,
+        terms=terms,
+        needed=whole_months(needed),
+    )
     if holdout.months >= whole_months(needed):
         return Judgement(entry, "passed", "sufficient", reason)
     return Judgement(entry, "inconclusive", "underpowered", reason)
@@ -68,8 +86,8 @@ def _sharpe_from(audit: Audit, month: str | None) -> float | None:
 
 def _reconcile(audit: Audit, judgements: Sequence[Judgement]) -> list[Judgement]:
     if audit.scope.kind == "backtest" and all(each.entry.tool == "track_record" for each in judgements):
-        reason = "A backtest's window starts at the model's cutoff, and track_record knows of none."
-        judgements = [each.doubted(reason, "Run knowledge_window with the model's cutoff.") for each in judgements]
+        reason = say("A backtest's window starts at the model's cutoff, and track_record knows of none.")
+        judgements = [each.doubted(reason, say("Run knowledge_window with the model's cutoff.")) for each in judgements]
     return each_open(_spans_the_returns)(audit, judgements)
 
 
@@ -78,14 +96,25 @@ def _spans_the_returns(audit: Audit, judgement: Judgement) -> Judgement:
     if returns is None or window is None:
         return judgement
     if (span := returns.evidence.span) is None:
-        reason = "The audited returns have no dates, so the window cannot be matched to them."
-        return judgement.doubted(reason, "Run audit_returns on dated returns.")
+        reason = say("The audited returns have no dates, so the window cannot be matched to them.")
+        return judgement.doubted(reason, say("Run audit_returns on dated returns."))
     starts_apart, ends_early = _month(window.start) - _month(span.start), _month(span.end) - _month(window.end)
     if abs(starts_apart) <= MONTHS_OF_SLACK and 0 <= ends_early <= MONTHS_OF_SLACK:
         return judgement
     return judgement.doubted(
-        f"The window ({window.start} to {window.end}) is not that of the returns ({span.start} to {span.end}).",
-        f"Run {judgement.entry.tool} with start {span.start[:7]} and end {span.end[:7]}.",
+        say(
+            "The window ({start} to {end}) is not that of the returns ({first} to {last}).",
+            start=window.start,
+            end=window.end,
+            first=span.start,
+            last=span.end,
+        ),
+        say(
+            "Run {tool} with start {start} and end {end}.",
+            tool=judgement.entry.tool,
+            start=span.start[:7],
+            end=span.end[:7],
+        ),
     )
 
 
@@ -95,7 +124,8 @@ def _month(date: str) -> int:
 
 SPEC = CheckSpec(
     required=unless(model_role=NO_MODEL_DECIDES, kind=("backtest",)),
-    supply="Call knowledge_window with the model's cutoff and the test dates (track_record for a live record).",
+    supply=say("Call knowledge_window with the model's cutoff and the test dates (track_record for a live record)."),
+    first_call="knowledge_window",
     rejudge=_rejudge,
     reconcile=_reconcile,
 )

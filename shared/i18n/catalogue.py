@@ -46,8 +46,8 @@ def pieces(text: str, lang: Lang) -> list[Piece]:
     """Our prose in `lang`. `is_english` marks what has no translation, such as the text that an old audit holds."""
     if lang == "en" or not text:
         return [Piece(str(text), is_english=False)]
-    if not isinstance(text, Message):
-        return [Piece(each.text, each.is_english) for each in matcher.pieces(text, lang)]
+    if not isinstance(text, Message) or text.kind == "english":
+        return [Piece(each.text, each.is_english) for each in matcher.pieces(str(text), lang)]
     if text.kind != "sentences":
         return _rendered(text, lang)
     found = [piece for part in text.values.values() for piece in pieces(part, lang)]

@@ -8,8 +8,8 @@ from string import Formatter
 from typing import Any, Literal
 
 # text: the id is a template. name: it is a status or other fixed name. list: it is the separator between the values.
-# sentences: the values are all our own prose.
-Kind = Literal["text", "name", "list", "sentences"]
+# sentences: the values are all our own prose. english: ours too, but with no id, as in an audit of format 1.
+Kind = Literal["text", "name", "list", "sentences", "english"]
 STORED_KEY = "$message"
 
 
@@ -83,7 +83,13 @@ def joined(separator: str, items: Iterable[str]) -> Message:
 
 def sentences(*parts: str | None) -> Message:
     """Our sentences one after another, without the empty ones. A plain string counts as English left untranslated."""
-    return _joined(" ", [part for part in parts if part], "sentences")
+    said = [part for part in parts if part]
+    return ours(said[0]) if len(said) == 1 else _joined(" ", said, "sentences")
+
+
+def ours(text: str) -> Message:
+    """Marks a plain string as our prose, so that it is owned up to as untranslated wherever it is quoted."""
+    return text if isinstance(text, Message) else Message(text, "", {}, "english")
 
 
 def _joined(separator: str, parts: list[str], kind: Kind) -> Message:
@@ -97,8 +103,8 @@ def capitalised(text: str) -> str:
 
 def stored(text: str) -> Any:
     """As JSON: a message's English with its id and values, and any other string as it is."""
-    if not isinstance(text, Message):
-        return text
+    if not isinstance(text, Message) or text.kind == "english":
+        return str(text)
     values = {name: stored(value) for name, value in text.values.items()}
     return {STORED_KEY: [str(text), text.id, values, text.kind, text.n]}
 

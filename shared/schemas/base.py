@@ -10,9 +10,10 @@ from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origi
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema, field_validator
 
+from holdwater.shared.i18n import Lang, say
 from holdwater.shared.schemas.prose import Prose
 
-DISCLAIMER = (
+DISCLAIMER = say(
     "This is an automated review of a hypothetical backtest, not investment advice. "
     "It can miss faults, and it can flag correct code."
 )
@@ -116,6 +117,7 @@ class Result(Model):
     caveats: list[Prose] = Field(default_factory=list)
     paging: Paging | None = None
     disclaimer: Prose = DISCLAIMER
+    _lang: Lang = "en"
 
     def markdown_for(self, field: str) -> list[str] | None:
         """Markdown lines for one field, where the general layout reads badly. They must escape users' text."""

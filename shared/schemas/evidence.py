@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from holdwater.shared.schemas.base import CheckName, Model, Status
 from holdwater.shared.schemas.findings import Finding
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.schemas.repairs import Fix, Repair
 
 # A `subject` file is the strategy's own (code, returns, trades): sharing one passes the trial count on.
@@ -34,7 +34,7 @@ class TrialCount(Model):
 
     count: int = Field(ge=1)
     provenance: Provenance
-    detail: Prose = ""
+    detail: Label = ""
     search: Literal["fixed", "adaptive", "climbed"] | None = Field(None, description="climbed: seen to be adaptive.")
     unwatched: int | None = Field(None, description="Tries besides those that holdwater watches, which add to them.")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import Discount, TrialCount
 from holdwater.shared.stats.combination import LOWEST_T, combination_bar, with_unseen
@@ -15,15 +16,16 @@ from holdwater.shared.text import quote
 
 MAX_TRIALS = 10**15
 STATED = ("declared", "grid", "log", "watched")
-QUESTION = (
-    "How many variants were tried before this one was chosen? Count every parameter set, feature, universe, date "
-    "range and prompt, including those that were dropped. If there was a sweep, give its dimensions, such as 5x2x2. "
+QUESTION = say(
+    "How many variants were tried before this one was chosen? Count every parameter set, feature, "
+    "universe, date range and prompt, including those that were dropped. "
+    "If there was a sweep, give its dimensions, such as 5x2x2. "
     "Were they a fixed list, drawn up beforehand, or adaptive, each building on the results so far?"
 )
-ASK_FOR_TRIALS = f'Ask the user: "{QUESTION}" Pass the answer to count_trials. Do not guess.'
-SAY_FIXED = 'If every variant was listed before any result was seen, give count_trials search="fixed".'
-GIVE_THE_TRIES = "Give audit_sweep the returns of every try, in the order run, with the same audit and benchmark."
-USE_A_HOLDOUT = "Freeze the strategy and test it on a holdout: data that the search never saw. See seal_holdout."
+ASK_FOR_TRIALS = say('Ask the user: "{question}" Pass the answer to count_trials. Do not guess.', question=QUESTION)
+SAY_FIXED = say('If every variant was listed before any result was seen, give count_trials search="fixed".')
+GIVE_THE_TRIES = say("Give audit_sweep the returns of every try, in the order run, with the same audit and benchmark.")
+USE_A_HOLDOUT = say("Freeze the strategy and test it on a holdout: data that the search never saw. See seal_holdout.")
 
 SearchStyle = Annotated[
     Literal["fixed", "adaptive"] | None, Field(description="fixed: listed in advance. Default adaptive.")
@@ -89,17 +91,22 @@ class Search(Model):
         if self.bar is None or t >= self.bar:
             return None
         how = {
-            "assumed": "Nobody said that the variants were a fixed list, so the search counts as adaptive.",
-            "stated": "The search was stated to be adaptive.",
-            "observed": "The tries were seen to build on the best so far, so the search is adaptive.",
+            "assumed": say("Nobody said that the variants were a fixed list, so the search counts as adaptive."),
+            "stated": say("The search was stated to be adaptive."),
+            "observed": say("The tries were seen to build on the best so far, so the search is adaptive."),
         }
         if self.kind == "replayed":
-            return f"{how[self.basis]} Replayed on noise, it needs t = {self.bar:.2f}, and this has {t:.2f}."
-        return f"{how[self.basis]} On the count alone it needs t = {self.bar:.2f}, and this has {t:.2f}."
+            return sentences(
+                how[self.basis],
+                say("Replayed on noise, it needs t = {bar:.2f}, and this has {t:.2f}.", bar=self.bar, t=t),
+            )
+        return sentences(
+            how[self.basis], say("On the count alone it needs t = {bar:.2f}, and this has {t:.2f}.", bar=self.bar, t=t)
+        )
 
     def ways_on(self) -> str:
         ways = [SAY_FIXED] * (self.basis == "assumed") + [GIVE_THE_TRIES] * (self.kind == "counted")
-        return " ".join([*ways, USE_A_HOLDOUT])
+        return sentences(*ways, USE_A_HOLDOUT)
 
 
 class TrialsInForce(Model):

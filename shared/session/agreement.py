@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.series import Series
 
 Floats = NDArray[np.float64]
@@ -39,7 +40,7 @@ def disagreement(audited: Series, produced: Series, *, loose: bool = False) -> s
     but not better. `loose` allows for a different capital base, as between a trade log and an equity curve.
     """
     if not len(audited.values) or not len(produced.values):
-        return "one of the series is empty"
+        return say("one of the series is empty")
     most_gap, most_flattery = LOOSE if loose else CLOSE
     scale = max(float(np.std(audited.values)), ROUNDING)
     values = np.nan_to_num(produced.values, nan=0.0, posinf=0.0, neginf=0.0)
@@ -54,10 +55,10 @@ def disagreement(audited: Series, produced: Series, *, loose: bool = False) -> s
                 if np.isfinite(gap) and (nearest is None or gap < nearest):
                     nearest = gap
     if nearest is None:
-        return "they do not cover the same periods"
+        return say("they do not cover the same periods")
     if nearest <= most_gap:
-        return "the audited returns are consistently higher"
-    return f"they differ by {nearest:.0%} of the audited returns' standard deviation"
+        return say("the audited returns are consistently higher")
+    return say("they differ by {nearest:.0%} of the audited returns' standard deviation", nearest=nearest)
 
 
 def _alignments(audited: Series, produced: Series) -> Iterator[Floats]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import JsonValue
 
 from holdwater.shared.checks import SERIES_CHECKS, SPECS
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.i18n.message import revived
 from holdwater.shared.schemas.base import AuditNote, CheckName, CombinedVerdict, State
 from holdwater.shared.schemas.checks import Check
@@ -219,7 +220,16 @@ class Audit:
 
     @property
     def next_steps(self) -> list[str]:
-        return steps.next_steps(self.state, unknown_facts(self.log), self.checks)
+        return self.next_steps_after(None)
+
+    def next_steps_after(self, tool: str | None) -> list[str]:
+        """A tool's own reply does not ask for that tool as if it had not been called."""
+        checks = [
+            each
+            for each in self.checks
+            if not (tool and each.status == "missing" and SPECS[each.name].first_call == tool)
+        ]
+        return steps.next_steps(self.state, unknown_facts(self.log), checks)
 
     @property
     def caveats(self) -> list[str]:
@@ -251,22 +261,27 @@ class Audit:
         other = self.check(name)
         if other.status != "passed" and own.status == "failed":
             return own
-        reason = f"The {name} stands in for this check. {other.reason}"
+        reason = sentences(say("The {name} stands in for this check.", name=named(name)), other.reason)
         return other.model_copy(update={"name": own.name, "required": own.required, "reason": reason})
 
     def _evidence_check(self, name: CheckName) -> Check:
         spec = SPECS[name]
-        need = spec.required(self) if spec.required else Requirement(False, "Optional.")
+        need = spec.required(self) if spec.required else Requirement(False, say("Optional."))
         judgements = self.judgements(name)
         if not judgements:
             if need.required or spec.is_optional:
-                reason, step = f"Not supplied. {need.why}", spec.supply
+                reason, step = sentences(say("Not supplied."), need.why), spec.supply
                 return Check(name=name, status="missing", reason=reason, required=need.required, next_step=step)
             return Check(name=name, status="not_applicable", reason=need.why, required=False)
         worst = min(reversed(judgements), key=lambda each: WORST_FIRST.index(each.status))
         step = worst.step
         if step is None and worst.status != "passed":
-            step = f"The {name} check is {worst.status}: address its reason, then run {worst.entry.tool} again."
+            step = say(
+                "The {name} check is {status}: address its reason, then run {tool} again.",
+                name=named(name),
+                status=named(worst.status),
+                tool=worst.entry.tool,
+            )
         return Check(
             name=name,
             status=worst.status,

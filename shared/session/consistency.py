@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.session.observed import conclusive_probes, probe_behind
 
@@ -24,11 +25,13 @@ def returns_come_from_the_code(audit: Audit, judgement: Judgement) -> Judgement:
     if probes_a_models_input(audit) or probe_behind(audit, judgement.entry):
         return judgement
     if any(probe.evidence.probe and probe.evidence.probe.is_on_generated_data for probe in probes):
-        step = "Record the downloads with `holdwater run`, or run_backtest with allow_network, and probe again."
-        return judgement.doubted("The probe ran on generated prices, so it could not reproduce these returns.", step)
+        step = say("Record the downloads with `holdwater run`, or run_backtest with allow_network, and probe again.")
+        return judgement.doubted(
+            say("The probe ran on generated prices, so it could not reproduce these returns."), step
+        )
     return judgement.doubted(
-        "The probed code does not reproduce these returns.",
-        "Audit the returns that the script itself produces, or name their variable in probe_backtest's returns."
+        say("The probed code does not reproduce these returns."),
+        say("Audit the returns that the script itself produces, or name their variable in probe_backtest's returns.")
         if any(probe.evidence.probe and probe.evidence.probe.whole_script for probe in probes)
-        else "Only a function or class was probed. Probe the script that computes the returns too.",
+        else say("Only a function or class was probed. Probe the script that computes the returns too."),
     )

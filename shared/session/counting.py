@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from holdwater.shared.checks import SERIES_CHECKS
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.session import store
@@ -28,9 +29,9 @@ def counts_in(log: Log, new_series: int = 0) -> list[TrialCount]:
     ]
     families = [len({entry.family for entry in log.entries[check] if entry.family}) for check in SERIES_CHECKS]
     if series := max(families[0] + new_series, families[1]):
-        counts.append(TrialCount(count=series, provenance="series", detail="distinct return series audited"))
+        counts.append(TrialCount(count=series, provenance="series", detail=say("distinct return series audited")))
     if experiments := _experiments(log):
-        counts.append(TrialCount(count=experiments, provenance="experiments", detail="experiments in the ledger"))
+        counts.append(TrialCount(count=experiments, provenance="experiments", detail=say("experiments in the ledger")))
     return counts + Watched(log).counts()
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import Evidence, FileRef, TrialCount
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.session.journal import Attempt, Seal
 
 Kind = Literal["backtest", "track_record"]
@@ -28,7 +28,7 @@ class Event(Model):
 
     seq: int = 0
     at: str = ""
-    by: str = ""
+    by: Label = ""
     relative: bool = Field(False, description="Its paths are stored relative to the project. Not so in format 1.")
     merged_from: str | None = Field(None, description="Its hash in the copy of the audit that first held it.")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from holdwater.shared.files import digest
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import FileRef
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.places import on_this_machine
@@ -24,16 +25,18 @@ METHOD_VERSIONS: dict[str, int] = {
 }
 # What the latest version sees that earlier ones did not.
 METHOD_NEWS = {
-    "audit_forecasts": "The older method could pass a rule because the stated chance was wrong.",
-    "knowledge_window": "The older method counted months that had not yet happened.",
-    "track_record": "The older method counted months that had not yet happened.",
-    "audit_returns": "The older method took every search for a fixed list, and missed faults in the series itself.",
-    "audit_sweep": "The older method took every search for a fixed list, and could pass on market exposure.",
-    "probe_backtest": "The older method passed inputs that it had not altered, and did not test the profit.",
-    "audit_trade_log": "The older method took every search for a fixed list, and did not reconcile the profit.",
-    "trace_audit": "The older method passed a holdout that was scored repeatedly, or read through a wildcard.",
-    "decision_confidence": "The older method passed an extreme risk, and missed some vendors' warnings.",
-    "score_token": "The older method passed an extreme risk.",
+    "audit_forecasts": say("The older method could pass a rule because the stated chance was wrong."),
+    "knowledge_window": say("The older method counted months that had not yet happened."),
+    "track_record": say("The older method counted months that had not yet happened."),
+    "audit_returns": say(
+        "The older method took every search for a fixed list, and missed faults in the series itself."
+    ),
+    "audit_sweep": say("The older method took every search for a fixed list, and could pass on market exposure."),
+    "probe_backtest": say("The older method passed inputs that it had not altered, and did not test the profit."),
+    "audit_trade_log": say("The older method took every search for a fixed list, and did not reconcile the profit."),
+    "trace_audit": say("The older method passed a holdout that was scored repeatedly, or read through a wildcard."),
+    "decision_confidence": say("The older method passed an extreme risk, and missed some vendors' warnings."),
+    "score_token": say("The older method passed an extreme risk."),
 }
 
 
@@ -55,15 +58,19 @@ class Freshness:
 
     def why_stale(self, entry: Entry) -> str | None:
         if entry.method != method_version(entry.tool):
-            return f"{entry.tool} now uses method version {method_version(entry.tool)}, not {entry.method}"
+            return say(
+                "{tool} now uses method version {version}, not {method}",
+                tool=entry.tool,
+                version=method_version(entry.tool),
+                method=entry.method,
+            )
         return self.change_in(entry.files)
 
     def change_in(self, files: Iterable[FileRef]) -> str | None:
         for ref in files:
             key = (ref.path, ref.sha256, ref.grows)
             if key not in self._changes:
-                change = self._change(ref)
-                self._changes[key] = change and f"{one_line(Path(ref.path).name, 80)} {change}"
+                self._changes[key] = self._change(ref)
             if change := self._changes[key]:
                 return change
         return None
@@ -79,15 +86,16 @@ class Freshness:
         return self._gone[label]
 
     def _change(self, ref: FileRef) -> str | None:
+        name = one_line(Path(ref.path).name, 80)
         try:
             path = on_this_machine(ref.path)
             if not path.is_file():
-                return "is gone"
+                return say("{name} is gone", name=name)
             size = path.stat().st_size
             if size < ref.size or (size > ref.size and not ref.grows):
-                return "has changed"
+                return say("{name} has changed", name=name)
             if (ref.path, ref.size) not in self._digests:
                 self._digests[ref.path, ref.size] = digest(path, ref.size)
         except OSError:
-            return "cannot be read"
-        return None if self._digests[ref.path, ref.size] == ref.sha256 else "has changed"
+            return say("{name} cannot be read", name=name)
+        return None if self._digests[ref.path, ref.size] == ref.sha256 else say("{name} has changed", name=name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.session.judgement import Judgement
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def matches_the_returns(what: str, *, loose: bool = False) -> Callable[[Audit, J
 
         if cause := disagreement(audited, series, loose=loose):
             return judgement.doubted(
-                f"The {what} and the audited returns do not agree: {cause}.",
-                f"Give {judgement.entry.tool} and audit_returns data from the same run.",
+                say("The {what} and the audited returns do not agree: {cause}.", what=what, cause=cause),
+                say("Give {tool} and audit_returns data from the same run.", tool=judgement.entry.tool),
             )
         return judgement
 

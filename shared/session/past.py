@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.session.events import Entry, Held
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.replacing import why_held
@@ -39,7 +40,7 @@ def _from_other_audits(audit: Audit, judgement: Judgement) -> Iterator[Judgement
                 continue
             earlier = audit.judge(entry)
             if entry.tool == judgement.entry.tool and (hold := why_held(audit, earlier, judgement, name)):
-                reason = f"{earlier.reason} {hold}"
+                reason = sentences(earlier.reason, hold)
                 yield replace(earlier, entry=judgement.entry, reason=reason, step=_withdraw(name))
             if entry is other.history(entry.evidence.check)[-1]:
                 yield from _from_checks_left_out(audit, judgement, other, entry)
@@ -52,7 +53,9 @@ def _from_audits_left_behind(audit: Audit, judgement: Judgement) -> Iterator[Jud
         if not isinstance(entry, Entry) or entry.record != judgement.entry.record or audit.log.retirement(entry):
             continue
         if not all(audit.relative(kin.audit_id) for kin in entry.kin):
-            step = f"If that was a mistake, withdraw {entry.id} with retire_evidence and audit the returns again."
+            step = say(
+                "If that was a mistake, withdraw {id} with retire_evidence and audit the returns again.", id=entry.id
+            )
             yield _failed(judgement, held.reason, step) if held.has_failed else judgement.doubted(held.reason, step)
 
 
@@ -68,13 +71,14 @@ def _from_a_leak(audit: Audit, judgement: Judgement, proof: Entry, name: str) ->
     # On the data that proved it, the leak would have shown again. In a new file it can sit ready-made.
     if any(_data_read(each) <= _data_read(proof) for each in passed):
         return
-    reason = f"These returns are unchanged from those of the run in which {name} proved a leak."
-    step = (
+    reason = say("These returns are unchanged from those of the run in which {name} proved a leak.", name=name)
+    step = say(
         "Repair the leak where the signal is made, and audit the new returns. "
-        f"If the repair changed no return, withdraw {name} with retire_evidence and run the probe again."
+        "If the repair changed no return, withdraw {name} with retire_evidence and run the probe again.",
+        name=name,
     )
     if passed:
-        yield judgement.doubted(f"{reason} The code now reads other files, which may hold it.", step)
+        yield judgement.doubted(sentences(reason, say("The code now reads other files, which may hold it.")), step)
     elif not probes:
         yield _failed(judgement, reason, step)
 
@@ -95,8 +99,14 @@ def _from_checks_left_out(audit: Audit, judgement: Judgement, other: Audit, entr
             own = audit.history(check)
             is_repeated = any(one.evidence.basis == evidence.basis and one.method == each.entry.method for one in own)
             if has_failed and (not own or (is_repeated and all(one.evidence.status != "failed" for one in own))):
-                reason = f"Under another subject, these returns failed the {check} check ({name})."
-                yield _failed(judgement, reason, f"Run {each.entry.tool} in this audit too. {_withdraw(name)}")
+                reason = say(
+                    "Under another subject, these returns failed the {check} check ({name}).", check=check, name=name
+                )
+                yield _failed(
+                    judgement,
+                    reason,
+                    sentences(say("Run {tool} in this audit too.", tool=each.entry.tool), _withdraw(name)),
+                )
 
 
 def _failed(judgement: Judgement, reason: str, step: str) -> Judgement:
@@ -104,7 +114,7 @@ def _failed(judgement: Judgement, reason: str, step: str) -> Judgement:
 
 
 def _withdraw(name: str) -> str:
-    return f"If {name} was a mistake, withdraw it in its own audit with retire_evidence."
+    return say("If {name} was a mistake, withdraw it in its own audit with retire_evidence.", name=name)
 
 
 def _data_read(probe: Entry) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement
 
@@ -26,7 +27,7 @@ def why_held(audit: Audit, earlier: Judgement, later: Judgement, name: str) -> s
         *new.evidence.shown,
         *new.evidence.mended,
     }:
-        return f"A later call that leaves out what showed the fault does not replace {name}."
+        return say("A later call that leaves out what showed the fault does not replace {name}.", name=name)
     slack = 0 if old.evidence.basis == new.evidence.basis else DRIFT
     looser = [
         setting
@@ -37,9 +38,9 @@ def why_held(audit: Audit, earlier: Judgement, later: Judgement, name: str) -> s
         looser.append("benchmark")
     # More data may overturn a result, but not together with an easier test.
     if looser := [each for each in looser if earlier.owed_to is None or each in earlier.owed_to]:
-        return f"A later call with a looser {looser[0]} does not replace {name}."
+        return say("A later call with a looser {looser} does not replace {name}.", looser=looser[0], name=name)
     if is_same and earlier.status == "failed" and later.status != "failed":
-        return f"A later call on the same data does not replace the failure {name}."
+        return say("A later call on the same data does not replace the failure {name}.", name=name)
     return None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import joined, named, say
 from holdwater.shared.session.log import Log
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class Requirement:
 
 
 def always(audit: Audit) -> Requirement:
-    return Requirement(True, "Every audit needs it.")
+    return Requirement(True, say("Every audit needs it."))
 
 
 def unless(**excuses: tuple[object, ...]) -> Callable[[Audit], Requirement]:
@@ -31,16 +32,30 @@ def unless(**excuses: tuple[object, ...]) -> Callable[[Audit], Requirement]:
         facts = {fact: getattr(audit.scope, fact) for fact in excuses}
         for fact, value in facts.items():
             if value is not None and value not in excuses[fact]:
-                return Requirement(True, f"Required because {fact} is {_word(value)}.")
+                return Requirement(
+                    True, say("Required because {fact} is {value}.", fact=named(fact), value=_word(value))
+                )
         if unknown := [fact for fact, value in facts.items() if value is None]:
-            return Requirement(True, f"Required until the scope states {' and '.join(unknown)}.")
+            return Requirement(
+                True, say("Required until the scope states {unknown}.", unknown=joined(" and ", map(named, unknown)))
+            )
         if "model_role" in facts and audit.calls_llm:
-            stated = f"model_role was stated as {facts['model_role']}"
+            stated = say("model_role was stated as {role}", role=named(facts["model_role"]))
             place = audit.calls_llm
-            return Requirement(True, f"Required again: {stated}, but the code calls a language model ({place}).")
+            return Requirement(
+                True,
+                say(
+                    "Required again: {stated}, but the code calls a language model ({place}).",
+                    stated=stated,
+                    place=place,
+                ),
+            )
         stated_by = audit.log.stated_by
-        statements = (f"{fact} is {_word(value)}, stated by {stated_by[fact].by}" for fact, value in facts.items())
-        return Requirement(False, f"Not needed: {'; '.join(statements)}.")
+        statements = (
+            say("{fact} is {value}, stated by {by}", fact=named(fact), value=_word(value), by=stated_by[fact].by)
+            for fact, value in facts.items()
+        )
+        return Requirement(False, say("Not needed: {statements}.", statements=joined("; ", statements)))
 
     return requirement
 
@@ -51,4 +66,4 @@ def unknown_facts(log: Log) -> list[str]:
 
 
 def _word(value: object) -> str:
-    return str(value).lower()
+    return named(str(value).lower())

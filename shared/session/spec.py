@@ -22,6 +22,8 @@ class CheckSpec:
     required: Callable[[Audit], Requirement] | None = None
     # The step to take while it is missing.
     supply: str | None = None
+    # The tool that `supply` asks for first.
+    first_call: str | None = None
     # One entry as it stands today.
     rejudge: Callable[[Audit, Entry], Judgement] = at_the_count
     # The judgements in force, once held against the other checks' evidence.

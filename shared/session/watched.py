@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.session import journal, store
 from holdwater.shared.session.events import Counted, Sealed, Tried
@@ -69,7 +70,7 @@ def _note_a_climb(log: Log) -> None:
     from holdwater.shared.session.climb import is_a_climb
 
     if is_a_climb(series := Watched(log).series()):
-        count = TrialCount(count=len(series), provenance="seen", detail="distinct versions run", search="climbed")
+        count = TrialCount(count=len(series), provenance="seen", detail=say("distinct versions run"), search="climbed")
         store.append(log, lambda: [Counted(tool="run_backtest", count=count)])
 
 
@@ -140,10 +141,12 @@ class Watched:
         if (unwatched := max((each for each in stated if each is not None), default=None)) is not None:
             return [self.count_with(unwatched)]
         observed = len(self.tries)
-        return [TrialCount(count=observed, provenance="observed", detail="distinct versions run")] if observed else []
+        return (
+            [TrialCount(count=observed, provenance="observed", detail=say("distinct versions run"))] if observed else []
+        )
 
     def count_with(self, unwatched: int) -> TrialCount:
-        detail = f"{len(self.tries):,} observed, {unwatched:,} more stated"
+        detail = say("{n:,} observed, {unwatched:,} more stated", n=len(self.tries), unwatched=unwatched)
         count = max(len(self.tries) + unwatched, 1)
         return TrialCount(count=count, provenance="watched", detail=detail, unwatched=unwatched)
 

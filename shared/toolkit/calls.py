@@ -12,6 +12,7 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 
 from holdwater.shared.errors import HoldwaterError
+from holdwater.shared.i18n import say
 from holdwater.shared.text import escape_markdown, one_line
 from holdwater.shared.toolkit.listing import Listing
 from holdwater.shared.work import Work, working
@@ -48,7 +49,9 @@ async def in_worker(context: Context, access: Access, function: Callable[[], T])
 
     client = context.session.client_params
     work = Work(
-        caller=f"the agent, through {one_line(client.client_info.name, 40)}" if client else "the agent",
+        caller=say("the agent, through {client}", client=one_line(client.client_info.name, 40))
+        if client
+        else say("the agent"),
         root=access.root,
         may_run_code=access.may_run_code,
         on_progress=report,

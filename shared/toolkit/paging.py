@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Paging, Result
 from holdwater.shared.toolkit.render import to_json, to_markdown
 
@@ -28,9 +29,11 @@ def fit(name: str, result: Result, page: int = 1, *, can_page: bool = True) -> R
     if page > len(pages):
         raise InputError("page", f"this result has {len(pages)} page(s)", "Ask for one of those.")
     totals = {field: len(getattr(result, field)) for field in paged if pages[page - 1][field] != getattr(result, field)}
-    more = f"Call again with page={page + 1} for more. " if page < len(pages) else ""
+    more = say("Call again with page={page} for more.", page=page + 1) if page < len(pages) else ""
     cut = result.model_copy(update=pages[page - 1]).model_copy(deep=True)
-    cut.paging = Paging(page=page, pages=len(pages), totals=totals, more=f"{more}The CLI's --json is never cut.")
+    cut.paging = Paging(
+        page=page, pages=len(pages), totals=totals, more=sentences(more, say("The CLI's --json is never cut."))
+    )
     while not _fits(name, cut) and (longest := max(_parts(cut, "", paged), key=lambda part: part.size, default=None)):
         whole = longest.value
         cut.paging.totals.setdefault(longest.path, len(whole))

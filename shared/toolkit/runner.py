@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic
 
 from holdwater.shared.errors import HoldwaterError, InputError, ToolCrashError
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, named, say
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult
 from holdwater.shared.schemas.evidence import Evidence, FileRef
 from holdwater.shared.text import one_line
@@ -20,8 +20,8 @@ from holdwater.shared.work import checkpoint, current_work, working
 if TYPE_CHECKING:
     from holdwater.shared.session.audit import Audit
 
-NOT_RECORDED = "No audit_id was given: this result is stored nowhere and counts toward no verdict."
-LATER_PAGE = "Later pages are not recorded again."
+NOT_RECORDED = say("No audit_id was given: this result is stored nowhere and counts toward no verdict.")
+LATER_PAGE = say("Later pages are not recorded again.")
 
 logger = logging.getLogger("holdwater")
 
@@ -60,7 +60,7 @@ class Attempt(Generic[A, R]):
         if tool.check is None or tool.check == "trials":
             return audit, None
         crash = Evidence(
-            check=tool.check, verdict="crashed", status="inconclusive", reason=str(outcome), basis="", crashed=True
+            check=tool.check, verdict="crashed", status="inconclusive", reason=outcome.args[0], basis="", crashed=True
         )
         return record(audit, tool.name, evidence=crash, args=self.args)
 
@@ -79,7 +79,9 @@ def attempt(tool: Tool[A, R], args: A, call: Call) -> Attempt[A, R]:
         except Exception as error:
             logger.exception("%s crashed", tool.name)
             cause = one_line(f"{type(error).__name__}: {error}", 300)
-            outcome = ToolCrashError(f"{tool.name} crashed ({cause}). It did not run, which is not a pass.")
+            outcome = ToolCrashError(
+                say("{name} crashed ({cause}). It did not run, which is not a pass.", name=tool.name, cause=cause)
+            )
             outcome.__cause__ = error
         checkpoint()  # A cancelled call records nothing.
     return Attempt(tool, args, call, list(work.files.values()), outcome)
@@ -99,7 +101,7 @@ def run_tool(tool: Tool[A, R], arguments: Mapping[str, Any], answer: dict[str, A
         return result
     from holdwater.shared.i18n.results import localise
 
-    return localise(result, lang)  # Only after recording: an audit stores English.
+    return localise(result, lang)
 
 
 def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) -> R:
@@ -120,10 +122,15 @@ def _run_and_record(tool: Tool[A, R], args: A, answer: dict[str, Any] | None) ->
     if isinstance(result, EvidenceResult):
         result.audit = audit.note_for(tool.check, evidence_id)
         if evidence_id and tool.check and (check := audit.check(tool.check)).status != result.status:
-            result.caveats.append(f"In this audit the {check.name} check is {check.status}: {check.reason}")
-    result.next_steps += [
-        step for step in audit.next_steps if step not in result.next_steps and not step.startswith(f"Call {tool.name}")
-    ]
+            result.caveats.append(
+                say(
+                    "In this audit the {name} check is {status}: {reason}",
+                    name=named(check.name),
+                    status=named(check.status),
+                    reason=check.reason,
+                )
+            )
+    result.next_steps += [step for step in audit.next_steps_after(tool.name) if step not in result.next_steps]
     return result
 
 

@@ -106,11 +106,12 @@ class Tool(Generic[A, R]):
     sequel: Callable[[A, Audit], Sequel | None] | None = None
 
     def __call__(self, *values: Any, **arguments: Any) -> R:
+        from holdwater.shared.i18n.results import plain
         from holdwater.shared.toolkit.runner import run_tool
 
         if len(values) > len(self.positional) or set(self.positional[: len(values)]) & set(arguments):
             raise TypeError(f"{self.name}() takes by position only {list(self.positional)}, each at most once")
-        return run_tool(self, dict(zip(self.positional, values, strict=False)) | arguments)
+        return plain(run_tool(self, dict(zip(self.positional, values, strict=False)) | arguments))
 
     def __post_init__(self) -> None:
         # Let help() and notebooks show a function.

@@ -64,7 +64,7 @@ def literals(node, with_errors):
     is_setting = (names | {getattr(node, "arg", None)}) & (
         NOT_PROSE - {"repair", "cause"} if with_errors else NOT_PROSE
     )
-    is_message = isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("say", "plural", "counted")
+    is_message = isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("say", "plural", "counted", "state")
     if is_docstring or is_message or is_setting or (isinstance(node, ast.Raise) and not with_errors):
         return
     if isinstance(node, ast.Constant) and isinstance(node.value, str):

@@ -10,12 +10,14 @@ from mcp import Client
 
 import holdwater
 from holdwater.server import create_server
-from holdwater.shared.i18n.results import LINES, PROSE, localise
+from holdwater.shared.i18n.results import localise
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.toolkit.paging import fit
 from holdwater.shared.toolkit.render import to_json, to_markdown
+from holdwater.shared.toolkit.runner import run_tool
 
 ENGLISH = re.compile(r"\b[A-Za-z]+,? [a-z]+ [a-z]+\b|(?<![\w.])(the|is|of|at|least|months|by|was|and)\b")
+CHINESE = re.compile("[\u4e00-\u9fff]")
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 ADDRESS = "0x" + "ab" * 20
 
@@ -29,7 +31,8 @@ def leaves(value, path=""):
 def assert_translated(english, chinese):
     for (path, before), (same_path, after) in zip(leaves(to_json(english)), leaves(to_json(chinese)), strict=True):
         assert path == same_path
-        if path in PROSE | LINES and before:
+        assert after == before or path.rpartition(".")[2] not in ("verdict", "status", "name", "code", "kind")
+        if isinstance(after, str) and CHINESE.search(after):
             assert sorted(NUMBER.findall(after)) == sorted(NUMBER.findall(before)), (before, after)
         else:
             assert after == before
@@ -82,9 +85,8 @@ def test_a_sealed_plan_with_late_runs(tmp_path):
     for seed, answered in ((1, 3), (2, 20)):
         plan = holdwater.plan_perturbations(case="ACME beat by $3.20 on 2021-03-04.", seed=seed, audit_id=audit_id)
         sent = [{"run_id": run.run_id, "decision": "sell" if run.kind == "material" else "buy"} for run in plan.runs]
-        result = holdwater.counterfactual_audit(
-            plan_id=plan.plan_id, baseline="buy", runs=sent[:answered], alpha=0.1, audit_id=audit_id
-        )
+        arguments = {"plan_id": plan.plan_id, "baseline": "buy", "runs": sent[:answered], "alpha": 0.1}
+        result = run_tool(holdwater.counterfactual_audit, arguments | {"audit_id": audit_id})
         result.perturbations = []  # Their details are the plan's own description of each case.
         assert_translated(result, localise(result, "zh"))
 
@@ -187,7 +189,7 @@ async def test_an_mcp_client_gets_chinese_in_both_forms():
 
 
 def test_what_stays_in_english_is_owned_up_to():
-    result = holdwater.track_record(start="2025-01", end="2025-12")
+    result = run_tool(holdwater.track_record, {"start": "2025-01", "end": "2025-12"})
     result.caveats = ["A sentence from a later release."]
     assert localise(result, "zh").caveats == ["A sentence from a later release.", "部分句子没有译文，保留了英文原文。"]
 

@@ -9,7 +9,9 @@ from pydantic import Field
 from holdwater.servers.audit.figures import figure_in
 from holdwater.servers.audit.thresholds import missed_by
 from holdwater.servers.time.returns.costs import DEFAULT_BPS
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Label
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Claimed, Entry, Relation, Slippage
 
@@ -21,7 +23,7 @@ class Observation(Model):
     id: str
     relation: Relation = Field(description="What the caller said of it.")
     effect: Effect = Field(description="What it counts as.")
-    why: str
+    why: Label
     text: str
     value: float | None
     metric_schema: str
@@ -36,7 +38,7 @@ class Observation(Model):
 class Claim(Model):
     claim_id: str
     claim_status: ClaimStatus
-    why: str
+    why: Label
     reopened: bool = Field(description="Something that it rested on was retired, replaced or has changed.")
     text: str
     metric: str
@@ -105,21 +107,26 @@ def _was_retired(audit: Audit, event: Claimed) -> bool:
 def _lapse(audit: Audit, event: Claimed) -> str | None:
     """Why this entry no longer supports anything."""
     if retired := audit.log.retirement(event):
-        return f"It was retired at {retired.id}."
+        return say("It was retired at {id}.", id=retired.id)
     for entry in _cited(audit, event):
         if retired := audit.log.retirement(entry):
-            return f"It cites {entry.id}, retired at {retired.id}."
+            return say("It cites {id}, retired at {retirement}.", id=entry.id, retirement=retired.id)
         if stale := audit.freshness.why_stale(entry):
-            return f"It cites {entry.id}, and {stale}."
+            return say("It cites {id}, and {stale}.", id=entry.id, stale=stale)
     change = audit.freshness.change_in(event.files)
-    return change and f"{change} since."
+    return change and say("{change} since.", change=change)
 
 
 def _effect(audit: Audit, first: Claimed, event: Claimed, runs: Sequence[Claimed]) -> tuple[Effect, str]:
     if event.value is not None and (event.metric, event.metric_schema) != (first.metric, first.metric_schema):
-        return "not_compared", "Its metric or schema differs from the claim's, so the figures are not compared."
+        return "not_compared", say("Its metric or schema differs from the claim's, so the figures are not compared.")
     if event.value is not None and first.value is not None and not agrees(event.value, first.value, first.tolerance):
-        return "contradicts", f"{event.value:g} is not within {first.tolerance:.0%} of {first.value:g}."
+        return "contradicts", say(
+            "{value:g} is not within {tolerance:.0%} of {claimed:g}.",
+            value=event.value,
+            tolerance=first.tolerance,
+            claimed=first.value,
+        )
     if event.relation in ("limits", "contradicts"):
         return event.relation, event.text
     live_note = ""
@@ -128,18 +135,24 @@ def _effect(audit: Audit, first: Claimed, event: Claimed, runs: Sequence[Claimed
         entry = audit.returns_entry
         assumed = entry.evidence.costs_bps if entry else None
         if assumed is not None and paid > assumed:
-            return "limits", f"Live fills cost {paid:.3g} bps a side; the backtest assumed {assumed:g}."
+            return "limits", say(
+                "Live fills cost {paid:.3g} bps a side; the backtest assumed {assumed:g}.", paid=paid, assumed=assumed
+            )
         if assumed is None and paid > DEFAULT_BPS:
-            return "limits", f"Live fills cost {paid:.3g} bps a side, and the audit shows no cost that allows for it."
+            return "limits", say(
+                "Live fills cost {paid:.3g} bps a side, and the audit shows no cost that allows for it.", paid=paid
+            )
         against = (
-            "; the audit holds no assumed cost to compare" if assumed is None else f", within the {assumed:g} assumed"
+            say("; the audit holds no assumed cost to compare")
+            if assumed is None
+            else say(", within the {assumed:g} assumed", assumed=assumed)
         )
-        live_note = f" Live fills cost {paid:.3g} bps a side{against}."
+        live_note = say("Live fills cost {paid:.3g} bps a side{against}.", paid=paid, against=against)
     if event is first:
-        return "states", f"The claim itself.{live_note}"
+        return "states", sentences(say("The claim itself."), live_note)
     if event.value is not None and any(_is_independent(event, run) for run in runs):
-        return "reproduces", f"An independent run gives {event.value:g}.{live_note}"
-    return "confirms", f"It agrees, but is no independent run of the figure.{live_note}"
+        return "reproduces", sentences(say("An independent run gives {value:g}.", value=event.value), live_note)
+    return "confirms", sentences(say("It agrees, but is no independent run of the figure."), live_note)
 
 
 def _is_independent(one: Claimed, other: Claimed) -> bool:
@@ -162,7 +175,7 @@ def _failed_test(audit: Audit, events: Sequence[Claimed]) -> str | None:
         held = in_force.get(entry.seq)
         judgement = held if held and held.verdict else audit.judge(entry)
         if judgement.status == "failed":
-            return f"{entry.id} ({entry.tool}) failed: {judgement.reason}"
+            return say("{id} ({tool}) failed: {reason}", id=entry.id, tool=entry.tool, reason=judgement.reason)
     bases = {entry.evidence.basis for entry in cited}
     scripts = {event.script.sha256 for event in live if event.script}
     rests_on_returns = any(entry is audit.returns_entry for entry in cited)
@@ -170,38 +183,51 @@ def _failed_test(audit: Audit, events: Sequence[Claimed]) -> str | None:
         evidence = each.entry.evidence
         leak_in_script = evidence.check in ("code", "probe") and any(ref.sha256 in scripts for ref in each.entry.files)
         if each.status == "failed" and (rests_on_returns or evidence.basis in bases or leak_in_script):
-            return f"{each.entry.id} ({each.entry.tool}) failed: {each.reason}"
+            return say("{id} ({tool}) failed: {reason}", id=each.entry.id, tool=each.entry.tool, reason=each.reason)
     return None
 
 
 def _status(audit: Audit, events: Sequence[Claimed], observations: Sequence[Observation]) -> tuple[ClaimStatus, str]:
     retired = audit.log.retirement(events[0])
     if retired and not retired.boundary:
-        return "retired", f"Withdrawn at {retired.id}: {retired.reason}"
+        return "retired", say("Withdrawn at {id}: {reason}", id=retired.id, reason=retired.reason)
     if failure := _failed_test(audit, events):
         return "refuted", failure
     setbacks: tuple[tuple[Effect, ClaimStatus], ...] = (("contradicts", "contradicted"), ("limits", "limited"))
     for effect, status in setbacks:
         if against := next((each for each in observations if each.effect == effect), None):
-            return status, f"{against.id}: {against.why}"
+            return status, say("{id}: {why}", id=against.id, why=against.why)
     figures = (each.value for each in observations if each.effect in ("states", "reproduces", "confirms"))
     for value in (each for each in figures if each is not None):
         if missed := missed_by(audit.log, events[0].metric, value):
-            return "limited", f"{value:g} misses the registered threshold {missed[0]} = {missed[1]:g}."
+            return "limited", say(
+                "{value:g} misses the registered threshold {missed} = {bar:g}.",
+                value=value,
+                missed=missed[0],
+                bar=missed[1],
+            )
     if not any(each.effect == "reproduces" for each in observations):
-        lapsed = [f"{each.id} is context only. {each.why} " for each in observations if each.effect == "context_only"]
+        lapsed = [
+            say("{id} is context only. {why}", id=each.id, why=each.why)
+            for each in observations
+            if each.effect == "context_only"
+        ]
         return (
             "hypothesis",
-            f"{''.join(lapsed[:1])}It needs another named run, from a different script or branch, or live fills.",
+            sentences(
+                *lapsed[:1], say("It needs another named run, from a different script or branch, or live fills.")
+            ),
         )
     if audit.verdict != "no_red_flags":
-        return "reproduced", f"It was reproduced, but the audit is {audit.verdict}."
+        return "reproduced", say("It was reproduced, but the audit is {verdict}.", verdict=named(audit.verdict))
     # Where the audit measured the figure, that is the evidence to cite: citing it checks the claim's value.
     in_force = [entry for check in audit.checks for entry in audit.standing(check.name)]
     measuring = [entry for entry in in_force if figure_in(entry, events[0].metric) is not None]
     passed_on = {entry.id for entry in measuring or in_force}
     if not any(passed_on.intersection(event.evidence_ids) for event in events if not _lapse(audit, event)):
         if measuring:
-            return "reproduced", f"It was reproduced, but does not cite {measuring[0].id}, which measured this figure."
-        return "reproduced", "It was reproduced, but cites none of the evidence on which the audit passed."
-    return "proven", "It was reproduced independently, and the audit has no red flags."
+            return "reproduced", say(
+                "It was reproduced, but does not cite {id}, which measured this figure.", id=measuring[0].id
+            )
+        return "reproduced", say("It was reproduced, but cites none of the evidence on which the audit passed.")
+    return "proven", say("It was reproduced independently, and the audit has no red flags.")

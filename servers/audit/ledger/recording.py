@@ -9,6 +9,7 @@ from holdwater.servers.audit.figures import figure_in
 from holdwater.servers.audit.ledger.claims import Claim, agrees, derive
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import track
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.schemas.base import Args, CombinedVerdict, Data, Result, State
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
@@ -21,10 +22,10 @@ from holdwater.shared.work import current_work
 DEFAULT_TOLERANCE = 0.1
 LONGEST_TEXT = 500
 STEPS = {
-    "hypothesis": "Reproduce it with other code, then call record_claim with this claim_id and a new run.",
-    "refuted": "Do not report this figure. Repair the cause, and record the new figure as a new claim.",
-    "contradicted": "Find out why the runs differ. If one was faulty, withdraw it with retire_evidence.",
-    "limited": "Report the limit together with the figure.",
+    "hypothesis": say("Reproduce it with other code, then call record_claim with this claim_id and a new run."),
+    "refuted": say("Do not report this figure. Repair the cause, and record the new figure as a new claim."),
+    "contradicted": say("Find out why the runs differ. If one was faulty, withdraw it with retire_evidence."),
+    "limited": say("Report the limit together with the figure."),
 }
 
 
@@ -87,7 +88,10 @@ def record_claim(args: ClaimArgs) -> ClaimRecorded:
     claim = derive(audit, [each for each in log.of(Claimed) if each.claim_id == stored.claim_id])
     return ClaimRecorded(
         **dict(claim),
-        summary=f"Claim {claim.claim_id}: {claim.claim_status}. {claim.why}",
+        summary=sentences(
+            say("Claim {claim_id}: {claim_status}.", claim_id=claim.claim_id, claim_status=named(claim.claim_status)),
+            claim.why,
+        ),
         audit_id=audit.audit_id,
         entry_id=stored.id,
         audit_verdict=audit.verdict,
@@ -96,8 +100,8 @@ def record_claim(args: ClaimArgs) -> ClaimRecorded:
         reading=reading,
         next_steps=[*filter(None, [STEPS.get(claim.claim_status)]), *audit.next_steps],
         caveats=[
-            "Every experiment logged counts toward the trials, also after it is retired.",
-            "Run and branch names, and figures that no cited evidence holds, are taken on trust.",
+            say("Every experiment logged counts toward the trials, also after it is retired."),
+            say("Run and branch names, and figures that no cited evidence holds, are taken on trust."),
             UNTRUSTED,
         ],
     )

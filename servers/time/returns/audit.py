@@ -12,6 +12,7 @@ from holdwater.servers.time.returns.arguments import ReturnsArgs
 from holdwater.servers.time.returns.faults import could_be_percent, gross_declared_net, series_faults
 from holdwater.servers.time.returns.judge import Judged, Terms, judge_returns
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.series import Series
 from holdwater.shared.stats.serial import Floats
@@ -73,7 +74,13 @@ def audit_returns(
             raise InputError("units", cause, 'Set units to "percent" or "decimal".')
     result.reading, result.other_readings = read.reading, readings
     if daily is not read:
-        notes.append(f"The {len(read.values):,} intraday returns were judged compounded to {result.n_obs:,} days.")
+        notes.append(
+            say(
+                "The {n:,} intraday returns were judged compounded to {n_obs:,} days.",
+                n=len(read.values),
+                n_obs=result.n_obs,
+            )
+        )
     warnings = [line for reading in (read.reading, *readings.values()) for line in reading.warnings()]
     result.caveats += [*notes, *dict.fromkeys(warnings), UNTRUSTED]
     return judged
@@ -103,7 +110,9 @@ def _turnover(
     if not found:
         return None, []
     larger = max(found, key=lambda name: float(np.mean(found[name])))
-    both = f"Both turnover and positions were given. The higher turnover, from {larger}, was charged."
+    both = say(
+        "Both turnover and positions were given. The higher turnover, from {larger}, was charged.", larger=larger
+    )
     return found[larger], [both] if len(found) > 1 else []
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from holdwater.servers.time.returns.result import Flag
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.stats.overlap import FEWEST, overlap, shift
 from holdwater.shared.stats.serial import Floats, is_flat
 from holdwater.shared.stats.sharpe import annual_sharpe
@@ -29,8 +30,12 @@ def series_faults(returns: Returns, benchmark: Aligned | None) -> Iterator[Flag]
     if span := overlap(returns.values):
         yield _fault(
             "overlapping_returns",
-            f"Each return spans about {span} periods and overlaps the next, so the same profit is counted many times.",
-            "Give each period's own return, or only the rows that do not overlap.",
+            say(
+                "Each return spans about {span} periods and overlaps the next, so the same profit is counted "
+                "many times.",
+                span=span,
+            ),
+            say("Give each period's own return, or only the rows that do not overlap."),
         )
     if benchmark is None:
         return
@@ -38,22 +43,31 @@ def series_faults(returns: Returns, benchmark: Aligned | None) -> Iterator[Flag]
     if by := shift(returns.values, benchmark.values):
         yield _fault(
             "benchmark_out_of_step",
-            f"The benchmark fits the returns far better when moved by {counted(abs(by), 'period')}, so exposure to it "
-            "would pass for alpha.",
-            "Date both by the period in which they were earned, and use a benchmark that closes at the same hour.",
+            say(
+                "The benchmark fits the returns far better when moved by {periods}, so exposure to it would pass "
+                "for alpha.",
+                periods=counted(abs(by), "period"),
+            ),
+            say("Date both by the period in which they were earned, and use a benchmark that closes at the same hour."),
         )
     elif overlap(market) or (len(market) >= FEWEST and not is_flat(market) and is_wandering(market)):
         yield _fault(
             "benchmark_not_returns",
-            "The benchmark hardly changes from row to row, like a running total or a rate, so it shows no exposure.",
-            "Give the market's return for each period, or add #input_kind=cumulative to a running total.",
+            say(
+                "The benchmark hardly changes from row to row, like a running total or a rate, so it shows no exposure."
+            ),
+            say("Give the market's return for each period, or add #input_kind=cumulative to a running total."),
         )
     if len(missing := benchmark.skipped):
         yield _fault(
             "sessions_missing",
-            f"The benchmark has {counted(len(missing), 'session')} that the returns lack, the first on {missing[0]}. "
-            "Losses may have been left out.",
-            "Give a return for each of the benchmark's sessions, with 0 where nothing was held or traded.",
+            say(
+                "The benchmark has {sessions} that the returns lack, the first on {missing}. "
+                "Losses may have been left out.",
+                sessions=counted(len(missing), "session"),
+                missing=missing[0],
+            ),
+            say("Give a return for each of the benchmark's sessions, with 0 where nothing was held or traded."),
         )
 
 
@@ -74,9 +88,14 @@ def gross_declared_net(returns: Returns) -> Iterator[Flag]:
                 sharpe = annual_sharpe(other[np.isfinite(other)], returns.periods_per_year)
                 yield _fault(
                     "gross_declared_net",
-                    f"The returns were declared net, but column {quote(name, 40)} is the same series less costs of "
-                    f"{cost * returns.periods_per_year:.1%} a year, with a Sharpe ratio of {sharpe:.2f}.",
-                    f"Audit column {quote(name, 40)} instead.",
+                    say(
+                        "The returns were declared net, but column {name} is the same series less costs of "
+                        "{cost:.1%} a year, with a Sharpe ratio of {sharpe:.2f}.",
+                        name=quote(name, 40),
+                        cost=cost * returns.periods_per_year,
+                        sharpe=sharpe,
+                    ),
+                    say("Audit column {name} instead.", name=quote(name, 40)),
                 )
                 return
 

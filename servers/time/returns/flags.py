@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from holdwater.servers.time.returns.costs import DEFAULT_BPS
 from holdwater.servers.time.returns.result import Costs, Flag, Period, Relative, ReturnsVerdict
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import Band
 from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialsInForce
@@ -36,9 +37,11 @@ OWED_TO = {
     **dict.fromkeys(("costs_erase_edge", "weak_after_costs"), ("risk_free_rate", "cost")),
     **dict.fromkeys(("weak_alpha", "alpha_undefined"), ("risk_free_rate", "cost", "benchmark")),
 }
-ALL_PASSED = "It clears the deflated Sharpe, t, stability, cost, benchmark and plausibility tests."
-MORE_DATA = "Freeze the strategy and extend the record. Trying more variants on the same data raises the bar."
-FIND_THE_LEAK = "Look for look-ahead with check_path and probe_backtest, and for stale prices or unrealistic fills."
+ALL_PASSED = say("It clears the deflated Sharpe, t, stability, cost, benchmark and plausibility tests.")
+MORE_DATA = say("Freeze the strategy and extend the record. Trying more variants on the same data raises the bar.")
+FIND_THE_LEAK = say(
+    "Look for look-ahead with check_path and probe_backtest, and for stale prices or unrealistic fills."
+)
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,12 @@ def rules_for(facts: Facts, extra: Sequence[Flag] = ()) -> list[Rule]:
     if facts.testable:
         rules += [*_edge(facts), *map(Rule, _plausibility(facts)), *map(Rule, _stability(facts)), *_alpha(facts)]
     else:
-        reason = f"{counted(facts.test.n, 'observation')}: under {FEWEST_OBSERVATIONS}, a series is too short to test."
-        rules.append(Rule(_flag("RA04", "too_short", reason, "Audit a longer series."), counts=True))
+        reason = say(
+            "{observations}: under {fewest_observations}, a series is too short to test.",
+            observations=counted(facts.test.n, "observation"),
+            fewest_observations=FEWEST_OBSERVATIONS,
+        )
+        rules.append(Rule(_flag("RA04", "too_short", reason, say("Audit a longer series.")), counts=True))
     rules += map(Rule, _not_assessed(facts))
     return sorted(rules, key=lambda rule: rule.flag.severity != "major")
 
@@ -114,8 +121,10 @@ def search_flags(facts: Facts, rules: Sequence[Rule], trials: TrialsInForce) -> 
 
 
 def unknown_trials_flag(seen: int | None) -> Flag:
-    case = f"the {seen:,} trials seen so far" if seen else "a single trial"
-    reason = f"The number of trials is unknown, so the deflated Sharpe ratio is the best case, that of {case}."
+    case = say("the {seen:,} trials seen so far", seen=seen) if seen else say("a single trial")
+    reason = say(
+        "The number of trials is unknown, so the deflated Sharpe ratio is the best case, that of {case}.", case=case
+    )
     return _flag("RA03", "trials_unknown", reason, ASK_FOR_TRIALS)
 
 
@@ -128,7 +137,7 @@ def verdict_of(flags: Sequence[Flag]) -> ReturnsVerdict:
 def reason_of(flags: Sequence[Flag]) -> str:
     """The flags that decide the verdict."""
     deciding = [flag for flag in flags if flag.severity == "major"] or flags
-    return " ".join(flag.reason for flag in deciding) or ALL_PASSED
+    return sentences(*(flag.reason for flag in deciding)) or ALL_PASSED
 
 
 def bands_of(rules: Sequence[Rule]) -> list[Band]:
@@ -150,14 +159,16 @@ def _flag(check: str | None, code: str, reason: str, step: str | None = None, *,
 
 
 def _from(trials: int) -> str:
-    return "even at a single trial" if trials == 1 else f"from {trials:,} trials on"
+    return say("even at a single trial") if trials == 1 else say("from {trials:,} trials on", trials=trials)
 
 
 def _edge(facts: Facts) -> Iterator[Rule]:
     test, costs = facts.test, facts.costs
     if test.mean <= 0:
-        reason = f"The mean return is not positive ({test.mean * facts.periods_per_year:.2%} a year over cash)."
-        step = "There is no edge to confirm. If you change the strategy, count the change as another trial."
+        reason = say(
+            "The mean return is not positive ({mean:.2%} a year over cash).", mean=test.mean * facts.periods_per_year
+        )
+        step = say("There is no edge to confirm. If you change the strategy, count the change as another trial.")
         yield Rule(_flag("RA02", "mean_not_positive", reason, step, major=True), counts=True)
         return
     if not test.sd:
@@ -165,52 +176,87 @@ def _edge(facts: Facts) -> Iterator[Rule]:
     fails = first_count(lambda trials: facts.deflated(trials) < FAILING_DSR)
     weak = first_count(lambda trials: facts.deflated(trials) < PASSING_DSR)
     if fails:
-        reason = f"The deflated Sharpe ratio is under {FAILING_DSR} {_from(fails)}: the best of that many worthless "
-        reason += "strategies would be expected to do better."
+        reason = say(
+            "The deflated Sharpe ratio is under {failing_dsr} {fails}: the best of that many worthless "
+            "strategies would be expected to do better.",
+            failing_dsr=FAILING_DSR,
+            fails=_from(fails),
+        )
         yield Rule(_flag("RA03", "below_luck", reason, MORE_DATA, major=True), fails, counts=True)
     if weak:
-        reason = f"The deflated Sharpe ratio is under {PASSING_DSR} {_from(weak)}."
+        reason = say(
+            "The deflated Sharpe ratio is under {passing_dsr} {weak}.", passing_dsr=PASSING_DSR, weak=_from(weak)
+        )
         yield Rule(_flag("RA03", "not_clear_of_luck", reason, MORE_DATA), weak, fails, counts=True)
     if test.t < LOWEST_T:
-        yield Rule(_flag("RA02", "low_t", f"The mean has t = {test.t:.2f}, under 2.", MORE_DATA), counts=True)
+        yield Rule(_flag("RA02", "low_t", say("The mean has t = {t:.2f}, under 2.", t=test.t), MORE_DATA), counts=True)
     if test.n_effective < FEWEST_OBSERVATIONS:
-        reason = f"Autocorrelation leaves {test.n_effective:.1f} effective observations, under {FEWEST_OBSERVATIONS}."
-        yield Rule(_flag("RA02", "few_effective", reason, "Audit a longer series, of returns that do not overlap."))
+        reason = say(
+            "Autocorrelation leaves {n_effective:.1f} effective observations, under {fewest_observations}.",
+            n_effective=test.n_effective,
+            fewest_observations=FEWEST_OBSERVATIONS,
+        )
+        yield Rule(
+            _flag("RA02", "few_effective", reason, say("Audit a longer series, of returns that do not overlap."))
+        )
 
-    step = "Check the turnover and cost against real fills. A variant that trades less is another trial."
+    step = say("Check the turnover and cost against real fills. A variant that trades less is another trial.")
     if facts.net_mean <= 0:
-        reason = f"Costs of {costs.costs_bps:g} bps erase the edge, which breaks even at {costs.break_even_bps:.3g}."
+        reason = say(
+            "Costs of {costs_bps:g} bps erase the edge, which breaks even at {break_even_bps:.3g}.",
+            costs_bps=costs.costs_bps,
+            break_even_bps=costs.break_even_bps,
+        )
         yield Rule(_flag("RA01", "costs_erase_edge", reason, step, major=True))
     elif (net_t := costs.net_t_stat) is not None and net_t < test.t >= LOWEST_T:
         # The deflated ratio is of the returns as given, so what costs leave must clear the search as well.
         start = first_count(lambda trials: net_t < required_t(trials))
         if start:
-            reason = f"After costs the mean has t = {net_t:.2f}, which is within luck's reach {_from(start)}."
+            reason = say(
+                "After costs the mean has t = {net_t:.2f}, which is within luck's reach {start}.",
+                net_t=net_t,
+                start=_from(start),
+            )
             yield Rule(_flag("RA01", "weak_after_costs", reason, step), start, weak, counts=True)
 
 
 def _plausibility(facts: Facts) -> Iterator[Flag]:
     if not facts.test.sd and facts.test.mean > 0:
-        reason = "Every period earns the same, so the Sharpe ratio is infinite."
-        yield _flag("RA09", "impossible_sharpe", reason, "Check that this is the column of returns.", major=True)
+        reason = say("Every period earns the same, so the Sharpe ratio is infinite.")
+        yield _flag("RA09", "impossible_sharpe", reason, say("Check that this is the column of returns."), major=True)
     elif facts.sharpe > IMPOSSIBLE_SHARPE:
-        reason = f"A Sharpe ratio of {facts.sharpe:.2f}, over 5 on daily or slower bars, almost always means a fault."
+        reason = say(
+            "A Sharpe ratio of {sharpe:.2f}, over 5 on daily or slower bars, almost always means a fault.",
+            sharpe=facts.sharpe,
+        )
         yield _flag("RA09", "impossible_sharpe", reason, FIND_THE_LEAK, major=True)
     elif facts.sharpe > IMPLAUSIBLE_SHARPE:
-        reason = f"A Sharpe ratio of {facts.sharpe:.2f}, over 3 on daily or slower bars, is implausible."
+        reason = say(
+            "A Sharpe ratio of {sharpe:.2f}, over 3 on daily or slower bars, is implausible.", sharpe=facts.sharpe
+        )
         yield _flag("RA09", "implausible_sharpe", reason, FIND_THE_LEAK)
     if facts.hit_rate > IMPLAUSIBLE_HIT_RATE:
-        reason = f"A hit rate of {facts.hit_rate:.1%}, over 65%, suggests a leak or rare losses not yet seen."
+        reason = say(
+            "A hit rate of {hit_rate:.1%}, over 65%, suggests a leak or rare losses not yet seen.",
+            hit_rate=facts.hit_rate,
+        )
         yield _flag("RA09", "implausible_hit_rate", reason, FIND_THE_LEAK)
 
 
 def _stability(facts: Facts) -> Iterator[Flag]:
     losing = [third.label for third in facts.thirds if not (third.annual_mean or 0) > 0]
     if losing and facts.test.mean > 0:
-        reason = f"Not every third is positive: it made nothing in {' or '.join(losing)}."
-        yield _flag("RA05", "losing_third", reason, "Find what changed then. Dropping that period is another trial.")
+        reason = say("Not every third is positive: it made nothing in {losing}.", losing=joined(" or ", losing))
+        yield _flag(
+            "RA05", "losing_third", reason, say("Find what changed then. Dropping that period is another trial.")
+        )
     if facts.worst <= -1:
-        yield _flag("RA07", "ruin", "One period lost all the capital.", "Check the leverage, and the data on that day.")
+        yield _flag(
+            "RA07",
+            "ruin",
+            say("One period lost all the capital."),
+            say("Check the leverage, and the data on that day."),
+        )
 
 
 def _alpha(facts: Facts) -> Iterator[Rule]:
@@ -218,35 +264,44 @@ def _alpha(facts: Facts) -> Iterator[Rule]:
     if relative is None or not facts.test.sd:
         return
     if relative.n_obs < max(FEWEST_OBSERVATIONS, LEAST_BENCHMARK_COVER * n):
-        reason = f"The benchmark covers only {relative.n_obs:,} of the {n:,} periods."
-        yield Rule(_flag("RA08", "benchmark_too_short", reason, "Give a benchmark for the whole of the returns."))
+        reason = say("The benchmark covers only {n_obs:,} of the {n:,} periods.", n_obs=relative.n_obs, n=n)
+        yield Rule(_flag("RA08", "benchmark_too_short", reason, say("Give a benchmark for the whole of the returns.")))
     elif (t := relative.alpha_t) is None:
-        reason = "Alpha cannot be tested: the benchmark is constant, or the returns are an exact function of it."
-        yield Rule(_flag("RA08", "alpha_undefined", reason, "Give the returns of the market that was traded."))
+        reason = say("Alpha cannot be tested: the benchmark is constant, or the returns are an exact function of it.")
+        yield Rule(_flag("RA08", "alpha_undefined", reason, say("Give the returns of the market that was traded.")))
     elif start := first_count(lambda trials: t < required_t(trials)):
-        short = "under 2" if t < LOWEST_T else f"which is within luck's reach {_from(start)}"
-        reason = f"Alpha over the benchmark has t = {t:.2f}, {short} (beta {relative.beta:.2f})."
+        short = say("under 2") if t < LOWEST_T else say("which is within luck's reach {start}", start=_from(start))
+        reason = say(
+            "Alpha over the benchmark has t = {t:.2f}, {short} (beta {beta:.2f}).", t=t, short=short, beta=relative.beta
+        )
         yield Rule(_flag("RA08", "weak_alpha", reason, MORE_DATA), start, counts=True)
 
 
 def _not_assessed(facts: Facts) -> Iterator[Flag]:
     costs = facts.costs
     if costs.basis == "not_assessed":
-        step = "Pass turnover or positions, with costs_bps; or returns_are_net if costs are already deducted."
-        yield _flag("RA01", "costs_not_assessed", "Costs were not assessed: the turnover is unknown.", step)
+        step = say("Pass turnover or positions, with costs_bps; or returns_are_net if costs are already deducted.")
+        yield _flag("RA01", "costs_not_assessed", say("Costs were not assessed: the turnover is unknown."), step)
     elif costs.costs_bps == 0 and costs.break_even_bps and costs.break_even_bps < DEFAULT_BPS:
-        reason = f"Trading was taken to be free, and the edge breaks even at {costs.break_even_bps:.3g} bps."
-        yield _flag("RA01", "zero_costs", reason, "Pass a real costs_bps: spread and slippage as well as fees.")
+        reason = say(
+            "Trading was taken to be free, and the edge breaks even at {break_even_bps:.3g} bps.",
+            break_even_bps=costs.break_even_bps,
+        )
+        yield _flag("RA01", "zero_costs", reason, say("Pass a real costs_bps: spread and slippage as well as fees."))
     if facts.relative is None:
-        reason = "No benchmark was given, so skill cannot be told from market exposure."
-        yield _flag("RA08", "no_benchmark", reason, "Pass benchmark: the returns or prices of the market traded.")
+        reason = say("No benchmark was given, so skill cannot be told from market exposure.")
+        yield _flag("RA08", "no_benchmark", reason, say("Pass benchmark: the returns or prices of the market traded."))
     if not facts.dated:
-        reason = "The returns have no dates, so gaps and the frequency could not be checked."
-        yield _flag(None, "undated", reason, "Give the returns with a column of dates.")
+        reason = say("The returns have no dates, so gaps and the frequency could not be checked.")
+        yield _flag(None, "undated", reason, say("Give the returns with a column of dates."))
     elif not facts.regular:
-        reason = "The dates are not regular, so periods may be missing and the annual figures wrong."
-        yield _flag(None, "irregular_dates", reason, "Give a return for every period, with 0 where nothing was held.")
+        reason = say("The dates are not regular, so periods may be missing and the annual figures wrong.")
+        yield _flag(
+            None, "irregular_dates", reason, say("Give a return for every period, with 0 where nothing was held.")
+        )
     if facts.variance_too_low:
-        reason = "trials_sr_variance is below what worthless strategies of this length show, which lowers the hurdle."
-        step = "Leave trials_sr_variance out. For correlated variants, audit_sweep measures the discount."
+        reason = say(
+            "trials_sr_variance is below what worthless strategies of this length show, which lowers the hurdle."
+        )
+        step = say("Leave trials_sr_variance out. For correlated variants, audit_sweep measures the discount.")
         yield _flag("RA03", "variance_below_zero_skill", reason, step)

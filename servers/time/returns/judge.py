@@ -20,6 +20,7 @@ from holdwater.servers.time.returns.result import (
     TrialPoint,
 )
 from holdwater.servers.time.returns.score import excess_concentration, score
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import Evidence, Span, Strength, fingerprint
 from holdwater.shared.schemas.trials import TrialsInForce
@@ -105,7 +106,10 @@ def judge_returns(
         max_drawdown=drawdown.depth,
         hit_rate=facts.hit_rate,
         annual_risk_free_rate=terms.risk_free_rate,
-        reasons=[f"{each.check}: {each.reason}" if each.check else each.reason for each in flags]
+        reasons=[
+            say("{check}: {reason}", check=each.check, reason=each.reason) if each.check else each.reason
+            for each in flags
+        ]
         or [rulebook.ALL_PASSED],
         flags=flags,
         costs=facts.costs,
@@ -203,59 +207,89 @@ def _by_trials(facts: Facts, rules: Sequence[Rule], charged: int) -> list[TrialP
 
 
 def _summary(result: ReturnsResult) -> str:
-    figures = f"{counted(result.n_obs, 'period')} at {result.periods_per_year:g} a year"
+    figures = say(
+        "{periods} at {periods_per_year:g} a year",
+        periods=counted(result.n_obs, "period"),
+        periods_per_year=result.periods_per_year,
+    )
     if result.sharpe is not None and result.deflated_sharpe is not None:
-        charge = "as a best case (the trial count is unknown)"
+        charge = say("as a best case (the trial count is unknown)")
         if not result.best_case and result.trials:
-            discounted = f", charged as {result.trials_charged:,}" if result.trials_charged != result.trials else ""
-            charge = f"at {counted(result.trials, 'trial')}{discounted}"
-        figures = f"Sharpe {result.sharpe:.2f} over {figures}; deflated Sharpe {result.deflated_sharpe:.3f} {charge}"
-    summary = f"{figures}. {rulebook.reason_of(result.flags)}"
+            discounted = (
+                say(", charged as {trials_charged:,}", trials_charged=result.trials_charged)
+                if result.trials_charged != result.trials
+                else ""
+            )
+            charge = say("at {trials}{discounted}", trials=counted(result.trials, "trial"), discounted=discounted)
+        figures = say(
+            "Sharpe {sharpe:.2f} over {figures}; deflated Sharpe {deflated_sharpe:.3f} {charge}",
+            sharpe=result.sharpe,
+            figures=figures,
+            deflated_sharpe=result.deflated_sharpe,
+            charge=charge,
+        )
+    summary = sentences(say("{figures}.", figures=figures), rulebook.reason_of(result.flags))
     if result.best_case and result.verdict != "major_red_flags" and result.fails_at_trials:
         if result.passes_up_to_trials:
-            summary += f" It stays clear of luck up to {counted(result.passes_up_to_trials, 'trial')}."
-            summary += " That is for a fixed list."
-        summary += f" It would fail at {counted(result.fails_at_trials, 'trial')}."
+            summary = sentences(
+                summary,
+                say("It stays clear of luck up to {trials}.", trials=counted(result.passes_up_to_trials, "trial")),
+            )
+            summary = sentences(summary, say("That is for a fixed list."))
+        summary = sentences(summary, say("It would fail at {trials}.", trials=counted(result.fails_at_trials, "trial")))
     return summary
 
 
 def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
     costs, significance = result.costs, result.significance
     if result.verdict == "no_red_flags":
-        yield "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
+        yield say(
+            "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
+        )
     if not result.best_case:
-        yield "The trial count is a lower bound."
+        yield say("The trial count is a lower bound.")
     if result.best_case or (result.search and result.search.kind != "fixed"):
-        yield "The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more."
+        yield say("The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more.")
     if terms.in_audit and any(flag.code == "variance_below_zero_skill" for flag in result.flags):
-        yield "In an audit, trials_sr_variance is raised to the zero-skill variance."
+        yield say("In an audit, trials_sr_variance is raised to the zero-skill variance.")
     if result.n_obs > NOTABLE_INFLATION * result.effective_n_obs and significance.adjusted_sharpe is not None:
         yield (
-            f"The returns are autocorrelated (overlapping or smoothed): {result.n_obs:,} count as "
-            f"{result.effective_n_obs:,.0f}, and the Sharpe ratio adjusted for that is "
-            f"{significance.adjusted_sharpe:.2f}."
+            say(
+                "The returns are autocorrelated (overlapping or smoothed): {n_obs:,} count as "
+                "{effective_n_obs:,.0f}, and the Sharpe ratio adjusted for that is {adjusted_sharpe:.2f}.",
+                n_obs=result.n_obs,
+                effective_n_obs=result.effective_n_obs,
+                adjusted_sharpe=significance.adjusted_sharpe,
+            )
         )
     if costs.basis == "already_net":
-        unused = " costs_bps was not charged again." if terms.costs_bps else ""
-        yield f"The returns were declared net of costs, which cannot be checked here.{unused}"
+        unused = say("costs_bps was not charged again.") if terms.costs_bps else ""
+        yield sentences(say("The returns were declared net of costs, which cannot be checked here."), unused)
     elif costs.basis == "default":
-        yield f"No costs_bps was given, so {costs.costs_bps:g} bps was assumed."
+        yield say("No costs_bps was given, so {costs_bps:g} bps was assumed.", costs_bps=costs.costs_bps)
     elif costs.basis == "stated" and not (costs.costs_bps and costs.turnover):
-        yield "The cost or the turnover given is zero, so nothing was charged."
+        yield say("The cost or the turnover given is zero, so nothing was charged.")
     if costs.turnover is not None and costs.turnover > HIGH_TURNOVER:
-        yield f"Turnover is {costs.turnover:.3g} times capital each period. It must be per period, and not in shares."
+        yield say(
+            "Turnover is {turnover:.3g} times capital each period. It must be per period, and not in shares.",
+            turnover=costs.turnover,
+        )
     if (excess_concentration(result.concentration) or 0) > NOTABLE_CONCENTRATION:
         best = result.concentration[-1]
         yield (
-            f"RA06: the best 5% of periods hold {best.profit_share:.0%} of the profit, where normal returns would "
-            f"put {best.normal_share:.0%}."
+            say(
+                "RA06: the best 5% of periods hold {profit_share:.0%} of the profit, where normal returns would "
+                "put {normal_share:.0%}.",
+                profit_share=best.profit_share,
+                normal_share=best.normal_share,
+            )
         )
     if (result.sharpe or 0) > 0 > (result.total_return or 0):
-        yield "The mean is positive, but volatility makes the compounded return negative."
+        yield say("The mean is positive, but volatility makes the compounded return negative.")
     if terms.risk_free_rate < 0:
-        yield "A negative risk-free rate earns no credit: the verdict is that at a rate of zero."
+        yield say("A negative risk-free rate earns no credit: the verdict is that at a rate of zero.")
     elif not terms.risk_free_rate:
-        yield "No risk-free rate was deducted."
+        yield say("No risk-free rate was deducted.")
 
 
 def _evidence(result: ReturnsResult, facts: Facts, rules: Sequence[Rule], series: Series, check: CheckName) -> Evidence:

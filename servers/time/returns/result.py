@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceResult, Figure, Model
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.schemas.trials import Search
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import escape_markdown
@@ -18,8 +19,8 @@ class Flag(Model):
     check: str | None = Field(description="RA01 to RA10, or TL01 and TL02: see explain.")
     code: str
     severity: Literal["major", "some"] = "some"
-    reason: str
-    next_step: str | None = None
+    reason: Prose
+    next_step: Prose | None = None
 
 
 class CostPoint(Model):
@@ -66,7 +67,7 @@ class TrialPoint(Model):
 
 
 class Period(Model):
-    label: str
+    label: Label
     n_obs: int
     total_return: Figure
     annual_mean: Figure = Field(description="Over the risk-free rate.")
@@ -137,7 +138,7 @@ class ReturnsResult(EvidenceResult):
     max_drawdown: float
     hit_rate: Figure = Field(description="Share of gains among the periods that are not flat.")
     annual_risk_free_rate: float
-    reasons: list[str]
+    reasons: list[Prose]
     flags: list[Flag]
     costs: Costs
     significance: Significance

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdwater.servers.time.returns.result import Concentration, Drawdown, Period
+from holdwater.shared.i18n import say
 from holdwater.shared.stats.serial import Floats, MeanTest
 from holdwater.shared.stats.sharpe import annual_sharpe, compound, log_growth
 
@@ -18,7 +19,7 @@ AT_THE_PEAK = -1e-12
 
 
 def place(dates: Dates, row: int) -> str:
-    return f"row {row + 1}" if dates is None else str(dates[row])
+    return say("row {row}", row=row + 1) if dates is None else str(dates[row])
 
 
 def equal_parts(n: int, parts: int) -> list[slice]:
@@ -29,7 +30,10 @@ def equal_parts(n: int, parts: int) -> list[slice]:
 def thirds(values: Floats, dates: Dates, periods_per_year: float, risk_free: float) -> list[Period]:
     return [
         _period(
-            f"{place(dates, rows.start)} to {place(dates, rows.stop - 1)}", values[rows], periods_per_year, risk_free
+            say("{start} to {end}", start=place(dates, rows.start), end=place(dates, rows.stop - 1)),
+            values[rows],
+            periods_per_year,
+            risk_free,
         )
         for rows in equal_parts(len(values), 3)
     ]

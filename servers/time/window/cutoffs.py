@@ -11,7 +11,9 @@ from pydantic import Field
 
 from holdwater.servers.time.window.months import parse_date
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import quote
 
 Basis = Literal["declared", "documented", "second_hand"]
@@ -42,7 +44,7 @@ class DocumentedCutoff(Model):
     kind: Literal["training_data", "reliable_knowledge", "unspecified"]
     source: str
     second_hand: bool = Field(False, description="Not confirmed on the provider's own pages.")
-    note: str | None = None
+    note: Prose | None = None
 
 
 class _Row(DocumentedCutoff):
@@ -86,13 +88,23 @@ def look_up(model: str) -> DocumentedCutoff | None:
     key = _key(model)
     keys = (key, _RELEASE.sub("", key, count=1))
     row = next((row for each in keys for row in _table().model if row.is_called(each)), None)
-    return row and DocumentedCutoff(**row.model_dump(exclude={"ids", "family"}))
+    if row is None:
+        return None
+    return DocumentedCutoff(**row.model_dump(exclude={"ids", "family", "note"}), note=row.note and say(row.note))
 
 
 def resolve_cutoff(cutoff: str | None, cutoff_source: str | None, model: str | None) -> Cutoff:
     """The later of the declared cutoff and the model's documented one."""
     documented = look_up(model) if model else None
-    unlisted = f"{quote(model)} is not in the table of documented cutoffs (as of {_table().as_of})" if model else ""
+    unlisted = (
+        say(
+            "{model} is not in the table of documented cutoffs (as of {as_of})",
+            model=quote(model),
+            as_of=_table().as_of,
+        )
+        if model
+        else ""
+    )
     declared = None if cutoff is None else parse_date(cutoff, "cutoff").month
     if documented and (declared is None or declared <= parse_date(documented.month, "model").month):
         return _from_table(documented, declared, cutoff)
@@ -106,17 +118,17 @@ def resolve_cutoff(cutoff: str | None, cutoff_source: str | None, model: str | N
     found = Cutoff(declared, "documented" if is_cited else "declared", source, documented)
     if documented:
         found.caveats.append(
-            f"The cutoff given is later than the documented {documented.month}, so it is the one used."
+            say("The cutoff given is later than the documented {month}, so it is the one used.", month=documented.month)
         )
     elif model:
-        found.caveats.append(f"{unlisted}, so the cutoff given could not be compared with one.")
+        found.caveats.append(say("{unlisted}, so the cutoff given could not be compared with one.", unlisted=unlisted))
     if is_cited:
-        found.caveats.append("The cutoff's source is the caller's; it was not opened.")
+        found.caveats.append(say("The cutoff's source is the caller's; it was not opened."))
     elif source:
-        found.caveats.append("The cutoff's source is neither a URL nor a citation, so it counts as declared.")
+        found.caveats.append(say("The cutoff's source is neither a URL nor a citation, so it counts as declared."))
     else:
         found.caveats.append(
-            "The cutoff is declared, with no source. If the true one is later, fewer months are clean."
+            say("The cutoff is declared, with no source. If the true one is later, fewer months are clean.")
         )
     return found
 
@@ -126,18 +138,28 @@ def _from_table(documented: DocumentedCutoff, declared: int | None, as_given: st
     basis: Basis = "second_hand" if documented.second_hand else "documented"
     found = Cutoff(month, basis, documented.source, documented, declared is not None and declared < month)
     if documented.second_hand:
-        found.caveats.append("The table's cutoff is second-hand: confirm it on the provider's own pages.")
+        found.caveats.append(say("The table's cutoff is second-hand: confirm it on the provider's own pages."))
     if found.declared_too_early and not documented.second_hand:
         found.caveats.append(
-            f"The declared cutoff {quote(as_given)} is earlier than the {documented.month} that "
-            f"{documented.provider} documents for {documented.name}. The documented one is used."
+            say(
+                "The declared cutoff {as_given} is earlier than the {month} that {provider} documents for "
+                "{name}. The documented one is used.",
+                as_given=quote(as_given),
+                month=documented.month,
+                provider=documented.provider,
+                name=documented.name,
+            )
         )
     if documented.kind == "reliable_knowledge":
         found.caveats.append(
-            "This cutoff is a lower bound: it dates reliable knowledge, and training data has run up to six months "
-            "past that in the provider's other models."
+            say(
+                "This cutoff is a lower bound: it dates reliable knowledge, and training data has run up to six "
+                "months past that in the provider's other models."
+            )
         )
     if documented.note:
         found.caveats.append(documented.note)
-    found.caveats.append(f"The table is as of {_table().as_of}. A retired model id can be routed to a newer model.")
+    found.caveats.append(
+        say("The table is as of {as_of}. A retired model id can be routed to a newer model.", as_of=_table().as_of)
+    )
     return found

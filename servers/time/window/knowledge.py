@@ -27,7 +27,7 @@ from holdwater.servers.time.window.length import (
     status_of,
 )
 from holdwater.servers.time.window.months import future_notes, month_text, parse_span, so_far
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, named, say, sentences
 from holdwater.shared.schemas.base import EvidenceArgs, Figure, Model
 from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
 from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialGrid, Trials, TrialsInForce
@@ -104,16 +104,23 @@ def judge_window(
     total, clean = end - start + 1, max(end - first_clean + 1, 0)
     length = measure(clean, bar)
     causes, remedies = _diagnose(length, bar, start, end, cutoff.month)
-    basis = cutoff.basis.replace("_", "-")
-    reason = (
-        f"{clean:,} of {counted(total, 'month')} lie after the {basis} cutoff {month_text(cutoff.month)}; "
-        f"a Sharpe of {bar.sharpe:.3g} needs {length.months_required:,} {bar.charge_in_words()}."
+    basis = named(cutoff.basis).reading(cutoff.basis.replace("_", "-"))
+    reason = say(
+        "{clean:,} of {months} lie after the {basis} cutoff {month}; a Sharpe of {sharpe:.3g} needs "
+        "{months_required:,} {charge_in_words}.",
+        clean=clean,
+        months=counted(total, "month"),
+        basis=basis,
+        month=month_text(cutoff.month),
+        sharpe=bar.sharpe,
+        months_required=length.months_required,
+        charge_in_words=bar.charge_in_words(),
     )
-    flag = " The declared cutoff is earlier than the documented one." if cutoff.declared_too_early else ""
+    flag = say("The declared cutoff is earlier than the documented one.") if cutoff.declared_too_early else ""
     result = WindowResult(
         **length.model_dump(exclude={"months"}),
         status=status_of(length.verdict, best_case=not trials.known),
-        summary=" ".join([reason, *[MEANING[length.verdict]] * (total > 0), *future_notes(last)]) + flag,
+        summary=sentences(reason, *[MEANING[length.verdict]] * (total > 0), *future_notes(last), flag),
         target_sharpe=bar.sharpe,
         t_threshold=bar.t,
         trials=trials.count,
@@ -140,19 +147,24 @@ def judge_window(
             *cutoff.caveats,
             *future_notes(last),
             power_caveat(length),
-            "Months after the cutoff are clean only if no search tool, retrieval or prompt showed them to the model.",
+            say(
+                "Months after the cutoff are clean only if no search tool, retrieval or prompt showed them to "
+                "the model."
+            ),
             *([UNTRUSTED] if args.cutoff_source or (args.model and not cutoff.documented) else []),
         ],
     )
     if returns is not None:
         _add_performance(result, returns, start, first_clean, end)
     elif audit is not None and clean:
-        result.next_steps.append("After audit_returns, call this again to see the clean months' performance alone.")
+        result.next_steps.append(
+            say("After audit_returns, call this again to see the clean months' performance alone.")
+        )
     evidence = Evidence(
         check="window",
         verdict=result.verdict,
         status=result.status,
-        reason=reason + flag,
+        reason=sentences(reason, flag),
         basis=fingerprint("window", start, last.month),
         about=["the model's cutoff"],
         # The cutoff is a setting: naming an earlier one later must not erase what the first showed.
@@ -186,27 +198,66 @@ def _diagnose(length: Length, bar: Bar, start: int, end: int, cutoff: int) -> tu
         )
     ]
     if clean < total:
-        wording = "The model may have seen {months:,} of the {total:,} months, so they test memory and not skill."
-        causes.append(state("open_book", wording, months=total - clean, total=total))
+        causes.append(
+            state(
+                "open_book",
+                "The model may have seen {months:,} of the {total:,} months, so they test memory and not skill.",
+                months=total - clean,
+                total=total,
+            )
+        )
         if total >= required:
-            wording = "Repeat the test with a model whose documented cutoff is {cutoff} or earlier."
-            remedies.append(state("earlier_model", wording, cutoff=month_text(end - required)))
+            remedies.append(
+                state(
+                    "earlier_model",
+                    "Repeat the test with a model whose documented cutoff is {cutoff} or earlier.",
+                    cutoff=month_text(end - required),
+                )
+            )
     if total < required:
-        wording = "Even with every month clean, the test has {total:,} of the {required:,} needed."
-        causes.append(state("short_test", wording, total=total, required=required))
+        causes.append(
+            state(
+                "short_test",
+                "Even with every month clean, the test has {total:,} of the {required:,} needed.",
+                total=total,
+                required=required,
+            )
+        )
     if start > cutoff + 1:
-        wording = "Start the test at {start}: that adds {months:,} months which are also after the cutoff."
         earliest = max(cutoff + 1, end - required + 1)
-        remedies.append(state("start_earlier", wording, start=month_text(earliest), months=start - earliest))
+        remedies.append(
+            state(
+                "start_earlier",
+                "Start the test at {start}: that adds {months:,} months which are also after the cutoff.",
+                start=month_text(earliest),
+                months=start - earliest,
+            )
+        )
     if clean and required > alone and bar.trials.count:
-        wording = "The search over {trials:,} trials raises the months needed from {alone:,} to {required:,}."
-        causes.append(state("many_trials", wording, trials=bar.trials.count, alone=alone, required=required))
+        causes.append(
+            state(
+                "many_trials",
+                "The search over {trials:,} trials raises the months needed from {alone:,} to {required:,}.",
+                trials=bar.trials.count,
+                alone=alone,
+                required=required,
+            )
+        )
         remedies.append(measure_the_search(bar.trials.count))
-        wording = "Or fix one variant now and judge it on later months only, as a track record: it needs {months:,}."
-        remedies.append(state("fresh_holdout", wording, months=alone))
+        remedies.append(
+            state(
+                "fresh_holdout",
+                "Or fix one variant now and judge it on later months only, as a track record: it needs {months:,}.",
+                months=alone,
+            )
+        )
     if clean < total:
-        wording = "Meanwhile, plan_perturbations tests whether the model reads its inputs or recalls the outcome."
-        remedies.append(state("perturb_inputs", wording))
+        remedies.append(
+            state(
+                "perturb_inputs",
+                "Meanwhile, plan_perturbations tests whether the model reads its inputs or recalls the outcome.",
+            )
+        )
     return causes, remedies
 
 
@@ -214,25 +265,38 @@ def _add_performance(result: WindowResult, returns: Series, start: int, first_cl
     from holdwater.servers.time.window.performance import performance_between, sharpe_drop
 
     if returns.dates is None:
-        result.caveats.append("The audit's returns have no dates, so their clean months cannot be picked out.")
+        result.caveats.append(say("The audit's returns have no dates, so their clean months cannot be picked out."))
         return
     result.open_book_performance = seen = performance_between(returns, start, min(first_clean - 1, end))
     result.clean_performance = clean = performance_between(returns, first_clean, end)
     if clean is None:
         if result.effective_months:
-            result.caveats.append("None of the audit's returns falls in the clean months.")
+            result.caveats.append(say("None of the audit's returns falls in the clean months."))
     elif clean.sharpe is not None:
-        before = f", against {seen.sharpe:.2f} before" if seen and seen.sharpe is not None else ""
-        result.summary += f" On the clean months alone the Sharpe is {clean.sharpe:.2f}{before}."
+        before = say(", against {sharpe:.2f} before", sharpe=seen.sharpe) if seen and seen.sharpe is not None else ""
+        result.summary = sentences(
+            result.summary,
+            say("On the clean months alone the Sharpe is {sharpe:.2f}{before}.", sharpe=clean.sharpe, before=before),
+        )
         result.sharpe_drop = drop = sharpe_drop(returns, start, first_clean, end)
         if drop:
-            result.summary += (
-                f" The drop across the cutoff is {drop.value:.2f} (95% interval {drop.low:.2f} to {drop.high:.2f})."
+            result.summary = sentences(
+                result.summary,
+                say(
+                    "The drop across the cutoff is {value:.2f} (95% interval {low:.2f} to {high:.2f}).",
+                    value=drop.value,
+                    low=drop.low,
+                    high=drop.high,
+                ),
             )
             if drop.low > 0:
-                result.caveats.append("A drop beyond chance suggests that the earlier result came from memory.")
+                result.caveats.append(say("A drop beyond chance suggests that the earlier result came from memory."))
         if clean.t_stat is not None and clean.t_stat < result.t_required:
             result.caveats.append(
-                f"The clean months alone give t = {clean.t_stat:.2f}, under the {result.t_required:.2f} required: "
-                "they do not show an edge."
+                say(
+                    "The clean months alone give t = {t_stat:.2f}, under the {t_required:.2f} required: they do not "
+                    "show an edge.",
+                    t_stat=clean.t_stat,
+                    t_required=result.t_required,
+                )
             )

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import EvidenceResult, Model, Status
 from holdwater.shared.schemas.evidence import Evidence
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce
 from holdwater.shared.stats.counts import first_count
 from holdwater.shared.stats.normal import normal_tail
@@ -28,9 +30,9 @@ TThreshold = Annotated[float, Field(gt=0, le=10, description="t for one trial.")
 EffectiveTrials = Annotated[float | None, Field(ge=1, le=MAX_TRIALS, description="Unused in an audit.")]
 
 MEANING: dict[LengthVerdict, str] = {
-    "no_holdout": "Nothing here tests the strategy on time that was unseen.",
-    "underpowered": "That is too short to tell either way, and no judgement on the strategy.",
-    "sufficient": "That is about length alone: it does not say that the strategy works.",
+    "no_holdout": say("Nothing here tests the strategy on time that was unseen."),
+    "underpowered": say("That is too short to tell either way, and no judgement on the strategy."),
+    "sufficient": say("That is about length alone: it does not say that the strategy works."),
 }
 
 
@@ -39,11 +41,12 @@ class Statement(Model):
 
     code: str
     figures: dict[str, int | float | str] = Field(default_factory=dict)
-    text: str
+    text: Prose
 
 
-def state(code: str, wording: str, **figures: int | float | str) -> Statement:
-    return Statement(code=code, figures=figures, text=wording.format(**figures))
+def state(code: str, wording: str, /, **figures: int | float | str) -> Statement:
+    """`wording` is a message's id, as for `say`."""
+    return Statement(code=code, figures=figures, text=say(wording, **figures))
 
 
 class LengthResult(EvidenceResult):
@@ -91,11 +94,15 @@ class Bar:
     def charge_in_words(self) -> str:
         count = self.trials.count
         if count is None:
-            return "in the best case of a single trial (the count is unknown)"
-        discounted = "" if self.charged == count else f", charged as {self.charged:,g}"
+            return say("in the best case of a single trial (the count is unknown)")
+        discounted = "" if self.charged == count else say(", charged as {charged:,g}", charged=self.charged)
         if not self.trials.known:
-            return f"in the best case of the {count:,} trials seen{discounted} (the count is unknown)"
-        return f"at {counted(count, 'trial')}{discounted}"
+            return say(
+                "in the best case of the {count:,} trials seen{discounted} (the count is unknown)",
+                count=count,
+                discounted=discounted,
+            )
+        return say("at {trials}{discounted}", trials=counted(count, "trial"), discounted=discounted)
 
 
 def set_bar(sharpe: float, t: float, trials: TrialsInForce, effective: float | None, audit: InAudit | None) -> Bar:
@@ -105,23 +112,36 @@ def set_bar(sharpe: float, t: float, trials: TrialsInForce, effective: float | N
             _check_effective(effective, trials)
             bar.charged = effective
             bar.caveats.append(
-                f"effective_trials={effective:g} is asserted, not measured. Kish's formula gives far too low a "
-                "figure for this use; audit_sweep measures it."
+                say(
+                    "effective_trials={effective:g} is asserted, not measured. "
+                    "Kish's formula gives far too low a figure for this use; audit_sweep measures it.",
+                    effective=effective,
+                )
             )
         return bar
     if effective is not None:
         bar.caveats.append(
-            f"effective_trials={effective:g} was asserted and is not used: in an audit, only a discount that "
-            "audit_sweep measured applies."
+            say(
+                "effective_trials={effective:g} was asserted and is not used: in an audit, only a discount that "
+                "audit_sweep measured applies.",
+                effective=effective,
+            )
         )
     if t < LOWEST_T_IN_AUDIT:
         bar.t = LOWEST_T_IN_AUDIT
-        bar.caveats.append(f"t_threshold was raised from {t:g} to {bar.t:g}, the lowest that an audit accepts.")
+        bar.caveats.append(
+            say("t_threshold was raised from {t:g} to {lowest:g}, the lowest that an audit accepts.", t=t, lowest=bar.t)
+        )
     if audit.observed_sharpe is not None and audit.observed_sharpe < sharpe:
         bar.sharpe = max(audit.observed_sharpe, LOWEST_SHARPE)
         bar.caveats.append(
-            f"target_sharpe was lowered from {sharpe:g} to {bar.sharpe:.2f}: in an audit it cannot exceed the "
-            f"observed Sharpe, {audit.observed_sharpe:.2f}."
+            say(
+                "target_sharpe was lowered from {sharpe:g} to {lowered:.2f}: in an audit it cannot exceed the "
+                "observed Sharpe, {observed_sharpe:.2f}.",
+                sharpe=sharpe,
+                lowered=bar.sharpe,
+                observed_sharpe=audit.observed_sharpe,
+            )
         )
     return bar
 
@@ -178,25 +198,31 @@ def status_of(verdict: LengthVerdict, best_case: bool) -> Status:
 
 
 def power_caveat(length: Length) -> str:
-    return (
-        f"At {counted(length.months_required, 'month')} a true Sharpe at the target clears the bar only half the "
-        f"time; 80% power takes {length.months_for_80_power:,}."
+    return say(
+        "At {months} a true Sharpe at the target clears the bar only half the time; 80% power takes "
+        "{months_for_80_power:,}.",
+        months=counted(length.months_required, "month"),
+        months_for_80_power=length.months_for_80_power,
     )
 
 
 def count_caveats(length: Length, bar: Bar) -> list[str]:
     is_adaptive = bar.trials.search.kind != "fixed"
-    label = ["The months required are for a fixed list of variants. An adaptive search needs more."]
+    label = [say("The months required are for a fixed list of variants. An adaptive search needs more.")]
     return _on_the_count(length, bar) + label * is_adaptive
 
 
 def _on_the_count(length: Length, bar: Bar) -> list[str]:
     if bar.trials.known:
-        return ["The trial count is a lower bound."]
+        return [say("The trial count is a lower bound.")]
     if length.verdict != "sufficient":
-        return ["The trial count is unknown, so this is the best case. It falls short at any count."]
-    limit = f"It fails from {length.fails_at_trials:,} trials." if length.fails_at_trials else "No count would fail it."
-    return [f"The trial count is unknown, so this is the best case and cannot pass. {limit}"]
+        return [say("The trial count is unknown, so this is the best case. It falls short at any count.")]
+    limit = (
+        say("It fails from {fails_at_trials:,} trials.", fails_at_trials=length.fails_at_trials)
+        if length.fails_at_trials
+        else say("No count would fail it.")
+    )
+    return [sentences(say("The trial count is unknown, so this is the best case and cannot pass."), limit)]
 
 
 def measure_the_search(trials: int) -> Statement:

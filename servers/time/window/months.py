@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.text import quote
 
 DAYS_PER_MONTH = 30.436875
@@ -67,4 +68,4 @@ def so_far(date: Date) -> Date:
 def future_notes(end: Date) -> list[str]:
     if so_far(end) == end:
         return []
-    return [f"The end, {end}, is in the future. Months that have not happened are not counted."]
+    return [say("The end, {end}, is in the future. Months that have not happened are not counted.", end=end)]

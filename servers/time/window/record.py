@@ -26,14 +26,14 @@ from holdwater.servers.time.window.length import (
 )
 from holdwater.servers.time.window.months import DAYS_PER_MONTH, Date, future_notes, parse_date, parse_span, so_far
 from holdwater.shared.errors import InputError
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, named, say, sentences
 from holdwater.shared.schemas.base import EvidenceArgs
 from holdwater.shared.schemas.evidence import Evidence, Holdout, Span, fingerprint
 from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce
 
-ASK_FOR_BOARD = (
-    'Ask the user: "How many wallets, vaults or funds were on the board that this one was picked from, closed ones '
-    'included?" Pass the answer as trials. Do not guess.'
+ASK_FOR_BOARD = say(
+    'Ask the user: "How many wallets, vaults or funds were on the board that this one was picked '
+    'from, closed ones included?" Pass the answer as trials. Do not guess.'
 )
 
 
@@ -73,27 +73,42 @@ def judge_record(
     judged, best_case = since or shown, since is None and not trials.known
     causes, remedies = _diagnose(shown, since, since_months if since else shown_months, bar)
 
-    reason = f"As shown: {_against(shown)} {bar.charge_in_words()}, t ≥ {shown.t_required:.2f} ({shown.verdict})."
+    reason = say(
+        "As shown: {shown} {charge_in_words}, t ≥ {t_required:.2f} ({verdict}).",
+        shown=_against(shown),
+        charge_in_words=bar.charge_in_words(),
+        t_required=shown.t_required,
+        verdict=named(shown.verdict),
+    )
     if since:
-        reason = f"Since picked: {_against(since)}, not charged for the board ({since.verdict}). {reason}"
+        reason = sentences(
+            say(
+                "Since picked: {since}, not charged for the board ({verdict}).",
+                since=_against(since),
+                verdict=named(since.verdict),
+            ),
+            reason,
+        )
     caveats = [*count_caveats(shown, bar), *bar.caveats, *future_notes(end), power_caveat(judged)]
     if since:
         if not trials.known:
-            caveats[0] = "The board's size is unknown, so the reading as shown is a best case."
+            caveats[0] = say("The board's size is unknown, so the reading as shown is a best case.")
         caveats.append(
-            "The two readings are never added up. The one since the pick holds only if the pick was made on that "
-            "date and is the only one: the best of several picks is a new board."
+            say(
+                "The two readings are never added up. The one since the pick holds only if the pick was made on "
+                "that date and is the only one: the best of several picks is a new board."
+            )
         )
     if picked and picked.month + 1 < start.month:
         caveats.append(
-            "The record starts well after the pick. It holds only if that start was not chosen with hindsight."
+            say("The record starts well after the pick. It holds only if that start was not chosen with hindsight.")
         )
     if not by_day and any(date and date.day for date in (start, picked, end)):
-        caveats.append("Not every date has a day, so whole months were counted.")
+        caveats.append(say("Not every date has a day, so whole months were counted."))
     result = RecordResult(
         verdict=judged.verdict,
         status=status_of(judged.verdict, best_case),
-        summary=" ".join([reason, MEANING[judged.verdict], *future_notes(end)]),
+        summary=sentences(reason, MEANING[judged.verdict], *future_notes(end)),
         target_sharpe=bar.sharpe,
         t_threshold=bar.t,
         trials=trials.count,
@@ -148,7 +163,8 @@ def _split(start: Date, pick: Date, end: Date) -> tuple[float, float, bool]:
 
 def _against(length: Length) -> str:
     rounded_up_to_it = length.verdict == "underpowered" and length.months >= length.months_required
-    return f"{'just under ' if rounded_up_to_it else ''}{length.months:g} months of {length.months_required:,} needed"
+    held = say("{months:g} months of {required:,} needed", months=length.months, required=length.months_required)
+    return say("just under {held}", held=held) if rounded_up_to_it else held
 
 
 def _diagnose(shown: Length, since: Length | None, months: float, bar: Bar) -> tuple[list[Statement], list[Statement]]:
@@ -160,19 +176,43 @@ def _diagnose(shown: Length, since: Length | None, months: float, bar: Bar) -> t
         if since.verdict == "no_holdout":
             causes.append(state("just_picked", "The record ends at the pick, so all of it was used to choose it."))
         else:
-            wording = "Only {months:g} months have passed since the pick; {required:,} are needed."
-            causes.append(state("short_since_pick", wording, months=since.months, required=alone))
-        wording = "Keep the pick unchanged and judge it again in {months:,} months."
-        return causes, [state("wait_since_pick", wording, months=more)]
+            causes.append(
+                state(
+                    "short_since_pick",
+                    "Only {months:g} months have passed since the pick; {required:,} are needed.",
+                    months=since.months,
+                    required=alone,
+                )
+            )
+        return causes, [
+            state("wait_since_pick", "Keep the pick unchanged and judge it again in {months:,} months.", months=more)
+        ]
     remedies = [state("wait", "The record as shown needs {months:,} more months.", months=more)]
     if months < alone:
-        wording = "Even with no board to charge for, {months:g} months are short of the {required:,} needed."
-        causes.append(state("short_record", wording, months=shown.months, required=alone))
-    if shown.months_required > alone and bar.trials.count:
-        wording = "Picking from a board of {trials:,} raises the months needed from {alone:,} to {required:,}."
         causes.append(
-            state("large_board", wording, trials=bar.trials.count, alone=alone, required=shown.months_required)
+            state(
+                "short_record",
+                "Even with no board to charge for, {months:g} months are short of the {required:,} needed.",
+                months=shown.months,
+                required=alone,
+            )
         )
-        wording = "Or write the pick down now and pass its date as picked: from then it needs {months:,} months."
-        remedies += [state("record_the_pick", wording, months=alone), measure_the_search(bar.trials.count)]
+    if shown.months_required > alone and bar.trials.count:
+        causes.append(
+            state(
+                "large_board",
+                "Picking from a board of {trials:,} raises the months needed from {alone:,} to {required:,}.",
+                trials=bar.trials.count,
+                alone=alone,
+                required=shown.months_required,
+            )
+        )
+        remedies += [
+            state(
+                "record_the_pick",
+                "Or write the pick down now and pass its date as picked: from then it needs {months:,} months.",
+                months=alone,
+            ),
+            measure_the_search(bar.trials.count),
+        ]
     return causes, remedies
