@@ -22,7 +22,7 @@ def ids_in_python(source: str) -> Iterator[Id]:
     """Babel's own extractor reads tokens, and misses a message that is nested in another's arguments."""
     for node in ast.walk(ast.parse(source)):
         match node:
-            case ast.Call(ast.Name("say"), [ast.Constant(str(template))]):
+            case ast.Call(ast.Name("say" | "template"), [ast.Constant(str(template))]):
                 yield template
             case ast.Call(ast.Name("plural"), [ast.Constant(str(one)), ast.Constant(str(many)), _]):
                 yield one, many

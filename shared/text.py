@@ -33,5 +33,5 @@ def code_span(text: str) -> str:
     return f"{fence} {flat} {fence}" if len(fence) > 1 else f"`{flat}`"
 
 
-def counted(count: float, noun: str, nouns: str | None = None) -> Message:
+def counted(count: float, noun: str, nouns: str | None = None) -> str:
     return plural(f"{{n:,}} {noun}", f"{{n:,}} {nouns or noun + 's'}", count)

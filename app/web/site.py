@@ -20,7 +20,6 @@ from holdwater.shared.errors import HoldwaterError, InputError, StoreError
 from holdwater.shared.i18n import Lang
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
-from holdwater.shared.toolkit.render import to_json
 from holdwater.shared.toolkit.runner import NOT_RECORDED
 from holdwater.web.calculators import CALCULATORS
 from holdwater.web.guard import OwnOriginOnly
@@ -111,7 +110,7 @@ def _calculator(request: Request, name: str) -> HTMLResponse:
         except InputError as error:
             return _page(request, "calculator.html", context | {"error": error}, 422)
         result.caveats.remove(NOT_RECORDED)  # The page says so in its own words.
-        context["r"] = to_json(result)
+        context["r"] = result.model_dump()
     return _page(request, "calculator.html", context)
 
 

@@ -53,7 +53,7 @@ def _words(event: events.AnyEvent) -> str:
             )
             return say("{facts}, stated by {by}", facts=joined(", ", facts), by=event.by)
         case events.ThresholdsSet():
-            return joined(", ", (f"{name} = {value:g}" for name, value in event.thresholds.items()))
+            return ", ".join(f"{name} = {value:g}" for name, value in event.thresholds.items())
         case events.Counted(unreadable=True):
             return say("the count of audit {detail} cannot be read", detail=event.count.detail)
         case events.Counted() if event.count.provenance == "search":

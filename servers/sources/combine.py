@@ -19,6 +19,7 @@ from holdwater.servers.sources.scale import (
 )
 from holdwater.servers.sources.vendors import generic
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, named, say
 from holdwater.shared.text import quote
 
 MOST_PAIRS_LISTED = 500
@@ -115,7 +116,10 @@ def contradictions_in(
     found += islice(_hard_flags(answers, fraud_sources), MOST_PAIRS_LISTED)
     declared = [row.construct for row in constructs if row.construct and row.score is not None]
     if len(declared) > 1:
-        detail = f"{', '.join(declared)} are different questions: a gap between them is no disagreement."
+        detail = say(
+            "{declared} are different questions: a gap between them is no disagreement.",
+            declared=joined(", ", map(named, declared)),
+        )
         found.append(Contradiction(kind="construct_mismatch", severity="info", construct=None, detail=detail))
     return sorted(found, key=lambda each: SEVERITIES.index(each.severity))
 
@@ -131,7 +135,12 @@ def _within(construct: str | None, group: list[Answer]) -> Iterator[Contradictio
             construct=construct,
             sources=[ranked[0].observation.label, ranked[-1].observation.label],
             scores=[ranked[0].score, ranked[-1].score],
-            detail=f"{name} scores are {spread} apart: {_against(ranked[0], ranked[-1])}.",
+            detail=say(
+                "{name} scores are {spread} apart: {ranked}.",
+                name=name,
+                spread=spread,
+                ranked=_against(ranked[0], ranked[-1]),
+            ),
         )
     safe, risky = [each for each in ranked if each.score <= SAFE], [each for each in ranked if each.score >= RISKY]
     for low, high in product(safe, reversed(risky)):
@@ -141,7 +150,7 @@ def _within(construct: str | None, group: list[Answer]) -> Iterator[Contradictio
             construct=construct,
             sources=[low.observation.label, high.observation.label],
             scores=[low.score, high.score],
-            detail=f"{name} is called both safe and risky: {_against(low, high)}.",
+            detail=say("{name} is called both safe and risky: {low}.", name=name, low=_against(low, high)),
         )
 
 
@@ -156,9 +165,19 @@ def _hard_flags(answers: Sequence[Answer], fraud_sources: Collection[str]) -> It
                 construct=calm.observation.construct,
                 sources=[calm.observation.label, alarm.observation.label],
                 scores=[calm.score, alarm.score],
-                detail=f"A fraud source raises an alarm while another ({topic}) is calm: {_against(calm, alarm)}.",
+                detail=say(
+                    "A fraud source raises an alarm while another ({topic}) is calm: {calm}.",
+                    topic=topic,
+                    calm=_against(calm, alarm),
+                ),
             )
 
 
 def _against(low: Answer, high: Answer) -> str:
-    return f"{low.observation.label} {low.score} against {high.observation.label} {high.score}"
+    return say(
+        "{low} {low_score} against {high} {high_score}",
+        low=low.observation.label,
+        low_score=low.score,
+        high=high.observation.label,
+        high_score=high.score,
+    )

@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
+from holdwater.shared.i18n import named
+
 CONSTRUCTS = {
     "authority_control": "What the contract's controllers can do to holders: mint, freeze, tax, upgrade.",
     "tradability": "Whether the token can be bought and then sold.",
@@ -29,4 +31,4 @@ def construct_name(tag: str | None) -> str | None:
 
 
 def construct_label(construct: str | None) -> str:
-    return construct or "untagged"
+    return named(construct or "untagged")

@@ -28,11 +28,14 @@ from holdwater.servers.sources.scale import risk_of
 from holdwater.servers.sources.subject import Subject
 from holdwater.servers.sources.vendors.registry import Registry
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import EvidenceResult
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line, quote
 
-STATUS_IS_NOT_RISK = "Without max_risk, a pass means sound evidence and no extreme risk. The risk can still be high."
-SILENCE = "A source with no answer says nothing about safety."
+STATUS_IS_NOT_RISK = say(
+    "Without max_risk, a pass means sound evidence and no extreme risk. The risk can still be high."
+)
+SILENCE = say("A source with no answer says nothing about safety.")
 MOST_IN_SUMMARY = 8
 
 
@@ -113,8 +116,11 @@ def decide(
     return DecisionResult(
         verdict=only.verdict if only else "not_comparable" if scored else "unknown",
         status=gated.status,
-        summary=" ".join(
-            [f"{one_line(subject, 80)}: {headline}", *gated.said, f"Confidence is {confidence}.", cause.text]
+        summary=sentences(
+            say("{subject}: {headline}", subject=one_line(subject, 80), headline=headline),
+            *gated.said,
+            say("Confidence is {confidence}.", confidence=named(confidence)),
+            cause.text,
         ),
         subject=one_line(subject),
         chain=asked.chain,
@@ -135,7 +141,7 @@ def decide(
         audit_trail=[
             *observed.trail,
             *_steps(found, answers, blended),
-            Step(step="confidence", detail=f"{confidence}. {cause.text}"),
+            Step(step="confidence", detail=sentences(say("{confidence}.", confidence=named(confidence)), cause.text)),
         ],
         next_steps=[*gated.steps, *(each.text for each in remedies)],
         caveats=[*observed.caveats, *_caveats(found, answers), *[STATUS_IS_NOT_RISK] * (not limits), UNTRUSTED],
@@ -144,48 +150,93 @@ def decide(
 
 def _headline(scored: Sequence[ConstructScore]) -> str:
     if not scored:
-        return "the risk is unknown, which is not low."
+        return say("the risk is unknown, which is not low.")
     if len(scored) == 1:
-        on = f" on {scored[0].construct} alone" if scored[0].construct else ""
-        return f"{scored[0].verdict} risk, {scored[0].score} of 100{on}."
-    listed = ", ".join(f"{construct_label(row.construct)} {row.score}" for row in scored[:MOST_IN_SUMMARY])
-    more = " and others" if len(scored) > MOST_IN_SUMMARY else ""
-    return f"the sources measure different things, so there is no one score ({listed}{more}; 0 is safe)."
+        risk = say("{verdict} risk, {score} of 100", verdict=named(scored[0].verdict), score=scored[0].score)
+        if construct := scored[0].construct:
+            return say("{risk} on {construct} alone.", risk=risk, construct=named(construct))
+        return say("{risk}.", risk=risk)
+    listed = joined(
+        ", ", (joined(" ", [construct_label(row.construct), str(row.score)]) for row in scored[:MOST_IN_SUMMARY])
+    )
+    if len(scored) > MOST_IN_SUMMARY:
+        listed = say("{listed} and others", listed=listed)
+    return say("the sources measure different things, so there is no one score ({listed}; 0 is safe).", listed=listed)
 
 
 def _steps(found: Findings, answers: Sequence[Answer], blended: int | None) -> Iterator[Step]:
     if weighted := dict.fromkeys(f"{each.observation.label} {each.weight:g}" for each in answers if each.weight != 1):
-        detail = f"{one_line(', '.join(weighted), 400)}; all others 1. A source at 0 can still contradict."
+        detail = say(
+            "{weighted}; all others 1. A source at 0 can still contradict.",
+            weighted=one_line(joined(", ", weighted), 400),
+        )
         yield Step(step="weights", detail=detail)
     for row in found.constructs:
-        scores = ", ".join(str(each.score) for each in answers if each.observation.construct == row.construct)
-        mean = f"the weighted mean of {one_line(scores, 200)} is {row.score}, spread {row.spread}"
-        outcome = "no answer that carries weight" if row.score is None else mean
-        yield Step(step="group", detail=f"{construct_label(row.construct)}: {outcome}.")
-    kinds = Counter(f"{each.kind} ({each.severity})" for each in found.contradictions)
-    yield Step(step="contradictions", detail=(", ".join(f"{n} {kind}" for kind, n in kinds.items()) or "None") + ".")
+        scores = joined(", ", (str(each.score) for each in answers if each.observation.construct == row.construct))
+        mean = say(
+            "the weighted mean of {scores} is {score}, spread {spread}",
+            scores=one_line(scores, 200),
+            score=row.score,
+            spread=row.spread,
+        )
+        outcome = say("no answer that carries weight") if row.score is None else mean
+        yield Step(
+            step="group",
+            detail=say("{construct}: {outcome}.", construct=construct_label(row.construct), outcome=outcome),
+        )
+    kinds = Counter(
+        say("{kind} ({severity})", kind=named(each.kind), severity=named(each.severity))
+        for each in found.contradictions
+    )
+    listed = joined(", ", (joined(" ", [str(n), kind]) for kind, n in kinds.items()))
+    yield Step(step="contradictions", detail=say("{listed}.", listed=listed) if kinds else say("None."))
     scores_by_group = [row.score for row in found.constructs if row.score is not None]
     if blended is not None:
-        detail = (
-            f"None: {len(scores_by_group)} groups were scored. All {len(answers)} answers would blend to {blended}."
+        detail = say(
+            "None: {n} groups were scored. All {answers} answers would blend to {blended}.",
+            n=len(scores_by_group),
+            answers=len(answers),
+            blended=blended,
         )
     elif scores_by_group:
-        detail = f"One group was scored, so the composite is its {scores_by_group[0]} ({risk_of(scores_by_group[0])})."
+        detail = say(
+            "One group was scored, so the composite is its {score} ({risk}).",
+            score=scores_by_group[0],
+            risk=named(risk_of(scores_by_group[0])),
+        )
     else:
-        detail = "None: no group was scored."
+        detail = say("None: no group was scored.")
     yield Step(step="composite", detail=detail)
 
 
 def _caveats(found: Findings, answers: Sequence[Answer]) -> Iterator[str]:
     if silent := sum(each.score is None for each in found.observations):
-        yield f"{counted(silent, 'observation')} of {len(found.observations)} had no answer. {SILENCE}"
+        yield sentences(
+            say(
+                "{observations} of {n} had no answer.",
+                observations=counted(silent, "observation"),
+                n=len(found.observations),
+            ),
+            SILENCE,
+        )
     if repeats := sum(1 for each in answers if each.weight) - found.reads:
-        yield f"{counted(repeats, 'answer')} came again from the same vendor or venue, and added no confidence."
+        yield say(
+            "{answers} came again from the same vendor or venue, and added no confidence.",
+            answers=counted(repeats, "answer"),
+        )
     if alone := [construct_label(row.construct) for row in found.constructs if row.n_ok == 1]:
-        yield f"No second source checks {one_line(', '.join(alone), 300)}."
+        yield say("No second source checks {alone}.", alone=one_line(joined(", ", map(named, alone)), 300))
     for row in found.constructs:
         if row.at_least is not None:
-            yield f"{row.construct} is unknown, and at least {row.at_least}."
+            yield say(
+                "{construct} is unknown, and at least {at_least}.",
+                construct=construct_label(row.construct),
+                at_least=row.at_least,
+            )
         is_own = row.construct is not None and row.construct not in CONSTRUCTS
         if is_own and (close := difflib.get_close_matches(row.construct or "", CONSTRUCTS, 1, cutoff=0.7)):
-            yield f"The tag {quote(row.construct)} is a group of its own. If it means {close[0]}, use that name."
+            yield say(
+                "The tag {construct} is a group of its own. If it means {close}, use that name.",
+                construct=quote(row.construct),
+                close=close[0],
+            )

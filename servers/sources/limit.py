@@ -9,6 +9,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from holdwater.servers.sources.constructs import construct_name
 from holdwater.servers.sources.scale import HIGHEST, Risk
+from holdwater.shared.i18n import joined, named, say
 from holdwater.shared.schemas.base import Status
 
 Limit = Annotated[float, Field(ge=0, le=100)] | Risk
@@ -62,11 +63,24 @@ def hold(
     in_force = {**dict.fromkeys(never_extreme, SHORT_OF_EXTREME), **limits}
     over = [name for name, limit in in_force.items() if known.get(name, 0) > limit]
     if over:
-        said = [f"{name} scores {known[name]}, over the limit of {in_force[name]:g}." for name in over[:8]]
+        said = [
+            say(
+                "{name} scores {known}, over the limit of {in_force:g}.",
+                name=named(name),
+                known=known[name],
+                in_force=in_force[name],
+            )
+            for name in over[:8]
+        ]
         # Thin evidence of an extreme risk stays what it is, unless the caller asked for a gate.
         status = "failed" if limits or status == "passed" else status
-        return Gated("over_limit", over, status, said, ["Do not trade it: the risk is over the limit."])
+        return Gated("over_limit", over, status, said, [say("Do not trade it: the risk is over the limit.")])
     if unknown := [name for name in limits if scores.get(name) is None]:
-        said = [f"The limit cannot be checked for {', '.join(unknown[:8])}, where the risk is unknown."]
+        said = [
+            say(
+                "The limit cannot be checked for {unknown}, where the risk is unknown.",
+                unknown=joined(", ", map(named, unknown[:8])),
+            )
+        ]
         return Gated("unknown", [], "inconclusive" if status == "passed" else status, said, [])
     return Gated("within_limit" if limits else None, [], status, [], [])

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from holdwater.servers.sources.constructs import construct_field
 from holdwater.servers.sources.vendors.adapter import SourceStatus
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import Figure, Model, Status
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import one_line
 
 Confidence = Literal["low", "medium", "high"]
@@ -30,7 +32,7 @@ class Cause(Model):
 
     code: CauseCode
     figures: Figures = Field(default_factory=dict)
-    text: str
+    text: Prose
 
 
 class Remedy(Model):
@@ -38,7 +40,7 @@ class Remedy(Model):
 
     code: RemedyCode
     figures: Figures = Field(default_factory=dict)
-    text: str
+    text: Prose
 
 
 class Observation(Model):
@@ -51,7 +53,7 @@ class Observation(Model):
     value: Figure = Field(None, description="The figure behind the score: dollars, holders, percent or annual percent.")
     is_floor: bool = Field(False, description="The source sees only part of the signs, so the risk may be higher.")
     as_of: str | None = Field(None, description="A funding rate's date, where the reply gives one.")
-    note: str
+    note: Prose
 
     @property
     def label(self) -> str:
@@ -75,18 +77,29 @@ class Contradiction(Model):
     construct: str | None = construct_field(None)  # type: ignore[assignment]
     sources: list[str] = Field(default_factory=list, description="The lower-scoring source, then the higher.")
     scores: list[int] = Field(default_factory=list)
-    detail: str
+    detail: Prose
 
 
 class Step(Model):
     step: Literal["read", "identity", "weights", "group", "contradictions", "composite", "confidence"]
-    detail: str
+    detail: Prose
 
 
 def reason_of(subject: str, confidence: Confidence, cause: Cause, over_limit: list[str]) -> str:
     """What an audit keeps."""
-    over = f"The risk is over the limit on {one_line(', '.join(over_limit), 200)}. " if over_limit else ""
-    return f"{over}Confidence on {one_line(subject, 60)} is {confidence}. {cause.text}"
+    over = (
+        say(
+            "The risk is over the limit on {over_limit}.",
+            over_limit=one_line(joined(", ", map(named, over_limit)), 200),
+        )
+        if over_limit
+        else ""
+    )
+    return sentences(
+        over,
+        say("Confidence on {subject} is {confidence}.", subject=one_line(subject, 60), confidence=named(confidence)),
+        cause.text,
+    )
 
 
 def soundness(confidence: Confidence, contradicted: bool = False) -> Soundness:

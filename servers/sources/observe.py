@@ -11,9 +11,10 @@ from holdwater.servers.sources.models import Observation, Step
 from holdwater.servers.sources.payloads import NotJson
 from holdwater.servers.sources.subject import Subject, address_key, chain_name
 from holdwater.servers.sources.vendors import funding, generic
-from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed
+from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, refused
 from holdwater.servers.sources.vendors.carry import CARRY, HOUR_MS, LONGEST_HOURS, day_of
 from holdwater.servers.sources.vendors.registry import Registry
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import Args, Data
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint
@@ -78,13 +79,16 @@ def observe(subject: Subject, sources: Sequence[Source], registry: Registry) -> 
 def _read(source: Source, subject: Subject, registry: Registry, observed: Observed) -> _Read:
     checkpoint()
     adapter = registry.named(source.vendor) if source.vendor else None
-    how = "as named" if adapter else "by its shape"
+    how = say("as named") if adapter else say("by its shape")
     if source.vendor and adapter is None:
-        how += f", since {quote(source.vendor)} is not a listed vendor"
+        how = say("by its shape, since {vendor} is not a listed vendor", vendor=quote(source.vendor))
     if source.raw is None:
-        readings, how = [Reading(_first_construct(adapter), "missing", "No payload.")], "with no payload"
+        readings, how = [Reading(_first_construct(adapter), "missing", say("No payload."))], say("with no payload")
     elif isinstance(source.raw, NotJson):
-        readings, how = [malformed(_first_construct(adapter), f"Not JSON: {source.raw.cause}.")], "but it is not JSON"
+        readings, how = (
+            [malformed(_first_construct(adapter), say("Not JSON: {cause}.", cause=source.raw.cause))],
+            say("but it is not JSON"),
+        )
     else:
         adapter, readings = _apply(adapter, source, subject, registry, observed)
 
@@ -92,15 +96,32 @@ def _read(source: Source, subject: Subject, registry: Registry, observed: Observ
     if tag is None and isinstance(source.raw, dict) and isinstance(source.raw.get("construct"), str):
         tag = construct_name(one_line(source.raw["construct"], 60))
     if tag and all(each.construct not in (None, tag) for each in readings):
-        observed.caveats.append(f"The tag on {source.source_id} was not used: its vendor's constructs are known.")
+        observed.caveats.append(
+            say("The tag on {source_id} was not used: its vendor's constructs are known.", source_id=source.source_id)
+        )
     readings = [replace(each, construct=construct_name(each.construct) or tag) for each in readings]
 
     vendor = adapter.name if adapter else None
-    found = ", ".join(
-        f"{each.venue or construct_label(each.construct)} {each.status if each.score is None else each.score}"
-        for each in readings
+    found = joined(
+        ", ",
+        (
+            joined(
+                " ",
+                [
+                    each.venue or construct_label(each.construct),
+                    named(each.status) if each.score is None else str(each.score),
+                ],
+            )
+            for each in readings
+        ),
     )
-    detail = f"{source.source_id}: read as {vendor or 'an unknown vendor'} {how}. {found}."
+    detail = say(
+        "{source_id}: read as {vendor} {how}. {found}.",
+        source_id=source.source_id,
+        vendor=vendor or say("an unknown vendor"),
+        how=how,
+        found=found,
+    )
     observed.trail.append(Step(step="read", detail=one_line(detail, LONGEST_NOTE)))
     return _Read(source, vendor, readings)
 
@@ -113,13 +134,19 @@ def _set_aside_older_rates(reads: list[_Read], observed: Observed) -> None:
     for read in reads:
         for index, each in enumerate(read.readings):
             if each.time and newest - each.time > LONGEST_HOURS * HOUR_MS:
-                note = f"Not combined with the newer rate of {day_of(newest)}. {each.note}"
+                note = sentences(say("Not combined with the newer rate of {newest}.", newest=day_of(newest)), each.note)
                 read.readings[index] = replace(each, status="unavailable", score=None, note=note)
                 observed.caveats.append(
-                    f"The rate of {read.source.source_id} is of {day_of(each.time)}, and was left out as older."
+                    say(
+                        "The rate of {source_id} is of {time}, and was left out as older.",
+                        source_id=read.source.source_id,
+                        time=day_of(each.time),
+                    )
                 )
     if any(each.time is None for each in rates):
-        observed.caveats.append(f"Rates without a date are taken to be of {day_of(newest)}, like the newest.")
+        observed.caveats.append(
+            say("Rates without a date are taken to be of {newest}, like the newest.", newest=day_of(newest))
+        )
 
 
 def _first_construct(adapter: Adapter | None) -> str | None:
@@ -127,38 +154,49 @@ def _first_construct(adapter: Adapter | None) -> str | None:
 
 
 def _apply(
-    named: Adapter | None, source: Source, subject: Subject, registry: Registry, observed: Observed
+    given: Adapter | None, source: Source, subject: Subject, registry: Registry, observed: Observed
 ) -> tuple[Adapter, list[Reading]]:
     raw = source.raw
-    adapter = named
+    adapter = given
     hint = ""
-    if named is None or not _recognises(named, source, observed):
+    if given is None or not _recognises(given, source, observed):
         by_shape = next((each for each in registry.adapters if _recognises(each, source, observed)), generic.ADAPTER)
-        is_funding = named is not None and named.constructs == by_shape.constructs == funding.ADAPTER.constructs
-        if named is None or (is_funding and funding.ADAPTER in (named, by_shape)):
+        is_funding = given is not None and given.constructs == by_shape.constructs == funding.ADAPTER.constructs
+        if given is None or (is_funding and funding.ADAPTER in (given, by_shape)):
             adapter = by_shape
         elif by_shape is not generic.ADAPTER:
-            hint = f" The payload has the shape of {by_shape.name}, not {named.name}."
+            hint = say("The payload has the shape of {name}, not {given}.", name=by_shape.name, given=given.name)
     assert adapter is not None
     if adapter is funding.ADAPTER and isinstance(raw, dict) and "rate" in raw and "venue" not in raw:
         # The venue sets the interval, so a rate without one takes the name that it came under.
-        venue = source.vendor if source.vendor and named is not funding.ADAPTER else source.source_id
+        venue = source.vendor if source.vendor and given is not funding.ADAPTER else source.source_id
         raw = raw | {"venue": venue}
-        hint = f" The venue is absent, so it is taken to be {venue}."
+        hint = say("The venue is absent, so it is taken to be {venue}.", venue=venue)
     try:
         asked = replace(subject, chain=subject.chain or chain_name(source.chain))
-        readings = [replace(each, note=each.note + hint) for each in adapter.read(raw, asked)]
+        readings = [replace(each, note=sentences(each.note, hint)) for each in adapter.read(raw, asked)]
     except Exception as error:  # One source never sinks the others. Its failure is shown, and scores nothing.
         cause = one_line(f"{type(error).__name__}: {error}", 160)
-        readings = [malformed(_first_construct(adapter), f"The {adapter.name} adapter failed ({cause}).")]
-    return adapter, readings or [Reading(_first_construct(adapter), "unavailable", "The adapter found no answer.")]
+        readings = [
+            malformed(
+                _first_construct(adapter), say("The {name} adapter failed ({cause}).", name=adapter.name, cause=cause)
+            )
+        ]
+    return adapter, readings or [Reading(_first_construct(adapter), "unavailable", say("The adapter found no answer."))]
 
 
 def _recognises(adapter: Adapter, source: Source, observed: Observed) -> bool:
     try:
         return adapter.recognises(source.raw)
     except Exception as error:
-        observed.caveats.append(f"The {adapter.name} adapter failed on {source.source_id} ({type(error).__name__}).")
+        observed.caveats.append(
+            say(
+                "The {name} adapter failed on {source_id} ({error}).",
+                name=adapter.name,
+                source_id=source.source_id,
+                error=type(error).__name__,
+            )
+        )
         return False
 
 
@@ -171,29 +209,36 @@ def _settle_identity(reads: list[_Read], subject: Subject, observed: Observed) -
 
     for read in reads:
         if fetched_for := chain_name(read.source.chain):
-            _refuse_others([read], chain_of, fetched_for, "the chain it was fetched for", observed)
+            _refuse_others([read], chain_of, fetched_for, say("the chain it was fetched for"), observed)
     readings = [each for read in reads for each in read.readings]
     by_ticker = {address_key(each.address) for each in readings if each.address and subject.is_called(each.symbol)}
     address = subject.address or (by_ticker.pop() if len(by_ticker) == 1 else None)
-    for wanted, name, of in ((address, "address", address_of), (subject.chain, "chain", chain_of)):
+    for wanted, name, of in ((address, say("address"), address_of), (subject.chain, say("chain"), chain_of)):
         if wanted:
-            _refuse_others(reads, of, wanted, f"the subject's {name}", observed)
+            _refuse_others(reads, of, wanted, say("the subject's {name}", name=name), observed)
             continue
         votes = Counter(filter(None, (of(read.source, each) for read in reads for each in read.readings))).most_common()
         if len(votes) > 1 and votes[0][1] > votes[1][1]:
-            _refuse_others(reads, of, votes[0][0], f"the other sources' {name}", observed)
+            _refuse_others(reads, of, votes[0][0], say("the other sources' {name}", name=name), observed)
         elif len(votes) > 1:
             observed.mixed += [one_line(value, 66) for value, _ in votes[:4]]
 
     symbols = sorted({each.symbol for read in reads for each in read.readings if each.symbol})
     if symbols and address is None:
-        called = quote(", ".join(symbols), 80)
+        called = quote(joined(", ", symbols), 80)
         observed.caveats.append(
-            f"The payloads are about {called}, and nothing shows that this is the subject. Put its address in subject."
+            say(
+                "The payloads are about {called}, and nothing shows that this is the subject. "
+                "Put its address in subject.",
+                called=called,
+            )
         )
     elif symbols and subject.address is None:
         observed.caveats.append(
-            f"The subject was matched by ticker to {one_line(address or '', 66)}. Anyone can copy a ticker."
+            say(
+                "The subject was matched by ticker to {address}. Anyone can copy a ticker.",
+                address=one_line(address or "", 66),
+            )
         )
 
 
@@ -203,8 +248,15 @@ def _refuse_others(
     for read in reads:
         refusal = ""
         for index, reading in enumerate(read.readings):
-            if (found := of(read.source, reading)) not in (None, wanted) and not reading.note.startswith("Refused"):
-                refusal = f"Refused: it is about {quote(found, 70)}, not {whose} {quote(wanted, 70)}."
-                read.readings[index] = replace(malformed(reading.construct, refusal), venue=reading.venue)
+            if (found := of(read.source, reading)) not in (None, wanted) and not reading.is_refused:
+                refusal = say(
+                    "Refused: it is about {found}, not {whose} {wanted}.",
+                    found=quote(found, 70),
+                    whose=whose,
+                    wanted=quote(wanted, 70),
+                )
+                read.readings[index] = replace(refused(reading.construct, refusal), venue=reading.venue)
         if refusal:
-            observed.trail.append(Step(step="identity", detail=f"{read.source.source_id}. {refusal}"))
+            observed.trail.append(
+                Step(step="identity", detail=sentences(say("{source_id}.", source_id=read.source.source_id), refusal))
+            )

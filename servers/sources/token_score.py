@@ -13,7 +13,9 @@ from holdwater.servers.sources.scale import HOLDER_BASE, Bands, Risk, risk_of, w
 from holdwater.servers.sources.subject import Subject, SubjectName
 from holdwater.servers.sources.vendors import carry
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import one_line, quote
 
 TOP_TEN = Bands((30, 60, 80), (20, 50, 75, 95))
@@ -56,7 +58,7 @@ class Dimension(Model):
     status: Literal["ok", "unknown"]
     score: int | None
     weight: float = Field(description="Before the weights are renormalised over the scored dimensions.")
-    note: str
+    note: Prose
 
 
 class TokenResult(EvidenceResult):
@@ -81,7 +83,7 @@ class TokenResult(EvidenceResult):
 @dataclass(frozen=True)
 class _Reading:
     score: int | None
-    note: str
+    note: Prose
     flag: str | None = None
 
 
@@ -89,42 +91,46 @@ def _concentration(args: TokenArgs) -> _Reading:
     top1, top10 = args.top1_pct, args.top10_pct
     if top1 is not None and top10 is not None and top1 > top10:
         raise InputError("top1_pct", f"{top1:g} is more than top10_pct, {top10:g}", "Give both as percent of supply.")
-    flag = f"One holder has {top1:g}% of the supply." if top1 is not None and top1 > 50 else None
+    flag = say("One holder has {top1:g}% of the supply.", top1=top1) if top1 is not None and top1 > 50 else None
     if top10 is not None:
-        doubt = " That is under 1%: if it is a fraction, multiply it by 100." if top10 <= 1 else ""
-        return _Reading(TOP_TEN(top10), f"The top ten hold {top10:g}%.{doubt}", flag)
-    return _Reading(80, flag, flag) if flag else _Reading(None, "No share for the top ten holders.")
+        doubt = say("That is under 1%: if it is a fraction, multiply it by 100.") if top10 <= 1 else ""
+        return _Reading(TOP_TEN(top10), sentences(say("The top ten hold {top10:g}%.", top10=top10), doubt), flag)
+    return _Reading(80, flag, flag) if flag else _Reading(None, say("No share for the top ten holders."))
 
 
 def _contract(args: TokenArgs) -> _Reading:
     renounced = {"mint": args.mint_renounced, "freeze": args.freeze_renounced}
     if args.is_honeypot:
-        return _Reading(95, "A honeypot.", "It is a honeypot: it cannot be sold.")
+        return _Reading(95, say("A honeypot."), say("It is a honeypot: it cannot be sold."))
     if retained := [power for power, given_up in renounced.items() if given_up is False]:
-        note = f"The power to {' and '.join(retained)} is retained."
+        note = say("The power to {retained} is retained.", retained=joined(" and ", map(named, retained)))
         return _Reading(75, note, note)
     if args.verified and all(renounced.values()):
-        return _Reading(20, "Verified, with mint and freeze renounced.")
+        return _Reading(20, say("Verified, with mint and freeze renounced."))
     if args.verified:
-        return _Reading(45, "Verified, but mint and freeze are not both known to be renounced.")
+        return _Reading(45, say("Verified, but mint and freeze are not both known to be renounced."))
     if all(fact is None for fact in (args.is_honeypot, args.verified, *renounced.values())):
-        return _Reading(None, "Nothing is known about the contract.")
-    note = "The source is not verified." if args.verified is False else "The source is not known to be verified."
+        return _Reading(None, say("Nothing is known about the contract."))
+    note = (
+        say("The source is not verified.") if args.verified is False else say("The source is not known to be verified.")
+    )
     return _Reading(60, note, note)
 
 
 def _liquidity(args: TokenArgs) -> _Reading:
     if (usd := args.liquidity_usd) is None:
-        return _Reading(None, "No pool depth.")
+        return _Reading(None, say("No pool depth."))
     return _Reading(
-        LIQUIDITY(usd), f"${usd:,.0f}.", f"The pool holds only ${usd:,.0f}." if usd < THIN_POOL_USD else None
+        LIQUIDITY(usd),
+        say("${usd:,.0f}.", usd=usd),
+        say("The pool holds only ${usd:,.0f}.", usd=usd) if usd < THIN_POOL_USD else None,
     )
 
 
 def _holders(args: TokenArgs) -> _Reading:
     if not args.holders:
-        return _Reading(None, "No holder count. Vendors send 0 when they have none.")
-    return _Reading(HOLDER_BASE(args.holders), f"{args.holders:,} holders.")
+        return _Reading(None, say("No holder count. Vendors send 0 when they have none."))
+    return _Reading(HOLDER_BASE(args.holders), say("{holders:,} holders.", holders=args.holders))
 
 
 def _funding(args: TokenArgs) -> _Reading:
@@ -139,11 +145,19 @@ def _funding(args: TokenArgs) -> _Reading:
             raise InputError(f"funding[{index}]", f"{venue} is listed twice", "Give one rate for each venue.")
         annual[venue] = carry.annual_percent(each.rate, hours)
     if len(annual) < 2:
-        return _Reading(None, "A gap between venues takes rates from two of them.")
+        return _Reading(None, say("A gap between venues takes rates from two of them."))
     low, high = min(annual, key=annual.__getitem__), max(annual, key=annual.__getitem__)
     gap = annual[high] - annual[low]
     return _Reading(
-        FUNDING_GAP(gap), f"{gap:.1f} points a year, from {low} {annual[low]:.1f}% to {high} {annual[high]:.1f}%."
+        FUNDING_GAP(gap),
+        say(
+            "{gap:.1f} points a year, from {low} {low_rate:.1f}% to {high} {high_rate:.1f}%.",
+            gap=gap,
+            low=low,
+            low_rate=annual[low],
+            high=high,
+            high_rate=annual[high],
+        ),
     )
 
 
@@ -153,7 +167,7 @@ DIMENSIONS: dict[str, tuple[float, Callable[[TokenArgs], _Reading], str]] = {
     "contract": (0.25, _contract, "is_honeypot, mint_renounced, freeze_renounced, verified"),
     "liquidity": (0.20, _liquidity, "liquidity_usd"),
     "holders": (0.15, _holders, "holders"),
-    "funding": (0.10, _funding, "funding on two venues or more"),
+    "funding": (0.10, _funding, say("funding on two venues or more")),
 }
 
 
@@ -166,17 +180,26 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
     basis: Literal["inputs", "baseline", "no_data"]
     if scores:
         basis, composite = "inputs", weighted_mean(list(scores.values()), [DIMENSIONS[name][0] for name in scores])
-        headline = f"{risk_of(composite)} risk, {composite} of 100."
-        caveats = ["The figures are taken as given. The composite blends five questions: read the dimensions too."]
+        headline = say("{risk} risk, {score} of 100.", risk=named(risk_of(composite)), score=composite)
+        caveats = [say("The figures are taken as given. The composite blends five questions: read the dimensions too.")]
     elif (asked := Subject.parse(args.subject)).key in BASELINE and asked.address is None:
         basis, composite = "baseline", BASELINE[asked.key]
-        headline = f"{risk_of(composite)} risk, {composite} of 100, from a baseline dated {BASELINE_DATE}."
-        caveats = ["The baseline is a dated snapshot looked up by ticker, not a measurement. Anyone can copy a ticker."]
+        headline = say(
+            "{risk} risk, {score} of 100, from a baseline dated {baseline_date}.",
+            risk=named(risk_of(composite)),
+            score=composite,
+            baseline_date=BASELINE_DATE,
+        )
+        caveats = [
+            say("The baseline is a dated snapshot looked up by ticker, not a measurement. Anyone can copy a ticker.")
+        ]
     else:
         basis, composite, caveats = "no_data", UNKNOWN_TOKEN, []
-        headline = "extreme risk until shown otherwise."
+        headline = say("extreme risk until shown otherwise.")
     if unknown:
-        caveats.append(f"Unknown, which says nothing about safety: {', '.join(unknown)}.")
+        caveats.append(
+            say("Unknown, which says nothing about safety: {unknown}.", unknown=joined(", ", map(named, unknown)))
+        )
 
     confidence, cause = _confidence(len(scores), composite, bool(flags), window)
     evidence = soundness(confidence)
@@ -186,19 +209,21 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
     # A baseline is no measurement, and a blend can hide a honeypot.
     measured = {COMPOSITE: composite if scores else None, **scores}
     gated = hold(STATUS_OF[evidence], measured, limits, [COMPOSITE, "contract"])
-    wanted = "; ".join(DIMENSIONS[name][2] for name in unknown)
-    lookups = [f"Look up these inputs and call score_token again: {wanted}. Do not guess them."] if wanted else []
+    wanted = joined("; ", (DIMENSIONS[name][2] for name in unknown))
+    lookups = (
+        [say("Look up these inputs and call score_token again: {wanted}. Do not guess them.", wanted=wanted)]
+        if wanted
+        else []
+    )
     return TokenResult(
         verdict=risk_of(composite),
         status=gated.status,
-        summary=" ".join(
-            [
-                f"{one_line(args.subject, 80)}: {headline}",
-                *gated.said,
-                *flags,
-                f"Confidence is {confidence}.",
-                cause.text,
-            ]
+        summary=sentences(
+            say("{subject}: {headline}", subject=one_line(args.subject, 80), headline=headline),
+            *gated.said,
+            *flags,
+            say("Confidence is {confidence}.", confidence=named(confidence)),
+            cause.text,
         ),
         subject=one_line(args.subject),
         composite=composite,
@@ -228,16 +253,24 @@ def score_token(args: TokenArgs, window: str | None = None) -> TokenResult:
 
 def _confidence(scored: int, composite: int, flagged: bool, window: str | None) -> tuple[Confidence, Cause]:
     if not scored:
-        return "low", Cause(code="baseline_only", text="No dimension had inputs to score.")
-    count = f"{scored} of {len(DIMENSIONS)} dimensions"
+        return "low", Cause(code="baseline_only", text=say("No dimension had inputs to score."))
+    count = say("{scored} of {n} dimensions", scored=scored, n=len(DIMENSIONS))
     if scored < 2:
-        return "low", Cause(code="too_few_dimensions", figures={"scored": scored}, text=f"Only {count} was scored.")
+        return "low", Cause(
+            code="too_few_dimensions", figures={"scored": scored}, text=say("Only {count} was scored.", count=count)
+        )
     if flagged and composite < LOW_COMPOSITE:
-        text = "A flag was raised, which the low composite hides."
+        text = say("A flag was raised, which the low composite hides.")
         return "low", Cause(code="flag_on_low_score", figures={"composite": composite}, text=text)
     if floor := window_floor(window):
         return "low", floor
     if scored < ENOUGH_DIMENSIONS:
-        text = f"{count} were scored; high confidence takes {ENOUGH_DIMENSIONS}."
+        text = say(
+            "{count} were scored; high confidence takes {enough_dimensions}.",
+            count=count,
+            enough_dimensions=ENOUGH_DIMENSIONS,
+        )
         return "medium", Cause(code="some_dimensions", figures={"scored": scored}, text=text)
-    return "high", Cause(code="enough_dimensions", figures={"scored": scored}, text=f"{count} were scored.")
+    return "high", Cause(
+        code="enough_dimensions", figures={"scored": scored}, text=say("{count} were scored.", count=count)
+    )

@@ -74,8 +74,7 @@ def _unless_a_count_is_lost(audit: Audit, check: Check) -> Check:
 
 
 def _caveats(audit: Audit) -> list[str]:
-    trials = audit.trials
-    caveats: list[str] = []
+    trials, caveats = audit.trials, []
     if trials.count and trials.charged < trials.count:
         caveats.append(say("A measured sweep lowers the trials charged to {charged:,}.", charged=trials.charged))
     if trials.search.kind != "fixed":

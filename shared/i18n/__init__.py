@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from holdwater.shared.i18n.message import Message, capitalised, joined, named, plural, say, sentences
+from holdwater.shared.i18n.message import Message, capitalised, joined, named, plural, say, sentences, template
 
-__all__ = ["Lang", "Message", "capitalised", "joined", "named", "plural", "say", "sentences"]
+__all__ = ["Lang", "Message", "capitalised", "joined", "named", "plural", "say", "sentences", "template"]
 
 Lang = Literal["en", "zh"]

@@ -58,17 +58,22 @@ def _formatted(template: str, values: Mapping[str, object]) -> dict[str, str]:
     }
 
 
-def say(template: str, /, **values: object) -> Message:
+def say(template: str, /, **values: object) -> str:
     """`say("It fails from {n:,} trials.", n=n)`. A value that is a message is translated in turn."""
     shown = _formatted(template, values)
     return Message(fill(template, shown), template, shown)
 
 
-def plural(one: str, many: str, n: float, /, **values: object) -> Message:
+def plural(one: str, many: str, n: float, /, **values: object) -> str:
     """`plural("{n} file has changed.", "{n} files have changed.", len(files))`."""
     values["n"] = n
     shown = _formatted(one, values) | _formatted(many, values)
     return Message(fill(one if n == 1 else many, shown), one, shown, n=float(n))
+
+
+def template(id: str) -> str:
+    """Marks an id that is kept in a table, and given to `say` when its values are known."""
+    return id
 
 
 def named(name: str) -> Message:
@@ -76,12 +81,12 @@ def named(name: str) -> Message:
     return Message(name, name, {}, "name")
 
 
-def joined(separator: str, items: Iterable[str]) -> Message:
+def joined(separator: str, items: Iterable[str]) -> str:
     """`separator.join(items)`, where an item is a message or users' text."""
     return _joined(separator, list(items), "list")
 
 
-def sentences(*parts: str | None) -> Message:
+def sentences(*parts: str | None) -> str:
     """Our sentences one after another, without the empty ones. A plain string counts as English left untranslated."""
     said = [part for part in parts if part]
     return ours(said[0]) if len(said) == 1 else _joined(" ", said, "sentences")

@@ -43,10 +43,18 @@ TrialGrid = Annotated[str | None, BeforeValidator(_as_grid), Field(description="
 def parse_grid(grid: str) -> list[int]:
     parts = re.split(r"\s*[xX×*]\s*", grid.strip())
     if not all(re.fullmatch(r"[0-9]{1,15}", part) and int(part) > 0 for part in parts):
-        raise InputError("trial_grid", f"{quote(grid)} is not a grid", "Write positive whole numbers, as in 5x2x2.")
+        raise InputError(
+            "trial_grid",
+            say("{grid} is not a grid", grid=quote(grid)),
+            say("Write positive whole numbers, as in 5x2x2."),
+        )
     sizes = [int(part) for part in parts]
     if math.prod(sizes) > MAX_TRIALS:
-        raise InputError("trial_grid", f"it multiplies to more than {MAX_TRIALS:.0e}", "Give the runs really made.")
+        raise InputError(
+            "trial_grid",
+            say("it multiplies to more than {max_trials:.0e}", max_trials=MAX_TRIALS),
+            say("Give the runs really made."),
+        )
     return sizes
 
 

@@ -13,6 +13,7 @@ from holdwater.shared.files import confine
 from holdwater.shared.tables.cadence import MONTHS_IN, weekdays
 from holdwater.shared.tables.choice import selected_column, value_columns
 from holdwater.shared.tables.document import open_document
+from holdwater.shared.tables.errors import UnknownUnitsError
 from holdwater.shared.tables.exports.known import Known
 from holdwater.shared.tables.exports.series import recognise_series
 from holdwater.shared.tables.holidays import unexplained
@@ -63,9 +64,9 @@ def align_benchmark(returns: Returns, data: Any, argument: str, date_order: str 
         stated = replace(stated, freq=(returns.finer or returns).periods_per_year)
     try:
         benchmark = returns_from(known, stated, market=True)
-    except InputError as error:
+    except UnknownUnitsError:
         # Units that the caller stated for one column of a table hold for its neighbour.
-        if own is None or "percent or decimal" not in error.cause or returns.reading.units in (None, "decimal"):
+        if own is None or returns.reading.units in (None, "decimal"):
             raise
         known = Known(_own_table(returns, data, argument) or own, units=returns.reading.units)
         benchmark = returns_from(known, replace(stated, source=known.table.source), market=True)

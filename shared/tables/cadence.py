@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.tables.errors import UnknownFrequencyError
 from holdwater.shared.tables.reading import Frequency
 from holdwater.shared.tables.times import DAY, SECOND, Stamps, Times
 from holdwater.shared.text import quote
@@ -47,7 +48,7 @@ def cadence_of(times: Times | None, freq: str | float | None, argument: str, rep
     stated = None if freq is None or freq == "auto" else _parse(freq, argument)
     if times is None or len(times.local) < 2:
         if stated is None:
-            raise InputError(argument, "there are no dates, so the frequency is unknown", repair)
+            raise UnknownFrequencyError(argument, "there are no dates, so the frequency is unknown", repair)
         if not stated.periods_per_year:
             cause = f"without dates, {quote(freq)} does not say how many bars make a year"
             raise InputError(argument, cause, "Give that number, such as 8760 for hourly bars around the clock.")

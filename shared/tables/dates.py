@@ -23,6 +23,14 @@ class Dates:
     order: str
 
 
+class DateOrderError(CellError):
+    """Day and month cannot be told apart. `doubt` says so of the cell alone."""
+
+    def __init__(self, index: int, doubt: str, repair: str) -> None:
+        super().__init__(index, f"{doubt}, and no other row settles it", repair)
+        self.doubt = doubt
+
+
 def parse_dates(texts: list[str], stated: str | None) -> Dates:
     """A month, quarter or year stands for its last day. The stated order is used only where the text allows two."""
     options = [_candidates(text) for text in texts]
@@ -53,10 +61,10 @@ def parse_dates(texts: list[str], stated: str | None) -> Dates:
         if other_days != days:
             index = next(i for i in doubtful if days[i] != other_days[i])
             first = {"dmy": "day", "mdy": "month", "ymd": "year"}
-            cause = f"could be {first[order]} first or {first[other]} first, and no other row settles it"
+            cause = f"could be {first[order]} first or {first[other]} first"
             if takes("date_order"):
-                raise CellError(index, cause, f'Set date_order to "{order}" or "{other}".')
-            raise CellError(index, cause, "Write the dates year first, as in 2024-01-31.")
+                raise DateOrderError(index, cause, f'Set date_order to "{order}" or "{other}".')
+            raise DateOrderError(index, cause, "Write the dates year first, as in 2024-01-31.")
     return Dates(days, order)
 
 

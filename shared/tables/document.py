@@ -14,6 +14,7 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.tables import archives, frames, limits, markup, workbook
 from holdwater.shared.tables.delimited import split_delimited
+from holdwater.shared.tables.errors import NoRowsError
 from holdwater.shared.tables.grid import Grid
 from holdwater.shared.tables.json_tables import json_table
 from holdwater.shared.tables.json_text import check_depth, looks_like_json, parse_json
@@ -45,7 +46,9 @@ class Document:
         """Among several sheets or lists, one named by a word in `prefer` is taken."""
         if self.frame is not None:
             if self.frame.is_empty():
-                raise self.source.error(f"{self.source.label} holds no rows of data", "Check what was passed.")
+                raise NoRowsError(
+                    self.source.argument, f"{self.source.label} holds no rows of data", "Check what was passed."
+                )
             table = Table.of(self.source, self.format, self.frame)
         elif self.json is not None:
             table = json_table(self.json, self.source, self.format, prefer)

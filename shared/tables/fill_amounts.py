@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.contracts import contract_size, usual_size
 from holdwater.shared.tables.meaning import Floats
@@ -169,11 +170,13 @@ def held_to_profits(
         )
         table.reconciled_with.append(f"column {quote(column, 40)}")
         return replace(fills, fee=fills.fee + share * cost[codes], multiplier=known)
-    figures = f"adds up to {money(theirs.sum())}, but the fills come to {money(ours.sum())}"
+    figures = say(
+        "adds up to {theirs}, but the fills come to {ours}", theirs=money(theirs.sum()), ours=money(ours.sum())
+    )
     if binding:
         repair = "Export the whole history, and add a multiplier column for contracts."
         raise table.source.error(f"column {quote(column, 40)} {figures}", repair)
-    table.dropped.append(f"Column {quote(column, 40)} was not used: it {figures}.")
+    table.dropped.append(say("Column {column} was not used: it {figures}.", column=quote(column, 40), figures=figures))
     return None
 
 

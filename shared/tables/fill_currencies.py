@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.contracts import DOLLARS, is_money, pair_of
 from holdwater.shared.tables.meaning import Floats
@@ -112,5 +113,7 @@ def fees_in_money(
             unvalued |= foreign
         total += fees
     if unvalued:
-        table.omissions.append(f"Fees paid in {listed(sorted(unvalued))} have no price here, and are not deducted.")
+        table.omissions.append(
+            say("Fees paid in {unvalued} have no price here, and are not deducted.", unvalued=listed(sorted(unvalued)))
+        )
     return total

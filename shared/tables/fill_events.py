@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
@@ -46,7 +47,7 @@ def only_trades(table: Table, side: str | None, quantity: str, price: str, ticke
     """Keeps fills, expiries and splits."""
     table = only_filled(table, quantity)
     if side is None:
-        return leave_out(table, table.blank(quantity) & table.blank(price), "not a trade")
+        return leave_out(table, table.blank(quantity) & table.blank(price), say("not a trade"))
 
     if table.mapped(side, lambda text: kind_of(text) == "trade").all():
         return table
@@ -57,8 +58,10 @@ def only_trades(table: Table, side: str | None, quantity: str, price: str, ticke
     moves_shares = table.mapped(side, lambda text: bool(re.search("transfer|journal", key(text))))
     moved = other & ~unsized & (unpriced | moves_shares) & np.array([bool(name) for name in names])
     if (moved := moved & ((kinds == "other") | moves_shares)).any():
-        table.omissions.append(f"Holdings came or went without a trade ({table.places(np.flatnonzero(moved))}).")
-    table, kinds = leave_out(table, other, "not a trade"), kinds[~other]
+        table.omissions.append(
+            say("Holdings came or went without a trade ({moved}).", moved=table.places(np.flatnonzero(moved)))
+        )
+    table, kinds = leave_out(table, other, say("not a trade")), kinds[~other]
     if not (cancels := kinds == "cancel").any():
         return table
     ways = table.mapped(side, lambda text: fields.side_of(re.sub("(?i)cancel(l?ed)?", "", text)))

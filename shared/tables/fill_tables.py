@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.fill_amounts import Priced, held_to_amounts, held_to_profits
 from holdwater.shared.tables.fill_currencies import coins_of, fees_in_money, in_one_currency, without_units
@@ -56,7 +57,7 @@ def fills_from(table: Table, layout: Layout = PLAIN) -> TradeLog:
     tickers = fields.tickers_in(table, ticker)
     table, _ = without_units(table, quantity, coins_of(tickers, currency))
     if not (quantities := table.numbers(quantity)).all():
-        table = leave_out(table, quantities == 0, "a quantity of zero")
+        table = leave_out(table, quantities == 0, say("a quantity of zero"))
         tickers, quantities = fields.tickers_in(table, ticker), quantities[quantities != 0]
     time = table.time_column(table.source.settings.get("date") or layout.find(table, "date", _TIME))
     times = table.times(time)

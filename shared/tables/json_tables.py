@@ -9,6 +9,7 @@ import polars as pl
 
 from holdwater.shared.tables import limits
 from holdwater.shared.tables.cells import is_written_date
+from holdwater.shared.tables.errors import NoRowsError
 from holdwater.shared.tables.grid import Grid
 from holdwater.shared.tables.layout import find_table
 from holdwater.shared.tables.names import distinct, key, words
@@ -25,7 +26,9 @@ def json_table(value: Any, source: Source, format: str, prefer: Sequence[str] = 
     if not found:
         if isinstance(value, Mapping) and value:
             return _from_records([value], source, format)
-        raise source.error(f"{source.label} holds no rows of data", "Give a list of records or of numbers.")
+        raise NoRowsError(
+            source.argument, f"{source.label} holds no rows of data", "Give a list of records or of numbers."
+        )
     paths = list(found)
     ends = {path: path.rpartition(".")[2] for path in paths}
     wanted = [path for path, end in ends.items() if {key(end), *words(end)} & set(prefer)]
@@ -202,7 +205,7 @@ def _from_columns(columns: dict[str, Any], source: Source, format: str) -> Table
         cause = f"{shortest[:40]} has {lengths[shortest]:,} values but {longest[:40]} has {lengths[longest]:,}"
         raise source.error(cause, "Give lists of one length.")
     if not lengths[longest]:
-        raise source.error(f"{source.label} holds no rows of data", "Check that the export finished.")
+        raise NoRowsError(source.argument, f"{source.label} holds no rows of data", "Check that the export finished.")
     limits.check_shape(source.argument, lengths[longest], len(columns))
     names = distinct([(_text(name) or "").strip() for name in columns])
     frame = pl.DataFrame([column_of(name, list(values)) for name, values in zip(names, columns.values(), strict=True)])

@@ -7,7 +7,9 @@ from statistics import median
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.cells import CURRENCIES, is_missing, is_value, is_written_date
+from holdwater.shared.tables.errors import NoRowsError
 from holdwater.shared.tables.grid import Grid, filled
 from holdwater.shared.tables.names import DATE_NAMES, distinct, is_time_name, key, words
 from holdwater.shared.tables.source import Source
@@ -61,7 +63,7 @@ class _Shape:
 def find_table(grid: Grid, source: Source, format: str) -> Table:
     grid = _without_empty_columns(grid.without_blank_rows())
     if not len(grid):
-        raise source.error(f"{source.label} is empty", "Check that the export finished.")
+        raise NoRowsError(source.argument, f"{source.label} is empty", "Check that the export finished.")
     head = grid.lines(0, _HEAD_ROWS, _WIDTH)
     if _runs_across(head):
         table = find_table(Grid.numbered(grid.cells.transpose()), source, format)
@@ -80,7 +82,9 @@ def find_table(grid: Grid, source: Source, format: str) -> Table:
         names, top = _column_names(grid, header, start), header
     body, dropped = _body(grid, start, header, shape)
     if not len(body):
-        raise source.error(f"{source.label} has a header but no rows of data", "Check that the export finished.")
+        raise NoRowsError(
+            source.argument, f"{source.label} has a header but no rows of data", "Check that the export finished."
+        )
     if header is not None:
         names = _fit_to_rows(names, body, grid.widths.get(int(grid.rows[header])), source)
 
@@ -226,7 +230,7 @@ def _column_names(grid: Grid, header: int, start: int) -> list[str]:
 def _body(grid: Grid, start: int, header: int | None, shape: _Shape) -> tuple[Grid, list[str]]:
     body, dropped = grid.slice(start), []
     if (end := _second_table(body, grid.lines(header, header + 1, _WIDTH)[0] if header is not None else [], shape)) > 0:
-        dropped.append(f"Left out a second table or notes, from row {body.rows[end]}.")
+        dropped.append(say("Left out a second table or notes, from row {rows}.", rows=body.rows[end]))
         body = body.slice(0, end)
     if header is not None and len(body):
         repeated = np.ones(len(body), dtype=bool)
@@ -234,7 +238,7 @@ def _body(grid: Grid, start: int, header: int | None, shape: _Shape) -> tuple[Gr
             if name and repeated.any():
                 repeated &= column.eq_missing(name).to_numpy()
         if repeated.any() and not all(is_value(name) for name in grid.cells.row(header) if name):
-            dropped.append(f"Left out {counted(int(repeated.sum()), 'repeat')} of the header.")
+            dropped.append(say("Left out {repeats} of the header.", repeats=counted(int(repeated.sum()), "repeat")))
             body = body.keep(~repeated)
 
     offset = max(len(body) - _TAIL_ROWS, 0)
@@ -242,7 +246,13 @@ def _body(grid: Grid, start: int, header: int | None, shape: _Shape) -> tuple[Gr
     while end > max(offset, 1) and _is_footer(tail[end - 1 - offset], _after_blank(body, end - 1), shape):
         end -= 1
     if end < len(body):
-        dropped.append(f"Left out a footer of {counted(len(body) - end, 'row')}, from row {body.rows[end]}.")
+        dropped.append(
+            say(
+                "Left out a footer of {rows}, from row {other_rows}.",
+                rows=counted(len(body) - end, "row"),
+                other_rows=body.rows[end],
+            )
+        )
     return body.slice(0, end), dropped
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine
+from holdwater.shared.i18n import joined, say
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.tables import limits
 from holdwater.shared.tables.archives import DATA_SUFFIXES
@@ -163,7 +164,12 @@ def _from_table(known: Known, stated: Stated, exclude: Iterable[object]) -> Retu
     absent = np.isnan(raw)
     sparsest = names[int(absent.sum(axis=0).argmax())]
     incomplete = np.asarray(absent.any(axis=1))
-    whole, line = line, line.without(incomplete, f"lacks a value for some variant, most often {quote(sparsest, 40)}")
+    whole, line = (
+        line,
+        line.without(
+            incomplete, say("lacks a value for some variant, most often {sparsest}", sparsest=quote(sparsest, 40))
+        ),
+    )
     raw = raw[~incomplete] if incomplete.any() else raw
 
     # The liveliest of a few columns speaks for all: a variant that never traded says nothing about kind or units.
@@ -206,9 +212,11 @@ def _joined(read: dict[str, Returns], argument: str, label: str) -> ReturnMatrix
         raise InputError(argument, "its series differ in length and have no dates", "Give each with dates.")
 
     lost = max(map(len, series)) - len(model)
-    dropped = [f"{quote(name)}: {line}" for name, each in read.items() for line in each.reading.dropped][:5]
-    dropped += [f"Left out up to {counted(lost, 'period')} that not every series has."] if lost else []
-    gaps = [f"{quote(name)}: {line}" for name, each in read.items() for line in each.reading.gaps][:5]
+    dropped = [joined(": ", [quote(name), line]) for name, each in read.items() for line in each.reading.dropped][:5]
+    dropped += (
+        [say("Left out up to {periods} that not every series has.", periods=counted(lost, "period"))] if lost else []
+    )
+    gaps = [joined(": ", [quote(name), line]) for name, each in read.items() for line in each.reading.gaps][:5]
     facts = {"format": first.reading.format, "kind": first.reading.kind, "units": first.reading.units}
     losses = {"rows_dropped": lost, "dropped": dropped, "gaps": gaps}
     reading = model.reading.model_copy(update={"source": label, **facts, **losses})

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from holdwater.shared.errors import InputError
 from holdwater.shared.stats.overlap import overlap
 from holdwater.shared.tables.cadence import Cadence
+from holdwater.shared.tables.errors import UnknownUnitsError
 from holdwater.shared.tables.names import key, words
 from holdwater.shared.tables.numbers import Numbers
 from holdwater.shared.tables.reading import InputKind, Units
@@ -167,7 +168,7 @@ def units_of(name: str, numbers: Numbers, cadence: Cadence, stated: Stated, kind
             f"{column} could be percent or decimal: as decimals, its typical {cadence.frequency} move would be "
             f"{typical:.0%}"
         )
-        raise stated.doubt("units", cause, "percent", "decimal")
+        raise UnknownUnitsError(stated.argument("units"), cause, stated.repair("units", "percent", "decimal"))
     return "decimal"
 
 

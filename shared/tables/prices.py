@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.tables.cadence import day_starts, infer
 from holdwater.shared.tables.choice import selected_column, value_columns
@@ -173,7 +174,7 @@ def _from_table(table: Table) -> Prices:
             used[priced.index] = True
     if not bars:
         raise table.source.error("it holds no prices", "Check that the export finished.")
-    line = line.without(~used[line.index], "has no price")
+    line = line.without(~used[line.index], say("has no price"))
     shown = {"date": line.column or ""} | ({"ticker": by} if by else {})
     shown |= next(iter(layout.values())) if by or len(layout) == 1 else {}
     notes = [*line.notes, *([f"It has {counted(len(bars), 'ticker')}."] if len(bars) > 1 else [])]

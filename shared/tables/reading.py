@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import counted, quote
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -33,8 +35,8 @@ class Reading(Model):
     rows_used: int
     rows_dropped: int = 0
     rows_matched: int | None = Field(None, description="Periods of the audited series that this data covers.")
-    dropped: list[str] = Field(default_factory=list, description="Which rows were left out, and why.")
-    gaps: list[str] = Field(default_factory=list, description="Where periods are missing, longest first.")
+    dropped: list[Prose] = Field(default_factory=list, description="Which rows were left out, and why.")
+    gaps: list[Prose] = Field(default_factory=list, description="Where periods are missing, longest first.")
     notes: list[str] = Field(default_factory=list)
     reconciled_with: list[str] = Field(default_factory=list, description="The file's own figures that ours match.")
 
@@ -61,4 +63,4 @@ class Reading(Model):
 
     def warnings(self) -> list[str]:
         """Dropped rows and gaps, worded to stand alone among a result's caveats."""
-        return [f"In {self.source}: {line}" for line in (*self.dropped, *self.gaps)]
+        return [say("In {source}: {line}", source=self.source, line=line) for line in (*self.dropped, *self.gaps)]

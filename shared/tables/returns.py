@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.series import Series
 from holdwater.shared.tables.cadence import Cadence, cadence_of, day_starts, infer
@@ -191,7 +192,7 @@ def returns_from(known: Known, stated: Stated, exclude: Iterable[object] = (), m
     values = numbers.values[line.index]
     values[np.isin(values, known.missing)] = np.nan
     absent, whole = np.isnan(values), line
-    line = line.without(absent, "has no value")
+    line = line.without(absent, say("has no value"))
     numbers = Numbers(values[~absent] if absent.any() else values, numbers.units)
 
     stated = known.presets(stated, name)

@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, named, say
 from holdwater.shared.tables.cells import MISSING, is_missing, is_value, is_written_date
 from holdwater.shared.tables.names import DATE_NAMES, bare, is_time_name, is_unnamed, key, listed
 from holdwater.shared.tables.numbers import CellError, Numbers, evident_mark, parse_numbers, tidy
@@ -235,16 +236,16 @@ class Table:
     # Saying what happened
 
     def place(self, index: int) -> str:
-        return f"{self.row_word} {self.rows[index]}"
+        return place_of(self.row_word, self.rows[index])
 
     def places(self, indices: Sequence[int] | NDArray[np.intp], most: int = 5) -> str:
         numbers = np.sort(self.rows[np.asarray(indices, dtype=np.intp)])
         if len(numbers) == 1:
-            return f"{self.row_word} {numbers[0]}"
+            return place_of(self.row_word, numbers[0])
         if numbers[-1] - numbers[0] == len(numbers) - 1:
-            return f"{self.row_word}s {numbers[0]} to {numbers[-1]}"
-        more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
-        return f"{self.row_word}s {', '.join(map(str, numbers[:most]))}{more}"
+            return say("{row}s {first} to {last}", row=_row(self.row_word), first=numbers[0], last=numbers[-1])
+        shown = say("{row}s {numbers}", row=_row(self.row_word), numbers=joined(", ", map(str, numbers[:most])))
+        return say("{shown} and {n:,} more", shown=shown, n=len(numbers) - most) if len(numbers) > most else shown
 
     def error(self, index: int, column: str, cause: str, repair: str = "") -> InputError:
         """An error about one cell. `cause` continues a sentence that begins with the cell's content."""
@@ -391,3 +392,12 @@ def _is_plain(cell: str) -> bool:
 
 def _could_be_date(cell: str) -> bool:
     return not _is_plain(cell) or abs(float(cell)) >= 10_000
+
+
+def place_of(row_word: str, number: int) -> str:
+    return say("{row} {number}", row=_row(row_word), number=number)
+
+
+def _row(word: str) -> str:
+    """What the file calls a row. The catalogue has these as `a_row`, `a_trade` and so on, with their measure words."""
+    return named(f"a_{word}").reading(word)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import plural, say
 from holdwater.shared.tables.cadence import Cadence, day_starts, weekdays
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.times import DAY, Times, show_time
@@ -40,7 +41,10 @@ class Timeline:
             return self
         if absent.all():
             raise self.table.source.error(f"every row {why}", "Check the column, and that the export finished.")
-        said = f"Left out {self.table.places(self.index[absent])}: {'it' if absent.sum() == 1 else 'each'} {why}."
+        places = self.table.places(self.index[absent])
+        said = plural(
+            "Left out {places}: it {why}.", "Left out {places}: each {why}.", absent.sum(), places=places, why=why
+        )
         return replace(self.take(~absent), dropped=[*self.dropped, said])
 
     def refuse_holes(self, absent: NDArray[np.bool_], column: str) -> None:
@@ -57,14 +61,19 @@ class Timeline:
             return []
         worst = sorted(cadence.gaps.items(), key=lambda gap: -gap[1])
         lines = [
-            f"About {counted(missing, 'period')} missing between {show_time(self.times.local[n - 1])} and "
-            f"{show_time(self.times.local[n])} (before {self.table.place(self.index[n])})."
+            say(
+                "About {periods} missing between {local} and {other_local} (before {index}).",
+                periods=counted(missing, "period"),
+                local=show_time(self.times.local[n - 1]),
+                other_local=show_time(self.times.local[n]),
+                index=self.table.place(self.index[n]),
+            )
             for n, missing in worst[:_GAPS_SHOWN]
         ]
         if len(worst) > _GAPS_SHOWN:
-            lines.append(f"And {counted(len(worst) - _GAPS_SHOWN, 'further gap')}.")
+            lines.append(say("And {further_gaps}.", further_gaps=counted(len(worst) - _GAPS_SHOWN, "further gap")))
         if not cadence.regular and not lines:
-            lines.append("The dates are unevenly spaced.")
+            lines.append(say("The dates are unevenly spaced."))
         return lines
 
     def facts(self) -> dict[str, Any]:
@@ -89,7 +98,7 @@ def timeline_of(table: Table, *, distinct: bool = True) -> Timeline:
             valued = undated & ~table.blank(name)
             if valued.any() and not (valued[-1] and valued.sum() == 1 and _ends_in_its_sum(table, name)):
                 raise table.error(int(valued.argmax()), column, "has no date", "Fill it in, or remove the row.")
-        line = line.without(undated, "has no date")
+        line = line.without(undated, say("has no date"))
     line = _sorted(line)
     return _one_row_a_time(_on_local_dates(line)) if distinct else line
 

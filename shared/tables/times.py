@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.tables.cells import MISSING
-from holdwater.shared.tables.dates import parse_dates
+from holdwater.shared.tables.dates import DateOrderError, parse_dates
 from holdwater.shared.tables.numbers import CellError, tidy
 from holdwater.shared.text import quote
 
@@ -100,7 +100,7 @@ def _parse_one(text: object, argument: str, order: str | None) -> Times:
     try:
         times = parse_times(pl.Series([str(text)[:100]]), order)
     except CellError as error:
-        cause = error.cause.partition(", and no other row")[0]
+        cause = error.doubt if isinstance(error, DateOrderError) else error.cause
         raise InputError(argument, f"{quote(text)} {cause}", "Write it as YYYY-MM-DD.") from None
     if np.isnat(times.local[0]):
         raise InputError(argument, f"{quote(text)} is not a date", "Write it as YYYY-MM-DD.")

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.meaning import Floats
 from holdwater.shared.tables.names import listed
 from holdwater.shared.tables.reading import Reading
@@ -104,7 +105,10 @@ def leave_out(table: Table, unwanted: NDArray[np.bool_], why: str) -> Table:
     if not unwanted.any():
         return table
     kept = table.take(~unwanted)
-    kept.dropped = [*table.dropped, f"Left out {table.places(np.flatnonzero(unwanted))}: {why}."]
+    kept.dropped = [
+        *table.dropped,
+        say("Left out {unwanted}: {why}.", unwanted=table.places(np.flatnonzero(unwanted)), why=why),
+    ]
     kept.rows_dropped += int(unwanted.sum())
     if not len(kept):
         raise table.source.error(f"{table.source.label} holds no trades ({why})", "Give a log with at least one fill.")
@@ -117,7 +121,7 @@ def without_unfilled(table: Table, unfilled: NDArray[np.bool_]) -> Table:
         error = NothingFilledError(table.source.argument, cause, "Give a log with at least one fill.")
         error.orders = len(table)
         raise error
-    kept = leave_out(table, unfilled, "never filled")
+    kept = leave_out(table, unfilled, say("never filled"))
     kept.unfilled += int(unfilled.sum())
     return kept
 
@@ -127,7 +131,7 @@ def one_currency(table: Table, currencies: list[str]) -> tuple[Table, str]:
     names = sorted(set(currencies))
     chosen = table.source.choose(names, "currencies, and no exchange rates")
     others = [name for name in names if name != chosen]
-    return leave_out(table, np.array(currencies) != chosen, f"in {listed(others)}"), chosen
+    return leave_out(table, np.array(currencies) != chosen, say("in {currencies}", currencies=listed(others))), chosen
 
 
 def without_cancelled(table: Table, cancels: NDArray[np.bool_], own: list[Any], undone: list[Any]) -> Table:
@@ -143,8 +147,8 @@ def without_cancelled(table: Table, cancels: NDArray[np.bool_], own: list[Any], 
         if others := [(cancels[other], abs(other - row), other) for other in rows[undone[row]] if not gone[other]]:
             gone[min(others)[2]] = True
         else:
-            table.omissions.append(f"The log cancels a trade that it does not list ({table.place(row)}).")
-    return leave_out(table, gone, "a cancelled trade and its cancellation")
+            table.omissions.append(say("The log cancels a trade that it does not list ({row}).", row=table.place(row)))
+    return leave_out(table, gone, say("a cancelled trade and its cancellation"))
 
 
 def carry_in(log: TradeLog) -> TradeLog:

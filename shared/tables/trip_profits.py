@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables.contracts import future_size, usual_size
 from holdwater.shared.tables.fill_currencies import without_units
@@ -152,7 +153,7 @@ def stated_totals(
 ) -> Iterator[Total]:
     """The row of totals, and the running column. `profits` are each trade's, after fees and before."""
     if column and column != running_column(table) and (total := footer_total(table, column)) is not None:
-        yield Total("the row of totals", total, slack_of_sum(profits[0]))
+        yield Total(say("the row of totals"), total, slack_of_sum(profits[0]))
     if (running := running_column(table)) is None:
         return
     totals = money_in(table, running)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import trade_fields as fields
 from holdwater.shared.tables import trip_profits as profits
 from holdwater.shared.tables.contracts import DOLLARS, pair_of
@@ -93,7 +94,9 @@ def round_trips_from(table: Table, layout: Layout = PLAIN, fees: Floats | None =
     fills = legs_as_fills(*ends, quantity, closed, pnl, **shared)
     if "entry" not in columns:
         fills = fills.with_columns(quoted=~pl.col("book").is_first_distinct())
-        table.omissions.append("The log has no entry times, so what the trades lost while they were open is hidden.")
+        table.omissions.append(
+            say("The log has no entry times, so what the trades lost while they were open is hidden.")
+        )
     facts["totals"] = [*totals, *facts.get("totals", ())]
     return trade_log(replace(table, format=_platform(table)), fills, "round trips", columns, **facts)
 

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from holdwater.shared.schemas.base import Data, EvidenceArgs, EvidenceResult, Figure, Model, Page
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.tables import DateOrder, Reading
 from holdwater.shared.text import escape_markdown
 from holdwater.shared.toolkit.render import table
@@ -62,18 +63,18 @@ class Flag(Model):
         "errors_cancel", "no_more_than_stratum", "chance_model_unstable", "overlap_unknown", "poor_coverage",
         "stated_outcomes_differ",
     ]  # fmt: skip
-    message: str
+    message: Prose
 
 
 class ScoredClaim(Model):
     place: str
     rule: str
     role: str
-    horizon: str
+    horizon: Label
     state: str
     outcome: bool | None
     chance: Figure
-    left_out_because: str | None
+    left_out_because: Prose | None
     testable_horizon: int | None = Field(default=None, description="Bars at which an untestable claim could be tested.")
     testable_move: Figure = Field(default=None, description="Or the move, or distance to its level, as a fraction.")
 

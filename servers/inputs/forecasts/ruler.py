@@ -11,6 +11,7 @@ from holdwater.servers.inputs.forecasts.lift import POINTS, Record, groups
 from holdwater.servers.inputs.forecasts.models import Flag, HalfCheck, StratumLift
 from holdwater.servers.inputs.forecasts.scoring import HistoryOf, Scored
 from holdwater.servers.inputs.significance import ALPHA, two_sided
+from holdwater.shared.i18n import say
 from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint
 
@@ -48,10 +49,16 @@ def _cancelling(lifts: list[tuple[StratumLift, Ints]], record: Record, splits: i
     z = (over.lift - under.lift) / POINTS / record.error(np.concatenate([over_rows, under_rows]), weights)
     if two_sided(z) * math.comb(len(ranked), 2) * splits > ALPHA:
         return []
-    message = (
-        f"By {over.by}, {quote(over.value)} is {over.lift:+.2f} points from chance and {quote(under.value)} is "
-        f"{under.lift:+.2f}, but the pool shows {pooled:+.2f}. Chance is wrong for each, and a rule that leans to "
-        f"{quote(over.value)} gains lift with no skill."
+    message = say(
+        "By {by}, {value} is {lift:+.2f} points from chance and {under_value} is {under_lift:+.2f}, but "
+        "the pool shows {pooled:+.2f}. Chance is wrong for each, and a rule that leans to {value} gains "
+        "lift with no skill.",
+        by=over.by,
+        value=quote(over.value),
+        lift=over.lift,
+        under_value=quote(under.value),
+        under_lift=under.lift,
+        pooled=pooled,
     )
     return [Flag(code="errors_cancel", message=message)]
 

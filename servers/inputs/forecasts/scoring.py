@@ -8,11 +8,12 @@ import numpy as np
 from holdwater.servers.inputs.forecasts.claims import Claim
 from holdwater.servers.inputs.forecasts.history import History, Shape
 from holdwater.servers.inputs.market.horizons import DAY, HOUR, LONGEST_CLOSURE, show_duration
+from holdwater.shared.i18n import say
 from holdwater.shared.work import checkpoint
 
 USUAL_CLOSE = 16 * HOUR
 MOST_TESTABLE_CHANCE = 0.5
-UNTESTABLE = "chance passes it more than half the time"
+UNTESTABLE = say("chance passes it more than half the time")
 
 HistoryOf = Callable[[str], History | None]
 
@@ -36,7 +37,7 @@ class Scored:
     @property
     def left_out_because(self) -> str | None:
         if self.outcome is None or self.chance is None:
-            return self.problem or f"it has no {'outcome' if self.outcome is None else 'chance'}"
+            return self.problem or (say("it has no outcome") if self.outcome is None else say("it has no chance"))
         return UNTESTABLE if self.chance > MOST_TESTABLE_CHANCE else None
 
 
@@ -60,7 +61,7 @@ def score(claims: Sequence[Claim], history_of: HistoryOf) -> list[Scored]:
         try:
             _measure(each, history_of(claim.ticker), dates_only)
         except _UnscorableError as problem:
-            each.problem = str(problem)
+            each.problem = problem.args[0]
     return scored
 
 
@@ -68,14 +69,14 @@ def _measure(each: Scored, history: History | None, dates_only: bool) -> None:
     claim = each.claim
     assert claim.time is not None
     if history is None:
-        raise _UnscorableError("there are no prices for its ticker")
+        raise _UnscorableError(say("there are no prices for its ticker"))
     origin = _origin(history, claim.time, dates_only)
     if origin == len(history) or history.times[origin] - claim.time > max(LONGEST_CLOSURE, 2 * history.spacing):
-        raise _UnscorableError("its date is outside the prices")
+        raise _UnscorableError(say("its date is outside the prices"))
     shape = _shape(claim, history, origin)
     if origin + shape.span >= len(history):
         # Even if it has come true already: counting early hits and not yet the misses would flatter it.
-        raise _UnscorableError("its window runs past the prices")
+        raise _UnscorableError(say("its window runs past the prices"))
     each.shape, each.role, each.horizon = shape, shape.role, each.horizon or str(shape.horizon - shape.lead + 1)
     each.origin, each.state = origin, claim.state or history.state(origin)
     first = origin + max(shape.lead - shape.margin - 1, 0)
@@ -83,7 +84,7 @@ def _measure(each: Scored, history: History | None, dates_only: bool) -> None:
     each.outcome = bool(history.outcomes(shape, np.array([origin]))[0])
     each.chance = history.chance(shape, origin)
     if each.chance is None:
-        raise _UnscorableError("there is too little history outside its window to measure chance")
+        raise _UnscorableError(say("there is too little history outside its window to measure chance"))
 
 
 def _origin(history: History, made: int, dates_only: bool) -> int:
@@ -103,9 +104,9 @@ def _shape(claim: Claim, history: History, origin: int) -> Shape:
         lead = int(np.searchsorted(history.times, claim.band_start)) - origin
         last = int(np.searchsorted(history.times, end, "right")) - 1 - origin
         if lead < 1:
-            raise _UnscorableError("its band does not begin after it was made")
+            raise _UnscorableError(say("its band does not begin after it was made"))
         if last < lead and origin + last + 1 < len(history):
-            raise _UnscorableError("its band holds no session")
+            raise _UnscorableError(say("its band holds no session"))
         shape = Shape("timing", claim.role, max(last, lead), margin=claim.swing, lead=lead)
         return history.with_hurdles(shape, origin)
     assert claim.horizon is not None

@@ -13,6 +13,7 @@ from holdwater.servers.inputs.market.horizons import Clock, Horizon, Windows
 from holdwater.servers.inputs.market.rows import Market
 from holdwater.servers.inputs.significance import ALPHA, POWER
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences, template
 from holdwater.shared.text import UNTRUSTED, counted
 
 DEFAULT_HORIZON = "30m"
@@ -21,33 +22,44 @@ ALWAYS = 0.98
 FEWEST_OF_EACH = 5
 # With fewer, no rank among the shifts is under 5%.
 FEWEST_CANDIDATES = 21
-NOT_PROFIT = "A pass is not profit: a gate can block the worst trades of a strategy that still loses."
+NOT_PROFIT = say("A pass is not profit: a gate can block the worst trades of a strategy that still loses.")
 
 # What to say, and what to do, when the gate cannot be judged.
 OBSTACLES: dict[Cause, tuple[str, str]] = {
     "never_trips": (
-        "The gate never trips: the log has no blocked trade, so it filters nothing.",
-        "Check that the gate is wired in and that its vetoes are logged.",
+        template("The gate never trips: the log has no blocked trade, so it filters nothing."),
+        say("Check that the gate is wired in and that its vetoes are logged."),
     ),
     "always_trips": (
-        "The gate always trips: it blocked {block_rate:.0%} of {n_candidates:,} candidates, so it selects nothing.",
-        "Check whether errors or time-outs count as vetoes, and that the candidates include the allowed trades.",
+        template(
+            "The gate always trips: it blocked {block_rate:.0%} of {n_candidates:,} candidates, so it selects nothing."
+        ),
+        say("Check whether errors or time-outs count as vetoes, and that the candidates include the allowed trades."),
     ),
     "poor_coverage": (
-        "Only {n_blocks:,} of {n_logged_blocks:,} blocks ({coverage:.0%}) are resolved and can be priced from data.",
-        "Give prices that span the log and its horizon, in the same time zone. The log's own PnL is never used.",
+        template(
+            "Only {n_blocks:,} of {n_logged_blocks:,} blocks ({coverage:.0%}) are resolved and can be priced from data."
+        ),
+        say("Give prices that span the log and its horizon, in the same time zone. The log's own PnL is never used."),
     ),
     "too_few_trades": (
-        "There are too few trades to judge: {n_blocks:,} blocked among {n_candidates:,} candidates.",
-        f"Gather {FEWEST_CANDIDATES} candidates or more, with at least {FEWEST_OF_EACH} blocked and as many allowed.",
+        template("There are too few trades to judge: {n_blocks:,} blocked among {n_candidates:,} candidates."),
+        say(
+            "Gather {fewest_candidates} candidates or more, with at least {fewest_of_each} blocked and as "
+            "many allowed.",
+            fewest_candidates=FEWEST_CANDIDATES,
+            fewest_of_each=FEWEST_OF_EACH,
+        ),
     ),
     "sides_disagree": (
-        "But most blocks take the opposite side to side_rule, so the random pick is of another strategy.",
-        "Set side_rule to the strategy's own, or log the allowed trades too.",
+        template("But most blocks take the opposite side to side_rule, so the random pick is of another strategy."),
+        say("Set side_rule to the strategy's own, or log the allowed trades too."),
     ),
     "off_signal": (
-        "But most blocks are on rows where the signal did not fire, so the random pick is of another strategy.",
-        "Set signal_field and threshold to the strategy's own, or log the allowed trades too.",
+        template(
+            "But most blocks are on rows where the signal did not fire, so the random pick is of another strategy."
+        ),
+        say("Set signal_field and threshold to the strategy's own, or log the allowed trades too."),
     ),
 }
 
@@ -91,10 +103,12 @@ def audit_gate(market: Market, log: Log, args: GateArgs) -> GateResult:
         _test(result, pool, windows, Steps.of(market.prices, less_drift=False), args)
     if result.cause != "tested":
         finding, step = OBSTACLES[result.cause]
-        result.summary = f"{result.summary} {finding.format(**dict(result))}".strip()
+        result.summary = sentences(result.summary, say(finding, **dict(result)))
         result.status, result.next_steps = "inconclusive", [step]
     if 0 < args.fee < 0.01:
-        result.caveats.append(f"fee is in percent, so it was read as {args.fee:g}%. It does not affect the verdict.")
+        result.caveats.append(
+            say("fee is in percent, so it was read as {fee:g}%. It does not affect the verdict.", fee=args.fee)
+        )
     result.caveats += [NOT_PROFIT, *reading.warnings(), *(log.reading.warnings() if log.reading else []), UNTRUSTED]
     return result
 
@@ -131,23 +145,37 @@ def _test(result: GateResult, pool: Pool, windows: Windows, steps: Steps, args: 
     result.all_rows_percentile = 100 * nulls.by_shifting(stakes, everywhere)
     is_worse_than_any_row = result.all_rows_percentile < 100 * ALPHA
 
-    figures = (
-        f"The {result.n_blocks:,} blocked trades, in {counted(result.n_veto_runs, 'run')}, average "
-        f"{result.gate_mean:+.3f}% against {result.random_mean:+.3f}% at random: percentile {result.percentile:.3g}. "
-        f"On any row they would average {result.all_rows_mean:+.3f}%: percentile {result.all_rows_percentile:.3g}."
+    figures = say(
+        "The {n_blocks:,} blocked trades, in {runs}, average {gate_mean:+.3f}% against "
+        "{random_mean:+.3f}% at random: percentile {percentile:.3g}. "
+        "On any row they would average {all_rows_mean:+.3f}%: percentile {all_rows_percentile:.3g}.",
+        n_blocks=result.n_blocks,
+        runs=counted(result.n_veto_runs, "run"),
+        gate_mean=result.gate_mean,
+        random_mean=result.random_mean,
+        percentile=result.percentile,
+        all_rows_mean=result.all_rows_mean,
+        all_rows_percentile=result.all_rows_percentile,
     )
     if result.p_value < ALPHA:
         result.verdict, result.status = "selective", "passed"
-        result.summary = f"The gate blocks worse trades than chance would. {figures}"
-        result.next_steps.append("Give the gated strategy's returns, net of costs, to audit_returns.")
+        result.summary = sentences(say("The gate blocks worse trades than chance would."), figures)
+        result.next_steps.append(say("Give the gated strategy's returns, net of costs, to audit_returns."))
         if not is_worse_than_any_row:
-            result.caveats.append("The blocked trades trail the other candidates, but not an entry on any row.")
+            result.caveats.append(say("The blocked trades trail the other candidates, but not an entry on any row."))
         return
     result.verdict, result.status = "not_selective", "failed"
-    result.summary = f"The gate was not shown to block worse trades than chance would. {figures}"
-    result.next_steps.append("Drop the gate, or gather more decisions: so far it only trades less.")
-    result.caveats.append(f"A shortfall under {result.detectable_difference:.3f}% a trade could have been missed.")
+    result.summary = sentences(say("The gate was not shown to block worse trades than chance would."), figures)
+    result.next_steps.append(say("Drop the gate, or gather more decisions: so far it only trades less."))
+    result.caveats.append(
+        say(
+            "A shortfall under {detectable_difference:.3f}% a trade could have been missed.",
+            detectable_difference=result.detectable_difference,
+        )
+    )
     if is_worse_than_any_row:
-        result.caveats.append("The blocked trades trail an entry on any row, but so may the signal's other trades.")
+        result.caveats.append(
+            say("The blocked trades trail an entry on any row, but so may the signal's other trades.")
+        )
     if result.naive_percentile < 100 * ALPHA:
-        result.caveats.append("Independent draws would call it selective, but vetoes in one run are one decision.")
+        result.caveats.append(say("Independent draws would call it selective, but vetoes in one run are one decision."))

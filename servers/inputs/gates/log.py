@@ -11,9 +11,9 @@ from holdwater.servers.inputs.arrays import Flags, Ints, Sides
 from holdwater.servers.inputs.gates.models import GateArgs
 from holdwater.servers.inputs.market.rows import origin_of
 from holdwater.shared import tables
-from holdwater.shared.errors import InputError
 from holdwater.shared.schemas.evidence import fingerprint
 from holdwater.shared.tables import Reading
+from holdwater.shared.tables.errors import NoRowsError
 
 if TYPE_CHECKING:
     from holdwater.shared.tables import Table
@@ -51,10 +51,8 @@ class Log:
 def read_log(args: GateArgs) -> Log:
     try:
         table = tables.read_table(args.decisions, "decisions", date_order=args.date_order)
-    except InputError as error:
+    except NoRowsError:
         # An empty log is how a gate that never tripped reports itself.
-        if "no rows" not in error.cause and not error.cause.endswith("is empty"):
-            raise
         nothing = np.zeros(0, dtype=bool)
         return Log(np.zeros(0, dtype=np.int64), None, nothing, nothing)
     time = table.pick_optional(args.decision_time_field, TIME_NAMES, "decision_time_field")

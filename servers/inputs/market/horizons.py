@@ -9,6 +9,7 @@ import numpy as np
 from holdwater.servers.inputs.arrays import Flags, Floats, Ints
 from holdwater.servers.inputs.market.rows import Market
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.text import counted, quote
 
 SECOND = 1_000_000
@@ -67,7 +68,13 @@ class Clock:
         steps = np.diff(self.times)
         if not (holes := steps[steps > self.longest_wait]).size:
             return []
-        return [f"The rows have {counted(len(holes), 'hole')}, the longest of {show_duration(holes.max())}."]
+        return [
+            say(
+                "The rows have {holes}, the longest of {longest}.",
+                holes=counted(len(holes), "hole"),
+                longest=show_duration(holes.max()),
+            )
+        ]
 
 
 @dataclass(frozen=True)
@@ -85,8 +92,9 @@ class Windows:
         if horizon.bars:
             exits = np.arange(len(market)) + horizon.bars
             complete = exits <= last
-            label: str = counted(horizon.bars, "bar")
-            label += f" ({show_duration(horizon.bars * clock.spacing)})" if clock and clock.spacing < DAY / 2 else ""
+            label = counted(horizon.bars, "bar")
+            if clock and clock.spacing < DAY / 2:
+                label = say("{bars} ({duration})", bars=label, duration=show_duration(horizon.bars * clock.spacing))
         elif clock is None:
             raise InputError(argument, "a duration needs a time column", "Set time_field, or give the horizon in bars.")
         elif horizon.duration < clock.spacing / 2:

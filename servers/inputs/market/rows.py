@@ -11,6 +11,7 @@ from pydantic import Field
 from holdwater.servers.inputs.arrays import Floats, Ints
 from holdwater.shared import tables
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Data, EvidenceArgs
 from holdwater.shared.schemas.evidence import FileRole, fingerprint
 from holdwater.shared.tables import DateOrder, Reading
@@ -77,7 +78,9 @@ def market_of(table: Table, args: MarketArgs, *, needs_signal: bool = True) -> M
     columns = market_columns(table, args, needs_signal)
     prices = read_prices(table, columns["price"])
     kept = np.flatnonzero(~np.isnan(prices))
-    dropped = [f"{counted(len(table) - len(kept), 'row')} had no price."] if len(kept) < len(table) else []
+    dropped = (
+        [say("{rows} had no price.", rows=counted(len(table) - len(kept), "row"))] if len(kept) < len(table) else []
+    )
     times, facts = None, {}
     if "time" in columns and len(kept):
         stamps = table.times(columns["time"]).utc
@@ -89,7 +92,7 @@ def market_of(table: Table, args: MarketArgs, *, needs_signal: bool = True) -> M
             if repeats > MOST_REPEATED_SHARE * len(kept):
                 repair = "Give one asset, with one row for each time. audit_signal takes several with asset_field."
                 raise table.error(int(kept[~is_last][0]), columns["time"], f"and {repeats - 1:,} more repeat", repair)
-            dropped.append(f"{counted(repeats, 'row')} repeated a time; the last of each was kept.")
+            dropped.append(say("{rows} repeated a time; the last of each was kept.", rows=counted(repeats, "row")))
         kept = kept[is_last]
         times = stamps[kept].astype(np.int64)
     if len(kept) < FEWEST_ROWS:

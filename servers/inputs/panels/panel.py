@@ -10,6 +10,7 @@ import numpy as np
 from holdwater.servers.inputs.arrays import Floats, Ints
 from holdwater.servers.inputs.market.rows import FEWEST_ROWS, market_columns, read_prices, read_signal, show_time
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import fingerprint
 from holdwater.shared.text import counted
 
@@ -75,7 +76,7 @@ def read_panel(table: Table, asset: str, args: SignalArgs) -> Panel:
     signal = matrix(read_signal(table, columns["signal"]), columns["signal"])
     unpriced = np.isnan(prices) & ~np.isnan(signal)
     signal[unpriced] = np.nan
-    dropped = [f"{counted(int(unpriced.sum()), 'row')} had no price."] if unpriced.any() else []
+    dropped = [say("{rows} had no price.", rows=counted(int(unpriced.sum()), "row"))] if unpriced.any() else []
     used = int(np.isfinite(prices).sum())
     reading = table.reading(columns, used, dropped=dropped, start=show_time(times[0]), end=show_time(times[-1]))
     return Panel(times, prices, signal, reading)

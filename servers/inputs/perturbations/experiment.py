@@ -18,6 +18,7 @@ from holdwater.servers.inputs.perturbations.reversal import reversals
 from holdwater.servers.inputs.perturbations.rounds import judge_answers, seal
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, say
 from holdwater.shared.running.child.jobs import Policy, Subject
 from holdwater.shared.running.runner import Runner
 from holdwater.shared.running.subject import TARGET, find_subject
@@ -55,11 +56,14 @@ def _ask_for_consent(calls: int) -> RunResult:
     most = calls + max(calls // 4, 2)
     result = RunResult(**dict(judge(Round([], sealed=False), [], 0.05)), calls_needed=most)
     result.cause, result.remedies, result.caveats, result.caveat_codes = "needs_consent", [], [], []
-    result.summary = (
-        f"The agent needs the network, and nothing was sent. The test calls it {counted(calls, 'time')}, or up to "
-        f"{most} with retries. Each call may make several requests to its model, and the first really runs its tools."
+    result.summary = say(
+        "The agent needs the network, and nothing was sent. "
+        "The test calls it {times}, or up to {most} with retries. "
+        "Each call may make several requests to its model, and the first really runs its tools.",
+        times=counted(calls, "time"),
+        most=most,
     )
-    result.next_steps = [f"Tell the user that. Only if they agree, call again with allow_calls={most}."]
+    result.next_steps = [say("Tell the user that. Only if they agree, call again with allow_calls={most}.", most=most)]
     return result
 
 
@@ -92,16 +96,25 @@ class _Experiment:
             names_left=plan.names_left,
         )
         if any(each.error for each in answers) or len(answers) < len(plan.runs):
-            result.next_steps.insert(0, "Call run_perturbations again as it was: only the failed calls are repeated.")
+            result.next_steps.insert(
+                0, say("Call run_perturbations again as it was: only the failed calls are repeated.")
+            )
         if result.cause == "cosmetic_flips" and not baseline.calls:
             result.caveats.append(
-                "No tool was found. If the agent looks facts up by name or date, those changes were not cosmetic: "
-                "retire this evidence, and list the functions in tools."
+                say(
+                    "No tool was found. If the agent looks facts up by name or date, those changes were not "
+                    "cosmetic: retire this evidence, and list the functions in tools."
+                )
             )
         if plan.names_left:
             result.caveats.append(NAMES_LEFT)
         if unrecorded := sorted({name for each in finished for name in each.unrecorded}):
-            result.caveats.append(f"Tools that the baseline did not call were given no data: {', '.join(unrecorded)}.")
+            result.caveats.append(
+                say(
+                    "Tools that the baseline did not call were given no data: {unrecorded}.",
+                    unrecorded=joined(", ", unrecorded),
+                )
+            )
         if judged.evidence:
             report = Report.model_validate(judged.evidence.data).model_copy(update={"tools": result.tools})
             judged.evidence.data = report.model_dump(mode="json")

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from holdwater.servers.inputs.perturbations.fisher import Verdict
 from holdwater.shared.i18n import Lang
 from holdwater.shared.schemas.base import Args, Data, EvidenceArgs, EvidenceResult, Model, Page, Result
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import code_span, escape_markdown
 
 Kind = Literal["material", "cosmetic"]
@@ -143,7 +144,7 @@ Cause = Literal[
 class Remedy(Model):
     code: RemedyCode
     figures: dict[str, int]
-    text: str
+    text: Prose
 
 
 class RecallScore(Model):

@@ -19,6 +19,7 @@ from holdwater.servers.inputs.perturbations.models import (
 )
 from holdwater.servers.inputs.perturbations.plan import ALPHA, Plan, make_plan, unsealed_plan
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.toolkit.tool import Call, Outcome
 
@@ -35,7 +36,7 @@ def seal(args: PlanArgs, call: Call, generated: int = 0) -> Outcome[PlanResult]:
     earlier = history.sealed(plan.plan_id)
     if earlier is not None:
         _refuse_rewriting(earlier, plan, answered=bool(history.answers(plan.plan_id).replies))
-        result.caveats.insert(0, "This plan was sealed before; it is shown again. For another round, change seed.")
+        result.caveats.insert(0, say("This plan was sealed before; it is shown again. For another round, change seed."))
     if earlier is None or (args.material and earlier != plan):
         call.note(PLAN_TOPIC, plan.model_dump(mode="json"))
     if earlier is not None or call.audit.check("perturbations").status != "passed":
@@ -45,7 +46,7 @@ def seal(args: PlanArgs, call: Call, generated: int = 0) -> Outcome[PlanResult]:
         check="perturbations",
         verdict="unreported",
         status="inconclusive",
-        reason=f"The runs of {plan.plan_id} are still owed to counterfactual_audit.",
+        reason=say("The runs of {plan_id} are still owed to counterfactual_audit.", plan_id=plan.plan_id),
         basis=history.basis,
         data=Report(agent=history.agent, plan_id=plan.plan_id).model_dump(mode="json"),
     )
@@ -100,7 +101,7 @@ def judge_answers(
     result = judge(current, [*history.rounds(but=plan_id), current], min(alpha, ALPHA), _codes(history, alpha) + codes)
     if plan.recall:
         result.recall = recall.judge_recall(plan.recall, {key: each.decision for key, each in answers.replies.items()})
-        result.summary += f" {wording.recall(result.recall)}"
+        result.summary = sentences(result.summary, wording.recall(result.recall))
     return _recorded(result, history, Report(agent=history.agent, plan_id=plan_id, answers=sent))
 
 
@@ -124,7 +125,9 @@ def _recorded(result: CounterfactualResult, history: History, report: Report) ->
         check="perturbations",
         verdict=result.verdict,
         status=result.status,
-        reason=result.summary + (" Earlier versions of the agent were also tested." if history.agent_changed else ""),
+        reason=sentences(
+            result.summary, say("Earlier versions of the agent were also tested.") if history.agent_changed else ""
+        ),
         basis=history.basis,
         cumulative=True,
         data=report.model_dump(mode="json"),

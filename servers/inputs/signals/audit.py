@@ -12,11 +12,12 @@ from holdwater.servers.inputs.signals.self_check import self_check
 from holdwater.servers.inputs.signals.stages import describe_cells
 from holdwater.servers.inputs.signals.study import Study
 from holdwater.servers.inputs.significance import ALPHA
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.text import UNTRUSTED, counted
 
 INTRADAY_HORIZONS = (6 * HOUR, 12 * HOUR, DAY)
 BAR_HORIZONS = (1, 5, 20)
-NOT_PROFIT = "A pass is not profit: costs, slippage and sizing are not tested."
+NOT_PROFIT = say("A pass is not profit: costs, slippage and sizing are not tested.")
 
 
 def audit_signal(market: Market, args: SignalArgs) -> SignalResult:
@@ -60,7 +61,9 @@ def audit_signal(market: Market, args: SignalArgs) -> SignalResult:
             result.self_check = self_check(study, rule, trial, args.seed)
         _conclude(result, result.p_value)
     if any(_is_uneven(windows) for windows in study.windows):
-        result.caveats.append("Durations follow the clock, and the rows are uneven: horizons in bars would differ.")
+        result.caveats.append(
+            say("Durations follow the clock, and the rows are uneven: horizons in bars would differ.")
+        )
     result.caveats += [NOT_PROFIT, *reading.warnings(), UNTRUSTED]
     return result
 
@@ -80,55 +83,80 @@ def _is_uneven(windows: Windows) -> bool:
 
 
 def _conclude_untestable(result: SignalResult, min_episodes: int) -> None:
-    result.summary = (
-        f"Nothing could be tested: the signal fired on {result.n_firings:,} of {result.n_rows:,} rows in "
-        f"{counted(result.n_episodes, 'episode')}, and no cell has {min_episodes} with a complete window. "
-        "That is no evidence for or against an edge."
+    result.summary = say(
+        "Nothing could be tested: the signal fired on {n_firings:,} of {n_rows:,} rows in {episodes}, "
+        "and no cell has {min_episodes} with a complete window. "
+        "That is no evidence for or against an edge.",
+        n_firings=result.n_firings,
+        n_rows=result.n_rows,
+        episodes=counted(result.n_episodes, "episode"),
+        min_episodes=min_episodes,
     )
     if result.n_firings == 0 or result.n_firings > result.n_rows / 2:
-        result.next_steps.append("Fit the rule to the signal's scale: set standardize, threshold, or low and high.")
-    result.next_steps.append("Give a longer history or shorter horizons.")
+        result.next_steps.append(
+            say("Fit the rule to the signal's scale: set standardize, threshold, or low and high.")
+        )
+    result.next_steps.append(say("Give a longer history or shorter horizons."))
 
 
 def _conclude(result: SignalResult, p_value: float) -> None:
     best = max(result.cells, key=lambda cell: (abs(cell.calibrated_z or 0), cell.tested))
     result.best_cell = f"{best.horizon}, {best.side}"
-    scope = f"p = {p_value:.3g} over {counted(result.n_cells_tested, 'cell')}, {result.n_episodes:,} episodes"
+    scope = say(
+        "p = {p_value:.3g} over {cells}, {n_episodes:,} episodes",
+        p_value=p_value,
+        cells=counted(result.n_cells_tested, "cell"),
+        n_episodes=result.n_episodes,
+    )
     if p_value <= ALPHA:
-        move = "rise" if (best.calibrated_z or 0) > 0 else "fall"
-        result.summary = (
-            f"Prices {move} against their drift after {best.side} firings, over {best.horizon}, by more than chance "
-            f"explains ({scope}; mean excess {best.excess_return:+.3%})."
+        move = say("rise") if (best.calibrated_z or 0) > 0 else say("fall")
+        result.summary = say(
+            "Prices {move} against their drift after {side} firings, over {horizon}, by more than chance "
+            "explains ({scope}; mean excess {excess_return:+.3%}).",
+            move=move,
+            side=named(best.side),
+            horizon=best.horizon,
+            scope=scope,
+            excess_return=best.excess_return,
         )
         survive(result, p_value)
     else:
         result.verdict, result.status = "no_edge", "failed"
         smallest = min((cell for cell in result.cells if cell.tested), key=lambda cell: cell.detectable_return or 0)
-        result.summary = (
-            f"No edge was shown ({scope}). An excess return under {smallest.detectable_return:.3%} a firing, over "
-            f"{smallest.horizon}, could have been missed."
+        result.summary = say(
+            "No edge was shown ({scope}). An excess return under {detectable_return:.3%} a firing, over "
+            "{horizon}, could have been missed.",
+            scope=scope,
+            detectable_return=smallest.detectable_return,
+            horizon=smallest.horizon,
         )
-        result.next_steps.append("Drop the signal or gather more history. Another threshold is another trial.")
+        result.next_steps.append(say("Drop the signal or gather more history. Another threshold is another trial."))
         if result.n_bh_survivors:
             result.caveats.append(
-                "The episode tests alone would pass it, but episodes share forward windows and so pass much noise."
+                say("The episode tests alone would pass it, but episodes share forward windows and so pass much noise.")
             )
     heed_self_check(result)
 
 
 def survive(result: SignalResult, p_value: float) -> None:
     result.verdict, result.status = "survives", "passed"
-    result.next_steps.append("Trade the signal in a backtest with costs, and give its returns to audit_returns.")
-    result.caveats.append("A signal that reads the future survives too: check the code that computes it.")
+    result.next_steps.append(say("Trade the signal in a backtest with costs, and give its returns to audit_returns."))
+    result.caveats.append(say("A signal that reads the future survives too: check the code that computes it."))
     if p_value > 1e-6:
         tries = math.floor(ALPHA / p_value) + 1
-        result.caveats.append(f"This is a best case: as the best of {tries:,} signals or settings it would fail.")
+        result.caveats.append(
+            say("This is a best case: as the best of {tries:,} signals or settings it would fail.", tries=tries)
+        )
     if (result.delayed_p_value or 0) > ALPHA:
-        result.caveats.append("Acting one row late removes the edge: it may be bid-ask bounce or a timestamp slip.")
+        result.caveats.append(
+            say("Acting one row late removes the edge: it may be bid-ask bounce or a timestamp slip.")
+        )
 
 
 def heed_self_check(result: SignalResult) -> None:
     if result.self_check and not result.self_check.passed:
         result.status = "inconclusive"
-        result.summary += f" The self-check failed: {'; '.join(result.self_check.failures)}."
-        result.next_steps = ["Give a longer history or shorter horizons, and look for bad prices."]
+        result.summary = sentences(
+            result.summary, say("The self-check failed: {failures}.", failures=joined("; ", result.self_check.failures))
+        )
+        result.next_steps = [say("Give a longer history or shorter horizons, and look for bad prices.")]

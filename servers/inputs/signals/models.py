@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.servers.inputs.market.rows import MarketArgs
 from holdwater.shared.schemas.base import EvidenceResult, Figure, Model, Page
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import escape_markdown
 from holdwater.shared.toolkit.render import table
@@ -26,10 +27,10 @@ class SignalArgs(MarketArgs):
 class Cell(Model):
     """One horizon and side. Returns are fractions."""
 
-    horizon: str
+    horizon: Label
     side: Literal["high", "low"]
     tested: bool
-    excluded_because: str | None = None
+    excluded_because: Prose | None = None
     n_firings: int
     n_episodes: int
     mean_return: Figure = Field(default=None, description="Mean forward return after a firing.")
@@ -51,7 +52,7 @@ class Cell(Model):
 class Coefficients(Model):
     """Means over dates of the correlation across assets. The errors allow for overlapping windows."""
 
-    horizon: str
+    horizon: Label
     period: str
     n_dates: int
     ic: Figure = None
@@ -79,7 +80,7 @@ class SelfCheck(Model):
     shuffles: int
     shuffles_passed: int
     sign_flip_unchanged: bool
-    failures: list[str]
+    failures: list[Prose]
 
 
 STAGES = {

@@ -10,6 +10,7 @@ from holdwater.servers.inputs.market.firings import Rule
 from holdwater.servers.inputs.signals.models import PlantedLeak, SelfCheck
 from holdwater.servers.inputs.signals.study import Study, Trial
 from holdwater.servers.inputs.significance import ALPHA
+from holdwater.shared.i18n import say
 from holdwater.shared.stats.ranks import average_ranks
 from holdwater.shared.work import checkpoint
 
@@ -51,10 +52,11 @@ def judge(
         checkpoint(done, shuffles, "Shuffling the signal")
         passed += shuffled_passes()
     unchanged = flipped_p is not None and math.isclose(flipped_p, p_value or 0, rel_tol=1e-6)
+    fooled = say("{n} of {all} shuffled signals passed, so this data fools the test", n=passed, all=shuffles)
     failures = {
-        "no planted leak turned the verdict, so this data is too short to show an edge": detected is None,
-        f"{passed} of {shuffles} shuffled signals passed, so this data fools the test": passed > allowed,
-        "flipping the signal's sign changed the result": not unchanged,
+        say("no planted leak turned the verdict, so this data is too short to show an edge"): detected is None,
+        fooled: passed > allowed,
+        say("flipping the signal's sign changed the result"): not unchanged,
     }
     return SelfCheck(
         passed=not any(failures.values()),

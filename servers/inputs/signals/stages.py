@@ -7,6 +7,7 @@ import numpy as np
 from holdwater.servers.inputs import significance
 from holdwater.servers.inputs.signals.models import Cell
 from holdwater.servers.inputs.signals.study import Sample, Trial
+from holdwater.shared.i18n import say
 from holdwater.shared.text import counted
 
 
@@ -50,7 +51,11 @@ def _cell(sample: Sample, trial: Trial, min_episodes: int) -> Cell:
 
 def _why_excluded(sample: Sample, min_episodes: int) -> str:
     if not sample.eligible.any():
-        return "the horizon is longer than the data"
+        return say("the horizon is longer than the data")
     if sample.n_episodes < min_episodes:
-        return f"{counted(sample.n_episodes, 'episode')} with a complete window, under {min_episodes}"
-    return "the signal or the price does not vary in its windows"
+        return say(
+            "{episodes} with a complete window, under {min_episodes}",
+            episodes=counted(sample.n_episodes, "episode"),
+            min_episodes=min_episodes,
+        )
+    return say("the signal or the price does not vary in its windows")

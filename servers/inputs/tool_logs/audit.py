@@ -13,13 +13,16 @@ from holdwater.servers.inputs.tool_logs.models import ToolLogArgs, ToolLogResult
 from holdwater.servers.inputs.tool_logs.tally import UNCLEAR, Tally
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate, track
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
 from holdwater.shared.text import UNTRUSTED, counted, one_line, quote
 from holdwater.shared.work import checkpoint, current_work
 
 MOST_UNREAD_SHOWN = 20
 LOG_SUFFIXES = {".jsonl", ".ndjson", ".json", ".log", ".gz"}
-BEYOND_DATES = "Dates cannot show revised figures, pages changed after their stated date, or what the model remembers."
+BEYOND_DATES = say(
+    "Dates cannot show revised figures, pages changed after their stated date, or what the model remembers."
+)
 
 
 @dataclass
@@ -151,51 +154,73 @@ def _obstacles(result: ToolLogResult, reading: _Reading) -> list[tuple[str, str]
     found = [
         (
             count["undated"],
-            "Undated items",
-            "Make each tool return its items' publication dates. If one brings no outside data, name it in not_data.",
+            say("Undated items"),
+            say(
+                "Make each tool return its items' publication dates. "
+                "If one brings no outside data, name it in not_data."
+            ),
         ),
         (
             count["period_only"],
-            "Period ends without a filing date",
-            "Return the filing or release date, and cut on it.",
+            say("Period ends without a filing date"),
+            say("Return the filing or release date, and cut on it."),
         ),
         (
             len(stuck),
-            "Tools whose reply never changes with the date",
-            f"Make {', '.join(stuck[:5])} answer for the decision's date, and not from today's data.",
+            say("Tools whose reply never changes with the date"),
+            say(
+                "Make {stuck} answer for the decision's date, and not from today's data.", stuck=joined(", ", stuck[:5])
+            ),
         ),
         (
             count["tells_of_later"],
-            "Items that tell of a later date",
-            "Read the items under doubts. Recall a memory by the date of its outcome, not that of its decision.",
+            say("Items that tell of a later date"),
+            say("Read the items under doubts. Recall a memory by the date of its outcome, not that of its decision."),
         ),
         (
             count["open_bar"],
-            "Bars that may not have closed by the decision",
-            "Serve only bars that have closed. If a bar's stamp is its end, or it is cut at the decision, "
-            "give that time as close_time.",
+            say("Bars that may not have closed by the decision"),
+            say(
+                "Serve only bars that have closed. If a bar's stamp is its end, or it is cut at the decision, "
+                "give that time as close_time."
+            ),
         ),
         (
             count["forward_field"],
-            "Rows with a forward return or price that was not yet known",
-            "Drop such fields, or blank them until their horizon has passed. Name a forecast as one: predicted_return.",
+            say("Rows with a forward return or price that was not yet known"),
+            say(
+                "Drop such fields, or blank them until their horizon has passed. "
+                "Name a forecast as one: predicted_return."
+            ),
         ),
-        (count["revised_later"], "Items updated after the decision", "Serve each item as it stood at the decision."),
+        (
+            count["revised_later"],
+            say("Items updated after the decision"),
+            say("Serve each item as it stood at the decision."),
+        ),
         (
             count["close_call"],
-            "Items too close to the decision to order",
-            "Pass timezone, or log full times with their zones, for decisions and for items.",
+            say("Items too close to the decision to order"),
+            say("Pass timezone, or log full times with their zones, for decisions and for items."),
         ),
-        (count["not_logged"], "Results that were not logged", "Log every tool's result, and run the trader again."),
+        (
+            count["not_logged"],
+            say("Results that were not logged"),
+            say("Log every tool's result, and run the trader again."),
+        ),
         (
             count["no_decision_date"],
-            "Calls with no decision date",
-            "Log the simulated date of each call as as_of, or name its field in date_field.",
+            say("Calls with no decision date"),
+            say("Log the simulated date of each call as as_of, or name its field in date_field."),
         ),
-        (reading.bad_lines, "Bad lines", "Repair the lines listed under unread, or run the trader again."),
-        (reading.unknown_files, "Files in no known format", f"Convert or move the files listed under unread. {KNOWN}"),
+        (reading.bad_lines, say("Bad lines"), say("Repair the lines listed under unread, or run the trader again.")),
+        (
+            reading.unknown_files,
+            say("Files in no known format"),
+            sentences(say("Convert or move the files listed under unread."), KNOWN),
+        ),
     ]
-    return [(f"{name}: {number:,}.", step) for number, name, step in found if number]
+    return [(say("{name}: {number:,}.", name=name, number=number), step) for number, name, step in found if number]
 
 
 def _conclude(result: ToolLogResult, reading: _Reading, args: ToolLogArgs) -> None:
@@ -204,27 +229,45 @@ def _conclude(result: ToolLogResult, reading: _Reading, args: ToolLogArgs) -> No
     if result.late:
         worst = result.late[0]
         result.verdict, result.status = "future_seen", "failed"
-        opening = (
-            f"The model was shown the future: {result.n_late:,} of {counted(result.n_items, 'item')} postdate their "
-            f"decision, {result.n_late_two_days:,} by two days or more. "
-            f"At worst, {quote(worst.tool)} gave one of {worst.item_date} to the decision of {worst.as_of}."
+        opening = say(
+            "The model was shown the future: {n_late:,} of {items} postdate their decision, "
+            "{n_late_two_days:,} by two days or more. At worst, {tool} gave one of {item_date} to the "
+            "decision of {as_of}.",
+            n_late=result.n_late,
+            items=counted(result.n_items, "item"),
+            n_late_two_days=result.n_late_two_days,
+            tool=quote(worst.tool),
+            item_date=worst.item_date,
+            as_of=worst.as_of,
         )
-        step = f"Make {quote(worst.tool)} drop what postdates the decision ({worst.place}), then run the trader again."
+        step = say(
+            "Make {tool} drop what postdates the decision ({place}), then run the trader again.",
+            tool=quote(worst.tool),
+            place=worst.place,
+        )
         result.next_steps.insert(0, step)
     elif obstacles:
-        opening = "No item is dated after its decision, but the log cannot pass."
+        opening = say("No item is dated after its decision, but the log cannot pass.")
     elif not result.n_on_time:
-        opening = "The log shows no dated item, so nothing was tested."
-        result.next_steps.append("Log every tool's result, and run the trader again.")
+        opening = say("The log shows no dated item, so nothing was tested.")
+        result.next_steps.append(say("Log every tool's result, and run the trader again."))
     else:
         result.verdict, result.status = "on_time", "passed"
-        opening = f"Every item is dated and on time: {result.n_items:,} in {counted(result.n_calls, 'call')}."
+        opening = say(
+            "Every item is dated and on time: {n_items:,} in {calls}.",
+            n_items=result.n_items,
+            calls=counted(result.n_calls, "call"),
+        )
     if stated := [quote(each.tool) for each in result.tools if each.tool in args.not_data]:
-        findings.append(f"Stated to bring no outside data: {', '.join(stated)}.")
-    result.summary = " ".join([opening, *findings])
+        findings.append(say("Stated to bring no outside data: {stated}.", stated=joined(", ", stated)))
+    result.summary = sentences(opening, *findings)
     if result.n_same_day:
         result.caveats.append(
-            f"Items from the decision's own day: {result.n_same_day:,}. They are clean only if the order is filled "
-            "after them, which that day's close may not be. Log the decision's time to test it."
+            say(
+                "Items from the decision's own day: {n_same_day:,}. "
+                "They are clean only if the order is filled after them, which that day's close may not be. "
+                "Log the decision's time to test it.",
+                n_same_day=result.n_same_day,
+            )
         )
     result.caveats += [*sorted(reading.notes), BEYOND_DATES, UNTRUSTED]

@@ -4,6 +4,7 @@ from holdwater.servers.inputs.panels.panel import asset_column, read_panel
 from holdwater.servers.inputs.signals.audit import audit_signal
 from holdwater.servers.inputs.signals.models import SignalArgs, SignalResult
 from holdwater.shared import tables
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import Evidence
 from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
@@ -29,7 +30,13 @@ def run(args: SignalArgs, call: Call) -> Outcome[SignalResult]:
         market = market_of(table, args)
         result, basis = audit_signal(market, args), market.fingerprint
     if raised:
-        result.caveats.insert(0, f"Inside an audit min_episodes is at least {args.min_episodes}, so that was used.")
+        result.caveats.insert(
+            0,
+            say(
+                "Inside an audit min_episodes is at least {min_episodes}, so that was used.",
+                min_episodes=args.min_episodes,
+            ),
+        )
     evidence = Evidence(
         check="signal",
         verdict=result.verdict,

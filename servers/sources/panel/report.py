@@ -19,7 +19,9 @@ from holdwater.servers.sources.panel.calibration import (
 from holdwater.servers.sources.panel.independence import FEWEST_SHARED, Dependence, Pair
 from holdwater.servers.sources.panel.ranks import Levels
 from holdwater.servers.sources.panel.table import Panel
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.schemas.base import EvidenceResult, Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line
 
@@ -43,7 +45,7 @@ class PanelResult(EvidenceResult):
 
     verdict: Soundness
     confidence: Confidence
-    reasons: list[str]
+    reasons: list[Prose]
     n_subjects: int
     n_sources: int
     effective_sources: float = Field(description="A best case while unmeasured_pairs is not 0.")
@@ -81,13 +83,22 @@ def audit_panel(panel: Panel, reading: Reading, window: str | None = None) -> Pa
     problems = [*conflicts, *skews, *gaps, *_doubts(panel, dependence, agreement, labelled)]
     confidence: Confidence = "low" if conflicts or gaps else "medium" if problems else "high"
     verdict = soundness(confidence, contradicted=bool(conflicts))
-    worth = f"{'at best ' if unmeasured else ''}{effective:.1f} independent reads"
+    worth = say("{effective:.1f} independent reads", effective=effective)
+    if unmeasured:
+        worth = say("at best {worth}", worth=worth)
     return PanelResult(
         verdict=verdict,
         status=STATUS_OF[verdict],
         summary=(
-            f"{counted(n_sources, 'source')} on {counted(n_subjects, 'subject')}: worth {worth}. "
-            + (problems[0][0] if problems else "No contradiction or gap was found in what could be measured.")
+            sentences(
+                say(
+                    "{sources} on {subjects}: worth {worth}.",
+                    sources=counted(n_sources, "source"),
+                    subjects=counted(n_subjects, "subject"),
+                    worth=worth,
+                ),
+                problems[0][0] if problems else say("No contradiction or gap was found in what could be measured."),
+            )
         ),
         confidence=confidence,
         reasons=[reason for reason, _ in problems],
@@ -113,7 +124,7 @@ def audit_panel(panel: Panel, reading: Reading, window: str | None = None) -> Pa
 
 
 def _names(names: Sequence[str]) -> str:
-    return one_line(", ".join(names), 160)
+    return one_line(joined(", ", names), 160)
 
 
 def _is_conflict(row: Agreement) -> bool:
@@ -121,8 +132,8 @@ def _is_conflict(row: Agreement) -> bool:
 
 
 _DIFFERENCES = {
-    "method": " That is a difference of method, not of opinion about the subjects.",
-    "subject": " The spread depends on the label, so they disagree about the subjects themselves.",
+    "method": say("That is a difference of method, not of opinion about the subjects."),
+    "subject": say("The spread depends on the label, so they disagree about the subjects themselves."),
 }
 
 # Each of the following yields a reason, and the step that would remove it.
@@ -132,37 +143,67 @@ def _conflicts(agreement: Sequence[Agreement]) -> Iterator[tuple[str, str]]:
     for row in agreement:
         if _is_conflict(row):
             yield (
-                f"The {construct_label(row.construct)} sources contradict each other on {row.contradiction_rate:.0%} "
-                f"of {row.compared:,} subjects.{_DIFFERENCES.get(row.difference, '')}",
-                "Do not average these sources. Check that they measure one thing, with 0 as safe in each.",
+                sentences(
+                    say(
+                        "The {construct} sources contradict each other on {contradiction_rate:.0%} of {compared:,} "
+                        "subjects.",
+                        construct=construct_label(row.construct),
+                        contradiction_rate=row.contradiction_rate,
+                        compared=row.compared,
+                    ),
+                    _DIFFERENCES.get(row.difference, ""),
+                ),
+                say("Do not average these sources. Check that they measure one thing, with 0 as safe in each."),
             )
 
 
 def _gaps(subjects: int, effective: float, at_least: float, window: str | None) -> Iterator[tuple[str, str]]:
     if subjects < FEWEST_SUBJECTS:
-        yield f"Too few subjects to judge: it takes {FEWEST_SUBJECTS}.", "Score more subjects with the same sources."
+        yield (
+            say("Too few subjects to judge: it takes {fewest_subjects}.", fewest_subjects=FEWEST_SUBJECTS),
+            say("Score more subjects with the same sources."),
+        )
     if effective < FEWEST_READS:
         yield (
-            f"With under {FEWEST_READS} independent reads, agreement between the sources confirms little.",
-            "Add a source with another method or model; more votes from the same one add nothing.",
+            say(
+                "With under {fewest_reads} independent reads, agreement between the sources confirms little.",
+                fewest_reads=FEWEST_READS,
+            ),
+            say("Add a source with another method or model; more votes from the same one add nothing."),
         )
     elif at_least < FEWEST_READS:
         yield (
-            f"Independence is not measured: the sources may be worth as few as {at_least:.1f} reads.",
-            f"Have every pair of sources score at least {FEWEST_SHARED} of the same subjects.",
+            say(
+                "Independence is not measured: the sources may be worth as few as {at_least:.1f} reads.",
+                at_least=at_least,
+            ),
+            say(
+                "Have every pair of sources score at least {fewest_shared} of the same subjects.",
+                fewest_shared=FEWEST_SHARED,
+            ),
         )
     if floor := window_floor(window):
-        yield floor.text, "Test on more months that the model has not seen."
+        yield floor.text, say("Test on more months that the model has not seen.")
 
 
 def _skews(labelled: AgainstLabels) -> Iterator[tuple[str, str]]:
     if skewed := [row for row in labelled.availability if row.skewed]:
         worst = skewed[0]
-        others = f" The same holds for {_names([row.source for row in skewed[1:]])}." if skewed[1:] else ""
+        others = (
+            say("The same holds for {skewed}.", skewed=_names([row.source for row in skewed[1:]])) if skewed[1:] else ""
+        )
         yield (
-            f"Availability skew: {worst.source} has data on {worst.coverage_good:.0%} of good subjects and "
-            f"{worst.coverage_bad:.0%} of bad ones, so its gaps give the label away.{others}",
-            "Use scores captured before the outcome. Data fetched afterwards vanishes for the tokens that died.",
+            sentences(
+                say(
+                    "Availability skew: {source} has data on {coverage_good:.0%} of good subjects and "
+                    "{coverage_bad:.0%} of bad ones, so its gaps give the label away.",
+                    source=worst.source,
+                    coverage_good=worst.coverage_good,
+                    coverage_bad=worst.coverage_bad,
+                ),
+                others,
+            ),
+            say("Use scores captured before the outcome. Data fetched afterwards vanishes for the tokens that died."),
         )
 
 
@@ -172,19 +213,29 @@ def _doubts(
     for row in agreement:
         if (row.range_rate or 0) >= OFTEN and not _is_conflict(row):
             yield (
-                f"The {construct_label(row.construct)} sources are 40 or more apart on {row.range_rate:.0%} of "
-                f"{counted(row.compared, 'subject')}.{_DIFFERENCES.get(row.difference, '')}",
-                "Read the subjects on which they differ most before trusting their mean.",
+                sentences(
+                    say(
+                        "The {construct} sources are 40 or more apart on {range_rate:.0%} of {subjects}.",
+                        construct=construct_label(row.construct),
+                        range_rate=row.range_rate,
+                        subjects=counted(row.compared, "subject"),
+                    ),
+                    _DIFFERENCES.get(row.difference, ""),
+                ),
+                say("Read the subjects on which they differ most before trusting their mean."),
             )
     if idle := [name for index, name in enumerate(panel.sources) if index not in dependence.informative]:
         yield (
-            f"No answers, or always the same one, from {_names(idle)}: not counted as a read.",
-            "Check how those scores were fetched. A source with no answer says nothing about safety.",
+            say("No answers, or always the same one, from {idle}: not counted as a read.", idle=_names(idle)),
+            say("Check how those scores were fetched. A source with no answer says nothing about safety."),
         )
     if labelled.availability and not any(row.beats_baseline for row in labelled.calibration):
         yield (
-            f"No source is shown to beat flagging everything (F1 {labelled.baseline_f1:.2f}).",
-            "Do not rely on a threshold on these scores until one beats that baseline on more labelled subjects.",
+            say(
+                "No source is shown to beat flagging everything (F1 {baseline_f1:.2f}).",
+                baseline_f1=labelled.baseline_f1,
+            ),
+            say("Do not rely on a threshold on these scores until one beats that baseline on more labelled subjects."),
         )
 
 
@@ -192,29 +243,41 @@ def _caveats(
     panel: Panel, dependence: Dependence, agreement: Sequence[Agreement], labelled: AgainstLabels
 ) -> Iterator[str]:
     if single := dependence.assumed_single():
-        yield f"Repeated votes from {_names(single)} count as a single source until measured otherwise."
+        yield say(
+            "Repeated votes from {single} count as a single source until measured otherwise.", single=_names(single)
+        )
     if unmeasured := dependence.assumed_independent():
         yield (
-            f"{counted(unmeasured, 'pair')} could not be measured (under {FEWEST_SHARED} shared subjects, or no "
-            "variation) and had to be assumed independent: effective_sources is a best case."
+            say(
+                "{pairs} could not be measured (under {fewest_shared} shared subjects, or no variation) and had "
+                "to be assumed independent: effective_sources is a best case.",
+                pairs=counted(unmeasured, "pair"),
+                fewest_shared=FEWEST_SHARED,
+            )
         )
     if panel.labels is None:
-        yield "Without labels, calibration and availability skew were not checked."
+        yield say("Without labels, calibration and availability skew were not checked.")
     elif not labelled.availability:
-        yield "The labels need both good and bad subjects: calibration and availability skew were not checked."
+        yield say("The labels need both good and bad subjects: calibration and availability skew were not checked.")
     else:
-        yield "Each best threshold was chosen on these labels, so its F1 is in-sample."
+        yield say("Each best threshold was chosen on these labels, so its F1 is in-sample.")
     if panel.constructs.count(None) > 1:
-        yield "Untagged sources were compared as if they answered one question. Pass constructs to separate them."
+        yield say("Untagged sources were compared as if they answered one question. Pass constructs to separate them.")
     if alone := [construct_label(row.construct) for row in agreement if not row.compared]:
-        yield f"No second source checks {_names(alone)}."
+        yield say("No second source checks {alone}.", alone=_names(alone))
     for i, j in dependence.measured():
         if dependence.rho[i, j] <= MIRRORED and panel.constructs[i] == panel.constructs[j]:
-            yield f"{panel.sources[i]} and {panel.sources[j]} run in opposite directions: one may be a safety score."
+            yield say(
+                "{sources} and {other_sources} run in opposite directions: one may be a safety score.",
+                sources=panel.sources[i],
+                other_sources=panel.sources[j],
+            )
             break
     highest = np.nan_to_num(panel.scores).max(axis=1, initial=0)
     if small := [name for name, most in zip(panel.sources, highest, strict=True) if 0 < most <= 1]:
-        yield f"No score of {_names(small)} is above 1. If those are probabilities, multiply them by 100."
+        yield say(
+            "No score of {small} is above 1. If those are probabilities, multiply them by 100.", small=_names(small)
+        )
 
 
 def _summaries(panel: Panel) -> Iterator[SourceSummary]:

@@ -28,6 +28,7 @@ class Reading:
     chain: str | None = None
     is_floor: bool = False
     time: float | None = None
+    is_refused: bool = False
 
     def __post_init__(self) -> None:
         if self.status != "ok":
@@ -50,6 +51,11 @@ def unavailable(construct: str | None, note: str) -> Reading:
 def malformed(construct: str | None, note: str) -> Reading:
     """The payload holds something that cannot be taken as an answer about the subject."""
     return Reading(construct, "malformed", note)
+
+
+def refused(construct: str | None, note: str) -> Reading:
+    """The payload is about something else than the subject."""
+    return Reading(construct, "malformed", note, is_refused=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from holdwater.servers.sources.vendors.carry import (
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, as_number, error_in
+from holdwater.shared.i18n import say
 from holdwater.shared.text import quote
 
 USUAL_HOURS = 8
@@ -55,11 +56,13 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
 
 def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     if _is_error(raw):
-        return unavailable(CARRY, f"Binance answered with code {quote(raw['code'])}: {quote(raw['msg'], 120)}.")
+        return unavailable(
+            CARRY, say("Binance answered with code {code}: {msg}.", code=quote(raw["code"]), msg=quote(raw["msg"], 120))
+        )
     if error := error_in(raw):
         return unavailable(CARRY, error)
     if not (listed := _rows(raw)):
-        return unavailable(CARRY, "The reply lists no symbol.")
+        return unavailable(CARRY, say("The reply lists no symbol."))
     by_symbol = fields.grouped(listed, "", by="symbol")
     symbol = contract_for(subject, by_symbol)
     if symbol is None:
@@ -74,9 +77,11 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     rate = row.number(key, -LARGEST_RATE, LARGEST_RATE)
     if rate is None:
         no_answer = unavailable if row.peek(key) in (None, "") else malformed
-        return no_answer(CARRY, f"{symbol} has no funding rate; dated futures have none.")
+        return no_answer(CARRY, say("{symbol} has no funding rate; dated futures have none.", symbol=symbol))
     if as_number(row.peek("nextFundingTime")) == 0 or re.search(r"_\d{6}$", symbol):
-        return unavailable(CARRY, f"{symbol} pays no funding: it is a dated future, or is no longer traded.")
+        return unavailable(
+            CARRY, say("{symbol} pays no funding: it is a dated future, or is no longer traded.", symbol=symbol)
+        )
     hours, basis = _interval(rows, row, [time for time, _ in history])
     time = next(filter(None, (as_number(row.peek(name)) for name in ("time", "fundingTime", "nextFundingTime"))), None)
     return dated(carry(rate, hours, symbol, basis), time, len(listed) * (not current and len(listed) in PAGES))
@@ -87,12 +92,12 @@ def _interval(rows: list[Fields], latest: Fields, settled: list[float]) -> tuple
         if row.peek(INTERVAL) is not None and (hours := row.number(INTERVAL, 1, LONGEST_HOURS)):
             return hours, INTERVAL
     if len(settled) > 1 and 0.99 <= (gap := (settled[-1] - settled[-2]) / HOUR_MS) <= USUAL_HOURS + 0.01:
-        return round(gap), "the gap between the last two payments"
+        return round(gap), say("the gap between the last two payments")
     # Payments fall on multiples of the interval from midnight UTC, so one due at 04:00 rules out 8 hours.
     due = settled[-1] if settled else latest.number("nextFundingTime", least=0)
     if due and due % HOUR_MS == 0 and (longest := math.gcd(int(due // HOUR_MS), USUAL_HOURS)) < USUAL_HOURS:
-        return longest, "the longest interval that fits the hour of payment"
-    return USUAL_HOURS, f"assumed: no {INTERVAL}"
+        return longest, say("the longest interval that fits the hour of payment")
+    return USUAL_HOURS, say("assumed: no {interval}", interval=INTERVAL)
 
 
 ADAPTER = Adapter(

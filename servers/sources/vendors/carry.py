@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from holdwater.servers.sources.scale import Bands
 from holdwater.servers.sources.subject import Subject
-from holdwater.servers.sources.vendors.adapter import Reading, malformed, scored
+from holdwater.servers.sources.vendors.adapter import Reading, refused, scored
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.text import one_line
 
 CARRY = "carry_cost"
@@ -34,8 +35,16 @@ def annual_percent(rate: float, hours: float) -> float:
 
 def carry(rate: float, hours: float, contract: str, interval_basis: str) -> Reading:
     annual = annual_percent(rate, hours)
-    payer = "longs pay" if rate > 0 else "shorts pay" if rate < 0 else "nobody pays"
-    note = f"{contract}: {rate:g} per {hours:g} h ({interval_basis}) is {annual:.2f}% a year; {payer}."
+    payer = say("longs pay") if rate > 0 else say("shorts pay") if rate < 0 else say("nobody pays")
+    note = say(
+        "{contract}: {rate:g} per {hours:g} h ({interval_basis}) is {annual:.2f}% a year; {payer}.",
+        contract=contract,
+        rate=rate,
+        hours=hours,
+        interval_basis=interval_basis,
+        annual=annual,
+        payer=payer,
+    )
     return scored(CARRY, ANNUAL_PERCENT(abs(annual)), note, round(annual, 6))
 
 
@@ -47,9 +56,12 @@ def dated(reading: Reading, time: float | None, page: int = 0) -> Reading:
     """With its time in milliseconds. `page` is the length of a history that is as long as the venue's pages."""
     if reading.status != "ok" or not time or not 0 < time < _LATEST_MS:
         return reading
-    note = f"{reading.note} The rate is of {day_of(time)}."
+    note = sentences(reading.note, say("The rate is of {time}.", time=day_of(time)))
     if page:
-        note += f" A full page of {page:,} rows may be cut short of the latest rate: fetch the next one."
+        note = sentences(
+            note,
+            say("A full page of {page:,} rows may be cut short of the latest rate: fetch the next one.", page=page),
+        )
     return replace(reading, time=time, note=note)
 
 
@@ -87,5 +99,8 @@ def contract_for(subject: Subject, contracts: Iterable[str]) -> str | None:
 
 
 def not_the_subject(contracts: Iterable[str]) -> Reading:
-    listed = one_line(", ".join(dict.fromkeys(contracts)), 100) or "no named contract"
-    return malformed(CARRY, f"Refused: the reply covers {listed}, and the subject names none. Put its ticker there.")
+    listed = one_line(joined(", ", dict.fromkeys(contracts)), 100) or say("no named contract")
+    return refused(
+        CARRY,
+        say("Refused: the reply covers {listed}, and the subject names none. Put its ticker there.", listed=listed),
+    )

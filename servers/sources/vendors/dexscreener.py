@@ -5,8 +5,9 @@ from typing import Any
 
 from holdwater.servers.sources.scale import Bands
 from holdwater.servers.sources.subject import FORKS_OF_ETHEREUM, Subject, address_key, chain_name
-from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
+from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, refused, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.text import counted, one_line, quote
 
 LIQUIDITY = "liquidity_depth"
@@ -42,9 +43,11 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
     fields = Fields(raw)
     pairs = raw if isinstance(raw, list) else [raw] if _is_pair(raw) else fields.rows("pairs")
     if pairs is None:
-        return [malformed(LIQUIDITY, fields.note("No list of pairs. DexScreener sends null for an unknown token."))]
+        return [
+            malformed(LIQUIDITY, fields.note(say("No list of pairs. DexScreener sends null for an unknown token.")))
+        ]
     pools = [_pool(fields.item(pair, f"pairs[{index}]")) for index, pair in enumerate(pairs)]
-    reading = _deepest(pools, subject) if pools else unavailable(LIQUIDITY, "The list of pairs is empty.")
+    reading = _deepest(pools, subject) if pools else unavailable(LIQUIDITY, say("The list of pairs is empty."))
     return [replace(reading, note=fields.note(reading.note))]
 
 
@@ -61,38 +64,59 @@ def _pool(pair: Fields) -> _Pool:
 
 def _deepest(pools: list[_Pool], subject: Subject) -> Reading:
     chains = sorted({pool.chain for pool in pools if pool.chain})
-    listed = one_line(", ".join(chains), 120) or "no named chain"
+    listed = one_line(joined(", ", chains), 120) or say("no named chain")
     chain = subject.chain
     if chain is None:
         if len(chains) != 1:
-            return unavailable(LIQUIDITY, f"The pairs are on {listed}, and no chain was given. Pass chain.")
+            return unavailable(
+                LIQUIDITY, say("The pairs are on {listed}, and no chain was given. Pass chain.", listed=listed)
+            )
         if (chain := chains[0]) in FORKS_OF_ETHEREUM:
-            reason = f"Every pair is on {chain}, a fork that copied Ethereum's addresses, and no chain was given."
-            return unavailable(LIQUIDITY, f"{reason} Pass chain.")
+            reason = say(
+                "Every pair is on {chain}, a fork that copied Ethereum's addresses, and no chain was given.",
+                chain=chain,
+            )
+            return unavailable(LIQUIDITY, sentences(reason, say("Pass chain.")))
     on_chain = [pool for pool in pools if pool.chain == chain]
-    cut = f" A reply stops at {MOST_PAIRS_RETURNED} pairs: ask for this chain alone."
+    cut = say(
+        "A reply stops at {most_pairs_returned} pairs: ask for this chain alone.",
+        most_pairs_returned=MOST_PAIRS_RETURNED,
+    )
     if not on_chain:
-        return unavailable(LIQUIDITY, f"No pair is on {chain}; those listed are on {listed}.{cut}")
+        return unavailable(
+            LIQUIDITY,
+            sentences(say("No pair is on {chain}; those listed are on {listed}.", chain=chain, listed=listed), cut),
+        )
 
     candidates = [subject.address] if subject.address else _tokens_asked_about(on_chain, subject)
     if len(candidates) > 1:
-        return malformed(LIQUIDITY, "Refused: the pairs are of several tokens. Put the address in the subject.")
+        return refused(LIQUIDITY, say("Refused: the pairs are of several tokens. Put the address in the subject."))
     address = next(iter(candidates), None)
     own = [pool for pool in on_chain if address is None or pool.could_hold(address)]
     if not own:
-        return malformed(LIQUIDITY, f"Refused: no pair on {chain} holds the subject's address {address}.")
+        return refused(
+            LIQUIDITY,
+            say("Refused: no pair on {chain} holds the subject's address {address}.", chain=chain, address=address),
+        )
     deepest = max(own, key=lambda pool: pool.usd or 0)
     if not deepest.usd:
-        return unavailable(LIQUIDITY, f"No pair on {chain} has a positive liquidity.usd.")
+        return unavailable(LIQUIDITY, say("No pair on {chain} has a positive liquidity.usd.", chain=chain))
 
-    note = (
-        f"${deepest.usd:,.0f} in {quote(deepest.name or 'a pair')}, deepest of {counted(len(own), 'pair')} on {chain}."
+    note = say(
+        "${usd:,.0f} in {name}, deepest of {pairs} on {chain}.",
+        usd=deepest.usd,
+        name=quote(deepest.name or "a pair"),
+        pairs=counted(len(own), "pair"),
+        chain=chain,
     )
     if len(own) < len(pools):
-        note += f" Left out: {counted(len(pools) - len(own), 'pair')} on other chains or of other tokens."
+        note = sentences(
+            note,
+            say("Left out: {pairs} on other chains or of other tokens.", pairs=counted(len(pools) - len(own), "pair")),
+        )
         note += cut if len(pools) >= MOST_PAIRS_RETURNED else ""
     if subject.chain is None:
-        note += " No chain was given; this is the only one in the reply."
+        note = sentences(note, say("No chain was given; this is the only one in the reply."))
     reading = scored(LIQUIDITY, DEPTH(deepest.usd), note, deepest.usd)
     address = address if address in deepest.symbols else None
     return replace(reading, chain=chain, address=address, symbol=deepest.symbols.get(address or ""))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.text import one_line, quote
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ def error_in(raw: Any) -> str | None:
     if not isinstance(raw, dict):
         return None
     error = raw.get("error") or raw.get("errors")
-    return f"The reply is an error: {quote(error, 160)}." if error else None
+    return say("The reply is an error: {error}.", error=quote(error, 160)) if error else None
 
 
 class Fields:
@@ -107,8 +108,16 @@ class Fields:
     def note(self, basis: str) -> str:
         """`basis`, then every field that could not be used."""
         parts = [basis] if basis else []
-        for label, names in (("Absent", self.absent), ("Unusable", self.unusable), ("Not text", self._retyped)):
+        for label, names in (
+            (say("Absent"), self.absent),
+            (say("Unusable"), self.unusable),
+            (say("Not text"), self._retyped),
+        ):
             if distinct := list(dict.fromkeys(names)):
-                more = f" and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
-                parts.append(f"{label}: {', '.join(distinct[:MOST_NAMED])}{more}.")
-        return " ".join(parts)
+                parts.append(say("{label}: {names}.", label=label, names=some_of(distinct, MOST_NAMED)))
+        return sentences(*parts)
+
+
+def some_of(names: list[str], most: int) -> str:
+    shown = joined(", ", names[:most])
+    return say("{shown} and {n:,} more", shown=shown, n=len(names) - most) if len(names) > most else shown

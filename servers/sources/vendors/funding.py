@@ -15,6 +15,7 @@ from holdwater.servers.sources.vendors.carry import (
     usual_hours,
 )
 from holdwater.servers.sources.vendors.fields import Fields, as_number, as_text, error_in
+from holdwater.shared.i18n import say
 
 MOST_VENUES = 200
 
@@ -35,8 +36,15 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
     fields = Fields(raw)
     rows = raw if isinstance(raw, list) else [raw] if is_one_rate else fields.rows("rates")
     if rows is None or len(rows) > MOST_VENUES:
-        return [malformed(CARRY, fields.note(f"Expected {{venue, rate}}, or rates listing up to {MOST_VENUES}."))]
-    return [_rate(row) for row in rows] or [unavailable(CARRY, "The list of rates is empty.")]
+        return [
+            malformed(
+                CARRY,
+                fields.note(
+                    say("Expected {{venue, rate}}, or rates listing up to {most_venues}.", most_venues=MOST_VENUES)
+                ),
+            )
+        ]
+    return [_rate(row) for row in rows] or [unavailable(CARRY, say("The list of rates is empty."))]
 
 
 def _rate(row: Any) -> Reading:
@@ -46,19 +54,21 @@ def _rate(row: Any) -> Reading:
     key = next((key for key in ("intervalHours", "interval_hours") if isinstance(row, dict) and key in row), None)
     hours = fields.number(key, SHORTEST_HOURS, LONGEST_HOURS) if key else None
     if not isinstance(row, dict):
-        reading = malformed(CARRY, "An entry of rates is not an object.")
+        reading = malformed(CARRY, say("An entry of rates is not an object."))
     elif error := error_in(row):
         reading = unavailable(CARRY, error)
     elif as_text(fields.peek("rate")):
-        reading = malformed(CARRY, "The rate is text. Give a number, or the venue's whole reply.")
+        reading = malformed(CARRY, say("The rate is text. Give a number, or the venue's whole reply."))
     elif rate is None:
-        reading = malformed(CARRY, "No rate, as a fraction per interval.")
+        reading = malformed(CARRY, say("No rate, as a fraction per interval."))
     elif hours is not None:
-        reading = carry(rate, hours, venue or "Unnamed venue", "as given")
+        reading = carry(rate, hours, venue or say("Unnamed venue"), say("as given"))
     elif key and fields.peek(key) is not None:
-        reading = malformed(CARRY, f"The interval must be up to {LONGEST_HOURS} hours.")
+        reading = malformed(
+            CARRY, say("The interval must be up to {longest_hours} hours.", longest_hours=LONGEST_HOURS)
+        )
     else:
-        reading = carry(rate, usual_hours(venue or ""), venue or "Unnamed venue", "assumed: no intervalHours")
+        reading = carry(rate, usual_hours(venue or ""), venue or say("Unnamed venue"), say("assumed: no intervalHours"))
     reading = dated(reading, as_number(fields.peek("time")))
     return replace(reading, venue=venue and venue.lower(), note=fields.note(reading.note))
 

@@ -5,6 +5,7 @@ from typing import Any
 from holdwater.servers.sources.subject import Subject, chain_name
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in
+from holdwater.shared.i18n import say
 from holdwater.shared.text import quote
 
 KEYS = ("fraud_probability", "tier", "score")
@@ -21,7 +22,9 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
     if error := error_in(raw):
         return [unavailable(None, error)]
     if not recognises(raw):
-        return [malformed(None, "No listed vendor has this shape, and it has no fraud_probability, tier or score.")]
+        return [
+            malformed(None, say("No listed vendor has this shape, and it has no fraud_probability, tier or score."))
+        ]
     reading = _first_answer(raw)
     address, chain = as_text(raw.get("address")), raw.get("chain")
     chain = chain_name(chain) if isinstance(chain, str | int) else None
@@ -31,24 +34,38 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
 def _first_answer(raw: dict[str, Any]) -> Reading:
     key, fields = next(key for key in KEYS if key in raw), Fields(raw)
     if raw[key] is None:
-        return Reading(None, "missing", f"{key} is null.")
+        return Reading(None, "missing", say("{key} is null.", key=key))
     if key == "tier":
         tier = (fields.text(key) or "").upper()
         if tier not in TIERS:
-            return malformed(None, f"tier is {quote(raw[key])}, not LOW, MEDIUM or HIGH.")
-        return scored(None, TIERS[tier], f"Tier {tier}.")
+            return malformed(None, say("tier is {raw}, not LOW, MEDIUM or HIGH.", raw=quote(raw[key])))
+        return scored(None, TIERS[tier], say("Tier {tier}.", tier=tier))
     most = 1 if key == "fraud_probability" else 100
     value = fields.number(key, 0, most)
     if value is None:
-        return malformed(None, fields.note(f"Expected a number from 0 to {most}."))
+        return malformed(None, fields.note(say("Expected a number from 0 to {most}.", most=most)))
     if key == "fraud_probability":
-        return scored(None, round(round(value * 100, 9)), f"fraud_probability {value:g}.", value)
+        return scored(None, round(round(value * 100, 9)), say("fraud_probability {value:g}.", value=value), value)
     if raw.get("scale") == SAFETY_SCALE:
-        return scored(None, round(round(100 - value, 9)), f"Safety score {value:g}, turned into risk.", value)
+        return scored(
+            None, round(round(100 - value, 9)), say("Safety score {value:g}, turned into risk.", value=value), value
+        )
     if raw.get("scale") not in RISK_SCALES:
-        return malformed(None, f"scale is {quote(raw['scale'])}, not risk_0_100 or {SAFETY_SCALE}.")
+        return malformed(
+            None,
+            say(
+                "scale is {scale}, not risk_0_100 or {safety_scale}.",
+                scale=quote(raw["scale"]),
+                safety_scale=SAFETY_SCALE,
+            ),
+        )
     return scored(
-        None, round(value), f"Score {value:g}, read as risk" + ("." if raw.get("scale") else ": no scale."), value
+        None,
+        round(value),
+        say("Score {value:g}, read as risk.", value=value)
+        if raw.get("scale")
+        else say("Score {value:g}, read as risk: no scale.", value=value),
+        value,
     )
 
 

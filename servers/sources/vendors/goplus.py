@@ -7,9 +7,10 @@ from typing import Any
 from holdwater.servers.sources.scale import TAX_FLOOR, TELLING_FLOOR, Bands, noisy_or
 from holdwater.servers.sources.subject import Subject, address_key
 from holdwater.servers.sources.vendors import goplus_solana as solana
-from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
+from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, refused, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_flag, as_number, as_text, error_in
 from holdwater.servers.sources.vendors.holder_base import holder_base
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.text import quote
 
 AUTHORITY = "authority_control"
@@ -30,7 +31,7 @@ POWERS = {
 }
 CLOSED_SOURCE = 30
 TAXES = ("buy_tax", "sell_tax", "transfer_tax")
-_BLOCKED = ", or a blocked simulation"
+_BLOCKED = say(", or a blocked simulation")
 TAX_POINTS = Bands((0.10, 0.50), (0, 20, 40))
 AUTHORITY_CEILING = 90
 NO_OWNER_DISCOUNT = 20
@@ -40,15 +41,15 @@ MALICIOUS_CREATOR = 85
 TOP_HOLDER = Bands((5, 10, 20, 35, 50), (10, 25, 45, 65, 80, 95))
 TOKEN_KEYS = {*POWERS, *TRADE_BLOCKS, "is_open_source", "owner_address", "token_symbol", "is_in_dex", *solana.POWERS}
 CODES = {
-    2: "the data is still being prepared",
-    2004: "the address is not valid",
-    2018: "the chain is not supported",
-    2020: "the address is not a contract",
-    2021: "it has no information on the contract",
-    **dict.fromkeys((4010, 4011, 4012, 4022, 4023), "authentication failed"),
-    4029: "the rate limit was reached",
-    5000: "its server failed",
-    5006: "a parameter is wrong",
+    2: say("the data is still being prepared"),
+    2004: say("the address is not valid"),
+    2018: say("the chain is not supported"),
+    2020: say("the address is not a contract"),
+    2021: say("it has no information on the contract"),
+    **dict.fromkeys((4010, 4011, 4012, 4022, 4023), say("authentication failed")),
+    4029: say("the rate limit was reached"),
+    5000: say("its server failed"),
+    5006: say("a parameter is wrong"),
 }
 
 
@@ -73,7 +74,7 @@ def _is_keyed_by_address(node: Any) -> bool:
 
 def read(raw: Any, subject: Subject) -> list[Reading]:
     if not isinstance(raw, dict):
-        return [malformed(AUTHORITY, "Expected an object with code and result.")]
+        return [malformed(AUTHORITY, say("Expected an object with code and result."))]
     if error := error_in(raw):
         return [unavailable(AUTHORITY, error)]
     if raw.keys().isdisjoint({"code", "message", "result"}):
@@ -81,18 +82,20 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
             return _read_result(raw, subject)
         if _is_token(raw) or "holders" in raw or "holder_count" in raw:
             return _read_token(raw, None)
-        return [malformed(AUTHORITY, "Found neither code and result, nor a token's flags.")]
+        return [malformed(AUTHORITY, say("Found neither code and result, nor a token's flags."))]
     envelope = Fields(raw)
     code = envelope.number("code")
     if code is None:
-        return [unavailable(AUTHORITY, envelope.note("Nothing shows that the request succeeded."))]
+        return [unavailable(AUTHORITY, envelope.note(say("Nothing shows that the request succeeded.")))]
     if code != 1:
         meaning = CODES.get(int(code)) or quote(raw.get("message", "no message"), 120)
-        return [unavailable(AUTHORITY, f"GoPlus answered with code {code:g}: {meaning}.")]
+        return [
+            unavailable(AUTHORITY, say("GoPlus answered with code {code:g}: {meaning}.", code=code, meaning=meaning))
+        ]
     if not raw.get("result"):
-        return [unavailable(AUTHORITY, "The result is empty or absent: GoPlus has nothing on this address.")]
+        return [unavailable(AUTHORITY, say("The result is empty or absent: GoPlus has nothing on this address."))]
     if not isinstance(raw["result"], dict):
-        return [malformed(AUTHORITY, "The result is not an object keyed by address.")]
+        return [malformed(AUTHORITY, say("The result is not an object keyed by address."))]
     return _read_result(raw["result"], subject)
 
 
@@ -105,11 +108,13 @@ def _read_result(result: dict[Any, Any], subject: Subject) -> list[Reading]:
     else:
         wanted = [key for key, token in tokens.items() if subject.is_called(_symbol(token))]
     if len(wanted) != 1:
-        return [malformed(AUTHORITY, f"Refused: the result holds {len(tokens)} tokens, and no one is the subject.")]
+        return [
+            refused(AUTHORITY, say("Refused: the result holds {n} tokens, and no one is the subject.", n=len(tokens)))
+        ]
     address, token = wanted[0], tokens[wanted[0]]
     if not token or not isinstance(token, dict):
         no_answer = malformed if token else unavailable
-        return [no_answer(AUTHORITY, f"The result has no token object under {quote(address)}.")]
+        return [no_answer(AUTHORITY, say("The result has no token object under {address}.", address=quote(address)))]
     return _read_token(token, address if len(address) >= 22 else None)
 
 
@@ -138,16 +143,25 @@ def _authority(token: dict[str, Any], fields: Fields) -> Reading:
         fired["closed source"] = CLOSED_SOURCE
     for name in TAXES:
         if (tax := fields.number(name, least=0)) and TAX_POINTS(tax):
-            fired[f"{name} {tax:.0%}{_BLOCKED * (tax == 1)}"] = TAX_POINTS(tax)
+            fired[say("{name} {tax:.0%}{blocked}", name=name, tax=tax, blocked=_BLOCKED if tax == 1 else "")] = (
+                TAX_POINTS(tax)
+            )
     score, basis = _combined(fired)
 
     # An empty owner may only mean that none was found, so it takes the word that none is hidden.
     is_empty = token.get("owner_address") == "" and flags["hidden_owner"] is False
     if is_empty or _is_burn_address(fields.text("owner_address")):
         if flags["hidden_owner"] or flags["can_take_back_ownership"]:
-            basis += " Ownership is not given up while an owner is hidden or can return."
+            basis = sentences(basis, say("Ownership is not given up while an owner is hidden or can return."))
         else:
-            basis += f" {score}, less {NO_OWNER_DISCOUNT} because owner_address is empty or a burn address."
+            basis = sentences(
+                basis,
+                say(
+                    "{score}, less {discount} because owner_address is empty or a burn address.",
+                    score=score,
+                    discount=NO_OWNER_DISCOUNT,
+                ),
+            )
             score = max(score - NO_OWNER_DISCOUNT, 0)
     return _if_known(flags, score, basis, fields)
 
@@ -159,17 +173,26 @@ def _solana_authority(fields: Fields) -> Reading:
 
 def _combined(fired: dict[str, int], ceiling: int = AUTHORITY_CEILING) -> tuple[int, str]:
     ranked = sorted(fired.items(), key=lambda item: -item[1])
-    basis = "Fired: " + ", ".join(f"{name} ({points})" for name, points in ranked) + "." if fired else "No flag fired."
+    basis = (
+        say(
+            "Fired: {flags}.",
+            flags=joined(", ", (say("{name} ({points})", name=name, points=points) for name, points in ranked)),
+        )
+        if fired
+        else say("No flag fired.")
+    )
     return noisy_or(fired.values(), ceiling), basis
 
 
 def _if_known(flags: dict[str, bool | None], score: int, basis: str, fields: Fields) -> Reading:
     unknown = sum(flag is None for flag in flags.values())
     if unknown > len(flags) / 2:
-        share = f"{unknown} of {len(flags)} flags are unknown"
+        share = say("{unknown} of {n} flags are unknown", unknown=unknown, n=len(flags))
         if score < TELLING_FLOOR:
-            return unavailable(AUTHORITY, fields.note(f"{share}, so authority is unknown. {basis}"))
-        basis = f"At least {score}: {share}. {basis}"
+            return unavailable(
+                AUTHORITY, fields.note(sentences(say("{share}, so authority is unknown.", share=share), basis))
+            )
+        basis = sentences(say("At least {score}: {share}.", score=score, share=share), basis)
     return scored(AUTHORITY, score, fields.note(basis))
 
 
@@ -194,10 +217,10 @@ def _concentration(token: dict[str, Any]) -> Reading:
     construct, fields = "holder_concentration", Fields(token)
     holders = fields.rows("holders")
     if not holders:
-        return (malformed if fields.unusable else unavailable)(construct, fields.note("No holders are listed."))
+        return (malformed if fields.unusable else unavailable)(construct, fields.note(say("No holders are listed.")))
     shares = [fields.item(holder, f"holders[{index}]").number("percent") for index, holder in enumerate(holders)]
     if shares[0] is None:
-        return malformed(construct, fields.note("The largest holder's share cannot be read."))
+        return malformed(construct, fields.note(say("The largest holder's share cannot be read.")))
     largest = max(share for share in shares if share is not None)
     first = Fields(holders[0])
     balance, supply = as_number(first.peek("balance")), as_number(token.get("total_supply"))
@@ -205,12 +228,15 @@ def _concentration(token: dict[str, Any]) -> Reading:
     is_fraction = largest <= 1 or bool(balance and supply and math.isclose(balance / supply, shares[0], rel_tol=0.05))
     percent = shares[0] * 100 if is_fraction else shares[0]
     if not 0 <= percent <= 100:
-        return malformed(construct, fields.note(f"holders[0].percent is {percent:.4g}%, which is no share of supply."))
-    basis = f"The largest holder has {percent:.2f}%."
+        return malformed(
+            construct,
+            fields.note(say("holders[0].percent is {percent:.4g}%, which is no share of supply.", percent=percent)),
+        )
+    basis = say("The largest holder has {percent:.2f}%.", percent=percent)
     if _is_burn_address(as_text(first.peek("address"))):
-        basis += " It is a burn address, so the share that can be sold is smaller."
+        basis = sentences(basis, say("It is a burn address, so the share that can be sold is smaller."))
     if largest > shares[0]:
-        basis += " The list is out of order: a later holder has more."
+        basis = sentences(basis, say("The list is out of order: a later holder has more."))
     return scored(construct, TOP_HOLDER(percent), fields.note(basis), round(percent, 4))
 
 
@@ -218,18 +244,34 @@ def _tradability(token: dict[str, Any]) -> Reading:
     fields = Fields(token)
     flags = {name: fields.flag(name) for name in TRADE_BLOCKS}
     if fired := next((name for name, flag in flags.items() if flag), None):
-        return scored("tradability", TRADE_BLOCKS[fired], fields.note(f"{fired} is set."))
+        return scored("tradability", TRADE_BLOCKS[fired], fields.note(say("{fired} is set.", fired=fired)))
     tax, name = max((as_number(token.get(name)) or 0, name) for name in TAXES)
     if floor := TAX_FLOOR(100 * tax):
-        return scored("tradability", floor, fields.note(f"Fired: {name} {tax:.0%}{_BLOCKED * (tax == 1)} ({floor})."))
+        return scored(
+            "tradability",
+            floor,
+            fields.note(
+                say(
+                    "Fired: {name} {tax:.0%}{blocked} ({floor}).",
+                    name=name,
+                    tax=tax,
+                    blocked=_BLOCKED if tax == 1 else "",
+                    floor=floor,
+                )
+            ),
+        )
     if as_flag(token.get("is_in_dex")) is False:
-        return unavailable("tradability", fields.note("It trades on no main DEX, so no sale could be tried."))
+        return unavailable("tradability", fields.note(say("It trades on no main DEX, so no sale could be tried.")))
     clear = [name for name, flag in flags.items() if flag is False]
     if not clear:
-        return unavailable("tradability", fields.note("No trading flag was reported."))
+        return unavailable("tradability", fields.note(say("No trading flag was reported.")))
     if len(clear) < len(flags) / 2:
-        return unavailable("tradability", fields.note("Most trading flags are unknown."))
-    return scored("tradability", 5 if len(clear) == len(flags) else 15, fields.note(f"Not set: {', '.join(clear)}."))
+        return unavailable("tradability", fields.note(say("Most trading flags are unknown.")))
+    return scored(
+        "tradability",
+        5 if len(clear) == len(flags) else 15,
+        fields.note(say("Not set: {clear}.", clear=joined(", ", clear))),
+    )
 
 
 ADAPTER = Adapter(

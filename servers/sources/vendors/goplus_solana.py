@@ -5,6 +5,7 @@ from typing import Any
 from holdwater.servers.sources.scale import TAX_FLOOR
 from holdwater.servers.sources.vendors.adapter import Reading, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_flag, as_number
+from holdwater.shared.i18n import say
 
 POWERS = {
     "balance_mutable_authority": 50,
@@ -35,5 +36,5 @@ def tradability(token: dict[str, Any]) -> Reading:
     }
     worst = max(blocks, key=blocks.__getitem__)
     if blocks[worst]:
-        return scored("tradability", blocks[worst], f"{worst} is set.")
-    return unavailable("tradability", "Nothing blocks a transfer, but GoPlus simulates no sale on Solana.")
+        return scored("tradability", blocks[worst], say("{worst} is set.", worst=worst))
+    return unavailable("tradability", say("Nothing blocks a transfer, but GoPlus simulates no sale on Solana."))

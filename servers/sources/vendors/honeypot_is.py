@@ -6,8 +6,9 @@ from typing import Any
 from holdwater.servers.sources.scale import TAX_FLOOR, Bands, noisy_or
 from holdwater.servers.sources.subject import Subject, chain_name
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
-from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in
+from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in, some_of
 from holdwater.servers.sources.vendors.holder_base import holder_base
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.text import quote
 
 TRADABILITY = "tradability"
@@ -24,11 +25,11 @@ def recognises(raw: Any) -> bool:
 
 def read(raw: Any, subject: Subject) -> list[Reading]:
     if not isinstance(raw, dict):
-        return [malformed(TRADABILITY, "Expected an object with simulationSuccess and summary.")]
+        return [malformed(TRADABILITY, say("Expected an object with simulationSuccess and summary."))]
     if error := error_in(raw):
         return [unavailable(TRADABILITY, error)]
     if KEYS.isdisjoint(raw) and raw.keys().isdisjoint({"summary", "pair", "token"}):
-        return [unavailable(TRADABILITY, "The reply has no simulationSuccess, honeypotResult or summary.")]
+        return [unavailable(TRADABILITY, say("The reply has no simulationSuccess, honeypotResult or summary."))]
     fields = Fields(raw)
     address, symbol = fields.text("token.address"), fields.text("token.symbol")
     chain = fields.get("chain.id", _as_chain) or _as_chain(fields.peek("pair.chainId"))
@@ -46,28 +47,39 @@ def _tradability(fields: Fields) -> Reading:
     level = fields.number("summary.riskLevel", 0, 100)
     word = fields.text("summary.risk")
     sell_tax = fields.number("simulationResult.sellTax", least=0)
-    context = f"{_flags(fields)}Routed through {_pair(fields)}."
+    context = sentences(_flags(fields), say("Routed through {pair}.", pair=_pair(fields)))
     if is_honeypot:
         reason = as_text(fields.peek("honeypotResult.honeypotReason"))
-        basis = "isHoneypot is true" + (f": {quote(reason, 120)}" if reason else "")
-        return scored(TRADABILITY, 100, fields.note(f"{basis}. {context}"))
+        basis = say("isHoneypot is true: {reason}", reason=quote(reason, 120)) if reason else say("isHoneypot is true")
+        return scored(TRADABILITY, 100, fields.note(sentences(say("{basis}.", basis=basis), context)))
     if not simulated:
         error = as_text(fields.peek("simulationError"))
-        basis = "simulationSuccess is not true" + (f" ({quote(error, 120)})" if error else "")
-        return unavailable(TRADABILITY, fields.note(f"{basis}, which does not show that it can be sold. {context}"))
+        basis = (
+            say("simulationSuccess is not true ({error})", error=quote(error, 120))
+            if error
+            else say("simulationSuccess is not true")
+        )
+        return unavailable(
+            TRADABILITY,
+            fields.note(sentences(say("{basis}, which does not show that it can be sold.", basis=basis), context)),
+        )
     if level is not None:
-        score, basis = round(level), f"riskLevel {level:g}"
+        score, basis = round(level), say("riskLevel {level:g}", level=level)
     elif word in RISK_WORDS:
-        score, basis = RISK_WORDS[word], f"Risk {word}"
+        score, basis = RISK_WORDS[word], say("Risk {word}", word=word)
     else:
-        basis = "No riskLevel" + (f", and summary.risk {quote(word)} is no known level" if word else "")
-        return malformed(TRADABILITY, fields.note(f"{basis}. {context}"))
+        basis = (
+            say("No riskLevel, and summary.risk {word} is no known level", word=quote(word))
+            if word
+            else say("No riskLevel")
+        )
+        return malformed(TRADABILITY, fields.note(sentences(say("{basis}.", basis=basis), context)))
     if sell_tax:
-        basis += f"; sell tax {sell_tax:g}%"
+        basis = say("{basis}; sell tax {tax:g}%", basis=basis, tax=sell_tax)
         if TAX_FLOOR(sell_tax) > score:
             score = TAX_FLOOR(sell_tax)
-            basis += f", which lifts it to {score}"
-    return scored(TRADABILITY, score, fields.note(f"{basis}. {context}"))
+            basis = say("{basis}, which lifts it to {score}", basis=basis, score=score)
+    return scored(TRADABILITY, score, fields.note(sentences(say("{basis}.", basis=basis), context)))
 
 
 def _flags(fields: Fields) -> str:
@@ -81,13 +93,12 @@ def _flags(fields: Fields) -> str:
     for name in filter(None, map(as_text, names if isinstance(names, list) else [])):
         severities.setdefault(name, None)
     shown = [name + (f" ({severity})" if severity else "") for name, severity in severities.items()]
-    more = f" and {len(shown) - MOST_FLAGS_SHOWN} more" if len(shown) > MOST_FLAGS_SHOWN else ""
-    return f"Flags: {', '.join(shown[:MOST_FLAGS_SHOWN])}{more}. " if shown else ""
+    return say("Flags: {flags}.", flags=some_of(shown, MOST_FLAGS_SHOWN)) if shown else ""
 
 
 def _pair(fields: Fields) -> str:
     name = fields.text("pair.pair.name")
-    return quote(name) if name else "an unnamed pair"
+    return quote(name) if name else say("an unnamed pair")
 
 
 def _authority(raw: dict[str, Any]) -> Reading:
@@ -96,17 +107,22 @@ def _authority(raw: dict[str, Any]) -> Reading:
         fields.boolean(f"contractCode.{name}") for name in ("openSource", "rootOpenSource", "isProxy", "hasProxyCalls")
     )
     signs = (
-        ("closed source", 45, is_open is False),
-        ("closed root contract", 30, root_is_open is False and is_open is not False),
+        (say("closed source"), 45, is_open is False),
+        (say("closed root contract"), 30, root_is_open is False and is_open is not False),
         ("isProxy", 20, is_proxy),
         ("hasProxyCalls", 15, calls_proxy),
     )
     fired = {name: points for name, points, holds in signs if holds}
     if not fired:
-        basis = "No sign of closed source or a proxy. honeypot.is does not see an owner's powers, so this is no answer."
+        basis = say(
+            "No sign of closed source or a proxy. honeypot.is does not see an owner's powers, so this is no answer."
+        )
         return unavailable("authority_control", fields.note(basis))
-    basis = "Fired: " + ", ".join(f"{name} ({points})" for name, points in fired.items()) + "."
-    basis += " honeypot.is does not see an owner's powers, so this is only a floor."
+    basis = say(
+        "Fired: {flags}.",
+        flags=joined(", ", (say("{name} ({points})", name=name, points=points) for name, points in fired.items())),
+    )
+    basis = sentences(basis, say("honeypot.is does not see an owner's powers, so this is only a floor."))
     reading = scored("authority_control", noisy_or(fired.values(), AUTHORITY_CEILING), fields.note(basis))
     return replace(reading, is_floor=True)
 
@@ -115,8 +131,8 @@ def _liquidity(raw: dict[str, Any]) -> Reading:
     fields = Fields(raw)
     usd = fields.number("pair.liquidity", least=0)
     if usd is None:
-        return (malformed if fields.unusable else unavailable)("liquidity_depth", fields.note("No pool depth."))
-    basis = f"${usd:,.0f} in {_pair(fields)}, the one pair that was routed."
+        return (malformed if fields.unusable else unavailable)("liquidity_depth", fields.note(say("No pool depth.")))
+    basis = say("${usd:,.0f} in {pair}, the one pair that was routed.", usd=usd, pair=_pair(fields))
     return scored("liquidity_depth", LIQUIDITY(usd), fields.note(basis), usd)
 
 

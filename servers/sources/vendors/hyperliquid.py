@@ -17,6 +17,7 @@ from holdwater.servers.sources.vendors.carry import (
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, error_in
+from holdwater.shared.i18n import say
 
 PAGE = 500
 FIRST_HOURLY_PAYMENT_MS = 1_686_186_000_000  # 2023-06-08 01:00 UTC
@@ -37,7 +38,7 @@ def read(raw: Any, subject: Subject) -> list[Reading]:
     if error := error_in(raw):
         reading = unavailable(CARRY, error)
     elif not rows:
-        reading = unavailable(CARRY, "The funding history is empty.")
+        reading = unavailable(CARRY, say("The funding history is empty."))
     elif isinstance(rows[0], dict) and "universe" in rows[0]:
         reading = _current(rows, fields, subject)
     else:
@@ -49,17 +50,21 @@ def _current(rows: list[Any], fields: Fields, subject: Subject) -> Reading:
     """metaAndAssetCtxs: a list of coins, and a list of their figures in the same order."""
     universe, contexts = fields.item(rows[0], "[0]").rows("universe"), rows[-1]
     if not universe or not isinstance(contexts, list) or len(contexts) != len(universe):
-        return malformed(CARRY, "The universe and the list of asset contexts do not line up.")
+        return malformed(CARRY, say("The universe and the list of asset contexts do not line up."))
     names = (fields.item(asset, f"universe[{index}]").text("name") for index, asset in enumerate(universe))
     positions = {name: index for index, name in enumerate(names) if name}
     coin = contract_for(subject, positions)
     if coin is None:
         return not_the_subject(positions)
     if Fields(universe[positions[coin]]).peek("isDelisted") is True:
-        return unavailable(CARRY, f"{coin} pays no funding: it is delisted.")
+        return unavailable(CARRY, say("{coin} pays no funding: it is delisted.", coin=coin))
     context = fields.item(contexts[positions[coin]], f"[1][{positions[coin]}]")
     rate = context.number("funding", -LARGEST_RATE, LARGEST_RATE)
-    return malformed(CARRY, f"{coin} has no funding rate.") if rate is None else carry(rate, 1, coin, "it pays hourly")
+    return (
+        malformed(CARRY, say("{coin} has no funding rate.", coin=coin))
+        if rate is None
+        else carry(rate, 1, coin, say("it pays hourly"))
+    )
 
 
 def _latest(rows: list[Any], fields: Fields, subject: Subject) -> Reading:
@@ -71,16 +76,16 @@ def _latest(rows: list[Any], fields: Fields, subject: Subject) -> Reading:
         if name and time:
             by_coin[name][time] = rate
     if not by_coin:
-        return malformed(CARRY, "No row has both a coin and a time.")
+        return malformed(CARRY, say("No row has both a coin and a time."))
     coin = contract_for(subject, by_coin)
     if coin is None:
         return not_the_subject(by_coin)
     times = sorted(by_coin[coin])
     rate = by_coin[coin][times[-1]]
     if rate is None:
-        return malformed(CARRY, f"The latest row for {coin} has no funding rate.")
+        return malformed(CARRY, say("The latest row for {coin} has no funding rate.", coin=coin))
     hours, basis = _interval(times)
-    reading = carry(rate, hours, f"{coin}, latest of {len(times):,}", basis)
+    reading = carry(rate, hours, say("{coin}, latest of {n:,}", coin=coin, n=len(times)), basis)
     return dated(reading, times[-1], PAGE * (len(rows) == PAGE))
 
 
@@ -88,8 +93,12 @@ def _interval(times: list[float]) -> tuple[float, str]:
     # Timestamps jitter by milliseconds. A single long gap is a hole in the history, not a new interval.
     gaps = [round((later - earlier) / HOUR_MS) for earlier, later in pairwise(times[-3:])]
     if gaps and (gaps[-1] == 1 or (gaps[-1] in (2, 4, 8) and gaps[0] == gaps[-1])):
-        return gaps[-1], "the gap between the last two payments"
-    return (8, "its interval before 2023-06-08") if times[-1] < FIRST_HOURLY_PAYMENT_MS else (1, "it pays hourly")
+        return gaps[-1], say("the gap between the last two payments")
+    return (
+        (8, say("its interval before 2023-06-08"))
+        if times[-1] < FIRST_HOURLY_PAYMENT_MS
+        else (1, say("it pays hourly"))
+    )
 
 
 ADAPTER = Adapter(

@@ -16,6 +16,7 @@ from holdwater.servers.sources.vendors.carry import (
     not_the_subject,
 )
 from holdwater.servers.sources.vendors.fields import Fields, as_number, error_in
+from holdwater.shared.i18n import say
 from holdwater.shared.text import quote
 
 USUAL_HOURS = 8
@@ -41,12 +42,16 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     if isinstance(raw, list) or fields.peek("instId"):
         listed = raw if isinstance(raw, list) else [raw]
     elif (code := fields.number("code")) != 0:
-        said = "no success code" if code is None else f"code {code:g}: {quote(fields.peek('msg'), 120)}"
-        return unavailable(CARRY, f"OKX answered with {said}.")
+        said = (
+            say("no success code")
+            if code is None
+            else say("code {code:g}: {peek}", code=code, peek=quote(fields.peek("msg"), 120))
+        )
+        return unavailable(CARRY, say("OKX answered with {said}.", said=said))
     else:
         listed = fields.rows("data")
     if not listed:
-        return (malformed if fields.unusable else unavailable)(CARRY, "The reply's data lists no instrument.")
+        return (malformed if fields.unusable else unavailable)(CARRY, say("The reply's data lists no instrument."))
     by_instrument = fields.grouped(listed, "data", by="instId")
     instrument = contract_for(subject, by_instrument)
     if instrument is None:
@@ -55,7 +60,9 @@ def _funding(raw: Any, fields: Fields, subject: Subject) -> Reading:
     rows = sorted(by_instrument[instrument], key=lambda row: as_number(row.peek("fundingTime")) or 0)
     rate = rows[-1].number("fundingRate", -LARGEST_RATE, LARGEST_RATE)
     if rate is None:
-        return (malformed if fields.unusable else unavailable)(CARRY, f"{instrument} has no funding rate.")
+        return (malformed if fields.unusable else unavailable)(
+            CARRY, say("{instrument} has no funding rate.", instrument=instrument)
+        )
     hours, basis = _interval(rows)
     return dated(carry(rate, hours, instrument, basis), as_number(rows[-1].peek("ts") or rows[-1].peek("fundingTime")))
 
@@ -64,12 +71,12 @@ def _interval(rows: list[Fields]) -> tuple[float, str]:
     due, following = rows[-1].number("fundingTime", least=1), rows[-1].number("nextFundingTime", least=1)
     previous = as_number(rows[-2].peek("fundingTime") if len(rows) > 1 else rows[-1].peek("prevFundingTime"))
     for start, end, basis in (
-        (due, following, "fundingTime to nextFundingTime"),
-        (previous, due, "since the last one"),
+        (due, following, say("fundingTime to nextFundingTime")),
+        (previous, due, say("since the last one")),
     ):
         if start and end and 0.25 <= (hours := round((end - start) / HOUR_MS, 2)) <= LONGEST_HOURS:
             return hours, basis
-    return USUAL_HOURS, "assumed: fundingTime and nextFundingTime give no interval"
+    return USUAL_HOURS, say("assumed: fundingTime and nextFundingTime give no interval")
 
 
 ADAPTER = Adapter(

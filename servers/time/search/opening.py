@@ -14,6 +14,7 @@ from holdwater.servers.time.search.trying import Earned, Try, make_try
 from holdwater.shared import files
 from holdwater.shared.checks.holdout import HOW_COUNTED, MORE_ROWS, charge_for
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.observing.turnover import turnover_of
 from holdwater.shared.running.child.jobs import Policy, Subject
 from holdwater.shared.running.data.columns import Mask
@@ -66,12 +67,17 @@ def open_holdout(args: OpenArgs, audit: Audit) -> Outcome[OpenResult]:
     result = OpenResult(**dict(judged.result), sealed_from=start, try_number=watched.number_of(whole.attempt))
     result.looks_charged, result.search_sharpe = watched.looks_charged, sharpe_of(before.earned.returns)
     result.looks = max(len(watched.looks), result.looks_charged)
-    result.summary = (
-        f"Try {result.try_number} had a Sharpe ratio of {result.search_sharpe:.2f} in the search. "
-        f"The sealed rows had {counted(result.looks, 'look')}. {result.summary}"
+    result.summary = sentences(
+        say(
+            "Try {try_number} had a Sharpe ratio of {search_sharpe:.2f} in the search. The sealed rows had {looks}.",
+            try_number=result.try_number,
+            search_sharpe=result.search_sharpe,
+            looks=counted(result.looks, "look"),
+        ),
+        result.summary,
     )
     if any(flag.code == "costs_not_assessed" for flag in result.flags):
-        result.next_steps = ["Call open_holdout again with turnover. The same version is not charged again."]
+        result.next_steps = [say("Call open_holdout again with turnover. The same version is not charged again.")]
     elif moved := [flag.next_step for flag in result.flags if flag.code == "shaped_by_the_holdout" and flag.next_step]:
         result.next_steps = moved
     elif result.status != "passed":
@@ -128,23 +134,33 @@ def _moved(sealed: Series, whole: Series) -> list[Flag]:
     if not (differs := np.abs(again - values) > 0.01 * values.std()).any():
         return []
     if whole.dates[0] > dates[0]:
-        seen = f"the returns start on {whole.dates[0]} and not on {dates[0]}, as when rows are split by a share"
+        seen = say(
+            "the returns start on {dates} and not on {other_dates}, as when rows are split by a share",
+            dates=whole.dates[0],
+            other_dates=dates[0],
+        )
     else:
-        seen = f"the return of {dates[differs][0]} changes"
-    reason = (
-        f"With the sealed rows in the data, {seen}. So this is not the strategy that the search saw, and these two "
-        "runs cannot tell whether the sealed prices shaped it, or only the number of rows."
+        seen = say("the return of {dates} changes", dates=dates[differs][0])
+    reason = say(
+        "With the sealed rows in the data, {seen}. So this is not the strategy that the search saw, and "
+        "these two runs cannot tell whether the sealed prices shaped it, or only the number of rows.",
+        seen=seen,
     )
-    step = "Split, fit and choose by a fixed date before the seal, then call run_backtest and open_holdout again."
+    step = say("Split, fit and choose by a fixed date before the seal, then call run_backtest and open_holdout again.")
     return [Flag(check=None, code="shaped_by_the_holdout", severity="some", reason=reason, next_step=step)]
 
 
 def _caveats(latest: journal.Attempt, before: Try) -> list[str]:
     caveats = []
     if before.attempt.version != latest.version:
-        caveats.append("The files have changed since the latest try. They were run as they are now.")
+        caveats.append(say("The files have changed since the latest try. They were run as they are now."))
     if names := [name[1:] for name in latest.inputs if name.startswith("$")]:
-        caveats.append(f"The latest try had its own {one_line(', '.join(names), 120)}. This run had the server's.")
+        caveats.append(
+            say(
+                "The latest try had its own {names}. This run had the server's.",
+                names=one_line(joined(", ", names), 120),
+            )
+        )
     return caveats
 
 

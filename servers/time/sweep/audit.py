@@ -13,6 +13,7 @@ from holdwater.servers.time.returns.flags import LEAST_BENCHMARK_COVER
 from holdwater.servers.time.sweep.judge import Sweep
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.trials import SearchStyle, Trials
 from holdwater.shared.series import Series
@@ -20,10 +21,11 @@ from holdwater.shared.session.agreement import disagreement
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.climb import on_shared_dates
 from holdwater.shared.tables import Aligned, DateOrder, InputKind, Reading, ReturnMatrix, Units, read_return_matrix
+from holdwater.shared.tables.errors import UnknownFrequencyError
 from holdwater.shared.tables.matrix import files_of
 from holdwater.shared.text import quote
 
-TAKEN_AS_DAILY = "With no dates or freq, Sharpe ratios are annualised as if daily. No p-value depends on that."
+TAKEN_AS_DAILY = say("With no dates or freq, Sharpe ratios are annualised as if daily. No p-value depends on that.")
 
 
 class SweepArgs(EvidenceArgs):
@@ -48,7 +50,7 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
 
     `audited` is the series that an audit already holds: if it is one of the variants, that one was selected.
     """
-    read = _read(args)
+    read, is_taken_as_daily = _read(args)
     matrix = read.daily()
     values, dates, aligned, benchmark = matrix.values, matrix.dates, None, None
     if args.benchmark is not None:
@@ -67,6 +69,7 @@ def read_sweep(args: SweepArgs, audited: Series | None = None) -> tuple[Sweep, R
         benchmark=benchmark,
         selected=_column_of(audited, matrix) if args.selected is None else _find(matrix, str(args.selected)),
         faults=lambda column: list(series_faults(matrix.column(column), aligned)),
+        is_taken_as_daily=is_taken_as_daily,
     )
     return sweep, matrix, read.reading, aligned
 
@@ -76,7 +79,9 @@ def watched_tries(audit: Audit | None) -> pl.DataFrame:
     if (latest := next(filter(None, reversed(series)), None)) is None:
         raise InputError("returns", "no watched try has returns", "Give audit_id, and make tries with run_backtest.")
     numbers, values = on_shared_dates(series, latest)
-    return pl.DataFrame({"date": latest.dates} | {f"try {each + 1}": values[:, at] for at, each in enumerate(numbers)})
+    return pl.DataFrame(
+        {"date": latest.dates} | {say("try {each}", each=each + 1): values[:, at] for at, each in enumerate(numbers)}
+    )
 
 
 def _benchmark(args: SweepArgs) -> Any:
@@ -93,7 +98,8 @@ def _benchmark(args: SweepArgs) -> Any:
     return name
 
 
-def _read(args: SweepArgs) -> ReturnMatrix:
+def _read(args: SweepArgs) -> tuple[ReturnMatrix, bool]:
+    """The table, and whether it was merely taken as daily."""
     read = partial(
         read_return_matrix,
         args.returns,
@@ -105,14 +111,14 @@ def _read(args: SweepArgs) -> ReturnMatrix:
         exclude=[args.benchmark],
     )
     try:
-        return read(freq=args.freq)
-    except InputError as error:
-        if args.freq is not None or "the frequency is unknown" not in error.cause:
+        return read(freq=args.freq), False
+    except UnknownFrequencyError:
+        if args.freq is not None:
             raise
     # No test here depends on the frequency, so the lack of one is no reason to refuse.
     matrix = read(freq="daily")
     matrix.reading.notes.append(TAKEN_AS_DAILY)
-    return matrix
+    return matrix, True
 
 
 def _column_of(audited: Series | None, matrix: ReturnMatrix) -> int | None:

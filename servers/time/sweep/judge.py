@@ -20,6 +20,7 @@ from holdwater.servers.time.sweep.significance import (
     testable_columns,
 )
 from holdwater.servers.time.sweep.windows import by_window, edge_window
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import Band, Discount, Evidence, Replay, Strength, TrialCount, fingerprint
 from holdwater.shared.schemas.trials import Search, TrialsInForce
@@ -45,6 +46,7 @@ class Sweep:
     selected: int | None = None
     # What is wrong with a variant's series, given its column. Any fault blocks a pass.
     faults: Callable[[int], Sequence[Flag]] = lambda column: ()
+    is_taken_as_daily: bool = False
 
 
 def judge_sweep(
@@ -79,8 +81,8 @@ def judge_sweep(
         resamples=resamples,
     )
     if obstacle:
-        result.summary = f"Nothing was tested, which is not a pass: {obstacle}."
-        result.next_steps = ["Give a longer record, of variants that trade and differ from the benchmark."]
+        result.summary = say("Nothing was tested, which is not a pass: {obstacle}.", obstacle=obstacle)
+        result.next_steps = [say("Give a longer record, of variants that trade and differ from the benchmark.")]
         return result, _evidence(sweep, result, result.summary), sweep.selected
 
     found = significance(excess, resamples, sweep.periods_per_year)
@@ -117,7 +119,7 @@ def judge_sweep(
 
     if doubts:
         discount.replay = None  # What it found may be mere exposure, which must not vouch for the returns.
-    bands = _bands(result, discount, " ".join(reason for reason, _ in doubts))
+    bands = _bands(result, discount, sentences(*(reason for reason, _ in doubts)))
     reason = bands[0 if result.verdict == "survives" else -1].reason
     if shortfall := search.shortfall(float(t[chosen])):
         reason = shortfall if result.verdict == "survives" and not doubts else reason
@@ -145,11 +147,22 @@ def _holding_water(found: Significance, climb: Climb | None, search: Search, wid
 
 def _obstacle(sweep: Sweep, columns: Sequence[int]) -> str | None:
     if len(sweep.values) < FEWEST_OBSERVATIONS:
-        return f"{counted(len(sweep.values), 'observation')} are under the {FEWEST_OBSERVATIONS} needed"
-    why = f"is constant, a copy of the benchmark, or active in fewer than {FEWEST_ACTIVE} periods"
+        return say(
+            "{observations} are under the {fewest_observations} needed",
+            observations=counted(len(sweep.values), "observation"),
+            fewest_observations=FEWEST_OBSERVATIONS,
+        )
+    why = say(
+        "is constant, a copy of the benchmark, or active in fewer than {fewest_active} periods",
+        fewest_active=FEWEST_ACTIVE,
+    )
     if not columns:
-        return f"every variant {why}"
-    return f"the selected variant {why}" if sweep.selected is not None and sweep.selected not in columns else None
+        return say("every variant {why}", why=why)
+    return (
+        say("the selected variant {why}", why=why)
+        if sweep.selected is not None and sweep.selected not in columns
+        else None
+    )
 
 
 def _fill_in(
@@ -197,18 +210,34 @@ def _charged(count: int, discount: Discount) -> int:
 def _bands(result: SweepResult, discount: Discount, doubt: str) -> list[Band]:
     """For a fixed list. With a `doubt`, what would have passed is inconclusive."""
     name, limit = quote(result.selected), result.fails_at_trials
-    among = f"among {counted(result.n_variants, 'variant')}"
+    among = say("among {variants}", variants=counted(result.n_variants, "variant"))
     if limit == result.n_variants:
-        reason = f"{name} cannot be told from the luck of choosing {among} (t = {result.t_stat:.2f})."
+        reason = say(
+            "{name} cannot be told from the luck of choosing {among} (t = {t_stat:.2f}).",
+            name=name,
+            among=among,
+            t_stat=result.t_stat,
+        )
         return [Band(up_to=None, verdict="no_edge", status="failed", reason=reason)]
-    passing = f"{name} is beyond the luck of choosing {among}" + (f", up to {limit - 1:,} trials." if limit else ".")
+    passing = say("{name} is beyond the luck of choosing {among}.", name=name, among=among)
+    if limit:
+        passing = say(
+            "{name} is beyond the luck of choosing {among}, up to {n:,} trials.", name=name, among=among, n=limit - 1
+        )
     if edge := result.edge_window:
-        passing += f" Its edge lives in one window, {edge.start} to {edge.end}."
+        passing = sentences(
+            passing, say("Its edge lives in one window, {start} to {end}.", start=edge.start, end=edge.end)
+        )
     bands = [Band(up_to=limit and _charged(limit - 1, discount), verdict="survives", status="passed", reason=passing)]
     if doubt:
         bands = [Band(up_to=bands[0].up_to, verdict="not_testable", status="inconclusive", reason=doubt, owed_to=[])]
     if limit:
-        reason = f"{name} stands out {among}, but from {limit:,} trials on it cannot be told from luck."
+        reason = say(
+            "{name} stands out {among}, but from {limit:,} trials on it cannot be told from luck.",
+            name=name,
+            among=among,
+            limit=limit,
+        )
         bands.append(Band(up_to=None, verdict="no_edge", status="failed", reason=reason))
     return bands
 

@@ -5,6 +5,7 @@ import numpy as np
 from holdwater.servers.time.sweep.audit import TAKEN_AS_DAILY, SweepArgs, read_sweep, watched_tries
 from holdwater.servers.time.sweep.judge import judge_sweep
 from holdwater.servers.time.sweep.result import SweepResult
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.series import Series
 from holdwater.shared.text import UNTRUSTED
@@ -18,15 +19,15 @@ def run(args: SweepArgs, call: Call) -> Outcome[SweepResult]:
     benchmark_reading = benchmark.reading if benchmark else None
 
     def counts_for(climbed: bool) -> list[TrialCount]:
-        call.saw_trials(len(sweep.names), "columns given to audit_sweep", climbed=climbed)
+        call.saw_trials(len(sweep.names), say("columns given to audit_sweep"), climbed=climbed)
         call.trials(args.trials, search=args.search)
         return call.audit.counts_with(call.counts) if call.audit else call.counts
 
     result, evidence, column = judge_sweep(sweep, counts_for, args.resamples)
     result.reading, result.benchmark_reading = reading, benchmark_reading
     if left_out := len(matrix.values) - len(sweep.values):
-        result.caveats.append(f"{left_out:,} periods that the benchmark lacks were left out.")
-    if TAKEN_AS_DAILY in reading.notes:
+        result.caveats.append(say("{left_out:,} periods that the benchmark lacks were left out.", left_out=left_out))
+    if sweep.is_taken_as_daily:
         result.caveats.append(TAKEN_AS_DAILY)
     result.caveats += [*reading.warnings(), *(benchmark_reading.warnings() if benchmark_reading else []), UNTRUSTED]
     series = {} if column is None else {"returns": matrix.column(column).series()}

@@ -6,6 +6,7 @@ from holdwater.servers.time.trials.asking import FORM, counts_in_answer
 from holdwater.servers.time.trials.report import CountResult, report
 from holdwater.servers.time.trials.tally import BLIND_SPOTS, LogTally, tally
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Data, EvidenceArgs
 from holdwater.shared.schemas.trials import MAX_TRIALS, QUESTION, STATED, SearchStyle, TrialGrid, Trials
 from holdwater.shared.text import UNTRUSTED
@@ -86,7 +87,9 @@ def _count_log(args: CountArgs, call: Call) -> tuple[LogTally | None, list[str]]
     call.counts.append(log.count)
     if call.audit and (log.distinct_settings or 0) > log.variants:
         # A tracker says which columns are parameters, so leaving some out of `fields` cannot lower an audit's count.
-        call.saw_trials(log.distinct_settings or 0, f"distinct parameter sets in {', '.join(log.formats)}")
+        call.saw_trials(
+            log.distinct_settings or 0, say("distinct parameter sets in {formats}", formats=", ".join(log.formats))
+        )
     return log, list(dict.fromkeys(BLIND_SPOTS[each.tracker] for each in logs))
 
 

@@ -10,6 +10,7 @@ from holdwater.servers.time.trace.scan import Scan
 from holdwater.servers.time.trace.transcript import Thread, find_threads
 from holdwater.servers.time.trace.units import MOST_UNITS, Unit, Units
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.text import quote
@@ -48,11 +49,15 @@ def run(args: TraceArgs, call: Call) -> Outcome[TraceResult]:
     scan.read(threads)
     result = report(scan, threads)
     if result.trials_floor:
-        call.saw_trials(result.trials_floor, f"{result.trials_floor_basis}, in the trace")
+        call.saw_trials(
+            result.trials_floor, say("{trials_floor_basis}, in the trace", trials_floor_basis=result.trials_floor_basis)
+        )
     if args.holdout is None and call.audit:
         if call.audit.standing("trace"):
             return Outcome(result)  # Counting again says nothing new about the holdout.
-        result.next_steps.append("If there was no holdout, say so with retire_evidence. The floor on the count stays.")
+        result.next_steps.append(
+            say("If there was no holdout, say so with retire_evidence. The floor on the count stays.")
+        )
     return Outcome(result, _evidence(result, threads))
 
 

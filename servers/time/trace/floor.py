@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from holdwater.servers.time.trace.events import Event
 from holdwater.servers.time.trace.steps import OnOutput, Step
 from holdwater.servers.time.trace.units import line_around, sharpes_in
+from holdwater.shared.i18n import say
 
 MOST_REMEMBERED = 150_000
 MOST_SCRIPTS = 1_000
@@ -68,9 +69,9 @@ class Floor:
 
     def best(self) -> tuple[int, str]:
         return max(
-            (max(self._settings.values(), default=0), "runs of one script with different numeric arguments"),
-            (max(self._results.values(), default=0), "changed runs of one script, each with a new Sharpe ratio"),
-            (self._largest_sweep, "parameter sets printed with their Sharpe ratios by one run"),
+            (max(self._settings.values(), default=0), say("runs of one script with different numeric arguments")),
+            (max(self._results.values(), default=0), say("changed runs of one script, each with a new Sharpe ratio")),
+            (self._largest_sweep, say("parameter sets printed with their Sharpe ratios by one run")),
             key=lambda each: each[0],
         )
 

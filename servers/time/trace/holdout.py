@@ -12,6 +12,7 @@ from holdwater.servers.time.trace.shell import Part, opens
 from holdwater.servers.time.trace.steps import Moment, OnOutput, Step
 from holdwater.servers.time.trace.units import line_around, sharpes_in
 from holdwater.servers.time.trace.wildcards import Names, wildcards_in, wildcards_in_code
+from holdwater.shared.i18n import say
 from holdwater.shared.json_lines import NOT_JSON, BadLine
 from holdwater.shared.text import one_line, quote
 from holdwater.shared.work import checkpoint
@@ -95,7 +96,13 @@ class Watch:
                     for ledger in ledgers:
                         ledger.seal(kind, Mark(moment.at_part(index), described()))
             reported = self._reported(output.text) if output and shows_a_run and not opening else None
-            why = "It names the holdout." if opening else "Its output reports on the holdout." if reported else doubt
+            why = (
+                say("It names the holdout.")
+                if opening
+                else say("Its output reports on the holdout.")
+                if reported
+                else doubt
+            )
             if not (why or wildcards):
                 return
             returned = None if output is None else one_line((reported or output.text)[:2000], RETURNED_CHARACTERS)
@@ -108,7 +115,10 @@ class Watch:
             if why:
                 touched(why)
             else:
-                self._defer(wildcards, lambda found: touched(f"Its wildcard {quote(found)} may match the holdout."))
+                self._defer(
+                    wildcards,
+                    lambda found: touched(say("Its wildcard {found} may match the holdout.", found=quote(found))),
+                )
 
         on_score = self._scorer(step, ledgers, bool(opening or doubt), wildcards) if step.runs else None
         return bool(opening), on_output, on_score
@@ -196,9 +206,9 @@ class Watch:
             if written <= step.moment and any(
                 name in words or ("-m" in words and module in words) for words in map(_words, step.runs)
             ):
-                return f"It runs {one_line(name, 60)}, whose code names the holdout."
+                return say("It runs {name}, whose code names the holdout.", name=one_line(name, 60))
         if self.holdout and any(part.program == "mv" and self.holdout.search(part.text) for part in step.parts):
-            return "It moves the holdout, which may then have been opened under another name."
+            return say("It moves the holdout, which may then have been opened under another name.")
         return None
 
     def _reported(self, output: str) -> str | None:

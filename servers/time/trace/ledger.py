@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from holdwater.servers.time.trace.steps import Moment, Place
+from holdwater.shared.schemas.prose import Prose
 
 MOST_TOUCHES_LISTED = 20
 MOST_SCORES = 100_000
@@ -26,7 +27,7 @@ class Call(Place):
 class Touch(Call):
     phase: Phase = "no_seal"
     certain: bool = Field(description="False where the call does not name the holdout, but may have opened it.")
-    why: str
+    why: Prose
     returned: str | None = Field(None, description="The start of its output. Null if none was logged.")
     failed: bool = False
 

@@ -13,7 +13,9 @@ from holdwater.servers.time.trace.scan import Scan, Unread
 from holdwater.servers.time.trace.transcript import ARGUMENT, Thread
 from holdwater.servers.time.trace.units import UnitCount
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import EvidenceResult, Status
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line, quote
 
 Verdict = Literal[
@@ -28,21 +30,23 @@ STATUS_OF: dict[Verdict, Status] = {
     "inconclusive": "inconclusive",
 }
 FINDINGS = ("touched_before_seal", "touched_between", "scored_repeatedly")
-LOWER_BOUNDS = "Each unit is a lower bound of its own. They overlap, so never add them up or quote one as the total."
-ALWAYS_UNSEEN = (
-    "Other sessions, whatever a person ran or looked at outside this log, and anything logged after this reading.",
-    "Variants inside a loop that prints only its winner, and output that was cut short or never read.",
-    "A holdout that is opened without being named: through a folder, an import, or a file with the whole history.",
-    "Edits to the log itself. It is a plain file, and nothing shows that it is whole.",
+LOWER_BOUNDS = say(
+    "Each unit is a lower bound of its own. They overlap, so never add them up or quote one as the total."
 )
-FRESH_HOLDOUT = "Treat that holdout as seen: seal the plan, then test it once on data that nobody has opened."
+ALWAYS_UNSEEN = (
+    say("Other sessions, whatever a person ran or looked at outside this log, and anything logged after this reading."),
+    say("Variants inside a loop that prints only its winner, and output that was cut short or never read."),
+    say("A holdout that is opened without being named: through a folder, an import, or a file with the whole history."),
+    say("Edits to the log itself. It is a plain file, and nothing shows that it is whole."),
+)
+FRESH_HOLDOUT = say("Treat that holdout as seen: seal the plan, then test it once on data that nobody has opened.")
 
 
 class TraceResult(EvidenceResult):
     paged = ("touches", "gaps")
 
     verdict: Verdict = Field(description="The holdout against the sealed plan.")
-    reason: str
+    reason: Prose
     formats: list[str]
     files: int
     subagent_files: int
@@ -57,7 +61,7 @@ class TraceResult(EvidenceResult):
     end: str | None
     units: list[UnitCount]
     trials_floor: int | None = Field(description="Variants that the log proves. An audit's count cannot go below it.")
-    trials_floor_basis: str | None
+    trials_floor_basis: Prose | None
     sealed: Call | None
     last_amended: Call | None
     touch_counts: dict[str, int]
@@ -66,7 +70,7 @@ class TraceResult(EvidenceResult):
     gap_totals: GapTotals
     gaps: list[Gap]
     unread: list[Unread] = Field(description="The first of the bad lines.")
-    blind_spots: list[str]
+    blind_spots: list[Prose]
 
     def markdown_for(self, field: str) -> list[str] | None:
         if field == "reason":
@@ -83,7 +87,7 @@ def _describe(touch: Touch) -> str:
 
 
 def _at(call: Call) -> str:
-    return f"{call.file} line {call.line}" + (f", {call.time}" if call.time else "")
+    return joined(", ", filter(None, [say("{file} line {line}", file=call.file, line=call.line), call.time]))
 
 
 def report(scan: Scan, threads: Sequence[Thread]) -> TraceResult:
@@ -94,22 +98,28 @@ def report(scan: Scan, threads: Sequence[Thread]) -> TraceResult:
     ledger = scan.watch.windowed
     verdict, reason, step = _judge(scan, ledger)
     if STATUS_OF[verdict] == "passed" and (doubt := next(_doubts(scan, threads), None)):
-        verdict, reason, step = "inconclusive", f"{doubt[0]} Otherwise: {reason}", doubt[1]
+        verdict, reason, step = "inconclusive", sentences(doubt[0], say("Otherwise: {reason}", reason=reason)), doubt[1]
 
     units = [tally.result() for tally in scan.units.tallies]
-    on_holdout = ledger.looks()[1], "versions that were scored on the holdout"
+    on_holdout = ledger.looks()[1], say("versions that were scored on the holdout")
     floor, floor_basis = max([scan.floor.best(), on_holdout, *_declared_floors(scan, units)], key=lambda each: each[0])
     totals, span = scan.gaps.totals(), ledger.span()
-    listed = ", ".join(f"{unit.name} {unit.count:,}" for unit in units)
-    summary = [reason, f"Lower bounds by unit: {one_line(listed, 400)}."]
+    listed = joined(", ", (joined(" ", [named(unit.name), f"{unit.count:,}"]) for unit in units))
+    summary = [reason, say("Lower bounds by unit: {listed}.", listed=one_line(listed, 400))]
     if totals.count:
-        summary.append(f"Results acted on with no person between: {totals.without_human:,} of {totals.count:,}.")
+        summary.append(
+            say(
+                "Results acted on with no person between: {without_human:,} of {count:,}.",
+                without_human=totals.without_human,
+                count=totals.count,
+            )
+        )
     if scan.bad_lines:
-        summary.append(f"{counted(scan.bad_lines, 'line')} could not be read.")
+        summary.append(say("{lines} could not be read.", lines=counted(scan.bad_lines, "line")))
     return TraceResult(
         verdict=verdict,
         status=STATUS_OF[verdict],
-        summary=" ".join(summary),
+        summary=sentences(*summary),
         reason=reason,
         formats=formats,
         files=len(threads),
@@ -137,7 +147,7 @@ def report(scan: Scan, threads: Sequence[Thread]) -> TraceResult:
         blind_spots=[*_blind_spots(scan, threads, formats), *ALWAYS_UNSEEN],
         next_steps=[
             *filter(None, [step]),
-            "Show the user the table of units, ask how many variants were tried in all, and tell count_trials.",
+            say("Show the user the table of units, ask how many variants were tried in all, and tell count_trials."),
         ],
         caveats=[LOWER_BOUNDS, *_caveats(scan, units), UNTRUSTED],
     )
@@ -146,52 +156,80 @@ def report(scan: Scan, threads: Sequence[Thread]) -> TraceResult:
 def _declared_floors(scan: Scan, units: Sequence[UnitCount]) -> Iterator[tuple[int, str]]:
     for tally, unit in zip(scan.units.tallies, units, strict=True):
         if tally.unit.variants:
-            yield unit.distinct, f"distinct matches of the unit {unit.name}"
+            yield unit.distinct, say("distinct matches of the unit {name}", name=unit.name)
 
 
 def _judge(scan: Scan, ledger: Ledger) -> tuple[Verdict, str, str | None]:
     """The verdict, its reason, and the step that follows from it."""
     seal, holdout, span = scan.watch.seal, scan.watch.holdout, ledger.span()
     if not scan.seen["call"]:
-        where = "between since and until" if scan.outside else "in the transcript"
-        return "inconclusive", f"There is no tool call {where}.", "Give the log of the session that did the research."
+        where = say("between since and until") if scan.outside else say("in the transcript")
+        return (
+            "inconclusive",
+            say("There is no tool call {where}.", where=where),
+            say("Give the log of the session that did the research."),
+        )
     if holdout is None:
-        step = "To check the holdout, pass patterns for holdout (its file or dates) and seal (the plan's file)."
-        return "inconclusive", "No holdout pattern was given, so the holdout was not checked.", step
+        step = say("To check the holdout, pass patterns for holdout (its file or dates) and seal (the plan's file).")
+        return "inconclusive", say("No holdout pattern was given, so the holdout was not checked."), step
     for pattern in filter(None, (seal, holdout)):
         if pattern.timed_out:
-            reason = f"The {pattern.argument} pattern ran out of time, so the log was not searched to its end."
-            return "inconclusive", reason, "Simplify the pattern: a repeat inside a repeat is the usual cause."
+            reason = say(
+                "The {argument} pattern ran out of time, so the log was not searched to its end.",
+                argument=pattern.argument,
+            )
+            return "inconclusive", reason, say("Simplify the pattern: a repeat inside a repeat is the usual cause.")
     if not scan.watch.is_named:
-        reason = "The holdout pattern matches nothing anywhere, which a misspelt pattern would do too."
-        return "inconclusive", reason, "Give holdout as it appears in the log, such as its file's name."
+        reason = say("The holdout pattern matches nothing anywhere, which a misspelt pattern would do too.")
+        return "inconclusive", reason, say("Give holdout as it appears in the log, such as its file's name.")
     if seal and span is None:
-        reason = "The seal pattern matches no call that writes or records a plan."
-        return "inconclusive", reason, "Give seal as the plan's file, or the command that committed it."
+        reason = say("The seal pattern matches no call that writes or records a plan.")
+        return "inconclusive", reason, say("Give seal as the plan's file, or the command that committed it.")
 
     phases, touches = ledger.phases(certain=True), ledger.touches()
     if not touches:
-        return "untouched", "The holdout is named in the log, and no call opens it.", None
+        return "untouched", say("The holdout is named in the log, and no call opens it."), None
     first = touches[0]
     if span is None:
-        reason = f"The holdout was {'' if first.certain else 'possibly '}touched ({_at(first)}), and no seal was given."
-        return "inconclusive", reason, "Pass seal, a pattern for the call that fixed the plan."
-    returned = f" It returned {quote(first.returned, 120)}." if first.returned else ""
+        reason = (
+            say("The holdout was touched ({at}), and no seal was given.", at=_at(first))
+            if first.certain
+            else say("The holdout was possibly touched ({at}), and no seal was given.", at=_at(first))
+        )
+        return "inconclusive", reason, say("Pass seal, a pattern for the call that fixed the plan.")
+    returned = say("It returned {returned}.", returned=quote(first.returned, 120)) if first.returned else ""
     if phases["before_seal"]:
-        reason = f"The holdout was touched ({_at(first)}) before the plan was sealed ({_at(span[0].call)})."
-        return "touched_before_seal", reason + returned, FRESH_HOLDOUT
+        reason = say(
+            "The holdout was touched ({first}) before the plan was sealed ({call}).",
+            first=_at(first),
+            call=_at(span[0].call),
+        )
+        return "touched_before_seal", sentences(reason, returned), FRESH_HOLDOUT
     if phases["between"]:
-        reason = f"The holdout was touched ({_at(first)}), and the plan was amended afterwards ({_at(span[1].call)})."
-        step = "Show the user that amendment. If it changed a rule or a threshold, the holdout is spent."
-        return "touched_between", reason + returned, step
+        reason = say(
+            "The holdout was touched ({first}), and the plan was amended afterwards ({call}).",
+            first=_at(first),
+            call=_at(span[1].call),
+        )
+        step = say("Show the user that amendment. If it changed a rule or a threshold, the holdout is spent.")
+        return "touched_between", sentences(reason, returned), step
     if (results := ledger.looks()[0]) > 1:
-        reason = f"The holdout was scored repeatedly, with {results:,} different results, so it has become a search."
+        reason = say(
+            "The holdout was scored repeatedly, with {results:,} different results, so it has become a search.",
+            results=results,
+        )
         return "scored_repeatedly", reason, FRESH_HOLDOUT
     if first.phase != "after_seal":
-        return "touched_after_seal", "No call plainly opens the holdout before the plan was final.", None
-    times = counted(phases["after_seal"], "time") if first.certain else "at most indirectly"
-    repeats = "Each look at the holdout after the first is a trial: count them." if phases["after_seal"] > 1 else None
-    return "touched_after_seal", f"The holdout was touched {times}, only after the plan was final.{returned}", repeats
+        return "touched_after_seal", say("No call plainly opens the holdout before the plan was final."), None
+    times = counted(phases["after_seal"], "time") if first.certain else say("at most indirectly")
+    repeats = (
+        say("Each look at the holdout after the first is a trial: count them.") if phases["after_seal"] > 1 else None
+    )
+    return (
+        "touched_after_seal",
+        sentences(say("The holdout was touched {times}, only after the plan was final.", times=times), returned),
+        repeats,
+    )
 
 
 def _doubts(scan: Scan, threads: Sequence[Thread]) -> Iterator[tuple[str, str]]:
@@ -199,24 +237,30 @@ def _doubts(scan: Scan, threads: Sequence[Thread]) -> Iterator[tuple[str, str]]:
     watch = scan.watch
     if (whole := _judge(scan, watch.whole))[0] in FINDINGS:
         yield (
-            f"Without since and until the verdict is {whole[0]}.",
-            "Look at the touches outside that window. If they are another project's, narrow the holdout pattern.",
+            say("Without since and until the verdict is {whole}.", whole=whole[0]),
+            say("Look at the touches outside that window. If they are another project's, narrow the holdout pattern."),
         )
     early = (touch for touch in watch.whole.touches() if touch.phase in ("before_seal", "between"))
     if touch := next((touch for touch in early if not touch.certain), None):
         yield (
-            f"The holdout may have been touched before the plan was final ({_at(touch)}). {touch.why}",
-            "Check what that call opened. If not the holdout, narrow the pattern to the call that does open it.",
+            sentences(
+                say("The holdout may have been touched before the plan was final ({touch}).", touch=_at(touch)),
+                touch.why,
+            ),
+            say("Check what that call opened. If not the holdout, narrow the pattern to the call that does open it."),
         )
     if watch.unread_lines:
-        yield "A line that could not be read may be a touch or an amendment.", "Look at the lines under `unread`."
+        yield (
+            say("A line that could not be read may be a touch or an amendment."),
+            say("Look at the lines under `unread`."),
+        )
     if _lacks_subagents(scan, threads):
         yield (
-            "Work was handed to subagents whose logs were not found.",
-            "Give the session's file in its own folder, with its subagents beside it.",
+            say("Work was handed to subagents whose logs were not found."),
+            say("Give the session's file in its own folder, with its subagents beside it."),
         )
     if scan.undated_files and len(threads) > 1:
-        yield "Some files have no times, so calls cannot be ordered across files.", "Give every event a time."
+        yield say("Some files have no times, so calls cannot be ordered across files."), say("Give every event a time.")
 
 
 def _lacks_subagents(scan: Scan, threads: Sequence[Thread]) -> bool:
@@ -225,32 +269,50 @@ def _lacks_subagents(scan: Scan, threads: Sequence[Thread]) -> bool:
 
 def _blind_spots(scan: Scan, threads: Sequence[Thread], formats: Sequence[str]) -> Iterator[str]:
     if scan.bad_lines:
-        yield f"{counted(scan.bad_lines, 'line')} that could not be read."
+        yield say("{lines} that could not be read.", lines=counted(scan.bad_lines, "line"))
     if lost := sum(thread.lost_outputs for thread in threads):
-        yield f"All but the start of {counted(lost, 'long output')}: the session's tool-results folder was not found."
+        yield say(
+            "All but the start of {long_outputs}: the session's tool-results folder was not found.",
+            long_outputs=counted(lost, "long output"),
+        )
     if scan.outside:
-        yield f"{counted(scan.outside, 'event')} outside since and until."
+        yield say("{events} outside since and until.", events=counted(scan.outside, "event"))
     found = sum(thread.is_subagent for thread in threads)
     if _lacks_subagents(scan, threads) or 0 < found < scan.delegated:
-        yield f"Subagents' work: {scan.delegated:,} were started, and the logs of {found:,} were found."
+        yield say(
+            "Subagents' work: {delegated:,} were started, and the logs of {found:,} were found.",
+            delegated=scan.delegated,
+            found=found,
+        )
     if scripts := scan.watch.scripts:
-        yield f"What imports {one_line(', '.join(scripts), 160)}, whose code names the holdout."
+        yield say("What imports {scripts}, whose code names the holdout.", scripts=one_line(joined(", ", scripts), 160))
     if codex.NAME in formats:
-        yield "Commands that a Codex exec script builds as it runs, unless their executions were logged."
+        yield say("Commands that a Codex exec script builds as it runs, unless their executions were logged.")
 
 
 def _caveats(scan: Scan, units: Sequence[UnitCount]) -> Iterator[str]:
     for tally, unit in zip(scan.units.tallies, units, strict=True):
         if unit.status == "timed_out":
-            yield f"The pattern of {unit.name} ran out of time and was dropped: its count covers only part of the log."
+            yield say(
+                "The pattern of {name} ran out of time and was dropped: its count covers only part of the log.",
+                name=unit.name,
+            )
         elif unit.status == "no_match" and tally.pattern:
-            yield f"The pattern of {unit.name} matches nothing. That is inconclusive, not a count of 0."
+            yield say("The pattern of {name} matches nothing. That is inconclusive, not a count of 0.", name=unit.name)
         if tally.distinct.full:
-            yield f"Distinct values of {unit.name} were no longer counted after {unit.distinct:,}."
+            yield say(
+                "Distinct values of {name} were no longer counted after {distinct:,}.",
+                name=unit.name,
+                distinct=unit.distinct,
+            )
     patterns = [each for each in (scan.gaps.result, scan.gaps.start) if each]
     for pattern in (each for each in patterns if each.timed_out):
-        yield f"The {pattern.argument} pattern ran out of time: the gaps cover only part of the log."
+        yield say(
+            "The {argument} pattern ran out of time: the gaps cover only part of the log.", argument=pattern.argument
+        )
     if patterns and not scan.gaps.totals().count:
-        yield "No result was followed by an analysis under these gap patterns, which says nothing about supervision."
+        yield say(
+            "No result was followed by an analysis under these gap patterns, which says nothing about supervision."
+        )
     if scan.undated_files and (scan.since is not None or scan.until is not None):
-        yield "Calls without a time were kept, whatever since and until say."
+        yield say("Calls without a time were kept, whatever since and until say.")

@@ -20,6 +20,7 @@ from holdwater.servers.time.trades.reconcile import reconcile
 from holdwater.servers.time.trades.result import SurvivorshipHint, TickerProfit, TradeLogResult
 from holdwater.servers.time.trades.splits import in_todays_shares
 from holdwater.servers.time.trades.survivorship import survivorship_hints
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Data, EvidenceArgs, Page
 from holdwater.shared.schemas.evidence import Evidence, fingerprint
 from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, TrialsInForce
@@ -116,7 +117,14 @@ def audit_trade_log(
         survivorship=hints,
         by_ticker=tickers,
     )
-    result.summary = f"{counted(result.n_trades, 'closed trade')} realised {_money(result)}. {result.summary}"
+    result.summary = sentences(
+        say(
+            "{closed_trades} realised {result}.",
+            closed_trades=counted(result.n_trades, "closed trade"),
+            result=_money(result),
+        ),
+        result.summary,
+    )
     # The returns audit takes a claim of net returns on trust. Here the costs were seen.
     result.caveats = [line for line in result.caveats if "declared net of costs" not in line]
     warnings = [line for reading in (log.reading, *readings.values()) for line in reading.warnings()]
@@ -193,26 +201,43 @@ def _caveats(
     paid: float,
 ) -> Iterator[str]:
     if result.reconciled is None:
-        yield "The profit is not reconciled: the log states no amount or total that bears it out."
+        yield say("The profit is not reconciled: the log states no amount or total that bears it out.")
     if paid >= LEAST_REAL_COST:
-        rest = "costs_bps was charged on top." if args.costs_bps else "Spread and slippage count only if in its prices."
-        yield f"The returns are after the log's own costs, {paid * 1e4:.3g} bps of the value traded. {rest}"
+        rest = (
+            say("costs_bps was charged on top.")
+            if args.costs_bps
+            else say("Spread and slippage count only if in its prices.")
+        )
+        yield sentences(
+            say("The returns are after the log's own costs, {paid:.3g} bps of the value traded.", paid=paid * 1e4), rest
+        )
     if review.checked > review.ranged and not review.ranged:
-        yield "The prices have no highs and lows, so only fills far from the close could be noticed."
+        yield say("The prices have no highs and lows, so only fills far from the close could be noticed.")
     for ticker, multiplier in list(ledger.multipliers.items())[:5]:
-        yield f"From the stated profit, one point of {quote(ticker or 'the asset', 30)} is worth {multiplier:g} a unit."
+        yield say(
+            "From the stated profit, one point of {ticker} is worth {multiplier:g} a unit.",
+            ticker=quote(ticker or "the asset", 30),
+            multiplier=multiplier,
+        )
     for hint in hints:
         if not hint.counts:
-            why = "The universe was stated to be fixed in advance" if args.fixed_universe else "That can be chance"
-            yield f"TL01: {hint.detail} {why}, so it is not held against the log."
+            why = (
+                say("The universe was stated to be fixed in advance")
+                if args.fixed_universe
+                else say("That can be chance")
+            )
+            yield say("TL01: {detail} {why}, so it is not held against the log.", detail=hint.detail, why=why)
     if result.n_tickers == 1:
-        yield "TL02: all the profit is from one ticker. Every other ticker that was tried is a trial."
+        yield say("TL02: all the profit is from one ticker. Every other ticker that was tried is a trial.")
     elif result.n_tickers == 2 and (result.top_ticker_share or 0) > 0.8:
-        yield f"TL02: one of the two tickers made {result.top_ticker_share:.0%} of the profit."
+        yield say(
+            "TL02: one of the two tickers made {top_ticker_share:.0%} of the profit.",
+            top_ticker_share=result.top_ticker_share,
+        )
     if result.agrees_with_returns:
-        yield "The trades agree with the audit's returns."
-    yield "Dividends, interest and borrowing costs count only where the log's prices or profit include them."
-    yield "Splits count only where the log or the price file states them."
+        yield say("The trades agree with the audit's returns.")
+    yield say("Dividends, interest and borrowing costs count only where the log's prices or profit include them.")
+    yield say("Splits count only where the log or the price file states them.")
 
 
 def _evidence(evidence: Evidence, ledger: Ledger, marked: Marked, account: Account, result: TradeLogResult) -> Evidence:

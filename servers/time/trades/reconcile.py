@@ -5,6 +5,7 @@ import numpy as np
 from holdwater.servers.time.returns.result import Flag
 from holdwater.servers.time.trades.ledger import Ledger
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.tables import TradeLog
 from holdwater.shared.tables.contracts import usual_size
 from holdwater.shared.tables.totals import LARGEST_TICKET, MOST_UNLISTED_COST, money
@@ -27,11 +28,20 @@ def reconcile(log: TradeLog, ledger: Ledger) -> list[Flag]:
         if fits := [name for name, ours in readings.items() if min(abs(total.value - n) for n in ours) <= total.slack]:
             agreed.append(fits[0])
             continue
-        figures = f"comes to {money(total.value)} by {total.name}, but to {money(realised)} by the trades listed"
-        step = "Export the whole history, unfiltered, and check the quantity, fee and multiplier columns."
+        figures = say(
+            "comes to {value} by {name}, but to {realised} by the trades listed",
+            value=money(total.value),
+            name=total.name,
+            realised=money(realised),
+        )
+        step = say("Export the whole history, unfiltered, and check the quantity, fee and multiplier columns.")
         if total.binding:
             raise InputError("trades", f"the profit {figures}", step)
-        flags.append(Flag(check="TL05", code="total_differs", reason=f"The profit {figures}.", next_step=step))
+        flags.append(
+            Flag(
+                check="TL05", code="total_differs", reason=say("The profit {figures}.", figures=figures), next_step=step
+            )
+        )
 
     if len(ledger.episodes):
         moves, profits, traded = ledger.episodes.select("by_prices", "stated", "traded").to_numpy().T
@@ -49,12 +59,14 @@ def reconcile(log: TradeLog, ledger: Ledger) -> list[Flag]:
         if -allowed - hidden.sum() <= stated - by_prices <= allowed + max(fees, 0) and not is_scattered:
             agreed += ["the stated profit of its trades"] * _is_a_test(ledger)
         else:
-            reason = (
-                f"The stated profit before fees is {money(stated)}, but the log's own prices and quantities explain "
-                f"{money(by_prices)}."
+            reason = say(
+                "The stated profit before fees is {stated}, but the log's own prices and quantities explain "
+                "{by_prices}.",
+                stated=money(stated),
+                by_prices=money(by_prices),
             )
-            reason += " No one multiplier fits its trades." * bool(is_scattered)
-            step = "Check the profit, side and quantity columns."
+            reason = sentences(reason, say("No one multiplier fits its trades.") if is_scattered else "")
+            step = say("Check the profit, side and quantity columns.")
             flags.append(Flag(check="TL05", code="profit_unexplained", reason=reason, next_step=step))
     return flags
 

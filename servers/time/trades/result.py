@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.servers.time.returns.result import ReturnsResult
 from holdwater.shared.schemas.base import Figure, Model
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.text import escape_markdown
 
 Problem = Literal["outside_range", "far_from_close", "no_session", "dead_price"]
@@ -22,7 +23,7 @@ class TickerProfit(Model):
 class SurvivorshipHint(Model):
     kind: Literal["reused_symbol", "before_first_price", "no_name_leaves"]
     ticker: str | None = None
-    detail: str
+    detail: Prose
     counts: bool = Field(True, description="Whether it keeps the verdict from passing.")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from holdwater.servers.time.trades.marking import Holding, Marked, fill_days
 from holdwater.servers.time.trades.result import SurvivorshipHint
+from holdwater.shared.i18n import say
 from holdwater.shared.tables import Prices
 from holdwater.shared.text import counted, quote
 
@@ -33,14 +34,25 @@ def survivorship_hints(marked: Marked, prices: Prices | None) -> list[Survivorsh
         entry = reused.get(symbol)
         early = int((days < np.datetime64(entry["since"])).sum()) if entry else 0
         if entry and early and (not entry.get("renamed") or _is_the_other_holder(holding, entry)):
-            detail = (
-                f"{ticker} has {counted(early, 'fill')} from {days.min()}, but {entry['company']} took that symbol "
-                f"only on {entry['since']}. Before, it was {entry['earlier']}."
+            detail = say(
+                "{ticker} has {fills} from {days}, but {company} took that symbol only on {since}. "
+                "Before, it was {earlier}.",
+                ticker=ticker,
+                fills=counted(early, "fill"),
+                days=days.min(),
+                company=entry["company"],
+                since=entry["since"],
+                earlier=entry["earlier"],
             )
             hints.append(SurvivorshipHint(kind="reused_symbol", ticker=holding.ticker[:60], detail=detail))
         if holding.bars is not None and (early := int((days < holding.bars.dates[0]).sum())):
-            detail = f"{ticker} has {counted(early, 'fill')} from {days.min()}, before its first price on "
-            detail += f"{holding.bars.dates[0]}."
+            detail = say(
+                "{ticker} has {fills} from {days}, before its first price on {first}.",
+                ticker=ticker,
+                fills=counted(early, "fill"),
+                days=days.min(),
+                first=holding.bars.dates[0],
+            )
             hints.append(SurvivorshipHint(kind="before_first_price", ticker=holding.ticker[:60], detail=detail))
     return [*hints, *_nobody_leaves(marked, prices)]
 
@@ -62,17 +74,25 @@ def _nobody_leaves(marked: Marked, prices: Prices | None) -> Iterator[Survivorsh
     span = int((last - first).astype(np.int64))
     priced = [bars.dates for bars in prices.bars.values() if bars.dates[0] <= last] if prices else []
     if len(priced) >= len(marked.holdings):
-        starts, how = [dates[0] for dates in priced], "has prices to the end"
+        starts, how = [dates[0] for dates in priced], say("has prices to the end")
         leaves = any(first < dates[-1] < last - _ENDED_DAYS for dates in priced)
     else:
-        starts, how = [fill_days(each.fills)[0] for each in marked.holdings], "is still traded or held near the end"
+        starts, how = (
+            [fill_days(each.fills)[0] for each in marked.holdings],
+            say("is still traded or held near the end"),
+        )
         leaves = any(_is_gone(each, last - max(span // 4, round(_YEAR / 2))) for each in marked.holdings)
     if leaves or len(starts) < FEWEST_NAMES or span < FEWEST_YEARS * _YEAR - 7:
         return
     name_years = sum(int((last - max(start, first)).astype(np.int64)) for start in starts) / _YEAR
     yield SurvivorshipHint(
         kind="no_name_leaves",
-        detail=f"No name ever leaves: each of the {len(starts):,} {how}, over {span / _YEAR:.1f} years.",
+        detail=say(
+            "No name ever leaves: each of the {n:,} {how}, over {span:.1f} years.",
+            n=len(starts),
+            how=how,
+            span=span / _YEAR,
+        ),
         counts=len(starts) >= TELLING_NAMES and name_years >= TELLING_NAME_YEARS,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from holdwater.shared.i18n import joined, say
 from holdwater.shared.schemas.base import Args
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import SearchStyle, TrialGrid, Trials, stated_counts
@@ -31,7 +32,7 @@ FORM: dict[str, Any] = {
         },
     },
 }
-THROUGH_FORM = "answered in the client's form"
+THROUGH_FORM = say("answered in the client's form")
 
 
 class _Answer(Args):
@@ -45,6 +46,6 @@ def counts_in_answer(answer: Mapping[str, Any]) -> list[TrialCount]:
     filled = {name: value for name, value in answer.items() if not (isinstance(value, str) and not value.strip())}
     form = validate(_Answer, filled)
     return [
-        count.model_copy(update={"detail": ", ".join(filter(None, [count.detail, THROUGH_FORM]))})
+        count.model_copy(update={"detail": joined(", ", filter(None, [count.detail, THROUGH_FORM]))})
         for count in stated_counts(form.trials, form.trial_grid, form.search)
     ]

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from holdwater.servers.time.trials.runs import ARGUMENT, NOT_TRIED, Run, RunLog, Tracker
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import joined, say
 from holdwater.shared.schemas.base import Model
 from holdwater.shared.schemas.evidence import TrialCount
 from holdwater.shared.schemas.trials import MAX_TRIALS
@@ -51,9 +52,9 @@ class LogTally(Model):
 
     @property
     def count(self) -> TrialCount:
-        detail = f"{counted(self.runs, 'run')} in {', '.join(self.formats)}"
+        detail = say("{runs} in {formats}", runs=counted(self.runs, "run"), formats=joined(", ", self.formats))
         if self.fields:
-            detail = f"distinct {one_line(', '.join(self.fields), 80)} among {detail}"
+            detail = say("distinct {fields} among {detail}", fields=one_line(", ".join(self.fields), 80), detail=detail)
         return TrialCount(count=self.variants, provenance="log", detail=detail)
 
 

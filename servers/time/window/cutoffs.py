@@ -13,7 +13,7 @@ from holdwater.servers.time.window.months import parse_date
 from holdwater.shared.errors import InputError
 from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Model
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label
 from holdwater.shared.text import quote
 
 Basis = Literal["declared", "documented", "second_hand"]
@@ -34,7 +34,9 @@ _DOCUMENT = r"(?i:\b((model|system)\scard|technical\sreport|documentation|releas
 _CITATION = re.compile(
     rf"{_NAME}.*{_DOCUMENT}|{_DOCUMENT}.*{_NAME}|{_NAME}(\set\sal\.?,?\s\(?| \(|, .+[,(] ?)20\d\d(?![-/\d])"
 )
-_NEVER_GUESS = "Ask the user for the provider's stated cutoff, and pass it as cutoff with cutoff_source. Do not guess."
+_NEVER_GUESS = say(
+    "Ask the user for the provider's stated cutoff, and pass it as cutoff with cutoff_source. Do not guess."
+)
 
 
 class DocumentedCutoff(Model):
@@ -44,7 +46,7 @@ class DocumentedCutoff(Model):
     kind: Literal["training_data", "reliable_knowledge", "unspecified"]
     source: str
     second_hand: bool = Field(False, description="Not confirmed on the provider's own pages.")
-    note: Prose | None = None
+    note: Label | None = None
 
 
 class _Row(DocumentedCutoff):
@@ -110,8 +112,14 @@ def resolve_cutoff(cutoff: str | None, cutoff_source: str | None, model: str | N
         return _from_table(documented, declared, cutoff)
     if declared is None:
         if model:
-            raise InputError("model", f"{unlisted}, and a cutoff is never estimated", _NEVER_GUESS)
-        raise InputError("cutoff", "neither cutoff nor model was given", f"Name the model. Or: {_NEVER_GUESS}")
+            raise InputError(
+                "model", say("{unlisted}, and a cutoff is never estimated", unlisted=unlisted), _NEVER_GUESS
+            )
+        raise InputError(
+            "cutoff",
+            say("neither cutoff nor model was given"),
+            say("Name the model. Or: {never_guess}", never_guess=_NEVER_GUESS),
+        )
 
     source = (cutoff_source or "").strip() or None
     is_cited = bool(source and (_LINK.search(source) or _CITATION.search(source)))

@@ -31,22 +31,28 @@ class Date:
 
 
 def parse_date(text: str, argument: str) -> Date:
-    repair = "Write it as YYYY-MM or YYYY-MM-DD."
+    repair = say("Write it as YYYY-MM or YYYY-MM-DD.")
     match = _DATE.fullmatch(text.strip())
     if match is None:
-        raise InputError(argument, f"{quote(text)} is not a date", repair)
+        raise InputError(argument, say("{text} is not a date", text=quote(text)), repair)
     year, month, day = match.groups()
     try:
         date = datetime.date(int(year), int(month), int(day or 1))
     except ValueError as error:
-        raise InputError(argument, f"{quote(text)} is not a date ({error})", repair) from None
+        raise InputError(
+            argument, say("{text} is not a date ({error})", text=quote(text), error=error), repair
+        ) from None
     return Date(month_of(date), date if day else None)
 
 
 def parse_span(start: str, end: str) -> tuple[Date, Date]:
     first, last = parse_date(start, "start"), parse_date(end, "end")
     if last.is_before(first):
-        raise InputError("end", f"{last} is before the start, {first}", "Swap them, or correct the wrong one.")
+        raise InputError(
+            "end",
+            say("{last} is before the start, {first}", last=last, first=first),
+            say("Swap them, or correct the wrong one."),
+        )
     return first, last
 
 

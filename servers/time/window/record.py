@@ -64,8 +64,8 @@ def judge_record(
     start, end = parse_span(args.start, args.end)
     picked = None if args.picked is None else parse_date(args.picked, "picked")
     if picked and end.is_before(picked):
-        cause = f"{picked} is after the record, {start} to {end}"
-        raise InputError("picked", cause, "For a record that ends at the pick, give its end.")
+        cause = say("{picked} is after the record, {start} to {end}", picked=picked, start=start, end=end)
+        raise InputError("picked", cause, say("For a record that ends at the pick, give its end."))
     bar = set_bar(args.target_sharpe, args.t_threshold, trials, args.effective_trials, audit)
     shown_months, since_months, by_day = _split(start, picked or end, end)
     shown = measure(shown_months, bar)

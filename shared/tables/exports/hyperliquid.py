@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.cadence import day_starts
 from holdwater.shared.tables.cash_flows import returns_on
 from holdwater.shared.tables.exports.known import Known, dig
@@ -47,7 +48,7 @@ def portfolio_returns(reply: list[Any], source: Source) -> Known:
     table.notes.append(f"Window {name[:30]}: {how}.")
     if skipped := int((~funded).sum()):
         table.rows_dropped = skipped
-        table.dropped.append(f"Left out {counted(skipped, 'day')} that began with an empty account.")
+        table.dropped.append(say("Left out {days} that began with an empty account.", days=counted(skipped, "day")))
     return Known(table, "return", kind="returns", units="decimal")
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.document import Document
 from holdwater.shared.tables.exports.known import amount
 from holdwater.shared.tables.fill_amounts import Priced, held_to_amounts
@@ -58,9 +59,11 @@ def read_flex(table: Table) -> TradeLog:
     if level := table.find("levelOfDetail"):
         levels = np.array([text or "EXECUTION" for text in table.texts(level)])
         finest = "EXECUTION" if "EXECUTION" in levels else "ORDER"
-        table = leave_out(table, levels != finest, "a summary of other rows")
+        table = leave_out(table, levels != finest, say("a summary of other rows"))
     if category := table.pick_optional(None, ["assetCategory", "assetClass"]):
-        table = leave_out(table, np.array([text == "CASH" for text in table.texts(category)]), "a currency conversion")
+        table = leave_out(
+            table, np.array([text == "CASH" for text in table.texts(category)]), say("a currency conversion")
+        )
     marks = [name for name in map(table.find, ("transactionType", "buySell", "notes", "notes/codes")) if name]
     table = _without_cancelled(table, marks, table.pick(None, ["tradePrice"]))
     rate, currency = _optional(table, "fxRateToBase", np.nan), None
@@ -126,9 +129,9 @@ def read_activity(grid: Grid, source: Source) -> TradeLog:
 
     # Order and ClosedLot rows repeat the profit of the Trade rows. Short statements have Order rows only.
     levels = np.array(table.texts(column("DataDiscriminator")))
-    table = leave_out(table, levels != ("Trade" if "Trade" in levels else "Order"), "a repeat of other rows")
+    table = leave_out(table, levels != ("Trade" if "Trade" in levels else "Order"), say("a repeat of other rows"))
     forex = np.array([text == "Forex" for text in table.texts(column("Asset Category"))])
-    table = leave_out(table, forex, "a currency conversion")
+    table = leave_out(table, forex, say("a currency conversion"))
     table, currency = one_currency(table, [text or "none" for text in table.texts(column("Currency"))])
     table = _without_cancelled(table, [column("Code")], column("T. Price"))
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.trade_layout import Layout, named
@@ -32,8 +33,10 @@ def _bybit_funding(table: Table) -> Table:
         return table
     funding = table.mapped(kind, lambda text: key(text) in ("funding", "fundingfee", "settlement"))
     if funding.any():
-        table.omissions.append(f"Funding payments are not in the profit ({table.places(funding.nonzero()[0])}).")
-    return leave_out(table, funding, "funding, not a trade")
+        table.omissions.append(
+            say("Funding payments are not in the profit ({nonzero}).", nonzero=table.places(funding.nonzero()[0]))
+        )
+    return leave_out(table, funding, say("funding, not a trade"))
 
 
 def _joinquant_times(table: Table) -> Table:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.document import Document
 from holdwater.shared.tables.exports.known import Known, closed_trade_equity, day, signed_amount
 from holdwater.shared.tables.meaning import Floats
@@ -68,7 +69,7 @@ def summary_cell(document: Document, labels: tuple[str, ...]) -> str | None:
 
 def summary_totals(document: Document, count: int) -> list[Total]:
     total = signed_amount(summary_cell(document, _NET_PROFIT))
-    return [] if total is None else [Total("its total net profit", total, 0.01 + 0.01 * count**0.5, binding=False)]
+    return [] if total is None else [Total(say("its total net profit"), total, 0.01 + 0.01 * count**0.5, binding=False)]
 
 
 def read_trades(report: Report) -> TradeLog:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.cadence import day_starts, weekdays
 from holdwater.shared.tables.contracts import DOLLARS, usual_size
 from holdwater.shared.tables.exports.known import Known, amount, day, dig, signed_amount
@@ -93,7 +94,7 @@ def read_trades(result: Any, source: Source) -> TradeLog:
         fills,
         "fills",
         {},
-        totals=[Total("its closed trades", float(sum(profits)), slack, binding=False)] if profits else [],
+        totals=[Total(say("its closed trades"), float(sum(profits)), slack, binding=False)] if profits else [],
         initial_capital=capital,
         currency=currency[:20] if isinstance(currency, str) else None,
         start=day(dig(settings, "startDate"), source),

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.cash_flows import with_listed_flows
 from holdwater.shared.tables.document import Document
 from holdwater.shared.tables.exports import (
@@ -51,7 +52,7 @@ def recognise_series(document: Document, date_order: str | None = None, prefer: 
     if {"equity", "profitloss", "profitlosspct"} <= set(keys):
         # The history begins before the account was funded.
         funded = np.logical_or.accumulate(np.nan_to_num(table.numbers(keys["equity"], missing=True)) > 0)
-        table = leave_out(table, ~funded, "the account was empty") if funded.any() else table
+        table = leave_out(table, ~funded, say("the account was empty")) if funded.any() else table
         return Known(replace(table, format="Alpaca portfolio history"), keys["equity"], kind="equity")
     if {"策略收益", "基准收益"} <= set(keys) and {"当日盈利", "当日买入", "超额收益pct"} & set(keys):
         return Known(

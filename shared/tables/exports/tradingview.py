@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.names import key
 from holdwater.shared.tables.table import Table
 from holdwater.shared.tables.trade_fields import prices_in
@@ -49,7 +50,7 @@ def read_trades(table: Table, columns: dict[str, str]) -> TradeLog:
 
     size = entries.numbers(columns["quantity"], missing=True)
     sized = ~np.isnan(size) | closed
-    omissions = [] if sized.all() else ["An open trade has no size in this export, so it is left out."]
+    omissions = [] if sized.all() else [say("An open trade has no size in this export, so it is left out.")]
     entries, exits, closed = entries.take(sized), exits.take(sized), closed[sized]
     short = np.array(["short" in key(text or "") for text in entries.texts(columns["type"])], dtype=bool)
     fills = legs_as_fills(

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from holdwater.servers.inputs.tool_logs.calls import LogFile, ToolCall, Unread
 from holdwater.servers.inputs.tool_logs.formats import ai_hedge_fund, ai_trader, opentelemetry, plain, trading_agents
+from holdwater.shared.i18n import say
 
 
 class Format(Protocol):
@@ -20,7 +21,8 @@ FORMATS: dict[str, Format] = {
     "ai_hedge_fund": ai_hedge_fund,
     "trading_agents": trading_agents,
 }
-KNOWN = (
-    "The known formats, in UTF-8, are TradingAgents (message_tool.log), ai-hedge-fund (cache/llm), AI-Trader "
-    '(log.jsonl), OpenTelemetry GenAI spans, and plain JSON Lines: {"as_of", "tool", "arguments", "result"}.'
+KNOWN = say(
+    "The known formats, in UTF-8, are TradingAgents (message_tool.log), ai-hedge-fund (cache/llm), "
+    'AI-Trader (log.jsonl), OpenTelemetry GenAI spans, and plain JSON Lines: {{"as_of", "tool", '
+    '"arguments", "result"}}.'
 )

@@ -9,11 +9,12 @@ from holdwater.servers.inputs.tool_logs.items import Item, items_of
 from holdwater.servers.inputs.tool_logs.stamps import stamp_of
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import read_bytes
+from holdwater.shared.i18n import say
 from holdwater.shared.json_lines import LONGEST_LINE
 
 TABLE = "period | filed"
 TOOL = "prompt"
-NOTE = "ai-hedge-fund's prompts also show today's sector and industry, which no date covers."
+NOTE = say("ai-hedge-fund's prompts also show today's sector and industry, which no date covers.")
 
 
 def recognises(file: LogFile, head: str) -> bool:

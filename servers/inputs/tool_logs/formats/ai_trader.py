@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 from holdwater.servers.inputs.tool_logs.calls import LogFile, ToolCall, Unread
 from holdwater.servers.inputs.tool_logs.items import Item, items_of
 from holdwater.servers.inputs.tool_logs.stamps import Stamp, stamp_of
+from holdwater.shared.i18n import say
 
 RESULTS = "Tool results: "
-NOTE = (
-    "AI-Trader does not log the results of the step that ends a day, nor the prices in its system prompt. "
-    "A result that the model repeats in its own message is counted once."
+NOTE = say(
+    "AI-Trader does not log the results of the step that ends a day, nor the prices in its system "
+    "prompt. A result that the model repeats in its own message is counted once."
 )
 _TODAY = re.compile(r"(?:today's \(|今日（)([^)）]+)")
 # A page's own text can hold anything, so a search result runs to the ellipsis that the tool puts after it.

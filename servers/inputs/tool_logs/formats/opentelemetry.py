@@ -16,9 +16,10 @@ from holdwater.servers.inputs.tool_logs.calls import LogFile, ToolCall, Unread, 
 from holdwater.servers.inputs.tool_logs.items import items_of
 from holdwater.servers.inputs.tool_logs.roles import words
 from holdwater.servers.inputs.tool_logs.stamps import WRITTEN, Stamp, from_match, stamp_of
+from holdwater.shared.i18n import say
 from holdwater.shared.work import checkpoint
 
-FROM_ARGUMENTS = "Some decisions' dates were taken from tool arguments, which the model may have chosen."
+FROM_ARGUMENTS = say("Some decisions' dates were taken from tool arguments, which the model may have chosen.")
 DEEPEST_TRACE = 200
 # Where a date came from, best first.
 ATTRIBUTE, MESSAGE, ARGUMENT = range(3)

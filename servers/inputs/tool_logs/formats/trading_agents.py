@@ -10,9 +10,10 @@ from holdwater.servers.inputs.tool_logs.calls import LogFile, ToolCall, Unread
 from holdwater.servers.inputs.tool_logs.items import Item, items_of
 from holdwater.servers.inputs.tool_logs.roles import Role
 from holdwater.servers.inputs.tool_logs.stamps import Stamp, stamp_of
+from holdwater.shared.i18n import say
 from holdwater.shared.json_lines import LONGEST_LINE
 
-NOTE = (
+NOTE = say(
     "TradingAgents puts the sentiment analyst's news and posts straight into its prompt, so the log cannot show them."
 )
 _LINE = re.compile(r"\d\d:\d\d:\d\d \[([A-Za-z ]+)\] ?(.*)", re.DOTALL)
