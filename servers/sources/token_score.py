@@ -74,7 +74,7 @@ class TokenResult(EvidenceResult):
     over_limit: list[str]
     dimensions: list[Dimension]
     unknown: list[str]
-    flags: list[str]
+    flags: list[Prose]
 
     def markdown_for(self, field: str) -> list[str] | None:
         return [] if field == "confidence_cause" else None

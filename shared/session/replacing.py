@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from holdwater.shared.i18n import say
+from holdwater.shared.i18n import named, say
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.judgement import Judgement
 
@@ -38,7 +38,7 @@ def why_held(audit: Audit, earlier: Judgement, later: Judgement, name: str) -> s
         looser.append("benchmark")
     # More data may overturn a result, but not together with an easier test.
     if looser := [each for each in looser if earlier.owed_to is None or each in earlier.owed_to]:
-        return say("A later call with a looser {looser} does not replace {name}.", looser=looser[0], name=name)
+        return say("A later call with a looser {looser} does not replace {name}.", looser=named(looser[0]), name=name)
     if is_same and earlier.status == "failed" and later.status != "failed":
         return say("A later call on the same data does not replace the failure {name}.", name=name)
     return None

@@ -67,7 +67,7 @@ class Flag(Model):
 
 
 class ScoredClaim(Model):
-    place: str
+    place: Label
     rule: str
     role: str
     horizon: Label

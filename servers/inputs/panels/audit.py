@@ -90,7 +90,7 @@ def _conclude(result: SignalResult, p_value: float) -> None:
             horizon=best.horizon,
             scope=scope,
         )
-        result.summary += _in_words(best)
+        result.summary = sentences(result.summary, _in_words(best))
         survive(result, p_value)
     else:
         result.verdict, result.status = "no_edge", "failed"

@@ -114,7 +114,7 @@ def _deepest(pools: list[_Pool], subject: Subject) -> Reading:
             note,
             say("Left out: {pairs} on other chains or of other tokens.", pairs=counted(len(pools) - len(own), "pair")),
         )
-        note += cut if len(pools) >= MOST_PAIRS_RETURNED else ""
+        note = sentences(note, cut if len(pools) >= MOST_PAIRS_RETURNED else None)
     if subject.chain is None:
         note = sentences(note, say("No chain was given; this is the only one in the reply."))
     reading = scored(LIQUIDITY, DEPTH(deepest.usd), note, deepest.usd)

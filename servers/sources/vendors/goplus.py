@@ -36,7 +36,8 @@ TAX_POINTS = Bands((0.10, 0.50), (0, 20, 40))
 AUTHORITY_CEILING = 90
 NO_OWNER_DISCOUNT = 20
 TRADE_BLOCKS = {"is_honeypot": 100, "cannot_sell_all": 95, "cannot_buy": 90}
-SCAM_SIGNS = {"fake token": 95, "is_airdrop_scam": 90, "gas_abuse": 85, "honeypot_with_same_creator": 60}
+FAKE = say("fake token")
+SCAM_SIGNS = {FAKE: 95, "is_airdrop_scam": 90, "gas_abuse": 85, "honeypot_with_same_creator": 60}
 MALICIOUS_CREATOR = 85
 TOP_HOLDER = Bands((5, 10, 20, 35, 50), (10, 25, 45, 65, 80, 95))
 TOKEN_KEYS = {*POWERS, *TRADE_BLOCKS, "is_open_source", "owner_address", "token_symbol", "is_in_dex", *solana.POWERS}
@@ -140,7 +141,7 @@ def _authority(token: dict[str, Any], fields: Fields) -> Reading:
     flags = {name: fields.flag(name) for name in POWERS}
     fired = {name: points for name, points in POWERS.items() if flags[name]}
     if fields.flag("is_open_source") is False:
-        fired["closed source"] = CLOSED_SOURCE
+        fired[say("closed source")] = CLOSED_SOURCE
     for name in TAXES:
         if (tax := fields.number(name, least=0)) and TAX_POINTS(tax):
             fired[say("{name} {tax:.0%}{blocked}", name=name, tax=tax, blocked=_BLOCKED if tax == 1 else "")] = (
@@ -199,9 +200,7 @@ def _if_known(flags: dict[str, bool | None], score: int, basis: str, fields: Fie
 def _authenticity(token: dict[str, Any]) -> list[Reading]:
     """GoPlus sends these only when it has found something, so their absence is no observation."""
     signs = {name: (as_number(token.get(name)) or 0) > 0 or token.get(name) is True for name in SCAM_SIGNS}
-    signs["fake token"] = as_flag(token.get("is_true_token")) is False or bool(
-        as_flag(Fields(token).peek("fake_token.value"))
-    )
+    signs[FAKE] = as_flag(token.get("is_true_token")) is False or bool(as_flag(Fields(token).peek("fake_token.value")))
     fired = {name: points for name, points in SCAM_SIGNS.items() if signs[name]}
     creators = token.get("creators")
     if isinstance(creators, list) and any(as_flag(Fields(each).peek("malicious_address")) for each in creators):

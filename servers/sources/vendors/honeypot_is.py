@@ -8,7 +8,7 @@ from holdwater.servers.sources.subject import Subject, chain_name
 from holdwater.servers.sources.vendors.adapter import Adapter, Reading, malformed, scored, unavailable
 from holdwater.servers.sources.vendors.fields import Fields, as_text, error_in, some_of
 from holdwater.servers.sources.vendors.holder_base import holder_base
-from holdwater.shared.i18n import joined, say, sentences
+from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.text import quote
 
 TRADABILITY = "tradability"
@@ -66,7 +66,7 @@ def _tradability(fields: Fields) -> Reading:
     if level is not None:
         score, basis = round(level), say("riskLevel {level:g}", level=level)
     elif word in RISK_WORDS:
-        score, basis = RISK_WORDS[word], say("Risk {word}", word=word)
+        score, basis = RISK_WORDS[word], say("Risk {word}", word=named(word))
     else:
         basis = (
             say("No riskLevel, and summary.risk {word} is no known level", word=quote(word))

@@ -17,6 +17,7 @@ from holdwater.servers.sources.vendors import (
     okx,
 )
 from holdwater.servers.sources.vendors.adapter import Adapter
+from holdwater.shared.i18n import say
 from holdwater.shared.text import one_line
 
 ENTRY_POINT_GROUP = "holdwater.vendors"
@@ -51,7 +52,9 @@ class Registry:
                 registry._add(entry.load(), entry.dist.name if entry.dist else entry.module)
             except Exception as error:  # Another package's fault must not take the built-in vendors down.
                 cause = one_line(f"{type(error).__name__}: {error}", 200)
-                registry.problems.append(f"The vendor plug-in {entry.name} was not loaded ({cause}).")
+                registry.problems.append(
+                    say("The vendor plug-in {name} was not loaded ({cause}).", name=entry.name, cause=cause)
+                )
         return registry
 
     def _add(self, adapter: object, package: str) -> None:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceResult, Figure, Model
+from holdwater.shared.schemas.prose import Label
 from holdwater.shared.schemas.trials import Search
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import escape_markdown
@@ -39,16 +40,16 @@ class Dependence(Model):
 
 
 class Window(Model):
-    start: str
-    end: str
+    start: Label
+    end: Label
     sharpe: Figure
     profit_share: Figure
     rank: int = Field(description="Among all variants in this window; 1 is best.")
 
 
 class EdgeWindow(Model):
-    start: str
-    end: str
+    start: Label
+    end: Label
     profit_share: float
     sharpe_inside: Figure
     sharpe_elsewhere: Figure

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdwater.shared.i18n import say
 from holdwater.shared.tables.cadence import trading_days
 from holdwater.shared.tables.meaning import Floats, Stated
 from holdwater.shared.tables.reading import InputKind, Units
@@ -83,5 +84,7 @@ def closed_trade_equity(
     frame = pl.DataFrame({"date": np.append(eve, calendar), "balance": np.append(capital, balance)})
     table = Table.of(trades.source, trades.format, frame, "day")
     table.notes += trades.notes
-    blind_spot = "Profit appears only when a trade closes, so drawdowns are hidden: use audit_trade_log with prices."
+    blind_spot = say(
+        "Profit appears only when a trade closes, so drawdowns are hidden: use audit_trade_log with prices."
+    )
     return Known(table, "balance", kind="equity", blind_spot=blind_spot)
