@@ -32,5 +32,6 @@ def test_exactly_the_marked_lines_are_reported(source):
     expected = {(number, mark[1]) for number, mark in enumerate(marks, 1) if mark}
     result = holdwater.check_code(source)
     assert {(f.line, f.rule) for f in result.findings if f.severity in ("high", "medium")} == expected
-    assert (result.skipped, result.not_followed) == ([], [])
-    assert (result.verdict == "no_findings") == (not expected)
+    gaps = {number for number, line in enumerate(source.splitlines(), 1) if line.endswith("# unfollowed")}
+    assert (result.skipped, {gap.line for gap in result.not_followed}) == ([], gaps)
+    assert (result.verdict == "no_findings") == (not expected and not gaps)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.cache import Cache
+from holdwater.servers.code.analyser.review.gaps import open_gaps, short_of_a_pass
 from holdwater.servers.code.analyser.review.gather import MAX_SOURCE_BYTES, Gathered, gather
 from holdwater.servers.code.analyser.review.languages import not_read, other_language
 from holdwater.servers.code.analyser.review.merging import best_questions, distinct_reports
@@ -105,11 +106,17 @@ def _reviews(sources: Gathered) -> list[FileReview]:
     cache = Cache(sources, project)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
-    for review in review_all(project, wanted):
-        reviews[review.path] = review
-        checkpoint(len(reviews), len(sources.texts), "Following the code")
-    if wanted:
-        cache.keep(reviews)
+
+    def follow(paths: list[str]) -> None:
+        for review in review_all(project, paths):
+            reviews[review.path] = review
+            checkpoint(len(reviews), len(sources.texts), "Following the code")
+        if paths:
+            cache.keep(reviews)
+
+    follow(wanted)
+    project.in_full = True
+    follow([] if sources.skipped else short_of_a_pass(list(reviews.values())))
     return [reviews[path] for path in sorted(reviews)]
 
 
@@ -125,7 +132,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
     questions = [_question(asked) for asked in best_questions(reviews, reports)]
     ignored = [report for report in reports if report.ignored is not None]
     failures = sources.skipped | {review.path: review.failure for review in reviews if review.failure}
-    gaps = dict(gap for review in reviews for gap in review.unfollowed)
+    gaps = {gap.place: gap.why for each in open_gaps(reviews).values() for gap in each}
     sweep = max((sweep for review in reviews for sweep in review.sweeps), key=lambda each: each[1], default=None)
     llm = next((_named(review.calls_llm) for review in reviews if review.calls_llm), None)
     analysed = [review for review in reviews if review.failure is None]

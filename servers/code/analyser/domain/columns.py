@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, EXIT, Change, Clock, Kind, Label, Price, Unit
 from holdwater.servers.code.analyser.domain.linear import ROW, WIDTH, Lin
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, OPEN, VOLUME, WITHIN, Period, Read, Rows
@@ -110,11 +111,14 @@ def named(rest: Data, name: str) -> Data:
         own, kind, flags = VOLUME, None, flags | Trait.QUANTITY | Trait.TIMED
     elif role == Role.RETURN and isinstance(kind, Price):
         kind, flags = Change(kind.at - 1, CLOSE, kind.at, tick=kind.tick), flags | Trait.TIMED
-    reads = tuple(
-        Read(r.at, min(phase, r.phase), own if r.source == rest.name else r.source, r.cause, r.trail, r.marks)
-        for r in rest.reads
-    )
-    return Data(reads, rest.rows, kind, flags, lin, rest.decisions, source)
+    reads = []
+    for at, known, origin, cause, trail, marks in rest.reads:
+        if cause is not None and cause.tag == Tag.ADDED:
+            if role in BAR_ROLES:
+                continue
+            cause = cause._replace(tag=None)
+        reads.append(Read(at, min(phase, known), own if origin == rest.name else origin, cause, trail, marks))
+    return Data(tuple(reads), rest.rows, kind, flags, lin, rest.decisions, source)
 
 
 def runs_through_time(key: Data) -> bool:

@@ -88,6 +88,9 @@ class Facts:
     in_order: set[Site] = field(default_factory=set)  # statistics seen to be taken of a past window or of one date
     sweeps: dict[Site, int] = field(default_factory=dict)
     unfollowed: dict[Site, str] = field(default_factory=dict)
+    handed_out: dict[Site, str] = field(default_factory=dict)  # unknown code that is given positions
+    put_off: set[Site] = field(default_factory=set)  # what a full allowance would have followed
+    entries: list[Site] = field(default_factory=list)  # the functions that were followed with no caller
     traded_through: set[Site] = field(default_factory=set)  # functions that a script with a profit or a model calls
     files: set[str] = field(default_factory=set)  # all that were followed
     steps: int = 0  # expressions followed

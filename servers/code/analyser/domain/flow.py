@@ -1,7 +1,8 @@
-"""How values combine: as operands of one operation, or as alternatives from two branches."""
+"""How values combine as the operands of one operation."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -14,36 +15,43 @@ from holdwater.servers.code.analyser.domain.values import (
     SPELLED,
     UNKNOWN,
     UNKNOWN_KEY,
-    Class,
     Const,
     Data,
     Frame,
-    Function,
     Handle,
     Instance,
     Map,
-    OneOf,
-    Partial,
     Seq,
     Slice,
     Trait,
     Value,
 )
 
-MAX_DECISIONS = 24
+MANY_DECISIONS = 24
 MAX_NESTING = 3
 MAX_ITEMS = 64
-_BEHAVING = (Instance, Function, Partial, Class, OneOf)
+_NUMBER = re.compile(r"\d+|(?<=.)\{[^{}]*\}")
 
 
 def column(frame: Frame, name: str) -> Data:
     found = frame.cols.get(name)
+    if found is None:
+        found = _numbered_alike(frame, name) if frame.cols and not name.isalpha() else None
     if found is None:
         found = named(frame.rest, name) if frame.rest is not None else as_data(frame).unflagged(Trait.WIDE)
     flags = found.flags & ~Trait.ARRAY | frame.flags & (Trait.ARRAY | Trait.PICKED)
     if found.rows is frame.rows and flags == found.flags:
         return found
     return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.decisions, found.name)
+
+
+def _numbered_alike(frame: Frame, name: str) -> Data | None:
+    """A loop that made `fwd_1` to `fwd_30` was not followed for each, so the last stands for `fwd_5` too."""
+    pattern = _NUMBER.sub("0", name)
+    if "0" not in pattern:
+        return None
+    made = (data for other, data in reversed(frame.cols.items()) if _NUMBER.sub("0", str(other)) == pattern)
+    return next((data for data in made if any(read.cause for read in data.reads)), None)
 
 
 def map_columns(value: Data | Frame, change: Callable[[Data], Data]) -> Data | Frame:
@@ -141,10 +149,9 @@ def decisions_of(parts: Iterable[Data]) -> tuple[Decision, ...]:
     for part in parts:
         if part.decisions and part.decisions is not decisions:
             decisions = tuple(dict.fromkeys(decisions + part.decisions))
-    if len(decisions) <= MAX_DECISIONS:
+    if len(decisions) <= MANY_DECISIONS:
         return decisions
-    # Those that are let go are still judged, but without knowing whether their profit is added up.
-    return tuple(sorted(decisions, key=lambda each: any(read.cause for read in each.reads))[-MAX_DECISIONS:])
+    return tuple({each.likeness: each for each in decisions}.values())  # One stands for those that are judged alike.
 
 
 def is_series(data: Data) -> bool:
@@ -302,115 +309,6 @@ def depend(value: Value, reads: Reads, flags: Trait = Trait.NONE, depth: int = 0
             attrs = {key: depend(item, reads, flags, MAX_NESTING - 1) for key, item in value.attrs.items()}
             return Instance(value.of, attrs)
     return value
-
-
-def join(first: Value, second: Value, depth: int = 0) -> Value:
-    """A value that may be either. Where only one can be kept, it is `second`, the more recent."""
-    if first is second:
-        return first
-    if isinstance(first, Const):
-        if isinstance(second, Const) and first.value == second.value:
-            return first
-        if first.value is None and isinstance(second, Const):
-            return UNKNOWN
-        if not isinstance(second, Const | Data):
-            return second
-    elif isinstance(second, Const) and not isinstance(first, Data):
-        return first
-    if isinstance(first, Frame) and isinstance(second, Frame):
-        return _join_frames(first, second)
-    if isinstance(first, Const | Data) and isinstance(second, Const | Data):
-        return join_data(as_data(first), as_data(second))
-    if isinstance(first, Data | Frame) and isinstance(second, Data | Frame):
-        frame, data = (first, second) if isinstance(first, Frame) else (second, first)
-        assert isinstance(frame, Frame) and isinstance(data, Data)
-        return frame if frame.cols or not data.reads else join_data(as_data(first), as_data(second))
-    if depth < MAX_NESTING:
-        if isinstance(first, Seq) and isinstance(second, Seq):
-            return _join_lists(first, second, depth)
-        if isinstance(first, Map) and isinstance(second, Map):
-            entries = dict(first.entries)
-            for key, item in second.entries.items():
-                entries[key] = join(entries[key], item, depth + 1) if key in entries else item
-            return first.united(second, entries)
-    if isinstance(first, _BEHAVING) and isinstance(second, _BEHAVING):
-        return _either(first, second)
-    if isinstance(second, Data | Frame) and not is_series(as_data(second)):
-        return first
-    if isinstance(second, Seq | Map) and isinstance(first, Data | Frame) and not as_data(second).reads:
-        return first
-    return second
-
-
-def _either(first: Value, second: Value) -> Value:
-    """Code that behaves differently stays apart. Of objects of one class, the more recent stands for all."""
-    options = (each for value in (first, second) for each in (value.options if isinstance(value, OneOf) else (value,)))
-    distinct = {_behaviour(each): each for each in options}
-    return OneOf(tuple(distinct.values())) if len(distinct) > 1 else second
-
-
-def _behaviour(value: Value) -> object:
-    if isinstance(value, Partial):
-        return _behaviour(value.function)
-    if isinstance(value, Instance):
-        return value.of and (value.of.node, "instance")
-    return value.node if isinstance(value, Function | Class) else value
-
-
-def join_all(values: Iterable[Value]) -> Value:
-    result: Value | None = None
-    for value in values:
-        result = value if result is None else join(result, value)
-    return result or UNKNOWN
-
-
-def join_data(first: Data, second: Data) -> Data:
-    if first is second:
-        return first
-    main = second if is_series(second) or not is_series(first) else first
-    other = first if main is second else second
-    rows = main.rows
-    if rows is not None and other.rows is not None and other.reads and not main.reads:
-        rows = other.rows
-    if rows is not None and other.rows is not None and is_series(other) and other.rows.lo.exceeds(rows.lo):
-        rows = other.rows  # The narrower rows: a leak must show on both paths' data to be certain.
-    kind = main.kind or other.kind
-    if isinstance(other.kind, Change) and other.kind.earned and not isinstance(kind, Change):
-        kind = other.kind
-    lin = first.lin if first.lin == second.lin else None
-    if lin is None:  # A remembered bar number: the most recent one stands for it.
-        lin = next((each for each in (second.lin, first.lin) if each is not None and each.in_loop), None)
-    flags = main.flags | other.flags & Trait.INHERITED
-    name = main.name if main.name == other.name or (main.flags & other.flags & Trait.OPAQUE) else ""
-    return Data(merge(first.reads, second.reads), rows, kind, flags, lin, decisions_of((first, second)), name)
-
-
-def _join_frames(first: Frame, second: Frame) -> Frame:
-    if first.rest is None and not first.cols:
-        return second
-    if second.rest is None and not second.cols:
-        return first
-    cols = dict(first.cols)
-    for name, data in second.cols.items():
-        cols[name] = join_data(cols[name], data) if name in cols else data
-    rest = join_data(first.rest, second.rest) if first.rest and second.rest else first.rest or second.rest
-    if rest is not None and not rest.name and first.rest and second.rest:
-        rest = rest.but(name=second.rest.name or first.rest.name)
-    rows = second.rows or first.rows
-    if first.rows is not None and rows is not None and first.rows.lo.exceeds(rows.lo):
-        rows = first.rows
-    return Frame(cols, rest, rows, second.flags)
-
-
-def _join_lists(first: Seq, second: Seq, depth: int) -> Seq:
-    if first.timeline is not None or second.timeline is not None:
-        return first if second.timeline is None else second
-    if len(first.items) == len(second.items):
-        pairs = list(zip(first.items, second.items, strict=True))
-        joined = {pair: join(*pair, depth + 1) for pair in dict.fromkeys(pairs)}
-        items = tuple(joined[pair] for pair in pairs)
-        return replace(second.holding(items), loose=first.loose or second.loose, ranked=second.ranked or first.ranked)
-    return Seq.of(dict.fromkeys(first.items + second.items), exact=False)
 
 
 def number(value: Value | None) -> Lin | None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.facts import Fit
-from holdwater.servers.code.analyser.domain.timing import Reads
+from holdwater.servers.code.analyser.domain.timing import Cause, Reads
 from holdwater.servers.code.analyser.domain.values import Class, Data, Frame, Handle, Value, Via
 
 
@@ -44,3 +44,6 @@ class Model(Handle):
     chosen: Reads = ()  # what its settings were picked by
     learned: Reads = ()
     trained: Fit | None = None
+
+    def causes(self) -> Iterable[Cause]:
+        return (read.cause for read in self.learned + self.chosen if read.cause)

@@ -7,7 +7,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.linear import ROW, Lin
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Phase, Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Phase, Reads, Rows, Site
 
 
 class Price(NamedTuple):
@@ -163,3 +163,15 @@ class Decision:
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False
+    _likeness: object = None
+
+    @property
+    def likeness(self) -> object:
+        """Equal for decisions on one line that read as far past their start, for the same reasons."""
+        if self._likeness is None:
+            reads = frozenset(
+                ((each.at - self.start).sign(), each.phase, each.source == BAR, each.cause and each.cause.site)
+                for each in self.reads
+            )
+            self._likeness = self.site, self.use, self.phase, reads
+        return self._likeness

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from holdwater.servers.code.analyser.domain.steering import Steering
 from holdwater.servers.code.analyser.domain.vocabulary import has_to_do_with_time
 from holdwater.servers.code.analyser.domain.wording import MARKET
 from holdwater.shared.source.imports import Import, Resolver
@@ -19,7 +20,6 @@ from holdwater.shared.source.notebooks import cell_magic, code_cells, without_ma
 from holdwater.shared.source.text import UnreadableError, parse, with_line_feeds
 
 SAMPLED_FILES, SAMPLED_CHARACTERS = 40, 10_000
-PROJECT_STEPS_ABROAD, LEAST_STEPS_ABROAD = 1_000_000, 3000
 LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
@@ -68,8 +68,10 @@ class Source:
         return has_tests and not self.mentions("read_csv(", "read_parquet(", "read_sql", "download(", ".history(")
 
     def is_a_unit_test(self, node: ast.AST) -> bool:
-        """As pytest and unittest collect them. It holds no backtest, though what it calls may."""
-        return getattr(node, "name", "").startswith("test_") and self.has_unit_tests
+        """One that pytest or unittest collects, and that gives back nothing. What it calls may still be a backtest."""
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) or not node.name.startswith("test_"):
+            return False
+        return self.has_unit_tests and not isinstance(node.body[-1], ast.Return)
 
     def code_of(self, node: Definition) -> str:
         """A function's text in lower case, without its name and docstring."""
@@ -85,6 +87,10 @@ class Source:
         if node not in self.movers:
             self.movers[node] = has_to_do_with_time(self.code_of(node))
         return self.movers[node]
+
+    @cached_property
+    def steering(self) -> Steering:
+        return Steering(self.tree)
 
     def lines(self) -> list[str]:
         self.split = self.split or self.text.split("\n")
@@ -137,6 +143,7 @@ class Project:
         self.texts = texts
         self.spacings = spacings  # seconds between bars, by the name of a data file
         self.entry = entry  # the one file that was asked about, if the rest are only its imports
+        self.in_full = False  # no file's review puts anything off
         self.parsed: dict[str, Source | UnreadableError] = {}
         self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
@@ -171,10 +178,6 @@ class Project:
         """All that a file's review takes from the project as a whole."""
         return self.is_about_markets, self.has_long_labels, self.replays_history, self.entry, self.spacings
 
-    def steps_abroad(self, path: str) -> int:
-        """How far one file's review goes into other files, which have reviews of their own."""
-        return max(PROJECT_STEPS_ABROAD // (1 if path == self.entry else len(self.texts)), LEAST_STEPS_ABROAD)
-
     def source(self, path: str) -> Source:
         if path not in self.parsed:
             try:
@@ -196,6 +199,7 @@ class Project:
         """The same project with one file replaced."""
         other = Project({}, self.spacings, self.entry)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
+        other.in_full = self.in_full
         other.parsed = {**self.parsed, source.path: source}
         return other
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Protocol
 
+from holdwater.servers.code.analyser.domain.allowance import Allowance
 from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.flow import as_data, constant, number
 from holdwater.servers.code.analyser.domain.handles import Model
@@ -19,6 +20,7 @@ from holdwater.servers.code.analyser.domain.timing import Cause, Phase, Rows, Si
 from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
+    Count,
     Data,
     Function,
     Handle,
@@ -85,9 +87,11 @@ class Run:
     path: str  # of the file under review
     scope: Scope
     engine: Interpreter
+    allowance: Allowance
     facts: Facts = field(default_factory=Facts)
     steps: int = 0
     steps_abroad: int = 0  # left for functions in other files
+    steps_again: int = 0  # left for the later passes of costly loops
     modules: dict[str, Scope] = field(default_factory=dict)
     stack: list[Activation] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)
@@ -107,6 +111,9 @@ class Run:
     driven: set[Class] = field(default_factory=set)
     outcome_names: set[str] = field(default_factory=set)  # columns that hold later values
     models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators
+    offsets: set[Value] = field(default_factory=set)  # constants that were tested, or that moved or picked rows
+    imported: set[str] = field(default_factory=set)  # the names of unknown objects that no caller supplied
+    defined: dict[ast.AST, Function | Class] = field(default_factory=dict)  # in the file under review, at any depth
     handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
 
     @property
@@ -128,6 +135,11 @@ class Run:
         """A limit was reached, or the code cannot be read. The check then cannot pass."""
         self.facts.unfollowed.setdefault(site, why)
 
+    def put_off(self, site: Site, why: str) -> None:
+        """Not followed, but only to save work."""
+        self.give_up(site, why)
+        self.facts.put_off.add(site)
+
     def note_sweep(self, site: Site, count: int | None = None) -> None:
         count = count or self.variants
         if count > 1:
@@ -147,11 +159,20 @@ class Run:
         for name, value in fields.items():
             self.write(vars(target), name, value)
 
+    def note_offset(self, value: Value | None) -> None:
+        if type(value) is Const:
+            self.offsets.add(value)
+
     def size(self, value: Value | None, default: float = 1) -> Lin:
         """A window or horizon. One that is unknown is some positive number."""
         if value is None or (isinstance(value, Const) and value.value is None):
             return Lin(default)
         return number(value) or self.fresh(WIDTH)
+
+    def lag(self, value: Value | None) -> Lin:
+        """The periods of a shift. Of several that it may be, the one that looks back least."""
+        self.note_offset(value)
+        return Lin(value.least) if isinstance(value, Count) and value.least <= 0 else self.size(value)
 
 
 @dataclass(slots=True)

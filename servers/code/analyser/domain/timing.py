@@ -37,6 +37,7 @@ class Mark(Bits):
 
 
 MAX_READS = 14
+MAX_UNFOLLOWED = 3
 
 
 class Site(NamedTuple):
@@ -56,6 +57,9 @@ class Site(NamedTuple):
         if isinstance(self.node, ast.If | ast.For | ast.While | ast.FunctionDef | ast.AsyncFunctionDef):
             return self.line
         return int(getattr(self.node, "end_lineno", None) or self.line)
+
+    def holds(self, other: Site) -> bool:
+        return self.line <= other.line <= getattr(self.node, "end_lineno", 0)
 
 
 class Cause(NamedTuple):
@@ -205,23 +209,26 @@ def latest(reads: Iterable[Read]) -> Reads:
 
 def _importance(read: Read) -> int:
     if read.cause is None:
-        return 2 if read.source == BAR else 4
-    return 0 if read.cause.hazard == Hazard.UNFOLLOWED else 3 if read.cause.weak else 1
+        return 2 if read.source in (BAR, VOLUME) else 4
+    return (0 if read.cause.tag else -1) if read.cause.hazard == Hazard.UNFOLLOWED else 3 if read.cause.weak else 1
 
 
 def _widened(reads: list[Read]) -> Reads:
     """Too many reads, most important first. One that says "not followed" stands for any cause that is dropped."""
     unknown = [read for read in reads if read.hazard == Hazard.UNFOLLOWED]
     known = reads[len(unknown) :]
-    lost = next((read.cause for read in known[MAX_READS - 1 :] if read.cause), None)
-    if lost is not None and not unknown:
-        unknown = [not_followed(lost.site, "too many operations that read other rows meet in one value")]
-    return (*unknown[:1], *known[: MAX_READS - 1])
+    dropped = known[MAX_READS - 1 :]
+    lost = next((read.cause for read in dropped if read.cause), None)
+    if lost is not None and all(read.tag for read in unknown):
+        unknown.insert(0, not_followed(lost.site, "too many operations that read other rows meet in one value"))
+    # Prices and volumes, whose timing is certain, are few, and are always kept.
+    certain = [read for read in dropped if read.cause is None and read.source in (BAR, VOLUME)]
+    return (*unknown[:MAX_UNFOLLOWED], *known[: MAX_READS - 1], *certain[:MAX_READS])
 
 
-def not_followed(site: Site, why: str) -> Read:
+def not_followed(site: Site, why: str, tag: Tag | None = None) -> Read:
     """The mark on a value that was not understood. It is reported if it reaches a decision."""
-    return Read(ROW, CLOSE, "", Cause(Hazard.UNFOLLOWED, site, why))
+    return Read(ROW, CLOSE, "", Cause(Hazard.UNFOLLOWED, site, why, tag=tag))
 
 
 def substitute(reads: Reads, symbol: str, value: Lin) -> Reads:

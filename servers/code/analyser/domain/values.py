@@ -11,7 +11,7 @@ from typing import Any
 from holdwater.servers.code.analyser.domain.bits import Bits
 from holdwater.servers.code.analyser.domain.kinds import Decision, Kind
 from holdwater.servers.code.analyser.domain.linear import ONE, Lin
-from holdwater.servers.code.analyser.domain.timing import Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, Site
 
 
 class Trait(Bits):
@@ -133,6 +133,16 @@ class Data(Value):
     def __repr__(self) -> str:
         reads = [(read.at, read.phase, read.source, read.hazard) for read in self.reads]
         return f"Data({reads}, rows={self.rows and self.rows[:2]}, {self.kind}, flags={self.flags}, lin={self.lin})"
+
+
+class Count(Data):
+    """One of several whole numbers, from branches that could not be told apart."""
+
+    __slots__ = ("least", "most")
+
+    def __init__(self, least: int, most: int) -> None:
+        super().__init__()
+        self.least, self.most = least, most
 
 
 @dataclass(slots=True, eq=False)
@@ -321,6 +331,10 @@ class Handle(Value):
     """A library's object, such as a rolling window or an estimator. Each has its type beside its table."""
 
     data: Value | None = None  # what it stands for, where it is used as a value
+
+    def causes(self) -> Iterable[Cause]:
+        """What will make its results read other rows, besides its data."""
+        return ()
 
 
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)

@@ -1,7 +1,6 @@
-"""A quick test that spares most helper functions from being followed.
+"""A quick guess at which helpers of a large project are worth following from their callers.
 
-A leak needs a price, or an operation by which a value comes to read another row. A new transfer function that can do
-so must have a word here, or it is followed only where something else in the function has one.
+It only orders the work: a call that is put off is marked, and every function is followed in its own file.
 """
 
 import re

@@ -17,6 +17,7 @@ ORDER_METHODS = word_set(
 ESTIMATOR_FITS = ("fit", "partial_fit", "fit_transform", "partial_fit_transform")
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
 _CHART = re.compile(r"(?:plot|chart|draw|visual|render|scatter|figure|axes|annotat|display|show|hist$|heatmap|trace)")
+_TABLE = re.compile(r"(\w+_)?(df|dataframe|frame|prices|bars|candles|klines|ohlcv?|panel)|df_?\w+")
 _OUTCOME = re.compile(
     r"label|target|^y$|^ys$|futur|^fut$|^fwd|forward|^next|^nxt|tomorrow|outcome|^lead|ahead|horizon|truth|actual"
     r"|barrier|^mfe|^mae$|excursion|realized|realised|payoff|oracle|hindsight|supervised|^after|^post|markout|^pnl"
@@ -56,6 +57,10 @@ def _words(name: str) -> tuple[str, ...]:
 @lru_cache(maxsize=16384)
 def _says(pattern: re.Pattern[str], name: str) -> bool:
     return any(pattern.search(word) for word in _words(name))
+
+
+def is_table(name: str) -> bool:
+    return bool(_TABLE.fullmatch(name.rpartition(".")[2]))
 
 
 def is_chart(name: str) -> bool:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
-from holdwater.servers.code.analyser.domain.flow import as_data, is_series, join
+from holdwater.servers.code.analyser.domain.alternatives import join
+from holdwater.servers.code.analyser.domain.flow import as_data, is_series
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Guard, Span, Touch
 from holdwater.servers.code.analyser.domain.run import ABSENT, Ending, Journal, Run
 from holdwater.servers.code.analyser.domain.timing import Mark, Read, merge
@@ -28,7 +30,8 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
-Changes = dict[tuple[int, Hashable], tuple[dict[Any, Any], Hashable, Any]]
+Place = tuple[int, Hashable]
+Changes = dict[Place, tuple[dict[Any, Any], Hashable, Any]]
 
 
 def truth(value: Value) -> bool | None:
@@ -48,6 +51,11 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     data = as_data(test)
     if isinstance(data.kind, Span) and data.rows is None and run.callback is not None:
         return Guard(run.site(node), (), data.kind, timely=True)
+    if run.loops and is_series(data) and data.rows is not None and not data.rows.hi.in_loop and run.callback is None:
+        # Unknown code was shown all the rows, and its answer is taken for this bar.
+        marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
+        if marks:
+            return Guard(run.site(node), marks, timely=True)
     if (
         not data.reads
         or data.name == Form.SANITY
@@ -116,15 +124,24 @@ def tentatively(run: Run, block: Callable[[], Ending]) -> tuple[Ending, Changes]
 
 def commit(run: Run, alternatives: list[Changes]) -> None:
     """Write the join of several blocks' changes. A block that did not write a place leaves it as it is."""
-    places = {place: change for changes in alternatives for place, change in changes.items()}
-    for place, (where, key, _) in places.items():
-        old = where.get(key, ABSENT)
-        values = [changes[place][2] if place in changes else old for changes in alternatives]
-        written_last = sorted(zip(values, alternatives, strict=True), key=lambda pair: place in pair[1])
-        result = ABSENT
-        for value, _ in written_last:
-            result = value if result is ABSENT else result if value is ABSENT else _join_any(run, where, result, value)
-        run.write(where, key, result)
+    places = {place: change for changes in alternatives for place, change in reversed(changes.items())}
+    objects = []
+    for place, (where, key, value) in places.items():
+        is_new = key not in where and sum(place in changes for changes in alternatives) == 1
+        if is_new or not isinstance(value, Frame | Seq | Map | Instance | Handle):
+            _commit_place(run, alternatives, place, where, key)
+        else:
+            objects.append((place, where, key))
+    for place, where, key in objects:  # Only now do they hold again what the blocks put in them.
+        _commit_place(run, alternatives, place, where, key)
+
+
+def _commit_place(run: Run, alternatives: list[Changes], place: Place, where: dict[Any, Any], key: Hashable) -> None:
+    written = [changes[place][2] for changes in alternatives if place in changes]
+    result = where.get(key, ABSENT) if len(written) < len(alternatives) else ABSENT
+    for value in written:
+        result = value if result is ABSENT else result if value is ABSENT else _join_any(run, where, result, value)
+    run.write(where, key, result)
 
 
 def _join_any(run: Run, where: dict[Any, Any], first: Any, second: Any) -> Any:

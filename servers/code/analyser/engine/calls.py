@@ -6,8 +6,9 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import opaque
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, join_all
+from holdwater.servers.code.analyser.domain.flow import as_data, combine
 from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.linear import WIDTH
 from holdwater.servers.code.analyser.domain.run import NORMAL, Activation, Call, Ending, Run
@@ -33,7 +34,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine.branches import commit, tentatively
 from holdwater.servers.code.analyser.engine.names import member
-from holdwater.servers.code.analyser.engine.summaries import summarised
+from holdwater.servers.code.analyser.engine.stand_ins import is_put_off, stand_in
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
 from holdwater.servers.code.analyser.operations.iteration import yielded
@@ -65,9 +66,8 @@ def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value],
 
 def _each(run: Run, value: OneOf, node: ast.AST, action: Callable[[Value], Value]) -> Value:
     """Follow each of the things that a value may be, as the arms of a test."""
-    # Where nothing drives the code, the other options are followed in their own right.
-    options = value.options[-1:] if run.uncalled else value.options[-MAX_OPTIONS:]
-    if len(value.options) > MAX_OPTIONS and not run.uncalled:
+    options = value.options[-MAX_OPTIONS:]
+    if len(value.options) > MAX_OPTIONS:
         run.give_up(run.site(node), f"any of {len(value.options)} functions may be called here")
     results: list[Value] = []
 
@@ -93,13 +93,15 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
     definition = function.node
     site = Site(function.scope.file, definition)
     is_abroad = site.file != run.path
-    if is_abroad and (summary := summarised(Call(run, function.name, args, kwargs, run.site(node)), function)):
-        return summary
+    if is_put_off(run, function, (*args, *kwargs.values())):
+        return stand_in(Call(run, function.name, args, kwargs, run.site(node)))
     run.called.add(site)
     recursive = sum(each.function is not None and each.function.node is definition for each in run.stack) > 1
     if recursive or len(run.stack) >= (MAX_DEPTH_UNCALLED if run.uncalled else MAX_DEPTH):
         call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
-        return combine(call.operands()) if recursive else unfollowed(call, "calls are nested too deeply here")
+        if recursive and not any(read.cause for data in call.operands() for read in data.reads):
+            return combine(call.operands())  # Two rounds moved nothing ahead, so further ones will not.
+        return unfollowed(call, "calls are nested too deeply here")
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
     activation = Activation(function, len(run.guards), len(run.loops))
     caller, statement, steps, abroad = run.scope, run.statement, run.steps, run.steps_abroad
@@ -222,5 +224,8 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
     if isinstance(owner, Super):
         cls, instance = owner.of, owner.instance
         found = next((each.names[name] for each in cls.lineage()[1:] if name in each.names), None)
-        return _bound(run, found, instance, cls, node) if found else External("builtins.object")
+        if found is not None:
+            return _bound(run, found, instance, cls, node)
+        is_setup = name.startswith("__") or frameworks.engine_of(cls) or not cls.external_bases()
+        return External("builtins.object" if is_setup else f"{dispatch.INHERITED}.{name}")
     return dispatch.attribute(run, owner, name, run.site(node))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.allowance import allowance_for
 from holdwater.servers.code.analyser.domain.columns import opaque, table
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts
 from holdwater.servers.code.analyser.domain.flow import number
@@ -34,10 +36,9 @@ from holdwater.servers.code.analyser.operations.handing import hand_on
 
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
-MAX_FUNCTIONS_SIFTED = 500
-FEW_FILES = 30
 FILE_STEPS = 2_500_000
 
+CALLED = re.compile(r"\((\w+)")  # on reversed text, where it is quick to find
 BAR_INDEX = re.compile(
     r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)"
 )
@@ -63,10 +64,9 @@ class _Engine:
 def follow(project: Project, path: str) -> Facts:
     source = project.source(path)
     scope = Scope(path, {"__name__": Const("__main__")})
-    run = Run(project, path, scope, _Engine())
+    allowance = allowance_for(project, source)
+    run = Run(project, path, scope, _Engine(), allowance, steps_abroad=allowance.script, steps_again=allowance.script)
     run.modules[path] = scope
-    if not source.has_unit_tests or len(project.texts) <= FEW_FILES or path == project.entry:
-        run.steps_abroad = project.steps_abroad(path)
     script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
     entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, script))
@@ -78,6 +78,7 @@ def follow(project: Project, path: str) -> Facts:
                 hand_on(run, Site(path, source.tree), Audience.READER, name, value)
         # Helpers are followed again, on data of any kind. What takes no arguments would only do the same again.
         run.called = {site for site in run.called if _takes_nothing(site.node)}
+    run.steps_abroad = run.steps_again = allowance.functions
     entries.uncalled()
     facts.files.update(run.modules)
     facts.steps = FILE_STEPS - entries.steps_left
@@ -101,7 +102,7 @@ class _Entries:
         self.run, self.source = run, source
         self.top = run.scope
         self.steps_left = FILE_STEPS
-        self.relevant: set[Function] = set()
+        self.mentions = Counter(word[::-1] for word in CALLED.findall(source.text[::-1]))
 
     def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
@@ -118,48 +119,37 @@ class _Entries:
             run.stack, run.guards, run.loops = [], [], []
 
     def _is_mentioned(self, function: Function) -> bool:
-        return self.source.text.count(function.name + "(") > 1
+        return self.mentions[function.name] > 1
 
-    def _in_order(self, values: list[Value]) -> list[Function]:
+    def _in_order(self, values: Iterable[Value]) -> list[Function]:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
         values = [(value.wrapped or value) if isinstance(value, Function) else value for value in values]
         own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
         own = [function for function in own if not self.source.is_a_unit_test(function.node)]
-        return sorted(own, key=lambda function: self._is_mentioned(function))
+        return sorted(own, key=self._is_mentioned)
 
     def uncalled(self) -> None:
-        values = list(self.top.names.values())
-        classes = [value for value in values if isinstance(value, Class)]
-        functions = self._in_order(values)
-        methods = [method for cls in classes for method in self._in_order(list(cls.names.values()))]
-        self.relevant = self._relevant(functions + methods)
-        for function in functions:
-            if not self._is_mentioned(function):
+        """Following a function defines those inside it, which are then followed in their turn."""
+        done: set[ast.AST] = set()
+        while values := [value for node, value in self.run.defined.items() if node not in done]:
+            done.update(self.run.defined)
+            functions = self._in_order(values)
+            for function in functions:
+                if not self._is_mentioned(function):
+                    self._enter(function, None)
+            for value in values:
+                if isinstance(value, Class):
+                    self._enter_class(value)
+            for function in reversed(functions):
                 self._enter(function, None)
-        for cls in classes:
-            self._enter_class(cls)
-        for function in reversed(functions):
-            self._enter(function, None)
-
-    def _relevant(self, functions: list[Function]) -> set[Function]:
-        """The functions that have to do with time, and those that call them. No other can hold a leak of its own."""
-        source = self.source
-        found = {function for function in functions if source.may_move_time(function.node)}
-        added = found
-        while added and len(functions) < MAX_FUNCTIONS_SIFTED:
-            names = {function.name.lower() for function in added if not function.name.startswith("__")}
-            rest = (function for function in functions if function not in found)
-            added = {function for function in rest if any(name in source.code_of(function.node) for name in names)}
-            found = found | added
-        return found if len(functions) < MAX_FUNCTIONS_SIFTED else set(functions)
 
     def _is_called(self, function: Function) -> bool:
         return Site(function.scope.file, function.node) in self.run.called
 
     def _enter_class(self, cls: Class) -> None:
         run = self.run
-        methods = self._in_order(list(cls.names.values()))
-        if all(map(self._is_called, methods)) or not (engine_of(cls) or self.relevant.intersection(methods)):
+        methods = self._in_order(cls.names.values())
+        if all(map(self._is_called, methods)):
             return
         if engine_of(cls) and cls not in run.driven:
             self.attempt(cls.node, FUNCTION_STEPS, lambda: calls.instantiate(run, cls, [], {}, cls.node))
@@ -204,12 +194,13 @@ class _Entries:
             hand_on(run, Site(self.source.path, step.node), Audience.AGENT, "", result.items[0], after)
 
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
-        if again or (function in self.relevant and not self._is_called(function)):
+        if again or not self._is_called(function):
             self.attempt(function.node, FUNCTION_STEPS, lambda: self._call(function, instance))
 
     def _call(self, function: Function, instance: Instance | None) -> None:
         run, spec = self.run, function.node.args
         run.uncalled = function
+        run.facts.entries.append(Site(function.scope.file, function.node))
         args: list[Value] = []
         if instance is not None and instance.of is not None and function.style != Style.STATIC:
             args = [instance.of if function.style == Style.CLASS else instance]

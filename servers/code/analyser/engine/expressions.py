@@ -7,7 +7,8 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, join, join_all, key_of
+from holdwater.servers.code.analyser.domain.alternatives import join, join_all
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, key_of, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending, OutOfBudgetError, Run
@@ -22,6 +23,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Data,
     Frame,
     Function,
+    Instance,
     Map,
     Scope,
     Seq,
@@ -31,8 +33,9 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine import calls
 from holdwater.servers.code.analyser.engine.branches import arm_of, guard_for, is_object, truth
-from holdwater.servers.code.analyser.engine.loops import as_settings, is_sampled, repeat
+from holdwater.servers.code.analyser.engine.loops import as_settings, repeat
 from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
+from holdwater.servers.code.analyser.engine.sampling import is_sampled
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
@@ -87,12 +90,16 @@ def _spread(run: Run, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
             values.append(evaluate(run, node))
     if len(values) <= MAX_LITERAL_ITEMS:
         return values, exact
-    return [*values[: MAX_LITERAL_ITEMS - 1], join_all(values[MAX_LITERAL_ITEMS - 1 :])], False
+    rest = values[MAX_LITERAL_ITEMS - 1 :]
+    outcomes = [value for value in rest if text(value) in run.outcome_names]
+    return [*values[: MAX_LITERAL_ITEMS - 1], *outcomes, join_all(rest)], False
 
 
 def _is_kept(position: int, item: ast.expr) -> bool:
-    """Of a long literal, only the first constants are needed."""
-    return position < MAX_LITERAL_ITEMS or not isinstance(item, ast.Constant)
+    """Of a long literal, only the first positive numbers are needed."""
+    if position < MAX_LITERAL_ITEMS or not isinstance(item, ast.Constant):
+        return True
+    return not isinstance(item.value, int | float) or item.value == 0
 
 
 def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
@@ -154,6 +161,7 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
+        run.note_offset(value)
         return (
             Const(-value.value) if isinstance(value.value, int | float) and isinstance(node.op, ast.USub) else UNKNOWN
         )
@@ -198,10 +206,14 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
         if same is None and isinstance(left, Data) and left.rows is None:  # A branch may have set it.
             return Data(tuple(read for read in left.reads if read.marks & Mark.STATE), flags=Trait.SIGNAL)
         return UNKNOWN if same is None else Const(same == isinstance(op, ast.Is))
+    if isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+        run.note_offset(left)
     if isinstance(op, ast.In | ast.NotIn):
         found = containers.contains(run, right, left, run.site(node))
         return Const(found.value == isinstance(op, ast.In)) if isinstance(found, Const) else found
     symbol, fold = RELATIONS[type(op)]
+    if isinstance(left, Instance) and left.of and (defined := left.of.find(f"__{fold.__name__}__")):
+        return calls.invoke(run, defined, [left, right], {}, node)
     if isinstance(left, Const) and isinstance(right, Const):
         try:
             placeholder = any(isinstance(side.value, str) and UNKNOWN_KEY in side.value for side in (left, right))
@@ -274,7 +286,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
             return NORMAL
         clause = node.generators[depth]
         iteration = as_settings(iterate(run, evaluate(run, clause.iter), run.site(node)), clause, node)
-        if isinstance(iteration, Items) and (not iteration.exact or is_sampled(iteration, run)):
+        if isinstance(iteration, Items) and (not iteration.exact or is_sampled(iteration, run, run.variants)):
             known = iteration.count or (len(iteration.values) if iteration.exact else None)
             loosen(known if len(node.generators) == 1 and not clause.ifs else None)
 

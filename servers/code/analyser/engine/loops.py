@@ -14,15 +14,14 @@ from holdwater.servers.code.analyser.domain.kinds import Guard
 from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import BREAK, NORMAL, RAISE, RETURN, Ending, Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Mark, Read, Site, latest
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Instance, Loop, Map, Seq, Trait, Value
-from holdwater.servers.code.analyser.operations.iteration import MAX_UNROLLED, Bars, Items, Iteration
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Instance, Loop, Seq, Trait, Value
+from holdwater.servers.code.analyser.engine.sampling import is_sampled, representatives
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
 
 RESAMPLING = re.compile(r"\.(permutation|permuted|shuffle)\(|\.(choice|sample)\(.*(len\(|frac=1|\.size)")
-MAX_NAMED_ITEMS = 80
-MAX_VARIANTS_FOLLOWED = 24
 MAX_SETTINGS = 400
-COSTLY_PASS = 600  # steps. One such pass stands for the like ones after it.
+COSTLY_PASS = 600  # steps. After one such pass, only items unlike the earlier ones are followed.
 
 
 def repeat(run: Run, iteration: Iteration, body: Callable[[Value], Ending]) -> Ending:
@@ -64,49 +63,33 @@ def _draws_a_null(statement: ast.AST) -> bool:
     return any(isinstance(each, ast.Call) and RESAMPLING.search(ast.unparse(each)) for each in nodes)
 
 
-def is_sampled(items: Items, run: Run) -> bool:
-    """Whether only the ends of a long list are followed."""
-    count = len(items.values)
-    if all(isinstance(value, Const) and isinstance(value.value, str) for value in items.values):
-        return count > MAX_NAMED_ITEMS
-    return count > 2 and (count > MAX_UNROLLED or run.repeats > 2 or abs(run.variants) * count > MAX_VARIANTS_FOLLOWED)
-
-
-def _likeness(value: Value, depth: int = 0) -> object:
-    """Equal for items that time treats alike: settings of one sign, names, and records of such."""
-    if isinstance(value, Const):
-        setting = value.value
-        return (setting > 0) - (setting < 0) if isinstance(setting, int | float) else type(setting)
-    if isinstance(value, Data):
-        return value if value.reads else value.lin and value.lin.sign()
-    if isinstance(value, Seq | Map) and value.timeline is None and depth < 3:
-        parts = value.items if isinstance(value, Seq) else value.entries.values()
-        return frozenset(_likeness(part, depth + 1) for part in parts)
-    return value
-
-
 def _over_items(run: Run, items: Items, body: Callable[[Value], Ending]) -> Ending:
-    values = (items.values[0], items.values[-1]) if is_sampled(items, run) else items.values
-    outer, depth, tick = run.variants, len(run.guards), run.tick
+    """Every item, or where they are many or costly, those that time may treat differently from the rest."""
+    values = items.values or (() if items.exact else (UNKNOWN,))
+    outer, depth, tick, loop = run.variants, len(run.guards), run.tick, run.statement
     count = len(items.values) if items.exact else items.count
-    if values and count != 1 and _is_setting(values[-1]) and not _only_repeats(run.statement):
+    if items.values and count != 1 and _is_setting(values[-1]) and not _only_repeats(loop):
         run.variants = outer * count if count else -abs(outer)
-    sampling = run.sampling
-    run.sampling |= not items.exact or len(values) < len(items.values)
+    sampling, is_long, cost = run.sampling, is_sampled(items, run, outer), 0
+    run.sampling |= is_long or not items.exact
     run.repeats += 1
-    costly: set[object] = set()
+    needed: set[int] | None = None
     try:
-        for value in values:
-            steps, likeness = run.steps, _likeness(value)
-            if likeness in costly:
-                run.sampling = True
-                continue
+        for position, value in enumerate(values):
+            if cost > COSTLY_PASS or (position and is_long and position < len(values) - 1):
+                needed = representatives(run, values, position) if needed is None else needed
+                if position not in needed:
+                    run.sampling = True
+                    continue
+                if cost > COSTLY_PASS and not _can_afford(run, cost, run.site(loop or ast.Pass())):
+                    run.sampling = True
+                    continue
             if isinstance(value, Data) and value.lin is not None and value.lin.in_loop:
                 run.tick = run.new_base()  # A scan over nearby bars: what was looked up before it is carried in.
+            steps = run.steps
             ending = body(value)
             del run.guards[depth:]
-            if steps - run.steps > COSTLY_PASS:
-                costly.add(likeness)
+            cost = max(cost, steps - run.steps)
             if ending == BREAK:
                 break
             if ending in (RETURN, RAISE):
@@ -117,14 +100,25 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], Ending]) -> Endi
     return NORMAL
 
 
+def _can_afford(run: Run, steps: int, loop: Site) -> bool:
+    if steps * 2 > run.steps or (run.allowance.is_full and steps > run.steps_again):
+        run.give_up(loop, "the loop takes too many steps to follow for each item")
+    elif steps > run.steps_again:
+        run.put_off(loop, "the loop is followed for each item only if this file is checked alone")
+    else:
+        run.steps_again -= steps
+        return True
+    return False
+
+
 def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
     k = run.fresh(PASSES)
     loop = Loop(k.terms[0][0], bars.first, bars.stop, bars.first + k, bars.step, len(run.guards))
     outer, depth, tick = run.variants, len(run.guards), run.tick
-    most = (3, 2, 1)[min(len(run.loops) + (run.repeats > 1), 2)]
+    nesting = len(run.loops) + (run.repeats > 1)
     run.loops.append(loop)
     try:
-        for number in range(most):
+        for number in range(2 if nesting else 3):
             position = k + bars.step * number
             loop.now = bars.first + position
             run.tick = loop.tick = run.new_base()
@@ -135,7 +129,7 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
             del run.guards[depth:]
             # A further pass can reach more only if a constant kept this one out of a branch.
             is_done = not run.skipped_arm or steps - run.steps > COSTLY_PASS
-            if ending in (BREAK, RETURN, RAISE) or (number and is_done):
+            if ending in (BREAK, RETURN, RAISE) or (number and is_done) or (nesting > 1 and not run.skipped_arm):
                 break
     finally:
         run.loops.pop()

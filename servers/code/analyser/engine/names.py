@@ -16,6 +16,7 @@ BUILTINS = {name: External("builtins." + name) for name in dir(builtins)}
 # Snippets and notebooks often leave out their imports.
 CONVENTIONAL = {"pd": "pandas", "np": "numpy", "pl": "polars", "plt": "matplotlib.pyplot", "sm": "statsmodels.api"}
 CONVENTIONAL |= {"bt": "backtrader", "yf": "yfinance", "talib": "talib", "vbt": "vectorbt", "ta": "talib"}
+CONVENTIONAL |= {"display": "IPython.display.display"}
 MAX_IMPORT_DEPTH = 12
 
 
@@ -39,6 +40,7 @@ def lookup(run: Run, name: str) -> Value:
     if found is None:
         found = External(CONVENTIONAL[name]) if name in CONVENTIONAL else opaque(name)
         top.names[name] = found
+        run.imported.add(name)
     return found
 
 

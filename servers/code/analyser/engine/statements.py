@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, number
 from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, BREAK, CONTINUE, NORMAL, RAISE, RETURN, Ending, Run
@@ -20,24 +21,27 @@ from holdwater.servers.code.analyser.domain.values import (
     Form,
     Frame,
     Function,
+    Instance,
+    OneOf,
     Partial,
     Scope,
     Seq,
     Style,
     Value,
 )
-from holdwater.servers.code.analyser.engine.branches import arm_of, commit, guard_for, tentatively, truth
+from holdwater.servers.code.analyser.engine.branches import Changes, arm_of, commit, guard_for, tentatively, truth
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
+from holdwater.servers.code.analyser.engine.handlers import work_of
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.libraries.frameworks import note_class
 from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.motion import total
 
 Block = list[ast.stmt]
-BUILTINS_AND_PACKAGES = ("str", "repr", "type", "float", "dict", "list", "set", "pd", "np", "pl", "traceback")
 STYLES = {"staticmethod": Style.STATIC, "classmethod": Style.CLASS}
 STYLES |= {"property": Style.PROPERTY, "cached_property": Style.PROPERTY}
 
@@ -90,16 +94,39 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
 
 
 def _if(run: Run, node: ast.If) -> Ending:
-    if isinstance(node.body[-1], ast.Raise) and len(node.body) == 1 and not _binds(node.test):
+    if len(node.body) == 1 and _refuses(node.body) and not _binds(node.test):
         return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
     test = evaluate(run, node.test)
     known = truth(test)
     if known is not None:
         run.skipped_arm = True
-        return execute(run, node.body if known else node.orelse)
+        taken, other = (node.body, node.orelse) if known else (node.orelse, node.body)
+        ending = execute(run, taken)
+        if ending != RAISE or not _refuses(taken):
+            return ending
+        return execute(run, other)  # A script that runs gets past its own checks, so the test was misread.
     guard = guard_for(run, test, node.test)
     arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]
     return _alternatives(run, [(node.body, arms[0]), (node.orelse, arms[1])])
+
+
+def _refuses(block: Block) -> bool:
+    last = block[-1]
+    return isinstance(last, ast.Raise) and not _exit_code(last)
+
+
+def _exit_code(node: ast.Raise) -> ast.expr | None:
+    """The `main()` of `raise SystemExit(main())`."""
+    error = node.exc
+    if isinstance(error, ast.Call) and getattr(error.func, "id", "") == "SystemExit":
+        return next((each for each in error.args if isinstance(each, ast.Call | ast.IfExp)), None)
+    return None
+
+
+def _raise(run: Run, node: ast.Raise) -> Ending:
+    if code := _exit_code(node):
+        evaluate(run, code)
+    return RAISE
 
 
 def _binds(test: ast.expr) -> bool:
@@ -113,6 +140,10 @@ def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> Ending:
         return execute(run, block)
 
     outcomes = [tentatively(run, partial(follow, block, guard)) if block else (NORMAL, {}) for block, guard in arms]
+    return _merged(run, outcomes, [guard for _, guard in arms])
+
+
+def _merged(run: Run, outcomes: list[tuple[Ending, Changes]], guards: list[Guard | None]) -> Ending:
     endings = [ending for ending, _ in outcomes]
     if NORMAL in endings:
         # What an arm wrote before it left the pass or the function is still there for later passes and callers.
@@ -127,7 +158,7 @@ def _alternatives(run: Run, arms: list[tuple[Block, Guard | None]]) -> Ending:
             leaving = next(changes for changes in kept if changes is not staying[0])
             kept = [staying[0], staying[0] | leaving]
         commit(run, kept)
-        left = [guard for (_, guard), ending in zip(arms, endings, strict=True) if ending == NORMAL]
+        left = [guard for guard, ending in zip(guards, endings, strict=True) if ending == NORMAL]
         if len(left) == 1 and left[0] is not None and RAISE not in endings and (left[0].timely or CONTINUE in endings):
             run.guards.append(left[0])
         return NORMAL
@@ -164,35 +195,38 @@ def _while(run: Run, node: ast.While) -> Ending:
 
 
 def _try(run: Run, node: ast.Try) -> Ending:
-    """A handler that computes something is another way to the same place. One that only reports is passed over."""
-    arms: list[tuple[Block, Guard | None]] = [(each.body, None) for each in node.handlers if _computes(each)]
+    """A handler is another way to the same place. What it does not write itself is as the body leaves it."""
     body = [*node.body, *node.orelse]
-    ending = _alternatives(run, [*arms, (body, None)]) if arms else execute(run, body)
+    handlers = [block for each in node.handlers if (block := work_of(each))]
+    if handlers:
+        done = tentatively(run, partial(execute, run, body))
+        outcomes = [*(_handled(run, block, done[1]) for block in handlers), done]
+        ending = _merged(run, outcomes, [None] * len(outcomes))
+    else:
+        ending = execute(run, body)
     if ending == RAISE and node.handlers:
         ending = execute(run, node.handlers[0].body)
     return execute(run, node.finalbody) or ending
 
 
-def _computes(handler: ast.ExceptHandler) -> bool:
-    """Whether it keeps or returns something that is made from the program's variables."""
-    inert = (handler.name, *BUILTINS_AND_PACKAGES)
-    left: list[ast.AST] = [
-        node.value
-        for node in ast.walk(handler)
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return) and node.value
-    ]
-    while left:
-        node = left.pop()
-        if isinstance(node, ast.Name) and node.id not in inert:
-            return True
-        if not isinstance(node, ast.JoinedStr):
-            left += ast.iter_child_nodes(node)
-    return False
+def _handled(run: Run, block: Block, done: Changes) -> tuple[Ending, Changes]:
+    def follow() -> Ending:
+        for where, key, value in done.values():
+            if key not in where:
+                run.write(where, key, value)
+        return execute(run, block)
+
+    ending, changes = tentatively(run, follow)
+    return ending, done | changes
 
 
 def _with(run: Run, node: ast.With) -> Ending:
     for item in node.items:
         value = evaluate(run, item.context_expr)
+        if isinstance(value, Instance) and value.of and (enter := value.of.find("__enter__")):
+            value = run.engine.invoke(run, enter, [value], {}, item.context_expr)
+        elif isinstance(value, Seq) and value.loose and value.items:  # a generator, made into a context manager
+            value = join_all(value.items)
         if item.optional_vars is not None:
             assign(run, item.optional_vars, value)
     return execute(run, node.body)
@@ -209,6 +243,10 @@ def _match(run: Run, node: ast.Match) -> Ending:
     cases = [
         case for case in node.cases if not (isinstance(subject, Const) and isinstance(case.pattern, ast.MatchValue))
     ]
+    for case in cases:
+        for part in ast.walk(case.pattern):
+            if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
+                bind(run, part.name, subject if part is case.pattern else as_data(subject))
     guard = guard_for(run, subject, node.subject)
     return _alternatives(run, [(case.body, guard) for case in cases]) if cases else NORMAL
 
@@ -231,6 +269,8 @@ def _define(run: Run, node: ast.FunctionDef) -> None:
     scope = run.scope
     in_class = scope.owner is not None and scope.names is scope.owner.names and scope.parent is not None
     defined = Function(node, scope.parent if in_class and scope.parent else scope, style, scope.owner)
+    if scope.file == run.path and not in_class:
+        run.defined[node] = defined
     made = _decorated(run, node, defined)
     if isinstance(made, Function) and made is not defined:
         defined = Function(made.node, made.scope, style, scope.owner, defined)
@@ -248,7 +288,11 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
 
 
 def _class(run: Run, node: ast.ClassDef) -> None:
-    cls = Class(node, [evaluate(run, base) for base in node.bases], {})
+    bases = [evaluate(run, base) for base in node.bases]
+    cls = Class(node, [base.options[-1] if isinstance(base, OneOf) else base for base in bases], {})
+    if run.scope.file == run.path:
+        run.defined[node] = cls
+        note_class(run, cls)
     outer, journal = run.scope, run.journal
     run.scope, run.journal = Scope(outer.file, cls.names, outer, owner=cls), None
     try:
@@ -291,7 +335,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], Ending | None]] = {
     ast.AsyncWith: _with,
     ast.Match: _match,
     ast.Return: _return,
-    ast.Raise: lambda run, node: RAISE,
+    ast.Raise: _raise,
     ast.Break: lambda run, node: BREAK,
     ast.Continue: lambda run, node: CONTINUE,
     ast.FunctionDef: _define,

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import ast
 
-from holdwater.servers.code.analyser.domain.flow import as_data, column, join, join_all
+from holdwater.servers.code.analyser.domain.alternatives import join, join_all
+from holdwater.servers.code.analyser.domain.flow import as_data, column
 from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import through
 from holdwater.servers.code.analyser.domain.values import (
-    UNKNOWN,
     Class,
     Data,
     Frame,
     Instance,
     Map,
+    Module,
     OneOf,
     Seq,
     Trait,
     Value,
     Via,
 )
-from holdwater.servers.code.analyser.engine.names import bind
+from holdwater.servers.code.analyser.engine.names import bind, scope_of
 from holdwater.servers.code.analyser.libraries import containers, dispatch
 from holdwater.servers.code.analyser.operations.deciding import under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
@@ -72,7 +73,7 @@ def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]
     if star is not None and len(values) >= wanted - 1:
         end = len(values) - (wanted - star - 1)
         return [*values[:star], Seq.of(values[star:end]), *values[end:]]
-    return values if len(values) == wanted else [join_all(values) if not items.exact else UNKNOWN] * wanted
+    return values if len(values) == wanted else [join_all(values)] * wanted
 
 
 def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
@@ -81,6 +82,9 @@ def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
         for each in owner.options if isinstance(owner, OneOf) else (owner,):
             if isinstance(each, Instance):
                 run.write(each.attrs, target.attr, value)
+    elif isinstance(owner, Module):
+        if (scope := scope_of(run, owner)) is not None:
+            run.write(scope.names, target.attr, value)
     elif isinstance(owner, Class):
         run.write(owner.names, target.attr, value)
     elif isinstance(owner, Data | Frame):
@@ -103,6 +107,8 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
         owner = containers.as_array(run, owner).flagged(Trait.ARRAY)
     if isinstance(owner, Seq | Map):
         containers.set_item(run, owner, key, value, site)
+    elif isinstance(owner, Instance) and owner.of and (setter := owner.of.find("__setitem__")):
+        run.engine.invoke(run, setter, [owner, key, value], {}, target)
     elif isinstance(owner, Data | Frame):
         changed = store(run, owner, key, value, site, how)
         if changed is not owner:

@@ -21,6 +21,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Function,
     Handle,
     Map,
+    OneOf,
     Partial,
     Seq,
     Trait,
@@ -46,7 +47,7 @@ def _apply(table: Table, call: Call) -> Value:
         return METHODS[text(what)](table, call.like(text(what), []))
     if isinstance(what, Seq) or (isinstance(what, Map) and call.name.startswith("agg")):
         return reduction(table, call.like("mean", []))
-    if not isinstance(what, Function | Partial | External | Handle):
+    if not isinstance(what, Function | Partial | OneOf | External | Handle):
         return _looked_up(as_data(table), what, call.site)
     rows = table.rows
     by_column = isinstance(table, Frame) or bool(table.flags & Trait.WIDE)

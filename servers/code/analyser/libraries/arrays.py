@@ -191,7 +191,7 @@ def _roll(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
     if constant(call.arg(2, "axis"), 0) != 0:
         return data
-    periods = call.run.size(call.arg(1, "shift", "shifts"))
+    periods = call.run.lag(call.arg(1, "shift", "shifts"))
     moved = motion.shift(data, periods, call.site).flagged(Trait.ARRAY)
     if periods.sign() == 1 and short_name(call) == "roll" and data.rows is not None and data.rows.reaches_end:
         return motion.wrapped(moved, call.site, "A roll wraps the last rows round to the first")

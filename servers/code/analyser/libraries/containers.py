@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
+from holdwater.servers.code.analyser.domain.alternatives import join, join_all
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -12,8 +13,6 @@ from holdwater.servers.code.analyser.domain.flow import (
     constant,
     depend,
     is_series,
-    join,
-    join_all,
     key_of,
     map_columns,
     number,

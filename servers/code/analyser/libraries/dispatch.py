@@ -6,6 +6,7 @@ import ast
 import math
 from collections.abc import Callable
 
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import named, opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, is_series, key_of, text
 from holdwater.servers.code.analyser.domain.handles import Indexer, Method, Model
@@ -24,6 +25,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Handle,
     Instance,
     Map,
+    OneOf,
     Partial,
     Seq,
     Trait,
@@ -61,13 +63,24 @@ from holdwater.servers.code.analyser.libraries.registry import (
     PACKAGES,
     short_name,
 )
-from holdwater.servers.code.analyser.libraries.unknown import unfollowed, unlisted
+from holdwater.servers.code.analyser.libraries.unknown import (
+    from_outside,
+    note_effects,
+    supplier_of,
+    unfollowed,
+    unknown_function,
+    unknown_method,
+)
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
 
-UNREAD_ENGINES = ("zipline", "quantopian", "rqalpha", "jqdata", "catalyst", "pylivetrader", "blueshift", "gm")
+INHERITED = "self"  # stands as the package of a method that comes from a base class
+SPECIAL_METHODS = {
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul",
+    "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
+}  # fmt: skip
 CONSTANTS = {"nan": math.nan, "NaN": math.nan, "NA": math.nan, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
 CONSTANTS |= {"newaxis": None}  # type: ignore[dict-item]
 
@@ -88,35 +101,36 @@ def call_external(call: Call) -> Value:
     operands = call.operands()
     if name in ORDER_METHODS:
         order(call.run, call.site, operands)
-        if package in UNREAD_ENGINES:
-            frameworks.unknown_engine(call, package)
+        if package not in CAUSAL_PACKAGES and package != INHERITED:
+            frameworks.unknown_engine(call.run, call.site, package)
     if package in CAUSAL_PACKAGES:
         return combine(operands)
-    if not any(is_series(data) for data in operands):
-        made = opaque(name)
-        reads = tuple(read for data in operands for read in data.reads if read.cause)
-        return (
-            made
-            if not reads or made.rest is None
-            else Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, Trait.OPAQUE)
-        )
+    why = unknown_function(call.name)
     if is_chart(name):
         charted(call)
-    return unlisted(call)
+    else:
+        note_effects(call, why)
+    if any(is_series(data) for data in operands):
+        return unfollowed(call, why)
+    call.run.imported.add(name)
+    return from_outside(call, name, why, tuple(read for data in operands for read in data.reads if read.cause))
 
 
 def call_method(owner: Value, call: Call) -> Value:
     if isinstance(owner, Data | Frame):
         return _table_method(owner, call)
     if isinstance(owner, Handle):
-        return HANDLES[type(owner)](owner, call) if type(owner) in HANDLES else UNKNOWN
+        rule = HANDLES.get(type(owner))
+        return rule(owner, call) if rule else unfollowed(call, unknown_method(call.name), as_data(owner))
     if isinstance(owner, Seq):
         if call.name in METHODS and call.name not in python.LIST_METHODS:
             return _table_method(owner.timeline or containers.as_array(call.run, owner), call)
         return containers.list_method(owner, call)
     if isinstance(owner, Map):
         return containers.dict_method(owner, call)
-    return containers.string_method(owner, call) if isinstance(owner, Const) else UNKNOWN
+    if isinstance(owner, Const) and owner.value is not None:
+        return containers.string_method(owner, call)
+    return unfollowed(call, unknown_method(call.name))
 
 
 def _table_method(owner: Data | Frame, call: Call) -> Value:
@@ -131,16 +145,18 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
     if rule is not None:
         return rule(owner, call)
     data = as_data(owner)
-    if is_chart(name):
-        charted(call, data)
     if name in ORDER_METHODS:
         order(call.run, call.site, call.operands())
         return UNKNOWN
+    why, tag = unknown_method(name), supplier_of(call.run, data)
+    if is_chart(name):
+        charted(call, data)
+    elif tag is None:
+        note_effects(call, why)
     if data.flags & Trait.OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
-        return opaque(f"{data.name}.{name}()"[-60:])
-    return unfollowed(
-        call, f"`.{name}()` is not a method that is known", *([] if data.flags & Trait.OPAQUE else [data])
-    )
+        marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
+        return from_outside(call, f"{data.name}.{name}()"[-60:], why, marks, tag)
+    return unfollowed(call, why, *([] if data.flags & Trait.OPAQUE else [data]), tag=tag)
 
 
 def call_value(callee: Value, call: Call) -> Value:
@@ -152,7 +168,12 @@ def call_value(callee: Value, call: Call) -> Value:
         return frameworks.delayed_line(data, call)
     if data.rows is None and any(read.hazard == Hazard.FIT for read in data.reads):  # a fitted curve
         return combine([data, *call.operands()])
-    return unfollowed(call, "it is not known which function is called here")
+    if data.flags & Trait.OPAQUE and data.name in ORDER_METHODS:  # Hosted engines need no imports.
+        frameworks.unknown_engine(call.run, call.site, data.name)
+    why, tag = "it is not known which function is called here", supplier_of(call.run, data)
+    if tag is None:
+        note_effects(call, why)
+    return unfollowed(call, why, tag=tag)
 
 
 def call_inherited(owner: Instance, call: Call) -> Value:
@@ -164,7 +185,7 @@ def call_inherited(owner: Instance, call: Call) -> Value:
         return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])
     if (duck := learners.as_estimator(owner, call)) is not None:
         return HANDLES[Model](duck, call)
-    return call_external(call.like(f"self.{call.name}", call.args))
+    return call_external(call.like(f"{INHERITED}.{call.name}", call.args))
 
 
 def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
@@ -250,6 +271,8 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
         return FUNCTIONS["numpy", name](Call(run, name, [key], {}, site))
     if isinstance(owner, Instance) and owner.of is not None and (getter := owner.of.find("__getitem__")):
         return run.engine.invoke(run, getter, [owner, key], {}, node)
+    if isinstance(owner, OneOf):
+        return join_all(get_item(run, option, key, node) for option in owner.options)
     if isinstance(owner, External) and text(key):
         return opaque(f"{owner.path}.{text(key)}")
     return owner if isinstance(owner, External) else UNKNOWN
@@ -269,6 +292,10 @@ def _settled(value: Value) -> Value:
 
 def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Value:
     site = run.site(node)
+    if isinstance(left, Instance) or isinstance(right, Instance):
+        for own, other, prefix in ((left, right, "__"), (right, left, "__r")):
+            if isinstance(own, Instance) and own.of and (defined := own.of.find(f"{prefix}{SPECIAL_METHODS[op]}__")):
+                return run.engine.invoke(run, defined, [own, other], {}, node)
     if isinstance(left, Seq) or isinstance(right, Seq):
         values, other = (left, right) if isinstance(left, Seq) else (right, left)
         assert isinstance(values, Seq)

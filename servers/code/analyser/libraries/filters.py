@@ -116,6 +116,11 @@ def _two_sided(call: Call) -> Value:
     return Result(result) if name[0].isupper() or name == "make_smoothing_spline" else result
 
 
+@function("pywt", "waverec iswt idwt threshold")
+def _recomposed(call: Call) -> Value:
+    return combine(call.operands())
+
+
 @function("statsmodels", "seasonal_decompose convolution_filter")
 def _decompose(call: Call) -> Value:
     data = _input(call)

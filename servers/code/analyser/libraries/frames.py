@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import role_of, runs_through_time
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -13,7 +14,6 @@ from holdwater.servers.code.analyser.domain.flow import (
     constant,
     depend,
     is_series,
-    join_all,
     key_of,
     map_columns,
     move,
@@ -27,7 +27,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span, Unit
 from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, Site, merge, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     SPELLED,
@@ -62,6 +62,7 @@ from holdwater.servers.code.analyser.operations.selecting import (
 )
 from holdwater.servers.code.analyser.operations.storing import as_record, keyed, onto, set_column, store
 
+MAX_PATTERN = 200
 ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T", "values", "columns"))
 
 
@@ -323,8 +324,12 @@ def _filter(table: Table, call: Call) -> Value:
     if not isinstance(table, Frame):
         return table
     # Only plain patterns are run: one from the code under review could take any time.
-    if not like and (not pattern or len(pattern) > 80 or re.search(r"[)\]][*+{]|(?:[*+].*){3}", pattern)):
+    if not like and not pattern:
         return without_outcomes(table)
+    if not like and (len(pattern) > MAX_PATTERN or re.search(r"\)[*+{]|(?:[*+?{].*){4}", pattern)):
+        some = without_outcomes(table)
+        mark = not_followed(call.site, "it is not known whether this pattern picks the columns that hold later values")
+        return some if len(some.cols) == len(table.cols) else depend(some, (mark,))
     try:
         kept = {
             name: data for name, data in table.cols.items() if (like in name if like else re.search(pattern, name[:60]))

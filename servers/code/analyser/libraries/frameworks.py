@@ -46,6 +46,7 @@ from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
 LINES, LIVE = Rows(feed=Feed.LINE), Rows(feed=Feed.LIVE)
+STRATEGY_BASES = ("Strategy", "QCAlgorithm", "TradingAlgorithm", "CtaTemplate", "ScriptStrategyBase")
 CALLBACKS = (("prenext", CLOSE), ("next_open", OPEN), ("next", CLOSE))
 
 
@@ -179,10 +180,18 @@ def _foreign_base(cls: Class) -> str:
     return ""
 
 
-def unknown_engine(call: Call, name: str) -> None:
+def unknown_engine(run: Run, site: Site, name: str) -> None:
     why = f"orders go to `{name}`, an engine whose clock and fills are not known"
-    if why not in call.run.facts.unfollowed.values():
-        call.run.give_up(call.site, why)
+    if why not in run.facts.unfollowed.values():
+        run.give_up(site, why)
+
+
+def note_class(run: Run, cls: Class) -> None:
+    """A strategy of another engine need not place orders itself."""
+    for base in cls.bases:
+        package, _, name = (base.path if isinstance(base, External) else "").rpartition(".")
+        if name in STRATEGY_BASES and not package.startswith(("backtrader", "backtesting", "freqtrade")):
+            unknown_engine(run, run.site(cls.node), f"{package}.{name}")
 
 
 def inherited(owner: Instance, call: Call) -> Value | None:
@@ -191,7 +200,7 @@ def inherited(owner: Instance, call: Call) -> Value | None:
         operands = [as_data(value) for value in (*call.args, *call.kwargs.values()) if isinstance(value, Data)]
         order(run, call.site, operands, CLOSE if run.callback is None else run.callback)
         if owner.of is not None and not engine_of(owner.of) and (base := _foreign_base(owner.of)):
-            unknown_engine(call, base)
+            unknown_engine(run, call.site, base)
         return UNKNOWN
     if not engine_of(owner.of):
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -36,6 +37,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Function,
     Handle,
     Map,
+    OneOf,
     Partial,
     Seq,
     Trait,
@@ -93,6 +95,9 @@ class Grouped(Iterated):
 
     def iterate(self, run: Run, site: Site) -> Iteration:
         return _groups(run, self, site)
+
+    def causes(self) -> Iterable[Cause]:
+        return (self.early,) if self.early else ()
 
 
 @dataclass(eq=False)
@@ -255,7 +260,7 @@ def aggregate(group: Grouped, table: Table, what: Value, call: Call) -> Value:
         }
         return _table_of(named)
     how = _function_name(what)
-    if isinstance(what, Function | Partial):
+    if isinstance(what, Function | Partial | OneOf):
         whole = group.by == By.SERIES
         result = call.apply(what, table if whole else scoped(table, Group.DATE))
         table = result if isinstance(result, Data | Frame) else as_data(result)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import table as raw_table
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -12,7 +13,6 @@ from holdwater.servers.code.analyser.domain.flow import (
     constant,
     depend,
     is_series,
-    join_all,
     map_columns,
     move,
     names_in,

@@ -46,12 +46,16 @@ from holdwater.servers.code.analyser.libraries.registry import (
     package,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
 
 STATELESS = word_set(
     """Normalizer FunctionTransformer PolynomialFeatures Binarizer OneHotEncoder LabelEncoder OrdinalEncoder
     LabelBinarizer RBFSampler GaussianRandomProjection"""
+)
+ROW_BY_ROW = word_set(
+    "validate_data column_or_1d as_float_array binarize label_binarize add_dummy_feature _safe_indexing"
 )
 FITTING = frozenset(("fit", "fit_transform", "fit_predict", "partial_fit", "fit_resample", "fit_regularized", "em"))
 PREDICTING = word_set(
@@ -98,7 +102,10 @@ def _construct(call: Call) -> Value:
         "chi2",
     ) or call.name.startswith("pypfopt"):
         return motion.reduce(call.run, combine(call.operands()), name, call.site, Hazard.FIT).flagged(Trait.WIDE)
-    return combine(call.operands())
+    is_row_by_row = name in ROW_BY_ROW or name.startswith(("check_", "plot_")) or call.name.startswith("keras")
+    if is_row_by_row or (name == "normalize" and call.option(None, "axis", 1) == 1):
+        return combine(call.operands())
+    return unlisted(call)
 
 
 @function("sklearn", "clone")

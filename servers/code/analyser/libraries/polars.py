@@ -26,7 +26,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.rows import sort_values
-from holdwater.servers.code.analyser.libraries.unknown import unfollowed, unlisted
+from holdwater.servers.code.analyser.libraries.unknown import unfollowed, unknown_method, unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.selecting import rows_by
@@ -187,7 +187,7 @@ def _expression_method(inner: Expression, call: Call) -> Value:
             )
         if name in METHODS:
             return METHODS[name](table, given)
-        return unfollowed(given, f"`.{name}()` is not a method that is known", as_data(table))
+        return unfollowed(given, unknown_method(name), as_data(table))
 
     return Expression(over if name == "over" else applied, inner.name)
 

@@ -8,13 +8,13 @@ import itertools
 import math
 import re
 
+from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     combine,
     constant,
     depend,
     is_series,
-    join_all,
     key_of,
     number,
     text,
@@ -197,7 +197,8 @@ def _slice(call: Call) -> Value:
 def _convert(call: Call) -> Value:
     value, name = call.arg(0) or UNKNOWN, short_name(call)
     if isinstance(value, Const) and isinstance(value.value, int | float) and math.isfinite(value.value):
-        return Const(int(value.value)) if name in ("int", "floor", "ceil") else value
+        is_whole = type(value.value) is int or name not in ("int", "floor", "ceil")
+        return value if is_whole else Const(int(value.value))
     if value is UNKNOWN and name == "int":
         return Data(lin=call.run.fresh(WIDTH))
     if name == "int" and re.fullmatch(r"-?[0-9]{1,9}", text(value)):
@@ -365,8 +366,10 @@ def _product(call: Call) -> Value:
     count = math.prod(counts) if short_name(call) == "product" else None
     if count and count <= MAX_PRODUCT and count == math.prod(map(len, choices)):
         return Seq.of(Seq.of(group) for group in itertools.product(*choices))
-    ends = [Seq.of(values[end] for values in choices) for end in (0, -1)] if all(choices) else []
-    return lazily(Items(tuple(ends), False, count or None))
+    longest = max(2, *map(len, choices)) if choices and all(choices) else 0
+    # Every choice is in some group, though not with every other.
+    groups = (Seq.of(values[min(n, len(values) - 1)] for values in choices) for n in range(longest))
+    return lazily(Items(tuple(groups), False, count or None))
 
 
 @function("functools", "partial")
@@ -420,7 +423,7 @@ def _unknown(call: Call) -> Value:
 
 @function("builtins", "exec eval __import__")
 def _dynamic(call: Call) -> Value:
-    if call.run.uncalled is None:
+    if call.run.uncalled is None or call.name != "builtins.__import__":
         call.run.give_up(call.site, f"`{short_name(call)}` runs code that cannot be read in advance")
     return UNKNOWN
 

@@ -6,10 +6,14 @@ import ast
 import re
 
 from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
     column,
+    depend,
+    is_series,
     text,
 )
 from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.timing import not_followed
 from holdwater.servers.code.analyser.domain.values import (
     External,
     Frame,
@@ -34,7 +38,12 @@ def _query(table: Table, call: Call) -> Value:
     try:
         tree = ast.parse("\n".join(line.strip() for line in re.sub(r"@(?=\w)", "_outer_", code).splitlines()))
     except (SyntaxError, ValueError, RecursionError):
-        return table
+        tree = ast.Module([], [])
+    if not tree.body:
+        is_harmless = call.name == "query" and not any(name in written for name in run.outcome_names)
+        if is_harmless or not is_series(as_data(table)):
+            return table
+        return depend(table, (not_followed(call.site, "the expression is not known in advance"),))
     originals = {alias: name for name, alias in quoted.items()}
     result: Value = frame
     for statement in tree.body:

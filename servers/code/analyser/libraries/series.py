@@ -257,7 +257,7 @@ def _shift(data: Data, call: Call) -> Data:
     given = call.arg(0, "periods", "n")
     if isinstance(given, Seq) and given.items:
         return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(Trait.WIDE)
-    periods = call.run.size(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
+    periods = call.run.lag(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
     if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
         return data.but(rows=data.rows._replace(early=None))
     moved = motion.shift(data, periods, call.site)
@@ -274,7 +274,7 @@ def _difference(data: Data, call: Call) -> Data:
         return data.but(kind=None)
     if isinstance(data.kind, Clock):
         return data.but(kind=Clock(Unit.CYCLE))
-    periods = call.run.size(call.arg(0, "periods", "n"))
+    periods = call.run.lag(call.arg(0, "periods", "n"))
     result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
     if data.name.startswith("file") and "." not in data.name:  # A file's unnamed columns can still be told apart.
         result = result.but(name=data.name)

@@ -91,6 +91,7 @@ class Splitter(Handle):
 
 @function("sklearn", f"{UNORDERED} TimeSeriesSplit GroupKFold PredefinedSplit LeaveOneGroupOut")
 def _splitter(call: Call) -> Value:
+    call.run.note_offset(call.arg(None, "gap"))
     return Splitter(call)
 
 

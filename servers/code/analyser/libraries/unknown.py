@@ -2,30 +2,85 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.flow import combine, is_series
+import ast
+
+from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, is_series
+from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE
-from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import merge, not_followed
-from holdwater.servers.code.analyser.domain.values import Data, Trait
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import Reads, merge, not_followed
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Map, Seq, Trait
+from holdwater.servers.code.analyser.domain.wording import is_table
 from holdwater.servers.code.analyser.operations.storing import flattened
 
 
-def unfollowed(call: Call, why: str, *receiver: Data) -> Data:
+def unfollowed(call: Call, why: str, *receiver: Data, tag: Tag | None = None) -> Data:
     """The result of a call that no table covers. It is reported if it reaches a decision."""
-    parts = [*receiver, *call.operands()]
+    run, parts = call.run, [*receiver, *call.operands()]
     result = combine(parts)
     if parts and isinstance(parts[0].kind, Clock) and not any(is_series(part) and part.reads for part in parts):
         return parts[0]
-    one_by_one = call.run.uncalled is not None and call.run.loops and call.run.loops[-1].step == ONE
+    one_by_one = run.uncalled is not None and run.loops and run.loops[-1].step == ONE
     if result.rows is not None and result.rows.hi.in_loop and one_by_one:
         return flattened(result).unflagged(Trait.WIDE)  # A strategy that is shown some bars may use them all.
-    if not is_series(result) or not result.reads:
+    if not (is_series(result) or is_given_a_table(call)) or not result.reads:
         return result
-    return result.but(reads=merge(result.reads, (not_followed(call.site, why),)))
+    return result.but(reads=merge(result.reads, (not_followed(call.site, why, tag),)))
 
 
 def unlisted(call: Call, *operands: Data) -> Data:
     """A function of a known package that its table leaves out."""
     given = call.like(call.name, list(operands), {}) if operands else call
-    return unfollowed(given, f"`{call.name}` is not a function that is known")
+    return unfollowed(given, unknown_function(call.name))
+
+
+def unknown_function(name: str) -> str:
+    return f"`{name}` is not a function that is known"
+
+
+def unknown_method(name: str) -> str:
+    return f"`.{name}()` is not a method that is known"
+
+
+def supplier_of(run: Run, callee: Data) -> Tag | None:
+    """What an uncalled function is handed, and then calls, is its caller's code."""
+    is_supplied = callee.flags & Trait.OPAQUE and callee.name.partition(".")[0] not in run.imported
+    return Tag.ELSEWHERE if is_supplied and run.uncalled is not None else None
+
+
+def is_given_a_table(call: Call) -> bool:
+    """Nothing calls the code, so only its use or its name says that an argument holds bars."""
+    return any(
+        isinstance(value, Frame)
+        and value.rest is not None
+        and value.rows is not None
+        and value.rows.reaches_end
+        and (bool(value.cols) or is_table(value.rest.name))
+        for value in (*call.args, *call.kwargs.values())
+    )
+
+
+def from_outside(call: Call, name: str, why: str, reads: Reads, tag: Tag | None = None) -> Frame:
+    """What unknown code gives back when it is given no series: anything at all."""
+    made = opaque(name)
+    reads += (not_followed(call.site, why, tag),) if is_given_a_table(call) else ()
+    if not reads or made.rest is None:
+        return made
+    return Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, Trait.OPAQUE)
+
+
+def note_effects(call: Call, why: str) -> None:
+    """Code that is not followed may fill the lists that it is given, add columns, or trade on positions."""
+    run = call.run
+    is_for_effect = isinstance(run.statement, ast.Expr) and run.statement.value is call.site.node
+    for value in (*call.args, *call.kwargs.values()):
+        if isinstance(value, Seq | Map) and is_for_effect and value.exact:
+            run.change(value, loose=True)
+        if isinstance(value, Frame) and is_for_effect and value.rest is not None and value.rows is not None:
+            mark = not_followed(call.site, why, Tag.ADDED)
+            value.rest = value.rest.but(reads=merge(value.rest.reads, (mark,)))
+        data = as_data(value) if isinstance(value, Data | Frame | Map) else UNKNOWN
+        if data.flags & Trait.SIGNAL and is_series(data) and any(read.per_row and read.source for read in data.reads):
+            run.facts.handed_out[call.site] = why

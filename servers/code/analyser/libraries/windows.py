@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from holdwater.servers.code.analyser.domain.flow import (
@@ -25,6 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Frame,
     Function,
     Handle,
+    OneOf,
     Partial,
     Value,
 )
@@ -50,6 +52,9 @@ class Window(Handle):
     settings: Reads
     closed: bool  # it leaves out the current row
     ahead: tuple[Lin, Cause] | None = None
+
+    def causes(self) -> Iterable[Cause]:
+        return self.ahead[1:] if self.ahead else ()
 
 
 @function("pandas", "FixedForwardWindowIndexer")
@@ -82,7 +87,9 @@ def _over_window(window: Window, call: Call) -> Value:
         window = replace(window, data=polars.evaluated_in_groups(window.data, call))
     others = [data for data in call.operands() if is_series(data)]
     for value in call.args[:1]:
-        if isinstance(value, Function | Partial):  # It sees one window only, so what it does inside cannot leak.
+        if isinstance(
+            value, Function | Partial | OneOf
+        ):  # It sees one window only, so what it does inside cannot leak.
             inside = Data((Read(ROW, CLOSE, ""),), Rows(scope=Group.DATE))
             outside = as_data(call.apply(value, inside))
             others.append(Data(tuple(read for read in outside.reads if read.cause and not read.per_row)))

@@ -26,10 +26,10 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Unit,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, WIDTH, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Period, Rows, Site
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Frame, Trait, Value
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
 
@@ -44,6 +44,7 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "&": operator.and_,
     "|": operator.or_,
 }
+SOME_SIZE = Lin.symbol(WIDTH + "size")  # what a number that is not known is taken to be
 LARGEST = 1e15
 # Shorter waits than these, in days, do not cover the time it takes to publish.
 PUBLICATION_DAYS: dict[str, int] = {Period.FILING: 40, Period.RELEASE: 10}
@@ -65,6 +66,9 @@ def date_range(written: str) -> tuple[Lin, Lin] | None:
 
 
 def binary(run: Run, op: str, left: Value, right: Value, site: Site) -> Value:
+    if op in "+-":
+        run.note_offset(left)
+        run.note_offset(right)
     if isinstance(left, Const) and isinstance(right, Const):
         return _fold(op, left.value, right.value)
     if isinstance(left, Frame) and left.cols and not is_series(as_data(right)):
@@ -125,6 +129,8 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if not (left.reads or right.reads or left.kind or right.kind or left.rows or right.rows):
         if (left.flags | right.flags) & Trait.SIZED:  # Scaling a kernel keeps its length.
             return left if left.flags & Trait.SIZED else right
+        if lin is None and op == "*" and any(each.lin and each.lin.sign() == -1 for each in (left, right)):
+            lin = -SOME_SIZE
         return Data(flags=(left.flags | right.flags) & (Trait.SIGNAL | Trait.WIDE), lin=lin)
     if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (
         left.flags | right.flags
@@ -368,5 +374,9 @@ def invert(data: Data) -> Data:
 
 
 def negate(data: Data) -> Data:
+    if isinstance(data, Count):
+        return Count(-data.most, -data.least)
+    if data.lin is None and not (data.reads or data.rows or data.kind):
+        return data.but(lin=-SOME_SIZE, name="")
     kind = data.kind._replace(sign=-data.kind.sign) if isinstance(data.kind, Change) else data.kind
     return data.but(kind=None if isinstance(kind, Price) else kind, lin=-data.lin if data.lin else None, name="")

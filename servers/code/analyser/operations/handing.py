@@ -12,26 +12,27 @@ from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import Data, Frame, Instance, Map, Seq, Value
 
 
-def _parts(name: str, value: Value, depth: int = 0) -> Iterator[tuple[str, Data]]:
+def _parts(name: str, value: Value, seen: set[Value]) -> Iterator[tuple[str, Data]]:
     if isinstance(value, Data):
         yield name, value
     elif isinstance(value, Frame):
         yield from ((each, column(value, each)) for each in value.cols)
         if value.rest is not None:
             yield name, value.rest.but(rows=value.rows)
-    elif depth < 2:
+    elif isinstance(value, Seq | Map | Instance) and value not in seen:
+        seen.add(value)
         if isinstance(value, Seq | Map) and value.timeline is not None:
-            yield from _parts(name, value.timeline, depth + 1)
+            yield from _parts(name, value.timeline, seen)
         elif isinstance(value, Seq):
             for item in value.items:
-                yield from _parts(name, item, depth + 1)
-        elif isinstance(value, Map | Instance):
+                yield from _parts(name, item, seen)
+        else:
             for key, item in (value.entries if isinstance(value, Map) else value.attrs).items():
-                yield from _parts(str(key), item, depth + 1)
+                yield from _parts(str(key), item, seen)
 
 
 def hand_on(run: Run, root: Site, audience: Audience, name: str, value: Value, now: Lin | None = None) -> None:
-    parts = list(_parts(name, value))
+    parts = list(_parts(name, value, set()))
     for label, data in parts:
         if any(read.cause for read in data.reads):
             run.facts.outputs.append(Output(root, audience, label, data, now, len(parts) == 1))

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, join_all, map_columns
+from holdwater.servers.code.analyser.domain.alternatives import join_all
+from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, map_columns
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Label, Span, retime
 from holdwater.servers.code.analyser.domain.linear import (
     DATE,
@@ -126,10 +127,13 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
     if isinstance(value, Iterated):
         return value.iterate(run, site)
     if isinstance(value, Instance) and value.of is not None and (method := value.of.find("__iter__")):
-        made_by = run.engine.invoke(run, method, [value], {}, site.node)
-        return Items((UNKNOWN,), False) if isinstance(made_by, Instance) else iterate(run, made_by, site)
+        made = run.engine.invoke(run, method, [value], {}, site.node)
+        if not isinstance(made, Instance):
+            return iterate(run, made, site)
+        step = made.of and made.of.find("__next__")
+        return Items((run.engine.invoke(run, step, [made], {}, site.node) if step else UNKNOWN,), False)
     if isinstance(value, Const) and isinstance(value.value, str):
-        return Items(tuple(Const(letter) for letter in value.value[:MAX_UNROLLED]))
+        return Items(tuple(Const(letter) for letter in value.value[:MAX_UNROLLED]), len(value.value) <= MAX_UNROLLED)
     if isinstance(value, Frame) and value.flags & Trait.TRANSPOSED and value.cols:
         return Items(tuple(column(value, name).unflagged(Trait.TRANSPOSED) for name in value.cols))
     if isinstance(value, Frame) and value.rows is None and value.cols:
@@ -141,7 +145,7 @@ def iterate(run: Run, value: Value, site: Site) -> Iteration:
     ):
         return Items(column_names(value).items, value.rest is None)
     if not isinstance(value, Data | Frame):
-        return Items((UNKNOWN,), False)
+        return Items((Data(as_data(value).reads) if isinstance(value, Handle) else UNKNOWN,), False)
     data = as_data(value)
     if isinstance(data.kind, Span) and data.kind.positions and data.kind.lo is not None:
         first = data.kind.lo
@@ -216,7 +220,7 @@ def yielded(run: Run, activation: Activation) -> Value:
         return activation.delegate
     if loop is None:
         return Seq.of(activation.yields, exact=False)
-    return lazily(replayed(run, activation.yields[0], loop))
+    return lazily(replayed(run, join_all(activation.yields), loop))
 
 
 def replayed(run: Run, item: Value, loop: Loop) -> Bars:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from holdwater.servers.code.analyser.domain.alternatives import join, join_data
 from holdwater.servers.code.analyser.domain.columns import BAR_ROLES, Role, role_of
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -9,8 +10,6 @@ from holdwater.servers.code.analyser.domain.flow import (
     constant,
     decisions_of,
     is_series,
-    join,
-    join_data,
     key_of,
     map_columns,
     move,

@@ -44,13 +44,20 @@ class Asked(NamedTuple):
     look_at: str
 
 
+class Unfollowed(NamedTuple):
+    place: Place
+    why: Prose
+    root: Place | None  # the function that it lies in, if no script of its own file trades through that
+    is_put_off: bool  # it would be followed if the file were checked alone
+
+
 @dataclass
 class FileReview:
     path: str
     failure: str | None = None
     reports: list[Report] = field(default_factory=list)
     questions: list[Asked] = field(default_factory=list)
-    unfollowed: list[tuple[Place, str]] = field(default_factory=list)
+    unfollowed: list[Unfollowed] = field(default_factory=list)
     sweeps: list[tuple[Place, int]] = field(default_factory=list)
     used: set[Place] = field(default_factory=set)
     calls_llm: Place | None = None

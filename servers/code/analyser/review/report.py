@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.engine.entries import follow
 from holdwater.servers.code.analyser.review.language_models import language_model_use
-from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
+from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report, Unfollowed
 from holdwater.servers.code.analyser.review.repairs import Repairs
 from holdwater.servers.code.analyser.rules.every import RULES
 from holdwater.servers.code.analyser.sinks.case import Case
@@ -63,12 +63,19 @@ def _review(project: Project, path: str) -> FileReview:
         for rule in RULES.values()
         for each in rule.questions(case)
     ]
-    review.unfollowed = [(place_of(project, site), why) for site, why in case.unfollowed.items()]
+    review.unfollowed = [_unfollowed(case, site, why) for site, why in case.unfollowed.items()]
     review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
     review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}
     if llm := language_model_use(source):
         review.calls_llm = place_of(project, llm)
     return review
+
+
+def _unfollowed(case: Case, site: Site, why: str) -> Unfollowed:
+    project, facts = case.project, case.facts
+    around = (each for each in facts.entries if each.file == site.file and each.holds(site))
+    root = next((place_of(project, each) for each in around if each not in facts.traded_through), None)
+    return Unfollowed(place_of(project, site), why, root, site in facts.put_off)
 
 
 def one_for_each(leaks: list[Leak]) -> list[Leak]:

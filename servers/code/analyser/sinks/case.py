@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.outline.survey import survey
 from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, weighing
+from holdwater.servers.code.analyser.sinks.gaps import gaps_in
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Question
 
 
@@ -26,7 +27,7 @@ class Case:
         self._questions = weighed.questions
         self.files = facts.files | consulted
         self._doubts = handed_on.doubts + self.earnings.doubts
-        self.unfollowed = facts.unfollowed | self.earnings.unfollowed | handed_on.unfollowed
+        self.unfollowed = gaps_in(facts, source)
 
     def reaching_a_sink(self, hazard: Hazard) -> list[Leak]:
         """The reads that this hazard made, and that were still ahead where they were used."""

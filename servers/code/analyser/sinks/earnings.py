@@ -118,7 +118,6 @@ class Earnings:
     early: list[Early] = field(default_factory=list)
     unsure: list[Early] = field(default_factory=list)  # unless a column was lagged before it arrived
     doubts: list[Doubt] = field(default_factory=list)  # ahead of something that may be no trade
-    unfollowed: dict[Site, str] = field(default_factory=dict)
     cleared: set[tuple[Site, Lin]] = field(default_factory=set)
 
 
@@ -137,8 +136,6 @@ def judge(facts: Facts) -> Earnings:
 def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
     cause = read.cause
     if cause is not None and cause.hazard == Hazard.UNFOLLOWED:
-        if _is_traded(decision):
-            found.unfollowed[cause.site] = cause.text
         return
     if read.tag in (Tag.FINAL, Tag.HELD):
         return
@@ -151,14 +148,6 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
         (found.early if _is_certain(decision, read) else found.unsure).append(Early(decision, read))
     elif all(verdicts) and cause is not None and decision.is_signal and not decision.cancelled:
         found.doubts.append(Doubt(cause, Weight.FAIR))
-
-
-def _is_traded(decision: Decision) -> bool:
-    if decision.use == Use.SPLIT:
-        return False
-    if decision.uncalled:
-        return decision.is_signal and bool(decision.totals or decision.named_as_trade)
-    return bool(decision.totals) or decision.is_signal
 
 
 def _is_comparison(early: Early, found: Earnings) -> bool:

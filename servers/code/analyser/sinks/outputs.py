@@ -18,7 +18,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
 from holdwater.servers.code.analyser.domain.kinds import Change, Outcome, Price
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
 from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read
 from holdwater.servers.code.analyser.domain.values import Data, Trait
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.operations.storing import flattened
@@ -172,19 +172,18 @@ def _observed(output: Output, source: Source) -> Iterator[Leak]:
 class Outputs:
     leaks: list[Leak] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
-    unfollowed: dict[Site, str] = field(default_factory=dict)
 
 
 def judge(facts: Facts, source: Source) -> Outputs:
     found, excused = Outputs(), set(facts.excused)
     excusable: list[Leak] = []  # These give way if the same lead is seen in an innocent use.
     for output in facts.outputs:
-        if getattr(output.root.node, "name", "") in wording.ESTIMATOR_FITS:
+        if _is_an_estimators_fit(output.root.node):
             continue  # It is handed training rows.
         if output.audience == Audience.AGENT:
             found.leaks += _observed(output, source)
             continue
-        for seen in _sightings(output, source, found):
+        for seen in _sightings(output, source):
             read, cause = seen.read, seen.cause
             severity = _lead_severity(seen) if read.per_row else _whole_sample_severity(seen)
             if severity is None:
@@ -208,15 +207,30 @@ def judge(facts: Facts, source: Source) -> Outputs:
     return found
 
 
-def _sightings(output: Output, source: Source, found: Outputs) -> Iterator[_Seen]:
+def _is_an_estimators_fit(node: ast.AST) -> bool:
+    is_named = isinstance(node, ast.FunctionDef) and node.name in wording.ESTIMATOR_FITS
+    return is_named and isinstance(node, ast.FunctionDef) and any(each.arg == "self" for each in node.args.args)
+
+
+def would_be_judged(output: Output, read: Read, source: Source) -> bool:
+    """Whether it would be a finding, if what was not followed turned out to read later rows."""
+    if output.audience in (Audience.ENGINE, Audience.AGENT):
+        return True
+    if read.cause is None or output.audience == Audience.INNER or not is_series(output.data):
+        return False
+    seen = _Seen(output, read, read.cause, source)
+    if read.tag == Tag.ELSEWHERE or _is_an_estimators_fit(output.root.node) or seen.is_named_as_outcome:
+        return False  # What other code of the project hands back is judged where it is written.
+    return seen.decides or (output.audience == Audience.CALLER and seen.is_priced and not wording.is_chart(output.name))
+
+
+def _sightings(output: Output, source: Source) -> Iterator[_Seen]:
     for each in output.data.reads:
         cause = each.cause
         if cause is None or cause.hazard in (Hazard.SURVIVORS, Hazard.SWEEP) or wording.is_chart(output.name):
             continue
-        if cause.hazard == Hazard.UNFOLLOWED:
-            if output.audience == Audience.ENGINE:
-                found.unfollowed[cause.site] = cause.text
-        elif (each.per_row or output.audience != Audience.INNER) and (read := _on_its_row(output, each)):
+        is_judged = cause.hazard != Hazard.UNFOLLOWED and (each.per_row or output.audience != Audience.INNER)
+        if is_judged and (read := _on_its_row(output, each)):
             yield _Seen(output, read, cause, source)
 
 

@@ -1,0 +1,30 @@
+"""How much work one file's review gets. What it puts off is marked, and is taken up if a pass depends on it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.project import Project, Source
+
+STEPS_TO_SHARE = 1_000_000
+LEAST_FOR_A_SCRIPT, LEAST_FOR_FUNCTIONS = 8000, 3000
+FEW_FILES = 30
+
+
+class Allowance(NamedTuple):
+    script: int  # steps that the top level may take in other files, and again in the later passes of costly loops
+    functions: int  # steps that the uncalled functions may take in other files
+    is_full: bool  # as for a file that is checked alone
+    is_thrifty: bool = False  # helpers that seem to have nothing to do with time are put off
+
+
+def allowance_for(project: Project, source: Source) -> Allowance:
+    files = len(project.texts)
+    if project.in_full or source.path == project.entry or files == 1:
+        return Allowance(STEPS_TO_SHARE, STEPS_TO_SHARE, is_full=True)
+    share = STEPS_TO_SHARE // files
+    if files <= FEW_FILES:
+        return Allowance(share, share, is_full=False)
+    if source.has_unit_tests:
+        return Allowance(0, 0, is_full=False, is_thrifty=True)
+    return Allowance(max(share, LEAST_FOR_A_SCRIPT), max(share, LEAST_FOR_FUNCTIONS), is_full=False, is_thrifty=True)
