@@ -6,6 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model, Page, Result
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.repairs import Fix
 from holdwater.shared.text import code_span, escape_markdown
 
@@ -53,8 +54,8 @@ class CodeQuestion(Model):
     line: int
     end_line: int
     cell: int | None = None
-    question: str = Field(description="What to establish.")
-    look_at: str = Field(description="Where the answer is likely to be.")
+    question: Prose = Field(description="What to establish.")
+    look_at: Prose = Field(description="Where the answer is likely to be.")
 
     @property
     def place(self) -> str:

@@ -8,7 +8,7 @@ import pytest
 import holdwater
 
 PREAMBLE = '"""A backtest on stock prices."""\nimport numpy as np\nimport pandas as pd\n'
-TEXT = (Path(__file__).parent / "services" / "cases.txt").read_text()
+TEXT = "".join(path.read_text().partition("\n")[2] for path in sorted(Path(__file__).parent.glob("services/*.txt")))
 CASES = {name: PREAMBLE + body for name, body in re.findall(r"^=== (.*)\n((?:(?!===).*\n)+)", TEXT, re.MULTILINE)}
 
 

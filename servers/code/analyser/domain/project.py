@@ -171,7 +171,9 @@ class Project:
 
     @cached_property
     def replays_history(self) -> bool:
-        return any("acktest" in text or "as_of" in text for text in self.texts.values())
+        return any(
+            word in text for word in ("acktest", "as_of", "trade_date", "curr_date") for text in self.texts.values()
+        )
 
     @property
     def traits(self) -> tuple[object, ...]:

@@ -8,47 +8,72 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
-from holdwater.servers.code.analyser.outline.routines import Routine, arguments, literal, name_of, option, receiver_of
+from holdwater.servers.code.analyser.outline.parts import (
+    TRAIN,
+    columns_ahead,
+    names_a_column_ahead,
+    reads_ahead,
+    split_after,
+)
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+    subject_of,
+)
 from holdwater.servers.code.analyser.outline.samples import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
-from holdwater.servers.code.analyser.outline.splits import TRAIN
+from holdwater.shared.i18n import say
 
 BY_OUTCOME = Concern(
     Hazard.OUTCOME_AS_INPUT,
-    "Rows with no later outcome are dropped before the pick, so the pick knows which names went on trading",
-    "Can an outcome be missing for some names only, as after a delisting or a halt?",
-    "how the outcome is computed",
+    say("Rows with no later outcome are dropped before the pick, so the pick knows which names went on trading"),
+    say("Can an outcome be missing for some names only, as after a delisting or a halt?"),
+    say("how the outcome is computed"),
 )
 RANKED_BY_OUTCOME = Concern(
     Hazard.OUTCOME_AS_INPUT,
-    "Rows are picked or ranked by a later outcome",
-    "Is the result only described, or is it traded, trained or scored on?",
-    "the code that reads the result",
+    say("Rows are picked or ranked by a later outcome"),
+    say("Is the result only described, or is it traded, trained or scored on?"),
+    say("the code that reads the result"),
 )
 ON_TEST = Concern(
     Hazard.TUNING,
-    "A choice is made by a score on the test rows, which are then no longer unseen",
-    "Is the final score taken on rows that played no part in this choice?",
-    "where the result is reported",
+    say("A choice is made by a score on the test rows, which are then no longer unseen"),
+    say("Is the final score taken on rows that played no part in this choice?"),
+    say("where the result is reported"),
 )
-BEST = ON_TEST._replace(hazard=Hazard.SWEEP, claim="Variants are ranked by their score")
+BEST = ON_TEST._replace(hazard=Hazard.SWEEP, claim=say("Variants are ranked by their score"))
+ALL_BUT = Concern(
+    Hazard.OUTCOME_AS_INPUT,
+    say("The model's inputs are all the columns but a listed few"),
+    say("Does the list hold every column that is made from later rows?"),
+    say("every place that adds a column to the table"),
+)
+LEFT_IN = ALL_BUT._replace(
+    claim=say("The model's inputs are all the columns but a listed few, and a later value is not listed")
+)
 UNFINISHED = Concern(
     Hazard.OUTCOME_AS_INPUT,
-    "Outcomes are averaged over a window whose last ones have not yet ended",
-    "Is the result lagged by the outcome's whole horizon before anything is decided on it?",
-    "the horizon, and the code that reads the result",
+    say("Outcomes are averaged over a window whose last ones have not yet ended"),
+    say("Is the result lagged by the outcome's whole horizon before anything is decided on it?"),
+    say("the horizon, and the code that reads the result"),
 )
 SURVIVORS = Concern(
     Hazard.SURVIVORS,
-    "Names are kept by their whole history, or by their status today",
-    "Does this set of names stand for earlier dates too?",
-    "how the universe is used",
+    say("Names are kept by their whole history, or by their status today"),
+    say("Does this set of names stand for earlier dates too?"),
+    say("how the universe is used"),
 )
 FEATURES = Concern(
     Hazard.FIT,
-    "Features are picked by how they go with the label",
-    "Do these rows include any that the model is later scored on?",
-    "where the rows are split",
+    say("Features are picked by how they go with the label"),
+    say("Do these rows include any that the model is later scored on?"),
+    say("where the rows are split"),
 )
 
 _FORWARD = re.compile(
@@ -62,10 +87,15 @@ _SCORE = re.compile(
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("fwd", "forward", "future", "next_", "outcome"):
+    is_ahead = routine.says("fwd", "forward", "future", "shift(-", *columns_ahead(routine))
+    if is_ahead or routine.says("next_", "outcome"):
         yield from _by_outcome(routine)
-    if routine.says("fwd", "forward", "future", "target", "label"):
+    if routine.says(" not in ", ".drop(", "select_dtypes") and routine.says("feature", "x =", "x_"):
+        yield from _all_but(routine)
+    if is_ahead or routine.says("target", "label"):
         yield from _past_outcomes(routine)
+    if routine.says("early_stop", "earlystop"):
+        yield from _stopped_on_the_scored_rows(routine)
     if routine.says("sharpe") and routine.says("key="):
         yield from _best(routine)
     if routine.says("axis=1", "nlargest", "notna()", "list_status", "is_active", "delist"):
@@ -76,7 +106,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
         routine.calls_to("corr") if routine.says("target", "label") and routine.says("sort", "nlargest") else ()
     ):
         if re.search("target|label", routine.text(routine.statement(call))) and not TRAIN.search(routine.history(call)):
-            yield FEATURES.at(routine, call, Weight.FAIR)
+            yield _features(routine, call, subject_of(call) or call)
     for call in routine.calls_to("corrwith", "mutual_info_classif", "mutual_info_regression"):
         rows = receiver_of(call) if name_of(call) == "corrwith" else next(iter(call.args), None)
         if (
@@ -84,20 +114,63 @@ def signs(routine: Routine) -> Iterator[Sign]:
             and not is_part(routine, rows)
             and _PICKS.search(routine.text(call) + routine.after(call, 8))
         ):
-            yield FEATURES.at(routine, call, Weight.FAIR)
+            yield _features(routine, call, rows)
+
+
+def _features(routine: Routine, call: ast.Call, rows: ast.expr) -> Sign:
+    split = split_after(routine, call, rows)
+    return FEATURES.at(routine, call, Weight.FAIR if split is None else Weight.SURE, split)
+
+
+def _all_but(routine: Routine) -> Iterator[Sign]:
+    """The inputs are all the columns but a listed few, and the file makes a later value that is not listed."""
+    picks: list[ast.AST] = [
+        each for each in routine.nodes(ast.ListComp) if re.search(r"\.columns.* not in ", routine.text(each))
+    ]
+    picks += [call for call in routine.calls_to("drop") if re.search("columns|axis ?= ?1", routine.text(call))]
+    for pick in picks:
+        if not re.match(r"(self\.)?(x|\w*feat\w*|x_\w+) =", routine.text(routine.statement(pick))):
+            continue
+        top, parts = routine.file[0], routine.parts(pick)
+        lists = [part for part in parts if isinstance(part, ast.List | ast.Set | ast.Tuple)]
+        lists += [value for part in parts for _, value in top.settings.get(key_of(part), ()) if routine is not top]  # type: ignore[misc]
+        written = " ".join(map(routine.text, (pick, *lists)))
+        dropped = " ".join(re.findall(r"(?:drop\(|del |pop\().*", routine.source.lowered))
+        left_in = lists and any(name not in written + dropped for name in columns_ahead(routine))
+        if left_in and not re.search("startswith|endswith| in c", written):
+            yield LEFT_IN.at(routine, pick, Weight.STRONG)
+        elif not columns_ahead(routine) and isinstance(pick, ast.ListComp) and routine.project.has_long_labels:
+            yield ALL_BUT.at(routine, pick, Weight.SLIGHT)
+
+
+def _is_an_outcome(routine: Routine, node: ast.AST) -> bool:
+    return bool(_FORWARD.search(" ".join(map(routine.text, routine.lineage(node)[:3])))) or reads_ahead(routine, node)
 
 
 def _by_outcome(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("dropna", "drop_nulls", "notna", "notnull", "isfinite", "is_not_null"):
         tested = arguments(call) or [receiver_of(call) or call]
-        written = " ".join(routine.text(each) for part in tested for each in routine.lineage(part)[:3])
         later = routine.after(call, 12)
-        if _FORWARD.search(written) and (pick := _PICKS.search(later)):
+        if any(_is_an_outcome(routine, part) for part in tested) and (pick := _PICKS.search(later)):
             is_top = pick[0].startswith(("nlargest", "nsmallest", "sort", "top")) and arguments(call)
             yield BY_OUTCOME.at(routine, call, Weight.SURE if is_top else Weight.FAIR, call)
     for call in routine.calls_to("nlargest", "nsmallest", "sort_values", "idxmax"):
         if _FORWARD.search(" ".join(map(routine.text, arguments(call) or [receiver_of(call) or call]))):
             yield RANKED_BY_OUTCOME.at(routine, call, Weight.FAIR)
+    for node in routine.nodes(ast.Assign) if routine.source.mentions(".fit(", "backtest", "signal") else ():
+        bounded = (routine.text(each.left) for each in _narrowed_by(node))
+        if any(_FORWARD.search(each) or names_a_column_ahead(routine, each) for each in bounded):
+            yield RANKED_BY_OUTCOME.at(routine, node, Weight.STRONG)
+
+
+def _narrowed_by(node: ast.Assign) -> list[ast.Compare]:
+    """The bounds in `table = table[...]`."""
+    value = node.value
+    picked = receiver_of(value) if isinstance(value, ast.Call) and name_of(value) == "copy" else value
+    if not isinstance(picked, ast.Subscript) or key_of(node.targets[0]) != key_of(picked.value).removesuffix(".loc"):
+        return []
+    tests = (part for part in ast.walk(picked.slice) if isinstance(part, ast.Compare))
+    return [each for each in tests if not isinstance(each.ops[0], ast.Eq)]
 
 
 def _is_test_score(written: str) -> bool:
@@ -115,6 +188,14 @@ def _on_test(routine: Routine) -> Iterator[Sign]:
         if by is not None and _is_test_score(routine.text(by)):
             is_taken = re.match(r"\w*(best|winner|chosen|selected)\w* *=", routine.text(routine.statement(call)))
             yield ON_TEST.at(routine, call, Weight.SURE if is_taken else Weight.FAIR, call)
+    for call in routine.calls_to("precision_recall_curve", "roc_curve") if routine.says("argmax") else ():
+        if _HELD_OUT.search(routine.text(call)):
+            yield ON_TEST.at(routine, call, Weight.SURE, call)
+    for node in routine.nodes(ast.Return) if routine.says(".suggest_") else ():
+        if node.value is not None and any(
+            _is_test_score(routine.text(each)) for each in routine.lineage(node.value)[:3]
+        ):
+            yield ON_TEST.at(routine, node, Weight.STRONG if routine.says(".split(") else Weight.SURE, node)
     for test in routine.nodes(ast.If) if routine.says("best") else ():
         comparison = test.test.values[-1] if isinstance(test.test, ast.BoolOp) else test.test
         if isinstance(comparison, ast.Compare) and "best" in routine.text(comparison.comparators[0]):
@@ -125,6 +206,17 @@ def _on_test(routine: Routine) -> Iterator[Sign]:
                 yield ON_TEST.at(routine, test, Weight.STRONG)
 
 
+def _stopped_on_the_scored_rows(routine: Routine) -> Iterator[Sign]:
+    """Whatever they are called, the rows that stop the training are the only ones that are then forecast."""
+    asked = {key_of(call.args[0]) for call in routine.calls_to("predict", "predict_proba", "evaluate") if call.args}
+    for call in routine.calls_to("fit", "train") if asked else ():
+        watched = option(call, "eval_set", "validation_data", "valid_sets", "evals")
+        if watched is not None and asked <= {
+            key_of(part) for each in (watched, *call.args) for part in routine.parts(each)
+        }:
+            yield ON_TEST.at(routine, watched, Weight.STRONG if routine.loop_around(call) else Weight.FAIR)
+
+
 def _is_scored_on_test(routine: Routine, score: ast.expr) -> bool:
     return any(_HELD_OUT.search(routine.text(each)) for each in routine.lineage(score)[1:3])
 
@@ -133,7 +225,11 @@ def _past_outcomes(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("rolling", "expanding", "ewm"):
         rows = receiver_of(call)
         written = " ".join(map(routine.text, routine.lineage(rows)[:2])) if rows is not None else ""
-        if not (_FORWARD.search(written) or re.search(r"\[.(target|label)\w*.\]", written)):
+        if not (
+            _FORWARD.search(written)
+            or (rows and reads_ahead(routine, rows))
+            or re.search(r"\[.(target|label)\w*.\]", written)
+        ):
             continue
         lags = re.findall(
             r"shift\( ?([^-)][^)]*)", written + routine.text(routine.statement(call)) + routine.after(call, 4)

@@ -8,16 +8,11 @@ from enum import Flag, auto
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of
+from holdwater.servers.code.analyser.outline.shapes import sums_up
 
 MAX_STEPS = 120
-SUMMARIES = word_set(
-    """mean std var sum min max median quantile percentile nanmean nanstd nansum nanmin nanmax nanmedian nanpercentile
-    corr corrcoef cov any all count len float int bool item idxmax idxmin argmax argmin skew kurt value_counts
-    describe prod dot einsum norm count_nonzero nunique spearmanr pearsonr print info debug warning tail format"""
-)
 ALONG_TIME = word_set("shift diff pct_change rolling ewm expanding cumsum cumprod cummax ffill resample rolling_mean")
-_GROUPS = word_set("rolling ewm expanding groupby resample")
 
 
 class Fate(Flag):
@@ -28,6 +23,7 @@ class Fate(Flag):
     TIMED = auto()  # shifted, differenced or rolled, so its rows run along time
     MODELLED = auto()  # given to a model
     DRAWN = auto()
+    GROUPED = auto()  # rows are tallied by it
     LABELLED = auto()  # named as a label
     OUTCOME = auto()  # named in a way that suits a later value
     TRADED = auto()  # named as a signal, a position or a feature
@@ -45,9 +41,8 @@ def fate_of(routine: Routine, start: ast.AST) -> Fate:
         met, onward = _step(inside, node)
         fate |= met
         if Fate.RETURNED in met and inside is routine and routine.name:
-            left += [
-                (each, call) for each in routine.file if each is not routine for call in each.calls_to(routine.name)
-            ]
+            left += [each for each in routine.callers if each[1] not in seen]
+            seen.update(call for _, call in routine.callers)
         left += [(inside, each) for each in onward if each not in seen]
         seen.update(onward)
     return fate & ~(Fate.LABELLED | Fate.OUTCOME) if Fate.TRADED in fate else fate
@@ -82,8 +77,9 @@ def _called(call: ast.Call, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
         return Fate.STORED | Fate.COLUMN | _named(wording.names_in(call.args[0]) if name == "alias" else ""), []
     if name in ("fit", "predict", "predict_proba", "train_test_split", "fit_predict") and node is not call.func:
         return Fate.MODELLED, []
-    in_groups = isinstance(node, ast.Attribute) and name_of(node.value) in _GROUPS
-    if name in SUMMARIES and not in_groups and literal(option(call, "axis")) not in (1, -1):
+    if name in ("groupby", "crosstab", "pivot_table") and node is not call.func:
+        return Fate.GROUPED, []
+    if sums_up(call):
         return Fate.NONE, []
     return Fate.TIMED if name in ALONG_TIME else Fate.NONE, [call]
 
@@ -97,6 +93,11 @@ def _assigned(routine: Routine, statement: ast.Assign | ast.AnnAssign | ast.AugA
         fate |= _named(name) | (Fate.NONE if isinstance(target, ast.Name) else Fate.STORED)
         if isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Constant | ast.JoinedStr | ast.Name):
             fate |= Fate.COLUMN
+            fate |= (
+                Fate.GROUPED
+                if name and routine.says(f'groupby("{name.lower()}', f"groupby('{name.lower()}")
+                else Fate.NONE
+            )
         if re.search("(?i)(?<![a-z])train|train$", name):
             fate |= Fate.MODELLED
         if not wording.is_label(name):

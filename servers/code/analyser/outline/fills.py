@@ -5,88 +5,90 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.routines import Routine, arguments, key_of, literal, name_of, subject_of
+from holdwater.servers.code.analyser.outline.bars import BarRead, read_of, reads_in, windows_in
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    once,
+    start_of,
+)
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
 
 AT_THE_CLOSE = Concern(
     Hazard.SAME_BAR,
-    "The trade is priced at the current bar's close",
-    "Was it decided from that same close? If so, could the order still have been filled there?",
-    "what the signal reads, and whether it is lagged before it arrives",
+    say("The trade is priced at the current bar's close"),
+    say("Was it decided from that same close? If so, could the order still have been filled there?"),
+    say("what the signal reads, and whether it is lagged before it arrives"),
 )
 BEFORE_THE_CLOSE = Concern(
     Hazard.SAME_BAR,
-    "A trade is filled at this bar's open, and this value is read from the same bar",
-    "Does the value depend on that bar's high, low, close or volume, and does it gate or size the trade?",
-    "where the column is computed, and whether it is lagged",
+    say("A trade is filled before this bar has closed, and this value is read from the same bar"),
+    say("Does the value depend on that bar's high, low, close or volume, and does it gate or size the trade?"),
+    say("where the column is computed, and whether it is lagged"),
 )
-UNLAGGED = Concern(
+TOO_EARLY = BEFORE_THE_CLOSE._replace(
+    claim=say("The trade is decided from a bar's close, and filled at a price from before it")
+)
+AT_AN_EXTREME = Concern(
     Hazard.SAME_BAR,
-    "A position is multiplied by a return of the same row, with no lag in sight",
-    "Was the position lagged before it arrived, or is the return that of the next bar?",
-    "where both are computed",
+    say("The trade is priced at this bar's high or low, which is known only once the bar has closed"),
+    say("Is that the worse side for the trade, or could no order have been sure of it?"),
+    say("the direction of the trade"),
 )
-WITHIN_THE_BAR = Concern(
-    Hazard.SAME_BAR,
-    "A stop is moved by this bar's extreme, and then tested against the same bar",
-    "Is it known which of the high and the low came first?",
-    "the order of the update and the test",
-)
-TARGET_FIRST = WITHIN_THE_BAR._replace(
-    claim="On a bar that reaches both the target and the stop, the target is taken", look_at="the order of the tests"
-)
-ROUND_TRIP = TARGET_FIRST._replace(claim="A trade can be opened at this bar's low and closed at its high")
 NOT_LAGGED = Concern(
     Hazard.SAME_BAR,
-    "The columns around this one are lagged by a bar, and this one is not",
-    "Is it known as early as they are?",
-    "when the decision that reads these columns is made",
+    say("The columns around this one are lagged by a bar, and this one is not"),
+    say("Is it known as early as they are?"),
+    say("when the decision that reads these columns is made"),
 )
 OWN_BAR = Concern(
     Hazard.SAME_BAR,
-    "This trailing figure includes its own bar, and the file prices or sizes trades",
-    "Is it used for a trade that is made before that bar has closed?",
-    "the code that reads the column",
+    say("This trailing figure includes its own bar, and the file prices or sizes trades"),
+    say("Is it used for a trade that is made before that bar has closed?"),
+    say("the code that reads the column"),
 )
 
-_FILL = re.compile(r"_?(raw_|base_)?(entry|fill|exec|execution|buy|trade|deal)(_?(price|px)s?|_p)?|(price|px)_in|ep")
-_ORDER = re.compile(
-    r"_?(buy|sell|fill|match|rebalance|\w*slippage"
-    r"|(open|enter|execute|place|process|simulate|submit|fill)_?(position|trade|order|long|short|buy|signal)s?)"
+_FILL = re.compile(
+    r"_?(raw_|base_|avg_)?((entry|fill|filled|exec|execution|buy|trade|deal)(_?(price|px)s?|_p)?"
+    r"|(exit|sell|effective|order)_?(price|px)s?|(price|px)_in)"
 )
-_DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision")
-_CLOSE = re.compile(r"(?<![a-z])closes?(?![a-z(])|price_col")
-_OPEN = re.compile(r"(?<![a-z])opens?(?![a-z(_])|open_(price|px|arr)")
-_OTHER_BAR = re.compile(r"\w ?[-+] ?(1|lag|delay)\b[\],]|next|prev|shift\(|pending|yesterday")
+_ORDER = re.compile(
+    r"_?(buy|sell|fill|match|rebalance|execute|\w*slippage|trade|position"
+    r"|(open|close|enter|exit|execute|place|process|simulate|submit|fill|record)_?(position|trade|order|long|short|buy|sell|signal)s?)"
+)
+_DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision", "weight")
 _BY_THE_CLOSE = re.compile(
     r"regime|atr|vol(?!ume_)|adv|sig|score|rsi|trend|adx|vix|pred|prob|(?<![a-z])[se]?ma(?![a-z])"
 )
-_STOP = re.compile(r"stop|(?<![a-z])sl(?![a-z])")
-_POSITION = re.compile(r"(?<![a-z])(pos|positions?|signals?|sig|weights?|w|exposure|leverage|lev|holdings?)(?![a-z])")
-_RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change|/.*- ?1\] ?- ?1")
-_LAGGED = re.compile(r"shift\(|lag|prev|roll\(|\[:-|- ?1\]|delay|held")
-_FORWARD = re.compile(r"shift\(-|fwd|forward|next|future|\[1:|\+ ?1\]|expected|mean\(|cov")
+_LAGGED = re.compile(r"(signal|position|weight)\w*\W.*shift\((?! ?-)|pending|next_(open|bar|day)")
+
+
+class Fill(NamedTuple):
+    place: ast.AST
+    read: BarRead
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("entry", "fill", "exec", "buy", "trade", "slippage", "rebalance") and routine.says(
-        "close", "open", "price_col"
-    ):
-        fills = list(_fills(routine))
-        yield from _at_the_close(routine, fills)
-        yield from _at_the_open(routine, fills)
+    for fill in fills_of(routine):
+        early = list(_known_later(routine, fill))
+        yield from early
+        if fill.read.price == "close" and not fill.read.offset and not early:
+            yield from _at_the_close(routine, fill)
+        elif fill.read.price in ("high", "low") and not fill.read.offset and fill.read.cursors:
+            yield AT_AN_EXTREME.at(routine, fill.place, Weight.FAIR)
+    if at_open := next((each for each in fills_of(routine) if each.read.price == "open"), None):
+        yield from _beside_the_open(routine, at_open)
     if routine.says("for ") and routine.says("close") and routine.says("cash", "position", "shares", "capital"):
         yield from _engine_loops(routine)
-    if routine.says("high") and routine.says("low") and routine.says("profit", "tp", "target"):
-        yield from _target_first(routine)
     if routine.code.count("shift(1)") >= 2:
         yield from _odd_one_out(routine)
-    if routine.says("*", ".mul", "@", "dot(") and routine.says("ret", "pct_change"):
-        yield from _products(routine)
-    if routine.says("trail", "highest", "peak") and routine.says("stop") and routine.says("low"):
-        yield from _trailing_stops(routine)
     if routine.says("rolling") and routine.source.mentions("slippage", "participation", "position_size"):
         for call in routine.calls_to("rolling", "rolling_mean", "rolling_std"):
             statement = routine.text(routine.statement(call))
@@ -94,135 +96,174 @@ def signs(routine: Routine) -> Iterator[Sign]:
                 yield OWN_BAR.at(routine, call, Weight.FAIR)
 
 
-def _fills(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
-    """Each place that prices a trade, with the price."""
-    for node in routine.parent:
-        if isinstance(node, ast.Assign):
-            target = node.targets[0]
-            last = target.slice.elts[-1] if isinstance(getattr(target, "slice", None), ast.Tuple) else None  # type: ignore[attr-defined]
-            if _FILL.fullmatch(str(literal(last) or key_of(target).rpartition(".")[2]).lower()):
-                yield node, node.value
-        elif isinstance(node, ast.keyword) and _FILL.fullmatch(node.arg or ""):
-            yield node.value, node.value
-        elif isinstance(node, ast.Dict):
-            pairs = zip(node.keys, node.values, strict=True)
-            yield from ((value, value) for key, value in pairs if _FILL.fullmatch(str(literal(key)).lower()))
-        elif isinstance(node, ast.Call) and _ORDER.fullmatch(name_of(node)):
-            yield from ((node, each) for each in arguments(node) if re.search("price|close|px", routine.text(each)))
+@once
+def fills_of(routine: Routine) -> list[Fill]:
+    """Each place that prices a trade from a bar."""
+    if not routine.says("close", "open", "price_col"):
+        return []
+    is_named = routine.says("entry", "fill", "exec", "buy", "sell", "trade", "exit", "order", "slippage", "rebalance")
+    if not is_named and not (routine.says("for ") and routine.says("if ") and routine.says("+=", "-=")):
+        return []
+    prices = dict((*_named(routine), *_booked(routine)))
+    reads = ((place, read_of(routine, price)) for place, price in prices.items())
+    found = (Fill(place, read) for place, read in reads if read and read.price)
+    return sorted(found, key=lambda each: start_of(each.place))
 
 
-def _looked_up(routine: Routine, price: ast.expr, column: re.Pattern[str]) -> ast.AST | None:
-    """Where a price is read from this column, if that is on the current bar."""
-    lineage = routine.lineage(price)[:4]
-    found = next((each for each in lineage if column.search(routine.text(each))), None)
-    upto = lineage[: lineage.index(found) + 2] if found is not None else []
-    return None if any(_OTHER_BAR.search(routine.text(each)) for each in upto) else found
+def _named(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
+    for node in routine.nodes(ast.Assign):
+        target = node.targets[0]
+        if isinstance(target, ast.Subscript) and not key_of(target):
+            is_cell = isinstance(target.slice, ast.Tuple) and target.slice.elts
+            target = target.slice.elts[-1] if is_cell else target.value  # type: ignore[attr-defined]
+        if _FILL.fullmatch(str(literal(target) or key_of(target).rpartition(".")[2]).lower()):
+            yield node, node.value
+    yield from ((each.value, each.value) for each in routine.nodes(ast.keyword) if _FILL.fullmatch(each.arg or ""))
+    for record in routine.nodes(ast.Dict):
+        fields = {str(literal(key)).lower(): value for key, value in zip(record.keys, record.values, strict=True)}
+        is_a_trade = bool(fields.keys() & {"shares", "qty", "quantity", "side"})
+        yield from (
+            (value, value) for key, value in fields.items() if _FILL.fullmatch(key) or (is_a_trade and key == "price")
+        )
+    for name, call in routine.calls:
+        if _ORDER.fullmatch(name.lower()):
+            reads = ((each, read_of(routine, each)) for each in arguments(call))
+            yield from [(call, each) for each, read in reads if read and read.price][:1]
 
 
-def _at_the_close(routine: Routine, fills: list[tuple[ast.AST, ast.expr]]) -> Iterator[Sign]:
-    if not routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage"):
-        return
-    is_decided = routine.says(*_DECIDES) and not re.search(r"signal.*shift\(|pending", routine.code)
-    for place, price in fills:
-        read = _looked_up(routine, price, _CLOSE)
-        if read is not None and not _OPEN.search(routine.history(price)):
-            weight = Weight.STRONG if is_decided and routine.loop_around(place) else Weight.FAIR
-            yield AT_THE_CLOSE.at(routine, place, weight if is_decided else Weight.SLIGHT)
-            if is_decided:
-                yield AT_THE_CLOSE.at(routine, read, weight)
-
-
-def _at_the_open(routine: Routine, fills: list[tuple[ast.AST, ast.expr]]) -> Iterator[Sign]:
-    opens = ((place, _looked_up(routine, price, _OPEN)) for place, price in fills)
-    place, read = next((pair for pair in opens if pair[1] is not None), (None, None))
-    if place is None or read is None:
-        return
-    tests = [each.test for each in routine.ancestors(place) if isinstance(each, ast.If)]
-    picks = [part.slice for part in ast.walk(read) if isinstance(part, ast.Subscript)]
-    if any(_looked_up(routine, each, _CLOSE) for each in (*tests, *picks)):
-        yield BEFORE_THE_CLOSE.at(routine, place, Weight.STRONG)
-    bar = {routine.text(each) for each in picks if isinstance(each, ast.Name)}
-    asked: set[str] = set()
-    for node in ast.walk(routine.loop_around(read) or ast.Pass()):
-        column = _column_read(routine, node, bar) if node in routine.parent else ""
-        if column in asked or not _BY_THE_CLOSE.search(column) or re.match("pos|trade", routine.text(node)):
+def _booked(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
+    """Under a test in a loop, an account moves by a quantity times a price, or a sum is turned into a quantity."""
+    for node in routine.nodes(ast.BinOp):
+        statement = routine.statement(node)
+        if not isinstance(statement, ast.AugAssign | ast.Assign) or not isinstance(routine.parent[statement], ast.If):
             continue
-        written = " ".join(map(routine.text, (routine.parent[node], *routine.lineage(node)[:2])))
-        if not _OTHER_BAR.search(written) and not re.search(rf"{re.escape(column)}.*shift\(", routine.code):
-            asked.add(column)
+        is_paid = isinstance(node.op, ast.Mult) and isinstance(statement, ast.AugAssign)
+        is_bought = isinstance(node.op, ast.Div | ast.FloorDiv) and not isinstance(node.left, ast.BinOp | ast.Subscript)
+        if (is_paid or is_bought) and routine.loop_around(node) and routine.says("cash", "capital", "balance", "-="):
+            reads = [read_of(routine, each) for each in (node.left, node.right)]
+            priced = [bool(read and read.price and read.cursors) for read in reads]
+            if priced == [False, True] or (is_paid and priced == [True, False]):
+                yield statement, node.right if priced[1] else node.left
+
+
+def _gates(routine: Routine, fill: Fill) -> list[ast.expr]:
+    """The tests that a fill happens under, and those that skip the bar before it."""
+    loop = routine.loop_around(fill.place)
+    earlier = (each for each in getattr(loop, "body", ()) if each.lineno < getattr(fill.place, "lineno", 0))
+    skips = [each.test for each in earlier if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Continue)]
+    return [*routine.tests_around(fill.place), *skips]
+
+
+def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    if (
+        not routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage")
+        and not routine.project.replays_history
+    ):
+        return
+    gates = _gates(routine, fill)
+    is_final = "last" in fill.read.cursors and not routine.loop_around(fill.place) and routine.says("for ")
+    offsets = {read.offset for gate in gates for read in reads_in(routine, gate) if read.cursors & fill.read.cursors}
+    if is_final or offsets == {-1} or (_LAGGED.search(routine.code) and routine.says("shift(", "pending")):
+        return
+    is_decided = routine.says(*_DECIDES) or 0 in offsets
+    is_replayed = routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage")
+    if is_decided and (is_replayed or fill.read.cursors - {"last"}):
+        weight = (
+            Weight.STRONG
+            if fill.read.cursors - {"last"} and (gates or routine.loop_around(fill.place))
+            else Weight.FAIR
+        )
+        yield AT_THE_CLOSE.at(routine, fill.read.node, weight)
+        yield AT_THE_CLOSE.at(routine, fill.place, weight)
+        windows = (each for gate in gates for each, cursor in windows_in(routine, gate) if cursor in fill.read.cursors)
+        yield from [AT_THE_CLOSE.at(routine, each, weight) for each in windows][:1]
+    elif is_replayed:
+        yield AT_THE_CLOSE.at(routine, fill.place, Weight.SLIGHT)
+
+
+def _known_later(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    """What lets the trade through is read from a bar that closes after the price was there."""
+    price = fill.read
+    if price.price not in ("open", "close"):
+        return
+    first_unknown = price.offset + (price.price == "close")
+    gates = _gates(routine, fill)
+    reads = [read for gate in gates for read in reads_in(routine, gate) if read.cursors & price.cursors]
+    late = [read for read in reads if read.offset >= first_unknown and read.price in ("", "close")]
+    windows = [each for gate in gates for each, cursor in windows_in(routine, gate) if cursor in price.cursors]
+    late_window = next(iter(windows), None) if first_unknown <= 0 else None
+    is_entry = not re.search("exit|sell|stop", routine.text(fill.place).partition("=")[0])
+    seen = next((read.node for read in late if _is_from_the_close(routine, read)), late_window)
+    if seen is not None:
+        is_plain = is_entry and not routine.says("pending") and "last" not in price.cursors
+        yield TOO_EARLY.at(routine, fill.place, Weight.SURE if is_plain else Weight.STRONG, seen)
+        yield BEFORE_THE_CLOSE.at(routine, seen, Weight.STRONG)
+    elif any(_BY_THE_CLOSE.search(read.column) and not _is_lagged(routine, read) for read in late):
+        yield BEFORE_THE_CLOSE.at(routine, price.node, Weight.FAIR)
+
+
+def _is_from_the_close(routine: Routine, read: BarRead) -> bool:
+    """The close itself, or a signal that is made here from all of its bar, with no lag anywhere in the file."""
+    if read.price:
+        return not re.search(r"isna|isnan|notna|isfinite|<= ?0\b|> ?0\b", routine.text(routine.parent.get(read.node)))
+    is_made_here = isinstance(read.origin, ast.Call) and "signal" in name_of(read.origin)
+    return is_made_here and "sig" in read.column and not routine.source.mentions("shift(", "roll(", "lag")
+
+
+def _is_lagged(routine: Routine, read: BarRead) -> bool:
+    is_shifted = re.search(rf"{re.escape(read.column)}.*shift\(", routine.code)
+    return bool(is_shifted or re.search("prev|pending|lag", read.column))
+
+
+def _beside_the_open(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    """Other values of the bar that is filled at its open."""
+    asked: set[str] = set()
+    for node in ast.walk(routine.loop_around(fill.read.node) or ast.Pass()):
+        above = routine.parent.get(node)
+        is_read = name_of(node) == "get" or (
+            isinstance(getattr(node, "ctx", None), ast.Load) and isinstance(node, ast.Subscript)
+        )
+        if (
+            above is None
+            or not is_read
+            or (getattr(above, "value", None) is node and isinstance(above, ast.Attribute | ast.Subscript))
+        ):
+            continue
+        read = read_of(routine, node)
+        if (
+            read is None
+            or read.column in asked
+            or not read.cursors & fill.read.cursors
+            or read.offset < fill.read.offset
+        ):
+            continue
+        if (
+            _BY_THE_CLOSE.search(read.column)
+            and not re.match("pos|trade", routine.text(node))
+            and not _is_lagged(routine, read)
+        ):
+            asked.add(read.column)
             yield BEFORE_THE_CLOSE.at(routine, node, Weight.STRONG)
 
 
-def _column_read(routine: Routine, node: ast.AST, bar: set[str]) -> str:
-    """The name of what is read for one bar: `row["atr"]`, `row.get("atr")` or `atr[i]`."""
-    if isinstance(node, ast.Call):
-        key = node.args[0] if name_of(node) == "get" and node.args else None
-    elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-        key = node.slice.elts[-1] if isinstance(node.slice, ast.Tuple) and node.slice.elts else node.slice
-        if routine.text(key) in bar and isinstance(node.value, ast.Name | ast.Attribute):
-            return routine.text(node.value).removesuffix(".iloc").removesuffix(".loc")
-    else:
-        return ""
-    return column.lower() if isinstance(column := literal(key), str) else ""
-
-
-def _products(routine: Routine) -> Iterator[Sign]:
-    products: list[tuple[ast.expr, ast.expr | None, ast.expr]] = [
-        *(
-            (node, node.left, node.right)
-            for node in routine.nodes(ast.BinOp)
-            if isinstance(node.op, ast.Mult | ast.MatMult)
-        ),
-        *((call, subject_of(call), call.args[-1]) for call in routine.calls_to("mul", "multiply", "dot") if call.args),
-    ]
-    for node, left, right in products:
-        for position, earned in ((left, right), (right, left)) if left is not None else ():
-            if _POSITION.search(routine.text(position)) and _RETURN.search(routine.text(earned)):
-                made_from = " ".join(map(routine.text, routine.lineage(earned)[:2]))
-                if not _LAGGED.search(routine.history(position)) and not _FORWARD.search(made_from):
-                    is_signal = "sig" in routine.text(position) or "pct_change" in routine.history(earned)
-                    is_elementwise = name_of(node) != "dot" and not isinstance(getattr(node, "op", None), ast.MatMult)
-                    if is_signal or (is_elementwise and routine.source.mentions("backtest")):
-                        yield UNLAGGED.at(routine, node, _product_weight(routine, position, earned))
-                break
-
-
-def _trailing_stops(routine: Routine) -> Iterator[Sign]:
-    for node in routine.nodes(ast.Assign):
-        target, value = routine.text(node.targets[0]), routine.text(node.value)
-        if re.search("trail|highest|peak", target) and re.search(r"(?<![a-z])high(?![a-z])", value):
-            is_tested = re.search(r"(?<![a-z])low(?![a-z]).{0,20}<=? .*(stop|trail)", routine.after(node, 25))
-            if is_tested and not _OTHER_BAR.search(value):
-                yield WITHIN_THE_BAR.at(routine, node, Weight.STRONG)
-                return
-
-
-def _product_weight(routine: Routine, position: ast.expr, earned: ast.expr) -> Weight:
-    """A signal is for the next bar by its nature. A position or a weight may be the one that is held."""
-    is_signal = "signal" in routine.history(position)
-    is_own_bar = "pct_change()" in routine.history(earned)
-    if is_signal and is_own_bar and not routine.source.mentions("shift(", "roll(", "lag"):
-        return Weight.SURE
-    return Weight.STRONG if is_signal or is_own_bar else Weight.SLIGHT
-
-
 def _engine_loops(routine: Routine) -> Iterator[Sign]:
-    """A loop that reads a signal and a close from one bar, and keeps accounts at that close."""
-    if re.search(r"(signal|position|weight).*shift\(|pending|next_(open|bar|day)", routine.code):
+    """A loop that reads a signal and a close from one bar, and leaves the accounts to other functions."""
+    if _LAGGED.search(routine.code) or any(each.read.price == "open" or each.read.offset for each in fills_of(routine)):
         return
     for loop in routine.nodes(ast.For):
-        reads = [each for each in ast.walk(loop) if isinstance(each, ast.Assign) and each in routine.parent]
-        reads = [each for each in reads if not _OTHER_BAR.search(routine.text(each.value))]
-        reads = [each for each in reads if routine.loop_around(each) is loop and isinstance(each.targets[0], ast.Name)]
-        price = next((each for each in reads if _is_price(routine, each)), None)
-        signal = next((each for each in reads if re.search("sig|action|decision", routine.text(each.targets[0]))), None)
+        steps = [each for each in routine.nodes(ast.Assign) if routine.loop_around(each) is loop]
+        steps = [each for each in steps if isinstance(each.targets[0], ast.Name)]
+        reads = {each: read_of(routine, each.value) for each in steps}
+        closes = (each for each, read in reads.items() if read and read.price == "close" and not read.offset)
+        signals = (
+            each
+            for each, read in reads.items()
+            if re.search("sig|action|decision", routine.text(each).partition("(")[0]) and not (read and read.offset)
+        )
+        price, signal = next(closes, None), next(signals, None)
         if price is not None and signal is not None:
-            yield AT_THE_CLOSE.at(routine, price, Weight.STRONG)
-            yield AT_THE_CLOSE.at(routine, signal, Weight.STRONG)
-
-
-def _is_price(routine: Routine, read: ast.Assign) -> bool:
-    return bool(re.search("price|px|close", routine.text(read.targets[0])) and _CLOSE.search(routine.text(read.value)))
+            windows = [each for each, _ in windows_in(routine, signal.value)][:1]
+            yield from (AT_THE_CLOSE.at(routine, each, Weight.STRONG) for each in (price, signal, *windows))
 
 
 def _odd_one_out(routine: Routine) -> Iterator[Sign]:
@@ -233,14 +274,3 @@ def _odd_one_out(routine: Routine) -> Iterator[Sign]:
         for node in unlagged:
             if not re.search(re.escape(routine.text(node.targets[0])) + r"\)?\.shift\(", routine.code):
                 yield NOT_LAGGED.at(routine, node, Weight.FAIR)
-
-
-def _target_first(routine: Routine) -> Iterator[Sign]:
-    for node in routine.nodes(ast.If):
-        other = node.orelse[0] if node.orelse else None
-        first, second = routine.text(node.test), routine.text(other.test) if isinstance(other, ast.If) else ""
-        is_target = re.search(r"(high|low).*(profit|target|(?<![a-z])tp)", first) and not _STOP.search(first)
-        if is_target and re.search("high|low", second) and _STOP.search(second):
-            yield TARGET_FIRST.at(routine, node, Weight.FAIR)
-        elif is_target and not _STOP.search(routine.code) and re.search(r"low.{0,6}<.*(limit|entry|buy)", routine.code):
-            yield ROUND_TRIP.at(routine, node, Weight.FAIR)

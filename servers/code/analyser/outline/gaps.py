@@ -8,35 +8,50 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.graph import CallGraph
+from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, leads_in, learned_from, ranges_of
 from holdwater.servers.code.analyser.outline.routines import Routine, literal, name_of, option
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
-from holdwater.servers.code.analyser.outline.splits import TEST, TRAIN
+from holdwater.shared.i18n import say
 
 NO_GAP = Concern(
     Hazard.SPLIT,
-    "The training rows run right up to the split, so their last labels are made of prices from after it",
-    "Does a label span more than one bar, with nothing to keep it from crossing the split?",
-    "the label's horizon",
+    say("The training rows run right up to the split, so their last labels hold prices from after it"),
+    say("Does a label span more than one bar, with nothing to keep it from crossing the split?"),
+    say("the label's horizon"),
 )
-SHORT_GAP = Concern(
+A_GAP = Concern(
     Hazard.SPLIT,
-    "A gap is left at the split",
-    "Is it at least the longest label's horizon, counted in the same unit (bars, not calendar days or a panel's rows)?",
-    "the label's horizon, and the value that callers pass",
+    say("A gap is left at the split"),
+    say(
+        "Is it at least the longest label's horizon, counted in the same unit "
+        "(bars, not calendar days or a panel's rows)?"
+    ),
+    say("the label's horizon, and the value that callers pass"),
 )
+SHORT_GAP = A_GAP._replace(claim=say("The gap at the split is shorter than the label's horizon"))
 
+ONE_STUDY = 150  # files. In a larger project, one experiment's labels say nothing of another's.
 _GAP = re.compile(r"purg|embargo|(?<![a-z])gap")
-_HORIZONS = (
-    "horizon",
-    "forward_days",
-    "forward_bars",
-    "forward_period",
-    "forward_window",
-    "fwd_days",
-    "holding_period",
+_LONG_LABEL = re.compile(
+    r"shift\(- ?(?!1 ?[,)])|(?:fwd|forward|future|target|label)_(?:ret\w*?_?)?(?:[2-9]|\d\d)|horizon(?!t)"
+    r"|(?:forward|fwd|label|prediction|pred|target|forecast)_(?:days|bars|periods?|window|horizon)|triple_barrier"
 )
-_LABELS = re.compile(r"label|target|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret|(?<![a-z_])train\w*\(")
-_SUPERVISED = re.compile(r"labels?\b|target_col|(?<![a-z])y(?![a-z])|\.fit\(")
+_LEARNS = (
+    ".fit(",
+    "y_train",
+    "train_y",
+    "labels",
+    "label_col",
+    "target_col",
+    "torch",
+    "lightgbm",
+    "xgboost",
+    "sklearn",
+    "y[",
+)
+_LABELS = re.compile(r"labels?[\[,)_]|target_col|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret")
+_SUPERVISED = re.compile(r"(?<![a-z])(y|labels?|targets?)\w*(\.i?loc)?\[|y_train =|target_col|label_col")
 _SET_BACK = re.compile(r"- *\(?(self\.)?\w*(horizon|days|bars|ahead|\bh\b)|- *[\w.]*(timedelta|offset|bday)")
 
 
@@ -48,43 +63,36 @@ class Cut(NamedTuple):
     is_shared: bool  # the test rows are seen to begin on that very spot
 
 
-def signs(routine: Routine) -> Iterator[Sign]:
-    source, has_long_labels = routine.source, routine.project.has_long_labels
+def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
     if not routine.says("train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
         return
-    if not (
-        has_long_labels
-        or source.mentions("label", ".fit(", "fold", "horizon", "target", "y_train", "embargo", "y[", "x[")
-    ):
+    source, project = routine.source, routine.project
+    learns = source.mentions(*_LEARNS, "horizon", "embargo", "timeseriessplit")
+    if not learns and not (project.has_long_labels and source.mentions("fold", "split") and routine.says("train")):
         return
-    yield from _short_gaps(routine)
-    is_long = (
-        has_long_labels
-        or bool(re.search(r"(fwd|forward|target|label)_\w*\d", routine.code))
-        or source.mentions(*_HORIZONS)
+    yield from _gaps(routine)
+    cuts = list(_cuts(routine))
+    is_long = bool(cuts) and any(
+        map(_LONG_LABEL.search, (source.lowered, *map(str.lower, graph.imported_texts(source).values())))
     )
+    is_long |= project.has_long_labels and len(project.texts) <= ONE_STUDY
     has_labels = bool(_LABELS.search(routine.code))
-    for node, bound, is_shared in _cuts(routine):
+    for node, bound, is_shared in cuts:
         made = routine.definition(bound) if bound is not None else None
         written = " ".join(map(routine.text, (bound, made)))
-        if _GAP.search(written + routine.text(node) + routine.after(node, 8)) or not (
-            is_shared or (has_labels and not isinstance(node, ast.Call))
-        ):
+        if _GAP.search(written + routine.text(node) + routine.after(node, 8)):
             continue
-        if not is_shared and _SET_BACK.search(written):
-            yield SHORT_GAP.at(routine, node, Weight.FAIR)
-        elif (
-            is_long
-            and _SUPERVISED.search(routine.code)
-            and is_shared
-            and not _GAP.search(routine.code)
-            and "horizon" not in written
-        ):
-            yield NO_GAP.at(routine, node, Weight.SURE, node)
-        else:
-            yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
-        if made is not None and is_long:
-            yield NO_GAP.at(routine, made, Weight.FAIR)
+        if not is_shared and _SET_BACK.search(written) and not re.search(r"days=1\)", written):
+            yield from [A_GAP.at(routine, node, Weight.FAIR)] if has_labels and "horizon" not in written else ()
+        elif is_shared or has_labels:
+            is_supervised = isinstance(node, ast.Call) or learned_from(routine) or _SUPERVISED.search(routine.code)
+            is_bare = not _GAP.search(routine.code) and "horizon" not in written and not routine.is_training
+            if is_long and is_supervised and is_shared and is_bare:
+                yield NO_GAP.at(routine, node, Weight.SURE, node)
+            else:
+                yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
+            if made is not None and is_long:
+                yield NO_GAP.at(routine, made, Weight.FAIR)
 
 
 def _cuts(routine: Routine) -> Iterator[Cut]:
@@ -93,49 +101,68 @@ def _cuts(routine: Routine) -> Iterator[Cut]:
             yield Cut(call, None, True)
     ends: dict[str, tuple[ast.AST, ast.expr]] = {}
     starts = set()
-    for node, lower, upper in _ranges(routine):
+    for node, lower, upper in ranges_of(routine):
         starts.add(routine.text(lower))
         statement = routine.statement(node)
         kept_as = routine.text(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
         if upper is None or literal(upper) is not None or (TEST.search(kept_as) and not TRAIN.search(kept_as)):
             continue
-        if TRAIN.search(f"{kept_as} {routine.text(upper)}") or _is_training(routine, kept_as, upper):
+        if isinstance(getattr(node, "ctx", None), ast.Store) or (
+            isinstance(statement, ast.Expr)
+            and node not in learned_from(routine)
+            and "append" not in routine.text(statement)
+        ):
+            continue
+        if TRAIN.search(f"{kept_as} {routine.text(upper)}") or _is_training(routine, node, upper):
             ends.setdefault(routine.text(upper), (node, upper))
     yield from (Cut(node, upper, bound in starts) for bound, (node, upper) in ends.items())
     for name, settings in routine.settings.items():
         target, value = settings[0]
-        if re.search("(test|val|valid|oos)_(start|begin)", name) and re.search("(train|is)_end", routine.text(value)):
-            yield Cut(target, value, not re.search(r"\+ *(?!1\b|.*\(days=1\))\w", routine.text(value)))
+        written = routine.text(value)
+        if re.search("(test|val|valid|oos)_(start|begin)", name) and re.search("(train|is)_end", written):
+            yield Cut(target, value, not re.search(r"\+ *(?!1\b|.*\(days=1\))\w", written))
+        elif re.search("(train|is)_end", name) and re.match(
+            r"\w*(test|val|valid|oos)_(start|begin)\w*($| - (1$|.*days=1\)))", written
+        ):
+            yield Cut(target, value, True)
 
 
-def _is_training(routine: Routine, kept_as: str, bound: ast.expr) -> bool:
-    """Cut at a split or at a fraction of the rows, or then fitted on."""
+def _is_training(routine: Routine, node: ast.AST, bound: ast.expr) -> bool:
+    """Fitted on, or cut at a split or at a fraction of the rows."""
+    if node in learned_from(routine):
+        return not isinstance(node, ast.Compare) or bool(
+            re.search("date|time|index|day|year|month|yr", routine.text(node))
+        )
     is_fraction = re.match(r"int\(.*len\(", routine.text(routine.definition(bound)))
-    if is_fraction or re.match(r"(self\.)?split(?!s)", routine.text(bound)) or "train_end" in routine.history(bound):
-        return True
-    return kept_as.isidentifier() and bool(re.search(rf"\.fit\(\s*{kept_as}\b", routine.code))
+    is_named = re.match(r"(self\.)?split(?!s)", routine.text(bound)) or "train_end" in routine.history(bound)
+    return bool(is_fraction or is_named) and not isinstance(routine.parent.get(node), ast.Attribute)
 
 
-def _ranges(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr | None, ast.expr | None]]:
-    """Each slice, range or comparison that picks rows, with its lower and upper bound."""
-    for node in routine.nodes(ast.Slice):
-        yield routine.parent[node], node.lower, node.upper
-    for call in routine.calls_to("range", "arange", "slice"):
-        if len(call.args) == 2 and not isinstance(routine.parent[call], ast.For | ast.comprehension):
-            yield call, call.args[0], call.args[1]
-    for test in routine.nodes(ast.Compare):
-        if not isinstance(routine.statement(test), ast.If | ast.While | ast.Assert):
-            if isinstance(test.ops[-1], ast.Lt | ast.LtE):
-                yield test, test.left if len(test.ops) > 1 else None, test.comparators[-1]
-            elif isinstance(test.ops[0], ast.Gt | ast.GtE | ast.Eq):
-                yield test, test.comparators[0], None
-
-
-def _short_gaps(routine: Routine) -> Iterator[Sign]:
-    if not _GAP.search(routine.code) or not routine.source.mentions("label", "horizon", "timedelta"):
+def _gaps(routine: Routine) -> Iterator[Sign]:
+    if not _GAP.search(routine.code) or not routine.source.mentions(
+        "label", "horizon", "timedelta", "shift(-", "target"
+    ):
         return
-    for node in routine.nodes(ast.BinOp):
-        if isinstance(node.op, ast.Add | ast.Sub) and _GAP.search(routine.text(node.right)):
-            history = routine.history(node.right)
-            if not re.search("horizon|target|label", history) and TRAIN.search(routine.code):
-                yield SHORT_GAP.at(routine, node, Weight.STRONG if "timedelta" in history else Weight.SLIGHT)
+    gaps = list(_gaps_left(routine))
+    horizons = [each.number(lead) or 0 for each in routine.file for lead in leads_in(each)] if gaps else []
+    is_long = bool(gaps) and _LONG_LABEL.search(routine.source.lowered)
+    for node, gap in gaps:
+        history, size = routine.history(gap), routine.number(gap)
+        is_in_calendar_days = "timedelta" in history and not re.search(r"\* ?[12]|business|bday", history)
+        if size is not None and size == int(size) and horizons and size < max(horizons) - 1:
+            yield SHORT_GAP.at(routine, node, Weight.SURE if size < min(horizons) - 1 else Weight.STRONG, node)
+        elif is_in_calendar_days or size == 0:
+            yield A_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR if size != 0 else Weight.SLIGHT)
+        elif not re.search("horizon|target|label", history) and not (size and horizons and all(horizons)):
+            yield A_GAP.at(routine, node, Weight.FAIR if is_long else Weight.SLIGHT)
+
+
+def _gaps_left(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
+    """Where a bound is moved by a gap, or a splitter is given one."""
+    for node in routine.nodes(ast.BinOp) if TRAIN.search(routine.code) else ():
+        is_moved = isinstance(node.op, ast.Add | ast.Sub) and not _GAP.search(routine.text(node.left))
+        if is_moved and _GAP.search(routine.text(node.right)) and not isinstance(routine.statement(node), ast.If):
+            yield node, node.right
+    for given in routine.nodes(ast.keyword):
+        if _GAP.match(given.arg or "") and re.search("(?i)split|fold|cv", name_of(routine.parent[given])):
+            yield given.value, given.value

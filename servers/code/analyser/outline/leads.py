@@ -12,35 +12,40 @@ from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
 from holdwater.servers.code.analyser.outline.samples import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
 
-_READERS = "the code that reads the result"
+_READERS = say("the code that reads the result")
 BACKFILL = Concern(
     Hazard.BACKFILL,
-    "This copies later values onto earlier rows",
-    "Which rows are empty here, and are any of them traded, trained or scored on?",
-    "the gaps in the data, and " + _READERS,
+    say("This copies later values onto earlier rows"),
+    say("Which rows are empty here, and are any of them traded, trained or scored on?"),
+    say("the gaps in the data, and the code that reads the result"),
 )
 TWO_SIDED = Concern(
     Hazard.TWO_SIDED,
-    "Each value depends on the rows on both sides of it",
-    "Is the result used before the later rows have closed?",
+    say("Each value depends on the rows on both sides of it"),
+    say("Is the result used before the later rows have closed?"),
     _READERS,
 )
 LEAD = Concern(
     Hazard.NEGATIVE_SHIFT,
-    "A negative shift reads later rows",
-    "Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?",
+    say("A negative shift reads later rows"),
+    say("Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?"),
     _READERS,
 )
-LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim="A later bar is tested, and the current one is marked")
+LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim=say("A later bar is tested, and the current one is marked"))
 WRAP = Concern(
     Hazard.LATER_INDEX,
-    "The first row takes its previous value from the end of the series",
-    "Are the first rows left out of everything that is traded or scored?",
+    say("The first row takes its previous value from the end of the series"),
+    say("Are the first rows left out of everything that is traded or scored?"),
     _READERS,
 )
 _PRICED = re.compile("close|price|high|low")
 _FILTERS = ("argrelextrema", "find_peaks", "savgol_filter", "filtfilt", "sosfiltfilt", "gaussian_filter1d", "hpfilter")
+_SMOOTHERS = (
+    *("convolve", "gradient", "uniform_filter1d", "medfilt", "lowess", "detrend"),
+    *("seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert"),
+)
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -48,21 +53,34 @@ def signs(routine: Routine) -> Iterator[Sign]:
         how = literal(option(call, "method", "strategy"))
         if name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward"):
             filled = receiver_of(call)
-            is_leading = bool(re.search("ffill|pad|forward|rolling", routine.history(filled)))
-            if filled is not None and how not in ("pad", "ffill") and not _is_an_option(routine, call):
+            written = routine.history(filled) + routine.before(call, 2)
+            is_leading = bool(re.search("ffill|pad|forward|rolling", written))
+            is_harmless = literal(option(call, "axis")) in (1, "columns") or re.search(
+                r"fill\(\)\.iloc\[0\]", routine.text(routine.statement(call))
+            )
+            if (
+                filled is not None
+                and how not in ("pad", "ffill")
+                and not is_harmless
+                and not _is_an_option(routine, call)
+            ):
                 is_sure = not is_leading and not is_part(routine, filled)
                 yield from _if_used(routine, call, BACKFILL, is_sure=is_sure)
     for call in routine.calls_to("rolling", *_FILTERS) if routine.says("center", *_FILTERS) else ():
         if name_of(call) != "rolling" or literal(option(call, "center")) is True:
             is_lagged = re.search(r"shift\((?! ?-)|confirm", routine.code)
             yield from _if_used(routine, call, TWO_SIDED, is_sure=not is_lagged and _is_on_rows(routine, call))
+    for call in routine.calls_to(*_SMOOTHERS):
+        if name_of(call) != "convolve" or "same" in routine.text(call):
+            yield from _if_used(routine, call, TWO_SIDED, is_sure=False)
     for call in routine.calls_to("shift", "roll"):
         periods = call.args[name_of(call) == "roll"] if len(call.args) > (name_of(call) == "roll") else None
         if isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub):
             if Fate.OUTCOME not in (fate := fate_of(routine, call)) and fate.escapes:
                 yield LEAD.at(routine, call, Weight.STRONG if Fate.TRADED in fate else Weight.SLIGHT)
         elif name_of(call) == "roll" and periods and _PRICED.search(routine.history(call.args[0])):
-            is_range = routine.says("np.maximum", "nanmax")  # A true range's first row is lost in its average.
+            is_range = routine.says("np.maximum", "nanmax", "rolling(")  # The first row is lost in a warm-up.
+            is_range &= literal(periods) == 1
             if not re.search(r"\[(0|0? ?: ?[\w. +]+)\] *=", routine.after(call, 12)):
                 yield from _if_used(routine, call, WRAP, is_sure=not is_range)
     if routine.says("range(") and _PRICED.search(routine.code):
@@ -75,7 +93,11 @@ def signs(routine: Routine) -> Iterator[Sign]:
 
 def _is_on_rows(routine: Routine, call: ast.Call) -> bool:
     """Written back onto the bars, and not only listed as the levels of a window that is past."""
-    return name_of(call) == "rolling" or Fate.COLUMN in fate_of(routine, call)
+    is_marked = re.search(r"\.i?loc\[.*\] = ", routine.after(call, 10)) and not re.search(
+        r"\[-\d", routine.after(call, 10)
+    )
+    is_cut = call.args and is_part(routine, call.args[0]) and name_of(call) != "rolling"
+    return not is_cut and (name_of(call) == "rolling" or bool(is_marked) or Fate.COLUMN in fate_of(routine, call))
 
 
 def _later_rows(routine: Routine) -> Iterator[Sign]:

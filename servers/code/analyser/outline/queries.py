@@ -1,4 +1,4 @@
-"""The date bounds of SQL."""
+"""The date bounds of SQL, and of queries that are built by calls."""
 
 from __future__ import annotations
 
@@ -7,32 +7,35 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.moments import AS_OF, BY_PERIOD, UNDATED, Clock
+from holdwater.servers.code.analyser.outline.bounds import BY_PERIOD
+from holdwater.servers.code.analyser.outline.clock import clock_of
+from holdwater.servers.code.analyser.outline.fetches import TODAY, UNDATED, WALL_CLOCK, replays_here
 from holdwater.servers.code.analyser.outline.routines import Routine
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
 
 UNBOUNDED = Concern(
     Hazard.UNPUBLISHED,
-    "The query takes the newest rows in the table, with no bound on their date",
-    "Does a backtest or a replay ever reach this query?",
-    "its callers",
+    say("The query takes the newest rows in the table, with no bound on their date"),
+    say("Does a backtest or a replay ever reach this query?"),
+    say("its callers"),
 )
 SAME_DAY = Concern(
     Hazard.SLOW_BAR,
-    "The query includes rows that are stamped with the very date that was asked about",
-    "Is that day's row complete, and public, at the time of the decision?",
-    "when in the day the callers decide and trade",
+    say("The query includes rows that are stamped with the very date that was asked about"),
+    say("Is that day's row complete, and public, at the time of the decision?"),
+    say("when in the day the callers decide and trade"),
 )
 AHEAD = Concern(
     Hazard.NEGATIVE_SHIFT,
-    "This window function reads later rows",
-    "Is the column only a label or an outcome?",
-    "the code that reads the result",
+    say("This window function reads later rows"),
+    say("Is the column only a label or an outcome?"),
+    say("the code that reads the result"),
 )
 
 _DATE = r"(?:\w+\.)?\w*(?:date|time|timestamp|period|_at|\bts|\bdt|\bday)\b"
 _VALUE = r" *(?:\$[\d{]|\?|%s|%\(|:\w|'?\{)"
-_NEWEST = re.compile(rf"order by +{_DATE} +desc|max\( *{_DATE} *\)")
+_NEWEST = re.compile(rf"order by +(?:[\w.]+, *)*{_DATE} +desc|max\( *{_DATE} *\)")
 _BOUNDED = re.compile(rf"{_DATE}\)? *(?:<|between|= *[$?%:{{']|in *\()")
 _BY_PERIOD = re.compile(
     rf"\b(?:\w+\.)?(?:period|end_date|report_date|report_period|period_end\w*|fiscal\w+) *<=?{_VALUE}"
@@ -46,40 +49,64 @@ _FIGURES = re.compile(
 _MARKET = re.compile(
     r"from +\S*(?:price|quote|bar|ohlc|kline|candle|daily|news|sentiment|factor|feature|indicator|market)"
 )
+_RECORDS = re.compile(r"from +\S*(?:histor|predict|signal|memor|lesson|outcome|score|rating|event|universe)")
+_NOW = re.compile(r"current_(?:date|timestamp)|\bnow\(\)|\('now'|getdate\(|curdate\(")
+_ONLY_DATES = re.compile(rf"select +(?:distinct +)?(?:(?:(?:min|max|count)\([^)]*\)|{_DATE})(?: +as +\w+)?[, ]+)+from")
+_SORTED = re.compile(rf"{_DATE}\.desc\(|desc\( *[\w.]*{_DATE}|[\"']-{_DATE}|{_DATE}[\"'], *(?:-1|[\w.]*descending)")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("select", ".desc()"):
-        return
-    clock = Clock(routine)
-    replays = clock.is_simulated or any(AS_OF.fullmatch(name) for each in routine.file for name in each.parameters)
-    strings = [node for node in routine.parent if _is_whole_string(routine, node)]
-    is_bounded = bool(_BOUNDED.search(routine.code))
-    for node in strings:
-        query = routine.text(node)
-        if not re.search(r"\bselect\b.*\bfrom\b", query):
-            continue
-        of_figures = bool(_FIGURES.search(query))
-        if (
-            (of_figures or clock.is_simulated)
-            and (found := _BY_PERIOD.search(query))
-            and not _PUBLISHED.search(routine.code)
-        ):
-            place = _line_of(routine, node, found[0])
-            yield BY_PERIOD.at(routine, place, Weight.SURE if clock.names and of_figures else Weight.STRONG, place)
-        elif (of_figures or replays or _MARKET.search(query)) and (found := _NEWEST.search(query)) and not is_bounded:
-            place, is_latest = _line_of(routine, node, found[0]), "limit" in query or found[0].startswith("max")
-            weight = Weight.STRONG if replays and (of_figures or _MARKET.search(query)) else Weight.SLIGHT
-            yield UNBOUNDED.at(routine, place, Weight.SURE if clock.is_simulated and is_latest else weight, place)
-        elif clock.is_simulated and not is_bounded and (of_figures or _MARKET.search(query)):
-            yield UNDATED.at(routine, _line_of(routine, node, "where"), Weight.STRONG)
-        elif clock.is_simulated and (found := _SAME_DAY.search(query)):
-            yield SAME_DAY.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
-        if found := _AHEAD.search(query):
-            yield AHEAD.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
-    for call in routine.calls_to("order_by") if replays and not re.search("<|__lt|between", routine.code) else ():
-        if re.search(rf"{_DATE}\.desc\(", routine.text(call)):
-            yield UNBOUNDED.at(routine, call, Weight.STRONG if clock.is_simulated else Weight.SLIGHT)
+    if routine.says("select") and routine.says("from"):
+        for node in routine.parent:
+            if _is_whole_string(routine, node) and re.search(r"\bselect\b.*\bfrom\b", query := routine.text(node)):
+                yield from _sql(routine, node, query)
+    for call in routine.calls_to("order_by", "sort") if routine.says("desc", '"-', "'-", "-1)") else ():
+        if _SORTED.search(routine.text(call)) and not re.search(r"<|__lt|\$lt|between", routine.code):
+            if clock_of(routine).is_simulated:
+                yield UNBOUNDED.at(routine, call, Weight.STRONG)
+            elif routine.project.replays_history and routine.says("limit", "first("):
+                yield UNBOUNDED.at(routine, call, Weight.FAIR if replays_here(routine) else Weight.SLIGHT)
+
+
+def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
+    clock = clock_of(routine)
+    of_figures = bool(_FIGURES.search(query))
+    is_data = (of_figures or _MARKET.search(query) or _RECORDS.search(query)) and not _ONLY_DATES.search(query)
+    is_bounded = bool(_BOUNDED.search(routine.outer.code if routine.outer and routine.outer.name else routine.code))
+    newest = _NEWEST.search(query)
+    if (
+        (found := _BY_PERIOD.search(query))
+        and (of_figures or clock.is_simulated)
+        and not _PUBLISHED.search(routine.code)
+    ):
+        place = _line_of(routine, node, found[0])
+        is_sure = clock.own and (of_figures or newest)
+        yield BY_PERIOD.at(routine, place, Weight.SURE if is_sure else Weight.STRONG, place)
+    elif is_data and (found := _NOW.search(query)) and routine.project.replays_history:
+        place = _line_of(routine, node, found[0])
+        yield (
+            WALL_CLOCK.at(routine, place, Weight.SURE, place)
+            if clock.is_simulated
+            else TODAY.at(routine, place, Weight.SLIGHT)
+        )
+    elif not is_bounded and clock.is_simulated and (is_data or newest):
+        place = _line_of(routine, node, newest[0] if newest else "where")
+        is_latest = newest and is_data and ("limit" in query or newest[0].startswith("max"))
+        yield (UNBOUNDED if newest else UNDATED).at(routine, place, Weight.SURE if is_latest else Weight.STRONG, place)
+    elif (
+        not is_bounded
+        and not _ONLY_DATES.search(query)
+        and (newest or (is_data and "limit" in query and "order by" in query))
+    ):
+        place = _line_of(routine, node, newest[0] if newest else "order by")
+        if replays_here(routine):
+            yield UNBOUNDED.at(routine, place, Weight.STRONG if is_data else Weight.SLIGHT)
+        elif is_data or "limit 1" in query:
+            yield UNBOUNDED.at(routine, place, Weight.FAIR if of_figures else Weight.SLIGHT)
+    elif clock.is_simulated and (found := _SAME_DAY.search(query)):
+        yield SAME_DAY.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
+    if found := _AHEAD.search(query):
+        yield AHEAD.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
 
 
 def _is_whole_string(routine: Routine, node: ast.AST) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, wraps
 from typing import Any, TypeVar
 
 from holdwater.servers.code.analyser.domain.project import Project, Source
@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.domain.wording import ESTIMATOR_FITS
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Node = TypeVar("Node", bound=ast.AST)
+Result = TypeVar("Result")
 MAX_HOPS = 4
 MAX_LINEAGE = 30
 _REMARKS = re.compile(r"(?m)(?:^|\s)#.*$")
@@ -76,11 +77,19 @@ class Routine:
     """A function, or a file's top level. Everything is worked out on demand, since most are only glanced at."""
 
     def __init__(
-        self, project: Project, source: Source, node: Def | ast.Module, owner: ast.ClassDef | None, file: list[Routine]
+        self,
+        project: Project,
+        source: Source,
+        node: Def | ast.Module,
+        owner: ast.ClassDef | None,
+        outer: Routine | None,
     ) -> None:
-        self.project, self.source, self.node, self.owner, self.file = project, source, node, owner, file
+        self.project, self.source, self.node, self.owner, self.outer = project, source, node, owner, outer
+        self.file: list[Routine] = outer.file if outer else []  # the top level first
+        self.worked_out: dict[object, Any] = {}
         self.name: str = getattr(node, "name", "")
         self._lineages: dict[ast.AST, list[ast.AST]] = {}
+        self._parts: dict[ast.AST, list[ast.AST]] = {}
 
     @cached_property
     def code(self) -> str:
@@ -97,6 +106,10 @@ class Routine:
     def is_training(self) -> bool:
         """An estimator's own `fit`, which by scikit-learn's contract is handed only training rows."""
         return self.owner is not None and self.name in ESTIMATOR_FITS
+
+    @property
+    def is_a_method(self) -> bool:
+        return self.owner is not None and self.node in self.owner.body
 
     def says(self, *words: str) -> bool:
         code = self.code
@@ -211,6 +224,52 @@ class Routine:
                 break
         return self._lineages.setdefault(node, list(found))
 
+    def parts(self, node: ast.AST) -> list[ast.AST]:
+        """Every node of an expression's lineage."""
+        if node not in self._parts:
+            self._parts[node] = [part for each in self.lineage(node) for part in ast.walk(each)]
+        return self._parts[node]
+
+    @cached_property
+    def callers(self) -> list[tuple[Routine, ast.Call]]:
+        """In its own file."""
+        others = (each for each in self.file if self.name and each is not self)
+        return [(each, call) for each in others for call in each.calls_to(self.name)]
+
+    def given(self, call: ast.Call) -> dict[str, ast.expr]:
+        """What a call to this function passes, by parameter."""
+        named = {each.arg: each.value for each in call.keywords if each.arg}
+        return dict(zip(self.parameters, call.args, strict=False)) | named
+
+    @cached_property
+    def defaults(self) -> dict[str, ast.expr]:
+        if isinstance(self.node, ast.Module):
+            return {}
+        spec = self.node.args
+        pairs = (
+            *zip(reversed((*spec.posonlyargs, *spec.args)), reversed(spec.defaults), strict=False),
+            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+        )
+        return {each.arg: default for each, default in pairs if default is not None}
+
+    def number(self, node: ast.AST | None, hops: int = MAX_HOPS) -> float | None:
+        """A constant, through variables, default arguments, attributes that `__init__` sets, and the file's top."""
+        if isinstance(value := literal(node), int | float):
+            return value
+        if node is None or not hops or not (key := key_of(node)):
+            return None
+        if (made := self.definition(node) or self.defaults.get(key)) is not None:
+            return self.number(made, hops - 1)
+        is_held = key.startswith("self.")
+        homes = [each for each in self.file if each.owner is self.owner and each.name == "__init__"]
+        for home in homes if is_held else [] if key in self.parameters else self.file[:1]:
+            if len(settings := home.settings.get(key, [])) == 1:
+                return home.number(settings[0][1], hops - 1)
+        return None
+
+    def tests_around(self, node: ast.AST) -> list[ast.expr]:
+        return [each.test for each in self.ancestors(node) if isinstance(each, ast.If | ast.IfExp)]
+
     def history(self, node: ast.AST | None) -> str:
         return " ; ".join(map(self.text, self.lineage(node))) if node is not None else ""
 
@@ -233,8 +292,25 @@ class Routine:
         last = min(end_of(node)[0] + lines, getattr(self.node, "end_lineno", None) or len(self.source.lines()))
         return _REMARKS.sub("", "\n".join(self.source.lines()[end_of(node)[0] : last]).lower())
 
+    def before(self, node: ast.AST, lines: int) -> str:
+        first = start_of(node)[0] - 1
+        return _REMARKS.sub("", "\n".join(self.source.lines()[max(first - lines, 0) : first]).lower())
+
     def loop_around(self, node: ast.AST) -> ast.For | ast.While | None:
         return next((each for each in self.ancestors(node) if isinstance(each, ast.For | ast.While)), None)
+
+
+def once(work_out: Callable[[Routine], Result]) -> Callable[[Routine], Result]:
+    """Keeps a function's answer with the routine that it is about."""
+
+    @wraps(work_out)
+    def kept(routine: Routine) -> Result:
+        if work_out not in routine.worked_out:
+            routine.worked_out[work_out] = work_out(routine)
+        found: Result = routine.worked_out[work_out]
+        return found
+
+    return kept
 
 
 @cache
@@ -256,14 +332,14 @@ def _variables(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def routines_of(project: Project, source: Source) -> list[Routine]:
-    found: list[Routine] = []
-    found.append(Routine(project, source, source.tree, None, found))
-    left: list[tuple[ast.AST, ast.ClassDef | None]] = [(source.tree, None)]
+    top = Routine(project, source, source.tree, None, None)
+    top.file.append(top)
+    left: list[tuple[ast.AST, ast.ClassDef | None, Routine]] = [(source.tree, None, top)]
     while left:
-        node, owner = left.pop()
+        node, owner, outer = left.pop()
         if isinstance(node, Def):
-            found.append(Routine(project, source, node, owner, found))
+            top.file.append(outer := Routine(project, source, node, owner, outer))
         owner = node if isinstance(node, ast.ClassDef) else owner
         for block in ("body", "orelse", "handlers", "finalbody"):
-            left += [(each, owner) for each in getattr(node, block, ()) if hasattr(each, "body")]
-    return found
+            left += [(each, owner, outer) for each in getattr(node, block, ()) if hasattr(each, "body")]
+    return top.file

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.parts import split_after
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
@@ -19,26 +20,31 @@ from holdwater.servers.code.analyser.outline.routines import (
     receiver_of,
     subject_of,
 )
+from holdwater.servers.code.analyser.outline.shapes import series_in
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
 
 STATISTIC = Concern(
     Hazard.STATISTIC,
-    "A figure from all the rows is applied to each of them, so early rows see later ones",
-    "Do these rows run along time, and is the result used on any but the last of them?",
-    "what the callers pass, and what they do with the result",
+    say("A figure from all the rows is applied to each of them, so early rows see later ones"),
+    say("Do these rows run along time, and is the result used on any but the last of them?"),
+    say("what the callers pass, and what they do with the result"),
 )
 FIT = Concern(
     Hazard.FIT,
-    "This is fitted on all the rows that it is then applied to, so early rows see later ones",
-    "Are these rows all earlier than those that are traded or scored?",
-    "what the callers pass, and where the rows are split",
+    say("This is fitted on all the rows that it is then applied to, so early rows see later ones"),
+    say("Are these rows all earlier than those that are traded or scored?"),
+    say("what the callers pass, and where the rows are split"),
 )
 
+BEFORE_THE_SPLIT = STATISTIC._replace(
+    claim=say("This figure is taken before the rows are split, so it has seen the test rows")
+)
 PERIOD = Concern(
     Hazard.SLOW_BAR,
-    "A figure for a whole period is written on each of its rows",
-    "Does the period hold several bars, the earlier of which then see the later?",
-    "how far apart the rows are",
+    say("A figure for a whole period is written on each of its rows"),
+    say("Does the period hold several bars, the earlier of which then see the later?"),
+    say("how far apart the rows are"),
 )
 
 FIGURES = word_set(
@@ -88,7 +94,12 @@ def signs(routine: Routine) -> Iterator[Sign]:
             continue
         rows = call.args[name == "polyfit"] if name in FITS and len(call.args) > 1 else subject_of(call)
         rows = next(iter(call.args), None) if name == "fit_predict" else rows
-        if rows is None or is_part(routine, rows) or _is_inside_group(routine, call):
+        if (
+            rows is None
+            or is_part(routine, rows)
+            or _is_inside_group(routine, call)
+            or _is_no_market_data(routine, call, rows)
+        ):
             continue
         applied = [call] if name in RANKINGS or name == "fit_predict" else _put_back(routine, call, rows)
         fate = Fate.NONE
@@ -96,7 +107,11 @@ def signs(routine: Routine) -> Iterator[Sign]:
             fate |= Fate.COLUMN | Fate.STORED if isinstance(node, ast.Assign) else fate_of(routine, node)
             if _decides_each_bar(routine, node, call):
                 fate |= Fate.TRADED | Fate.TIMED
-        if weight := _weight(routine, rows, fate, name):
+        if Fate.GROUPED in fate and not fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED):
+            continue  # a table of results by bucket
+        if fate.escapes and (split := split_after(routine, call, rows)) is not None and not _is_one_date(routine, rows):
+            yield BEFORE_THE_SPLIT.at(routine, call, Weight.SURE, split)
+        elif weight := _weight(routine, rows, fate, name):
             yield (FIT if name in FITS else STATISTIC).at(routine, call, weight)
         elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
             yield STATISTIC.at(routine, call, Weight.FAIR)
@@ -106,12 +121,29 @@ def signs(routine: Routine) -> Iterator[Sign]:
             yield STATISTIC.at(routine, call, Weight.FAIR)
 
 
+def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
+    """The span of some dates, random draws, or a function of the project's that is named like a ranking."""
+    if receiver_of(figure) is None and any(each.name == name_of(figure) for each in routine.file):
+        return True
+    written = " ".join(map(routine.text, routine.lineage(rows)[:2]))
+    is_a_span = name_of(figure) in ("min", "max") and re.search(
+        r"date|time|(?<![a-z])ts(?![a-z])|\.index", routine.text(rows)
+    )
+    return bool(is_a_span or re.search(r"random\.|rng\.|p_?val", written))
+
+
+def _is_one_date(routine: Routine, rows: ast.expr) -> bool:
+    return bool(_ACROSS.search(routine.code) or _ONE_DATE.search(routine.text(rows)))
+
+
 def _decides_each_bar(routine: Routine, test: ast.AST, figure: ast.Call) -> bool:
     """A figure from before a loop over rows is tested against each of them."""
     loop = routine.loop_around(test)
     if not isinstance(test, ast.Compare) or not isinstance(loop, ast.For) or loop.lineno < figure.lineno:
         return False
-    return bool(re.search(r"range\(.*len\(|iterrows|itertuples", routine.text(loop.iter)))
+    return figure not in routine.parts(loop.iter) and bool(
+        re.search(r"range\(.*len\(|iterrows|itertuples", routine.text(loop.iter))
+    )
 
 
 def _is_a_threshold(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
@@ -136,7 +168,11 @@ def is_part(routine: Routine, rows: ast.expr) -> bool:
             break
         if isinstance(node, ast.Call) and name_of(node) in ("groupby", "group_by"):
             return not _NAMES.search(_keys_of(routine, node)) or bool(_DATES.search(_keys_of(routine, node)))
-        if name_of(node) in _SELF_CONTAINED or _PART.search(key_of(node).lower()):
+        if (
+            name_of(node) in _SELF_CONTAINED
+            or _PART.search(key := key_of(node).lower())
+            or re.fullmatch("[xy]_?tr", key)
+        ):
             return True
         if isinstance(node, ast.Subscript) and not key_of(node) and _picks_rows(routine, node):
             return True
@@ -197,41 +233,26 @@ def _transforms(routine: Routine) -> Iterator[Sign]:
         if _NAMES.search(keys) and not _DATES.search(keys) and not is_part(routine, groups):
             yield STATISTIC.at(routine, call, Weight.SURE if fate_of(routine, call).escapes else Weight.FAIR)
         elif re.search(r"day|session|week|month|\.date|normalize", keys) or (how == "last" and _DATES.search(keys)):
-            yield PERIOD.at(routine, call, Weight.STRONG if _BARS.search(routine.text(groups)) else Weight.SLIGHT)
+            yield PERIOD.at(routine, call, _period_weight(routine, call, groups))
 
 
-def _roots(routine: Routine, node: ast.AST) -> set[str]:
-    parts = (part for each in routine.lineage(node)[:4] for part in ast.walk(each))
-    whole = (key_of(part) or _expression(routine, part) for part in parts if _is_whole(routine, part))
-    return set(whole) - {"", "np", "pd", "pl", "self"}
-
-
-def _expression(routine: Routine, node: ast.AST) -> str:
-    """A column that has no plain name: `pl.col(name)`, or `table[name]`."""
-    is_column = name_of(node) == "col" or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Name))
-    return routine.text(node) if is_column else ""
-
-
-def _is_whole(routine: Routine, node: ast.AST) -> bool:
-    """Used with all its rows: not as the owner of a column, summed up or picked from."""
-    if isinstance(above := routine.parent.get(node), ast.Subscript) and key_of(above):
-        return False
-    for each in routine.ancestors(node):
-        if isinstance(each, ast.stmt):
-            break
-        picks_one = isinstance(each, ast.Subscript) and isinstance(literal(each.slice), int)
-        if picks_one or name_of(each) in FIGURES or name_of(each) in ("len", "sum", "float", "int"):
-            return False
-    return True
+def _period_weight(routine: Routine, transform: ast.Call, groups: ast.expr) -> Weight:
+    if not _BARS.search(routine.text(groups)) or re.search(
+        r"shift\((?! ?-)", routine.text(routine.statement(transform)) + routine.after(transform, 3)
+    ):
+        return Weight.SLIGHT
+    is_coarser = re.search(r"\.dt\.date|index\.date|normalize\(|floor\(|to_period\(|grouper\(", routine.code)
+    fate = fate_of(routine, transform)
+    is_plain = (
+        is_coarser and fate.escapes and Fate.OUTCOME not in fate and not routine.says("between_time", "where(", "mask")
+    )
+    return Weight.SURE if is_plain else Weight.STRONG
 
 
 def _put_back(routine: Routine, figure: ast.Call, rows: ast.expr) -> list[ast.AST]:
     """The operations in which a figure meets the rows that it was taken from."""
-    own = {key_of(part) for part in ast.walk(rows) if not key_of(routine.parent.get(part))} - {"", "np", "pd", "self"}
-    own |= {key_of(rows), _expression(routine, rows)} - {""}
+    own = series_in(routine, rows).union(*(series_in(routine, each) for each in figure.args if name_of(figure) in FITS))
     frames = {key_of(rows.value)} - {""} if isinstance(rows, ast.Subscript) else set()
-    if name_of(figure) in FITS:
-        own |= {key_of(each) for each in figure.args} - {""}
     found: list[ast.AST] = []
     seen: set[ast.AST] = set()
     left: list[ast.AST] = [figure]
@@ -242,7 +263,7 @@ def _put_back(routine: Routine, figure: ast.Call, rows: ast.expr) -> list[ast.AS
         if isinstance(above, ast.BinOp | ast.Compare) or (above is not None and name_of(above) in _APPLYING):
             others = (each for each in ast.iter_child_nodes(above) if each is not node)
             walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
-            if any(own & _roots(routine, other) for other in others) or own & {key_of(each) for each in walked}:
+            if any(own & series_in(routine, other) for other in (*others, *walked)):
                 found.append(above)
                 continue
         if isinstance(above, ast.Assign) and node is figure and key_of(above.targets[0]).rpartition(".")[0] in frames:
@@ -281,8 +302,7 @@ def _holds_series(routine: Routine, rows: ast.expr) -> bool:
     source = routine.source
     if source.mentions("cross-section", "cross_section", "cross section", "截面", "groupby(", "synthetic", "bootstrap"):
         return False
-    callers = [(each, call) for each in routine.file if routine.name for call in each.calls_to(routine.name)]
-    if any(is_part(each, given) for each, call in callers for given in call.args[:1]):
+    if any(is_part(each, given) for each, call in routine.callers for given in call.args[:1]):
         return False
     is_trade_list = re.search("pnl|trade|error|resid|sample|sim", routine.history(rows))
     return source.mentions(".rolling(", ".shift(", ".pct_change(", ".ewm(") and not is_trade_list

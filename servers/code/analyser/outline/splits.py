@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, split_after, splits_of
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     key_of,
@@ -15,25 +16,30 @@ from holdwater.servers.code.analyser.outline.routines import (
     name_of,
     option,
     receiver_of,
-    start_of,
 )
 from holdwater.servers.code.analyser.outline.samples import FIT, is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
 
 SHUFFLED = Concern(
     Hazard.SPLIT,
-    "Rows are split without regard to time, so training rows surround the test rows",
-    "Do these rows run along time, or overlap in it?",
-    "how the rows and their labels are built",
+    say("Rows are split without regard to time, so training rows surround the test rows"),
+    say("Do these rows run along time, or overlap in it?"),
+    say("how the rows and their labels are built"),
 )
-FIT_BEFORE_SPLIT = FIT._replace(claim="This is fitted before the rows are split, so it has seen the test rows")
-FIT_ON_TEST = FIT._replace(claim="This is fitted on the test rows, so each of them is scaled by later ones")
+STACKED = Concern(
+    Hazard.SPLIT,
+    say("Tables are put end to end and then split by position, so both parts can cover the same dates"),
+    say("Are the rows in order of date across all the names?"),
+    say("what each of the tables holds"),
+)
+FIT_BEFORE_SPLIT = FIT._replace(claim=say("This is fitted before the rows are split, so it has seen the test rows"))
+FIT_ON_TEST = FIT._replace(claim=say("This is fitted on the test rows, so each of them is scaled by later ones"))
 
-TRAIN = re.compile(r"(?<!cons)train|(?<![a-z])(tr|is|fit)(?![a-z_])|(?<![a-z])(tr|is)_(idx|end|mask|df)|in_?sample")
-TEST = re.compile(r"(?<![a-z])(test|te|oos|val|valid|validation|holdout)(?![a-z])|testing|out_?of_?sample")
 _TRANSFORMER = re.compile(
     r"scal|pca|normali[sz]|imput|select|quantiletr|powertr|kmeans|hmm|gmm|mixture|\b(sc|ss|mms)\b"
 )
+_SEARCHES = ("cross_validate", "GridSearchCV", "RandomizedSearchCV", "CalibratedClassifierCV", "LassoCV", "RFECV")
 _TEXT = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
 _DIVIDES = re.compile(r"train_test_split\(|\.split\(x|(train|tr)\w*(, *\w+)* *=.*(\[.*:.*\]|\[.*[<>].*\]|int\(|mask)")
 
@@ -43,6 +49,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
         return
     yield from _shuffles(routine)
     yield from _early_fits(routine)
+    if routine.says("concat", "vstack"):
+        yield from _stacked(routine)
     if not routine.is_training:
         yield from _in_sample(routine)
 
@@ -56,16 +64,28 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
             yield SHUFFLED.at(routine, call, Weight.SLIGHT if of_names else Weight.SURE, call)
     for call in routine.calls_to("KFold", "StratifiedKFold"):
         yield SHUFFLED.at(routine, call, Weight.SURE if literal(option(call, "shuffle")) else Weight.FAIR, call)
-    for call in routine.calls_to("cross_val_score", "cross_val_predict", "GridSearchCV", "RandomizedSearchCV"):
+    for call in routine.calls_to("cross_val_score", "cross_val_predict", *_SEARCHES):
         if option(call, "cv") is None or isinstance(literal(option(call, "cv")), int):
             yield SHUFFLED.at(routine, call, Weight.FAIR, call)
+    for call in routine.calls_to("sample", "rand", "random", "choice") if routine.says("train") else ():
+        kept_as = routine.text(routine.statement(call)).partition("=")[0]
+        is_a_share = (
+            option(call, "frac") is not None
+            or isinstance(routine.parent[call], ast.Compare)
+            or "replace=false" in routine.text(call)
+        )
+        the_rest = re.search(r"drop\(\w+\.index|\[~|setdiff1d", routine.after(call, 4))
+        if is_a_share and the_rest and (TEST.search(routine.after(call, 4)) or TEST.search(kept_as)):
+            yield SHUFFLED.at(routine, call, Weight.SURE, call)
     for call in routine.calls_to("shuffle", "permutation", "randperm", "sample"):
         if name_of(call) == "sample" and option(call, "frac") is None:
             continue
         later, own = routine.after(call, 25), routine.text(routine.statement(call))
-        is_cut = (_DIVIDES.search(later) and TEST.search(later)) or re.search(
-            r"(\w+) = int\(.*len\((?s:.*)\[:\1\](?s:.*)\[\1:\]", later
-        )
+        is_cut = bool(_DIVIDES.search(later) and TEST.search(later))
+        is_cut |= bool(re.search(r"(\w+) = int\(.*len\((?s:.*)\[:\1\](?s:.*)\[\1:\]", later))
+        shuffled = next(iter(call.args), None) if name_of(call) == "shuffle" else None
+        if shuffled is not None and name_of(routine.definition(shuffled) or call) != "copy":  # A copy is for a control.
+            is_cut = is_cut or isinstance(split_after(routine, call, shuffled), ast.Subscript)
         if is_cut and not TRAIN.search(own) and not routine.loop_around(call):
             yield SHUFFLED.at(routine, call, Weight.SURE, call)
 
@@ -73,20 +93,23 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
 def _early_fits(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("fit_transform", "fit", "fit_resample"):
         fitted = routine.history(receiver_of(call))
-        is_transformer = bool(_TRANSFORMER.search(fitted)) or name_of(call) != "fit"
+        owner = receiver_of(call) or call
+        made_as = routine.text(routine.definition(owner)).partition("(")[0]
+        is_transformer = name_of(call) != "fit" or _TRANSFORMER.search(f"{routine.text(owner)} {made_as}")
         if (
             not call.args
             or not is_transformer
             or re.search("encod|polynom|vectoriz|pipe|(?<![a-z])le(?![a-z])", fitted)
+            or "components_" in routine.text(call)
         ):
             continue
         rows, written = call.args[0], routine.text(call.args[0])
         if TEST.search(written) and not TRAIN.search(written):
             yield FIT_ON_TEST.at(routine, call, Weight.SURE, call)
         elif TRAIN.search(written) or is_part(routine, rows):
-            if _split_after(routine, call) is not None:  # into training and validation rows
+            if split_after(routine, call, rows) is not None:  # into training and validation rows
                 yield FIT_BEFORE_SPLIT.at(routine, call, Weight.FAIR)
-        elif (split := _split_after(routine, call)) is not None:
+        elif (split := split_after(routine, call, rows)) is not None:
             yield FIT_BEFORE_SPLIT.at(routine, call, Weight.SURE, split)
         elif _TRANSFORMER.search(fitted) and not routine.is_training and not routine.source.mentions("cross-section"):
             yield FIT.at(routine, call, _unsplit_weight(routine, call))
@@ -97,9 +120,14 @@ def _unsplit_weight(routine: Routine, fit: ast.Call) -> Weight:
     fate, later = fate_of(routine, fit), routine.after(fit)
     if _DIVIDES.search(later) and TEST.search(later):
         return Weight.SURE
-    given = (routine.text(call) for each in routine.file if routine.name for call in each.calls_to(routine.name))
+    given = (each.text(call) for each, call in routine.callers)
     applied_to = {routine.text(each) for call in routine.calls_to("transform") for each in call.args[:1]}
     own = routine.text(fit.args[0])
+    if any(
+        split_after(each, call, call) is not None and not TRAIN.search(each.text(call))
+        for each, call in routine.callers
+    ):
+        return Weight.SURE
     is_for_training = any(map(TRAIN.search, (*given, *routine.parameters))) or applied_to - {own}
     if is_for_training or Fate.MODELLED in fate or isinstance(routine.parent[routine.statement(fit)], ast.If):
         return Weight.FAIR
@@ -109,25 +137,34 @@ def _unsplit_weight(routine: Routine, fit: ast.Call) -> Weight:
     return Weight.SURE if is_applied and (is_timed or is_scaler) else Weight.STRONG
 
 
-def _split_after(routine: Routine, fit: ast.Call) -> ast.AST | None:
-    """A later statement that takes the training part of what was fitted on, or of what came of it."""
-    rows = key_of(fit.args[0])
-    for name, settings in routine.settings.items():
-        for target, value in settings if TRAIN.search(name.lower()) or TEST.search(name.lower()) else ():
-            is_cut = isinstance(value, ast.Subscript) and not key_of(value)
-            if start_of(value) > start_of(fit) and (is_cut or "split" in name_of(value).lower()):
-                parts = [part for each in routine.lineage(value) for part in ast.walk(each)]
-                if fit in parts or (rows and any(key_of(part) == rows for part in parts)):
-                    return target
-    return None
+def _stacked(routine: Routine) -> Iterator[Sign]:
+    """Tables are put end to end, and cut by position with no sorting by date in between."""
+    for split, _ in splits_of(routine):
+        history = routine.history(split)
+        by_position = (
+            not isinstance(split, ast.Compare)
+            and "shuffle=true" not in history
+            and not re.search("date|time", routine.text(split))
+        )
+        if (
+            by_position
+            and re.search(r"(concat|vstack|concatenate)\((?![\[(]|.*axis ?= ?1)", history)
+            and not re.search("sort", routine.code)
+        ):
+            yield STACKED.at(
+                routine, split, Weight.STRONG if re.search("ticker|symbol|stock|code", routine.code) else Weight.SLIGHT
+            )
+            return
 
 
 def _in_sample(routine: Routine) -> Iterator[Sign]:
     """A model that is asked about the very rows that it was fitted on."""
     asked = {key_of(call.args[0]): call for call in routine.calls_to("predict", "predict_proba") if call.args}
-    for call in routine.calls_to("fit") if asked else ():
+    for call in routine.calls_to("fit") if len(asked) == 1 else ():
         rows = next(iter(call.args), None) if key_of(receiver_of(call)) != "self" else None
         if rows is not None and key_of(rows) and (use := asked.get(key_of(rows))) and not is_part(routine, rows):
             fate = fate_of(routine, use)
             if fate & (Fate.COLUMN | Fate.TRADED):
                 yield FIT.at(routine, call, Weight.SURE if Fate.TRADED in fate else Weight.STRONG)
+            elif fate.escapes and re.search("hmm|mixture|kmeans|gmm", routine.history(receiver_of(call))):
+                yield FIT.at(routine, call, Weight.SURE if routine.says("regime", "state") else Weight.STRONG)

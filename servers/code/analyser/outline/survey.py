@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.outline import (
+    bounds,
     choices,
+    fetches,
     fills,
     gaps,
-    ignoring,
+    last_rows,
     leads,
-    moments,
+    products,
     queries,
     samples,
     splits,
     stamps,
-    summaries,
+    stops,
 )
+from holdwater.servers.code.analyser.outline.graph import CallGraph
 from holdwater.servers.code.analyser.outline.signs import Sign
 
-_READERS = (samples, splits, gaps, choices, ignoring, moments, queries, stamps, fills, leads)
+_READ_ALONE = (samples, splits, choices, bounds, queries, stamps, fills, products, stops, leads)
+_READ_WITH_IMPORTS = (fetches, gaps, last_rows)
 
 
 def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
@@ -26,14 +30,14 @@ def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
     is_about_markets = source.is_about_markets or project.is_about_markets
     if not is_about_markets and not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
         return [], set()
-    graph = summaries.CallGraph(project)
+    graph = CallGraph(project)
     found: list[Sign] = []
     for routine in graph.routines(source):
         if source.is_a_unit_test(routine.node):
             continue
         if not is_about_markets:
-            found += ignoring.signs(routine)
+            found += fetches.ignored_dates(routine)
             continue
-        found += [sign for reader in _READERS for sign in reader.signs(routine)]
-        found += summaries.signs(routine, graph)
-    return found, set(graph.files)
+        found += [sign for reader in _READ_ALONE for sign in reader.signs(routine)]
+        found += [sign for reader in _READ_WITH_IMPORTS for sign in reader.signs(routine, graph)]
+    return found, graph.consulted

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.gather import Gathered
 from holdwater.servers.code.analyser.review.records import FileReview
+from holdwater.shared.schemas.prose import WITH_IDS
 from holdwater.shared.session.database import store_path
 
 SMALLEST_WORTH_KEEPING = 200_000  # characters
@@ -59,7 +60,7 @@ class Cache:
         folder = self._file.parent
         whole = [(self._key(review), review) for review in reviews.values() if review.failure is None]
         with suppress(OSError, ValueError):
-            content = _STORED.dump_json(whole)
+            content = _STORED.dump_json(whole, context=WITH_IDS)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
                 draft.write(content)

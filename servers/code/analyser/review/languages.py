@@ -5,6 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 
+from holdwater.shared.i18n import say
+
 FOR_TRADING = {".pine": "Pine", ".pinescript": "Pine", ".mq4": "MQL", ".mq5": "MQL", ".afl": "AFL"}
 FOR_TRADING |= {".els": "EasyLanguage", ".eld": "EasyLanguage", ".pla": "PowerLanguage", ".thinkscript": "thinkScript"}
 FOR_ANYTHING = {".r": "R", ".rmd": "R", ".jl": "Julia", ".m": "MATLAB", ".cs": "C#", ".java": "Java", ".kt": "Kotlin"}
@@ -34,4 +36,4 @@ def other_language(path: str, text: str) -> str | None:
 
 
 def not_read(language: str) -> str:
-    return f"it holds a strategy in {language}, and only Python is read"
+    return say("it holds a strategy in {language}, and only Python is read", language=language)

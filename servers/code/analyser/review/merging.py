@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
+from holdwater.shared.i18n import say, sentences
 
 MOST_QUESTIONS_IN_A_FILE = 5
 SAME_PLACE_LINES, SAME_CALCULATION_LINES = 2, 5
@@ -30,8 +31,11 @@ def _for_other_callers(reviews: list[FileReview]) -> list[Asked]:
     """A helper reads ahead, and the callers that were followed did not trade on that. Others may."""
     used = {place for review in reviews for place in review.used}
     reports = (each for review in reviews for each in review.reports if each.root in used and each.severity.blocks)
-    doubt = "No trade on this was seen. Does any caller decide by it?"
-    return [Asked(each.rule, Weight.STRONG, each.place, f"{each.message} {doubt}", "its callers") for each in reports]
+    doubt = say("No trade on this was seen. Does any caller decide by it?")
+    return [
+        Asked(each.rule, Weight.STRONG, each.place, sentences(each.message, doubt), say("its callers"))
+        for each in reports
+    ]
 
 
 def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Asked]:
@@ -45,17 +49,19 @@ def best_questions(reviews: list[FileReview], reports: list[Report]) -> list[Ask
     counts: Counter[str] = Counter()
     repeats: Counter[tuple[str, str]] = Counter()
     kept: list[Asked] = []
+    asked_in: dict[tuple[str, int | None], list[Asked]] = defaultdict(list)
     for question in sorted(asked, key=lambda each: (-each.weight, *_position(each.place))):
         place = question.place
         is_taken = any(abs(line - place.line) <= SAME_PLACE_LINES for line in taken[place[:2]])
-        if question.rule in (Hazard.STATISTIC, Hazard.FIT):  # Steps of one calculation come in a run of lines.
-            near = (each for each in kept[-20:] if (each.rule, each.place[:2]) == (question.rule, place[:2]))
-            is_taken |= any(abs(each.place.line - place.line) <= SAME_CALCULATION_LINES for each in near)
-        # A weak question is put once in a file, and a strong one a few times: one answer serves for its repeats.
-        is_repeat = repeats[place.file, question.establish] >= question.weight
+        same = [each for each in asked_in[place[:2]] if each.establish == question.establish]
+        if question.rule != Hazard.SAME_BAR:  # Steps of one calculation come in a run of lines.
+            is_taken |= any(abs(each.place.line - place.line) <= SAME_CALCULATION_LINES for each in same)
+        # One answer often serves for a question's repeats, so a weak one is put less often. Each source has its own.
+        is_repeat = repeats[place.file, question.establish] >= question.weight + (question.rule == Hazard.UNPUBLISHED)
         if not is_taken and not is_repeat and counts[place.file] < MOST_QUESTIONS_IN_A_FILE:
             taken[place[:2]].append(place.line)
             counts[place.file] += 1
             repeats[place.file, question.establish] += 1
             kept.append(question)
+            asked_in[place[:2]].append(question)
     return kept

@@ -29,7 +29,7 @@ class Report:
     rule: Hazard
     severity: Severity
     place: Place
-    message: str
+    message: Prose
     chain: list[tuple[Place, str]]
     root: Place | None = None
     repair: Repair | None = None
@@ -40,8 +40,8 @@ class Asked(NamedTuple):
     rule: Hazard
     weight: int
     place: Place
-    establish: str
-    look_at: str
+    establish: Prose
+    look_at: Prose
 
 
 class Unfollowed(NamedTuple):

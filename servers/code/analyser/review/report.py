@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.review.repairs import Repairs
 from holdwater.servers.code.analyser.rules.every import RULES
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.source.text import UnreadableError
 
 MAX_CHAIN = 8
@@ -32,10 +33,10 @@ def review_file(project: Project, path: str) -> FileReview:
     try:
         return _review(project, path)
     except UnreadableError as error:
-        return FileReview(path, f"cannot be parsed: {error}")
+        return FileReview(path, say("cannot be parsed: {error}", error=str(error)))
     except Exception as error:
         logger.exception("The analyser crashed on %s", path)
-        return FileReview(path, f"the analyser crashed on it ({type(error).__name__})")
+        return FileReview(path, say("the analyser crashed on it ({error})", error=type(error).__name__))
 
 
 def _case(project: Project, path: str) -> Case:
@@ -51,7 +52,7 @@ def _review(project: Project, path: str) -> FileReview:
     source, facts, leaks = case.source, case.facts, _leaks(case)
     review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(case.files - {path}))
     if source.broken:
-        review.failure = f"cannot be parsed in full: {'; '.join(source.broken[:3])}"
+        review.failure = say("cannot be parsed in full: {error}", error="; ".join(source.broken[:3]))
     repairs = Repairs(case, leaks, lambda edited: _case(project.with_source(edited), path))
     for leak in one_for_each(leaks):
         report = _report(project, leak)
@@ -142,17 +143,21 @@ def _chain(project: Project, leak: Leak) -> list[Site]:
 
 def _message(leak: Leak, project: Project) -> str:
     if leak.message or leak.read is None or leak.read.cause is None:
-        return leak.message + "."
-    text = leak.read.cause.text
+        return say("{cause}.", cause=leak.message)
+    cause = leak.read.cause.text
+    if leak.root is not None and (name := getattr(leak.root.node, "name", "")):
+        return say("{cause}, and it reaches what `{name}` hands on.", cause=cause, name=name)
     if leak.root is not None:
-        name = getattr(leak.root.node, "name", "")
-        return f"{text}, and it reaches what {f'`{name}`' if name else 'the script'} hands on."
+        return say("{cause}, and it reaches what the script hands on.", cause=cause)
     if leak.sink is None or (leak.sink.file, leak.sink.line) == (leak.site.file, leak.site.line):
-        return text + "."
+        return say("{cause}.", cause=cause)
     sink = place_of(project, leak.sink)
-    where = f"line {sink.line}" + ("" if sink.cell is None else f" of cell {sink.cell}")
-    where += "" if sink.file == leak.site.file else f" of {sink.file.rpartition('/')[2]}"
-    return f"{text}. That reaches the decision at {where}."
+    where = say("line {line}", line=sink.line)
+    if sink.cell is not None:
+        where = say("line {line} of cell {cell}", line=sink.line, cell=sink.cell)
+    if sink.file != leak.site.file:
+        where = say("{place} of {file}", place=where, file=sink.file.rpartition("/")[2])
+    return say("{cause}. That reaches the decision at {place}.", cause=cause, place=where)
 
 
 def _report(project: Project, leak: Leak) -> Report:
@@ -163,7 +168,8 @@ def _report(project: Project, leak: Leak) -> Report:
     report = Report(leak.hazard, leak.severity, place_of(project, leak.site), _message(leak, project), chain, root)
     reason = _ignore_comment(project.source(leak.site.file), leak)
     if reason == "":
-        report.message += " The ignore comment here gives no reason, so it does not count."
+        unreasoned = say("The ignore comment here gives no reason, so it does not count.")
+        report.message = sentences(report.message, unreasoned)
     report.ignored = reason or None
     return report
 

@@ -30,6 +30,7 @@ WORDS = {
 
 
 def check(case: Case) -> Iterator[Leak]:
+    yield from case.reaching_a_sink(Hazard.SAME_BAR)
     for fill in case.facts.close_fills:
         words = say("{setting} fills orders at the very close that they were decided on", setting=fill.setting)
         yield Leak(Hazard.SAME_BAR, Severity.MEDIUM if fill.is_cheat else Severity.POSSIBLE, fill.site, words)

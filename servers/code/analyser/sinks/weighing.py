@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.timing import BAR, Site
 from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.shared.i18n import say
 
 SAME_LEAK_LINES = 4
 
@@ -28,15 +29,17 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
     products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
-    taken = [leak.site for leak in proven if leak.severity.blocks]
+    # LA15 may yet drop a leak that rests on a guess, so its place stays free.
+    taken = [leak.site for leak in proven if leak.severity.blocks and leak.hazard != Hazard.UNPUBLISHED]
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
-        if _line(site) in innocent or _line(site) in (products if concern.hazard == Hazard.SAME_BAR else judged):
+        seen = judged if concern.hazard != Hazard.SAME_BAR else products if sign.use is None else ()
+        if _line(site) in innocent or _line(site) in seen:
             continue
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
         is_settled = sign.routine in facts.traded_through and concern.hazard != Hazard.UNPUBLISHED
         if sign.weight < Weight.SURE or (is_settled and (sign.use is None or not facts.unfollowed)):
-            words = f"{concern.claim}. {concern.establish}"
+            words = say("{cause}. {question}", cause=concern.claim, question=concern.establish)
             found.questions.append(Question(concern.hazard, sign.weight, site, words, concern.look_at))
         elif not any(each.file == site.file and abs(each.line - site.line) <= SAME_LEAK_LINES for each in taken):
             root = sign.routine if sign.use is None else None
