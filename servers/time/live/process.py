@@ -54,9 +54,13 @@ class Process:
         share, unit = float(SHARES[column]), float(news[tilt].mean())
         return cls(active, len(active) / len(returns), float(active.mean()), lags, variance, decay, share, tilt, unit)
 
+    def errors(self, live: Floats) -> Floats:
+        """Over the backtest and then `live`: each return less its forecast."""
+        return np.asarray(lfilter(np.append(1, -self.lags), [1.0], np.append(self.active, live) - self.mean))
+
     def shocks(self, live: Floats) -> tuple[Floats, Floats]:
         """Over the backtest and then `live`: each surprise in units of its forecast deviation, and that variance."""
-        errors = lfilter(np.append(1, -self.lags), [1.0], np.append(self.active, live) - self.mean)
+        errors = self.errors(live)
         recent = _recent(_tilted(errors, self.tilt) / self.unit, self.decay)
         variances = self.variance * (1 - self.share + self.share * recent)
         return errors / np.sqrt(variances), variances
