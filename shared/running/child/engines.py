@@ -1,4 +1,4 @@
-"""Records the orders given to backtrader, backtesting.py, vectorbt and bt: the decisions, never the fills.
+"""Records the orders given to backtrader, backtesting.py, vectorbt and bt: the decisions, and what was then held.
 
 Each run of an engine is a book. Its orders are timed by the engine's own clock, beside the bars that it was fed, so
 that no time zone or relabelling of bars can make an order look early.
@@ -72,6 +72,9 @@ class Engines:
         def value(original: Any, broker: Any) -> None:
             original(broker)
             self._book.equity.append((clock(self._feeds), float(broker.getvalue())))
+            for data, position in broker.positions.items():
+                if position.size:
+                    self._book.held += float(position.size), float(data.close[0])
 
         wrap(module, "Cerebro.run", lambda original, cerebro, **options: original(cerebro, **{**options, "maxcpus": 1}))
         wrap(module, "Cerebro.runstrategies", run)
@@ -100,7 +103,13 @@ class Engines:
             self._order(self._times[len(trade._Trade__broker._data) - 1], "close")
             return original(trade, *args, **options)
 
+        def value(original: Any, broker: Any) -> None:
+            original(broker)
+            if size := sum(each.size for each in broker.trades):
+                self._book.held += float(size), float(broker.last_price)
+
         wrap(module, "Backtest.run", run)
+        wrap(module, "_Broker.next", value)
         wrap(module, "_Broker.new_order", order)
         wrap(module, "Trade.close", close)
 
@@ -127,6 +136,7 @@ class Engines:
                 alike = (values.numpy().nan_to_num(fed - fed[:, :1]) == 0).all(axis=0)
                 book.variants = len({each.tobytes() for each in worth.T[alike]})
             book.equity = list(zip(times, worth.sum(axis=1).tolist())) if book.variants == 1 else []
+            book.held = _held(portfolio.assets(), portfolio.close) if book.variants == 1 else []
             return portfolio
 
         signals = ("entries", "exits", "short_entries", "short_exits")
@@ -142,6 +152,7 @@ class Engines:
             times = _feed(book, backtest.data, backtest.data)
             held = backtest.strategy.positions.reindex(backtest.data.index).fillna(0).sort_index(axis=1)
             self._orders_in("trade", held.diff(), times)
+            book.held = _held(held, backtest.data.reindex(columns=held.columns))
             book.equity = list(zip(times, backtest.strategy.prices.tolist()))
             return result
 
@@ -167,6 +178,14 @@ def _feed(book: EngineRun, opens: Any, closes: Any) -> list[int]:
     book.feeds = closes.size // max(len(times), 1)
     book.bars = Bars(array("q", times).tobytes(), *(each.tobytes() for each in prices))
     return times
+
+
+def _held(units: Any, closes: Any) -> list[float]:
+    sides = [values.floats(each) for each in (units, closes)]
+    if any(each is None for each in sides) or sides[0].size != sides[1].size:
+        return []
+    pairs = values.numpy().column_stack([each.ravel() for each in sides])
+    return list(pairs[pairs[:, 0] != 0].ravel().tolist())
 
 
 def _from_ordinal(days: float) -> int:

@@ -113,6 +113,8 @@ class EngineRun:
     # How many different strategies it ran side by side.
     variants: int = 1
     feeds: int = 1
+    # What it held after each bar: a number of units and then their close, for each open position in turn.
+    held: list[float] = field(default_factory=list)
 
 
 @dataclass
