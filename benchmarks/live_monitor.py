@@ -16,7 +16,10 @@ Floats = NDArray[np.float64]
 YEAR, BACKTEST, LIVE, BURN_IN = 252, 1260, 1260, 250
 DEVIATION, SHARPE = 0.01, 1.5
 MEAN = SHARPE * DEVIATION / YEAR**0.5
-MARKETS = ("garch", "skewed garch", "stochastic volatility", "regimes", "smoothed", "in and out")
+MARKETS: tuple[str, ...] = ("garch", "skewed garch", "stochastic volatility", "regimes", "smoothed", "in and out")
+# These played no part in choosing the method.
+MARKETS += ("long memory", "three regimes", "varying exposure", "garch, late start")
+GAP = 63
 
 
 def noise(market: str, random: np.random.Generator, records: int) -> Floats:
@@ -26,6 +29,15 @@ def noise(market: str, random: np.random.Generator, records: int) -> Floats:
     if market == "stochastic volatility":
         logs = lfilter([0.4 * (1 - 0.98**2) ** 0.5], [1, -0.98], random.standard_normal(shape), axis=0)
         return np.asarray(shocks * np.exp(logs - 0.4**2))[BURN_IN:]
+    if market == "long memory":
+        draws = ((each, random.standard_normal(shape)) for each in (0.8, 0.97, 0.995))
+        logs = sum(lfilter([0.22 * (1 - each**2) ** 0.5], [1, -each], own, axis=0) for each, own in draws)
+        return np.asarray(shocks * np.exp(logs - 3 * 0.22**2))[BURN_IN:]
+    if market == "three regimes":
+        levels, chances = np.array([0.6, 1.0, 2.2]), np.array([0.45, 0.43, 0.12])
+        spells = (random.random(shape) < 1 / 50).cumsum(axis=0)
+        drawn = np.take_along_axis(random.choice(levels, shape, p=chances), spells, axis=0)
+        return np.asarray(shocks * drawn / (chances @ levels**2) ** 0.5)[BURN_IN:]
     if market == "regimes":
         is_wild = np.zeros(records, dtype=bool)
         for row in shocks:
@@ -49,14 +61,17 @@ def days_to_notice(market: str, records: int, seed: int) -> dict[str, Floats]:
     held = np.ones_like(moves)
     if market == "in and out":
         held = (random.random(moves.shape) < 1 / 20).cumsum(axis=0) % 2.0
+    if market == "varying exposure":
+        held = np.abs(lfilter([(1 - 0.95**2) ** 0.5], [1, -0.95], random.standard_normal(moves.shape), axis=0))
+    gap = GAP * market.endswith("late start")
     found: dict[str, list[float]] = {}
     for own, is_in in zip(moves.T, held.T, strict=True):
-        monitor = Monitor(((MEAN + own) * is_in)[:BACKTEST], YEAR, LIVE, paths=400)
-        days = np.flatnonzero(is_in[BACKTEST:])
-        later = own[BACKTEST:][days]
+        monitor = Monitor(((MEAN + own) * is_in)[:BACKTEST], YEAR, LIVE, gap, paths=400)
+        days = np.flatnonzero(is_in[BACKTEST + gap :])
+        later = own[BACKTEST + gap :][days]
         cases = {"faithful": MEAN + later, "vanished": later, "reversed": later - MEAN, "doubled": MEAN + 2 * later}
         for name, live in cases.items():
-            alarm = monitor.watch(live).alarm
+            alarm = monitor.watch(live * is_in[BACKTEST + gap :][days]).alarm
             found.setdefault(name, []).append(np.inf if alarm is None else days[alarm] + 1)
     return {name: np.array(each) for name, each in found.items()}
 

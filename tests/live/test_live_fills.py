@@ -7,7 +7,8 @@ import pytest
 
 import holdwater
 from holdwater.servers.time.live.matching import match
-from holdwater.servers.time.live.rerun import Plan
+from holdwater.servers.time.live.plans import Bars, Plan
+from holdwater.shared.running.data.columns import DAY
 from holdwater.shared.session import journal
 
 SCRIPT = """
@@ -22,16 +23,24 @@ print(strategy.mean() / strategy.std())
 
 
 def test_the_gap_is_split_as_by_hand():
-    prices = np.array([100.0, 100, 102, 110, 111, 100, 104, 105, 106, 107, 108, 109])
-    weights = np.array([0.0, 1, 1, 0, 0, 1, 1, 1, 1, 1, 1, 1])
-    # Planned: buy 10 at 100, sell 10 at 110, buy 10 at 100. Done: the first a day late, half the second, a stray sale.
+    prices = np.array([100.0, 100, 102, 110, 111, 100, 104, 105, 106, 107, 108, 109, 120])
+    weights = np.array([0.5, 1, 1, 0, 0, 1, 1, 1, 1, 1, 1, 1])
+    # Planned: buy 5 and 5 at 100, sell 10 at 110, buy 10 at 100.
+    # Done: the first, the second a day late, half the third, and a stray sale.
     fills = pl.DataFrame(
-        {"day": [2, 3, 10], "ticker": "X", "units": [10.0, -5, -2], "price": [102.5, 109.8, 108], "fee": 1.0}
+        {
+            "time": DAY * np.array([0, 2, 3, 10]),
+            "ticker": "X",
+            "units": [5.0, 5, -5, -3],
+            "price": [100, 102.5, 109.8, 108],
+            "fee": 1.0,
+        }
     )
-    done = match([Plan("X", np.arange(12), prices, weights, 120.0)], fills, (0, 11), 1000).execution
-    assert (done.expected, done.matched, done.missed, done.extra) == (3, 2, 1, 1)
-    live, planned = 10 * 17.5 - 5 * 10.2 - 2 * 12 - 3, 100 + 200
-    parts = {"missed": -200, "extra": -24, "sizing": 50, "timing": -20, "slippage": -6, "fees": -3}
+    bars = Bars("X", DAY * np.arange(13), prices, prices, prices, prices, 0)
+    done = match([Plan.at(bars, False, weights)], fills, 11, 1000).execution
+    assert (done.expected, done.matched, done.missed, done.extra) == (4, 3, 1, 1)
+    live, planned = 5 * 20 + 5 * 17.5 - 5 * 10.2 - 3 * 12 - 4, 100 + 200
+    parts = {"missed": -200, "extra": -36, "sizing": 50, "timing": -10, "slippage": -3.5, "fees": -4}
     assert done.gap.model_dump() == pytest.approx({"total": live - planned, **parts})
 
 

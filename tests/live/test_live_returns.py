@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import holdwater
-from holdwater.servers.time.live.monitor import ALARM, Monitor, _ranks
+from holdwater.servers.time.live.betting import ranks
+from holdwater.servers.time.live.monitor import ALARM, Monitor
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.work import Work, working
 
@@ -111,7 +112,7 @@ def test_one_ruinous_day_trips_the_stop(audit):
 
 
 def test_ranks_count_ties_and_earlier_live_rows():
-    low, high = _ranks(np.array([1.0, 2, 3, 2, 0]), 2)
+    low, high = ranks(np.array([1.0, 2, 3, 2, 0]), 2)
     assert (low.tolist(), high.tolist()) == ([1 / 4, 0], [3 / 4, 1 / 5])
 
 

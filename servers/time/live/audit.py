@@ -7,9 +7,11 @@ import numpy as np
 from holdwater.servers.time.live.fills import Findings, review_fills
 from holdwater.servers.time.live.frozen import Frozen, frozen_in
 from holdwater.servers.time.live.models import Band, LiveArgs, LiveResult
-from holdwater.servers.time.live.monitor import ALARM, Monitor
-from holdwater.servers.time.live.record import hole_in, joined, on_one_calendar, read_live
+from holdwater.servers.time.live.monitor import ALARM, Cause, Monitor
+from holdwater.servers.time.live.orders import packed
+from holdwater.servers.time.live.record import hole_in, joined, on_one_calendar, periods_between, read_live
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.evidence import Evidence, Span, fingerprint
 from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
@@ -26,13 +28,8 @@ SHORTEST_YEARS, LONGEST_WAIT_YEARS, LONGEST_RECORD = 0.25, 2.0, 10_000
 BAND_Z = 1.645
 # An e-value from which a record is no longer called consistent.
 UNEASY = 5.0
-CAUSES = {
-    "edge": "The returns are too low to come from the backtest",
-    "risk": "The returns swing too widely to come from the backtest",
-    "drawdown": "The drawdown passed the level at which to stop",
-}
-STOP = "Stop trading it, and find the cause. Report this with any figure from the backtest."
-GO_ON = "Call audit_live again as rows come in. Looking every day costs nothing."
+STOP = say("Stop trading it, and find the cause. Report this with any figure from the backtest.")
+GO_ON = say("Call audit_live again as rows come in. Looking every day costs nothing.")
 
 
 def audit_live(args: LiveArgs, audit: Audit) -> Outcome[LiveResult]:
@@ -45,13 +42,14 @@ def audit_live(args: LiveArgs, audit: Audit) -> Outcome[LiveResult]:
     if args.returns is not None:
         read = read_live(args.returns, args.date_order)
         given, result.readings["returns"] = read.series(), read.reading
-    if args.trades is not None:
-        from_fills = review_fills(args, frozen, given, result, found)
-        given = given or (_unseen(from_fills, frozen) if from_fills else None)
     record = joined(frozen, given, result.caveats)
+    if args.trades is not None:
+        from_fills = review_fills(args, frozen, record, result, found)
+        if from_fills and given is None:
+            record = joined(frozen, _unseen(from_fills, frozen), [])
     if record is None:
-        found.doubts.append("There are no live returns to test.")
-        result.next_steps.append("Give the account's returns, or initial_capital beside the fills.")
+        found.doubts.append(say("There are no live returns to test."))
+        result.next_steps.append(say("Give the account's returns, or initial_capital beside the fills."))
     else:
         _review_returns(frozen, record, result, found)
     reason = _conclude(result, found)
@@ -70,7 +68,19 @@ def audit_live(args: LiveArgs, audit: Audit) -> Outcome[LiveResult]:
         span=Span(start=result.start, end=result.end) if result.start and result.end else None,
         data={**frozen.mark},
     )
-    return Outcome(result, evidence, {"live": record} if record else {})
+    kept = {"live": record} if record else {}
+    if found.fills is not None:
+        kept["fills"], tickers = packed(found.fills)
+        evidence.data["tickers"] = [*tickers]
+    return Outcome(result, evidence, kept)
+
+
+def _diverged(cause: Cause, day: str) -> str:
+    if cause == "edge":
+        return say("The returns are too low to come from the backtest, as of {day}.", day=day)
+    if cause == "risk":
+        return say("The returns swing too widely to come from the backtest, as of {day}.", day=day)
+    return say("The drawdown passed the level at which to stop, as of {day}.", day=day)
 
 
 def _unseen(series: Series, frozen: Frozen) -> Series | None:
@@ -91,7 +101,8 @@ def _review_returns(frozen: Frozen, record: Series, result: LiveResult, found: F
     if len(live.values) > LONGEST_RECORD:
         raise InputError("returns", f"they have over {LONGEST_RECORD:,} periods", "Give only the live ones.")
     values, dates = live.values[live.values != 0], live.dates[live.values != 0]
-    monitor = Monitor(backtest.values, per_year, len(values))
+    gap = periods_between(backtest, record.dates[0], per_year)
+    monitor = Monitor(backtest.values, per_year, len(values), gap)
     watch = monitor.watch(values)
     returns, drawdowns = (Band(low=low, median=median, high=high) for low, median, high in monitor.bands(len(values)))
     result.n_obs, result.e_value = len(live.values), float(watch.e_values.max())
@@ -107,22 +118,29 @@ def _review_returns(frozen: Frozen, record: Series, result: LiveResult, found: F
         result.years_to_confirm = _years_to_confirm(pace, years, earned)
     if hole := hole_in(live, backtest):
         found.doubts.append(hole)
-        result.next_steps.append("Give the missing rows, with a return of 0 where nothing was held.")
+        result.next_steps.append(say("Give the missing rows, with a return of 0 where nothing was held."))
 
     wait = min(max((BAND_Z / (2 * max(pace, 1e-9))) ** 2, SHORTEST_YEARS), LONGEST_WAIT_YEARS)
     needed = max(math.ceil(wait * monitor.year), FEWEST_LIVE_PERIODS)
     if watch.alarm is not None and watch.cause:
         result.diverged_on = str(dates[watch.alarm])
-        found.faults.insert(0, f"{CAUSES[watch.cause]}, as of {result.diverged_on}.")
+        found.faults.insert(0, _diverged(watch.cause, result.diverged_on))
     elif len(values) < needed:
         found.doubts.append(
-            f"The record has {counted(len(values), 'period')} with a position. "
-            f"It takes {needed:,} before even a reversed edge would show."
+            say(
+                "The record has {periods} with a position. It takes {needed:,} before even a reversed edge would show.",
+                periods=counted(len(values), "period"),
+                needed=needed,
+            )
         )
     elif watch.e_values[-1] >= UNEASY or result.live_return < (returns.low or 0):
         found.doubts.append(
-            f"The record is worse than the backtest led one to expect, though not yet beyond chance "
-            f"(e-value {watch.e_values[-1]:.1f} of {ALARM:g})."
+            say(
+                "The record is worse than the backtest led one to expect, though not yet beyond chance "
+                "(e-value {e_value:.1f} of {alarm:g}).",
+                e_value=watch.e_values[-1],
+                alarm=ALARM,
+            )
         )
 
 
@@ -139,14 +157,22 @@ def _conclude(result: LiveResult, found: Findings) -> str:
         result.verdict, result.status = "diverged", "failed"
     elif not found.doubts:
         result.verdict, result.status = "consistent", "passed"
-    reason = " ".join(found.faults or found.doubts) or "The live record is in line with the backtest."
+    reason = sentences(*(found.faults or found.doubts)) or say("The live record is in line with the backtest.")
     result.next_steps.insert(0, STOP if found.faults else GO_ON)
     result.summary = reason
     if band := result.return_band:
-        result.summary += (
-            f" It made {result.live_return:.1%}, where {band.low:.1%} to {band.high:.1%} was to be expected."
-            f" Its worst drawdown is {result.live_drawdown:.1%}; stop at {result.stop_drawdown:.1%}."
+        made = say(
+            "It made {made:.1%}, where {low:.1%} to {high:.1%} was to be expected.",
+            made=result.live_return,
+            low=band.low,
+            high=band.high,
         )
+        fell = say(
+            "Its worst drawdown is {worst:.1%}; stop at {stop:.1%}.",
+            worst=result.live_drawdown,
+            stop=result.stop_drawdown,
+        )
+        result.summary = sentences(reason, made, fell)
     result.caveats[:0] = found.doubts if found.faults else []
     return reason
 
@@ -154,11 +180,19 @@ def _conclude(result: LiveResult, found: Findings) -> str:
 def _caveats(frozen: Frozen, result: LiveResult) -> list[str]:
     caveats = [line for reading in result.readings.values() for line in reading.warnings()]
     if result.verdict == "consistent":
-        caveats.append("Consistent does not confirm the edge: one that has merely vanished takes years to show.")
+        caveats.append(say("Consistent does not confirm the edge: one that has merely vanished takes years to show."))
     if frozen.earlier:
-        caveats.append(f"The strategy was changed, so this is record {frozen.number}. It starts after the last one.")
+        caveats.append(
+            say(
+                "The strategy was changed, so this is record {number}. It starts after the last one.",
+                number=frozen.number,
+            )
+        )
     if result.start and result.start < frozen.backtest.at[:10]:
         caveats.append(
-            f"The rows before {frozen.backtest.at[:10]} precede the audit. They are taken to be live on trust."
+            say(
+                "The rows before {day} precede the audit. They are taken to be live on trust.",
+                day=frozen.backtest.at[:10],
+            )
         )
     return caveats

@@ -9,10 +9,14 @@ from scipy.special import stdtrit
 from holdwater.servers.time.live.frozen import Frozen
 from holdwater.servers.time.live.matching import Matched, match
 from holdwater.servers.time.live.models import LiveArgs, LiveResult, Orders
-from holdwater.servers.time.live.rerun import NoModelError, plans_of
+from holdwater.servers.time.live.orders import fills_in, with_earlier
+from holdwater.servers.time.live.placing import HOUR
+from holdwater.servers.time.live.plans import NoModelError, break_even_of
+from holdwater.servers.time.live.rerun import plans_of
 from holdwater.servers.time.returns.costs import BPS
-from holdwater.servers.time.trades.ledger import keep_ledger
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
+from holdwater.shared.running.data.columns import DAY
 from holdwater.shared.series import Series
 from holdwater.shared.tables import read_trades
 from holdwater.shared.tables.trade_log import NothingFilledError
@@ -23,6 +27,8 @@ COST_ALPHA = 0.001
 FEWEST_TRADES = 10
 # Shares of all trades that are missed or extra.
 DOUBTFUL, ANOTHER_STRATEGY = 0.2, 0.5
+# Multiples of the planned size, beyond what the account's growth explains.
+OTHER_SIZE, OTHER_RISK = 1.4, 1.6
 
 
 @dataclass
@@ -31,63 +37,85 @@ class Findings:
     doubts: list[str] = field(default_factory=list)
     # The fills showed a doubt, which a later call without them must not clear.
     is_in_the_fills: bool = False
+    # All that the record has of them.
+    fills: pl.DataFrame | None = None
+
+    def in_the_fills(self, reason: str, is_certain: bool = False) -> None:
+        self.is_in_the_fills = True
+        (self.faults if is_certain else self.doubts).append(reason)
 
 
 def review_fills(
-    args: LiveArgs, frozen: Frozen, given: Series | None, result: LiveResult, found: Findings
+    args: LiveArgs, frozen: Frozen, record: Series | None, result: LiveResult, found: Findings
 ) -> Series | None:
     """Adds to `result` and `found`. Gives the account's returns, where the fills alone tell them."""
     try:
         log = read_trades(args.trades, "trades", date_order=args.date_order, role="context")
     except NothingFilledError as error:
         result.orders = Orders(placed=error.orders, filled=0, cancelled=error.orders)
-        found.doubts.append("No order was filled.")
+        found.doubts.append(say("No order was filled."))
         return None
-    result.readings["trades"] = log.reading
-    fills = keep_ledger(log).fills.filter(~pl.col("carried"))
+    result.readings["trades"], fills = log.reading, fills_in(log)
     result.orders = Orders(placed=len(fills) + log.unfilled, filled=len(fills), cancelled=log.unfilled)
-    day, units = pl.col("time").dt.date().cast(pl.Int64), pl.col("quantity") * pl.col("multiplier")
-    fills = fills.select("ticker", "price", "fee", day=day, units=units)
     if frozen.last_seen is not None:
         # A position for the first live day is taken on the backtest's last.
-        fills = fills.filter(pl.col("day") >= int(frozen.last_seen.astype(np.int64)))
+        fills = fills.filter(pl.col("time") >= int(frozen.last_seen.astype(np.int64)) * DAY)
         if fills.is_empty():
             raise InputError("trades", f"they all come before {frozen.last_seen}, and are not live", "Give later ones.")
+    found.fills = fills = with_earlier(fills, frozen.fills, result.caveats)
     traded = float((fills["units"] * fills["price"]).abs().sum())
     result.fees_bps = result.live_costs_bps = float(fills["fee"].sum()) / traded / BPS if traded else 0.0
-    days = [
-        *fills["day"],
-        *([] if given is None or given.dates is None else given.dates[-1:].astype("M8[D]").astype(int)),
-    ]
-    capital, matched = args.initial_capital or log.initial_capital, None
+    until = None if record is None or record.dates is None else int(record.dates[-1].astype("M8[D]").astype(np.int64))
+    matched, break_even = None, frozen.break_even_bps
     try:
-        matched = match(plans_of(frozen, args.allow_network), fills, (min(days), max(days)), capital)
+        plans = plans_of(frozen, args.allow_network)
+        if break_even is None and frozen.last_seen is not None:
+            share = break_even_of(plans, int(frozen.last_seen.astype(np.int64)))
+            break_even = None if share is None else share / BPS
+        matched = match(plans, fills, until, args.initial_capital or log.initial_capital)
         _review_trades(matched, result, found)
     except NoModelError as error:
-        found.doubts.append(f"The fills were not matched with the code's trades: {error.cause}.")
+        found.doubts.append(say("The fills were not matched with the code's trades: {cause}.", cause=error.cause))
         result.next_steps.append(error.step)
-    _review_costs(matched, frozen.break_even_bps, result, found)
+    _review_costs(matched, break_even, result, found)
     return matched.returns if matched else None
 
 
 def _review_trades(matched: Matched, result: LiveResult, found: Findings) -> None:
     result.execution, result.differences = (done := matched.execution), matched.differences
     odd, count = done.missed + done.extra, done.expected + done.extra
+    is_sure = count >= FEWEST_TRADES and not (matched.is_rough or matched.off_the_market)
     if odd > DOUBTFUL * count:
-        found.is_in_the_fills = True
-        is_certain = count >= FEWEST_TRADES and odd > ANOTHER_STRATEGY * count and not matched.is_rough
-        (found.faults if is_certain else found.doubts).append(
-            f"The account does not trade as the code does: it missed {done.missed:,} of "
-            f"{counted(done.expected, 'trade')}, and made {done.extra:,} more."
+        reason = say(
+            "The account does not trade as the code does: it missed {missed:,} of {trades}, and made {extra:,} more.",
+            missed=done.missed,
+            trades=counted(done.expected, "trade"),
+            extra=done.extra,
         )
-        result.next_steps.append("Go through `differences`, and find why the account and the code disagree.")
+        found.in_the_fills(reason, is_sure and odd > ANOTHER_STRATEGY * count)
+        result.next_steps.append(say("Go through `differences`, and find why the account and the code disagree."))
+    least, most = matched.growth
+    if done.size is not None and not least / OTHER_SIZE <= done.size <= most * OTHER_SIZE:
+        reason = say("The account's trades are {size:.2g} times the size of the code's.", size=done.size)
+        found.in_the_fills(reason, is_sure and done.size > most * OTHER_RISK)
+        result.next_steps.append(say("Check that initial_capital is what the strategy was given to trade."))
+    if matched.off_the_market:
+        trades = counted(matched.off_the_market, "trade")
+        found.in_the_fills(say("The script's prices are over 20% from those of {trades}.", trades=trades))
+        result.next_steps.append(say("Check the tickers, and restate fills from before a split in the new shares."))
     if matched.too_recent:
-        late = f"{counted(matched.too_recent, 'fill')} came after the script's last known position, and went unmatched."
+        fills = counted(matched.too_recent, "fill")
+        late = say("{fills} came after the script's last known position, and went unmatched.", fills=fills)
         (found.doubts if matched.too_recent > max(len(matched.values), 1) else result.caveats).append(late)
+    if abs(hours := matched.shift / HOUR) > 1:
+        note = say("By their prices, the fills' times are {hours:+.1f} hours from the data's.", hours=-hours)
+        result.caveats.append(note)
     if matched.is_rough:
-        result.caveats.append("The code's positions were worked out from its returns, so its trades are approximate.")
+        note = say("The code's positions were worked out from its returns, so its trades are approximate.")
+        result.caveats.append(note)
     if done.capital_basis == "inferred":
-        result.caveats.append("The capital was inferred from the fills. Give initial_capital to check their size.")
+        note = say("The capital was inferred from the fills. Give initial_capital to check their size.")
+        result.caveats.append(note)
 
 
 def _review_costs(matched: Matched | None, break_even: float | None, result: LiveResult, found: Findings) -> None:
@@ -103,12 +131,15 @@ def _review_costs(matched: Matched | None, break_even: float | None, result: Liv
         surely += max(least, min(slippage, 0.0))
     result.break_even_bps = break_even
     if break_even is None:
-        found.doubts.append("The backtest has no turnover, so there is no break-even to hold the costs against.")
-        result.next_steps.append("Call audit_returns with the backtest's turnover.")
+        found.doubts.append(say("The backtest has no turnover, so there is no break-even to hold the costs against."))
+        result.next_steps.append(say("Call audit_returns with the backtest's turnover."))
     elif costs > break_even:
-        found.is_in_the_fills = True
-        reason = f"Live trading costs {costs:.3g} bps a side, and the backtest breaks even at {break_even:.3g}."
-        if surely > break_even:
-            found.faults.append(reason)
-        else:
-            found.doubts.append(f"{reason} The slippage is still too noisy to be sure.")
+        reason = say(
+            "Live trading costs {costs:.3g} bps a side, and the backtest breaks even at {break_even:.3g}.",
+            costs=costs,
+            break_even=break_even,
+        )
+        is_certain = surely > break_even
+        found.in_the_fills(
+            sentences(reason, None if is_certain else say("The slippage is still too noisy to be sure.")), is_certain
+        )

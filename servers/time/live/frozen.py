@@ -4,7 +4,9 @@ import os
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
+from holdwater.servers.time.live.orders import unpacked
 from holdwater.servers.time.returns.costs import BPS
 from holdwater.shared.checks.live import backtest_of, code_of, is_of, mark_of
 from holdwater.shared.errors import InputError
@@ -30,6 +32,7 @@ class Frozen:
     # The last day that is not live: the backtest's, or that of a record which was seen before the change.
     last_seen: np.datetime64 | None
     held: Series | None
+    fills: pl.DataFrame | None
     earlier: list[Entry]
 
 
@@ -71,8 +74,15 @@ def frozen_in(audit: Audit) -> Frozen:
         mark=mark,
         last_seen=max(ends, default=None),
         held=next((held for each in reversed(own) if (held := audit.series(each, "live"))), None),
+        fills=next((_fills_in(audit, each) for each in reversed(own) if "fills" in each.series), None),
         earlier=others,
     )
+
+
+def _fills_in(audit: Audit, entry: Entry) -> pl.DataFrame:
+    rows, tickers = audit.series(entry, "fills"), entry.evidence.data["tickers"]
+    assert rows is not None and isinstance(tickers, list)
+    return unpacked(rows, [*map(str, tickers)])
 
 
 def _is_marked(audit: Audit, entry: Entry, mark: dict[str, str]) -> bool:

@@ -40,8 +40,8 @@ class Gap(Model):
     missed: Figure
     extra: Figure
     sizing: Figure = Field(description="Matched trades of another size, as after a partial fill.")
-    timing: Figure = Field(description="Matched trades on another day.")
-    slippage: Figure = Field(description="Against the price at which the backtest trades on the day of the fill.")
+    timing: Figure = Field(description="Matched trades on another bar.")
+    slippage: Figure = Field(description="Against the price at which the backtest trades on the bar of the fill.")
     fees: Figure
 
 
@@ -54,7 +54,7 @@ class Difference(Model):
 
 
 class Execution(Model):
-    """Trades are netted by ticker and day."""
+    """Trades are netted by ticker and bar."""
 
     expected: int
     matched: int
@@ -62,6 +62,7 @@ class Execution(Model):
     extra: int
     capital: Figure
     capital_basis: Literal["stated", "inferred"]
+    size: Figure = Field(None, description="Of the matched trades over the code's, in the median.")
     gap: Gap
 
 
@@ -75,7 +76,7 @@ class LiveResult(EvidenceResult):
     end: str | None = None
     n_obs: int = 0
     diverged_on: str | None = None
-    e_value: Figure = Field(None, description="The evidence of a change, at its highest. 40 is diverged.")
+    e_value: Figure = Field(None, description="The evidence of a change, at its highest. 30 is diverged.")
     live_return: Figure = None
     return_band: Band | None = None
     live_drawdown: Figure = None

@@ -3,7 +3,7 @@
 Each live shock is ranked among the backtest's and the earlier live ones. If nothing has changed, that rank is uniform
 whatever the tails, and although the backtest's mean is only an estimate. Bets on the ranks then make an e-value, which
 ever reaches 1 / alpha with a chance of at most alpha (Ville's inequality). A rank cannot tell a bad day from a ruinous
-one, so a stop on the drawdown spends another 1%.
+one, so a stop on the drawdown spends another 0.5%.
 """
 
 import math
@@ -16,7 +16,7 @@ from holdwater.servers.time.live.betting import Bettor
 from holdwater.servers.time.live.process import Process
 from holdwater.shared.stats.serial import Floats
 
-# A false alarm then has a chance of 3.3%. The stop takes 1%, and the rest is left for error in the fits.
+# A false alarm then has a chance of 3.3%. The stop takes 0.5%, and the rest is left for error in the fits.
 ALARM = 30.0
 STOP_ALPHA = 0.005
 SMALLEST_STOP = 1e-4
@@ -36,7 +36,9 @@ class Watch:
 
 
 class Monitor:
-    def __init__(self, backtest: Floats, periods_per_year: float, longest: int, gap: int = 0, paths: int = PATHS) -> None:
+    def __init__(
+        self, backtest: Floats, periods_per_year: float, longest: int, gap: int = 0, paths: int = PATHS
+    ) -> None:
         """`longest` is the most periods with a position that a record will have. It starts `gap` periods late."""
         self.process = Process.of(backtest)
         self.year = max(round(periods_per_year * self.process.active_share), 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from holdwater.servers.time.live.frozen import Frozen
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.series import Series
 from holdwater.shared.tables import Returns, read_returns
 from holdwater.shared.text import counted
@@ -38,7 +39,8 @@ def joined(frozen: Frozen, given: Series | None, notes: list[str]) -> Series | N
                 f"they end on {dates[-1]}, and this strategy was made with the days up to {frozen.last_seen} in view"
             )
             raise InputError("returns", cause, "Give results from after that day.")
-        notes.append(f"Left out {counted(int(is_old.sum()), 'row')} up to {frozen.last_seen}, which are not live.")
+        rows = counted(int(is_old.sum()), "row")
+        notes.append(say("Left out {rows} up to {day}, which are not live.", rows=rows, day=str(frozen.last_seen)))
         dates, values = dates[~is_old], values[~is_old]
     if (held := frozen.held) is None or held.dates is None:
         return Series(values, dates)
@@ -47,9 +49,9 @@ def joined(frozen: Frozen, given: Series | None, notes: list[str]) -> Series | N
     is_repeated = np.isin(held.dates, dates)
     again = values[np.searchsorted(dates, held.dates[is_repeated])]
     if changed := int((np.abs(again - held.values[is_repeated]) > 1e-5).sum()):
-        notes.append(f"This call changes {counted(changed, 'row')} that an earlier one gave.")
+        notes.append(say("This call changes {rows} that an earlier one gave.", rows=counted(changed, "row")))
     if kept := int((~is_repeated).sum()):
-        notes.append(f"The record includes {counted(kept, 'row')} from earlier calls.")
+        notes.append(say("The record includes {rows} from earlier calls.", rows=counted(kept, "row")))
     dates, values = np.append(held.dates[~is_repeated], dates), np.append(held.values[~is_repeated], values)
     return Series(values[np.argsort(dates)], np.sort(dates))
 
@@ -62,12 +64,12 @@ def on_one_calendar(frozen: Frozen, live: Series, notes: list[str]) -> tuple[Ser
     ours = _step(live.dates) if len(live.dates) > 1 else 1
     if ours < theirs:
         live = _compounded(live, theirs)
-        notes.append("The live rows were compounded to the backtest's periods. One that is still open is left out.")
+        notes.append(say("The live rows were compounded to the backtest's periods, less one that is still open."))
     elif ours > theirs and len(dates) > 2 and _is_regular(dates, ours):
         if backtest.dates is None:
             raise InputError("returns", "their periods are longer than the backtest's", "Give them in the same ones.")
         backtest, per_year = _compounded(backtest, ours), CALENDARS[ours]
-        notes.append("The backtest was compounded to the periods of the live rows.")
+        notes.append(say("The backtest was compounded to the periods of the live rows."))
     return backtest, live, per_year
 
 
@@ -79,7 +81,15 @@ def hole_in(live: Series, backtest: Series) -> str | None:
     usual = np.median(gaps) if backtest.dates is None else np.diff(backtest.dates.astype("M8[D]")).astype(float).max()
     if gaps[at := int(gaps.argmax())] <= max(float(usual) + LONGEST_HOLIDAY / 2, LONGEST_HOLIDAY):
         return None
-    return f"The record has no rows between {live.dates[at]} and {live.dates[at + 1]}."
+    return say(
+        "The record has no rows between {start} and {end}.", start=str(live.dates[at]), end=str(live.dates[at + 1])
+    )
+
+
+def periods_between(backtest: Series, first: np.datetime64, per_year: float) -> int:
+    """From the backtest's end to the first live row. An undated backtest may have ended at any time."""
+    days = 365.25 if backtest.dates is None else float((first - backtest.dates[-1]).astype("m8[D]").astype(float))
+    return max(round(days / 365.25 * per_year) - 1, 0)
 
 
 def _nearest(days: float) -> int:

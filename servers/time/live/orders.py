@@ -1,0 +1,43 @@
+"""The live fills: read, and joined to those that the audit already holds."""
+
+import numpy as np
+import polars as pl
+
+from holdwater.servers.time.trades.ledger import keep_ledger
+from holdwater.shared.i18n import say
+from holdwater.shared.series import Series
+from holdwater.shared.tables import TradeLog
+from holdwater.shared.text import counted
+
+# `time` is in nanoseconds on the log's clock. `units` are shares, or contracts times their size.
+COLUMNS = {"time": pl.Int64, "ticker": pl.String, "units": pl.Float64, "price": pl.Float64, "fee": pl.Float64}
+MILLISECOND = 10**6
+
+
+def fills_in(log: TradeLog) -> pl.DataFrame:
+    fills = keep_ledger(log).fills.filter(~pl.col("carried"))
+    time, units = pl.col("time").dt.epoch("ms") * MILLISECOND, pl.col("quantity") * pl.col("multiplier")
+    return fills.with_columns(time=time, units=units).select(*COLUMNS)
+
+
+def with_earlier(given: pl.DataFrame, held: pl.DataFrame | None, notes: list[str]) -> pl.DataFrame:
+    """A log replaces what was held from its first fill to its last. The rest stays."""
+    if held is None:
+        return given
+    kept = held.filter(~pl.col("time").is_between(given["time"].min(), given["time"].max()))
+    if len(kept):
+        notes.append(say("The record includes {fills} from earlier calls.", fills=counted(len(kept), "fill")))
+    return pl.concat([kept, given]).sort("time", maintain_order=True)
+
+
+def packed(fills: pl.DataFrame) -> tuple[Series, list[str]]:
+    """As the audit keeps them: a row of numbers for each, and the tickers that those refer to."""
+    tickers, numbers = np.unique(fills["ticker"].to_numpy(), return_inverse=True)
+    rows = fills.with_columns(pl.col("time") // MILLISECOND, ticker=numbers).cast(pl.Float64)
+    return Series(rows.to_numpy().ravel()), tickers.tolist()
+
+
+def unpacked(rows: Series, tickers: list[str]) -> pl.DataFrame:
+    fills = pl.DataFrame(rows.values.reshape(-1, len(COLUMNS)), list(COLUMNS), orient="row")
+    names = pl.Series(tickers, dtype=pl.String).gather(fills["ticker"].cast(pl.Int64))
+    return fills.with_columns(pl.col("time").cast(pl.Int64) * MILLISECOND, ticker=names)
