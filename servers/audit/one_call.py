@@ -14,6 +14,7 @@ from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, Opened
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.watched import take_up
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import code_span, escape_markdown
 from holdwater.shared.toolkit.runner import Attempt, attempt
@@ -68,7 +69,7 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
         log = _just_started(folder)
 
     # Everything runs before anything is written, so that bad input in a later step records nothing.
-    before = Audit(log or _blank_log(subject, folder))
+    before = Audit(take_up(log) if log else _blank_log(subject, folder))
     if planned is None:
         from holdwater.servers.audit.again import plan_again
 
@@ -78,7 +79,7 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     log = log or store.open_or_create(subject, folder)[0]
     if log.scope.kind is None and start.kind is None:
         start.kind = "backtest"
-    audit, results = opening.restate(log, start), []
+    audit, results = opening.restate(take_up(log), start), []
     for done in attempts:
         audit, evidence_id = done.record(audit)
         results.append(_step_result(done, evidence_id))

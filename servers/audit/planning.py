@@ -19,7 +19,7 @@ from holdwater.shared.toolkit.runner import require_leave_to_run_code
 from holdwater.shared.toolkit.tool import Tool
 
 # What is passed on to the probe.
-LAUNCH = ("script", "cwd", "python", "timeout_seconds")
+LAUNCH = ("script", "cwd", "python", "args", "timeout_seconds")
 Step = tuple[Tool[Any, Any], Any]
 
 
@@ -34,6 +34,7 @@ class _Evidence(EvidenceArgs):
     script: str | None = Field(None, description="What to run, if code_path is a folder.")
     cwd: str | None = None
     python: str | None = None
+    args: list[str] = Field(default_factory=list)
     timeout_seconds: float | None = None
     subject: str | None = None
     project_dir: str | None = None
@@ -85,7 +86,7 @@ def plan(args: BacktestArgs) -> Plan:
         found.steps.append(step("audit_trade_log", given))
     if runs_code(args):
         script = args.script or script_in(args.code_path)
-        found.steps.append(step("probe_backtest", {name: given.get(name) for name in LAUNCH} | {"script": script}))
+        found.steps.append(step("probe_backtest", {name: given[name] for name in LAUNCH if name in given} | {"script": script}))
     return found
 
 

@@ -1,5 +1,6 @@
 """Whether evidence still describes the files, and was judged by today's method."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,6 +39,7 @@ METHOD_NEWS = {
     "decision_confidence": say("The older method passed an extreme risk, and missed some vendors' warnings."),
     "score_token": say("The older method passed an extreme risk."),
 }
+LONGEST_CONVERTED = 1 << 26
 
 
 def method_version(tool: str) -> int:
@@ -92,6 +94,8 @@ class Freshness:
             if not path.is_file():
                 return say("{name} is gone", name=name)
             size = path.stat().st_size
+            if size != ref.size and _has_other_line_ends(path, size, ref):
+                return None
             if size < ref.size or (size > ref.size and not ref.grows):
                 return say("{name} has changed", name=name)
             if (ref.path, ref.size) not in self._digests:
@@ -99,3 +103,12 @@ class Freshness:
         except OSError:
             return say("{name} cannot be read", name=name)
         return None if self._digests[ref.path, ref.size] == ref.sha256 else say("{name} has changed", name=name)
+
+
+def _has_other_line_ends(path: Path, size: int, ref: FileRef) -> bool:
+    """git converts text files as it checks them out on Windows."""
+    if size > LONGEST_CONVERTED or not ref.size / 2 <= size <= 2 * ref.size or b"\0" in (raw := path.read_bytes()):
+        return False
+    plain = raw.replace(b"\r\n", b"\n")
+    other = plain if size > ref.size else plain.replace(b"\n", b"\r\n")
+    return len(other) == ref.size and hashlib.sha256(other).hexdigest() == ref.sha256

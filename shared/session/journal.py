@@ -128,6 +128,28 @@ def attempts(folder: str, audit_id: str | None = None) -> list[Attempt]:
     return [Attempt(**json.loads(body)) for (body,) in _rows(query, os.path.join(folder, ""), audit_id)]
 
 
+def lost_scripts() -> dict[str, set[str]]:
+    """Those that were run and are no longer there, each with the stamps of its versions."""
+    found: dict[str, set[str]] = {}
+    for (place,) in _rows("SELECT DISTINCT place FROM journal WHERE kind = 'run'"):
+        if not os.path.exists(place):
+            runs = _rows("SELECT body FROM journal WHERE kind = 'run' AND place = ?", place)
+            found[place] = {json.loads(body)["inputs"].get(place, "") for (body,) in runs}
+    return found
+
+
+def move(former: str, folder: str) -> None:
+    """The runs and seals of a project that is now in `folder`."""
+    from holdwater.shared.session import places
+
+    query = "SELECT id, place, body FROM journal WHERE substr(place || ?1, 1, length(?2)) = ?2"
+    with _transaction() as connection:
+        for number, place, body in connection.execute(query, (os.sep, os.path.join(former, ""))).fetchall():
+            moved = places.absolute(json.dumps(json.loads(body), ensure_ascii=False), folder, former)
+            row = folder + place.removeprefix(former), json.dumps(json.loads(moved)), number
+            connection.execute("UPDATE journal SET place = ?, body = ? WHERE id = ?", row)
+
+
 def seals(place: str) -> list[Seal]:
     """Those that cover a file or folder, oldest first."""
     rows = _rows("SELECT id, body FROM journal WHERE kind = ? ORDER BY id", "seal")

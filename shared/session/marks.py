@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,21 +13,25 @@ from holdwater.shared.session.log import Log
 # Identical tiny files, such as an empty __init__.py, say nothing about a shared history.
 SMALLEST_TELLING_FILE = 64
 SOURCE_SUFFIXES = (".py", ".ipynb", ".pine")
+OF_RETURNS = "returns "
 MOST_NEIGHBOURS, LONGEST_NEIGHBOUR = 200, 1 << 20
 
 _IMPORT = re.compile(r"\b(?:from +([\w.]+) +)?import +\(?([\w., ]+)")
 
 
 def marks_of(
-    log: Log, files: Iterable[FileRef], series: Iterable[str] = (), evidence: Evidence | None = None
+    log: Log, files: Iterable[FileRef], series: Collection[str] = (), evidence: Evidence | None = None
 ) -> list[str]:
-    """The same path anywhere, or the same content in one project folder. `series` are digests."""
+    """The same path, the same content in one folder, or the same subject and returns. `series` are digests."""
     folder = log.opened.project_dir
     own = [ref for ref in files if ref.role == "subject"]
     sources = [ref for ref in own if ref.path.endswith(SOURCE_SUFFIXES)]
     own = [ref for ref in own if not ref.path.endswith(SOURCE_SUFFIXES)] + _script_among(sources, evidence)
     contents = [*(ref.sha256 for ref in own if ref.size >= SMALLEST_TELLING_FILE), *series]
-    return [*(f"path {ref.path}" for ref in own), *(f"content {digest} {folder}" for digest in contents)]
+    marks = [*(f"path {ref.path}" for ref in own), *(f"content {digest} {folder}" for digest in contents)]
+    # A subject that is the folder's own name changes with each copy.
+    subject = "" if log.opened.subject == Path(folder).name else log.opened.subject.casefold()
+    return marks + [f"{OF_RETURNS}{digest} {subject}" for digest in series]
 
 
 def _script_among(sources: Sequence[FileRef], evidence: Evidence | None) -> list[FileRef]:

@@ -5,13 +5,15 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
+from holdwater.shared.files import digest
 from holdwater.shared.schemas.evidence import FileRef
 from holdwater.shared.session import journal, places, store
 from holdwater.shared.session.database import transaction
 from holdwater.shared.session.events import Entry, Sealed, Tried
 from holdwater.shared.session.freshness import Freshness
 from holdwater.shared.session.log import Log
-from holdwater.shared.session.marks import SMALLEST_TELLING_FILE
+from holdwater.shared.session.marks import OF_RETURNS, SMALLEST_TELLING_FILE
+from holdwater.shared.session.origin import is_a_checkout_of
 from holdwater.shared.session.watched import take_up
 from holdwater.shared.work import current_work
 
@@ -32,16 +34,24 @@ def audit_for(subject: str, folder: str) -> str | None:
             continue
         if _is_a_copy(log, folder):
             return _move(log, folder).audit_id
+    _bring_tries(folder)
     return None
 
 
 def followed(log: Log) -> Log:
-    """If its folder is gone and the current one holds its files, it was moved here."""
-    if Path(log.folder).is_dir():
-        return log
+    """It judges the copy that it is called from. If its folder is gone, that is any one which holds its files."""
     here = current_work().root or Path.cwd()
+    if Path(log.folder).is_dir():
+        homes = [] if here.is_relative_to(log.folder) else store.homes_of(log.audit_id)
+        near = [each for each in homes if Path(each).is_dir() and _is_beside(here, each, log.folder)]
+        return _move(log, near[0]) if len(near) == 1 and store.is_visible(near[0]) else log
     folder = next((each for each in (here, *here.parents) if _is_a_copy(log, str(each))), None)
     return _move(log, str(folder)) if folder and store.is_visible(str(folder)) else log
+
+
+def _is_beside(here: Path, home: str, current: str) -> bool:
+    """In that copy, or above it and not above the current one."""
+    return here.is_relative_to(home) or (Path(home).is_relative_to(here) and not Path(current).is_relative_to(here))
 
 
 def names_in(folder: str, subject: str, former: str) -> set[str]:
@@ -69,7 +79,7 @@ def settle(connection: sqlite3.Connection, log: Log, folder: str, names: set[str
 def relative_marks(connection: sqlite3.Connection, log: Log) -> list[str]:
     marks = [mark for (mark,) in connection.execute("SELECT mark FROM marks WHERE audit_id = ?", (log.audit_id,))]
     marks = json.loads(places.relative(json.dumps(marks, ensure_ascii=False), log.folder))
-    return [mark for mark in marks if places.PROJECT in mark]
+    return [mark for mark in marks if places.PROJECT in mark or mark.startswith(OF_RETURNS)]
 
 
 def carry_seal(log: Log, folder: str) -> None:
@@ -99,21 +109,38 @@ def _move(log: Log, folder: str) -> Log:
 
 
 def _is_a_copy(log: Log, folder: str) -> bool:
-    """Beside a folder that is still there, all of the strategy's files must be the same. After a move, one will do."""
-    own = [ref for entry in log.of(Entry) for ref in entry.files if ref.role == "subject"]
+    """Beside a folder that is still there, all of the strategy's files must be the same, unless git ties the two.
+
+    After a move, one file will do, of the strategy or of its data.
+    """
+    refs = [ref for entry in log.of(Entry) for ref in entry.files]
     for run in (each.run for each in log.of(Tried)):
-        there = (
-            Path(folder, Path(run.script).relative_to(log.folder))
-            if Path(run.script).is_relative_to(log.folder)
-            else None
-        )
-        if there and there.is_file() and run.script in run.inputs:
-            own.insert(0, FileRef(path=run.script, sha256=run.inputs[run.script], size=there.stat().st_size))
-    freshness, found = Freshness(), dict[str, bool]()
-    for ref in own:
-        if ref.size >= SMALLEST_TELLING_FILE and Path(ref.path).is_relative_to(log.folder):
-            copy = ref.model_copy(update={"path": str(Path(folder, Path(ref.path).relative_to(log.folder)))})
-            # One that a clone lacks, such as an output, says nothing either way.
-            if Path(copy.path).is_file():
-                found[ref.path] = found.get(ref.path, False) or freshness.change_in([copy]) is None
-    return any(found.values()) and (all(found.values()) or not Path(log.folder).is_dir())
+        if (there := _counterpart(run.script, log.folder, folder)) and run.script in run.inputs:
+            refs.append(FileRef(path=run.script, sha256=run.inputs[run.script], size=there.stat().st_size))
+    freshness, own, data = Freshness(), dict[str, bool](), dict[str, bool]()
+    for ref in refs:
+        # One that a clone lacks, such as an output, says nothing either way.
+        if ref.size >= SMALLEST_TELLING_FILE and (there := _counterpart(ref.path, log.folder, folder)):
+            found, copy = own if ref.role == "subject" else data, ref.model_copy(update={"path": str(there)})
+            found[ref.path] = found.get(ref.path, False) or freshness.change_in([copy]) is None
+    if not own:
+        return False
+    if not Path(log.folder).is_dir():
+        return any(own.values()) or any(data.values())
+    return all(own.values()) or is_a_checkout_of(log, folder)
+
+
+def _counterpart(path: str, former: str, folder: str) -> Path | None:
+    there = Path(folder, Path(path).relative_to(former)) if Path(path).is_relative_to(former) else None
+    return there if there and there.is_file() else None
+
+
+def _bring_tries(folder: str) -> None:
+    """Runs of a script that is gone, and that is here unchanged, were made before the project was moved."""
+    for script, stamps in journal.lost_scripts().items():
+        for former in map(str, Path(script).parents):
+            there = _counterpart(script, former, folder)
+            size = there.stat().st_size if there else 0
+            if there and size >= SMALLEST_TELLING_FILE and not Path(former).exists() and digest(there, size) in stamps:
+                journal.move(former, folder)
+                return

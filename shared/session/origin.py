@@ -1,5 +1,6 @@
 """Where evidence came from: the project's commit, and how its script was started."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 
 from holdwater.shared.files import confine
 from holdwater.shared.schemas.evidence import Evidence, FileRef
-from holdwater.shared.session.events import Commit, Launch
+from holdwater.shared.session.events import Commit, Entry, Launch
 from holdwater.shared.session.log import Log
 from holdwater.shared.session.watched import Watched
 
@@ -28,6 +29,14 @@ def commit_of(folder: str, files: Sequence[FileRef]) -> Commit | None:
     held = {(path, facts.split()[-1]) for facts, _, path in (each.partition("\t") for each in tree.split("\0")) if path}
     names = (Path(each).relative_to(folder).as_posix() for each in own)
     return Commit(sha=head.strip(), is_clean=held >= set(zip(names, hashes.split(), strict=False)))
+
+
+def is_a_checkout_of(log: Log, folder: str) -> bool:
+    """Another clone or worktree: it holds a commit that was audited, and `folder` has the project's place in it."""
+    commits = [each.commit.sha for each in log.of(Entry) if each.commit and re.fullmatch("[0-9a-f]+", each.commit.sha)]
+    if not commits or all(_git(folder, "cat-file", "-e", each) is None for each in {commits[0], commits[-1]}):
+        return False
+    return _git(folder, "rev-parse", "--show-prefix") == _git(log.folder, "rev-parse", "--show-prefix")
 
 
 def launch_of(log: Log, evidence: Evidence, args: BaseModel | None) -> Launch | None:

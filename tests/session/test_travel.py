@@ -1,5 +1,6 @@
 """An audit in a folder that was moved or cloned, and in another home."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -261,3 +262,50 @@ def test_a_recorded_download_travels_with_the_evidence_on_it(tmp_path, abroad, h
         holdwater.import_audit(tmp_path / "a.json", clone := project.rename(tmp_path / "clone"))
         assert standing(holdwater.audit_verdict(audit)) == standing(before)
         assert list(recordings.load(clone).stored) == [each["name"] for each in served]
+
+
+def test_the_one_call_counts_the_tries_that_were_watched(project):
+    run(project, "1"), run(project, "2"), run(project, "3")
+    assert audited(project, trials=1).trials == 3
+    run(project, "4")
+    assert audited(project, trials=1).trials == 4
+
+
+def test_tries_made_before_any_audit_survive_a_move(project, tmp_path):
+    script = str(project / "main.py")
+    for settings in "123":
+        inputs = {script: hashlib.sha256(CODE.encode()).hexdigest()}
+        journal.write(journal.Attempt(door="run", script=script, cwd=str(project), args=[settings], inputs=inputs))
+    assert audited(project.rename(tmp_path / "moved"), trials=1).trials == 3
+
+
+def test_other_line_ends_change_nothing(project):
+    before = audited(project, trials=7)
+    for path in project.iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert standing(holdwater.audit_verdict(before.audit_id)) == standing(before)
+    before = audited(project)
+    (project / "main.py").write_text(CODE, newline="\n")
+    assert standing(holdwater.audit_verdict(before.audit_id)) == standing(before)
+    (project / "main.py").write_text(CODE.replace("1", "2"), newline="\n")
+    assert Audit.open(before.audit_id).check("code").status == "stale"
+
+
+@pytest.mark.parametrize("way", ["copy", "clone"])
+def test_a_copy_that_is_edited_keeps_the_count(project, tmp_path, way):
+    if way == "clone":
+        git(project, "init"), git(project, "add", "."), git(project, "commit", "-m", "first")
+    audited(project, trials=500)
+    copy = shutil.copytree(project, tmp_path / "second")
+    (copy / "main.py").write_text(CODE + "# edited\n")
+    if way == "clone":
+        RETURNS.sample(frac=1, random_state=0).set_axis(RETURNS.index).to_csv(copy / "returns.csv")
+    assert audited(copy, trials=2).trials == 500
+
+
+def test_a_verdict_is_on_the_copy_that_it_is_asked_from(project, tmp_path, monkeypatch):
+    audit_id = audited(project, trials=7).audit_id
+    audited(shutil.copytree(project, tmp_path / "second"))
+    (project / "main.py").write_text(CODE.replace(".shift(1)", ""))
+    monkeypatch.chdir(project)
+    assert Audit.open(audit_id).check("code").status == "stale"
