@@ -59,6 +59,11 @@ runs:
           status=error
           { printf '# holdwater gave no verdict\n\n'; sed 's/^/    /' "$RUNNER_TEMP/holdwater.log"; } > "$RUNNER_TEMP/holdwater.md"
         fi
+        # A file that cannot be read hides its leaks, so it is more than inconclusive.
+        if [ "$status" = inconclusive ]; then
+          "$holdwater" check --json ${SINCE:+"--since=$SINCE"} > "$RUNNER_TEMP/holdwater.json" || true
+          if grep -q '^  "n_skipped": [1-9]' "$RUNNER_TEMP/holdwater.json"; then status=error; fi
+        fi
         cat "$RUNNER_TEMP/holdwater.md" >> "$GITHUB_STEP_SUMMARY"
         echo "status=$status" >> "$GITHUB_OUTPUT"
 

@@ -144,15 +144,15 @@ def export(
 @app.command("import")
 def import_(
     file: Annotated[str, typer.Argument(help="A file from `holdwater export`.")],
-    project_dir: Annotated[str | None, typer.Option(help="Default: here.")] = None,
+    project_dir: Annotated[str | None, typer.Option(help="Default: the settings' folder, or here.")] = None,
     head: Annotated[str | None, typer.Option(help="A log_head that the export must hold.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Verify an exported audit, and take it in under its own id."""
-    from holdwater.cli import output
+    from holdwater.cli import output, settings
 
     with output.errors_as_exit(), working(Work(caller=output.CALLER)):
-        result = holdwater.import_audit(file, project_dir, head)
+        result = holdwater.import_audit(file, project_dir or settings.project_folder(), head)
     output.show("import", result, as_json=as_json)
 
 

@@ -77,16 +77,9 @@ def _with_settings(tool: str, flags: dict[str, Any]) -> dict[str, Any]:
         return flags
     if tool != "audit_backtest" and (tool != "check_path" or "path" in flags):
         return flags
-    from holdwater import catalogue
-    from holdwater.cli.settings import find_settings
+    from holdwater.cli import settings
 
-    settings = find_settings(catalogue.find("audit_backtest").stored["tool"]["inputSchema"]["properties"])
-    if tool == "check_path":
-        return flags | {"path": settings.values.get("code_path", settings.values["project_dir"]) if settings else "."}
-    if settings is None or settings.is_of_other_code(flags.get("code_path")):
-        return flags
-    print(f"holdwater: settings from {settings.path}", file=sys.stderr)
-    return settings.under(flags)
+    return settings.for_check(flags) if tool == "check_path" else settings.for_audit(flags)
 
 
 def _parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:

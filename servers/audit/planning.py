@@ -86,7 +86,9 @@ def plan(args: BacktestArgs) -> Plan:
         found.steps.append(step("audit_trade_log", given))
     if runs_code(args):
         script = args.script or script_in(args.code_path)
-        found.steps.append(step("probe_backtest", {name: given[name] for name in LAUNCH if name in given} | {"script": script}))
+        found.steps.append(
+            step("probe_backtest", {name: given[name] for name in LAUNCH if name in given} | {"script": script})
+        )
     return found
 
 

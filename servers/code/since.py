@@ -5,7 +5,6 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,46 +17,57 @@ from holdwater.servers.code.models import (
     Gap,
     IgnoredFinding,
 )
+from holdwater.servers.code.sameness import SOURCES, Tree
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import locate
-from holdwater.shared.source.notebooks import code_cells
-from holdwater.shared.source.text import UnreadableError, python_text
 from holdwater.shared.text import counted, one_line, quote
 
 Item = TypeVar("Item", CodeFinding, IgnoredFinding, CodeQuestion, Gap)
-SOURCES = (".py", ".ipynb", ".pine")
 
 
 def only_new(now: CheckResult, args: CheckPathArgs, ref: str) -> CheckResult:
-    """A finding is old if the same rule, at the same severity, met the same code in that file. Its line may move."""
     path = locate(args.path, "path", "either")
-    folder = path if path.is_dir() else path.parent
-    top = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel")).strip("\n")).resolve()
-    try:
-        commit = _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    except InputError:
-        raise InputError("since", f"there is no commit {quote(ref)}", "In a shallow clone, fetch it first.") from None
-    words = os.fsdecode(_git(top, "diff", "--name-status", "-z", "-M", "--diff-filter=R", commit, "--")).split("\0")
+    top = Path(_text(path if path.is_dir() else path.parent, "rev-parse", "--show-toplevel").strip("\n")).resolve()
+    commit = _fork_point(top, ref)
+    words = _text(top, "diff", "--name-status", "-z", "-M", "--diff-filter=R", commit, "--").split("\0")
     former = dict(zip(words[2::3], words[1::3], strict=False))
-    name = path.relative_to(top).as_posix()
+    edited = _text(top, "diff", "--name-only", "-z", "-M100%", "--diff-filter=r", commit, "--")
+    changed = {*(edited + _text(top, "ls-files", "-z", "--others", "--exclude-standard")).split("\0")} - {""}
+    present = _text(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     with tempfile.TemporaryDirectory() as scratch:
         old_top = Path(scratch).resolve()
         _write_sources(top, commit, old_top)
-        old_path = old_top / former.get(name, name)
-        before = check_path(args.model_copy(update={"path": str(old_path)})).result if old_path.exists() else None
-        ours, theirs = _Tree(top, former), _Tree(old_top, {})
+        ours, theirs = Tree(top, former, present), Tree(old_top, {}, [])
 
-        def new(pick: Callable[[CheckResult], list[Item]]) -> list[Item]:
-            old, kept = Counter(map(theirs.key, pick(before) if before else ())), []
-            for each in pick(now):
+        def checked(place: Path) -> CheckResult | None:
+            return check_path(args.model_copy(update={"path": str(place)})).result if place.exists() else None
+
+        def as_it_was(place: Path) -> CheckResult | None:
+            name = place.relative_to(top).as_posix()
+            return checked(old_top / (name if (old_top / name).exists() else _former_name(name, former)))
+
+        def new(own: list[Item], older: list[Item]) -> list[Item]:
+            old, kept = Counter(map(theirs.key, older)), []
+            for each in own:
                 old[key := ours.key(each)] -= 1
                 kept += [each] if old[key] < 0 else []
             return kept
 
-        result = now.model_copy(deep=True)
-        result.findings, result.ignored = new(lambda each: each.findings), new(lambda each: each.ignored)
-        result.skipped, result.not_followed = new(lambda each: each.skipped), new(lambda each: each.not_followed)
-        result.questions = new(lambda each: each.questions)
+        result, before = now.model_copy(deep=True), as_it_was(path)
+        if before is not None:
+            result.findings, result.ignored = new(now.findings, before.findings), new(now.ignored, before.ignored)
+            result.skipped, result.questions = new(now.skipped, before.skipped), new(now.questions, before.questions)
+            fresh = new(now.not_followed, before.not_followed)
+            result.not_followed = [
+                each for each in now.not_followed if each in fresh or ours.may_reach(each.file, changed)
+            ]
+        older = len(now.findings) - len(result.findings)
+        # A check lists a place once, so an old finding there would hide each later script that shares it.
+        for script in _may_share(now, result, ours, changed, path):
+            alone, was = checked(script), as_it_was(script)
+            listed = [*map(ours.key, result.findings), *map(theirs.key, before.findings if before else ())]
+            found = new(alone.findings if alone else [], was.findings if was else [])
+            result.findings += [each for each in found if ours.key(each) not in listed]
     counts = Counter(each.severity for each in result.findings)
     result.n_high, result.n_medium, result.n_possible = counts["high"], counts["medium"], counts["possible"]
     result.n_skipped, result.n_not_followed = len(result.skipped), len(result.not_followed)
@@ -67,7 +77,6 @@ def only_new(now: CheckResult, args: CheckPathArgs, ref: str) -> CheckResult:
     result.verdict = verdict_of(counts, is_silenced, not (read_nothing or result.skipped or result.not_followed))
     result.status = STATUSES[result.verdict]
     described(result)
-    older = len(now.findings) - len(result.findings)
     result.summary = (
         f"New since {one_line(ref, 80)}: {result.summary} This leaves out {counted(older, 'older finding')}; "
         f"the whole check is {now.verdict}."
@@ -75,33 +84,43 @@ def only_new(now: CheckResult, args: CheckPathArgs, ref: str) -> CheckResult:
     return result
 
 
-class _Tree:
-    def __init__(self, top: Path, former: dict[str, str]) -> None:
-        self._top, self._former = top, former
+def _may_share(now: CheckResult, result: CheckResult, tree: Tree, changed: set[str], path: Path) -> list[Path]:
+    """The scripts that reach both the file of an old finding and a change."""
+    old = {tree.name_of(each.file) for each in now.findings if each not in result.findings}
+    scripts = [
+        tree.top / each for each in tree.names if each.endswith(SOURCES) and (tree.top / each).is_relative_to(path)
+    ]
+    return [
+        each
+        for each in (scripts if old and path.is_dir() else ())
+        if all(tree.may_reach(str(each), names) for names in (old, changed))
+    ]
 
-    def key(self, item: CodeFinding | IgnoredFinding | CodeQuestion | Gap) -> tuple[object, ...]:
-        """What was not understood is old only while all of its file is as it was."""
-        path = Path(item.file)
-        name = path.relative_to(self._top).as_posix() if path.is_relative_to(self._top) else item.file
-        name = self._former.get(name, name)
+
+def _fork_point(top: Path, ref: str) -> str:
+    """Where this branch left `ref`, whose later commits are not its doing. A CI checkout has only remote branches."""
+    for name in (ref, f"origin/{ref}"):
         try:
-            raw = path.read_bytes()
-            if isinstance(item, Gap):
-                return name, *raw.splitlines()
-            text = (
-                python_text(raw)
-                if item.cell is None
-                else {one.number: one.source for one in code_cells(raw)}[item.cell]
-            )
-        except (OSError, UnreadableError, KeyError):
-            return (object(),)
-        code = "".join("".join(text.split("\n")[item.line - 1 : item.end_line]).split())
-        return name, item.rule, getattr(item, "severity", None), code
+            commit = _text(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        except InputError:
+            continue
+        try:
+            return _text(top, "merge-base", commit, "HEAD").strip()
+        except InputError:
+            return commit  # A shallow clone holds no shared history.
+    raise InputError("since", f"there is no commit {quote(ref)}", "In a shallow clone, fetch it first.")
+
+
+def _former_name(name: str, former: dict[str, str]) -> str:
+    """Of a file, or of a folder whose files were moved together."""
+    inside = [(new.removeprefix(name), old) for new, old in former.items() if new.startswith(f"{name}/")]
+    folders = Counter(old.removesuffix(tail) for tail, old in inside if old.endswith(tail))
+    return former.get(name) or next((each for each, _ in folders.most_common(1)), name)
 
 
 def _write_sources(top: Path, commit: str, target: Path) -> None:
     """Only the code, straight from the objects: a checkout would run the repository's hooks and filters."""
-    rows = [each.partition("\t") for each in os.fsdecode(_git(top, "ls-tree", "-r", "-z", commit)).split("\0")]
+    rows = [each.partition("\t") for each in _text(top, "ls-tree", "-r", "-z", commit).split("\0")]
     wanted = [(facts.split()[2], name) for facts, _, name in rows if facts[:3] == "100" and name.endswith(SOURCES)]
     stream = io.BytesIO(_git(top, "cat-file", "--batch", given="".join(f"{digest}\n" for digest, _ in wanted)))
     for _, name in wanted:
@@ -110,6 +129,10 @@ def _write_sources(top: Path, commit: str, target: Path) -> None:
         if (path := (target / name).resolve()).is_relative_to(target):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+
+
+def _text(folder: Path, *words: str) -> str:
+    return os.fsdecode(_git(folder, *words))
 
 
 def _git(folder: Path, *words: str, given: str = "") -> bytes:

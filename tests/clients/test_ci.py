@@ -69,7 +69,13 @@ def test_plain_audit_does_the_whole_job_from_any_folder(name, heading, monkeypat
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("trails = 4", "Did you mean trials?"), ("trials = ", "cannot be read"), ('trials = "many"', "trials")],
+    [
+        ("trails = 4", "Did you mean trials?"),
+        ('code_path = "gone"', "relative to"),
+        ("[holdwater]", "[tool.holdwater]"),
+        ("trials = ", "cannot be read"),
+        ('trials = "many"', "trials"),
+    ],
 )
 def test_bad_settings_are_named(text, message):
     Path("holdwater.toml").write_text(text)
@@ -157,3 +163,62 @@ def test_the_action_never_passes_on_an_error(tmp_path):
     inputs = {"audit-file": "audit.json", "upload-sarif": "false", "fail-on-inconclusive": "false"}
     has_passed, summary = run_action(tmp_path / "t", **inputs)
     assert (has_passed, "cut short" in summary) == (False, True)
+
+
+def test_the_action_takes_code_that_does_not_parse_for_an_error(tmp_path):
+    Path("src/main.py").write_text(LEAKY + "def (")
+    Path("holdwater.toml").write_text("trials = 1")
+    assert not run_action(tmp_path / "t", **{"upload-sarif": "false", "fail-on-inconclusive": "false"})[0]
+
+
+def commit():
+    git("add", "."), git("commit", "-m", "next")
+
+
+def test_since_knows_an_old_finding_through_tidying_and_from_the_fork_point():
+    Path("src/main.py").write_text(LEAKY + "# A long comment, by which git knows the file when it is moved.\n" * 9)
+    commit(), git("checkout", "-b", "fixed")
+    Path("src/main.py").write_text(CLEAN)
+    commit(), git("update-ref", "refs/remotes/origin/trunk", "HEAD"), git("checkout", "-b", "work", "HEAD~1")
+    git("mv", "src", "code")
+    tidied = Path("code/main.py").read_text().replace("profit", "gain").replace('"', "'").replace("* r", "*r  # known")
+    Path("code/main.py").write_text(tidied)
+    code, result = cli("check", "code", "--since", "trunk")
+    assert (code, "leaves out 1 older finding" in result["summary"]) == (0, True)
+
+
+def test_since_reports_a_new_script_that_meets_an_old_finding():
+    Path("src/engine.py").write_text("def run(position, returns):\n    return (position * returns).cumsum()\n")
+    Path("src/main.py").write_text(
+        CLEAN.replace("profit = (r > 0).shift(1) * r", "import engine\nengine.run(r > 0, r)")
+    )
+    commit()
+    assert (cli("check", "src")[0], cli("check", "src", "--since", "HEAD")[0]) == (1, 0)
+    Path("src/next.py").write_text(Path("src/main.py").read_text().replace("r > 0", "r > 0.01"))
+    assert cli("check", "src", "--since", "HEAD")[0] == 1
+
+
+def test_since_takes_no_gap_for_old_once_the_code_behind_it_has_changed():
+    Path("rules.py").write_text('RULE = "(r > 0).shift(1)"\n')
+    Path("src/main.py").write_text("from rules import RULE\n" + CLEAN.replace("(r > 0).shift(1)", "eval(RULE)"))
+    commit()
+    Path("unrelated.py").write_text("x = 1\n")
+    assert cli("check", "src", "--since", "HEAD")[0] == 0
+    Path("rules.py").write_text('RULE = "r > 0"\n')
+    assert cli("check", "src", "--since", "HEAD")[0] != 0
+
+
+@pytest.mark.parametrize("words", [("src/main.py",), (".",), ("--trials", "1")])
+def test_no_way_of_naming_the_strategy_sheds_the_settings(words):
+    Path("holdwater.toml").write_text(SETTINGS)
+    result = cli("audit", *words)[1]
+    assert (result["trials"], result["audit_id"]) == (4, cli("audit")[1]["audit_id"])
+
+
+def test_a_plain_command_among_other_code_is_refused(monkeypatch):
+    Path("holdwater.toml").write_text(SETTINGS)
+    Path("idea").mkdir()
+    monkeypatch.chdir("idea")
+    Path("main.py").write_text(LEAKY)
+    assert [("holds other code" in cli(name)[1]) for name in ("check", "audit")] == [True, True]
+    assert cli("check", ".")[0] == 1
