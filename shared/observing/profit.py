@@ -22,7 +22,7 @@ from holdwater.shared.series import Series
 from holdwater.shared.session.agreement import disagreement
 
 EXPLAINED = 0.95
-MOST_LEGS = 4
+MOST_LEGS, WIDEST_SIZES = 4, 10
 # In Q / V of a day's volume, the price moves by this many daily deviations times the root of Q / V.
 IMPACT = 1.0
 
@@ -92,22 +92,29 @@ class Profit:
         return None
 
     def on_reported_days(self, days: Ints, values: Floats, offset: int | None = None) -> Floats:
-        """Daily amounts, summed into the reported periods. A date may label a period's start."""
-        assert self.series is not None and self.series.dates is not None
-        ends = self.series.dates.astype(np.int64)
-        step = int(np.median(np.diff(ends)))
-        edges = (
-            np.append(ends, ends[-1] + step)
-            if (self._offset if offset is None else offset)
-            else np.append(ends[0] - step, ends)
-        )
+        """Daily amounts, summed into the reported periods."""
+        edges = self._edges(self._offset if offset is None else offset)
         return np.diff(np.append(0, np.cumsum(values))[np.searchsorted(days, edges, side="right")])
+
+    def _edges(self, offset: int) -> Ints:
+        """A date labels its period's end, its start (1), or the day before that start, when it was decided (2)."""
+        assert self.series is not None and self.series.dates is not None
+        ends, days = self.series.dates.astype(np.int64), self.universe.days
+        step = int(np.median(np.diff(ends)))
+        if not offset:
+            return np.append(ends[0] - step, ends)
+        if offset == 2:
+            ends = np.append(days, days[-1] + 1)[np.searchsorted(days, ends, side="right")]
+        return np.append(ends, max(ends[-1] + step, np.append(days[days > ends[-1]], 0)[0]))
 
     @cached_property
     def _offset(self) -> int:
         assert self.series is not None
         sizes, moves = np.abs(self.series.values), np.nan_to_num(np.abs(self.universe.returns)).mean(axis=1)
-        return max((0, 1), key=lambda each: correlation(sizes, self.on_reported_days(self.universe.days, moves, each)))
+        return max(
+            (0, 1, 2)[: 2 + (self.universe.price == "open")],
+            key=lambda each: correlation(sizes, self.on_reported_days(self.universe.days, moves, each)),
+        )
 
     def _fitted(self, legs: list[Holdings], series: Series) -> Holdings | None:
         earned = np.column_stack(
@@ -131,14 +138,8 @@ class Profit:
             weights=weights.astype(float),
             returns=np.concatenate([each.returns for each in legs])[first],
         )
-        assert series.dates is not None
-        days = series.dates.astype(np.int64)
-        step = int(np.median(np.diff(days)))
-        return (
-            merged.within(days[0] + 1, days[-1] + step + 3)
-            if self._offset
-            else merged.within(days[0] - step + 1, days[-1])
-        )
+        edges = self._edges(self._offset)
+        return merged.within(edges[0] + 1, edges[-1])
 
     def _implied(self, series: Series) -> Holdings | None:
         """Of a loop or an engine on one asset's daily bars: its exposure is the ratio of its return to the asset's."""
@@ -150,7 +151,7 @@ class Profit:
         if len(rows) < 30 or rows[-1] >= len(self.universe.days) + self._offset or (np.diff(rows) != 1).any():
             return None
         own, rows = series.values[rows < len(self.universe.days)], rows[rows < len(self.universe.days)]
-        moves = bar_returns(tracks[0])[rows]
+        moves = bar_returns(tracks[0], self.universe.price)[rows]
         cells = np.flatnonzero((market.track == market.tracks.index(tracks[0])) & (market.field == CLOSE))[rows]
         # A later step, such as leverage, may scale the first product. Its own product is still before costs.
         is_of_this_asset = any(isinstance(each, Product) and each.timing for each in self.sinks)
@@ -161,7 +162,10 @@ class Profit:
             earned = self.on_reported_days(gross.times // DAY, gross.values, 0)[: len(own)]
             if returns.are_alike(gross, self.reported, 0.99) and moves.any():
                 last = np.maximum.accumulate(np.where(moves != 0, np.arange(len(moves)), int(np.argmax(moves != 0))))
-                return Holdings(market, cells, earned[last] / moves[last], moves)
+                sizes = np.abs(weights := earned[last] / moves[last])
+                # The ratio of two returns that are not the same one is wild.
+                if sizes.any() and np.quantile(sizes, 0.99) < WIDEST_SIZES * np.median(sizes[sizes > 0]):
+                    return Holdings(market, cells, weights, moves)
         with np.errstate(all="ignore"):
             ratios = np.where(moves != 0, own / moves, 0.0)
         # The bars on which it trades at another price than the close are outliers among their neighbours.
@@ -296,7 +300,9 @@ class Profit:
             return times
         moves = np.zeros(len(timeline) + 1)
         for track in self.universe.tracks:
-            moves[np.searchsorted(timeline, time_of(track.instants("close")))] += np.abs(bar_returns(track))
+            moves[np.searchsorted(timeline, time_of(track.instants("close")))] += np.abs(
+                bar_returns(track, self.universe.price)
+            )
         at, sizes = np.searchsorted(timeline, times), np.abs(candidate.earnings(candidate.values))
         shift = max(
             (0, 1, -1),

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from holdwater.shared.observing.holdings import Holdings
-from holdwater.shared.observing.market import Market
+from holdwater.shared.observing.market import OPEN, Market
 from holdwater.shared.observing.sinks.base import Sink
 from holdwater.shared.observing.sinks.fills import Fill
 from holdwater.shared.observing.sinks.orders import Book
@@ -38,13 +38,15 @@ def traded_tracks(market: Market, sinks: Sequence[Sink]) -> list[Track]:
     return [market.tracks[each] for each in sorted(numbers)] or market.tracks
 
 
-def bar_returns(track: Track) -> Floats:
+def bar_returns(track: Track, price: str = "close") -> Floats:
     """Simple, one for each row. The first price earns nothing."""
     if "return" in track.fields:
         values = track.values("return")
         return values / 100 if values.std() > 0.3 else values
-    closes = track.values("close")
-    return np.append(0.0, closes[1:] / closes[:-1] - 1)
+    prices = track.values("close")
+    if price in track.fields:
+        prices = np.where(track.values(price) > 0, track.values(price), prices)
+    return np.append(0.0, prices[1:] / prices[:-1] - 1)
 
 
 def moves_with_its_bar(table: Table, at: int) -> bool:
@@ -58,6 +60,10 @@ def moves_with_its_bar(table: Table, at: int) -> bool:
 class Universe:
     def __init__(self, market: Market, sinks: Sequence[Sink] = ()) -> None:
         self.tracks = traded_tracks(market, sinks)
+        timings = [each.timing for each in sinks if isinstance(each, Product) and each.timing and each.kind != "priced"]
+        cells = [ends[each.known] for each in timings for ends in (each.start, each.end)]
+        # A strategy that earns from open to open is held against the same returns.
+        self.price = "open" if cells and np.mean(market.field[np.concatenate(cells)] == OPEN) > 0.9 else "close"
 
     @cached_property
     def days(self) -> Ints:
@@ -71,7 +77,7 @@ class Universe:
         table = np.full((len(self.days), len(self.tracks)), np.nan)
         for column, track in zip(table.T, self.tracks, strict=True):
             rows = np.searchsorted(self.days, track.table.known[track.rows] // DAY)
-            logs = np.bincount(rows, np.log1p(bar_returns(track).clip(-0.9999)))
+            logs = np.bincount(rows, np.log1p(bar_returns(track, self.price).clip(-0.9999)))
             column[rows[0] : rows[-1] + 1] = np.expm1(logs[rows[0] :])
         return table
 

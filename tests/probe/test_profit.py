@@ -230,6 +230,22 @@ def test_a_last_step_that_flatters_is_part_of_the_result(probe, project, stop):
     assert (result.verdict, result.findings[0].line) == ("leak_proven", 5)
 
 
+@pytest.mark.parametrize("earned", ["signal.shift(2) * moves", "signal * moves.shift(-2)"])
+def test_a_strategy_that_earns_from_open_to_open(audit, project, earned):
+    closes = walk(4, memory=0.25).close
+    prices = closes.to_frame().assign(open=closes.shift().bfill() * (1 + walk(7).close.pct_change().fillna(0) / 4))
+    source = f"""import numpy as np, pandas as pd
+df = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+signal, moves = np.sign(df.close.pct_change(2)), df.open.pct_change()
+gross = ({earned}).dropna()
+print(gross.mean())
+"""
+    verdict = audit(source, prices, costs_bps=1)
+    assert verdict.verdict == "no_red_flags", verdict.checks
+    traded = np.sign(closes.pct_change(2)).diff().abs().mean()
+    assert holdwater.probe_backtest(project / "main.py").turnover == pytest.approx(traded, rel=0.02)
+
+
 def test_a_levered_index_does_not_pass_against_bonds(audit):
     source = MOMENTUM.replace("np.sign(ret)", "(2 + 0.1 * np.sign(ret.rolling(120).sum()))").replace("BPS", "2")
     bonds = (walk(6).close.pct_change().dropna() / 3).rename("bond_return")
