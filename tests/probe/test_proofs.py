@@ -362,3 +362,13 @@ def test_equity_so_far_and_a_search_on_training_rows_are_no_trials(probe):
         print(curve().iloc[-1])
     """)
     assert (result.verdict, result.variants) == ("no_leak_found", None), result.summary
+
+
+def test_the_one_asset_that_did_best_is_picked(probe, proven):
+    result = probe("""
+        px = pd.read_csv("wide.csv", index_col="date", parse_dates=True)
+        best = (px.iloc[-1] / px.iloc[0]).idxmax()
+        held = (px[best] > px[best].rolling(20).mean()).astype(float).shift(1)
+        print((held * px[best].pct_change()).sum())
+    """)
+    assert proven(result)[1].startswith("best =")

@@ -48,6 +48,7 @@ class Probed:
     series: dict[str, Series] = field(default_factory=dict)
     sweep_place: str = ""
     is_on_real_data: bool = True
+    saw_sealed_rows: bool = False
 
 
 def probe(
@@ -64,8 +65,11 @@ def probe(
     subject = find_subject(args.script, args.cwd, args.python, args.args, args.data)
     subject = replace(subject, positions=args.positions, returns=args.returns)
     is_open = (subject.script, subject.cwd, *subject.args) in {(each.script, each.cwd, *each.args) for each in opened}
-    seal = None if is_open and not subject.target else journal.sealed_from(subject.script, project_dir or subject.cwd)
-    return examine(subject, Policy(args.timeout_seconds, seal=seal), suspects, audited)
+    seal = journal.sealed_from(subject.script, project_dir or subject.cwd)
+    is_lifted = seal is not None and is_open and not subject.target
+    probed = examine(subject, Policy(args.timeout_seconds, seal=None if is_lifted else seal), suspects, audited)
+    probed.saw_sealed_rows = is_lifted
+    return probed
 
 
 def examine(

@@ -40,7 +40,8 @@ def run(args: ProbeArgs, call: Call) -> Outcome[ProbeResult]:
         return Outcome(result)
     probed.facts.whole_script = subject.target is None
     _track(probed)
-    if result.verdict == "leak_proven":
+    # The repaired script is another version, and its figure would be a look at the sealed rows that nobody counted.
+    if result.verdict == "leak_proven" and not probed.saw_sealed_rows:
         from holdwater.servers.code.probe.repairing import try_repair
 
         try_repair(probed)

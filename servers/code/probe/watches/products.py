@@ -65,7 +65,7 @@ class ProductWatch(Watch):
         return bool(partners[first] == first or (len(self.sink.shapes) > 30 and partners[first] >= 0))
 
     def _check_universe(self, run: Run, experiment: Experiment, over: Mask, paired: Mask) -> Violation | None:
-        """An asset that was held has vanished from the whole past, while another's past is all there."""
+        """An asset that was held has vanished from the whole past, while another's past is there, or in its place."""
         if self.sink.timing is None or self.sink.kind == "priced" or not (over & ~paired).any():
             return None
         seen = self.sink.seen_in(run)
@@ -77,11 +77,18 @@ class ProductWatch(Watch):
             np.bincount(tracks[mask], minlength=size) for mask in (early, is_there, early & self.sink.held)
         )
         gone = np.flatnonzero((there == 0) & (held > 0) & (total >= 5))
-        if not len(gone) or not ((there == total) & (total >= total[gone].min())).any():
+        if not len(gone):
+            return None
+        if not ((there == total) & (total >= total[gone].min())).any() and not self._is_swapped(seen[1], early, total):
             return None
         offending = early & self.sink.held & (tracks == gone[0])
         kind = "survivor" if self.market.tracks[gone[0]].asset in experiment.ended else "future"
         return self._violation(run, experiment, offending, np.full(len(offending), np.nan), kind, None)
+
+    def _is_swapped(self, returns: Floats, early: Mask, traded: Ints) -> bool:
+        if len(returns) != len(early) or (timing := self.market.time(returns[early], search=False)) is None:
+            return False
+        return bool(np.mean(timing.known & (traded[self.market.track[timing.end]] == 0)) > 0.8)
 
     def _reads_backwards(self, offending: Mask, experiment: Experiment) -> bool:
         """The sides may be the other way round: yesterday's return as the position, times a derived return."""
