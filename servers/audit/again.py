@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.calls import NOT_KEPT
 from holdwater.shared.session.events import Entry
-from holdwater.shared.session.observed import BASELINE
-from holdwater.shared.toolkit.listing import tool_named
+from holdwater.shared.session.observed import BASELINE, TURNOVER, probe_behind
+from holdwater.shared.toolkit.listing import SERVERS, listings_of, tool_named
 
 # What describes one file of returns, and not the terms that they are judged on.
 OF_THE_FILE = {"returns", "column", "freq", "units", "input_kind", "date_order", "turnover", "positions"}
@@ -32,6 +33,7 @@ def plan_again(args: BacktestArgs, audit: Audit) -> Plan:
         found.steps.append(step("check_path", {"path": args.code_path}))
     else:
         unsettled = (each.entry for each in audit.judgements("code") if each.status != "passed")
+        unsettled = (each for each in unsettled if not audit.log.retirement(each))
         found.steps += [step(each.tool, arguments_of(audit, each)) for each in unsettled if is_repeatable(audit, each)]
     _plan_returns(found, args, audit)
     if args.trades is not None or given.keys() & {"prices", "initial_capital"}:
@@ -47,9 +49,15 @@ def plan_again(args: BacktestArgs, audit: Audit) -> Plan:
     return found
 
 
+@cache
+def is_a_tool(name: str) -> bool:
+    """A store that a later release has written to may name others."""
+    return any(each.name == name for server in SERVERS for each in listings_of(server))
+
+
 def is_repeatable(audit: Audit, entry: Entry) -> bool:
     """Never a look at a holdout or a run of a paid model, which cost something."""
-    if entry.tool != "probe_backtest" and tool_named(entry.tool).runs_code:
+    if not is_a_tool(entry.tool) or (entry.tool != "probe_backtest" and tool_named(entry.tool).runs_code):
         return False
     if entry.arguments is None and entry.tool not in RECOVERABLE:
         return False
@@ -59,6 +67,8 @@ def is_repeatable(audit: Audit, entry: Entry) -> bool:
 
 def arguments_of(audit: Audit, entry: Entry) -> dict[str, Any]:
     """None stands for content that was given inline, and is lost."""
+    if not is_a_tool(entry.tool):
+        return {}
     arguments = dict(_recovered(audit, entry) if entry.arguments is None else entry.arguments)
     if entry.tool == "audit_returns" and (series := audit.series(entry)) is not None:
         if arguments.get("returns") is None:
@@ -110,8 +120,7 @@ def _latest(audit: Audit, check: CheckName) -> Entry | None:
 
 
 def _lapsed(audit: Audit, check: CheckName) -> list[Entry]:
-    """Stale, crashed, or retired with nothing in its place."""
-    return [each.entry for each in audit.judgements(check) if each.verdict is None or each.entry.evidence.crashed]
+    return [each.entry for each in audit.judgements(check) if each.status == "stale" or each.verdict == "crashed"]
 
 
 def _probes(args: BacktestArgs, audit: Audit) -> list[dict[str, Any]]:
@@ -143,8 +152,19 @@ def _plan_returns(found: Plan, args: BacktestArgs, audit: Audit) -> None:
     elif args.run_code and _are_of_older_code(audit, entry):
         terms = {name: value for name, value in _terms(audit, entry).items() if name != "returns_are_net"}
         found.after_the_run, found.replaces_returns = terms | given, True
+    elif args.run_code and _is_doubted_by_the_run(audit, entry):
+        stated = ("turnover", "positions", "returns_are_net")
+        found.after_the_run = {name: value for name, value in earlier.items() if name not in stated} | given
     elif given.keys() - NOT_KEPT or _lapsed(audit, "returns") or (args.run_code and _lacks_terms(earlier)):
         found.audit_returns(earlier | given, will_run=args.run_code)
+
+
+def _is_doubted_by_the_run(audit: Audit, entry: Entry) -> bool:
+    """The run saw the turnover and the costs, which may not be those that were stated."""
+    doubted = any(
+        each.entry == entry and each.status == "inconclusive" and each.step for each in audit.judgements("returns")
+    )
+    return doubted and (probe := probe_behind(audit, entry)) is not None and TURNOVER in probe.series
 
 
 def _lacks_terms(arguments: dict[str, Any]) -> bool:

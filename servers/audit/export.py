@@ -4,13 +4,15 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from holdwater.servers.audit.headline.markdown import headline_lines
 from holdwater.servers.audit.ledger.claims import claims_of
 from holdwater.servers.audit.verdict import AuditVerdict, summarise
 from holdwater.shared.i18n import Lang
-from holdwater.shared.i18n.catalogue import label, translate
+from holdwater.shared.i18n.catalogue import label, translate, word
 from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import DISCLAIMER, Model
 from holdwater.shared.session.audit import Audit
+from holdwater.shared.session.voiding import VOID
 from holdwater.shared.text import UNTRUSTED, escape_markdown
 from holdwater.shared.toolkit.render import table, to_json, to_markdown
 
@@ -26,12 +28,15 @@ def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) 
         document = to_json(verdict)
         ending = {"disclaimer": document.pop("disclaimer")}
         return _json(document | {"evidence": results, "claims": _dumped(claims_of(audit))} | ending)
-    lines = [to_markdown("audit", verdict).removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
     lang = language_of(verdict)
+    details = to_markdown("audit", verdict.model_copy(update={"next_steps": []}))
+    lines = [f"# {escape_markdown(verdict.subject)}: {word(verdict.verdict, lang)}", ""]
+    lines += [*headline_lines(verdict.headline, lang), "", details.removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
+    void = {each.entry.id for check in audit.checks for each in audit.judgements(check.name) if each.is_void}
     if entries:
         lines += [f"## {label('Evidence in force', lang)}", ""]
     for entry in entries:
-        summary = audit.result(entry).get("summary", entry.evidence.reason)
+        summary = VOID if entry.id in void else audit.result(entry).get("summary", entry.evidence.reason)
         heading = label("{id}: {tool}, as recorded", lang, id=entry.id, tool=entry.tool)
         lines += [f"### {heading}", escape_markdown(translate(summary, lang)), ""]
     return "\n".join([*lines, *_ledger_lines(audit, lang), verdict.disclaimer, ""])

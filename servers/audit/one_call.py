@@ -8,12 +8,15 @@ from holdwater.servers.audit import from_the_run, opening
 from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, plan, step
 from holdwater.servers.audit.verdict import AuditVerdict, issue
 from holdwater.shared.errors import InputError, ToolCrashError
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Figure, Model, Status
 from holdwater.shared.schemas.findings import SEVERITY_ORDER, Finding
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, Opened
 from holdwater.shared.session.log import Log
+from holdwater.shared.session.voiding import VOID
 from holdwater.shared.session.watched import take_up
 from holdwater.shared.tables import Reading
 from holdwater.shared.text import code_span, escape_markdown
@@ -21,14 +24,14 @@ from holdwater.shared.toolkit.runner import Attempt, attempt
 from holdwater.shared.toolkit.tool import Call, Tool
 
 RECENT_EVENTS = 8
-FROM_THE_RUN = "The returns that this audit held were saved before the code last changed, so the run's were judged."
+FROM_THE_RUN = say("The audit's returns were saved before the code last changed, so the run's were judged.")
 
 
 class StepResult(Model):
     tool: str
     verdict: str
     status: Status
-    summary: str
+    summary: Prose
     evidence_id: str | None
     reading: Reading | None = None
 
@@ -42,6 +45,8 @@ class BacktestAudit(AuditVerdict):
     earlier_audits: list[opening.EarlierAudit] = Field(description="Other subjects in this folder, newest first.")
 
     def markdown_for(self, field: str) -> list[str] | None:
+        if field in ("sharpe", "deflated_sharpe") and self.headline.figures_are_void:
+            return []
         if field == "findings":
             return [
                 f"- **{each.rule} {each.severity}** {code_span(each.place)}: {escape_markdown(each.message)}"
@@ -83,6 +88,9 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     for done in attempts:
         audit, evidence_id = done.record(audit)
         results.append(_step_result(done, evidence_id))
+    void = {each.entry.id for check in audit.checks for each in audit.judgements(check.name) if each.is_void}
+    for each in (each for each in results if each.evidence_id in void and each.status != "failed"):
+        each.verdict, each.status, each.summary = "void", "inconclusive", VOID
     combined = _combine(issue(audit), attempts, results, opening.earlier_audits(audit))
     if planned.replaces_returns and results[-1].tool == "audit_returns":
         combined.caveats.insert(0, FROM_THE_RUN)
@@ -172,7 +180,9 @@ def _combine(
     findings = [finding for result in reversed(results) for finding in getattr(result, "findings", ())]
     findings = [each for each in findings if isinstance(each, Finding)]
     judged = next((result for result in results if hasattr(result, "deflated_sharpe")), None)
-    own_steps = [step for result in results if result.status != "passed" for step in result.next_steps]
+    # The headline has the repair of a leak, and void figures need no advice.
+    is_leak = verdict.headline.figures_are_void or (verdict.headline.place and verdict.headline.check == "code")
+    own_steps = [each for result in results if result.status != "passed" and not is_leak for each in result.next_steps]
     if (
         any(each.name == "returns" and each.status == "missing" for each in verdict.checks)
         and steps
@@ -182,7 +192,7 @@ def _combine(
     own_caveats = [caveat for result in results for caveat in result.caveats]
     fields = dict(verdict) | {
         "history": verdict.history[:RECENT_EVENTS],
-        "next_steps": list(dict.fromkeys(own_steps + verdict.next_steps)),
+        "next_steps": list(dict.fromkeys([verdict.next_steps[0], *own_steps, *verdict.next_steps])),
         "caveats": list(dict.fromkeys(opening.warn_of(earlier) + verdict.caveats + own_caveats)),
     }
     return BacktestAudit(

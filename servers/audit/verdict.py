@@ -5,10 +5,15 @@ from typing import ClassVar
 from pydantic import Field
 
 from holdwater.servers.audit import thresholds
+from holdwater.servers.audit.headline import choosing
+from holdwater.servers.audit.headline.markdown import with_code
+from holdwater.servers.audit.headline.models import Headline
 from holdwater.servers.audit.history import HistoryItem, describe, history
 from holdwater.servers.audit.origin import Origin, origin_of
-from holdwater.shared.schemas.base import CheckName, CombinedVerdict, Model, Result, State, Status
+from holdwater.shared.i18n import joined, named, say, sentences
+from holdwater.shared.schemas.base import CheckName, CheckStatus, CombinedVerdict, Model, Result, State, Status
 from holdwater.shared.schemas.checks import Check
+from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.trials import Search
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
@@ -25,12 +30,17 @@ STATUS: dict[CombinedVerdict, Status] = {
     "inconclusive": "inconclusive",
     "no_red_flags": "passed",
 }
+OPENINGS: dict[CombinedVerdict, str] = {
+    "red_flags": say("This result does not hold water."),
+    "incomplete": say("The audit is not finished, so nothing is cleared."),
+    "inconclusive": say("The evidence is complete but does not settle it."),
+}
 ISSUE_ATTEMPTS = 3
 
 
 class Retirement(Model):
     id: str
-    what: str
+    what: Prose
     reason: str
     by: str
 
@@ -40,6 +50,8 @@ class AuditVerdict(Result):
 
     verdict: CombinedVerdict
     status: Status
+    headline: Headline
+    given_at: str | None = Field(description="When this verdict was logged. Null if it has not been.")
     audit_id: str
     subject: str
     state: State
@@ -52,11 +64,11 @@ class AuditVerdict(Result):
     origin: Origin | None
     observed: list[str] = Field(description="What a run of the code showed.")
     stated: list[str] = Field(description="What was taken on trust.")
-    scope_changes: list[str]
+    scope_changes: list[Prose]
     thresholds: list[thresholds.Threshold]
     retirements: list[Retirement]
     ignored: list[str] = Field(description="Findings ignored inline, with the reasons given.")
-    questions: list[str] = Field(description="What the static check could not settle. They change no status.")
+    questions: list[Prose] = Field(description="What the static check could not settle. They change no status.")
     n_events: int
     log_head: str = Field(description="Keep it elsewhere, and `holdwater verify --head` can detect a rewritten log.")
     history: list[HistoryItem] = Field(description="Newest first.")
@@ -69,7 +81,9 @@ class AuditVerdict(Result):
                 f"{each.id} {each.what}" + (f" ({each.standing})" if each.standing else "") for each in self.history
             )
             return [f"- {escape_markdown(line)}" for line in lines]
-        return [] if field in ("owed", "search") else None
+        if field == "next_steps":
+            return [f"- {with_code(each)}" for each in self.next_steps]
+        return [] if field in ("owed", "search", "headline", "given_at") else None
 
 
 def checks_markdown(checks: list[Check]) -> list[str]:
@@ -107,8 +121,7 @@ def summarise(audit: Audit) -> AuditVerdict:
     retirements = [
         Retirement(
             id=event.id,
-            what=("everything up to " if event.boundary else "")
-            + f"e{event.target}: {describe(log.events[event.target - 1])}",
+            what=_retired(event, describe(log.events[event.target - 1])),
             reason=event.reason,
             by=event.by,
         )
@@ -121,15 +134,19 @@ def summarise(audit: Audit) -> AuditVerdict:
         for finding in entry.evidence.code.ignored
     ]
     questions = [
-        f"{short_place(question)}: {question.message}"
+        say("{place}: {question}", place=short_place(question), question=question.message)
         for entry in audit.standing("code")
         if entry.evidence.code
         for question in entry.evidence.code.questions
     ]
+    leading, advice = choosing.leading_advice(audit)
+    last = log.events[-1]
     return AuditVerdict(
         verdict=audit.verdict,
         status=STATUS[audit.verdict],
         summary=_summary(audit),
+        headline=choosing.headline(audit, leading, advice),
+        given_at=last.at if isinstance(last, VerdictIssued) and last.verdict == audit.verdict else None,
         audit_id=audit.audit_id,
         subject=log.opened.subject,
         state=audit.state,
@@ -150,56 +167,74 @@ def summarise(audit: Audit) -> AuditVerdict:
         n_events=len(log.events),
         log_head=log.head,
         history=history(audit),
-        next_steps=audit.next_steps,
+        next_steps=choosing.next_steps(audit, advice),
         caveats=_caveats(audit, bars),
     )
 
 
+def _retired(event: Retired, what: str) -> str:
+    if event.boundary:
+        return say("everything up to e{id}: {what}", id=event.target, what=what)
+    return say("e{id}: {what}", id=event.target, what=what)
+
+
 def _summary(audit: Audit) -> str:
-    sentences = []
-    for status, label in (("failed", "Failed"), ("missing", "Still owed"), ("stale", "Out of date")):
-        if names := [check.name for check in audit.checks if check.status == status]:
-            sentences.append(f"{label}: {', '.join(names)}.")
-    if names := [check.name for check in audit.checks if check.status == "inconclusive"]:
-        sentences.append(f"Inconclusive: {', '.join(names)}.")
-    opening = {
-        "red_flags": "This result does not hold water.",
-        "incomplete": "The audit is not finished, so nothing is cleared.",
-        "inconclusive": "The evidence is complete but does not settle it.",
-        "no_red_flags": f"Every required check passed, on a count of {counted(audit.trials.count or 0, 'trial')}.",
-    }
-    return " ".join([opening[audit.verdict], *sentences])
+    def having(status: CheckStatus) -> str:
+        return joined(", ", (named(check.name) for check in audit.checks if check.status == status))
+
+    trials = counted(audit.trials.count or 0, "trial")
+    passed = say("Every required check passed, on a count of {trials}.", trials=trials)
+    return sentences(
+        OPENINGS.get(audit.verdict, passed),
+        having("failed") and say("Failed: {checks}.", checks=having("failed")),
+        having("missing") and say("Still owed: {checks}.", checks=having("missing")),
+        having("stale") and say("Out of date: {checks}.", checks=having("stale")),
+        having("inconclusive") and say("Inconclusive: {checks}.", checks=having("inconclusive")),
+    )
 
 
 def _scope_changes(audit: Audit) -> list[str]:
     held: dict[str, object] = {}
-    changes = []
+    changes: list[str] = []
     for event in audit.log.of(ScopeStated):
         for fact, value in event.scope.model_dump(exclude_none=True).items():
             if fact in held:
-                changes.append(f"{fact} changed from {held[fact]} to {value} at {event.id}, by {event.by}")
+                changes.append(
+                    say(
+                        "{fact} changed from {old} to {new} at {id}, by {who}",
+                        fact=named(fact),
+                        old=held[fact],
+                        new=value,
+                        id=event.id,
+                        who=event.by,
+                    )
+                )
             held[fact] = value
     return changes
 
 
 def _caveats(audit: Audit, bars: list[thresholds.Threshold]) -> list[str]:
-    caveats = []
+    caveats: list[str] = []
     if audit.verdict == "no_red_flags":
-        caveats.append("No red flags means that these checks found nothing wrong. It predicts no profit.")
+        caveats.append(say("No red flags means that these checks found nothing wrong. It predicts no profit."))
     elif not audit.is_complete:
-        caveats.append("A missing check is not a passed one.")
+        caveats.append(say("A missing check is not a passed one."))
     if audit.scope.model_role == "wrote_code":
         caveats.append(
-            "A language model wrote the code and may have read about the test period, so its choice of rule "
-            "can hold hindsight that no check here sees."
+            say(
+                "A language model wrote the code and may have read about the test period, so its choice of rule "
+                "can hold hindsight that no check here sees."
+            )
         )
     caveats += audit.caveats
-    if moved := [bar.name for bar in bars if bar.moves]:
-        caveats.append(f"Thresholds not held as set in advance: {', '.join(moved)}.")
-    if unused := [bar.name for bar in bars if not bar.used]:
-        caveats.append(f"No evidence was held against these thresholds: {', '.join(unused)}.")
-    if missed := [bar.name for bar in bars if bar.met is False]:
-        caveats.append(f"Registered thresholds not met: {', '.join(missed)}.")
+    if moved := joined(", ", (bar.name for bar in bars if bar.moves)):
+        caveats.append(say("Thresholds not held as set in advance: {names}.", names=moved))
+    if unused := joined(", ", (bar.name for bar in bars if not bar.used)):
+        caveats.append(say("No evidence was held against these thresholds: {names}.", names=unused))
+    if missed := joined(", ", (bar.name for bar in bars if bar.met is False)):
+        caveats.append(say("Registered thresholds not met: {names}.", names=missed))
     if retired := len(audit.log.of(Retired)):
-        caveats.append(f"This verdict follows {counted(retired, 'retirement')}; read the reasons.")
+        caveats.append(
+            say("This verdict follows {retirements}; read the reasons.", retirements=counted(retired, "retirement"))
+        )
     return [*caveats, UNTRUSTED]

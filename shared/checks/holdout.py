@@ -80,4 +80,5 @@ SPEC = CheckSpec(
     rejudge=_at_the_looks,
     reconcile=each_open(_is_of_the_probed_code),
     caveats=_caveats,
+    judges_profit=True,
 )

@@ -15,4 +15,5 @@ SPEC = CheckSpec(
     stand_in="holdout",
     audits_a_series=True,
     follows_its_series=True,
+    judges_profit=True,
 )

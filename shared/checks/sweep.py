@@ -8,4 +8,5 @@ SPEC = CheckSpec(
     reconcile=each_open(matches_the_returns(say("sweep's selected variant"))),
     follows_its_series=True,
     stand_in="holdout",
+    judges_profit=True,
 )

@@ -8,4 +8,5 @@ SPEC = CheckSpec(
     reconcile=each_open(matches_the_returns("trades", loose=True), with_its_past),
     audits_a_series=True,
     follows_its_series=True,
+    judges_profit=True,
 )

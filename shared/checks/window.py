@@ -70,6 +70,14 @@ def _enough_months(audit: Audit, entry: Entry, holdout: Holdout) -> Judgement:
     return Judgement(entry, "inconclusive", "underpowered", reason)
 
 
+def months_to_confirm(audit: Audit, holdout: Holdout, trials: int, power: float = 0.5) -> int | None:
+    """None where no length would do."""
+    known = (holdout.target_sharpe, audit.observed_sharpe, _sharpe_from(audit, holdout.first_clean))
+    if (sharpe := min(each for each in known if each is not None)) <= 0:
+        return None
+    return max(whole_months(months_needed(sharpe, max(holdout.t_threshold, 2), trials, power)), 1)
+
+
 def _sharpe_from(audit: Audit, month: str | None) -> float | None:
     """The annual Sharpe ratio of the audited returns from `month` on."""
     entry = audit.returns_entry

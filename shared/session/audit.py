@@ -25,6 +25,7 @@ from holdwater.shared.session.marks import marks_of
 from holdwater.shared.session.relatives import Inheritance, Relatives, Strangers
 from holdwater.shared.session.scope import Requirement, unknown_facts
 from holdwater.shared.session.standing import standing
+from holdwater.shared.session.voiding import unless_void
 from holdwater.shared.session.watched import Watched, take_up
 from holdwater.shared.text import one_line
 from holdwater.shared.work import current_work
@@ -185,7 +186,8 @@ class Audit:
         if check not in self._judgements:
             spec = SPECS[check]
             in_force = standing(self, spec, self.log.entries[check])
-            self._judgements[check] = spec.reconcile(self, in_force)
+            judged = spec.reconcile(self, in_force)
+            self._judgements[check] = [unless_void(self, each) for each in judged] if spec.judges_profit else judged
         return self._judgements[check]
 
     def check(self, name: CheckName) -> Check:
@@ -276,12 +278,7 @@ class Audit:
         worst = min(reversed(judgements), key=lambda each: WORST_FIRST.index(each.status))
         step = worst.step
         if step is None and worst.status != "passed":
-            step = say(
-                "The {name} check is {status}: address its reason, then run {tool} again.",
-                name=named(name),
-                status=named(worst.status),
-                tool=worst.entry.tool,
-            )
+            step = steps.remedy(name, worst.entry.tool)
         return Check(
             name=name,
             status=worst.status,

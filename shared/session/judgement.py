@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import CheckStatus
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session.events import Entry
@@ -23,19 +24,23 @@ class Judgement:
     reason: str
     step: str | None = None
     owed_to: list[str] | None = None
+    # Its figures came from a proven leak.
+    is_void: bool = False
+    # It would pass as the best of a fixed list.
+    is_short_for_the_search: bool = False
 
     def doubted(self, reason: str, step: str | None = None) -> Judgement:
         """A pass becomes inconclusive; an inconclusive check gains the reason; anything worse stays."""
         if self.status == "passed":
             return replace(self, status="inconclusive", reason=reason, step=step)
         if self.status == "inconclusive":
-            return replace(self, reason=f"{self.reason} {reason}", step=step or self.step)
+            return replace(self, reason=sentences(self.reason, reason), step=step or self.step)
         return self
 
     def as_a_best_case(self) -> Judgement:
         if self.status != "passed":
             return self
-        return self.doubted("This passes only as a best case: the trial count is unknown.")
+        return self.doubted(say("This passes only as a best case: the trial count is unknown."))
 
 
 def at_the_count(audit: Audit, entry: Entry, trials: TrialsInForce | None = None) -> Judgement:
@@ -52,5 +57,7 @@ def at_the_count(audit: Audit, entry: Entry, trials: TrialsInForce | None = None
         judgement = Judgement(entry, band.status, band.verdict, band.reason, owed_to=band.owed_to)
     strength = evidence.strength
     if strength and band.status == "passed" and (reason := trials.search.shortfall(strength.t)):
-        return Judgement(entry, "inconclusive", strength.verdict, reason, trials.search.ways_on())
+        return Judgement(
+            entry, "inconclusive", strength.verdict, reason, trials.search.ways_on(), is_short_for_the_search=True
+        )
     return judgement if trials.known else judgement.as_a_best_case()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.text import one_line
 
 if TYPE_CHECKING:
+    from holdwater.shared.schemas.trials import TrialsInForce
     from holdwater.shared.series import Series
     from holdwater.shared.session.audit import Audit
     from holdwater.shared.stats.serial import Floats
@@ -92,7 +94,7 @@ def observed_and_stated(audit: Audit) -> tuple[list[str], list[str]]:
     return [name for name in seen if seen[name]], stated + ["trials"] * is_declared
 
 
-def _produced(audit: Audit, probe: Entry) -> list[Series]:
+def produced(audit: Audit, probe: Entry) -> list[Series]:
     return [series for name in probe.series if not name.startswith(OBSERVED) and (series := audit.series(probe, name))]
 
 
@@ -107,7 +109,7 @@ def probe_behind(audit: Audit, entry: Entry) -> Entry | None:
     from holdwater.shared.session.agreement import disagreement
 
     return next(
-        (each for each in reversed(probes) if any(not disagreement(audited, own) for own in _produced(audit, each))),
+        (each for each in reversed(probes) if any(not disagreement(audited, own) for own in produced(audit, each))),
         None,
     )
 
@@ -118,7 +120,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
     audited, facts = audit.series(entry), probe.evidence.probe.observed if probe.evidence.probe else None
     if audited is None or facts is None:
         return
-    if left_out := min(_left_out(audited, each) for each in _produced(audit, probe) if not disagreement(audited, each)):
+    if left_out := min(_left_out(audited, each) for each in produced(audit, probe) if not disagreement(audited, each)):
         reason = say(
             "These returns are a chosen stretch: they leave out a worse {share:.0%} of what the code produces.",
             share=left_out,
@@ -136,7 +138,7 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
         return
     if not facts.is_accounted_for:
         yield UNACCOUNTED
-    result, bar = audit.result(entry), _bar(audit)
+    result, bar = audit.result(entry), bar_at(audit.trials)
     costs, gross, turnover = result.get("costs") or {}, audit.series(probe, GROSS), audit.series(probe, TURNOVER)
     bps = deducted_bps(audited, gross, turnover) if gross and turnover else None
     if costs.get("basis") == "already_net" and (bps == 0 or (bps is None and facts.pays_costs is False)):
@@ -175,36 +177,48 @@ def _doubts(audit: Audit, entry: Entry, probe: Entry) -> Iterator[tuple[str, str
             say("Without the profit on faults of the price file, t is only {t:.2f}.", t=facts.t_without_faults),
             say("Mend the prices that the probe lists under price_faults, and run the backtest again."),
         )
+    if short := {name: t for name, t in _against_rivals(audit, entry, probe).items() if not t >= bar}:
+        worst = min(short, key=short.__getitem__)
+        yield (
+            say("It does not beat {baseline}: t = {t:.2f}, under {bar:.2f}.", baseline=worst, t=short[worst], bar=bar),
+            MORE_THAN_EXPOSURE,
+        )
+
+
+def bar_at(trials: TrialsInForce) -> float:
+    from holdwater.shared.stats.sharpe import required_t
+
+    return max(required_t(trials.charged), trials.search.bar or 0)
+
+
+def weakest_against_the_run(audit: Audit, entry: Entry) -> float | None:
+    """The lowest t that is held to `bar_at`."""
+    probe = probe_behind(audit, entry)
+    if probe is None or probe.evidence.probe is None or (facts := probe.evidence.probe.observed) is None:
+        return None
+    found = [*_against_rivals(audit, entry, probe).values(), facts.t_without_faults]
+    return min((t for t in found if t is not None and math.isfinite(t)), default=None)
+
+
+def _against_rivals(audit: Audit, entry: Entry, probe: Entry) -> dict[str, float]:
+    from holdwater.shared.stats.alpha import alpha_of
+
+    audited, costs = audit.series(entry), audit.result(entry).get("costs") or {}
+    assert audited is not None and probe.evidence.probe and probe.evidence.probe.observed
+    against_chance = probe.evidence.probe.observed.t_against_chance
     charged = (
         1e-4 * (costs.get("costs_bps") or 0) * (costs.get("turnover") or 0) * (costs.get("basis") != "already_net")
     )
-    yield from _unbeaten(audit, probe, audited, charged, bar, facts.t_against_chance)
-
-
-def _bar(audit: Audit) -> float:
-    from holdwater.shared.stats.sharpe import required_t
-
-    return max(required_t(audit.trials.charged), audit.trials.search.bar or 0)
-
-
-def _unbeaten(
-    audit: Audit, probe: Entry, audited: Series, charged: float, bar: float, against_chance: float | None
-) -> Iterator[tuple[str, str]]:
-    from holdwater.shared.stats.alpha import alpha_of
-
-    found = {say("random picks and timing with the same weights"): against_chance} if against_chance is not None else {}
+    found: dict[str, float] = {}
+    if against_chance is not None:
+        found[say("random picks and timing with the same weights")] = against_chance
     for name in (each for each in probe.series if each.startswith(BASELINE)):
         baseline = audit.series(probe, name)
         assert baseline is not None
         own, passive = _on_shared_dates(audited, baseline)
         if len(own) >= FEWEST_PERIODS and (fit := alpha_of(own - charged, passive)):
             found[say("{baseline} in the run's own universe", baseline=named(name.removeprefix(BASELINE)))] = fit.t
-    if short := {name: t for name, t in found.items() if not t >= bar}:
-        worst = min(short, key=short.__getitem__)
-        yield (
-            say("It does not beat {baseline}: t = {t:.2f}, under {bar:.2f}.", baseline=worst, t=short[worst], bar=bar),
-            MORE_THAN_EXPOSURE,
-        )
+    return found
 
 
 def _left_out(audited: Series, whole: Series) -> float:

@@ -80,7 +80,7 @@ def _from_a_leak(audit: Audit, judgement: Judgement, proof: Entry, name: str) ->
     if passed:
         yield judgement.doubted(sentences(reason, say("The code now reads other files, which may hold it.")), step)
     elif not probes:
-        yield _failed(judgement, reason, step)
+        yield replace(_failed(judgement, reason, step), is_void=True)
 
 
 def _from_checks_left_out(audit: Audit, judgement: Judgement, other: Audit, entry: Entry) -> Iterator[Judgement]:

@@ -36,6 +36,8 @@ class CheckSpec:
     audits_a_series: bool = False
     # Its entries carry the series that they judged, so a cut or rescaled one is known for the same record.
     follows_its_series: bool = False
+    # It judges what the code earned, so a proven leak voids it.
+    judges_profit: bool = False
     # What every verdict must say about it.
     caveats: Callable[[Audit], Iterable[str]] = lambda audit: ()
     # Another check whose pass makes this one's own evidence needless.

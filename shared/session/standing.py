@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.freshness import Freshness, what_is_new
 from holdwater.shared.session.judgement import Judgement
@@ -43,11 +44,15 @@ def standing(audit: Audit, spec: CheckSpec, entries: Sequence[Entry]) -> list[Ju
     for each in survivors.oldest_first():
         if retired := log.retirement(each.entry):
             if "failed" in (each.status, each.entry.evidence.status) and newest < retired.seq:
-                reason = f"The failure {each.entry.id} was retired, and no new evidence has passed since."
-                result.append(Judgement(each.entry, "inconclusive", None, reason, f"Run {each.entry.tool} again."))
+                reason = say("The failure {id} was retired, and no new evidence has passed since.", id=each.entry.id)
+                step = say("Run {tool} again.", tool=each.entry.tool)
+                result.append(Judgement(each.entry, "inconclusive", None, reason, step))
         elif stale := freshness.why_stale(each.entry):
-            reason = f"{stale} since {each.entry.id} ({each.verdict}). {what_is_new(each.entry)}".strip()
-            result.append(Judgement(each.entry, "stale", None, reason, f"Run {each.entry.tool} again: {stale}."))
+            since = say(
+                "{change} since {id} ({verdict}).", change=stale, id=each.entry.id, verdict=named(each.verdict or "")
+            )
+            step = say("Run {tool} again: {change}.", tool=each.entry.tool, change=stale)
+            result.append(Judgement(each.entry, "stale", None, sentences(since, what_is_new(each.entry)), step))
         else:
             result.append(each)
     return result
@@ -63,8 +68,12 @@ def _unless_replaced(audit: Audit, earlier: Judgement, later: Judgement) -> Judg
         earlier = replace(earlier, entry=old.model_copy(update={"files": new.files}))
     if earlier.step:
         return earlier
-    step = f"If {old.id} rested on a mistaken argument, withdraw it with retire_evidence and run {old.tool} again."
-    return replace(earlier, reason=f"{earlier.reason} {hold}", step=step)
+    step = say(
+        "If {id} rested on a mistaken argument, withdraw it with retire_evidence and run {tool} again.",
+        id=old.id,
+        tool=old.tool,
+    )
+    return replace(earlier, reason=sentences(earlier.reason, hold), step=step)
 
 
 class _Survivors:

@@ -38,6 +38,8 @@ class Listed:
     audit_id: str
     subject: str
     project_dir: str
+    # Of its last event. Empty if that is damaged.
+    changed_at: str
 
 
 def blob_digest(content: bytes) -> str:
@@ -48,8 +50,10 @@ def list_audits(project_dir: str | None = None) -> list[Listed]:
     """Newest first, and only those inside this server's root."""
     with transaction(write=False) as connection:
         rows = connection.execute(
-            "SELECT audit_id, subject, project_dir FROM audits WHERE ?1 IS NULL OR project_dir = ?1"
-            " ORDER BY rowid DESC",
+            "SELECT audits.audit_id, subject, project_dir,"
+            " coalesce(CASE WHEN json_valid(body) THEN CAST(json_extract(body, '$.at') AS TEXT) END, '')"
+            " FROM audits LEFT JOIN events ON events.audit_id = audits.audit_id AND seq = length"
+            " WHERE ?1 IS NULL OR project_dir = ?1 ORDER BY audits.rowid DESC",
             (project_dir,),
         ).fetchall()
     return [Listed(*row) for row in rows if is_visible(row[2])]

@@ -19,6 +19,7 @@ from holdwater.shared.toolkit.runner import run_tool
 ENGLISH = re.compile(r"\b[A-Za-z]+,? [a-z]+ [a-z]+\b|(?<![\w.])(the|is|of|at|least|months|by|was|and)\b")
 CHINESE = re.compile("[\u4e00-\u9fff]")
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+COMMAND = re.compile("`[^`]*`")
 ADDRESS = "0x" + "ab" * 20
 
 
@@ -36,7 +37,10 @@ def assert_translated(english, chinese):
             assert sorted(NUMBER.findall(after)) == sorted(NUMBER.findall(before)), (before, after)
         else:
             assert after == before
-        assert not (isinstance(after, str) and ENGLISH.search(after)), (path, after)
+        assert not (isinstance(after, str) and ENGLISH.search(COMMAND.sub("", after)) and path != "headline.command"), (
+            path,
+            after,
+        )
     return english.verdict
 
 

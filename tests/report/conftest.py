@@ -1,14 +1,24 @@
 """Audits to report on, made with the real tools."""
 
+import contextlib
 import functools
 import json
+import re
+import runpy
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import holdwater
+from holdwater.shared.session import store
+from holdwater.shared.session.database import store_path
 
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 HOSTILE = '</title></style></code>"><img src=x onerror=alert(1)><script>alert(2)</script> $\\bad{$ {{7*7}} [a](b) | `'
 DAYS = np.busday_offset("2019-01-02", np.arange(1690))
 LEAKY = """import pandas as pd
@@ -162,3 +172,136 @@ def full(prepared, home):
 @pytest.fixture
 def hostile():
     return HOSTILE
+
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "sp500"
+NO_MODEL = {"model_role": "none", "uses_risk_sources": False}
+RECORD = {"kind": "track_record", **NO_MODEL}
+
+
+def example(folder, **arguments):
+    """The leaky example, after it has written its returns."""
+    from arch.data import sp500
+
+    sp500.load().to_csv(folder / "sp500.csv")
+    script = shutil.copyfile(EXAMPLE / "leaky.py", folder / "strategy.py")
+    with contextlib.chdir(folder):
+        runpy.run_path(str(script))
+        columns = {"column": "strategy", "benchmark": "market", "turnover": "turnover"}
+        return holdwater.audit_backtest("strategy.py", "returns.csv", **columns, **arguments).audit_id
+
+
+def a_proven_leak(folder):
+    return example(folder, run_code=True, python=sys.executable, trials=1, **NO_MODEL)
+
+
+def a_static_finding(folder):
+    return example(folder, trials=1, **NO_MODEL)
+
+
+def an_incomplete_audit(folder):
+    shutil.copyfile(EXAMPLE / "repaired.py", folder / "strategy.py")
+    return holdwater.audit_backtest(folder / "strategy.py").audit_id
+
+
+def a_script_that_crashes(folder):
+    shutil.copyfile(EXAMPLE / "repaired.py", folder / "strategy.py")
+    return holdwater.audit_backtest(folder / "strategy.py", run_code=True, trials=1, **NO_MODEL).audit_id
+
+
+def a_failed_search(folder):
+    project = Project(folder, "Lookback sweep", **RECORD, trials=200)
+    project.sweep()
+    return project.id
+
+
+def a_pass(folder):
+    project = Project(folder, **RECORD, trials=1)
+    project.returns()
+    holdwater.track_record(start="2019-01", end="2025-06", target_sharpe=1.3, audit_id=project.id)
+    return holdwater.audit_verdict(project.id).audit_id
+
+
+def a_stale_audit(folder):
+    audit_id = a_pass(folder)
+    rows = (folder / "returns.csv").read_text().splitlines()
+    (folder / "returns.csv").write_text("\n".join(rows[:-1]))
+    return audit_id
+
+
+def an_adaptive_search(folder):
+    audit_id = a_pass(folder)
+    holdwater.count_trials(trials=7, audit_id=audit_id)
+    return audit_id
+
+
+def a_diverged_record(folder):
+    audit_id = a_pass(folder)
+    losses = np.random.default_rng(1).normal(-0.006, 0.007, 63)
+    days = np.busday_offset(DAYS[-1], np.arange(1, 64))
+    holdwater.audit_live(write_table(folder / "paper.csv", days, returns=losses), audit_id=audit_id)
+    return audit_id
+
+
+def a_released_audit(folder):
+    shutil.copyfile(Path(__file__).parents[1] / "session" / "stores" / "format_1.sqlite3", store_path())
+    return store.list_audits()[0].audit_id
+
+
+SITUATIONS = {
+    "leak": a_proven_leak,
+    "finding": a_static_finding,
+    "incomplete": an_incomplete_audit,
+    "crash": a_script_that_crashes,
+    "search": a_failed_search,
+    "adaptive": an_adaptive_search,
+    "stale": a_stale_audit,
+    "pass": a_pass,
+    "diverged": a_diverged_record,
+    "released": a_released_audit,
+}
+
+
+@pytest.fixture
+def situation(tmp_path):
+    """The id and the folder of an audit that has come to this."""
+
+    def make(name):
+        (folder := tmp_path / "Bob's $5 idea").mkdir()
+        return SITUATIONS[name](folder), folder
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def tab(browser):
+    """A page that may raise no dialog and break no policy."""
+    page, complaints = browser.new_page(viewport={"width": 1120, "height": 900}), []
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    page.on("console", lambda message: complaints.append(message.text))
+    yield page
+    page.close()
+    assert not [each for each in complaints if "status of 422" not in each]
+
+
+@pytest.fixture
+def address(tab):
+    with subprocess.Popen(
+        [sys.executable, "-m", "holdwater", "web", "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            link = re.search(r"(http://127\.0\.0\.1:\d+)\S+", server.stdout.readline())
+            tab.goto(link[0])
+            yield link[1]
+        finally:
+            server.terminate()

@@ -2,49 +2,13 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import sync_playwright
-
 import holdwater
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 WEB = [sys.executable, "-m", "holdwater", "web", "--port"]
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def tab(browser):
-    """A page that may raise no dialog and break no policy."""
-    page, complaints = browser.new_page(viewport={"width": 1120, "height": 900}), []
-    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda message: complaints.append(message.text))
-    yield page
-    page.close()
-    assert not [each for each in complaints if "status of 422" not in each]
-
-
-@pytest.fixture
-def address(tab):
-    with subprocess.Popen([*WEB, "0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            link = re.search(r"(http://127\.0\.0\.1:\d+)\S+", server.stdout.readline())
-            tab.goto(link[0])
-            yield link[1]
-        finally:
-            server.terminate()
 
 
 def assert_fits(tab, name):
@@ -80,13 +44,13 @@ def test_a_missing_check_is_as_loud_as_a_failed_one(tab, project):
     tab.goto(Path(holdwater.audit_report(audit.id).path).as_uri())
 
     def lightness(check):
-        colour = tab.locator(f"[data-check={check}]").evaluate("each => getComputedStyle(each).backgroundColor")
+        colour = tab.locator(f"[data-check={check}] .status").evaluate("each => getComputedStyle(each).backgroundColor")
         return sum(
             weight * int(part) for weight, part in zip((0.3, 0.59, 0.11), re.findall(r"\d+", colour), strict=True)
         )
 
-    assert lightness("code") <= lightness("window") < 100 < 240 < lightness("trials")
-    assert tab.locator("[data-check=code] .status").inner_text() == "MISSING"
+    assert lightness("code") <= lightness("window") < 100 < 230 < lightness("trials")
+    assert tab.locator("[data-check=code] .status").inner_text() == "missing"
 
 
 def test_hostile_text_stays_text(tab, full, hostile, address):
@@ -95,6 +59,7 @@ def test_hostile_text_stays_text(tab, full, hostile, address):
         tab.goto(url)
         assert tab.locator("h1").inner_text() == hostile
         assert tab.title().startswith(hostile)
+        tab.locator("#history summary").click()
         for section in ("code", "withdrawn", "window", "perturbations", "trace", "claims", "history"):
             assert hostile in tab.locator(f"#{section}").inner_text(), section
         assert tab.locator("script, [onerror]").count() == 0
@@ -117,12 +82,12 @@ def test_a_visit_to_the_web_app(tab, project, address):
     for name, value in {
         "Start": "2020-01",
         "End": "2019-06",
-        "Knowledge cutoff": "2024-10",
+        "Or its knowledge cutoff": "2024-10",
         "Variants tried": "20",
     }.items():
         tab.get_by_label(name, exact=True).fill(value)
     tab.get_by_role("button", name="Calculate").click()
-    assert "2019-06 is before the start" in tab.get_by_role("alert").inner_text()
+    assert "The end is before the start" in tab.get_by_role("alert").inner_text()
     assert_fits(tab, "web-error")
     tab.get_by_label("End", exact=True).fill("2025-06")
     with tab.expect_navigation():
@@ -132,10 +97,9 @@ def test_a_visit_to_the_web_app(tab, project, address):
 
     tab.get_by_role("link", name="中文").click()
     assert "66 个月中有 8 个月" in tab.locator("#verdict").inner_text()
-    for name, figure in (("历史业绩", "需要 12 个月"), ("扰动测试", "p = 0.00758")):
+    for name, figure in (("历史业绩", "需要 12 个月"), ("扰动测试", "p = 0.00397")):  # 1 / C(10, 5)
         tab.get_by_role("link", name=name).click()
         tab.get_by_role("link", name="看一个示例").click()
-        tab.get_by_role("button", name="计算").click()
         assert figure in tab.locator("#verdict").inner_text()
         assert_fits(tab, f"web-{name}")
 

@@ -47,7 +47,7 @@ def test_an_edited_file_is_not_shown_under_the_old_finding(project):
     audit.leaky_script("written afterwards")
     page, found = leaks(audit)
     assert not found
-    assert "strategy.py has changed" in words(page.get_element_by_id("code"))
+    assert "no longer counts" in words(page.get_element_by_id("code"))
     assert "written afterwards" not in words(page)
 
 

@@ -10,12 +10,13 @@ import pytest
 from lxml import html
 
 import holdwater
-from holdwater.servers.audit.report import charts
+from holdwater.servers.audit.report import binding, charts
 from holdwater.servers.audit.report.by_trials import by_trials
 from holdwater.servers.audit.report.page import report_context
 from holdwater.servers.audit.report.pages import environment
 from holdwater.servers.audit.verdict import summarise
 from holdwater.shared.schemas.base import DISCLAIMER
+from holdwater.shared.schemas.trials import TrialsInForce, stated_counts
 from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
 
@@ -42,8 +43,8 @@ def test_an_empty_audit_shows_everything_as_owed(project):
     assert set(statuses(page).values()) == {"missing"}
     assert len(statuses(page)) == 8
     assert "Checks passed 0 / 8" in text(page)
-    assert "Trials unknown" in text(page)
-    assert "Sharpe ratio — no returns in force" in text(page)
+    assert "Variants tried unknown" in text(page)
+    assert "Sharpe" not in text(page)
     assert not page.xpath("//body//*[contains(@class, 'passed')]")
     assert text(page).endswith(DISCLAIMER)
 
@@ -51,10 +52,10 @@ def test_an_empty_audit_shows_everything_as_owed(project):
 def test_the_page_agrees_with_the_verdict_and_the_recorded_figures(full):
     audit = full()
     page, verdict = report(audit), holdwater.audit_verdict(audit.id)
-    assert statuses(page) == {check.name: check.status for check in verdict.checks}
+    assert statuses(page) == {each.name: each.status for each in verdict.checks if each.status != "not_applicable"}
     assert next(iter(statuses(page).values())) == "failed"
-    assert "Sharpe ratio 1.30" in text(page, "returns")  # The series was built to have it.
-    assert len(page.get_element_by_id("returns").xpath(".//img")) == 3
+    assert "Sharpe ratio 1.30 before costs" in text(page, "returns")  # The series was built to have it.
+    assert len(page.get_element_by_id("returns").xpath(".//img")) == 2
     assert "the model may have seen: 58 clean: 20" in text(page, "window")  # 2019-01 to 2023-10, then to 2025-06.
     assert "5 / 6" in text(page, "perturbations")
     assert text(page, "perturbations").count("A beat becomes a miss") == 6
@@ -63,7 +64,7 @@ def test_the_page_agrees_with_the_verdict_and_the_recorded_figures(full):
     assert "min_sharpe 1.5 1.5 1.3 not met" in text(page, "withdrawn")
     assert "900 was a slip for 9." in text(page, "withdrawn")
     assert "c1 limited" in text(page, "claims")
-    assert all(f"{item.id} " in text(page, "history") for item in verdict.history)
+    assert page.xpath("//*[@id='history']//td[1]/code/text()") == [item.id for item in verdict.history]
 
 
 def test_what_was_not_assessed_is_said_in_place_of_its_chart(project):
@@ -80,7 +81,7 @@ def test_stale_figures_are_not_shown(project, tmp_path):
     (tmp_path / "returns.csv").write_text("changed")
     page = report(audit)
     assert statuses(page)["returns"] == "stale"
-    assert "returns.csv has changed" in text(page, "returns")
+    assert "returns.csv This file has changed" in text(page, "checks")
     assert "1.30" not in text(page)
     assert not page.xpath("//img")
 
@@ -101,11 +102,46 @@ def test_the_verdict_by_trials_is_what_the_audit_says_once_it_has_that_count(pro
     stretches = by_trials(Audit.open(audit.id)).combined
     assert [each.word for each in stretches] == ["no_red_flags", "inconclusive", "red_flags"]
     page = report(audit)
-    assert "It predicts no profit." in text(page, "verdict")
-    assert f"Trials ≥ 1 inconclusive from {stretches[1].first} " in text(page)
+    assert "It does not mean that the strategy will make money." in text(page, "cause")
+    assert f"Variants tried ≥ 1 inconclusive from {stretches[1].first} " in text(page)
     for stretch in stretches:
         for count in filter(None, (stretch.first, stretch.last)):
             assert holdwater.count_trials(trials=count, audit_id=audit.id).audit.verdict == stretch.word
+
+
+@pytest.mark.parametrize(
+    ("sharpe", "bps", "search", "has_window", "name"),
+    [
+        (1.3, 5, "adaptive", False, "the bar of an adaptive search"),
+        (1.3, 10, "fixed", False, "the mean return after costs"),
+        (2.6, 5, "fixed", False, "the deflated Sharpe ratio"),
+        (2.6, 5, "fixed", True, "the length of the unseen record"),
+    ],
+)
+def test_the_chart_against_trials_crosses_where_the_check_stops_passing(project, sharpe, bps, search, has_window, name):
+    audit = project(**LIVE, trials=1, search=search)
+    audit.returns(sharpe, costs_bps=bps)
+    if has_window:
+        holdwater.track_record(start="2019-01", end="2025-06", audit_id=audit.id)
+    bound = by_trials(Audit.open(audit.id)).binding
+    assert bound.test.name == name
+    assert all((needs > bound.test.has) == (count >= bound.fails_from) for count, needs in bound.needs.items())
+    assert (bound.fails_from > 10_000) == (sharpe > 2 and not has_window)
+    assert max(bound.needs) > bound.fails_from
+    assert f"short from {bound.fails_from:,} trials" in text(report(audit), "binding")
+    for count, status in ((bound.fails_from - 1, "passed"), (bound.fails_from, "inconclusive")):
+        holdwater.count_trials(trials=count, audit_id=audit.id)
+        assert Audit.open(audit.id).check(bound.test.check).status == status
+
+
+def test_the_deflated_sharpe_ratio_is_drawn_as_the_sharpe_ratio_that_it_takes(project):
+    audit = project(**LIVE, trials=1)
+    audit.returns()
+    opened = Audit.open(audit.id)
+    test = next(each for each in binding.tests_of(opened, opened.returns_entry) if each.unit == "sharpe")
+    # Bailey and López de Prado: the best of 100 is expected at 2.53 standard errors, and 95% takes 1.645 more.
+    needs = test.needs(TrialsInForce.of(stated_counts(100)))
+    assert needs == pytest.approx((2.53 + 1.645) / np.sqrt(1690 / 252), rel=0.03)
 
 
 @pytest.mark.parametrize("tool", ["audit_gate", "audit_forecasts", "score_token", "audit_sources"])
@@ -161,7 +197,7 @@ def test_a_result_that_lacks_every_figure_shows_none(full, monkeypatch):
     audit = full()
     monkeypatch.setattr(Audit, "result", lambda self, entry: {"summary": "Recorded long ago."})
     page = report(audit)
-    assert "Sharpe ratio — Deflated Sharpe —" in text(page, "returns")
+    assert "Sharpe ratio — before costs Deflated Sharpe —" in text(page, "returns")
     assert "Costs were not assessed" in text(page, "returns")
     assert "The open-book months were not recorded." in text(page, "window")
     assert "No run was recorded." in text(page, "perturbations")
@@ -175,7 +211,18 @@ def test_chinese_has_the_same_figures_and_no_english_in_the_verdict(full):
     for section in english.xpath("//main/section/@id"):
         figures = [sorted(re.findall(r"\d+(?:[.,]\d+)*", text(page, section))) for page in (english, chinese)]
         assert figures[0] == figures[1], section
-    for section in ("verdict", "checks", "returns", "window", "perturbations", "sources", "signal", "sweep", "claims"):
+    for section in (
+        "verdict",
+        "repair",
+        "command",
+        "returns",
+        "window",
+        "perturbations",
+        "sources",
+        "signal",
+        "sweep",
+        "claims",
+    ):
         assert not chinese.get_element_by_id(section).xpath(".//span[@lang='en']/text()"), section
 
 

@@ -135,10 +135,12 @@ def test_json_holds_the_verdict_and_each_result(project):
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_hostile_text_stays_text_in_markdown(full, hostile, lang):
     text = Path(holdwater.audit_report(full(hostile).id, format="markdown", lang=lang).path).read_text()
-    marker, *blocks = MarkdownIt().enable(["table", "strikethrough"]).parse(text)
+    marker, audit_id, *blocks = MarkdownIt().enable(["table", "strikethrough"]).parse(text)
     spans = [span for block in blocks for span in block.children or ()]
     assert marker.content == "<!-- holdwater report -->\n"
-    assert not {token.type for token in blocks + spans} & {"html_block", "html_inline", "link_open", "image", "fence"}
+    assert not {token.type for token in blocks + spans} & {"html_block", "html_inline", "link_open", "image"}
+    assert audit_id.content.startswith("<!-- audit a")
+    assert [token.info for token in blocks if token.type == "fence"] == ["diff", "sh"]
     assert sum(hostile in span.content for span in spans) >= 4
 
 

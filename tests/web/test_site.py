@@ -2,12 +2,15 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 from lxml import html
 from starlette.testclient import TestClient
 
 import holdwater
+from holdwater.servers.time.window.cutoffs import look_up
 from holdwater.shared.session import store
 from holdwater.web.calculators import CALCULATORS
 from holdwater.web.site import create_app
@@ -96,6 +99,45 @@ def test_calculators_give_the_python_functions_answer(client):
             assert result.summary in text(client.get(path, params=form | {"lang": lang}), "verdict")
 
 
+@pytest.mark.parametrize(
+    ("path", "plain", "typed"),
+    [("/window", WINDOW | {"trials": "4800"}, {"trials": each}) for each in ("4,800", " 4 800 ", "４，８００")]
+    + [("/window", WINDOW, {"cutoff": each}) for each in ("Oct 2024", "october 2024", "2024年10月", "2024.10")]
+    + [("/window", WINDOW | {"target_sharpe": "1.5"}, {"target_sharpe": "1,5"})]
+    + [("/perturbations", TALLY | {"alpha": "0.005"}, {"alpha": each}) for each in ("0.5%", "0.5 ％", ".005")],
+)
+def test_figures_are_read_as_people_write_them(client, path, plain, typed):
+    assert text(client.get(path, params=plain | typed), "verdict") == text(client.get(path, params=plain), "verdict")
+
+
+def test_every_model_that_is_offered_has_its_cutoff_looked_up(client):
+    options = html.fromstring(client.get("/window").text).xpath("//datalist[@id='models']/option")
+    assert len(options) > 20
+    for option in options:
+        assert look_up(option.get("value")).month == option.text[-7:]
+
+
+def test_a_run_that_a_link_garbled_gives_no_verdict(client):
+    response = client.get("/perturbations", params={"run": ["material:flipped:", "material:maybe:"]})
+    assert (response.status_code, "verdict" in response.text.partition("<main>")[2]) == (422, False)
+
+
+def test_the_list_is_in_the_order_of_the_times_that_it_shows(client, tmp_path, monkeypatch):
+    def at(day):
+        clock = SimpleNamespace(now=lambda zone: datetime(2025, 1, day, tzinfo=zone))
+        monkeypatch.setattr(store, "datetime", clock)
+
+    ids = {}
+    for day, name in enumerate(("First", "Second", "Third"), 1):
+        at(day)
+        ids[name] = holdwater.start_audit(name, str(tmp_path)).audit_id
+    at(9)
+    holdwater.count_trials(trials=3, audit_id=ids["First"])
+    page = html.fromstring(client.get("/").text)
+    assert page.xpath("//article/a/text()") == ["First", "Third", "Second"]
+    assert [each[:10] for each in page.xpath("//time/text()")] == ["2025-01-09", "2025-01-03", "2025-01-02"]
+
+
 def test_an_unknown_count_is_never_shown_as_a_pass(client):
     page = html.fromstring(client.get("/window", params=WINDOW | {"cutoff": "2019-01"}).text)
     verdict = page.get_element_by_id("verdict")
@@ -105,7 +147,8 @@ def test_an_unknown_count_is_never_shown_as_a_pass(client):
 
 @pytest.mark.parametrize("name", CALCULATORS)
 def test_each_example_works_in_chinese_with_no_english_left(client, name):
-    response = client.get(f"/{name}", params=CALCULATORS[name].example | {"lang": "zh"})
+    form = html.fromstring(client.get(f"/{name}?lang=zh").text)
+    response = client.get(form.xpath("//form/a/@href")[0])
     assert text(response, "verdict")
     assert not html.fromstring(response.text).xpath("//main//*[@lang='en']")
 
@@ -114,18 +157,23 @@ def test_each_example_works_in_chinese_with_no_english_left(client, name):
     ("path", "form", "field", "message"),
     [
         ("/window", WINDOW | {"end": "2019-01"}, "end", "is before the start"),
-        ("/window", WINDOW | {"start": ""}, "start", "required"),
-        ("/window", WINDOW | {"start": "soon. Really"}, "start", "is not a date"),
-        ("/window", WINDOW | {"cutoff": ""}, "cutoff", "neither cutoff nor model"),
-        ("/window", WINDOW | {"cutoff": "", "model": "Acme"}, "model", "never estimated"),
-        ("/window", WINDOW | {"trials": "many"}, "trials", "valid integer"),
-        ("/window", WINDOW | {"trial_grid": "5x"}, "trial_grid", "is not a grid"),
-        ("/window", WINDOW | {"target_sharpe": "nan"}, "target_sharpe", "finite"),
+        ("/window", WINDOW | {"start": ""}, "start", "Fill this in."),
+        ("/window", WINDOW | {"start": "03/04/2020"}, "start", "Write a month"),
+        ("/window", WINDOW | {"cutoff": ""}, "cutoff", "Choose a model"),
+        ("/window", WINDOW | {"cutoff": "", "model": "Acme"}, "model", "not known here"),
+        ("/window", WINDOW | {"model": "x" * 201}, "model", "200 characters"),
+        ("/window", WINDOW | {"trials": "4.800"}, "trials", "whole number"),
+        ("/window", WINDOW | {"trials": "48,00"}, "trials", "whole number"),
+        ("/window", WINDOW | {"trial_grid": "5x"}, "trial_grid", "5x2x2"),
+        ("/window", WINDOW | {"target_sharpe": "nan"}, "target_sharpe", "Write a number"),
+        ("/window", WINDOW | {"target_sharpe": "1,500"}, "target_sharpe", "Write a number"),
+        ("/window", WINDOW | {"t_threshold": "11"}, "t_threshold", "from 0.01 to 10"),
         ("/track-record", WINDOW | {"picked": "2030-01"}, "picked", "after the record"),
-        ("/track-record", WINDOW | {"trials": "0"}, "trials", "greater than or equal to 1"),
-        ("/perturbations", TALLY | {"material_flips": "7"}, "material_flips", "more than the 6 runs"),
-        ("/perturbations", TALLY | {"cosmetic_runs": "99999999"}, "cosmetic_runs", "less than or equal"),
-        ("/perturbations", TALLY | {"alpha": "2"}, "alpha", "less than 1"),
+        ("/track-record", WINDOW | {"trials": "0"}, "trials", "1 or more"),
+        ("/perturbations", TALLY | {"material_flips": "7"}, "material_flips", "more than the runs made, 6"),
+        ("/perturbations", TALLY | {"material_flips": ""}, "material_flips", "how many of them flipped"),
+        ("/perturbations", TALLY | {"cosmetic_runs": "99999999"}, "cosmetic_runs", "at most 1,000"),
+        ("/perturbations", TALLY | {"alpha": "5"}, "alpha", "5% or 0.05"),
     ],
 )
 def test_an_error_is_shown_at_its_field_and_the_input_is_kept(client, path, form, field, message):

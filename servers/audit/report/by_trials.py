@@ -1,18 +1,20 @@
 """What the audit would say at other trial counts, asked of the session itself so that the two cannot differ."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
+from holdwater.servers.audit.report.binding import Test, tests_of
 from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import TrialCount
-from holdwater.shared.schemas.trials import stated_counts
+from holdwater.shared.schemas.trials import MAX_TRIALS, TrialsInForce, stated_counts
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 from holdwater.shared.stats.counts import first_count
 
-FEWEST_DECADES, MOST_DECADES_FOR_A_CHANGE, MOST_TICKS = 3, 6, 5
+FEWEST_DECADES, MOST_TICKS, CURVE_POINTS = 3, 5, 120
 
 
 @dataclass(frozen=True)
@@ -27,30 +29,71 @@ class Stretch:
 
 
 @dataclass(frozen=True)
+class Binding:
+    """The test that fails first, from the count `fails_from`, and what it needs at each count."""
+
+    test: Test
+    fails_from: int | None
+    needs: dict[int, float]
+
+
+@dataclass(frozen=True)
 class ByTrials:
     checks: dict[CheckName, list[Stretch]]
     combined: list[Stretch]
     ticks: dict[int, float]
     now: float | None
+    binding: Binding | None
 
 
 def by_trials(audit: Audit) -> ByTrials | None:
-    """None when no evidence in force depends on the count."""
-    entries = [entry for check in audit.checks for entry in audit.standing(check.name) if _rests_on_count(entry)]
+    """None when no evidence in force depends on the count. Sealed rows are charged for looks instead."""
+    entries = [
+        each.entry
+        for check in audit.checks
+        for each in audit.judgements(check.name)
+        if each.verdict and not each.is_void and check.name != "holdout" and _rests_on_count(each.entry)
+    ]
     if not entries:
         return None
-    counts = sorted({1, *(count for entry in entries for count in _changes(audit, entry))})
+    trials_at = cache(lambda count: _supposing(audit, count).trials)
+    own = (each for each in entries if audit.check(each.evidence.check).evidence_id == each.id)
+    tests = [(test, _first_failure(test, trials_at)) for entry in own for test in tests_of(audit, entry)]
+    changes = (count for entry in entries for count in _changes(audit, entry))
+    counts = sorted({1, *changes, *(count for _, count in tests if count)})
     cases = [_supposing(audit, count) for count in counts]
-    now = audit.trials.count
-    reach = max(now or 1, *(count for count in counts if count < 10**MOST_DECADES_FOR_A_CHANGE))
-    decades = max(FEWEST_DECADES, math.ceil(math.log10(2 * reach)))
     names = dict.fromkeys(entry.evidence.check for entry in entries)
+    statuses = {name: [case.check(name).status for case in cases] for name in names}
+    turns = [
+        count for at, count in enumerate(counts[1:]) if any(each[at] != each[at + 1] for each in statuses.values())
+    ]
+    now = audit.trials.count
+    decades = max(FEWEST_DECADES, math.ceil(math.log10(2 * max([now or 1, *turns]))))
     return ByTrials(
-        checks={name: _stretches(counts, [case.check(name).status for case in cases], decades) for name in names},
+        checks={name: _stretches(counts, each, decades) for name, each in statuses.items()},
         combined=_stretches(counts, [case.verdict for case in cases], decades),
         ticks={10**power: power / decades for power in range(0, decades + 1, decades // MOST_TICKS + 1)},
         now=None if now is None else _place(now, decades),
+        binding=_binding(tests, turns, now or 1, trials_at),
     )
+
+
+def _first_failure(test: Test, trials_at: Callable[[int], TrialsInForce]) -> int | None:
+    return first_count(lambda count: test.has < test.needs(trials_at(count)))
+
+
+def _binding(
+    tests: Sequence[tuple[Test, int | None]], turns: Sequence[int], now: int, trials_at: Callable[[int], TrialsInForce]
+) -> Binding | None:
+    """None if a test that has no curve, such as a sweep's resampling, fails sooner."""
+    if not tests:
+        return None
+    test, fails_from = min(tests, key=lambda pair: (pair[1] or math.inf, pair[0].has / pair[0].needs(trials_at(now))))
+    if turns and turns[0] < (fails_from or math.inf):
+        return None
+    last = min(10 ** max(FEWEST_DECADES, math.ceil(math.log10(3 * max(now, fails_from or 1)))), MAX_TRIALS)
+    counts = {round(last ** (at / CURVE_POINTS)) for at in range(CURVE_POINTS + 1)} | {now, fails_from or 1}
+    return Binding(test, fails_from, {count: test.needs(trials_at(count)) for count in sorted(counts)})
 
 
 def _rests_on_count(entry: Entry) -> bool:

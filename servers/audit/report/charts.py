@@ -14,12 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from holdwater.servers.audit.report.figures import is_number, number
+from holdwater.servers.audit.report.figures import count, is_number, number
 from holdwater.shared.series import Series
 from holdwater.shared.stats.sharpe import log_growth
 
 INK, MUTED, RULE = "#16202c", "#5b6675", "#e3e7ec"
-BLUE, GREY, RED, GREEN, SAND = "#1d5fb8", "#98a2b0", "#b42318", "#1a7f4b", "#fdf1df"
+BLUE, GREY, RED, SAND = "#1d5fb8", "#98a2b0", "#b42318", "#fdf1df"
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "holdwater",
@@ -118,22 +118,27 @@ def cost_curve(costs: Mapping[str, Any]) -> Chart | None:
     return Chart(_svg(draw, SMALL))
 
 
-def deflation_curve(by_trials: object, charged: object) -> Chart | None:
-    """The deflated Sharpe ratio against the trial count, between the bars that pass and fail it."""
-    points = _points(by_trials, "trials", "deflated_sharpe")
-    if not points:
-        return None
+def bar_curve(needs: Mapping[int, float], has: float, fails_from: int | None, now: int | None) -> Chart:
+    """What a test needs as the trials grow, against what the strategy has. Counts that fail it are shaded."""
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        for level, colour in ((0.95, GREEN), (0.5, RED)):
-            axes.axhline(level, color=colour, linewidth=1, linestyle=(0, (4, 3)))
-        _curve(axes, points, charged)
-        axes.set(xscale="log", ylim=(-0.05, 1.06), yticks=[0, 0.25, 0.5, 0.75, 0.95])
+        axes.set(xscale="log", xlim=(1, max(needs)))
+        if fails_from:
+            axes.axvspan(fails_from, max(needs), color=SAND, linewidth=0, zorder=0)
+        axes.plot(list(needs), list(needs.values()), color=RED)
+        axes.axhline(has, color=BLUE)
+        if now:
+            axes.plot(
+                now, has, marker="o", markersize=10, color=INK, fillstyle="none", markeredgewidth=1.5, clip_on=False
+            )
+        level = max(has, needs[now or 1])
+        axes.set_ylim(min(0, 1.2 * has), 1.08 * min(max(level, *needs.values()), 2 * level))
+        axes.xaxis.set_major_locator(ticker.LogLocator(numticks=int(figure.get_figwidth()) + 2))
         axes.minorticks_off()
-        axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0e}" if value > 1e5 else number(value))
+        axes.xaxis.set_major_formatter(lambda value, _: count(round(value)))
 
-    return Chart(_svg(draw, SMALL))
+    return Chart(_svg(draw, SHALLOW), _svg(draw, NARROW))
 
 
 def climb_curve(steps: object) -> Chart | None:

@@ -3,6 +3,7 @@
 from typing import TypeGuard
 
 ABSENT = "—"
+SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -17,6 +18,11 @@ def number(value: object, digits: int | None = None) -> str:
     if digits is not None:
         return _with_minus(f"{value:,.{digits}f}")
     return _with_minus(f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}")
+
+
+def count(value: int) -> str:
+    """A power of ten on an axis."""
+    return number(value) if value < 10**6 else "10" + str(len(str(value)) - 1).translate(SUPERSCRIPTS)
 
 
 def percent(value: object, digits: int = 1) -> str:

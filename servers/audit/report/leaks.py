@@ -11,8 +11,10 @@ from pydantic import ValidationError
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import read_bytes
 from holdwater.shared.schemas.findings import Finding
+from holdwater.shared.schemas.repairs import Fix
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
+from holdwater.shared.session.fixes import fix_for
 from holdwater.shared.session.leak_evidence import is_cleared, is_confirmed
 from holdwater.shared.source.notebooks import code_cells
 from holdwater.shared.source.text import UnreadableError, python_text
@@ -33,6 +35,7 @@ class Leak:
     file: str
     lines: list[Line]
     probe: Literal["proved", "cleared"] | None
+    fix: Mapping[str, Any] | Fix | None = None
 
     @property
     def shows_chain(self) -> bool:
@@ -49,6 +52,8 @@ def leaks_in(audit: Audit, entry: Entry, result: Mapping[str, Any]) -> list[Leak
     runs = [(each, run) for each in audit.judgements("probe") if each.verdict and (run := each.entry.evidence.probe)]
     passed = [run for each, run in runs if each.status == "passed"]
     proofs = [proof for _, run in runs for proof in run.findings]
+    evidence = [each.evidence for check in ("code", "probe") for each in audit.standing(check)]
+    failed = {(fix.line, fix.replacement) for _, run in runs for fix in run.failed_fixes}
     sources: dict[tuple[str, int | None], list[str]] = {}
     leaks = []
     for recorded in findings[:MOST_LEAKS]:
@@ -61,7 +66,10 @@ def leaks_in(audit: Audit, entry: Entry, result: Mapping[str, Any]) -> list[Leak
         probe: Literal["proved", "cleared"] | None = None
         if entry.evidence.check == "code":
             probe = "proved" if is_confirmed(finding, proofs) else "cleared" if is_cleared(finding, passed) else None
-        leaks.append(Leak(recorded, _short(finding.file, audit), _excerpt(sources[key], finding), probe))
+        offered = recorded.get("fix")
+        has_failed = offered and (offered.get("line"), offered.get("replacement")) in failed
+        fix = fix_for(finding, evidence) if entry.evidence.probe else None if has_failed else offered
+        leaks.append(Leak(recorded, _short(finding.file, audit), _excerpt(sources[key], finding), probe, fix))
     return leaks
 
 

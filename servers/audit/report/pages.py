@@ -6,14 +6,16 @@ import re
 from functools import cache, partial
 from importlib import resources
 from pathlib import PurePath
+from textwrap import dedent
 
 from jinja2 import ChainableUndefined, ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
+from holdwater.servers.audit.headline.wording import for_people
 from holdwater.servers.audit.report import figures
 from holdwater.shared.i18n import Lang, Message, catalogue
 from holdwater.shared.schemas.base import DISCLAIMER
-from holdwater.shared.text import one_line
+from holdwater.shared.text import UNTRUSTED, one_line
 
 PACKAGE = "holdwater.servers.audit.report"
 
@@ -46,6 +48,7 @@ def environment(lang: Lang, *packages: str) -> Environment:
         style_sheet=Markup(style_sheet()),
         policy=content_policy(),
         disclaimer=DISCLAIMER,
+        for_agents=[UNTRUSTED],
         share=figures.share,
     )
     env.filters.update(
@@ -53,7 +56,9 @@ def environment(lang: Lang, *packages: str) -> Environment:
         word=lambda name: catalogue.word(name, lang) if isinstance(name, str) else figures.ABSENT,
         phrase=lambda text, slot: catalogue.phrase(text, slot, lang) if isinstance(text, str) else figures.ABSENT,
         short_path=lambda path: PurePath(path).name if isinstance(path, str) else figures.ABSENT,
+        dedent=lambda code: dedent(code.expandtabs(4)).strip("\n").rstrip() if isinstance(code, str) else None,
         n=figures.number,
+        count=figures.count,
         percent=figures.percent,
         p=figures.probability,
         moment=lambda at: f"{at[:16].replace('T', ' ')} UTC",
@@ -75,7 +80,7 @@ def _prose(text: object, lang: Lang) -> Markup:
     pieces = catalogue.pieces(one_line(text) if isinstance(text, str) else figures.ABSENT, lang)
     english = Markup('<span lang="en">{}</span>')
     return Markup().join(
-        (english if each.is_english else Markup("{}")).format(_with_code(each.text)) for each in pieces
+        (english if each.is_english else Markup("{}")).format(_with_code(for_people(each.text))) for each in pieces
     )
 
 

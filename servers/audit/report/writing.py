@@ -15,7 +15,7 @@ from holdwater.servers.audit.export import export_audit
 from holdwater.servers.audit.verdict import AuditVerdict, issue, summarise
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, say
 from holdwater.shared.i18n.results import localise
 from holdwater.shared.schemas.base import Args, CheckName, CombinedVerdict, Result, Status
 from holdwater.shared.session.audit import Audit
@@ -36,15 +36,15 @@ OPENINGS: dict[Format, str] = {
     "markdown": "<!-- holdwater report -->\n",
     "json": '{\n "generator": "holdwater report",\n',
 }
-# Where a report names its audit. Users' text cannot imitate these: it is escaped, and kept to one line.
+# Where a report names its audit: ahead of any user's text, or as 0.1.0 did.
 AUDIT_IDS: dict[Format, bytes] = {
-    "html": rb'<p class="muted byline"><code>(\w+)</code>',
-    "markdown": rb"\n- audit_id: (\w+)",
+    "html": rb'(?:\n<!-- audit |<p class="muted byline"><code>)(\w+)',
+    "markdown": rb"\n(?:<!-- audit |- audit_id: )(\w+)",
     "json": rb'\n "audit_id": "(\w+)"',
 }
 DRAFT = ".holdwater-{}.part"
 ABANDONED_AFTER_SECONDS = 60
-SNAPSHOT = "The file is a snapshot: write it again after the code, the data or the evidence changes."
+SNAPSHOT = say("The file is a snapshot: write it again after the code, the data or the evidence changes.")
 
 
 class ReportArgs(Args):
@@ -88,8 +88,8 @@ def write_report(args: ReportArgs) -> ReportWritten:
         format=form,
         owed=verdict.owed,
         next_steps=[
-            "Give the user the path, with the verdict.",
-            *(each.next_step for each in verdict.checks if each.next_step),
+            verdict.next_steps[0],
+            say("Give the user the path, with the verdict."),
         ],
         caveats=[SNAPSHOT, *verdict.caveats],
     )
@@ -108,7 +108,7 @@ def _document(audit: Audit, verdict: AuditVerdict, form: Format, lang: Lang) -> 
 
         return report_page(audit, verdict, lang)
     text = export_audit(audit, form, localise(verdict, lang))
-    return OPENINGS[form] + (text.removeprefix("{\n") if form == "json" else text)
+    return OPENINGS[form] + (text.removeprefix("{\n") if form == "json" else f"<!-- audit {audit.audit_id} -->\n{text}")
 
 
 def _format_of(path: str | None) -> Format:

@@ -79,6 +79,10 @@ def _table() -> _Table:
     return _Table.model_validate(tomllib.loads(text))
 
 
+def documented_models() -> list[DocumentedCutoff]:
+    return sorted(_table().model, key=lambda each: (each.provider, each.name))
+
+
 def _key(name: str) -> str:
     """A name without its spelling: case, separators, and a provider's or a host's prefix."""
     words = re.sub(r"[\s._:@-]+", "-", name.strip().lower().rsplit("/", 1)[-1])
