@@ -58,6 +58,8 @@ class _Draft:
 
     project: Project
     fix: Fix | None = None
+    # Its finding is on the proof's path. Any other edit may mend another leak, and is not at fault if this one stays.
+    is_aimed: bool = True
 
     def place_as_written(self, finding: Finding) -> str:
         fix, line = self.fix, finding.line
@@ -85,7 +87,7 @@ class _Trial:
             left = next(iter(after.facts.findings), None)
             is_the_same = left and edited.place_as_written(left) == draft.place_as_written(proof)
             if is_the_same or after.result.cause in BROKEN:
-                facts.failed_fixes += [edited.fix] if draft.fix is None else []
+                facts.failed_fixes += [edited.fix] if draft.fix is None and (edited.is_aimed or not left) else []
                 return
             if after.result.cause not in (None, *BESIDE_THE_POINT) or not after.result.cuts:
                 return
@@ -115,7 +117,9 @@ class _Trial:
         near = [each for each in reports if _is_at(each.place, proof)] or [
             each for each in reports if any(_is_at(place, proof) for place, _ in each.chain)
         ]
-        report = min((each for each in near if each.repair), key=lambda each: _distance(each, proof), default=None)
+        report = min(
+            (each for each in near or reports if each.repair), key=lambda each: _distance(each, proof), default=None
+        )
         if report is None or (repair := report.repair) is None:
             return None
         file, cell, line, end_line = repair.place
@@ -134,7 +138,8 @@ class _Trial:
         )
         if draft.fix:
             fix = _joined(draft.fix, fix, _lines(self._written.source(file), cell), _lines(source, cell))
-        return _Draft(draft.project.with_source(source), fix) if fix.end_line - fix.line < MAX_LINES else None
+        is_short = fix.end_line - fix.line < MAX_LINES
+        return _Draft(draft.project.with_source(source), fix, bool(near)) if is_short else None
 
 
 def _as_it_ran(probed: Probed) -> Project:
