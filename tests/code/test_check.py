@@ -141,7 +141,7 @@ def test_the_code_is_never_run(tmp_path):
 
 
 def test_which_files_are_read(tmp_path):
-    others = dict.fromkeys((".hidden/a.py", "build/a.py", "any/lib/a.py"), LEAKY)
+    others = dict.fromkeys((".hidden/a.py", "build/lib/a.py", "any/lib/a.py"), LEAKY)
     write(tmp_path, {"a.py": CORRECT, "sub/b.py": LEAKY, "any/pyvenv.cfg": "", **others})
     assert holdwater.check_path(tmp_path).files_checked == 2
     assert holdwater.check_path(tmp_path, include_glob="a.py").verdict == "no_findings"

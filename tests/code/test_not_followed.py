@@ -81,3 +81,65 @@ def test_sarif_keeps_to_what_github_reads(tmp_path):
     assert (found["level"], ignored["level"]) == ("error", "note")
     (tmp_path / "b.py").write_text("\n\n" + (tmp_path / "b.py").read_text())
     assert results()[1]["partialFingerprints"] == ignored["partialFingerprints"] != found["partialFingerprints"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reader"),
+    [
+        ("a.yaml", "lag: {}", "yaml.safe_load"),
+        ("a.json", '{{"lag": {}}}', "json.load"),
+        ("a.toml", "lag = {}", "tomllib.load"),
+    ],
+)
+def test_a_settings_file_is_read(tmp_path, name, content, reader):
+    load = (
+        f'import json, pathlib, tomllib, yaml\nlag = {reader}(open(pathlib.Path("config") / "{name}", "rb"))["lag"]\n'
+    )
+    (tmp_path / "a.py").write_text(START + load + "print((np.sign(r).shift(lag) * r).sum())\n")
+    (tmp_path / "config").mkdir()
+    for lag, verdict in ((1, "no_findings"), (0, "leaks_found")):
+        (tmp_path / "config" / name).write_text(content.format(lag))
+        assert holdwater.check_path(tmp_path).verdict == verdict
+
+
+def test_settings_that_expand_without_end_are_left_unread(tmp_path):
+    (tmp_path / "a.py").write_text('import yaml\nprint(yaml.safe_load(open("a.yaml")))\n')
+    levels = "".join(f"n{n + 1}: &n{n + 1} [{f'*n{n}, ' * 9}]\n" for n in range(20))
+    (tmp_path / "a.yaml").write_text("n0: &n0 [1]\n" + levels)
+    assert holdwater.check_path(tmp_path).verdict == "no_findings"
+
+
+def test_the_order_of_a_data_file_is_read(tmp_path):
+    (tmp_path / "p.csv").write_text("date,close\n" + "".join(f"2024-01-0{n},1\n" for n in range(9, 0, -1)))
+    for ordering, verdict in (("", "leaks_found"), ('.sort_values("date")', "no_findings"), ("[::-1]", "no_findings")):
+        (tmp_path / "a.py").write_text(
+            START.replace('.csv")', '.csv")' + ordering) + "m = c.rolling(5).mean()" + TRADED
+        )
+        assert holdwater.check_path(tmp_path).verdict == verdict
+
+
+def test_a_module_that_is_imported_only_to_register_its_functions(tmp_path):
+    (tmp_path / "table.py").write_text("RULES = []\ndef add(rule):\n    RULES.append(rule)\n    return rule\n")
+    (tmp_path / "rules.py").write_text("from table import add\n@add\ndef rising(r):\n    return r > 0\n")
+    loop = "import rules\nfrom table import RULES\nfor rule in RULES:\n    print((rule(r) * r).sum())\n"
+    (tmp_path / "a.py").write_text(START + loop)
+    assert holdwater.check_path(tmp_path).verdict == "leaks_found"
+
+
+def test_the_names_of_a_folder_and_of_a_test_hide_nothing(tmp_path):
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build" / "prices.py").write_text(
+        START + "def returns():\n    return pd.read_csv('p.csv').close.pct_change()\n"
+    )
+    test = "def test_it():\n    r = returns()\n    pnl = (r > 0) * r\n    assert pnl.sum()\n    print(pnl.sum())\n"
+    (tmp_path / "build" / "a.py").write_text("from prices import returns\n" + test)
+    assert holdwater.check_path(tmp_path).verdict == "leaks_found"
+
+
+@pytest.mark.parametrize(("lag", "verdict"), [(1, "no_findings"), (0, "leaks_found")])
+def test_what_a_large_folder_puts_off_is_taken_up_before_it_passes(tmp_path, lag, verdict):
+    for n in range(200):
+        (tmp_path / f"other{n}.py").write_text("x = 1\n")
+    (tmp_path / "engine.py").write_text("def run(a, b, n):\n" + "    a = +a\n" * 500 + "    return a.shift(n) * b\n")
+    (tmp_path / "a.py").write_text(START + f"from engine import run\nprint(run(r > 0, r, {lag}).sum())\n")
+    assert holdwater.check_path(tmp_path).verdict == verdict

@@ -84,7 +84,7 @@ def measured(expression):
 
 def listed(expression):
     """The same by the tables. None where they say only that it is ahead, by a distance that depends on the data."""
-    facts = follow(Project({"a.py": f"{START}m = {expression}\n"}, {}), "a.py")
+    facts = follow(Project({"a.py": f"{START}m = {expression}\n"}), "a.py")
     reads = [read for each in facts.outputs if each.name == "m" for read in each.data.reads if read.tag != Tag.WRAP]
     if any(read.hazard == Hazard.UNFOLLOWED or (read.per_row and (read.at - ROW).terms) for read in reads):
         return None

@@ -102,7 +102,7 @@ def _named(place: Place) -> str:
 
 
 def _reviews(sources: Gathered) -> list[FileReview]:
-    project = Project(sources.texts, sources.spacings, sources.entry)
+    project = Project(sources.texts, sources.named, sources.entry)
     cache = Cache(sources, project)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
@@ -178,7 +178,7 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         checked=[sources.hashes[review.path] for review in analysed],
         calls_llm=llm,
     )
-    basis = fingerprint(sorted(sources.hashes.values()))
+    basis = fingerprint(sorted([*sources.hashes.values(), *map(repr, sources.named.settings.values())]))
     evidence = Evidence(
         check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts
     )

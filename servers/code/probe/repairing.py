@@ -149,7 +149,7 @@ def _as_it_ran(probed: Probed) -> Project:
             content = Path(each.path).read_bytes()
             if hashlib.sha256(content).hexdigest() == each.sha256:
                 texts[each.path] = python_text(content)
-    return Project(texts, {}, probed.subject.script)
+    return Project(texts, None, probed.subject.script)
 
 
 def _is_at(place: Place, proof: Finding) -> bool:

@@ -57,6 +57,7 @@ _KINDS: dict[Role | None, Kind] = {
     Role.ENTITY: ENTITY,
     Role.EXIT: EXIT,
 }
+RETURNS_FILE = "file of returns "  # starts the name of such a source
 # Columns of a plain price file, for code that picks them by number.
 FILE_ORDER = ("date", "open", "high", "low", "close", "volume")
 

@@ -87,6 +87,7 @@ class Facts:
     excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
     in_order: set[Site] = field(default_factory=set)  # statistics seen to be taken of a past window or of one date
     sweeps: dict[Site, int] = field(default_factory=dict)
+    comparisons: dict[Site, int] = field(default_factory=dict)  # sweeps, if anything is chosen by them
     unfollowed: dict[Site, str] = field(default_factory=dict)
     handed_out: dict[Site, str] = field(default_factory=dict)  # unknown code that is given positions
     put_off: set[Site] = field(default_factory=set)  # what a full allowance would have followed
@@ -95,3 +96,5 @@ class Facts:
     files: set[str] = field(default_factory=set)  # all that were followed
     steps: int = 0  # expressions followed
     charges_costs: bool = False
+    rests_orders: bool = False  # some profit runs from or to the level of a resting order
+    loads: int = 0  # files and vendors read

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from holdwater.servers.code.analyser.domain.columns import named
+from holdwater.servers.code.analyser.domain.columns import RETURNS_FILE, named
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import Cause, Period, Reads, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Period, Reads, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     SPELLED,
     UNKNOWN,
@@ -124,7 +124,10 @@ def _block(frame: Frame) -> Data:
     rest = frame.rest
     if rest is not None and not frame.cols:
         flags = rest.flags | frame.flags | (Trait.NONE if rest.flags & Trait.OPAQUE else Trait.WIDE)
-        return Data(rest.reads, frame.rows, rest.kind, flags, rest.lin, rest.decisions, rest.name)
+        kind = rest.kind
+        if rest.name.startswith(RETURNS_FILE) and isinstance(kind, Price):  # Used whole, it has nothing else in it.
+            kind, flags = Change(kind.at - 1, CLOSE, kind.at, tick=kind.tick), flags | Trait.TIMED
+        return Data(rest.reads, frame.rows, kind, flags, rest.lin, rest.decisions, rest.name)
     parts = [part for part in frame.cols.values() if not isinstance(part.kind, Clock | Label)]
     parts = parts + ([rest] if rest is not None else []) or list(frame.cols.values())
     flags = frame.flags & ~Trait.OPAQUE | (Trait.WIDE if len(parts) > 1 else Trait.NONE)
@@ -271,7 +274,7 @@ def combine(parts: list[Data], kind: Kind = None) -> Data:
 
 
 def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
-    flags, labelled, certain = 0, False, rows is None
+    flags, labelled, certain = Trait.NONE, False, rows is None
     for part in parts:
         flags |= part.flags
         if part.rows is not None:

@@ -67,6 +67,7 @@ class Clock(NamedTuple):
     unit: Unit = Unit.STAMP
     lag: Lin = Lin(0)
     period: str = ""
+    steps: int = 0  # whole periods that were added
 
 
 class Span(NamedTuple):
@@ -163,6 +164,7 @@ class Decision:
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False
+    is_touch: bool = False  # the factor is whether each bar reached a level that was set before it
     _likeness: object = None
 
     @property

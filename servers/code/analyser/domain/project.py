@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from typing import Any, NamedTuple
 
 from holdwater.servers.code.analyser.domain.steering import Steering
 from holdwater.servers.code.analyser.domain.vocabulary import has_to_do_with_time
@@ -136,12 +137,25 @@ def parse_source(path: str, text: str) -> Source:
     return source
 
 
+class Head(NamedTuple):
+    """What the first rows of a data file show."""
+
+    seconds: int  # between bars
+    is_newest_first: bool | None
+
+
+@dataclass
+class NamedFiles:
+    heads: dict[str, Head] = field(default_factory=dict)
+    settings: dict[str, dict[Any, Any]] = field(default_factory=dict)
+
+
 class Project:
     """Texts by path. Paths use forward slashes."""
 
-    def __init__(self, texts: dict[str, str], spacings: dict[str, int], entry: str = "") -> None:
+    def __init__(self, texts: dict[str, str], named: NamedFiles | None = None, entry: str = "") -> None:
         self.texts = texts
-        self.spacings = spacings  # seconds between bars, by the name of a data file
+        self.named = named or NamedFiles()
         self.entry = entry  # the one file that was asked about, if the rest are only its imports
         self.in_full = False  # no file's review puts anything off
         self.parsed: dict[str, Source | UnreadableError] = {}
@@ -178,7 +192,7 @@ class Project:
     @property
     def traits(self) -> tuple[object, ...]:
         """All that a file's review takes from the project as a whole."""
-        return self.is_about_markets, self.has_long_labels, self.replays_history, self.entry, self.spacings
+        return self.is_about_markets, self.has_long_labels, self.replays_history, self.entry, self.named
 
     def source(self, path: str) -> Source:
         if path not in self.parsed:
@@ -199,7 +213,7 @@ class Project:
 
     def with_source(self, source: Source) -> Project:
         """The same project with one file replaced."""
-        other = Project({}, self.spacings, self.entry)
+        other = Project({}, self.named, self.entry)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
         other.in_full = self.in_full
         other.parsed = {**self.parsed, source.path: source}

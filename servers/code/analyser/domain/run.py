@@ -22,6 +22,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Const,
     Count,
     Data,
+    Frame,
     Function,
     Handle,
     Loop,
@@ -63,6 +64,8 @@ class Activation:
     yields: list[Value] = field(default_factory=list)
     written: dict[Value, Value] = field(default_factory=dict)  # arrays changed in place, and what each became
     generates: bool = False
+    per_bar: dict[ast.AST, tuple[Value, Lin]] = field(default_factory=dict)  # each yield's first item, and its pass
+    seeds: int = 0  # items that it yields before its bar loop
     delegate: Value | None = None  # bars that it yields from
     cursor: Loop | None = None  # the bar loop that it yields from
 
@@ -101,6 +104,7 @@ class Run:
     serial: int = 0
     tick: int = 0
     skipped_arm: bool = False
+    chooses: bool = False  # the best of some scores was taken
     sampling: bool = False  # an enclosing loop has more passes than are followed
     repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try
@@ -113,6 +117,7 @@ class Run:
     models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators
     offsets: set[Value] = field(default_factory=set)  # constants that were tested, or that moved or picked rows
     imported: set[str] = field(default_factory=set)  # the names of unknown objects that no caller supplied
+    saved: dict[str, Data | Frame] = field(default_factory=dict)  # tables written to files, by name
     defined: dict[ast.AST, Function | Class] = field(default_factory=dict)  # in the file under review, at any depth
     handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
 

@@ -34,6 +34,8 @@ class Mark(Bits):
     STATE = 2  # through a branch, not through arithmetic
     OWN = 4  # rows were picked by a return, so the returns picked may be that very one
     LEDGER = 8  # through a running balance, such as cash
+    LONG = 16  # with OWN: the return that picked the rows spans several past bars
+    SETTLED = 32  # with TOUCH: the branch that the touch led to booked the exit
 
 
 MAX_READS = 14
@@ -150,6 +152,14 @@ class Period(StrEnum):
     RELEASE = auto()  # the period of an economic figure
 
 
+class Order(Enum):
+    """How it is known which way rows run."""
+
+    ASSUMED = auto()  # oldest first, for all that the code shows
+    KNOWN = auto()
+    TURNED = auto()  # reversed as soon as they were loaded, so presumably they came newest first
+
+
 class Rows(NamedTuple):
     """Rows `lo` up to, but not including, `hi`."""
 
@@ -171,6 +181,8 @@ class Rows(NamedTuple):
     partial: bool = False  # only some times of day are kept
     seconds: int = 0  # from one bar to the next, if known
     origin: str = ""  # tells apart data sets that may cover different dates
+    order: Order = Order.ASSUMED
+    ranked: Reads = ()  # what they were last sorted by, if not by date
 
     @property
     def length(self) -> Lin:

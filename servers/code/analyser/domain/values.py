@@ -26,7 +26,8 @@ class Trait(Bits):
     GAPPY = 1 << 6  # has holes by construction, such as after a join
     PARTIAL = 1 << 7  # blanked outside some time of day
     TRANSPOSED = 1 << 8
-    INHERITED = (1 << 9) - 1
+    LEVELLED = 1 << 16  # made from the open or a level, whichever a resting order would get
+    INHERITED = (1 << 9) - 1 | LEVELLED
     # These do not.
     ARRAY = 1 << 9  # lines up by position, not by label
     OPAQUE = 1 << 10  # handed in from outside: it may be a table, a column or a number
@@ -261,6 +262,7 @@ class Function(Value):
     style: Style | None = None
     owner: Class | None = None
     wrapped: Function | None = None  # what this stands for, if it is a decorator's wrapper
+    options: dict[str, Value] | None = None  # the defaults that a command line gives its parameters
 
     @property
     def name(self) -> str:
@@ -283,6 +285,7 @@ class Class(Value):
     names: dict[str, Value]
 
     ancestors: list[Class] = field(init=False)
+    subclasses: list[Class] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         inherited = (each for base in self.bases if isinstance(base, Class) for each in base.lineage())
@@ -304,6 +307,12 @@ class Class(Value):
 class Instance(Value):
     of: Class | None
     attrs: dict[str, Value]
+
+
+def attributes_of(instance: Instance) -> Map:
+    """Its `__dict__`, through which it can be changed."""
+    shared: dict[Any, Value] = instance.attrs
+    return Map(shared, loose=True)
 
 
 @dataclass(slots=True, eq=False)

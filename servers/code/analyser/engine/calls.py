@@ -31,6 +31,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Style,
     Value,
+    attributes_of,
 )
 from holdwater.servers.code.analyser.engine.branches import commit, tentatively
 from holdwater.servers.code.analyser.engine.names import member
@@ -84,6 +85,8 @@ def call_method(run: Run, owner: Value, name: str, args: list[Value], kwargs: di
         return _each(run, owner, node, lambda option: call_method(run, option, name, args, dict(kwargs), node))
     if isinstance(owner, Instance) and name not in owner.attrs and not (owner.of and owner.of.find(name)):
         return dispatch.call_inherited(owner, Call(run, name, args, kwargs, run.site(node)))
+    if isinstance(owner, Class) and name == "__subclasses__":
+        return Seq.of(owner.subclasses, exact=False)
     if isinstance(owner, Instance | Class | Module | External | Super):
         return invoke(run, attribute(run, owner, name, node), args, kwargs, node)
     return dispatch.call_method(owner, Call(run, name, args, kwargs, run.site(node)))
@@ -135,7 +138,7 @@ def _bind_arguments(run: Run, function: Function, args: list[Value], kwargs: dic
     positional = spec.posonlyargs + spec.args if spec.posonlyargs else spec.args
     for parameter, value in zip(positional, args, strict=False):
         names[parameter.arg] = value
-    left = dict(kwargs)
+    left = function.options | kwargs if function.options else dict(kwargs)
     unknown = left.pop("**", None)
     defaults: list[ast.expr | None] = [
         *[None] * (len(positional) - len(spec.defaults)),
@@ -205,7 +208,7 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
         if owner.of is not None and (found := owner.of.find(name)) is not None:
             return _bound(run, found, owner, owner.of, node)
         if name == "__dict__":
-            return Map(dict(owner.attrs.items()))
+            return attributes_of(owner)
         found = owner.attrs[name] = opaque("self." + name)
         return found
     if isinstance(owner, Class):

@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
+    NONE,
     Class,
     Const,
     Data,
@@ -80,6 +81,7 @@ def follow(project: Project, path: str) -> Facts:
         run.called = {site for site in run.called if _takes_nothing(site.node)}
     run.steps_abroad = run.steps_again = allowance.functions
     entries.uncalled()
+    facts.sweeps |= facts.comparisons if run.chooses else {}
     facts.files.update(run.modules)
     facts.steps = FILE_STEPS - entries.steps_left
     return facts
@@ -125,7 +127,8 @@ class _Entries:
         """Callers before their helpers, which are the functions that are mentioned more than once."""
         values = [(value.wrapped or value) if isinstance(value, Function) else value for value in values]
         own = [v for v in values if isinstance(v, Function) and v.scope.file == self.source.path and v.name]
-        own = [function for function in own if not self.source.is_a_unit_test(function.node)]
+        if self.run.allowance.is_thrifty:
+            own = [function for function in own if not self.source.is_a_unit_test(function.node)]
         return sorted(own, key=self._is_mentioned)
 
     def uncalled(self) -> None:
@@ -195,7 +198,22 @@ class _Entries:
 
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
         if again or not self._is_called(function):
-            self.attempt(function.node, FUNCTION_STEPS, lambda: self._call(function, instance))
+            follow = self._test if self.source.is_a_unit_test(function.node) else self._call
+            self.attempt(function.node, FUNCTION_STEPS, lambda: follow(function, instance))
+
+    def _test(self, function: Function, instance: Instance | None) -> None:
+        """A test that makes up its data holds no backtest, and says nothing of the functions that it calls."""
+        run = self.run
+        facts, called = run.facts, run.called
+        run.facts, run.called = Facts(), set(called)
+        try:
+            self._call(function, instance)
+        except (OutOfBudgetError, RecursionError):
+            run.facts.loads += 1
+        finally:
+            loads, run.facts, run.called = run.facts.loads, facts, called
+        if loads:
+            self._call(function, instance)
 
     def _call(self, function: Function, instance: Instance | None) -> None:
         run, spec = self.run, function.node.args
@@ -210,6 +228,8 @@ class _Entries:
         now: Lin | None = None
         for parameter, default in list(zip(parameters, defaults, strict=True))[len(args) :]:
             name = parameter.arg
+            if function.options and name in function.options:
+                continue
             if default is None and now is None and BAR_INDEX.fullmatch(name):
                 now = run.fresh(PASSES)
                 run.loops.append(Loop(now.terms[0][0], ZERO, None, now, tested=True))
@@ -222,7 +242,10 @@ class _Entries:
         widths = {name: dict(value.cols) for name, value in before.items() if isinstance(value, Frame)}
         run.handed_on, decisions = [], len(run.facts.decisions)
         result = calls.call_function(run, function, args, given, function.node)
-        outputs = [("", result), *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols)]
+        outputs = [
+            ("", NONE if result is instance else result),
+            *(("", value) for value in given.values() if isinstance(value, Frame) and value.cols),
+        ]
         for name, value in instance.attrs.items() if instance is not None else ():
             if isinstance(value, Frame) and value is before.get(name):
                 changed = {key: data for key, data in value.cols.items() if widths[name].get(key) is not data}

@@ -11,6 +11,7 @@ from holdwater.servers.code.analyser.domain.alternatives import join, join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, key_of, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
+from holdwater.servers.code.analyser.domain.linear import Lin
 from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending, OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Mark
 from holdwater.servers.code.analyser.domain.values import (
@@ -349,9 +350,13 @@ def _yield(run: Run, node: ast.Yield | ast.YieldFrom) -> Value:
         if isinstance(node, ast.YieldFrom) and isinstance(iterate(run, value, run.site(node)), Bars):
             activation.delegate = value
         items = value.items if isinstance(node, ast.YieldFrom) and isinstance(value, Seq) else (value,)
-        activation.yields += [under_guards(run, item, node, activation.guards) for item in items]
+        made = [under_guards(run, item, node, activation.guards) for item in items]
+        activation.yields += made
         if len(run.loops) > activation.loops:
-            activation.cursor = run.loops[-1]
+            loop = activation.cursor = run.loops[-1]
+            activation.per_bar.setdefault(node, (join_all(made), loop.now - loop.first - Lin.symbol(loop.cursor)))
+        elif activation.cursor is None:
+            activation.seeds += len(items)
     return UNKNOWN
 
 

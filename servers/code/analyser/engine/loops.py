@@ -44,7 +44,14 @@ def _only_repeats(loop: ast.AST | None) -> bool:
     """Costs, seeds, epochs and periods are looped over too, but they are not variants to choose among."""
     if isinstance(loop, ast.For) and wording.is_repetition(wording.names_in(loop.target)):
         return True
+    if isinstance(loop, ast.For) and isinstance(loop.target, ast.Name) and not _is_used(loop, loop.target.id):
+        return not any(isinstance(each, ast.If) for each in loop.body)  # A random search keeps its best draw.
     return loop is not None and _draws_a_null(loop)
+
+
+@lru_cache(maxsize=256)
+def _is_used(loop: ast.For, name: str) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == name for each in loop.body for node in ast.walk(each))
 
 
 @lru_cache(maxsize=256)

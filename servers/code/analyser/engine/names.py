@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.columns import opaque
@@ -18,6 +19,7 @@ CONVENTIONAL = {"pd": "pandas", "np": "numpy", "pl": "polars", "plt": "matplotli
 CONVENTIONAL |= {"bt": "backtrader", "yf": "yfinance", "talib": "talib", "vbt": "vectorbt", "ta": "talib"}
 CONVENTIONAL |= {"display": "IPython.display.display"}
 MAX_IMPORT_DEPTH = 12
+REGISTERS = re.compile(r"\n(?:@(?!dataclass)|class \w+\(\w|[\w.]*register\w*\(|\w+\[.+\] = )")
 
 
 @dataclass(slots=True, eq=False)
@@ -112,10 +114,21 @@ def _module(run: Run, dotted: str, level: int) -> Value:
     return External(dotted or "package")
 
 
+def _register(run: Run, module: Module, name: str) -> None:
+    """A module is followed when it is first used, unless importing it may add its functions or classes to a list."""
+    path = run.project.file_of(module.path)
+    if path is None or path in run.modules or (run.allowance.is_thrifty and run.source.text.count(name) > 1):
+        return
+    if path.endswith("/__init__.py") or REGISTERS.search(run.project.texts[path]):
+        scope_of(run, module)
+
+
 def import_names(run: Run, node: ast.Import) -> None:
     for alias in node.names:
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
         bind(run, alias.asname or dotted, _module(run, dotted, 0))
+        if isinstance(module := _module(run, alias.name, 0), Module):
+            _register(run, module, alias.asname or alias.name)
 
 
 def import_from(run: Run, node: ast.ImportFrom) -> None:
@@ -125,5 +138,8 @@ def import_from(run: Run, node: ast.ImportFrom) -> None:
             run.scope.stars += (module,)
         elif isinstance(module, Module):
             bind(run, alias.asname or alias.name, Imported(module, alias.name))
+            _register(run, Module(f"{module.path}/{alias.name}"), alias.asname or alias.name)
+            if not run.allowance.is_thrifty:
+                _register(run, module, "")
         elif isinstance(module, External):
             bind(run, alias.asname or alias.name, External(f"{module.path}.{alias.name}"))

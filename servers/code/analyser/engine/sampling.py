@@ -67,7 +67,7 @@ def _feature(run: Run, value: Value, sources: list[Source], *, is_offset: bool) 
         if isinstance(setting, int | float):
             is_tested = is_offset and any(setting in each.steering.numbers for each in sources)
             return (float, setting if is_tested else None, (setting > 0) - (setting < 0))
-        return type(setting)
+        return repr(setting)
     if isinstance(value, Data):
         reads = frozenset((read.at, read.phase, read.cause and read.cause.site) for read in value.reads)
         return reads, value.kind, value.rows and value.rows[:2], value.lin and value.lin.sign()

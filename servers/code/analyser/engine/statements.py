@@ -18,6 +18,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
     Data,
+    External,
     Form,
     Frame,
     Function,
@@ -37,6 +38,7 @@ from holdwater.servers.code.analyser.engine.names import bind, import_from, impo
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch
 from holdwater.servers.code.analyser.libraries.frameworks import note_class
+from holdwater.servers.code.analyser.libraries.records import Option
 from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.motion import total
@@ -106,8 +108,21 @@ def _if(run: Run, node: ast.If) -> Ending:
             return ending
         return execute(run, other)  # A script that runs gets past its own checks, so the test was misread.
     guard = guard_for(run, test, node.test)
+    if guard is not None and any(read.marks & Mark.TOUCH for read in guard.reads) and _books(node):
+        guard.reads = tuple(marked((r,), Mark.SETTLED)[0] if r.marks & Mark.TOUCH else r for r in guard.reads)
     arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]
     return _alternatives(run, [(node.body, arms[0]), (node.orelse, arms[1])])
+
+
+def _books(branch: ast.If) -> bool:
+    """It adds to a balance or a list of trades, as against only setting the position."""
+    for node in (each for statement in branch.body for each in ast.walk(statement)):
+        if isinstance(node, ast.AugAssign | ast.Assign) and not isinstance(node.value, ast.Constant):
+            if isinstance(node, ast.AugAssign) or isinstance(node.value, ast.BinOp):
+                return True
+        elif isinstance(node, ast.Expr) and isinstance(getattr(node.value, "func", None), ast.Attribute):
+            return True
+    return False
 
 
 def _refuses(block: Block) -> bool:
@@ -281,7 +296,11 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
     """The project's own decorators are followed. Those of libraries are taken to leave timing as it is."""
     for decorator in reversed(node.decorator_list):
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if isinstance(evaluate(run, named), Function | Partial):
+        applied = evaluate(run, named)
+        if isinstance(applied, External) and applied.path == "click.option" and isinstance(value, Function):
+            if isinstance(option := evaluate(run, decorator), Option):
+                value.options = (value.options or {}) | option.defaults
+        elif isinstance(applied, Function | Partial):
             made = run.engine.invoke(run, evaluate(run, decorator), [value], {}, decorator)
             value = made if isinstance(made, Function) else value
     return value
@@ -300,6 +319,12 @@ def _class(run: Run, node: ast.ClassDef) -> None:
     finally:
         run.scope, run.journal = outer, journal
     bind(run, node.name, cls)
+    for base in cls.bases:
+        if isinstance(base, Class):
+            base.subclasses.append(cls)
+            if isinstance(hook := base.find("__init_subclass__"), Function):
+                given = {each.arg: evaluate(run, each.value) for each in node.keywords if each.arg}
+                run.engine.invoke(run, hook, [cls], given, node)
     _decorated(run, node, cls)
 
 

@@ -20,10 +20,10 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Clock, Span
+from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Clock, Price, Span
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Period, Read, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Period, Read, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     ROW_NUMBER_FORMS,
@@ -53,7 +53,8 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
-from holdwater.servers.code.analyser.operations.comparing import choose
+from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_fill
+from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.iteration import Bars, LazyBars, counting
 from holdwater.servers.code.analyser.operations.storing import flattened
 
@@ -161,6 +162,13 @@ def _bounded(call: Call) -> Value:
     first = call.data(0)
     if first.name in ROW_NUMBER_FORMS or isinstance(first.kind, Clock):
         return first.but(kind=Clock()) if isinstance(first.kind, Clock) else first
+    second = call.data(1)
+    for profit, floor in ((first, second), (second, first)) if "max" in short_name(call) else ():
+        if (capped := floored(call.run, profit, floor, call.site)) is not None:
+            return capped
+    if is_gap_fill(first, second):
+        opening = first if isinstance(first.kind, Price) and first.kind.phase == OPEN else second
+        return combine([first, second], opening.kind).flagged(Trait.LEVELLED)
     return combine(call.operands())
 
 
@@ -193,7 +201,14 @@ def _roll(call: Call) -> Value:
         return data
     periods = call.run.lag(call.arg(1, "shift", "shifts"))
     moved = motion.shift(data, periods, call.site).flagged(Trait.ARRAY)
-    if periods.sign() == 1 and short_name(call) == "roll" and data.rows is not None and data.rows.reaches_end:
+    is_random = call.arg(1, "shift", "shifts") is UNKNOWN  # a rotation, as the null of a test
+    if (
+        periods.sign() == 1
+        and short_name(call) == "roll"
+        and not is_random
+        and data.rows is not None
+        and data.rows.reaches_end
+    ):
         return motion.wrapped(moved, call.site, "A roll wraps the last rows round to the first")
     return moved
 

@@ -30,6 +30,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS, is_chart
 from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
@@ -73,6 +74,7 @@ from holdwater.servers.code.analyser.libraries.unknown import (
 )
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.deciding import order
+from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
 
@@ -129,7 +131,8 @@ def call_method(owner: Value, call: Call) -> Value:
     if isinstance(owner, Map):
         return containers.dict_method(owner, call)
     if isinstance(owner, Const) and owner.value is not None:
-        return containers.string_method(owner, call)
+        is_a_path = call.name in ("open", "read_text", "read_bytes")
+        return records.File(text(owner)) if is_a_path else containers.string_method(owner, call)
     return unfollowed(call, unknown_method(call.name))
 
 
@@ -265,6 +268,8 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, Handle):
         if isinstance(owner, Indexer):
             return subscript(run, owner.data, key, site, owner.how)
+        if isinstance(owner, LazyBars):
+            return subscript(run, python.as_table(Call(run, "list", [], {}, site), owner), key, site, Via.POSITION)
         return call_method(owner, Call(run, "__getitem__", [key], {}, site))
     if isinstance(owner, External) and owner.path in ("numpy.r_", "numpy.c_"):
         name = "concatenate" if owner.path == "numpy.r_" else "column_stack"
@@ -310,6 +315,8 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
             return containers.repeat_list(values, other)
         if op == "-" and isinstance(right, Seq) and values.timeline is None:
             return containers.list_method(values, Call(run, "difference", [right], {}, site))
+    if op == "/" and text(left) and text(right):  # a path
+        return right
     if op == "|" and isinstance(left, Map) and isinstance(right, Map):
         return left.united(right, left.entries | right.entries)
     if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):

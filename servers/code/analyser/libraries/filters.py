@@ -164,7 +164,7 @@ def _statistic(call: Call) -> Value:
     if constant(call.arg(None, "axis"), 0) != 0:
         return motion.across(data, "statistic")
     result = motion.reduce(call.run, data, short_name(call), call.site)
-    return result.flagged(motion.scored(call.run, call.site)) if short_name(call).endswith(("r", "tau")) else result
+    return result.flagged(motion.measured(call.run, call.site)) if short_name(call).endswith(("r", "tau")) else result
 
 
 @function("scipy", "zscore rankdata winsorize boxcox yeojohnson")

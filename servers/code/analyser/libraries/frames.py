@@ -153,7 +153,8 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
         cause = Cause(Hazard.FORWARD_JOIN, site, "Rows are given earlier dates than their own")
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
-    if rows.early and rows.grain == Period.DAY and clock.lag == Lin(-1):  # It ended with the bar before its new label.
+    is_relabelled = rows.early and rows.grain == Period.DAY and clock.lag == Lin(-1)
+    if is_relabelled or (clock.steps > 0 and clock.lag.sign() == -1):  # It ended with the bar before its new label.
         table = map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag))
     return with_rows(table, keyed(rows, clock, site))
 
@@ -184,7 +185,7 @@ def _series(call: Call) -> Value:
         reads = merge(data.reads, () if labels.flags & Trait.OPAQUE else labels.reads)
         if value is None and not call.kwargs.get("index"):
             return Data(rows=Rows(floating=True))
-        return data.but(reads=reads, lin=None).flagged(Trait.NONE if data.rows else Trait.WIDE, 0)
+        return data.but(reads=reads, lin=None).flagged(Trait.NONE if data.rows else Trait.WIDE)
     rows = keyed(labels.rows, labels.kind, call.site) if isinstance(labels.kind, Clock) else labels.rows
     placed = onto(call.run, data, rows, call.site)
     return placed.but(rows=rows, lin=None, name=SPELLED + name if name else "").unflagged(
@@ -428,7 +429,9 @@ def widened(data: Data) -> Data:
     if rows is None:
         return data.flagged(Trait.WIDE)
     reads = merge(data.reads, tuple(read for read in rows.picked if read.cause))
-    return data.but(reads=reads, rows=rows._replace(picked=()), name="").flagged(Trait.WIDE, Trait.OPAQUE)
+    return data.but(reads=reads, rows=rows._replace(picked=(), backwards=False), name="").flagged(
+        Trait.WIDE, Trait.OPAQUE
+    )
 
 
 @method("unstack")
@@ -465,8 +468,7 @@ def _update(table: Table, call: Call) -> Value:
 
 
 @method(
-    """to_csv to_parquet to_excel to_json to_pickle to_string to_markdown to_html to_sql to_feather info write_csv
-    write_parquet to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
+    """to_excel to_json to_string to_markdown to_html info to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
     first_valid_index is_empty memory_usage equals lower upper strip split format
     startswith endswith contains debug warning error exception write backward step zero_grad train compile summary"""
 )

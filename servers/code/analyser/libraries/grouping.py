@@ -53,7 +53,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     handle_attribute,
     method,
 )
-from holdwater.servers.code.analyser.libraries.rows import latest_of_each
+from holdwater.servers.code.analyser.libraries.rows import best_ranked, latest_of_each
 from holdwater.servers.code.analyser.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import earn, hold_selection, is_own_test
@@ -212,9 +212,10 @@ def collapse(run: Run, group: Grouped, data: Data, how: str, call: Call) -> Data
         buckets = [key for key in group.keys if key.flags & Trait.SIGNAL and not is_own_test(key, data)]
         if buckets and isinstance(data.kind, Change) and not data.kind.earned and how == "mean":
             data = earn(run, combine(buckets), data, rows, call.site)
-        return across(data, how, call).but(rows=rows._replace(picked=(), scope=None))
+        return across(data, how, call).but(rows=rows._replace(picked=(), scope=None, backwards=False))
     if kind == By.PERIOD:
         slow = rows._replace(grain=group.grain, early=group.early, picked=(), scope=None, base=0, seconds=group.seconds)
+        slow = slow._replace(backwards=False)  # Groups come out sorted.
         partial = Trait.PARTIAL if rows.partial else Trait.NONE
         return motion.slow(data.but(reads=merge(data.reads, rows.picked)).flagged(partial), slow, how)
     keys = tuple(read for key in group.keys for read in key.reads if read.cause and not read.per_row)
@@ -329,7 +330,7 @@ def _group_method(group: Grouped, call: Call) -> Value:
         single = name == "tail" and constant(call.arg(0, "n")) == 1
         return latest_of_each(table, call) if single else METHODS[name](table, call)
     if name in ("tail", "head", "get_group", "ngroup"):
-        return table
+        return best_ranked(table) if name in ("tail", "head") and group.by == By.DATE else table
     if name in ("rolling", "expanding", "ewm", "resample", "cumcount") or name not in METHODS:
         return METHODS[name](table, call) if name in METHODS else as_data(table)
     inside = table if group.by == By.UNKNOWN and name not in ("rank",) else scoped(table, scope_for(group))

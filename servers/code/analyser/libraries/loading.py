@@ -5,14 +5,24 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, Role, named, raw, role_of, table
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER, RETURNS_FILE, Role, named, raw, role_of, table
 from holdwater.servers.code.analyser.domain.facts import Download
-from holdwater.servers.code.analyser.domain.flow import as_data, column, constant, depend, key_of, names_in, text
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    column,
+    constant,
+    depend,
+    is_series,
+    key_of,
+    names_in,
+    text,
+    with_rows,
+)
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Unit
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_in, seconds_of
-from holdwater.servers.code.analyser.domain.timing import Period, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Order, Period, Rows, Site
 from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Form, Frame, Handle, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries.frames import stamped
 from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
@@ -28,6 +38,7 @@ CONSTITUENTS = re.compile(
 )
 INTRADAY = re.compile(r"intra|min|hour|tick|\d+[mh]\b|[_-][mh]\d", re.IGNORECASE)
 SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
+RETURNS = re.compile(r"(?<![a-z])(returns|rets)(?![a-z])", re.IGNORECASE)
 STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
 SMALLEST_UNIVERSE = 8
 TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
@@ -36,8 +47,12 @@ TODAY = "The universe is today's list of constituents, so names that dropped out
 def _source(call: Call) -> tuple[str, Rows]:
     path = str(key_of(call.arg(0, "filepath_or_buffer", "source", "path", "fname") or UNKNOWN))
     name = path.rpartition("/")[2]
-    seconds = call.run.project.spacings.get(name) or seconds_in(name)
-    return f"file{call.run.new_base()}", Rows(seconds=seconds, origin=path if SPLIT_FILE.search(name) else "")
+    call.run.facts.loads += 1
+    seconds, is_newest_first = call.run.project.named.heads.get(name, (0, None))
+    rows = Rows(seconds=seconds or seconds_in(name), origin=path if SPLIT_FILE.search(name) else "")
+    if is_newest_first is not None:
+        rows = rows._replace(backwards=is_newest_first, order=Order.KNOWN)
+    return f"{RETURNS_FILE if RETURNS.search(name) else 'file'}{call.run.new_base()}", rows
 
 
 def _universe(call: Call) -> Value:
@@ -51,6 +66,8 @@ def _universe(call: Call) -> Value:
     scan_csv scan_parquet read_ipc read_database""",
 )
 def _read(call: Call) -> Value:
+    if (saved := call.run.saved.get(_place_of(call.arg(0, "filepath_or_buffer", "source", "path")))) is not None:
+        return with_rows(saved, saved.rows)
     source, rows = _source(call)
     path, dated = text(call.arg(0)), names_in(call.arg(None, "parse_dates")) or []
     index = text(call.arg(None, "index_col"))
@@ -67,6 +84,21 @@ def _read(call: Call) -> Value:
                 frame.cols[name] = Data(kind=clock)
     key = column(frame, index).kind if index else None
     return stamped(frame, key, call.site) if isinstance(key, Clock) else frame
+
+
+def _place_of(path: Value | None) -> str:
+    """A file's name, or the table of a query that takes all of one."""
+    whole = re.fullmatch(r"(?is)\s*select \* from (\w+)(?: order by \w+)?[\s;]*", text(path))
+    return whole[1] if whole else text(path).rpartition("/")[2]
+
+
+@method("to_csv to_parquet to_pickle to_feather to_sql write_csv write_parquet")
+def _save(saved: Data | Frame, call: Call) -> Value:
+    """What a script reads back is what it wrote."""
+    name = _place_of(call.arg(0, "path", "path_or_buf", "name", "file"))
+    if name and "{" not in name and isinstance(saved, Frame) and saved.cols and is_series(as_data(saved)):
+        call.run.saved[name] = with_rows(saved, saved.rows)
+    return UNKNOWN
 
 
 @function("pandas", "read_html")
@@ -101,6 +133,7 @@ def _csv(call: Call) -> Value:
 
 
 def _prices(call: Call) -> Value:
+    call.run.facts.loads += 1
     chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
     rows = Rows(seconds=seconds_of(text(call.arg(None, "interval")) or "1d"))
     return depend(table(f"vendor{call.run.new_base()}", rows), chosen)

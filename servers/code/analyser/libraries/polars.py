@@ -86,9 +86,18 @@ def _col(call: Call) -> Value:
     names = names_in(Seq.of(_flat(call.args))) or []
     if short_name(call) != "col":
         return Expression(lambda f: Frame({k: v for k, v in f.cols.items() if k not in names}, f.rest, f.rows), "*")
+    if len(names) == 1 and names[0].startswith("^") and names[0].endswith("$"):
+        return Expression(
+            lambda frame: METHODS["filter"](frame, call.like("filter", [], {"regex": Const(names[0])})), "*"
+        )
     if len(names) == 1:
         return Expression(lambda frame: column(frame, names[0]), names[0])
     return Expression(lambda frame: Frame({name: column(frame, name) for name in names}, None, frame.rows), "*")
+
+
+@function("polars", "numeric float")
+def _selector(call: Call) -> Value:
+    return Expression(lambda frame: Frame(dict(frame.cols), frame.rest, frame.rows), "*")
 
 
 @function("polars", "lit")

@@ -24,6 +24,7 @@ from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
 from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.timing import not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -42,10 +43,12 @@ from holdwater.servers.code.analyser.domain.values import (
     Trait,
     Value,
     Via,
+    attributes_of,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import containers
 from holdwater.servers.code.analyser.libraries.registry import METHODS, function, short_name
+from holdwater.servers.code.analyser.libraries.unknown import from_outside, is_given_a_table
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.iteration import (
     Bars,
@@ -90,6 +93,8 @@ def _len(call: Call) -> Value:
             return Const(len(value.items))
     if isinstance(value, Data | Frame):
         return length_of(call.run, value)
+    if isinstance(value, LazyBars) and value.bars.stop is not None and value.bars.step == ONE:
+        return Data(lin=value.bars.stop - value.bars.first)
     if isinstance(value, Instance) and call.run.callback is not None:
         return Data(lin=ROW + 1)
     return Data(lin=call.run.fresh(WIDTH))
@@ -416,16 +421,28 @@ def _super(call: Call) -> Value:
     return Super(scope.owner, instance)
 
 
-@function("builtins", "isinstance hasattr callable type id hash object issubclass format dir vars input")
+@function("builtins", "isinstance hasattr callable type id hash object issubclass format dir input")
 def _unknown(call: Call) -> Value:
     return UNKNOWN
 
 
+@function("builtins", "vars")
+def _vars(call: Call) -> Value:
+    owner = call.arg(0)
+    return attributes_of(owner) if isinstance(owner, Instance) else UNKNOWN
+
+
 @function("builtins", "exec eval __import__")
 def _dynamic(call: Call) -> Value:
-    if call.run.uncalled is None or call.name != "builtins.__import__":
-        call.run.give_up(call.site, f"`{short_name(call)}` runs code that cannot be read in advance")
-    return UNKNOWN
+    run, name = call.run, short_name(call)
+    why = f"`{name}` runs code that cannot be read in advance"
+    if name == "exec" and (len(call.args) == 1 or run.source.is_about_markets):
+        run.give_up(call.site, why)
+    elif name == "eval":
+        at_hand = call.like(name, [*call.args[1:], *run.scope.names.values()], {})
+        if is_given_a_table(at_hand) or any(is_series(data) and data.reads for data in at_hand.operands()):
+            run.give_up(call.site, why)
+    return from_outside(call, name, why, (not_followed(call.site, why),))
 
 
 @function("builtins", "print")

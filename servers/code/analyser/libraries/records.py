@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
+    constant,
     text,
 )
 from holdwater.servers.code.analyser.domain.handles import Method
@@ -23,7 +24,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Seq,
     Value,
 )
-from holdwater.servers.code.analyser.libraries.registry import METHODS, function, handle, short_name
+from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, METHODS, function, handle, short_name
 
 
 @function("types argparse", "SimpleNamespace Namespace")
@@ -31,10 +32,11 @@ def _namespace(call: Call) -> Value:
     return Instance(None, dict(call.kwargs))
 
 
-@function("dataclasses", "field")
+@function("dataclasses pydantic attr attrs typer", "field Field ib Option Argument")
 def _field(call: Call) -> Value:
     factory = call.arg(None, "default_factory")
-    return call.apply(factory) if factory else call.arg(None, "default") or UNKNOWN
+    default = call.arg(0, "default") or UNKNOWN
+    return call.apply(factory) if factory else UNKNOWN if constant(default) is Ellipsis else default
 
 
 @function("dataclasses", "replace")
@@ -92,6 +94,8 @@ def _parse_arguments(parser: Parser, call: Call) -> Value:
 
 
 def _parsed(value: object, depth: int = 0) -> Value:
+    if isinstance(value, dict | list) and not value:
+        return UNKNOWN  # a file of state, which the script fills
     if isinstance(value, dict):
         return Map({key: _parsed(item, depth + 1) for key, item in value.items()}) if depth < 8 else UNKNOWN
     if isinstance(value, list):
@@ -99,10 +103,41 @@ def _parsed(value: object, depth: int = 0) -> Value:
     return Const(value) if isinstance(value, str | int | float | None) else UNKNOWN
 
 
-@function("json tomllib", "loads")
+@dataclass(eq=False)
+class File(Handle):
+    """An open file, or its text."""
+
+    name: str
+
+
+@function("builtins", "open")
+def _open(call: Call) -> Value:
+    return File(text(call.arg(0, "file")))
+
+
+@handle(File)
+def _file_method(file: File, call: Call) -> Value:
+    return file if call.name in ("read", "decode") else UNKNOWN
+
+
+@function("pathlib", "Path")
+def _path(call: Call) -> Value:
+    return call.args[-1] if call.args and text(call.args[-1]) else UNKNOWN
+
+
+@function("os", "join")
+def _joined(call: Call) -> Value:
+    return _path(call)
+
+
+@function("json tomllib tomli toml yaml omegaconf", "load loads safe_load full_load")
 def _loads(call: Call) -> Value:
+    given = call.arg(0)
+    path = given.name if isinstance(given, File) else text(given)
+    if (found := call.run.project.named.settings.get(path.rpartition("/")[2])) is not None:
+        return _parsed(found)
     try:
-        return _parsed((json if call.name.startswith("json") else tomllib).loads(text(call.arg(0)) or "?"))
+        return _parsed((json if call.name.startswith("json") else tomllib).loads(text(given) or "?"))
     except (ValueError, RecursionError):
         return opaque("settings")
 
@@ -111,6 +146,63 @@ def _loads(call: Call) -> Value:
 def _environment(call: Call) -> Value:
     """A script is read as it runs with nothing set."""
     return call.arg(1, "default") or UNKNOWN
+
+
+@dataclass(eq=False)
+class Option(Handle):
+    """One of click's decorators."""
+
+    defaults: dict[str, Value]
+
+
+@function("click", "option")
+def _option(call: Call) -> Value:
+    names = [text(each) for each in call.args]
+    name = next((each for each in names if each.isidentifier()), max(names, key=len, default=""))
+    default = call.arg(None, "default")
+    return Option({name.partition("/")[0].lstrip("-").replace("-", "_"): default} if default else {})
+
+
+@dataclass(eq=False)
+class Pool(Handle):
+    """Threads or processes. Work that is given to them is followed at once."""
+
+
+@dataclass(eq=False)
+class Future(Handle):
+    data: Value = field()
+
+
+@function("concurrent multiprocessing", "ThreadPoolExecutor ProcessPoolExecutor Pool ThreadPool")
+def _pool(call: Call) -> Value:
+    return Pool()
+
+
+@handle(Pool)
+def _pool_method(pool: Pool, call: Call) -> Value:
+    work, second = call.arg(0, "func", "fn") or UNKNOWN, call.arg(1, "args", "iterable") or Seq()
+    if call.name == "submit":
+        return Future(call.apply(work, *call.args[1:], **call.kwargs))
+    if call.name in ("apply", "apply_async"):
+        result = call.apply(work, *(second.items if isinstance(second, Seq) else (second,)))
+    elif call.name.startswith("starmap") and isinstance(second, Seq):
+        groups = (each.items if isinstance(each, Seq) else (each,) for each in second.items)
+        result = Seq.of((call.apply(work, *group) for group in groups), second.exact)
+    elif "map" in call.name:
+        result = FUNCTIONS["builtins", "map"](call.like("map", [work, second, *call.args[2:]], {}))
+    else:
+        return UNKNOWN
+    return Future(result) if call.name.endswith("_async") else result
+
+
+@handle(Future)
+def _result(future: Future, call: Call) -> Value:
+    return future.data if call.name in ("result", "get") else UNKNOWN
+
+
+@function("concurrent", "as_completed")
+def _completed(call: Call) -> Value:
+    return call.arg(0, "fs") or UNKNOWN
 
 
 @dataclass(eq=False)

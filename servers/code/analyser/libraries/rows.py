@@ -21,7 +21,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Label, Unit
 from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import Group, merge
+from holdwater.servers.code.analyser.domain.timing import Group, Order, merge
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
@@ -90,10 +90,16 @@ def _dropna(table: Table, call: Call) -> Value:
     return kept
 
 
+def best_ranked(table: Table) -> Table:
+    """The first or last names of each date are picked by whatever they were sorted by."""
+    rows = table.rows
+    return with_rows(table, rows._replace(picked=merge(rows.picked, rows.ranked))) if rows and rows.ranked else table
+
+
 @method("head tail limit first last")
 def _ends(table: Table, call: Call) -> Value:
     if table.rows is None or table.rows.scope == Group.DATE:
-        return table
+        return best_ranked(table)
     if call.name in ("first", "last") and not call.args:
         return rows_by(call.run, table, Const(0 if call.name == "first" else -1), call.site, Via.POSITION)
     count = call.run.size(call.arg(0, "n"), 5)
@@ -131,7 +137,9 @@ def _sort_index(table: Table, call: Call) -> Value:
     rows = table.rows
     if rows is None or constant(call.arg(None, "axis")) in (1, "columns"):
         return table
-    return with_rows(unstacked(table), rows._replace(backwards=call.option(None, "ascending", True) is False))
+    return with_rows(
+        unstacked(table), rows._replace(backwards=call.option(None, "ascending", True) is False, order=Order.KNOWN)
+    )
 
 
 @method("sort_values nlargest nsmallest sort_by top_k bottom_k")
@@ -156,14 +164,24 @@ def sort_values(table: Table, call: Call) -> Value:
             flag = flags.items[min(position, len(flags.items) - 1)] if isinstance(flags, Seq) and flags.items else flags
             backwards = constant(flag) is ("descending" in call.kwargs)
             later = tuple(read for other in keys[position + 1 :] for read in other.reads if read.cause)
-            ordered = with_rows(table, rows._replace(backwards=backwards, picked=merge(rows.picked, later)))
+            ordered = with_rows(
+                table,
+                rows._replace(
+                    backwards=backwards,
+                    order=Order.KNOWN,
+                    picked=merge(rows.picked, later),
+                    ranked=combine(keys[position + 1 :]).reads,
+                ),
+            )
             if isinstance(ordered, Frame) and keys[0].kind == ENTITY and not rows.scope:
                 ordered.flags |= Trait.STACKED
             return ordered
     ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
+    if rows.backwards and not rows.flipped and all(key.name for key in keys):
+        rows = rows._replace(backwards=call.option(None, "ascending", True) is False)  # dates under some other name
     if call.name == "sort_values" or rows.scope == Group.DATE:
         caused = tuple(read for read in ranking.reads if read.cause or call.name != "sort_values")
-        return with_rows(table, rows._replace(picked=merge(rows.picked, caused)))
+        return with_rows(table, rows._replace(picked=merge(rows.picked, caused), ranked=ranking.reads))
     chosen = reduce(call.run, ranking, call.name, call.site).reads
     return with_rows(table, rows._replace(picked=merge(rows.picked, chosen), base=call.run.new_base()))
 
@@ -197,6 +215,8 @@ def _iterate(table: Table, call: Call) -> Value:
     if table.rows is None or table.rows.scope == Group.DATE:
         row = table.unflagged(Trait.WIDE) if isinstance(table, Data) else table
         return lazily(Items((Seq.of((index_of(table).unflagged(Trait.WIDE), row)) if paired else row,), False))
+    if name in ("to_dict", "to_dicts", "to_records", "rows") and isinstance(table, Frame) and is_series(as_data(table)):
+        return Seq(timeline=with_rows(table, table.rows))
     bars = rows_of(call.run, table)
     dates = rows_of(call.run, index_of(table))
     if name == "itertuples" and isinstance(table, Frame) and call.option(0, "index", True):

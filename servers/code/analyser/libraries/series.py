@@ -28,7 +28,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Span,
     Unit,
 )
-from holdwater.servers.code.analyser.domain.linear import ROW
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call
 from holdwater.servers.code.analyser.domain.timing import Group, Mark, Period, Reads, merge
 from holdwater.servers.code.analyser.domain.values import (
@@ -47,7 +47,7 @@ from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
-from holdwater.servers.code.analyser.operations.deciding import earn
+from holdwater.servers.code.analyser.operations.deciding import earn, floored
 from holdwater.servers.code.analyser.operations.selecting import best_of
 
 OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
@@ -148,6 +148,10 @@ def _clip(table: Table, call: Call) -> Value:
             return data
         if isinstance(data.kind, Clock):
             return data.but(kind=Clock())
+        if call.arg(1, "upper", "a_max", "max", "upper_bound") is None:
+            floor = call.data(0, "lower", "a_min", "min", "lower_bound")
+            if (capped := floored(call.run, data, floor, call.site)) is not None:
+                return capped
         bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & Trait.OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
@@ -390,7 +394,8 @@ def across(data: Data, name: str, call: Call) -> Data:
     if isinstance(data.kind, Change) and not data.kind.earned and name in ("mean", "sum") and data.kind.start:
         picked = data.rows.picked if data.rows is not None else ()
         chosen = merge(picked, tuple(read for read in data.reads if read.hazard in (Hazard.SURVIVORS, Hazard.SWEEP)))
-        if chosen and not any(read.marks & Mark.OWN and read.at == data.kind.end for read in picked):
+        own = Mark.OWN | (Mark.LONG if data.kind.end - data.kind.start == ONE else Mark.NONE)
+        if chosen and not any(read.marks & own == Mark.OWN and read.at == data.kind.end for read in picked):
             data = earn(call.run, Data(chosen, data.rows, None, Trait.SIGNAL), data, data.rows, call.site)
     if data.rows is None and not call.run.loops:  # a list of trades
         return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
@@ -404,7 +409,8 @@ def _association(table: Table, call: Call) -> Value:
         return motion.across(both, call.name)
     result = motion.reduce(call.run, both, call.name, call.site)
     outcome = any(isinstance(data.kind, Change | Outcome) for data in (as_data(table), *call.operands()))
-    scored = motion.scored(call.run, call.site) if outcome and call.args and not both.flags & Trait.WIDE else 0
+    is_a_score = outcome and call.args and not both.flags & Trait.WIDE
+    scored = motion.measured(call.run, call.site) if is_a_score else Trait.NONE
     return result.flagged(scored | (Trait.NONE if call.args else Trait.WIDE))
 
 

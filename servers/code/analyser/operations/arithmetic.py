@@ -296,6 +296,10 @@ def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> 
         return None
     start, end = (second, first) if order > 0 else (first, second)
     carried = rows is None and run.loops and start.tick != run.tick
+    if (
+        rows is None and not run.loops and start.at.in_loop and start.tick != run.tick
+    ):  # A trade that was still open when the loop ended.
+        return Change(None, CLOSE, end.at, tick=run.tick)
     return Change(
         None if carried and run.guards else start.at,
         start.phase,
@@ -334,6 +338,8 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
         return fuse([left, right], date.rows or other.rows, kept).unflagged(Trait.OPAQUE)
     wait = other.lin or Lin.symbol("$wait")
     clock = clock._replace(lag=clock.lag + (-wait if op == "+" else wait))
+    if clock.unit == Unit.PERIOD and other.name != Form.DURATION and not wait.terms and clock.period != Period.RELEASE:
+        clock = clock._replace(steps=clock.steps + int(wait.const if op == "+" else -wait.const))
     days = PUBLICATION_DAYS.get(clock.period)
     if days and op == "+" and other.name == Form.DURATION and (wait.terms or wait.const >= days):
         clock = Clock()

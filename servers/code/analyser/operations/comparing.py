@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from holdwater.servers.code.analyser.domain.flow import align, as_data, fuse, is_series, number, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
@@ -25,6 +27,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     BAR,
     CLOSE,
     OPEN,
+    VOLUME,
     WITHIN,
     Cause,
     Mark,
@@ -37,11 +40,10 @@ from holdwater.servers.code.analyser.domain.timing import (
 )
 from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Trait, Value
 from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
-from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, place
+from holdwater.servers.code.analyser.operations.deciding import LARGEST_REAL_MOVE, earn, floored, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
 
 STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
-LARGEST_REAL_MOVE = 0.2  # A filter on larger returns is there for bad data.
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -72,8 +74,11 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(decisions=()).flagged(Trait.SIGNAL, Trait.GAPPY)
-    if isinstance(first.kind, Price) and not first.kind.scaled and second.lin == ZERO and not second.reads:
+    is_as_quoted = (isinstance(first.kind, Price) and not first.kind.scaled) or first.flags & Trait.QUANTITY
+    if is_as_quoted and second.lin == ZERO and not second.reads and not _is_a_variable(site.node):
         result = result.but(name=Form.SANITY)
+        if rows is None and first.name and all(read.source in (BAR, VOLUME) and not read.cause for read in first.reads):
+            return result.but(reads=())  # Whether the bar traded at all decides nothing.
     for bar, level in ((first, second), (second, first)):
         known_before = not any(_same_close(read, bar) for read in level.reads)
         if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
@@ -81,12 +86,29 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
             touch = Touch(level.kind if isinstance(level.kind, Price) else None)
             if own and rows is None:
                 result = result.but(reads=merge(marked(own, Mark.TOUCH), level.reads), kind=touch)
+            elif own and rows is not None and result.kind is None and level.reads and bar.kind.at == ROW:
+                result = result.but(kind=touch)
         elif rows is None and _is_same_bar_limit(bar, level) and isinstance(level.kind, Price):
             result = result.but(kind=Touch(level.kind, is_late=True))
         if isinstance(level.kind, Price) and level.kind.phase == WITHIN and level.kind.tick != run.tick:
             for decision in level.decisions:  # A past high or low that prices are tested against is a stop, not a fill.
                 decision.cancelled |= not level.kind.scaled
     return result
+
+
+def _is_a_variable(test: ast.AST) -> bool:
+    """A level that starts at zero is still a level."""
+    return isinstance(test, ast.Compare) and not isinstance(test.comparators[0], ast.Constant)
+
+
+def is_gap_fill(first: Data, second: Data) -> bool:
+    """The bar's open, and a level from before the bar."""
+    for opening, level in ((first, second), (second, first)):
+        if isinstance(opening.kind, Price) and opening.kind.phase == OPEN and level.reads:
+            at = opening.kind.at
+            if all(at.exceeds(read.at) for read in level.reads):
+                return True
+    return False
 
 
 def _is_same_bar_limit(bar: Data, level: Data) -> bool:
@@ -161,6 +183,13 @@ def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
 def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) -> Data:
     """`chosen` where the test holds, else `otherwise`."""
     (test, first, second), rows = align([test, as_data(chosen), as_data(otherwise)])
+    if is_gap_fill(first, second):
+        first = first.flagged(Trait.LEVELLED)
+    for own, floor in ((first, second), (second, first)):
+        if is_own_test(test, own) and isinstance(test.kind, Outcome) and test.kind.tail:
+            keeps_gains = (test.kind.tail == Tail.WITHOUT_LOSSES) == (own is first)
+            if keeps_gains and (capped := floored(run, own, floor, site)) is not None:
+                return capped
     for own, other in ((first, second), (second, first)):
         if not isinstance(own.kind, Change) or own.flags & Trait.SIGNAL or (own.kind.phase == WITHIN and rows is None):
             continue

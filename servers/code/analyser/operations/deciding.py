@@ -6,17 +6,19 @@ import ast
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import decisions_of, depend, fuse, is_series
-from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Side, Span, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
+    BAR,
     CLOSE,
     OPEN,
     WITHIN,
     Cause,
     Mark,
     Phase,
+    Read,
     Reads,
     Rows,
     Site,
@@ -27,6 +29,7 @@ from holdwater.servers.code.analyser.domain.values import Const, Data, Frame, Ha
 from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
 
 MAX_DECISIONS = 50_000
+LARGEST_REAL_MOVE = 0.2  # A filter on larger returns is there for bad data.
 
 
 def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase, rows: Rows | None) -> Decision:
@@ -53,7 +56,9 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         return result.but(decisions=())
     for earlier in factor.decisions:
         earlier.consumed = earlier.decided = earlier.use != Use.FILL or earlier.consumed
-    if (not factor.reads and not factor.flags & Trait.SIGNAL) or (change.earned and is_own_test(factor, returns)):
+    if (not factor.reads and not factor.flags & Trait.SIGNAL) or (
+        change.earned and (is_own_test(factor, returns) or _is_a_rate(factor))
+    ):
         return result.but(kind=change, flags=flags, decisions=returns.decisions)
     decisions = returns.decisions
     figure = not is_series(factor) and is_series(returns) and not factor.flags & (Trait.WIDE | Trait.SIGNAL)
@@ -65,9 +70,11 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
             if read.hazard in (Hazard.SURVIVORS, Hazard.FIT, Hazard.SWEEP) and not change.earned
         )
         picked = tuple(read for read in rows.picked if read.cause) if rows else ()
-        decision = place(
-            run, Use.PRODUCT, site, merge(factor.reads, built_in, picked), change.start, change.phase, rows
-        )
+        # A position that a stop has closed is marked at nothing, and its loss was booked there.
+        held = tuple(read for read in factor.reads if not read.marks & Mark.SETTLED or read.cause)
+        decision = place(run, Use.PRODUCT, site, merge(held, built_in, picked), change.start, change.phase, rows)
+        decision.is_touch = isinstance(factor.kind, Touch) and rows is not None
+        run.facts.rests_orders |= decision.is_touch and bool(returns.flags & Trait.LEVELLED)
         decision.sources = frozenset(read.source for read in returns.reads)
         decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
         decision.is_signal, decision.is_aside = bool(factor.flags & Trait.SIGNAL), figure
@@ -89,6 +96,33 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
     return result.but(kind=earned, flags=flags, decisions=decisions)
 
 
+def _is_a_rate(factor: Data) -> bool:
+    """A profit times a plain price is only put into another currency."""
+    return (
+        isinstance(factor.kind, Price)
+        and not factor.flags & Trait.SIGNAL
+        and all(r.source == BAR and not r.cause for r in factor.reads)
+    )
+
+
+def hindsight_on_losses(change: Change, site: Site) -> Read:
+    words = "Losses are cut or dropped once they are known. A stop is hit inside the bar, also on bars that recover"
+    return Read(change.end, CLOSE, "").moved(
+        change.end, Cause(Hazard.OUTCOME_AS_INPUT, site, words, weak=True, tag=Tag.LOSSES)
+    )
+
+
+def floored(run: Run, profit: Data, floor: Data, site: Site) -> Data | None:
+    """Each bar's profit with a floor under it, if that is what this is."""
+    change, least = profit.kind, floor.lin
+    if not isinstance(change, Change) or not change.earned or change.start is None or profit.rows is None:
+        return None
+    if least is None or least.terms or not -LARGEST_REAL_MOVE < least.const < 0 or profit.flags & Trait.GAPPY:
+        return None
+    cut = place(run, Use.PRODUCT, site, (hindsight_on_losses(change, site),), change.start, change.phase, profit.rows)
+    return profit.but(decisions=(*profit.decisions, cut))
+
+
 def is_own_test(test: Data | Guard, returns: Data) -> bool:
     """Whether the test is on the return itself, as when gains and losses are told apart."""
     kind, change = test.kind, returns.kind
@@ -106,6 +140,7 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
         return price
     guards = [guard for guard in run.guards if guard.direct and not guard.choice]
     gapped = any(read.phase == OPEN and read.at == kind.at for guard in run.guards for read in guard.reads)
+    gapped |= any(read.marks & Mark.STATE and (read.at, read.phase) == (kind.at, OPEN) for read in price.reads)
     outside = run.guards[: run.loops[-1].guards]  # A loop that starts under a test may be replaying history.
     reads: Reads = ()
     for guard in guards:
@@ -160,9 +195,12 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
     assert isinstance(change, Change)
     if change.start is None or change.tick != run.tick or (change.phase == WITHIN and not change.scaled):
         return returns  # A move from one high or low to the next is an indicator's, and nobody's return.
+    is_gapped = any(r.marks & Mark.STATE and (r.at, r.phase) == (change.start, OPEN) for r in returns.reads)
+    is_gapped |= bool(returns.flags & Trait.LEVELLED)
     guards = tuple(
         guard
         for guard in run.guards
+        if not (is_gapped and isinstance(guard.kind, Touch) and not guard.kind.is_late)
         if guard.direct and not guard.choice and not _rests_at(guard, change) and not _is_past(change, guard)
         if not is_own_test(guard, returns) or (len(run.guards) == 1 and _peeks(guard))
     )
@@ -235,6 +273,7 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
         return
     if change.earned:
         reads = tuple(read for read in returns.reads if read.hazard in (Hazard.SWEEP, Hazard.TUNING, Hazard.SURVIVORS))
+        reads += tuple(read for read in rows.picked if read.tag == Tag.LOSSES)
     else:
         own = {read.cause.site for read in returns.reads if read.cause and read.per_row}
         reads = tuple(
@@ -242,6 +281,8 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
             for r in rows.picked
             if (r.per_row or r.cause) and not r.marks & Mark.OWN and not (r.cause and r.cause.site in own)
         )
+        if returns.flags & Trait.LEVELLED:  # the bars on which a resting order was reached
+            reads = tuple(read for read in reads if read.cause or read.at != ROW)
         sources = {read.source for read in returns.reads}
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are picked by another series' later return")
         others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, map_columns
@@ -220,7 +220,11 @@ def yielded(run: Run, activation: Activation) -> Value:
         return activation.delegate
     if loop is None:
         return Seq.of(activation.yields, exact=False)
-    return lazily(replayed(run, join_all(activation.yields), loop))
+    seeds = activation.seeds
+    k = Lin.symbol(loop.cursor)
+    items = (_moved(item, loop.cursor, k - late, run.tick) for item, late in activation.per_bar.values())
+    bars = replayed(run, join_all(items), loop)
+    return lazily(replace(bars, item=lambda k: bars.item(k - seeds), first=bars.first - seeds))
 
 
 def replayed(run: Run, item: Value, loop: Loop) -> Bars:
@@ -233,6 +237,11 @@ def _moved(value: Value, cursor: str, k: Lin, tick: int) -> Value:
         return value.holding(_moved(item, cursor, k, tick) for item in value.items)
     if isinstance(value, Map):
         return Map({key: _moved(item, cursor, k, tick) for key, item in value.entries.items()})
+    if isinstance(value, Instance):  # a record of one bar
+        attrs = value.attrs.items()
+        return Instance(
+            value.of, {n: _moved(v, cursor, k, tick) if isinstance(v, Data | Frame) else v for n, v in attrs}
+        )
     if isinstance(value, Slice):
         lo, hi = (bound and _moved(bound, cursor, k, tick) for bound in (value.lo, value.hi))
         return Slice(lo, hi, value.step)

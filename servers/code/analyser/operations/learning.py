@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, VOLUME, Read, Rows, Site
 from holdwater.servers.code.analyser.domain.values import Data, Frame, Trait
-from holdwater.servers.code.analyser.operations.deciding import place
+from holdwater.servers.code.analyser.operations.deciding import is_trailing, place
 
 
 def is_market_data(source: Source, data: Data) -> bool:
@@ -43,7 +43,11 @@ def note_forecast(run: Run, forecast: Data, inputs: Data, trained: Fit | None, n
         or wording.is_test(rows.origin)
         or window_end(inputs).is_place
     )
-    if not (held_out or walking) or not is_market_data(run.source, forecast):
+    if (
+        not (held_out or walking)
+        or (is_trailing(run, rows) and trained and not trained.label.reads)
+        or not is_market_data(run.source, forecast)
+    ):
         return
     fitted_on = trained.features.rows if trained is not None else None
     if rows is not None and rows.lo.share >= 1 and (fitted_on is None or fitted_on.reaches_end or fitted_on.floating):

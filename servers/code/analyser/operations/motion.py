@@ -174,6 +174,13 @@ def scored(run: Run, site: Site) -> Trait:
     return Trait.SCORE | (Trait.SWEPT if run.variants != 1 else Trait.NONE)
 
 
+def measured(run: Run, site: Site) -> Trait:
+    """A correlation for each of many settings is a chart, unless the best is then chosen."""
+    if run.variants > 1:
+        run.facts.comparisons[site] = run.variants
+    return Trait.SCORE | (Trait.SWEPT if run.variants != 1 else Trait.NONE)
+
+
 def end_of(run: Run, rows: Rows) -> Lin:
     """The last row that an operation on all of `rows` can see."""
     if rows.feed and run.callback is not None:

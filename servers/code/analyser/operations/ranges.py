@@ -30,9 +30,10 @@ from holdwater.servers.code.analyser.domain.linear import (
     later_of,
 )
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Feed, Mark, Reads, Rows, Site, marked, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Feed, Mark, Order, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.analyser.domain.values import Data, Form, Seq, Slice, Trait, Value, Via
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
+from holdwater.servers.code.analyser.operations.deciding import hindsight_on_losses
 from holdwater.servers.code.analyser.operations.motion import end_of
 
 
@@ -57,7 +58,7 @@ def position_in(run: Run, rows: Rows, key: Value, how: Via, *, end: bool = False
 
 def sliced(run: Run, rows: Rows, key: Slice, how: Via, site: Site) -> Rows:
     if constant(key.step) == -1:
-        return rows._replace(backwards=not rows.backwards, flipped=site)
+        return rows._replace(backwards=not rows.backwards, flipped=site, order=Order.KNOWN)
     bounds = [
         None if bound is None else position_in(run, rows, bound, how, end=end) or run.fresh(UNTRACED)
         for bound, end in ((key.lo, False), (key.hi, True))
@@ -138,11 +139,16 @@ def _picking(mask: Data, site: Site) -> Reads:
     if mask.kind.tail == Tail.WITHOUT_LOSSES and any(read.leads for read in mask.reads):
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are dropped because their later return is a large loss")
         return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
+    if mask.kind.tail == Tail.WITHOUT_LOSSES and mask.kind.of.earned:
+        return (hindsight_on_losses(mask.kind.of, site),)
     # A lead that was lagged again is a position, not a label.
     held = tuple(
         read for read in mask.reads if read.hazard == Hazard.NEGATIVE_SHIFT and read.per_row and not read.leads
     )
-    return held + marked(tuple(read for read in mask.reads if read not in held), Mark.OWN)
+    change = mask.kind.of
+    is_long = change.start is not None and (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW)
+    mark = Mark.OWN | (Mark.LONG if is_long else Mark.NONE)
+    return held + marked(tuple(read for read in mask.reads if read not in held), mark)
 
 
 def _is_unknown(key: Value) -> bool:

@@ -64,6 +64,7 @@ from holdwater.servers.code.analyser.operations.deciding import earn, is_own_tes
 from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.motion import at_row, reduce, unwrapped, wrapped
 from holdwater.servers.code.analyser.operations.ranges import position_in, rows_for
+from holdwater.servers.code.analyser.operations.turning import put_in_order
 
 Table = Data | Frame
 
@@ -73,7 +74,7 @@ def is_everything(key: Value) -> bool:
 
 
 def is_name(key: Value) -> bool:
-    return bool(text(key)) or (isinstance(key, Data) and key.spelled)
+    return bool(text(key)) or (isinstance(key, Data) and bool(key.spelled))
 
 
 def subscript(run: Run, table: Table, key: Value, site: Site, how: Via = Via.BRACKETS) -> Value:
@@ -273,6 +274,7 @@ def _is_momentum(run: Run, change: Change) -> bool:
 
 def best_of(run: Run, scores: Data, site: Site) -> Data:
     """The variant with the best score."""
+    run.chooses |= bool(scores.flags & Trait.SWEPT)
     rule = Hazard.TUNING if scores.flags & Trait.MODELLED else Hazard.SWEEP
     what = "A model or its settings are chosen" if rule == Hazard.TUNING else "The best variant is chosen"
     reads = []
@@ -327,6 +329,8 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
         and not is_series(as_data(table))
     ):
         return table  # Its order was not known before, either.
+    if isinstance(key, Slice) and constant(key.step) == -1 and (turned := put_in_order(run, table, site)):
+        return turned
     data = as_data(key)
     if isinstance(data.kind, Label) and data.rows is None:
         return table

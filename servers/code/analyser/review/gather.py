@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdwater.servers.code.analyser.domain.project import parse_source
+from holdwater.servers.code.analyser.domain.project import NamedFiles, parse_source
 from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, not_read, other_language
-from holdwater.servers.code.analyser.review.spacing import spacings
+from holdwater.servers.code.analyser.review.named_files import named_files
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
@@ -39,7 +39,7 @@ class Gathered:
     left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
     characters: int = 0
     entry: str = ""
-    spacings: dict[str, int] = field(default_factory=dict)
+    named: NamedFiles = field(default_factory=NamedFiles)
 
     def sniff(self, path: Path) -> None:
         """List a file that is not Python, if it holds a strategy."""
@@ -77,7 +77,7 @@ def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
             found.read(each)
         else:
             found.skipped[each.as_posix()] = f"over the limit of {max_files:,} files"
-    found.spacings = spacings(found.texts, _is_own)
+    found.named = named_files(found.texts, _is_own)
     return found
 
 
@@ -97,8 +97,8 @@ def _matches(relative: str, pattern: str | None) -> bool:
 
 def _is_foreign(folder: Path) -> bool:
     name = folder.name
-    if name in ("build", "dist") and (folder / "__init__.py").exists():
-        return False
+    if name in ("build", "dist") and any(path.suffix in SUFFIXES for path in folder.glob("*")):
+        return False  # Build tools put code only in folders below these.
     named = name.startswith(".") or name in SKIPPED_FOLDERS or name.endswith(".egg-info")
     return named or any(os.path.exists(folder / mark) for mark in ENVIRONMENT_MARKS)
 

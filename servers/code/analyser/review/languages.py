@@ -11,7 +11,7 @@ FOR_TRADING = {".pine": "Pine", ".pinescript": "Pine", ".mq4": "MQL", ".mq5": "M
 FOR_TRADING |= {".els": "EasyLanguage", ".eld": "EasyLanguage", ".pla": "PowerLanguage", ".thinkscript": "thinkScript"}
 FOR_ANYTHING = {".r": "R", ".rmd": "R", ".jl": "Julia", ".m": "MATLAB", ".cs": "C#", ".java": "Java", ".kt": "Kotlin"}
 FOR_ANYTHING |= {".js": "JavaScript", ".ts": "TypeScript", ".go": "Go", ".rs": "Rust", ".c": "C", ".cpp": "C++"}
-FOR_ANYTHING |= {".pyx": "Cython", ".q": "q", ".scala": "Scala"}
+FOR_ANYTHING |= {".pyx": "Cython", ".q": "q", ".scala": "Scala", ".qmd": "Quarto"}
 SUFFIXES_TO_SNIFF = (*FOR_TRADING, *FOR_ANYTHING, ".txt")
 
 _PINE = re.compile(r"^//\s*@version=\d|^(?:strategy|indicator|study)\(\s*(?:title\s*=\s*)?[\"']", re.MULTILINE)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
-from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, Lin
+from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, Lin
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Phase, Read, Rows, Site, parting
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
@@ -125,6 +125,8 @@ def judge(facts: Facts) -> Earnings:
     found = Earnings(cleared=set(facts.cleared))
     for decision in facts.decisions:
         for read in decision.reads:
+            if decision.is_touch and facts.rests_orders and read.cause is None and read.at == ROW:
+                continue
             _judge_read(decision, read, found)
     has_main = any(each.use == Use.PRODUCT and not each.is_aside and each.totals for each in facts.decisions)
     found.early = [
