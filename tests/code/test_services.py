@@ -19,7 +19,7 @@ def test_exactly_the_marked_lines_are_found_or_asked_about(name):
     found = {(f.line, f.rule) for f in result.findings if f.severity in ("high", "medium")}
     asked = {(each.line, "?" + each.rule) for each in result.questions}
     assert found | asked == {(number, mark[1]) for number, mark in enumerate(marks, 1) if mark}
-    assert (result.status == "passed") == (not found)
+    assert (result.status == "passed") == (not found and not result.not_followed)
 
 
 def test_the_verdict_prints_the_questions(tmp_path):

@@ -27,6 +27,7 @@ from holdwater.servers.code.models import (
 )
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say, sentences
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import CodeFacts, Evidence, fingerprint
 from holdwater.shared.schemas.findings import Finding, Severity
@@ -43,7 +44,7 @@ STATUSES: dict[Verdict, Status] = {
     "not_checked": "inconclusive",
     "no_findings": "passed",
 }
-WEAK = (
+WEAK = say(
     "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
 )
 
@@ -56,7 +57,7 @@ class Checked:
 
     def outcome(self, call: Call) -> Outcome[CheckResult]:
         if self.result.variants:
-            call.saw_trials(self.result.variants, f"a sweep in the code at {self.sweep_place}")
+            call.saw_trials(self.result.variants, say("a sweep in the code at {place}", place=self.sweep_place))
         return Outcome(self.result, self.evidence)
 
 
@@ -65,9 +66,11 @@ def check_path(args: CheckPathArgs) -> Checked:
     checked = _check(sources, sorted({*sources.texts, *sources.skipped}))
     if sources.left_out:
         names = one_line(", ".join(sources.left_out), 300)
-        checked.result.caveats.append(f"Environments, hidden folders and build output were left out: {names}.")
+        checked.result.caveats.append(
+            say("Environments, hidden folders and build output were left out: {names}.", names=names)
+        )
     if args.include_glob:
-        checked.result.caveats.append("Only files that match include_glob were read, also when following imports.")
+        checked.result.caveats.append(say("Only files that match include_glob were read, also when following imports."))
     return checked
 
 
@@ -199,45 +202,67 @@ def _summary(result: CheckResult) -> str:
     checked = counted(result.files_checked, "file")
     if result.n_high or result.n_medium:
         worst = result.findings[0]
-        counts = f"{result.n_high} high and {counted(result.n_medium, 'medium finding')}"
-        parts = [f"{counts} in {checked}; the worst is {worst.rule} at {worst.place.rpartition('/')[2]}."]
+        counts = say("{n} high and {count}", n=result.n_high, count=counted(result.n_medium, "medium finding"))
+        parts = [
+            say(
+                "{counts} in {checked}; the worst is {rule} at {place}.",
+                counts=counts,
+                checked=checked,
+                rule=worst.rule,
+                place=worst.place.rpartition("/")[2],
+            )
+        ]
     elif (
         result.verdict == "not_checked"
         and not result.n_not_followed
         and not (result.files_checked and result.n_skipped)
     ):
-        parts = ["No code was checked."]
+        parts = [say("No code was checked.")]
     else:
-        parts = [f"No look-ahead was found in {checked}."]
+        parts = [say("No look-ahead was found in {checked}.", checked=checked)]
     if result.skipped:
         first = result.skipped[0]
         parts.append(
-            f"{counted(result.n_skipped, 'file')} not checked ({first.file.rpartition('/')[2]}: {first.reason})."
+            say(
+                "{count} not checked ({file}: {reason}).",
+                count=counted(result.n_skipped, "file"),
+                file=first.file.rpartition("/")[2],
+                reason=first.reason,
+            )
         )
     if result.not_followed:
-        parts.append(f"The code could not be followed in {counted(result.n_not_followed, 'place')}.")
+        parts.append(say("The code could not be followed in {count}.", count=counted(result.n_not_followed, "place")))
     if result.ignored:
-        parts.append(f"Ignored inline, which is not a pass: {counted(len(result.ignored), 'finding')}.")
-    return " ".join(parts)
+        parts.append(
+            say("Ignored inline, which is not a pass: {count}.", count=counted(len(result.ignored), "finding"))
+        )
+    return sentences(*parts)
 
 
 def _next_steps(result: CheckResult) -> list[str]:
     steps = []
     if result.n_high or result.n_medium:
         steps.append(
-            f"Repair the findings, worst first, and check again. explain({result.findings[0].rule}) gives the repair."
+            say(
+                "Repair the findings, worst first, and check again. explain({rule}) gives the repair.",
+                rule=result.findings[0].rule,
+            )
         )
     if result.skipped:
-        steps.append("Repair the skipped files. If the backtest does not use them, call check_path with include_glob.")
+        steps.append(
+            say("Repair the skipped files. If the backtest does not use them, call check_path with include_glob.")
+        )
     if result.not_followed:
         steps.append(
-            "Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it."
+            say("Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it.")
         )
     if result.verdict == "not_checked" and not steps:
-        steps.append("Give a path that holds the backtest's Python files or notebooks.")
+        steps.append(say("Give a path that holds the backtest's Python files or notebooks."))
     if result.variants:
-        steps.append(f"A sweep of {result.variants:,} variants was seen: count at least that many trials.")
-    steps = steps or ["Run probe_backtest, which looks for leaks by re-running the script."]
+        steps.append(say("A sweep of {n:,} variants was seen: count at least that many trials.", n=result.variants))
+    steps = steps or [say("Run probe_backtest, which looks for leaks by re-running the script.")]
     if result.questions:
-        steps.append("Answer each of the questions from the project's code, data and docs: any of them may be a leak.")
+        steps.append(
+            say("Answer each of the questions from the project's code, data and docs: any of them may be a leak.")
+        )
     return steps

@@ -29,6 +29,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Trait,
     Value,
 )
+from holdwater.shared.i18n import say
 
 _BEHAVING = (Instance, Function, Partial, Class, OneOf, External, Module)
 MAX_JOINED_DEPTH = 12
@@ -109,7 +110,7 @@ def _instead(kept: Value, dropped: Value) -> Value:
         return kept
     if not _lost(dropped, kept):
         return dropped
-    return depend(kept, (not_followed(lost.site, "the result meets a value of another shape after a branch"),))
+    return depend(kept, (not_followed(lost.site, say("the result meets a value of another shape after a branch")),))
 
 
 def _times_differently(first: Instance, second: Instance) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.bits import Bits
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.linear import LENGTH, OWN_ROW, ROW, ZERO, Lin
+from holdwater.shared.i18n import say
 
 
 class Phase(IntEnum):
@@ -232,7 +233,7 @@ def _widened(reads: list[Read]) -> Reads:
     dropped = known[MAX_READS - 1 :]
     lost = next((read.cause for read in dropped if read.cause), None)
     if lost is not None and all(read.tag for read in unknown):
-        unknown.insert(0, not_followed(lost.site, "too many operations that read other rows meet in one value"))
+        unknown.insert(0, not_followed(lost.site, say("too many operations that read other rows meet in one value")))
     # Prices and volumes, whose timing is certain, are few, and are always kept.
     certain = [read for read in dropped if read.cause is None and read.source in (BAR, VOLUME)]
     return (*unknown[:MAX_UNFOLLOWED], *known[: MAX_READS - 1], *certain[:MAX_READS])

@@ -39,6 +39,7 @@ from holdwater.servers.code.analyser.engine.stand_ins import is_put_off, stand_i
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
 from holdwater.servers.code.analyser.operations.iteration import yielded
+from holdwater.shared.i18n import say
 
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
@@ -69,7 +70,7 @@ def _each(run: Run, value: OneOf, node: ast.AST, action: Callable[[Value], Value
     """Follow each of the things that a value may be, as the arms of a test."""
     options = value.options[-MAX_OPTIONS:]
     if len(value.options) > MAX_OPTIONS:
-        run.give_up(run.site(node), f"any of {len(value.options)} functions may be called here")
+        run.give_up(run.site(node), say("any of {n} functions may be called here", n=len(value.options)))
     results: list[Value] = []
 
     def attempt(option: Value) -> Ending:
@@ -104,7 +105,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         call = Call(run, function.name or "lambda", args, kwargs, run.site(node))
         if recursive and not any(read.cause for data in call.operands() for read in data.reads):
             return combine(call.operands())  # Two rounds moved nothing ahead, so further ones will not.
-        return unfollowed(call, "calls are nested too deeply here")
+        return unfollowed(call, say("calls are nested too deeply here"))
     scope = Scope(function.scope.file, {}, function.scope, owner=function.owner)
     activation = Activation(function, len(run.guards), len(run.loops))
     caller, statement, steps, abroad = run.scope, run.statement, run.steps, run.steps_abroad

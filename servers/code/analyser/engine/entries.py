@@ -34,6 +34,7 @@ from holdwater.servers.code.analyser.domain.values import (
 from holdwater.servers.code.analyser.engine import calls, expressions, loops, statements, targets
 from holdwater.servers.code.analyser.libraries.frameworks import engine_of
 from holdwater.servers.code.analyser.operations.handing import hand_on
+from holdwater.shared.i18n import say
 
 SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
@@ -113,8 +114,8 @@ class _Entries:
         try:
             action()
         except (OutOfBudgetError, RecursionError) as error:
-            why = "is nested too deeply" if isinstance(error, RecursionError) else "takes too many steps"
-            run.give_up(Site(self.source.path, node), f"the code {why} to follow to its end")
+            why = say("is nested too deeply") if isinstance(error, RecursionError) else say("takes too many steps")
+            run.give_up(Site(self.source.path, node), say("the code {why} to follow to its end", why=why))
         finally:
             self.steps_left -= allowed - max(run.steps, 0)
             run.scope, run.journal, run.callback, run.uncalled, run.variants = self.top, None, None, None, 1

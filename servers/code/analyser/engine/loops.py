@@ -18,6 +18,7 @@ from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, 
 from holdwater.servers.code.analyser.engine.sampling import is_sampled, representatives
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iteration
 from holdwater.servers.code.analyser.operations.storing import grow
+from holdwater.shared.i18n import say
 
 RESAMPLING = re.compile(r"\.(permutation|permuted|shuffle)\(|\.(choice|sample)\(.*(len\(|frac=1|\.size)")
 MAX_SETTINGS = 400
@@ -109,9 +110,9 @@ def _over_items(run: Run, items: Items, body: Callable[[Value], Ending]) -> Endi
 
 def _can_afford(run: Run, steps: int, loop: Site) -> bool:
     if steps * 2 > run.steps or (run.allowance.is_full and steps > run.steps_again):
-        run.give_up(loop, "the loop takes too many steps to follow for each item")
+        run.give_up(loop, say("the loop takes too many steps to follow for each item"))
     elif steps > run.steps_again:
-        run.put_off(loop, "the loop is followed for each item only if this file is checked alone")
+        run.put_off(loop, say("the loop is followed for each item only if this file is checked alone"))
     else:
         run.steps_again -= steps
         return True
@@ -167,7 +168,7 @@ def _finish_sums(run: Run, loop: Loop) -> None:
             cause = Cause(
                 Hazard.TWO_SIDED if run.loops else Hazard.STATISTIC,
                 site,
-                "This sum runs over all the rows, later ones included",
+                say("This sum runs over all the rows, later ones included"),
             )
             reads = (r.moved(loop.stop - 1, cause) if r.at.weight(loop.cursor) else r for r in value.reads)
             run.write(run.scope.names, name, value.but(reads=latest(reads)))

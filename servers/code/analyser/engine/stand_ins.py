@@ -14,6 +14,7 @@ from holdwater.servers.code.analyser.domain.timing import Site, not_followed
 from holdwater.servers.code.analyser.domain.values import Data, Frame, Function, Trait, Value
 from holdwater.servers.code.analyser.libraries.unknown import note_effects
 from holdwater.servers.code.analyser.operations.handing import hand_on
+from holdwater.shared.i18n import say
 
 STEPS_A_LINE = 20  # with the functions that it calls
 SHORT_LINES = 4  # A helper this short costs less to follow than to stand in for.
@@ -44,9 +45,9 @@ def _is_timeless(run: Run, function: Function, given: Iterable[Value]) -> bool:
 
 
 def stand_in(call: Call) -> Value:
-    run, why = call.run, f"`{call.name}` is followed from here only if this file is checked alone"
+    run, why = call.run, say("`{name}` is followed from here only if this file is checked alone", name=call.name)
     if run.allowance.is_full:
-        why = f"`{call.name}` lies too many steps into other files to follow"
+        why = say("`{name}` lies too many steps into other files to follow", name=call.name)
     else:
         run.facts.put_off.add(call.site)
     given = [value for value in (*call.args, *call.kwargs.values()) if isinstance(value, Data | Frame)]

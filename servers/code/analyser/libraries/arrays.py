@@ -57,6 +57,7 @@ from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_
 from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.iteration import Bars, LazyBars, counting
 from holdwater.servers.code.analyser.operations.storing import flattened
+from holdwater.shared.i18n import say
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
 ROW_BY_ROW = word_set(
@@ -68,7 +69,7 @@ ROW_BY_ROW = word_set(
     uint8 bool_ float16 ma masked_invalid masked_where filled moveaxis swapaxes save savez savetxt seed push
     ix_ meshgrid intersect1d union1d setdiff1d piecewise ifft irfft fftfreq rfftfreq extract compress"""
 )
-SHUFFLED = "Rows are shuffled before they are split, so training rows surround the test rows"
+SHUFFLED = say("Rows are shuffled before they are split, so training rows surround the test rows")
 
 
 def bare(table: Table) -> Table:
@@ -209,7 +210,7 @@ def _roll(call: Call) -> Value:
         and data.rows is not None
         and data.rows.reaches_end
     ):
-        return motion.wrapped(moved, call.site, "A roll wraps the last rows round to the first")
+        return motion.wrapped(moved, call.site, say("A roll wraps the last rows round to the first"))
     return moved
 
 
@@ -304,7 +305,7 @@ def _convolve(call: Call) -> Value:
     if mode == "same" or "ndimage" in call.name:
         ahead = motion.half_width(size)
         return motion.reach(
-            data, ahead, call.cause(Hazard.TWO_SIDED, "A convolution in `same` mode is centred on each row")
+            data, ahead, call.cause(Hazard.TWO_SIDED, say("A convolution in `same` mode is centred on each row"))
         ).flagged(Trait.ARRAY)
     smoothed = motion.window(call.run, data, size, call.site)
     return padded(smoothed, ONE - size, ZERO) if mode == "valid" else padded(smoothed, ZERO, size - 1)
@@ -314,7 +315,7 @@ def _convolve(call: Call) -> Value:
 def _gradient(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
     return motion.reach(
-        data, ONE, call.cause(Hazard.TWO_SIDED, "`gradient` takes central differences, which read the next bar")
+        data, ONE, call.cause(Hazard.TWO_SIDED, say("`gradient` takes central differences, which read the next bar"))
     )
 
 
@@ -323,7 +324,7 @@ def _interp(call: Call) -> Value:
     at, values = call.data(0), as_data(as_table(call, call.arg(2)))
     if not is_series(values):
         return combine(call.operands())
-    filled = motion.fill(values.flagged(Trait.GAPPY), call.site, backward=True, name="Interpolation")
+    filled = motion.fill(values.flagged(Trait.GAPPY), call.site, backward=True, interpolates=True)
     return filled.but(rows=at.rows or filled.rows)
 
 
@@ -340,7 +341,7 @@ def _accumulate(call: Call) -> Value:
 @function("numpy scipy", "polyfit lstsq linregress curve_fit theilslopes fit nnls")
 def _fitted(call: Call) -> Value:
     parts = [as_data(as_table(call, value)) for value in call.args[:3]]
-    words = f"`{short_name(call)}` is fitted on rows that its result is then used on"
+    words = say("`{name}` is fitted on rows that its result is then used on", name=short_name(call))
     reads = merge(*(motion.learned(call.run, part, call.cause(Hazard.FIT, words)) for part in align(parts)[0]))
     scoped = next((part.rows for part in parts if part.rows is not None and part.rows.scope), None)
     return Data(reads, scoped)
@@ -349,7 +350,7 @@ def _fitted(call: Call) -> Value:
 @function("numpy scipy", "svd pinv qr")
 def _decomposed(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
-    words = f"`{short_name(call)}` is taken over rows that its result is then used on"
+    words = say("`{name}` is taken over rows that its result is then used on", name=short_name(call))
     factors = Data(motion.learned(call.run, data, call.cause(Hazard.FIT, words)), flags=Trait.WIDE)
     return Seq.of((combine([data, factors]), factors, factors)) if short_name(call) == "svd" else factors
 
@@ -371,7 +372,7 @@ def _reshape(table: Table, call: Call) -> Value:
     shape = call.args[0].items if call.args and isinstance(call.args[0], Seq) else call.args
     size = constant(shape[1]) if len(shape) == 2 else None
     if isinstance(table, Data) and table.rows and not table.flags & Trait.WIDE and isinstance(size, int) and size > 1:
-        early = call.cause(Hazard.SLOW_BAR, "A block's figure is written onto the block's earlier bars")
+        early = call.cause(Hazard.SLOW_BAR, say("A block's figure is written onto the block's earlier bars"))
         return table.but(rows=table.rows._replace(grain=Period.BLOCK, early=early)).flagged(Trait.WIDE)
     return table
 
@@ -492,7 +493,7 @@ def _as_method(call: Call) -> Value:
 @function(ARRAY_PACKAGES, "copysign")
 def _copysign(call: Call) -> Value:
     values, source = call.data(0), call.data(1)
-    cause = call.cause(Hazard.OUTCOME_AS_INPUT, "The return takes its sign from later outcomes")
+    cause = call.cause(Hazard.OUTCOME_AS_INPUT, say("The return takes its sign from later outcomes"))
     if isinstance(values.kind, Change):
         source = source.but(reads=tuple(read.moved(read.at, cause) if read.leads else read for read in source.reads))
     return binary(call.run, "*", METHODS["sign"](source, call.like("sign", [])), values, call.site)

@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.libraries.registry import Table, function, 
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.ranges import position_in
+from holdwater.shared.i18n import say
 
 DAYS = {"days": 1, "weeks": 7, "months": 30.5, "years": 365, "hours": 1, "minutes": 1, "seconds": 1}
 OFFSET_DAYS = {"Month": 30.5, "Quarter": 91, "Year": 365, "Week": 7, "BMonth": 30.5}
@@ -64,7 +65,9 @@ def _to_timestamp(table: Table, call: Call) -> Value:
         return part(table, "end_time") if at_end else table
     if table.rows is None or not (at_end or table.rows.grain):
         return table
-    early = call.cause(Hazard.SLOW_BAR, "Slow bars are stamped at their start, so each is seen before it has closed")
+    early = call.cause(
+        Hazard.SLOW_BAR, say("Slow bars are stamped at their start, so each is seen before it has closed")
+    )
     return with_rows(table, table.rows._replace(periodic=False, early=None if at_end else table.rows.early or early))
 
 

@@ -77,6 +77,7 @@ from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
+from holdwater.shared.i18n import say
 
 INHERITED = "self"  # stands as the package of a method that comes from a base class
 SPECIAL_METHODS = {
@@ -173,7 +174,7 @@ def call_value(callee: Value, call: Call) -> Value:
         return combine([data, *call.operands()])
     if data.flags & Trait.OPAQUE and data.name in ORDER_METHODS:  # Hosted engines need no imports.
         frameworks.unknown_engine(call.run, call.site, data.name)
-    why, tag = "it is not known which function is called here", supplier_of(call.run, data)
+    why, tag = say("it is not known which function is called here"), supplier_of(call.run, data)
     if tag is None:
         note_effects(call, why)
     return unfollowed(call, why, tag=tag)

@@ -25,6 +25,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.selecting import best_of
+from holdwater.shared.i18n import say
 
 # A symmetric window: the position and names of the argument that gives its full width.
 CENTRED = {
@@ -93,7 +94,12 @@ def _centred(call: Call) -> Value:
     if not isinstance(origin, int) or _runs_across(data, call) or not (ahead := ahead - origin).exceeds(0):
         return data.but(kind=None)  # An origin that is worked out from the size is there to make the window trail.
     return motion.reach(
-        data, ahead, call.cause(Hazard.TWO_SIDED, f"`{name}` is centred on each row, and reads {motion.bars(ahead)}")
+        data,
+        ahead,
+        call.cause(
+            Hazard.TWO_SIDED,
+            say("`{name}` is centred on each row, and reads {bars}", name=name, bars=motion.bars(ahead)),
+        ),
     ).flagged(Trait.ARRAY)
 
 
@@ -101,7 +107,7 @@ def _centred(call: Call) -> Value:
 def _gaussian(call: Call) -> Value:
     ahead = call.run.size(call.arg(1, "sigma")) * 4
     return motion.reach(
-        _input(call), ahead, call.cause(Hazard.TWO_SIDED, "A Gaussian filter is centred on each row")
+        _input(call), ahead, call.cause(Hazard.TWO_SIDED, say("A Gaussian filter is centred on each row"))
     ).flagged(Trait.ARRAY)
 
 
@@ -111,7 +117,7 @@ def _two_sided(call: Call) -> Value:
     data = as_data(as_table(call, call.args[-1])) if "filtfilt" in name and call.args else _input(call)
     data = combine([data, *call.operands()]) if not data.reads else data
     result = motion.whole(
-        data, call.cause(Hazard.TWO_SIDED, f"`{name}` is two-sided: each value depends on later rows")
+        data, call.cause(Hazard.TWO_SIDED, say("`{name}` is two-sided: each value depends on later rows", name=name))
     )
     return Result(result) if name[0].isupper() or name == "make_smoothing_spline" else result
 
@@ -126,7 +132,7 @@ def _decompose(call: Call) -> Value:
     data = _input(call)
     if call.option(None, "two_sided") is False or call.option(2, "nsides") == 1:
         return Result(data.but(kind=None))
-    return Result(motion.whole(data, call.cause(Hazard.TWO_SIDED, "The decomposition uses a centred average")))
+    return Result(motion.whole(data, call.cause(Hazard.TWO_SIDED, say("The decomposition uses a centred average"))))
 
 
 @handle_attribute(Result, Study)
@@ -143,7 +149,7 @@ def _whole(result: Result, call: Call) -> Value:
 def _interpolator(call: Call) -> Value:
     data = call.data(1, "y")
     if text(call.arg(2, "kind")) not in ("previous", "zero"):
-        data = motion.fill(data.flagged(Trait.GAPPY), call.site, backward=True, name="Interpolation")
+        data = motion.fill(data.flagged(Trait.GAPPY), call.site, backward=True, interpolates=True)
     return Result(data)
 
 
@@ -153,7 +159,9 @@ def _peaks(call: Call) -> Value:
     ahead = call.run.size(call.arg(2 if name == "argrelextrema" else None, "order"))
     if name.startswith("find_peaks") and call.kwargs:
         ahead = GAP
-    cause = call.cause(Hazard.TWO_SIDED, f"`{name}` marks a peak on its own bar, before the later bars that confirm it")
+    cause = call.cause(
+        Hazard.TWO_SIDED, say("`{name}` marks a peak on its own bar, before the later bars that confirm it", name=name)
+    )
     found = motion.reach(_input(call), ahead, cause).flagged(Trait.SIGNAL | Trait.ARRAY).but(name=Form.PICKED_ROWS)
     return Seq.of((found, UNKNOWN)) if name == "find_peaks" else Seq.of((found,)) if name.startswith("arg") else found
 
@@ -228,21 +236,23 @@ def indicator(call: Call, name: str, inputs: list[Data]) -> Value:
     plain, looks_ahead = name.lower(), call.option(None, "lookahead", True) is not False
     centred_at = 2 if call.args and not isinstance(call.args[0], Const) else 1  # The accessor takes no prices.
     if plain in WHOLE_SERIES:
-        return motion.whole(data, call.cause(Hazard.TWO_SIDED, f"`{name}` is fitted to the whole series"))
+        return motion.whole(
+            data, call.cause(Hazard.TWO_SIDED, say("`{name}` is fitted to the whole series", name=name))
+        )
     offset = number(call.arg(None, "offset"))
     if offset is not None and offset.sign() == -1:
         return motion.shift(data, offset, call.site)
     if plain == "dpo" and "pandas_ta" in call.name and looks_ahead and call.option(centred_at, "centered", True):
         return motion.reach(
-            data, GAP, call.cause(Hazard.TWO_SIDED, "`dpo` is centred unless `centered=False` is given")
+            data, GAP, call.cause(Hazard.TWO_SIDED, say("`dpo` is centred unless `centered=False` is given"))
         )
     if plain == "zigzag":
         return motion.reach(
-            data, GAP, call.cause(Hazard.TWO_SIDED, "A zigzag marks each turn before the move that confirms it")
+            data, GAP, call.cause(Hazard.TWO_SIDED, say("A zigzag marks each turn before the move that confirms it"))
         )
     if plain == "ichimoku" and looks_ahead and call.option(None, "include_chikou", True):
         span = call.arg(4, "kijun", "base_line_periods") or Const(26)
-        cause = call.cause(Hazard.NEGATIVE_SHIFT, "Ichimoku's lagging span is a later bar's close")
+        cause = call.cause(Hazard.NEGATIVE_SHIFT, say("Ichimoku's lagging span is a later bar's close"))
         lagging = motion.reach(data, call.run.size(span), cause)
         lines = Frame(dict.fromkeys((f"ICS_{key_of(span)}", "chikou_span", "CHIKOU"), lagging), data, data.rows)
         return Seq.of((lines, UNKNOWN)) if "pandas_ta" in call.name else lines

@@ -61,6 +61,7 @@ from holdwater.servers.code.analyser.operations.selecting import (
     without_outcomes,
 )
 from holdwater.servers.code.analyser.operations.storing import as_record, keyed, onto, set_column, store
+from holdwater.shared.i18n import say
 
 MAX_PATTERN = 200
 ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T", "values", "columns"))
@@ -151,7 +152,7 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     if rows is None:
         return table
     if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
-        cause = Cause(Hazard.FORWARD_JOIN, site, "Rows are given earlier dates than their own")
+        cause = Cause(Hazard.FORWARD_JOIN, site, say("Rows are given earlier dates than their own"))
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
     is_relabelled = rows.early and rows.grain == Period.DAY and clock.lag == Lin(-1)
     if is_relabelled or (clock.steps > 0 and clock.lag.sign() == -1):  # It ended with the bar before its new label.
@@ -329,7 +330,9 @@ def _filter(table: Table, call: Call) -> Value:
         return without_outcomes(table)
     if not like and (len(pattern) > MAX_PATTERN or re.search(r"\)[*+{]|(?:[*+?{].*){4}", pattern)):
         some = without_outcomes(table)
-        mark = not_followed(call.site, "it is not known whether this pattern picks the columns that hold later values")
+        mark = not_followed(
+            call.site, say("it is not known whether this pattern picks the columns that hold later values")
+        )
         return some if len(some.cols) == len(table.cols) else depend(some, (mark,))
     try:
         kept = {

@@ -44,6 +44,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import order
 from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import best_of
+from holdwater.shared.i18n import say
 
 LINES, LIVE = Rows(feed=Feed.LINE), Rows(feed=Feed.LIVE)
 STRATEGY_BASES = ("Strategy", "QCAlgorithm", "TradingAlgorithm", "CtaTemplate", "ScriptStrategyBase")
@@ -159,7 +160,9 @@ def line_method(owner: Data | Frame, call: Call) -> Value | None:
     if call.name == "get":
         last = ROW + call.run.size(call.arg(0, "ago"), 0)
         ahead = (
-            call.cause(Hazard.LATER_INDEX, "This window reaches past the current bar") if last.exceeds(ROW) else None
+            call.cause(Hazard.LATER_INDEX, say("This window reaches past the current bar"))
+            if last.exceeds(ROW)
+            else None
         )
         return with_rows(owner, Rows(last + 1 - call.run.size(call.arg(1, "size")), last + 1, overrun=ahead))
     if call.name in ("buflen", "date", "datetime", "time"):
@@ -181,7 +184,7 @@ def _foreign_base(cls: Class) -> str:
 
 
 def unknown_engine(run: Run, site: Site, name: str) -> None:
-    why = f"orders go to `{name}`, an engine whose clock and fills are not known"
+    why = say("orders go to `{name}`, an engine whose clock and fills are not known", name=name)
     if why not in run.facts.unfollowed.values():
         run.give_up(site, why)
 

@@ -59,11 +59,12 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import earn, hold_selection, is_own_test
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iterated, Iteration
 from holdwater.servers.code.analyser.operations.selecting import columns, index_of, one_row
+from holdwater.shared.i18n import say
 
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
 RIGHT_LABELLED = re.compile(r"\d*(B?(M|Q|Y|A)E?|SME?|W)(-\w+)?")
 MISDATED = (Hazard.BACKFILL, Hazard.FORWARD_JOIN, Hazard.SLOW_BAR, Hazard.UNPUBLISHED)
-STAMPED_EARLY = "Slow bars are stamped at their start, so each is seen before it has closed"
+STAMPED_EARLY = say("Slow bars are stamped at their start, so each is seen before it has closed")
 
 
 class By(Enum):
@@ -123,7 +124,7 @@ def grouped(table: Table, keys: list[Data], site: Site) -> Grouped:
         made.by = By.DATE
     if made.by == By.PERIOD:
         made.grain = next((clock.period for clock in clocks), "") or Period.SOME
-        words = "A period's final figure is keyed by the period, so its earlier bars see it"
+        words = say("A period's final figure is keyed by the period, so its earlier bars see it")
         made.early = Cause(Hazard.SLOW_BAR, site, words)
     return made
 
@@ -179,7 +180,9 @@ def _resample(table: Table, call: Call) -> Value:
         early = None
     is_intraday = table.rows is not None and 0 < table.rows.seconds < DAY
     if is_intraday and not left and not dynamic and RIGHT_LABELLED.fullmatch(text(rule)):
-        early = call.cause(Hazard.SLOW_BAR, "The period is stamped at the start of its last day, whose bars it holds")
+        early = call.cause(
+            Hazard.SLOW_BAR, say("The period is stamped at the start of its last day, whose bars it holds")
+        )
     return Grouped(unstacked(table), By.PERIOD, [], grain, early, resampled=True, seconds=seconds_of(text(rule)))
 
 
@@ -239,7 +242,9 @@ def _sorted_by(group: Grouped) -> Reads:
 
 def _sorted_by_itself(group: Grouped, returns: Data, call: Call) -> Reads:
     """Quantiles of the very return that is then averaged in each."""
-    cause = call.cause(Hazard.OUTCOME_AS_INPUT, "Rows are put in buckets by the outcome that the buckets then report")
+    cause = call.cause(
+        Hazard.OUTCOME_AS_INPUT, say("Rows are put in buckets by the outcome that the buckets then report")
+    )
     own = (key for key in group.keys if is_own_test(key, returns) and any(not read.per_row for read in key.reads))
     return tuple(read.moved(read.at, cause) for key in own for read in key.reads if read.leads)
 
@@ -386,7 +391,7 @@ def _groups(run: Run, group: Grouped, site: Site) -> Iteration:
         inside = scoped(table, Group.DATE) if kind == By.UNKNOWN else with_rows(table, rows)
         return Items((Seq.of((Data(kind=ENTITY), inside)),), False, 1)
 
-    whole = Cause(Hazard.SLOW_BAR, site, "A figure for the whole period is used on the period's earlier bars")
+    whole = Cause(Hazard.SLOW_BAR, site, say("A figure for the whole period is used on the period's earlier bars"))
 
     def item(k: Lin) -> Value:
         if kind == By.DATE:

@@ -35,6 +35,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.selecting import columns, one_row
 from holdwater.servers.code.analyser.operations.storing import matched_by_period, onto, set_column
+from holdwater.shared.i18n import say
 
 JOINED = "join"  # as a cause's origin: the blame passes to the join that uses the rows
 PRICE_COLUMNS = ("open", "high", "low", "close", "volume", "Open", "High", "Low", "Close", "Volume", "Adj Close")
@@ -56,7 +57,9 @@ def _from_slower_file(table: Table, fast: Rows | None, call: Call) -> Table:
     rows = table.rows
     if rows is None or fast is None or rows.grain or not 0 < fast.seconds < rows.seconds <= DAY:
         return table
-    words = "Slower bars are joined on their stamp, which is usually their start, so each is seen before it has closed"
+    words = say(
+        "Slower bars are joined on their stamp, which is usually their start, so each is seen before it has closed"
+    )
     return with_rows(table, rows._replace(grain=Period.SOME, early=call.cause(Hazard.SLOW_BAR, words, weak=True)))
 
 
@@ -159,7 +162,10 @@ def _merge(table: Table, call: Call) -> Value:
     direction = text(call.arg(None, "direction", "strategy"))
     if direction in ("forward", "nearest"):
         right = _looking_forward(
-            right, call.cause(Hazard.FORWARD_JOIN, f"A {direction} join takes rows from after each date")
+            right,
+            call.cause(
+                Hazard.FORWARD_JOIN, say("A {direction} join takes rows from after each date", direction=direction)
+            ),
         )
     return side_by_side(call, left, right, suffix=_suffix(call), sparse="asof" not in call.name)
 
@@ -203,7 +209,9 @@ def _reindex(table: Table, call: Call) -> Value:
         data = onto(call.run, data.but(rows=own._replace(early=None)), rows, call.site).but(rows=rows)
         if how in ("bfill", "backfill", "nearest"):
             rule = Hazard.FORWARD_JOIN if how == "nearest" else Hazard.BACKFILL
-            filled = motion.reach(data, GAP, call.cause(rule, f"Reindexing with `{how}` takes values from later dates"))
+            filled = motion.reach(
+                data, GAP, call.cause(rule, say("Reindexing with `{how}` takes values from later dates", how=how))
+            )
             return filled.but(kind=data.kind)
         return data.flagged(Trait.NONE if how else Trait.GAPPY)
 
@@ -288,7 +296,9 @@ def _merge_informative(call: Call) -> Value:
 @function("technical", "resample_to_interval")
 def _resample_to_interval(call: Call) -> Value:
     table = as_table(call, call.arg(0))
-    early = call.cause(Hazard.SLOW_BAR, "Slow bars are stamped at their start, so each is seen before it has closed")
+    early = call.cause(
+        Hazard.SLOW_BAR, say("Slow bars are stamped at their start, so each is seen before it has closed")
+    )
     return with_rows(table, table.rows._replace(grain=Period.SOME, early=early)) if table.rows else table
 
 
@@ -308,7 +318,7 @@ def _informative(provider: Table, call: Call) -> Value:
         return frame
     early = call.cause(
         Hazard.SLOW_BAR,
-        "Slower candles are joined on their opening time, so each is seen before it has closed",
+        say("Slower candles are joined on their opening time, so each is seen before it has closed"),
         origin=JOINED,
     )
     return with_rows(frame, Rows(grain=asked, early=early))

@@ -49,6 +49,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
+from holdwater.shared.i18n import say
 
 STATELESS = word_set(
     """Normalizer FunctionTransformer PolynomialFeatures Binarizer OneHotEncoder LabelEncoder OrdinalEncoder
@@ -151,7 +152,7 @@ def _stopped_on(model: Model, call: Call) -> Reads:
     )
     if watched is None or not (stops or "CatBoost" in model.name):
         return ()
-    cause = call.cause(Hazard.TUNING, "Training is stopped by its score on rows that the model is then judged on")
+    cause = call.cause(Hazard.TUNING, say("Training is stopped by its score on rows that the model is then judged on"))
     pairs = watched.items if isinstance(watched, Seq) else (watched,)
     return merge(
         *(motion.summarise(call.run, as_data(pair).but(reads=_own_row(as_data(pair))), cause) for pair in pairs)
@@ -187,16 +188,16 @@ def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) ->
     supervised = bool(features.reads and target.reads)
     if supervised and not re.search("Scaler|PCA|Imputer", name):
         learning.note_fit(run, Fit(features, target, call.site))
-    what = name if name != "the model" else "A transformer" if "transform" in call.name else "A model"
+    what = name if name != "the model" else say("A transformer") if "transform" in call.name else say("A model")
     cause = call.cause(
         Hazard.FIT,
-        f"{what} is fitted on rows that it is then traded or scored on",
+        say("{what} is fitted on rows that it is then traded or scored on", what=what),
         tag=None if supervised else Tag.TRANSFORMER,
     )
     if model.guessed and not supervised:  # An unknown transformer may work across each row.
         cause = cause._replace(weak=True)
     if "SearchCV" in name:
-        cause = call.cause(Hazard.TUNING, "Settings are tuned on rows that the model is then judged on")
+        cause = call.cause(Hazard.TUNING, say("Settings are tuned on rows that the model is then judged on"))
         iterations = model.settings.get("n_iter")
         grid = model.settings.get("param_grid") or next(iter(model.parts[1:]), None)
         run.note_sweep(call.site, iterations.value if isinstance(iterations, Const) else _grid_size(grid) or 1)
@@ -235,7 +236,8 @@ def predict(model: Model, value: Value | None, call: Call) -> Data:
         data = Data(rows=rows if in_sample else None)
     if "HMM" in model.name:
         data = motion.whole(
-            data, call.cause(Hazard.TWO_SIDED, "Hidden states are decoded from the whole sequence, later rows included")
+            data,
+            call.cause(Hazard.TWO_SIDED, say("Hidden states are decoded from the whole sequence, later rows included")),
         )
     for decision in data.decisions:
         decision.consumed = decision.decided = True
@@ -277,7 +279,8 @@ def _model_method(model: Model, call: Call) -> Value:
         return replace(model, trained=Fit(given, given, call.site))
     if name == "smooth":
         return motion.whole(
-            call.data(0), call.cause(Hazard.TWO_SIDED, "A Kalman smoother runs backwards from the end of the sample")
+            call.data(0),
+            call.cause(Hazard.TWO_SIDED, say("A Kalman smoother runs backwards from the end of the sample")),
         )
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):
         return model
@@ -298,7 +301,9 @@ def _given(model: Model, call: Call) -> tuple[Value | None, Value | None]:
 
 def _resampled(model: Model, value: Value, call: Call) -> Value:
     cause = call.cause(
-        Hazard.SPLIT, "Rows are resampled before the split, so copies of test rows are trained on", tag=Tag.TRANSFORMER
+        Hazard.SPLIT,
+        say("Rows are resampled before the split, so copies of test rows are trained on"),
+        tag=Tag.TRANSFORMER,
     )
     table = as_table(call, value)
     return depend(table, motion.summarise(call.run, as_data(table), cause))
@@ -317,7 +322,7 @@ def _model_attribute(run: Run, model: Model, name: str, site: Site) -> Value | N
     given = as_data(model.given[1]) if model.given else trained.features
     data = combine([given, trained.features, known]).unflagged(Trait.ARRAY)
     return (
-        motion.whole(data, Cause(Hazard.TWO_SIDED, site, "Smoothed states use later rows"))
+        motion.whole(data, Cause(Hazard.TWO_SIDED, site, say("Smoothed states use later rows")))
         if SMOOTHED.match(name)
         else data
     )
@@ -338,7 +343,7 @@ def _dataset(call: Call) -> Value:
 def _train(call: Call) -> Value:
     params, dataset = call.arg(0, "params"), call.arg(1, "dtrain", "train_set")
     settings = {str(key): value for key, value in params.entries.items()} if isinstance(params, Map) else {}
-    model = Model("A boosted model", settings)
+    model = Model(say("A boosted model"), settings)
     if isinstance(dataset, Dataset):
         fit(model, dataset.data, dataset.labels, call)
     return model

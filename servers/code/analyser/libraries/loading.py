@@ -27,6 +27,7 @@ from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, F
 from holdwater.servers.code.analyser.libraries.frames import stamped
 from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
+from holdwater.shared.i18n import say
 
 MACRO = re.compile(
     r"macro|cpi|gdp|inflation|unemploy|payroll|econ|pmi|indpro|unrate|payems|rrsfs|rsafs|houst|pce|m2sl|usrec",
@@ -41,7 +42,7 @@ SPLIT_FILE = re.compile(r"train|test|valid|sample|holdout|oos", re.IGNORECASE)
 RETURNS = re.compile(r"(?<![a-z])(returns|rets)(?![a-z])", re.IGNORECASE)
 STATEMENTS = re.compile(r"(quarterly_)?(financials|balance_?sheet|cash_?flow|income_stmt|earnings)")
 SMALLEST_UNIVERSE = 8
-TODAY = "The universe is today's list of constituents, so names that dropped out are missing"
+TODAY = say("The universe is today's list of constituents, so names that dropped out are missing")
 
 
 def _source(call: Call) -> tuple[str, Rows]:
@@ -173,7 +174,9 @@ def _ticker_attribute(run: Run, ticker: Ticker, name: str, site: Site) -> Value 
         return Data(
             (
                 whole_sample(
-                    site, Hazard.UNPUBLISHED, "This source gives only today's figures, which past dates could not see"
+                    site,
+                    Hazard.UNPUBLISHED,
+                    say("This source gives only today's figures, which past dates could not see"),
                 ),
             )
         )

@@ -31,6 +31,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.selecting import rows_by
 from holdwater.servers.code.analyser.operations.storing import set_column
+from holdwater.shared.i18n import say
 
 ROW_BY_ROW = ("struct", "concat_list", "concat_str", "format", "fold", "arctan2", "rolling_corr", "rolling_cov")
 Resolver = Callable[[Frame], Value]
@@ -192,7 +193,7 @@ def _expression_method(inner: Expression, call: Call) -> Value:
             return motion.reach(
                 as_data(table),
                 call.run.size(None),
-                call.cause(Hazard.TWO_SIDED, "A peak is marked before the next bar confirms it"),
+                call.cause(Hazard.TWO_SIDED, say("A peak is marked before the next bar confirms it")),
             )
         if name in METHODS:
             return METHODS[name](table, given)

@@ -63,6 +63,7 @@ from holdwater.servers.code.analyser.operations.iteration import (
 from holdwater.servers.code.analyser.operations.motion import reduce, total
 from holdwater.servers.code.analyser.operations.selecting import length_of, subscript
 from holdwater.servers.code.analyser.operations.storing import keyed
+from holdwater.shared.i18n import say
 
 LIST_METHODS = word_set(
     "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count"
@@ -435,7 +436,7 @@ def _vars(call: Call) -> Value:
 @function("builtins", "exec eval __import__")
 def _dynamic(call: Call) -> Value:
     run, name = call.run, short_name(call)
-    why = f"`{name}` runs code that cannot be read in advance"
+    why = say("`{name}` runs code that cannot be read in advance", name=name)
     if name == "exec" and (len(call.args) == 1 or run.source.is_about_markets):
         run.give_up(call.site, why)
     elif name == "eval":

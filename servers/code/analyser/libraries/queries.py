@@ -27,6 +27,7 @@ from holdwater.servers.code.analyser.operations.selecting import (
     subscript,
 )
 from holdwater.servers.code.analyser.operations.storing import set_column
+from holdwater.shared.i18n import say
 
 
 @method("query eval")
@@ -43,7 +44,7 @@ def _query(table: Table, call: Call) -> Value:
         is_harmless = call.name == "query" and not any(name in written for name in run.outcome_names)
         if is_harmless or not is_series(as_data(table)):
             return table
-        return depend(table, (not_followed(call.site, "the expression is not known in advance"),))
+        return depend(table, (not_followed(call.site, say("the expression is not known in advance")),))
     originals = {alias: name for name, alias in quoted.items()}
     result: Value = frame
     for statement in tree.body:

@@ -49,6 +49,7 @@ from holdwater.servers.code.analyser.operations.arithmetic import binary, date_r
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
 from holdwater.servers.code.analyser.operations.deciding import earn, floored
 from holdwater.servers.code.analyser.operations.selecting import best_of
+from holdwater.shared.i18n import say
 
 OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
 OPERATORS |= {"truediv": "/", "true_divide": "/", "floordiv": "//", "pow": "**", "power": "**", "mod": "%"}
@@ -214,7 +215,7 @@ def _presence(table: Table, call: Call) -> Value:
     reads = tuple(
         r._replace(
             cause=r.cause._replace(
-                hazard=Hazard.SURVIVORS, text="Names are kept if they still trade at the end of the sample"
+                hazard=Hazard.SURVIVORS, text=say("Names are kept if they still trade at the end of the sample")
             )
         )
         if r.cause and r.tag == Tag.LAST_ROW and data.flags & Trait.WIDE
@@ -296,7 +297,7 @@ def _cumulative(table: Table, call: Call) -> Value:
         if "count" in call.name:
             return Data((), data.rows, Clock(Unit.CYCLE))
         if call.option(None, "reverse") is True:
-            return motion.whole(data, call.cause(Hazard.TWO_SIDED, "A running total in reverse covers later bars"))
+            return motion.whole(data, call.cause(Hazard.TWO_SIDED, say("A running total in reverse covers later bars")))
         return motion.accumulate(call.run, data, call.site, totals="sum" in call.name or "prod" in call.name)
 
     return map_columns(table, running)
@@ -346,7 +347,7 @@ def _interpolate(data: Data, call: Call) -> Data:
     how = text(call.arg(0, "method"))
     if how in ("pad", "ffill", "zero", "previous") or constant(call.arg(None, "axis"), 0) not in (0, "index"):
         return data
-    return motion.fill(data, call.site, backward=True, name="Interpolation")
+    return motion.fill(data, call.site, backward=True, interpolates=True)
 
 
 @method("where mask")
@@ -442,7 +443,9 @@ def _ranked(table: Table, call: Call) -> Value:
     def ranked(each: Data) -> Data:
         if isinstance(each.kind, Clock | Label):
             return each
-        cause = call.cause(Hazard.STATISTIC, f"`{call.name}` sets each row against all the rows, later ones included")
+        cause = call.cause(
+            Hazard.STATISTIC, say("`{name}` sets each row against all the rows, later ones included", name=call.name)
+        )
         cause = motion.statistic(call.run, each, cause)
         if call.name == "sort":  # The rows are no longer in order of time.
             return Data(motion.summarise(call.run, each, cause), flags=Trait.WIDE)

@@ -20,11 +20,12 @@ from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, functi
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, lazily
 from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.selecting import as_cut
+from holdwater.shared.i18n import say
 
 UNORDERED = (
     "KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold LeaveOneOut"
 )
-FOLDS = "Each fold is predicted by a model trained on rows from after it"
+FOLDS = say("Each fold is predicted by a model trained on rows from after it")
 
 
 def _training_length(call: Call, rows: Rows) -> Lin:
@@ -50,7 +51,9 @@ def _train_test_split(call: Call) -> Value:
             continue
         if is_shuffled:
             cause = call.cause(
-                Hazard.SPLIT, "`train_test_split` shuffles, so training rows surround the test rows", origin=rows.origin
+                Hazard.SPLIT,
+                say("`train_test_split` shuffles, so training rows surround the test rows"),
+                origin=rows.origin,
             )
             halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
         else:
@@ -138,7 +141,7 @@ def _cross_validate(call: Call) -> Value:
     if rows is None:
         return UNKNOWN
     given = call.arg(0, "estimator")
-    model = replace(given) if isinstance(given, Model) else Model("A model")
+    model = replace(given) if isinstance(given, Model) else Model(say("A model"))
     mixed = _folds_cause(call.arg(None, "cv"), call, rows)
     held_out = mixed or rows._replace(lo=rows.lo + rows.length * 0.5)
     training = mixed or rows._replace(hi=held_out.lo)

@@ -14,6 +14,7 @@ from holdwater.servers.code.analyser.domain.timing import Reads, merge, not_foll
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Map, Seq, Trait
 from holdwater.servers.code.analyser.domain.wording import is_table
 from holdwater.servers.code.analyser.operations.storing import flattened
+from holdwater.shared.i18n import say
 
 
 def unfollowed(call: Call, why: str, *receiver: Data, tag: Tag | None = None) -> Data:
@@ -37,11 +38,11 @@ def unlisted(call: Call, *operands: Data) -> Data:
 
 
 def unknown_function(name: str) -> str:
-    return f"`{name}` is not a function that is known"
+    return say("`{name}` is not a function that is known", name=name)
 
 
 def unknown_method(name: str) -> str:
-    return f"`.{name}()` is not a method that is known"
+    return say("`.{name}()` is not a method that is known", name=name)
 
 
 def supplier_of(run: Run, callee: Data) -> Tag | None:

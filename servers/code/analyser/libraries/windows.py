@@ -37,6 +37,7 @@ from holdwater.servers.code.analyser.libraries.series import chosen_settings
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.motion import half_width
 from holdwater.servers.code.analyser.operations.selecting import subscript
+from holdwater.shared.i18n import say
 
 
 @dataclass(eq=False)
@@ -68,14 +69,14 @@ def _window(table: Table, call: Call) -> Value:
     size = call.run.size(given) if call.name == "rolling" else None
     made = Window(table, size, call.site, chosen_settings(call), text(call.arg(None, "closed")) in ("left", "neither"))
     if isinstance(given, ForwardWindow):
-        made.ahead = given.size - 1, call.cause(Hazard.TWO_SIDED, "A forward-looking window covers later bars")
+        made.ahead = given.size - 1, call.cause(Hazard.TWO_SIDED, say("A forward-looking window covers later bars"))
     elif (offset := text(call.arg(None, "offset"))) and offset != "-" + text(given) and size is not None:  # polars
         is_past = offset[0] == "-" and seconds_of(offset[1:]) >= seconds_of(text(given))
-        cause = call.cause(Hazard.TWO_SIDED, "This offset makes the window cover later bars")
+        cause = call.cause(Hazard.TWO_SIDED, say("This offset makes the window cover later bars"))
         made.ahead = None if is_past else (size, cause)
     elif size is not None and call.option(2, "center") is True:
         ahead = half_width(size)
-        made.ahead = ahead, call.cause(Hazard.TWO_SIDED, f"A centred window reads {motion.bars(ahead)}")
+        made.ahead = ahead, call.cause(Hazard.TWO_SIDED, say("A centred window reads {bars}", bars=motion.bars(ahead)))
     return made
 
 

@@ -32,6 +32,7 @@ from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, 
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
+from holdwater.shared.i18n import say
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -194,7 +195,7 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
 def _contracted(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
     """A matrix product sums over time if both sides run along it, and otherwise across columns."""
     if any(read.tag == Tag.FINAL for read in product.reads):  # Variants are blended by their scores.
-        words = "Weights are trained by their profit on rows that they are then judged on"
+        words = say("Weights are trained by their profit on rows that they are then judged on")
         cause = Cause(Hazard.FIT, site, words, tag=Tag.BY_PROFIT)
         return Data(tuple(r.moved(r.at, cause) if r.tag == Tag.FINAL else r for r in product.reads), flags=Trait.WIDE)
     if (

@@ -42,8 +42,9 @@ from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Tra
 from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
 from holdwater.servers.code.analyser.operations.deciding import LARGEST_REAL_MOVE, earn, floored, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
+from holdwater.shared.i18n import say
 
-STILL_MEMBERS = "Only names that are still members at the end of the sample are kept"
+STILL_MEMBERS = say("Only names that are still members at the end of the sample are kept")
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -59,7 +60,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     first, second = (side.but(kind=None) if side.kind == LEVEL else side for side in (first, second))
     if isinstance(first.kind, Label | Clock) or isinstance(second.kind, Label | Clock):
         if RANDOM in (first.kind, second.kind):
-            cause = Cause(Hazard.SPLIT, site, "Rows are split at random, so training rows surround the test rows")
+            cause = Cause(Hazard.SPLIT, site, say("Rows are split at random, so training rows surround the test rows"))
             return Data((), first.rows or second.rows, Span(None, None, cause), Trait.SIGNAL)
         timed = isinstance(first.kind, Clock) or isinstance(second.kind, Clock)
         result = fuse([first, second], first.rows or second.rows, Clock(Unit.CYCLE) if timed else None)
@@ -132,7 +133,7 @@ def _unpublished(dates: Data, span: Span, site: Site) -> tuple[Read, ...]:
     clock = dates.kind
     if not (isinstance(clock, Clock) and clock.unit == Unit.REPORT and span.hi is not None and span.hi.is_current):
         return ()
-    words = "Figures are looked up by the period that they describe, not by the day they were published"
+    words = say("Figures are looked up by the period that they describe, not by the day they were published")
     known = span.hi - 1 + clock.lag + Lin.symbol("~" + clock.period)
     return (Read(known, CLOSE, "").moved(known, Cause(Hazard.UNPUBLISHED, site, words)),)
 

@@ -27,6 +27,7 @@ from holdwater.servers.code.analyser.domain.timing import (
 )
 from holdwater.servers.code.analyser.domain.values import Const, Data, Frame, Handle, Instance, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
+from holdwater.shared.i18n import say
 
 MAX_DECISIONS = 50_000
 LARGEST_REAL_MOVE = 0.2  # A filter on larger returns is there for bad data.
@@ -42,7 +43,7 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase
     if len(run.facts.decisions) < MAX_DECISIONS:
         run.facts.decisions.append(decision)
     elif reads:
-        run.give_up(site, f"the file makes more than {MAX_DECISIONS:,} decisions")
+        run.give_up(site, say("the file makes more than {n:,} decisions", n=MAX_DECISIONS))
     return decision
 
 
@@ -106,7 +107,9 @@ def _is_a_rate(factor: Data) -> bool:
 
 
 def hindsight_on_losses(change: Change, site: Site) -> Read:
-    words = "Losses are cut or dropped once they are known. A stop is hit inside the bar, also on bars that recover"
+    words = say(
+        "Losses are cut or dropped once they are known. A stop is hit inside the bar, also on bars that recover"
+    )
     return Read(change.end, CLOSE, "").moved(
         change.end, Cause(Hazard.OUTCOME_AS_INPUT, site, words, weak=True, tag=Tag.LOSSES)
     )
@@ -284,7 +287,7 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
         if returns.flags & Trait.LEVELLED:  # the bars on which a resting order was reached
             reads = tuple(read for read in reads if read.cause or read.at != ROW)
         sources = {read.source for read in returns.reads}
-        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are picked by another series' later return")
+        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are picked by another series' later return"))
         others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)
         reads += tuple(r.moved(r.at, cause._replace(site=r.cause.site)) for r in others if r.cause)
     if reads:

@@ -35,14 +35,15 @@ from holdwater.servers.code.analyser.domain.timing import (
 )
 from holdwater.servers.code.analyser.domain.values import Data, Form, Trait
 from holdwater.servers.code.analyser.operations.deciding import fill_used, hold_selection, place
+from holdwater.shared.i18n import say
 
 RECENT_DECISIONS = 50
 
 
 def bars(count: Lin) -> str:
     if count.terms:
-        return "later bars"
-    return "the next bar" if count.const == 1 else f"{count.const:g} bars ahead"
+        return say("later bars")
+    return say("the next bar") if count.const == 1 else say("{n:g} bars ahead", n=count.const)
 
 
 def is_along_time(data: Data) -> bool:
@@ -60,9 +61,13 @@ def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE
     ahead = periods if data.rows.backwards else -periods
     cause = None
     if ahead.sign() == 1:
-        how = "A shift on newest-first rows" if data.rows.backwards else "A negative shift"
+        how = say("A shift on newest-first rows") if data.rows.backwards else say("A negative shift")
         cause = data.rows.bounding(
-            Cause(Hazard.TWO_SIDED if data.rows.backwards else hazard, site, f"{how} reads {bars(ahead)}")
+            Cause(
+                Hazard.TWO_SIDED if data.rows.backwards else hazard,
+                site,
+                say("{how} reads {bars}", how=how, bars=bars(ahead)),
+            )
         )
     if isinstance(data.kind, Clock):
         return data.but(kind=data.kind._replace(lag=data.kind.lag - ahead))
@@ -126,7 +131,7 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
     consume(data)
     if data.rows is not None and data.rows.backwards:
         site = _reversal(run, data.rows, site)
-        cause = Cause(Hazard.TWO_SIDED, site, "A window over newest-first or reversed rows covers later bars")
+        cause = Cause(Hazard.TWO_SIDED, site, say("A window over newest-first or reversed rows covers later bars"))
         return reach(data, size - 1, cause) if size else whole(data, cause)
     kind = data.kind
     if sums and size and isinstance(kind, Change) and kind.start and not kind.earned:
@@ -137,7 +142,7 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
 def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     """A running total, product or extreme."""
     if data.rows is not None and data.rows.backwards and is_along_time(data):
-        return whole(data, Cause(Hazard.TWO_SIDED, site, "A running total over reversed rows covers later bars"))
+        return whole(data, Cause(Hazard.TWO_SIDED, site, say("A running total over reversed rows covers later bars")))
     if totals and isinstance(data.kind, Change):
         earned = total(run, data, site)
         level = None if earned else Price(data.kind.end)
@@ -202,7 +207,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     blame: Cause | None = cause._replace(origin=rows.origin)
     if rows.scope == Group.PERIOD:
         blame = Cause(
-            Hazard.SLOW_BAR, cause.site, "A figure for the whole period is written onto the period's earlier bars"
+            Hazard.SLOW_BAR, cause.site, say("A figure for the whole period is written onto the period's earlier bars")
         )
     elif rows.shuffled and cause.hazard in (Hazard.FIT, Hazard.STATISTIC):
         blame = rows.shuffled
@@ -220,7 +225,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
             reads.append(read.on(last))
             if blame is not None and not last.is_current and read.hazard in (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX):
                 outcome = blame.hazard == Hazard.STATISTIC and read.hazard == Hazard.NEGATIVE_SHIFT
-                text = "Later outcomes are averaged over rows that the result is then used on"
+                text = say("Later outcomes are averaged over rows that the result is then used on")
                 reads[-1] = read.moved(
                     last, blame._replace(hazard=Hazard.OUTCOME_AS_INPUT, text=text) if outcome else blame
                 )
@@ -235,7 +240,7 @@ def learned(run: Run, data: Data, cause: Cause) -> Reads:
     if rows is None or rows.scope:
         return summarise(run, data, cause)
     own = tuple(read._replace(at=ROW, cause=None) if read.leads else read for read in data.reads)
-    text = "Training labels span later bars, and no gap keeps them out of the rows that are predicted"
+    text = say("Training labels span later bars, and no gap keeps them out of the rows that are predicted")
     overlap = Cause(Hazard.SPLIT, cause.site, text, tag=Tag.NO_GAP, origin=rows.origin)
     last = end_of(run, rows)
     beyond = tuple(
@@ -273,7 +278,7 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
     if (data.kind, name) in ((MISSING, "all"), (PRESENCE, "any")):  # A name with no data at all was never there.
         return Data((), rows if rows.scope else None, None, data.flags & Trait.WIDE)
     if data.kind in (PRESENCE, MISSING) or name == "count":
-        text = "Whether a name has data is judged over the whole sample"
+        text = say("Whether a name has data is judged over the whole sample")
         cause = Cause(Hazard.SURVIVORS, site, text, tag=Tag.PRESENCE, origin=rows.origin)
         reads: Reads = (
             ()
@@ -282,8 +287,12 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
         )
         return Data(reads, rows if rows.scope else None, None, data.flags & Trait.WIDE)
     flags = data.flags & Trait.INHERITED & ~(Trait.GAPPY | Trait.SIGNAL | Trait.TRANSPOSED) | total(run, data, site)
-    words = "all the rows" if rows.reaches_end else "a range of rows"
-    cause = statistic(run, data, Cause(hazard, site, f"`{name}` is taken over {words}, later ones included"))
+    words = say("all the rows") if rows.reaches_end else say("a range of rows")
+    cause = statistic(
+        run,
+        data,
+        Cause(hazard, site, say("`{name}` is taken over {words}, later ones included", name=name, words=words)),
+    )
     if name in ("sum", "prod", "any", "all", "@") and not cause.tag:
         cause = cause._replace(tag=Tag.TOTAL)  # As often across assets as along time, where the shape is unknown.
     if data.flags & Trait.SIGNAL and any(each.reads == data.reads for each in run.facts.decisions[-RECENT_DECISIONS:]):
@@ -321,18 +330,19 @@ def across(data: Data, name: str) -> Data:
     )
 
 
-def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, name: str = "Backfill") -> Data:
+def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, interpolates: bool = False) -> Data:
     """Holes take the value before them, or with `backward` the value after them."""
     if data.rows is None or not is_along_time(data) or isinstance(data.kind, Clock | Label):
         return data
-    if backward == data.rows.backwards and name != "Interpolation":
+    if backward == data.rows.backwards and not interpolates:
         return data.flagged(Trait.FILLED, Trait.GAPPY)
+    name = say("Interpolation") if interpolates else say("Backfill")
     if not backward:
-        name = "A forward fill on newest-first rows"
+        name = say("A forward fill on newest-first rows")
     cause = Cause(
         Hazard.BACKFILL,
         site,
-        f"{name} copies later values onto earlier rows",
+        say("{name} copies later values onto earlier rows", name=name),
         weak=not data.flags & Trait.GAPPY,
         tag=Tag.LEADING if data.flags & Trait.FILLED else None,
     )

@@ -35,6 +35,7 @@ from holdwater.servers.code.analyser.domain.values import Data, Form, Seq, Slice
 from holdwater.servers.code.analyser.operations.arithmetic import date_range
 from holdwater.servers.code.analyser.operations.deciding import hindsight_on_losses
 from holdwater.servers.code.analyser.operations.motion import end_of
+from holdwater.shared.i18n import say
 
 
 def position_in(run: Run, rows: Rows, key: Value, how: Via, *, end: bool = False) -> Lin | None:
@@ -137,7 +138,7 @@ def _picking(mask: Data, site: Site) -> Reads:
     if not isinstance(mask.kind, Outcome):
         return mask.reads
     if mask.kind.tail == Tail.WITHOUT_LOSSES and any(read.leads for read in mask.reads):
-        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, "Rows are dropped because their later return is a large loss")
+        cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are dropped because their later return is a large loss"))
         return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)
     if mask.kind.tail == Tail.WITHOUT_LOSSES and mask.kind.of.earned:
         return (hindsight_on_losses(mask.kind.of, site),)

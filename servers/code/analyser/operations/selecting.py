@@ -65,6 +65,7 @@ from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.motion import at_row, reduce, unwrapped, wrapped
 from holdwater.servers.code.analyser.operations.ranges import position_in, rows_for
 from holdwater.servers.code.analyser.operations.turning import put_in_order
+from holdwater.shared.i18n import say
 
 Table = Data | Frame
 
@@ -196,7 +197,7 @@ def _as_universe(chooser: Data, site: Site) -> Data:
     """Columns picked by a statistic of the whole sample are a universe picked with hindsight."""
     if not any(read.hazard == Hazard.STATISTIC and not read.per_row for read in chooser.reads):
         return chooser
-    text = "Names are picked by a figure from the end of the sample, or from all of it"
+    text = say("Names are picked by a figure from the end of the sample, or from all of it")
     reads = tuple(
         read._replace(cause=read.cause._replace(hazard=Hazard.SURVIVORS, text=text, weak=False))
         if read.cause and read.hazard == Hazard.STATISTIC and not read.per_row and read.tag != Tag.UNTIMED
@@ -276,7 +277,7 @@ def best_of(run: Run, scores: Data, site: Site) -> Data:
     """The variant with the best score."""
     run.chooses |= bool(scores.flags & Trait.SWEPT)
     rule = Hazard.TUNING if scores.flags & Trait.MODELLED else Hazard.SWEEP
-    what = "A model or its settings are chosen" if rule == Hazard.TUNING else "The best variant is chosen"
+    what = say("A model or its settings are chosen") if rule == Hazard.TUNING else say("The best variant is chosen")
     reads = []
     for read in scores.reads:
         if (
@@ -288,7 +289,10 @@ def best_of(run: Run, scores: Data, site: Site) -> Data:
             reads.append(read)
         else:
             cause = Cause(
-                rule, site, f"{what} by its score on rows that it is then judged on", origin=read.cause.origin
+                rule,
+                site,
+                say("{what} by its score on rows that it is then judged on", what=what),
+                origin=read.cause.origin,
             )
             reads.append(read.moved(read.at, cause))
             if scores.flags & Trait.SWEPT and read.at.share >= 1:
@@ -311,7 +315,7 @@ def as_cut(table: Table, rows: Rows, site: Site) -> Rows:
     """The rows as a cut at some fraction of them finds them. If sorted by name, each part spans all the dates."""
     if rows.shuffled or not isinstance(table, Frame) or not table.flags & Trait.STACKED:
         return rows
-    words = "The rows are sorted by name, so a cut by position leaves the same dates on both sides"
+    words = say("The rows are sorted by name, so a cut by position leaves the same dates on both sides")
     return rows._replace(shuffled=Cause(Hazard.SPLIT, site, words, weak=True, origin=rows.origin))
 
 
@@ -349,13 +353,13 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
         cause = Cause(
             Hazard.FORWARD_JOIN,
             site,
-            "This look-up takes the row after each date, not the last one before it",
+            say("This look-up takes the row after each date, not the last one before it"),
             weak=run.uncalled is not None,
         )
         dated = with_rows(table, data.rows)
         return map_columns(dated, lambda each: move(each, GAP, cause)) if data.name == Form.ROWS_AFTER else dated
     if data.name == Form.ANY_ROWS and data.rows is not None:  # Any row may be the one that is looked up.
-        found = reduce(run, as_data(table), "a look-up", site)
+        found = reduce(run, as_data(table), say("a look-up"), site)
         return Data(merge(found.reads, data.reads), data.rows, None, data.flags)
     if rows.scope == Group.DATE:
         return depend(table, data.reads) if data.rows is not None else table
@@ -365,7 +369,7 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
             run, picked.hi - 1, None if how == Via.LABEL else picked.hi - 1 - rows.lo
         ):
             picked = picked._replace(
-                overrun=Cause(Hazard.LATER_INDEX, site, "This window reaches past the current bar")
+                overrun=Cause(Hazard.LATER_INDEX, site, say("This window reaches past the current bar"))
             )
         if picked.lo != rows.lo or picked.shuffled:
             note_split(
@@ -391,12 +395,12 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
         if picked.lo.exceeds(rows.lo):
             table = map_columns(table, unwrapped)
         if isinstance(data.kind, Span) and not data.kind.positions and (picked.lo - LAST_ROW).sign() == 0:
-            words = "Names are taken from the sample's last date"
+            words = say("Names are taken from the sample's last date")
             picked = picked._replace(picked=(*picked.picked, whole_sample(site, Hazard.SURVIVORS, words)))
         if (
             data.name == Form.PICKED_ROWS and data.lin is not None
         ):  # Rows at a fixed distance from those that were picked.
-            ahead = Cause(Hazard.LATER_INDEX, site, "This index is a later bar than the one that was picked")
+            ahead = Cause(Hazard.LATER_INDEX, site, say("This index is a later bar than the one that was picked"))
             picked = picked._replace(picked=move(data, data.lin).reads)
             table = map_columns(table, lambda each: move(each, data.lin or ZERO, ahead))
         universe = tuple(read for read in picked.picked if read.hazard == Hazard.SURVIVORS and not read.per_row)
@@ -407,7 +411,7 @@ def rows_by(run: Run, table: Table, key: Value, site: Site, how: Via) -> Value:
         position = position + data.kind.lag
     if _wraps(run, key, how, rows):
         table = map_columns(
-            table, lambda each: wrapped(each, site, "On the first pass this index wraps to the last row")
+            table, lambda each: wrapped(each, site, say("On the first pass this index wraps to the last row"))
         )
     row = one_row(run, table, position, site, number(key))
     return depend(row, tuple(read for read in data.reads if read.cause))
@@ -440,12 +444,17 @@ def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None
     rows = table.rows
     assert rows is not None
     if _is_later(run, position, index):
-        cause = Cause(Hazard.LATER_INDEX, site, "This index is a later bar than the current one")
+        cause = Cause(Hazard.LATER_INDEX, site, say("This index is a later bar than the current one"))
     elif position.in_loop:
         cause = rows.overrun._replace(site=site) if rows.overrun else None
     elif position.share >= 1:
         cause = Cause(
-            Hazard.STATISTIC, site, "The sample's last row is used on earlier rows", True, Tag.LAST_ROW, rows.origin
+            Hazard.STATISTIC,
+            site,
+            say("The sample's last row is used on earlier rows"),
+            True,
+            Tag.LAST_ROW,
+            rows.origin,
         )
     row = map_columns(table, lambda data: at_row(run, data, position, cause))
     chosen = tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in rows.picked if read.cause)

@@ -41,9 +41,10 @@ from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
 from holdwater.servers.code.analyser.operations.ranges import position_in, rows_for
 from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name
+from holdwater.shared.i18n import say
 
 MAX_COLUMNS = 1000
-MAYBE_UNPUBLISHED = "Figures are keyed by the end of their period, though the data has an announcement date"
+MAYBE_UNPUBLISHED = say("Figures are keyed by the end of their period, though the data has an announcement date")
 
 
 def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
@@ -67,7 +68,7 @@ def on_row(run: Run, data: Data, position: Lin, site: Site) -> Data:
                     Cause(
                         Hazard.LATER_INDEX,
                         site,
-                        "A value from a later bar is written onto an earlier one",
+                        say("A value from a later bar is written onto an earlier one"),
                         weak=moved.at.has(VARYING),
                     ),
                 )
@@ -109,7 +110,7 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
             by = None
         if by is not None and by != ZERO:
             data = move(
-                data, by, Cause(Hazard.LATER_INDEX, site, "Values are lined up with earlier rows than their own")
+                data, by, Cause(Hazard.LATER_INDEX, site, say("Values are lined up with earlier rows than their own"))
             )
         first = rows.lo if by is not None else own.lo
     else:
@@ -146,7 +147,7 @@ def set_column(run: Run, frame: Frame, name: str, value: Value, site: Site) -> N
     if name == UNKNOWN_KEY and name in frame.cols:
         data = join_data(frame.cols[name], data)
     if len(frame.cols) >= MAX_COLUMNS and name not in frame.cols:
-        run.give_up(site, f"the code makes more than {MAX_COLUMNS:,} columns in one table")
+        run.give_up(site, say("the code makes more than {n:,} columns in one table", n=MAX_COLUMNS))
         return
     keep = data.lin if frame.rows is None else None
     run.write(
@@ -385,7 +386,7 @@ def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
     if clock.unit == Unit.REPORT or (clock.period == Period.RELEASE and clock.unit == Unit.PERIOD):
         if clock.lag.sign() == -1 and clock.period == Period.RELEASE and clock.unit == Unit.PERIOD:
             return rows._replace(early=None)
-        text = "Figures are keyed by the period that they describe, not by the day they were published"
+        text = say("Figures are keyed by the period that they describe, not by the day they were published")
         return rows._replace(
             early=Cause(Hazard.UNPUBLISHED, site, text, tag=Tag(clock.period)), grain=rows.grain or Period.REPORTED
         )
@@ -411,6 +412,6 @@ def matched_by_period(table: Table, keys: Data, site: Site) -> Table:
     if not isinstance(clock, Clock) or clock.unit != Unit.PERIOD or clock.period in (Period.NAMED, Period.DAY):
         return table
     early = Cause(
-        Hazard.SLOW_BAR, site, "A period's final figure is looked up by the period, so its earlier bars see it"
+        Hazard.SLOW_BAR, site, say("A period's final figure is looked up by the period, so its earlier bars see it")
     )
     return with_rows(table, rows._replace(early=early))

@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, 
 from holdwater.servers.code.analyser.review.named_files import named_files
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
+from holdwater.shared.i18n import say
 from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
 from holdwater.shared.source.text import UnreadableError, python_text
 from holdwater.shared.text import quote
@@ -58,7 +59,7 @@ class Gathered:
             self.skipped[name] = str(error)
         else:
             if self.characters + len(text) > MAX_TOTAL_CHARACTERS:
-                self.skipped[name] = "the folder holds more code than one call can take"
+                self.skipped[name] = say("the folder holds more code than one call can take")
                 return
             self.characters += len(text)
             self.texts[name], self.hashes[name] = text, hashlib.sha256(content).hexdigest()
@@ -76,7 +77,7 @@ def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
         if count < max_files:
             found.read(each)
         else:
-            found.skipped[each.as_posix()] = f"over the limit of {max_files:,} files"
+            found.skipped[each.as_posix()] = say("over the limit of {n:,} files", n=max_files)
     found.named = named_files(found.texts, _is_own)
     return found
 
@@ -105,7 +106,9 @@ def _is_foreign(folder: Path) -> bool:
 
 def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
-        found.skipped[Path(error.filename).as_posix()] = f"the folder cannot be read ({error.strerror})"
+        found.skipped[Path(error.filename).as_posix()] = say(
+            "the folder cannot be read ({reason})", reason=error.strerror
+        )
 
     for folder, folders, names in os.walk(top, onerror=unreadable):
         checkpoint()
@@ -123,7 +126,7 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
             if path.is_symlink():
                 # What a link inside the folder points to is reviewed where it lies.
                 if (wanted or name in folders) and not Path(os.path.realpath(path)).is_relative_to(top):
-                    found.skipped[path.as_posix()] = "it is a link that leads out of the folder"
+                    found.skipped[path.as_posix()] = say("it is a link that leads out of the folder")
             elif wanted and is_python:
                 yield path
             elif wanted and path.is_file():

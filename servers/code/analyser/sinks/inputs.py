@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.domain.timing import Read, Rows, parting
 from holdwater.servers.code.analyser.domain.values import Data
 from holdwater.servers.code.analyser.operations.learning import is_market_data, window_end
 from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.shared.i18n import say
 
 
 def interval_of(label: Data) -> Change | None:
@@ -35,7 +36,7 @@ def leaks(fit: Fit, source: Source) -> Iterator[Leak]:
         severity = Severity.MEDIUM if cause.weak else Severity.HIGH
         if read.per_row and read.at.exceeds(now):
             if cause.hazard == Hazard.NEGATIVE_SHIFT and label_sites:
-                text = f"{cause.text}, and the result is among a model's inputs"
+                text = say("{cause}, and the result is among a model's inputs", cause=cause.text)
                 cause = cause._replace(hazard=Hazard.OUTCOME_AS_INPUT, text=text)
             blamed = parting(read, label.reads) or (site if cause.site in label_sites else cause.site)
             yield Leak(cause.hazard, severity, blamed, "", read._replace(cause=cause), site)
