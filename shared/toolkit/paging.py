@@ -92,7 +92,7 @@ def _parts(holder: Any, prefix: str, paged: tuple[str, ...]) -> Iterator[_Part]:
         return
     for key, value in members:
         path = f"{prefix}[{key}]" if isinstance(key, int) else f"{prefix}.{key}".lstrip(".")
-        if path in ("paging", "disclaimer"):
+        if path in ("paging", "disclaimer", "headline.command"):
             continue
         if isinstance(value, str) and len(value) > SHORTEST_CUT_TEXT:
             # The items are what a page is for, so long text elsewhere is shortened first.
