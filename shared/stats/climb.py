@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdwater.shared.stats.combination import LOWEST_T, combination_bar, with_unseen
-from holdwater.shared.stats.descent import Descent, Rows, descent, leaders
+from holdwater.shared.stats.descent import KINSHIP, Descent, Rows, descent, leaders, order_of_a_climb
 from holdwater.shared.stats.drift import drift_inflation
 from holdwater.shared.stats.serial import Floats, is_flat, mean_test
 
@@ -27,9 +27,8 @@ REPLAYS = 4000
 MOST_TRIES = 2000
 # Shares of the level: the first try; the whole search; its first 2, 4, 8... tries together; one try's new part.
 FIRST, WHOLE, BETWEEN, SINGLE = 0.45, 0.25, 0.15, 0.15
-# A try that is correlated this much with one that cleared its bar has that one's edge. With less, it is a fresh start.
-KINSHIP = 0.5
-# So has a try that owes this much t to it, or to a new part that cleared its bar.
+# A try has the edge of one that cleared its bar if they are kin, or if it owes this much t to that one,
+# or to a new part that cleared its bar.
 LEAST_OWED = 1.25
 LEAST_NOVELTY = 0.1
 # Fresh starts that stop at the first lucky one would have gone on. Each is charged as up to this many.
@@ -69,9 +68,9 @@ def replay(values: Floats, seen: Floats | None = None) -> Climb:
         spare[:] = -np.inf
     elif not shape.follows_the_leader and (has_kin := _has_kin(gram)).any():
         # Nothing shows that this is the order of the search. A try with close kin may have been made out of them.
-        order = np.argsort(t, kind="stable")
-        if_last = _to_spare(gram[np.ix_(order, order)], t[order], noise)[0][order.argsort()]
-        spare = np.where(has_kin, np.minimum(spare, if_last), spare)
+        for order in (np.argsort(t, kind="stable"), order_of_a_climb(gram, t)):
+            if_so = _to_spare(gram[np.ix_(order, order)], t[order], noise)[0][order.argsort()]
+            spare = np.where(has_kin, np.minimum(spare, if_so), spare)
     sizes = np.sqrt(np.maximum(1 - (kept := _kept(gram, t)) ** 2, 0)).astype(np.float32)
     low, high = np.quantile(_climb(kept, noise[:, : REPLAYS // 4] * sizes[:, None]), [0.05, 0.95], axis=1)
     bars = np.maximum(np.minimum(t - spare, combination_bar(width)), LOWEST_T)

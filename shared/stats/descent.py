@@ -11,6 +11,8 @@ from holdwater.shared.stats.serial import Floats
 Rows = NDArray[np.intp]
 
 IDENTICAL = 1 - 1e-9
+# Tries that are correlated this much are kin. With less, a try is a fresh start.
+KINSHIP = 0.5
 # The odds against so many tries following the leader by chance.
 ODDS = 300
 # The share of tries that must have the leader as their nearest, or among their nearest few.
@@ -42,6 +44,21 @@ def descent(gram: Floats, scores: Floats) -> Descent:
         climbed=len(np.unique(leader[nearer == 0])) > 1 and _beyond_chance(tries[later], nearer[later]),
         only_rises=len(best) >= FEWEST_FOR_RECORDS and len(np.unique(best)) > MOST_RECORDS * len(best),
     )
+
+
+def order_of_a_climb(gram: Floats, scores: Floats) -> Rows:
+    """The order that these tries had if they were a climb: the kept ones rising, each followed by its failed changes.
+
+    Sorting alone puts a failed change before its parent, where undoing it looks like one more gain. In the tree that
+    joins the closest tries, a failed change is a leaf.
+    """
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    tree = minimum_spanning_tree(np.triu(2 - gram, 1)).toarray() > 0
+    tree |= tree.T
+    parent = tree.argmax(axis=1)
+    failed = (tree.sum(axis=1) == 1) & (scores < scores[parent]) & (gram[np.arange(len(gram)), parent] >= KINSHIP)
+    return np.lexsort((failed, np.where(failed, scores[parent], scores)))
 
 
 def leaders(scores: Floats) -> Rows:

@@ -275,3 +275,28 @@ def test_degenerate_series_give_a_finite_reply_and_never_pass(pattern, market, n
     assert result.status != "passed"
     json.dumps(to_json(result), allow_nan=False)
     assert "nan" not in to_markdown("audit_returns", result).split()
+
+
+def test_good_and_bad_spells_raise_the_bar(audit, with_sharpe):
+    """An AR(1) at 0.95 with 4% of the variance makes the mean's variance 0.96 + 0.04 * 39 = 2.5 times the plain one.
+    So a plain t of 3.6 is truly 2.3, short of the 2.57 that ten trials need.
+    """
+    passed = {"steady": 0, "in spells": 0}
+    for rng in map(np.random.default_rng, range(20)):
+        white, spells = rng.standard_normal(1260), lfilter([0.0975**0.5], [1, -0.95], rng.standard_normal(1260))
+        for name, noise in zip(passed, (white, 0.96**0.5 * white + 0.2 * spells), strict=True):
+            values = 0.01 * ((noise - noise.mean()) / noise.std() + 3.6 / 1260**0.5)
+            result = judge_returns(Returns.of(values, None, "daily"), count(10), Terms(returns_are_net=True)).result
+            passed[name] += not {"wandering_mean", "not_clear_of_luck"} & set(codes(result))
+    assert passed["steady"] >= 14
+    assert passed["in spells"] <= 5
+
+
+def test_a_monthly_hit_rate_that_the_sharpe_ratio_explains_is_plausible(dated):
+    def raised(values):
+        result = holdwater.audit_returns(dated(freq="ME", strategy=values), trials=1)
+        return "implausible_hit_rate" in codes(result)
+
+    rng = np.random.default_rng(0)
+    assert not raised(0.02 * (rng.standard_normal(240) + 2 / 12**0.5))  # Normal months win 72% at a Sharpe ratio of 2.
+    assert raised(rng.choice([0.01, -0.03], 240, p=[0.85, 0.15]))  # At its ratio of 1 they would win 61%.

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from holdwater.shared.stats.climb import bar_to_clear, replay
 from holdwater.shared.stats.combination import combination_bar
+from holdwater.shared.stats.descent import order_of_a_climb
 from holdwater.shared.stats.drift import drift_inflation
 
 DAYS = 1000
@@ -82,3 +83,13 @@ def test_drift_is_measured_by_its_long_run_variance():
     slow = lfilter([(0.035 * (1 - 0.95**2)) ** 0.5], [1, -0.95], rng.standard_normal((2000, 60)), axis=0)
     assert drift_inflation(white) == pytest.approx(1, abs=0.01)
     assert drift_inflation(0.965**0.5 * white + slow) == pytest.approx(0.965 + 0.035 * 1.95 / 0.05, rel=0.12)
+
+
+def test_the_order_of_a_shuffled_climb_is_recovered():
+    """Three kept tries, each but the last with a change that failed. Sorting would put those before their parents."""
+    first, *changes = np.eye(5)
+    second = first + 0.3 * changes[1]
+    tries = np.array([first, first + 0.1 * changes[0], second, second + 0.1 * changes[2], second + 0.3 * changes[3]])
+    scores, shuffle = np.array([1.0, 0.9, 1.4, 0.8, 1.6]), np.array([3, 0, 4, 2, 1])
+    units = (tries / np.linalg.norm(tries, axis=1)[:, None])[shuffle]
+    assert shuffle[order_of_a_climb(units @ units.T, scores[shuffle])].tolist() == [0, 1, 2, 3, 4]

@@ -14,15 +14,17 @@ from holdwater.shared.i18n import joined, say, sentences
 from holdwater.shared.schemas.base import Status
 from holdwater.shared.schemas.evidence import Band
 from holdwater.shared.schemas.trials import ASK_FOR_TRIALS, TrialsInForce
-from holdwater.shared.stats.combination import LOWEST_T
+from holdwater.shared.stats.combination import ALPHA, LOWEST_T
 from holdwater.shared.stats.counts import first_count
-from holdwater.shared.stats.serial import MeanTest
+from holdwater.shared.stats.normal import normal_tail
+from holdwater.shared.stats.serial import Floats, MeanTest, is_flat
 from holdwater.shared.stats.sharpe import SharpeEstimate, required_t
 from holdwater.shared.text import counted
 
 FEWEST_OBSERVATIONS = 30
 PASSING_DSR, FAILING_DSR = 0.95, 0.5
 IMPLAUSIBLE_SHARPE, IMPOSSIBLE_SHARPE, IMPLAUSIBLE_HIT_RATE = 3.0, 5.0, 0.65
+SLOW_BARS, HIGHEST_SLOW_HIT_RATE = 53, 0.9
 LEAST_BENCHMARK_COVER = 0.9
 
 STATUS: dict[ReturnsVerdict, Status] = {
@@ -35,7 +37,7 @@ OWED_TO = {
     **dict.fromkeys(("mean_not_positive", "low_t", "losing_third"), ("risk_free_rate",)),
     **dict.fromkeys(("below_luck", "not_clear_of_luck"), ("risk_free_rate", "trials_sr_variance")),
     **dict.fromkeys(("costs_erase_edge", "weak_after_costs"), ("risk_free_rate", "cost")),
-    **dict.fromkeys(("weak_alpha", "alpha_undefined"), ("risk_free_rate", "cost", "benchmark")),
+    **dict.fromkeys(("weak_alpha", "alpha_undefined", "wandering_mean"), ("risk_free_rate", "cost", "benchmark")),
 }
 ALL_PASSED = say("It clears the deflated Sharpe, t, stability, cost, benchmark and plausibility tests.")
 MORE_DATA = say("Freeze the strategy and extend the record. Trying more variants on the same data raises the bar.")
@@ -58,6 +60,8 @@ class Facts:
     thirds: list[Period]
     relative: Relative | None
     hit_rate: float
+    highest_hit_rate: float
+    chance_with_drift: float  # That one worthless series, whose mean wanders as this one's may, does as well.
     worst: float
     dated: bool
     regular: bool
@@ -97,6 +101,7 @@ def rules_for(facts: Facts, extra: Sequence[Flag] = ()) -> list[Rule]:
     rules = [Rule(flag) for flag in extra]
     if facts.testable:
         rules += [*_edge(facts), *map(Rule, _plausibility(facts)), *map(Rule, _stability(facts)), *_alpha(facts)]
+        rules += _drift(facts, min((rule.start for rule in rules if rule.counts), default=None))
     else:
         reason = say(
             "{observations}: under {fewest_observations}, a series is too short to test.",
@@ -220,6 +225,26 @@ def _edge(facts: Facts) -> Iterator[Rule]:
             yield Rule(_flag("RA01", "weak_after_costs", reason, step), start, weak, counts=True)
 
 
+def _drift(facts: Facts, first_doubt: int | None) -> Iterator[Rule]:
+    """For the counts at which every other test of luck is passed."""
+    start = first_count(lambda trials: trials * math.log1p(-facts.chance_with_drift) < math.log1p(-ALPHA))
+    if start and (first_doubt is None or start < first_doubt):
+        reason = say(
+            "Noise that comes in good and bad spells, as these returns may, does as well too often {start}.",
+            start=_from(start),
+        )
+        yield Rule(_flag("RA02", "wandering_mean", reason, MORE_DATA), start, first_doubt, counts=True)
+
+
+def highest_hit_rate(values: Floats, periods_per_year: float) -> float:
+    """On slow bars an honest edge wins most periods, so the rate must also be beyond what its Sharpe ratio explains."""
+    if periods_per_year > SLOW_BARS or is_flat(moving := values[values != 0]):
+        return IMPLAUSIBLE_HIT_RATE
+    # Given the Sharpe ratio of normal returns, the hit rate has a standard error of at most 0.3 / sqrt(n).
+    explained = normal_tail(-float(moving.mean() / moving.std())) + 0.9 / math.sqrt(len(moving))
+    return max(IMPLAUSIBLE_HIT_RATE, min(explained, HIGHEST_SLOW_HIT_RATE))
+
+
 def _plausibility(facts: Facts) -> Iterator[Flag]:
     if not facts.test.sd and facts.test.mean > 0:
         reason = say("Every period earns the same, so the Sharpe ratio is infinite.")
@@ -235,9 +260,10 @@ def _plausibility(facts: Facts) -> Iterator[Flag]:
             "A Sharpe ratio of {sharpe:.2f}, over 3 on daily or slower bars, is implausible.", sharpe=facts.sharpe
         )
         yield _flag("RA09", "implausible_sharpe", reason, FIND_THE_LEAK)
-    if facts.hit_rate > IMPLAUSIBLE_HIT_RATE:
+    if facts.hit_rate > facts.highest_hit_rate:
         reason = say(
-            "A hit rate of {hit_rate:.1%}, over 65%, suggests a leak or rare losses not yet seen.",
+            "A hit rate of {hit_rate:.1%}, over {highest:.0%}, suggests a leak or rare losses not yet seen.",
+            highest=facts.highest_hit_rate,
             hit_rate=facts.hit_rate,
         )
         yield _flag("RA09", "implausible_hit_rate", reason, FIND_THE_LEAK)

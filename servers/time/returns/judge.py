@@ -14,6 +14,7 @@ from holdwater.servers.time.returns.relative import against_benchmark
 from holdwater.servers.time.returns.result import (
     Deflation,
     Flag,
+    Relative,
     ReturnsResult,
     ReturnsVerdict,
     Significance,
@@ -25,7 +26,9 @@ from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.schemas.evidence import Evidence, Span, Strength, fingerprint
 from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.series import Series
-from holdwater.shared.stats.serial import Floats, mean_test
+from holdwater.shared.stats.combination import LOWEST_T
+from holdwater.shared.stats.drift import FEWEST_PERIODS_A_YEAR, chance_with_drift
+from holdwater.shared.stats.serial import Floats, is_flat, mean_test
 from holdwater.shared.stats.sharpe import SharpeEstimate, compound, lo_t, required_t
 from holdwater.shared.tables import Returns, per_period_rate
 from holdwater.shared.text import counted
@@ -148,6 +151,8 @@ def _gather(returns: Returns, excess: Floats, risk_free: float, terms: Terms) ->
     too_low = variance is not None and variance < VARIANCE_ROUNDING * estimate.zero_skill_variance
     costs, net = charge_costs(excess, per_year, terms.turnover, terms.costs_bps, terms.returns_are_net)
     moving = np.count_nonzero(values)
+    market = None if terms.benchmark is None else terms.benchmark - risk_free
+    relative = None if market is None else against_benchmark(net, market, per_year)
     return Facts(
         test=test,
         estimate=estimate,
@@ -157,12 +162,22 @@ def _gather(returns: Returns, excess: Floats, risk_free: float, terms: Terms) ->
         costs=costs,
         net_mean=float(net.mean()),
         thirds=shape.thirds(values, returns.dates, per_year, risk_free),
-        relative=None if terms.benchmark is None else against_benchmark(net, terms.benchmark - risk_free, per_year),
+        relative=relative,
         hit_rate=np.count_nonzero(values > 0) / moving if moving else math.nan,
+        highest_hit_rate=rulebook.highest_hit_rate(values, per_year),
+        chance_with_drift=_chance_with_drift(net, market, relative) if per_year >= FEWEST_PERIODS_A_YEAR else 0.0,
         worst=float(values.min()),
         dated=returns.dates is not None,
         regular=returns.regular,
     )
+
+
+def _chance_with_drift(net: Floats, market: Floats | None, relative: Relative | None) -> float:
+    """For the mean after costs or for alpha, whichever is less sure. A t under 2 is in doubt already."""
+    tested = [(net, mean_test(net).t)]
+    if market is not None and relative and relative.beta is not None and relative.alpha_t is not None:
+        tested.append(((net - relative.beta * market)[~np.isnan(market)], relative.alpha_t))
+    return max((chance_with_drift(each, t) for each, t in tested if t >= LOWEST_T and not is_flat(each)), default=0.0)
 
 
 def _significance(facts: Facts, excess: Floats) -> Significance:

@@ -10,6 +10,7 @@ from holdwater.shared.stats.alpha import MERE_COPY
 from holdwater.shared.stats.bootstrap import MaxTest, max_test
 from holdwater.shared.stats.combination import LOWEST_T
 from holdwater.shared.stats.counts import first_count
+from holdwater.shared.stats.drift import FEWEST_PERIODS_A_YEAR
 from holdwater.shared.stats.serial import FLAT, Floats
 from holdwater.shared.stats.sharpe import annual_sharpe
 
@@ -71,6 +72,6 @@ def testable_columns(values: Floats, excess: Floats, benchmark: Floats | None) -
 
 
 def significance(excess: Floats, resamples: int, periods_per_year: float = 252) -> Significance:
-    # The seed is fixed, so that nobody can shop for one. In monthly bars a drift of weeks is plain autocorrelation.
-    test = max_test(excess, resamples, may_drift=periods_per_year > 26)
+    # The seed is fixed, so that nobody can shop for one.
+    test = max_test(excess, resamples, may_drift=periods_per_year >= FEWEST_PERIODS_A_YEAR)
     return Significance(test, test.p_values())
