@@ -13,12 +13,12 @@ PRICES = pd.DataFrame(
 )
 
 
-def raised(trade, side=1):
+def raised(trade, side=1, prices=PRICES):
     """`trade` gives a day's entry and exit from its path, or nothing."""
     rows = [(day, day, *np.round(made, 2)) for day, path in zip(DAYS, PATHS, strict=True) if (made := trade(path))]
     trades = pd.DataFrame(rows, columns=["entry_date", "exit_date", "entry_price", "exit_price"])
     trades = trades.assign(quantity=100, side="long" if side > 0 else "short")
-    return {flag.code for flag in audit_trade_log(trades, prices=PRICES).flags if flag.check == "TL03"}
+    return {flag.code for flag in audit_trade_log(trades, prices=prices).flags if flag.check == "TL03"}
 
 
 def bought_at(price, path):
@@ -71,3 +71,43 @@ def test_a_bar_that_touches_both_the_target_and_the_stop(gain, loss, side, first
         return path[0], path[0] * (1 + side * min(hits)[2]) if hits else path[-1]
 
     assert raised(trade, side) == ({"target_before_stop"} if first == "target" else set())
+
+
+def bracket(levels, first):
+    """`levels` draws a trade's gain at the target and loss at the stop."""
+    rng = np.random.default_rng(1)
+
+    def trade(path):
+        (gain, loss), moves = levels(rng), path / path[0] - 1
+        hits = [(gain, moves >= gain), (-loss, moves <= -loss)][:: -1 if first == "stop" else 1]
+        hits = [(hit.argmax() * (first == "as it came"), n, move) for n, (move, hit) in enumerate(hits) if hit.any()]
+        return path[0], path[0] * (1 + min(hits)[2]) if hits else path[-1]
+
+    return trade
+
+
+VARYING = {
+    "multiples of the ATR": lambda rng: np.array([0.006, 0.006]) * rng.lognormal(0, 0.3),
+    "twice the amount risked": lambda rng: np.array([0.008, 0.004]) * rng.lognormal(0, 0.6),
+    "unrelated levels": lambda rng: 0.005 * rng.lognormal(0, 0.5, 2),
+    "a fixed stop": lambda rng: (0.004 * rng.lognormal(0, 0.7), 0.005),
+}
+
+
+@pytest.mark.parametrize("levels", VARYING)
+@pytest.mark.parametrize("first", ["target", "stop", "as it came"])
+def test_levels_that_change_from_trade_to_trade(levels, first):
+    assert raised(bracket(VARYING[levels], first)) == ({"target_before_stop"} if first == "target" else set())
+
+
+@pytest.mark.parametrize(
+    ("trade", "expected"),
+    [
+        (lambda path: (path.min(), path[-1]), {"fills_unchecked"}),
+        (bracket(VARYING["multiples of the ATR"], "target"), {"fills_unchecked"}),
+        (bracket(VARYING["multiples of the ATR"], "as it came"), set()),
+        (lambda path: bought_at(path[0] * 0.995, path), set()),
+    ],
+)
+def test_leaving_out_the_highs_and_lows_hides_no_hindsight(trade, expected):
+    assert raised(trade, prices=PRICES[["date", "close"]]) == expected

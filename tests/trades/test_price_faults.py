@@ -125,3 +125,16 @@ def test_a_renamed_company_is_not_a_reused_symbol(ticker, flagged):
         {"date": ["2012-08-01", "2021-08-02"], "ticker": ticker, "quantity": [1, -1], "price": [21, 350]}
     )
     assert bool(audit_trade_log(log).survivorship) == flagged
+
+
+@pytest.mark.parametrize("ratio", [4, 2, 1.5, 0.1])
+def test_a_split_that_nothing_states_cannot_pass(ratio):
+    prices = split_prices(ratio, "ratio")
+
+    def raised(log, prices):
+        return "unstated_split" in codes(audit_trade_log(log, prices=prices, initial_capital=1e6))
+
+    held, later = fills((0, -100, 50 * ratio), (20, 100, 52)), fills((10, -100, 51), (20, 100, 52))
+    assert raised(held, prices[["date", "close"]])
+    assert not raised(later, prices[["date", "close"]])
+    assert not raised(held, prices.assign(split_ratio=1))  # The move is stated to be real.

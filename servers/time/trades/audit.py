@@ -85,6 +85,7 @@ def audit_trade_log(
         hint.counts &= not (args.fixed_universe and hint.kind == "no_name_leaves")
     flags = [
         *rules.marks(marked.holdings),
+        *rules.splits(marked.holdings, bars),
         *rules.fills(review, log.row_word),
         *rules.survivorship(hints),
         *rules.concentration(tickers),
@@ -237,7 +238,6 @@ def _caveats(
     if result.agrees_with_returns:
         yield say("The trades agree with the audit's returns.")
     yield say("Dividends, interest and borrowing costs count only where the log's prices or profit include them.")
-    yield say("Splits count only where the log or the price file states them.")
 
 
 def _evidence(evidence: Evidence, ledger: Ledger, marked: Marked, account: Account, result: TradeLogResult) -> Evidence:

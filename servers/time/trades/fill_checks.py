@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from holdwater.servers.time.trades.brackets import stops_never_come_back, target_first
 from holdwater.servers.time.trades.dead_prices import dead_bars
-from holdwater.servers.time.trades.hindsight import Share, near_the_best, on_their_bars, target_first
+from holdwater.servers.time.trades.hindsight import Share, gains_on_the_close, near_the_best, on_their_bars
 from holdwater.servers.time.trades.marking import Holding, fill_days, is_daily
 from holdwater.servers.time.trades.result import Problem, SuspectFill
 from holdwater.shared.stats.serial import Floats
@@ -29,6 +30,8 @@ class FillReview:
     at_best: int = 0
     near_best: Share | None = None
     target_first: Share | None = None
+    lasting_stops: Share | None = None
+    unchecked_gains: int | None = None
 
 
 def review_fills(holdings: list[Holding]) -> FillReview:
@@ -38,6 +41,8 @@ def review_fills(holdings: list[Holding]) -> FillReview:
             _review(holding, holding.bars, review)
     if (fills := on_their_bars(holdings)) is not None:
         review.near_best, review.target_first = near_the_best(fills), target_first(fills)
+        review.lasting_stops = stops_never_come_back(fills)
+    review.unchecked_gains = gains_on_the_close(holdings)
     review.suspects.sort(key=lambda fill: -(fill.distance or 0))
     del review.suspects[MOST_LISTED:]
     return review

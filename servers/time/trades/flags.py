@@ -8,8 +8,9 @@ from holdwater.servers.time.trades.fill_checks import FillReview
 from holdwater.servers.time.trades.ledger import Ledger
 from holdwater.servers.time.trades.marking import Holding
 from holdwater.servers.time.trades.result import SurvivorshipHint, TickerProfit
+from holdwater.servers.time.trades.splits import unstated_split
 from holdwater.shared.i18n import named, say, sentences
-from holdwater.shared.tables import TradeLog
+from holdwater.shared.tables import Bars, TradeLog
 from holdwater.shared.tables.names import listed
 from holdwater.shared.tables.table import place_of
 from holdwater.shared.text import counted, quote
@@ -95,14 +96,44 @@ def fills(review: FillReview, row_word: str) -> Iterator[Flag]:
             total=near.total,
         )
         yield Flag(check="TL03", code="fills_near_the_best", reason=reason, next_step=step)
+    step = say("A bar does not show which came first. Book the stop on such days, or settle them on finer bars.")
     if first := review.target_first:
         reason = say(
             "The target was booked on {count:,} of {total:,} days that touched both it and the stop.",
             count=first.count,
             total=first.total,
         )
-        step = say("A bar does not show which came first. Book the stop on such days, or settle them on finer bars.")
         yield Flag(check="TL03", code="target_before_stop", reason=reason, next_step=step)
+    elif stops := review.lasting_stops:
+        reason = say(
+            "{count:,} of {total:,} stops beat their day's close, by over half the profit in all. Days that touched "
+            "both the stop and the target seem to be booked at the target.",
+            count=stops.count,
+            total=stops.total,
+        )
+        yield Flag(check="TL03", code="target_before_stop", reason=reason, next_step=step)
+    if review.unchecked_gains:
+        reason = say(
+            "Most of the profit is {fills} beating their day's close, which only highs and lows can check.",
+            fills=counted(review.unchecked_gains, "fill"),
+        )
+        step = say("Pass prices with each day's open, high and low.")
+        yield Flag(check="TL03", code="fills_unchecked", reason=reason, next_step=step)
+
+
+def splits(holdings: list[Holding], bars: dict[str, Bars]) -> Iterator[Flag]:
+    for holding in holdings:
+        if holding.ticker in bars and (found := unstated_split(bars[holding.ticker], holding.fills)):
+            reason = say(
+                "{ticker} was held into {date}, when its price was multiplied by {factor:.3g}, as in a split that "
+                "neither the log nor the prices state. If so, the profit is wrong.",
+                ticker=quote(holding.ticker or "The asset", 30),
+                date=str(found[0]),
+                factor=1 / found[1],
+            )
+            step = say("Give the prices an adjusted close, or a split column with 1 on each day that had no split.")
+            yield Flag(check="TL04", code="unstated_split", reason=reason, next_step=step)
+            return
 
 
 def marks(holdings: list[Holding]) -> Iterator[Flag]:

@@ -16,7 +16,8 @@ NEAR, MOST_NEAR = 0.15, 0.4
 # Two distances are the same within this share of the median day's range.
 SAME = 0.02
 MOST_TIED, LEAST_T = 0.5, 3
-FEWEST_FILLS, FEWEST_AT_A_LEVEL, LEAST_AT_A_LEVEL = 10, 5, 0.25
+FEWEST_FILLS = 10
+AT_THE_OPEN = 1e-3  # With some slippage.
 CHANCE = 1e-3
 
 
@@ -49,7 +50,7 @@ def on_their_bars(holdings: list[Holding]) -> pl.DataFrame | None:
         before = {name: pl.col(name).shift().over("book") for name in ("opens", "real", "price", "day")}
         # On the day of the entry, a level may have been touched before it.
         saw_the_bar = (before["day"] < pl.col("day")) | (
-            (before["price"] / pl.col("open").fill_nan(None) - 1).abs() < 1e-3
+            (before["price"] / pl.col("open").fill_nan(None) - 1).abs() < AT_THE_OPEN
         )
         is_an_exit = pl.col("is_flat") & before["opens"] & before["real"] & saw_the_bar
         fills = fills.with_columns(entry=pl.when(is_an_exit).then(before["price"]), side=quantity.sign())
@@ -72,55 +73,54 @@ def near_the_best(fills: pl.DataFrame) -> Share | None:
         # The open and the close could honestly be had, also with a fixed slippage.
         free = np.ones(len(day), dtype=bool)
         for known in (first, close):
-            tied = _commonest(price / known - 1, width)
+            tied = commonest(price / known - 1, width)
             free &= ~(np.abs(price / known - 1) < 1e-6) & ~(tied & (tied.mean() >= MOST_TIED))
-        days, which = np.unique(day[free], return_inverse=True)
+        days = np.unique(day[free])
         if len(days) < FEWEST_FILLS:
             continue
         price, best, close, extent = price[free], best[free], close[free], (high - low)[free]
         short = np.maximum(side * (price - best), 0)
         near = short < NEAR * (short + side * (close - best))
         # Fills of one day move together, so days are counted.
-        if near.mean() >= MOST_NEAR and len(days) * _surprise(float(near.mean()), NEAR) > -math.log(CHANCE):
+        if near.mean() >= MOST_NEAR and len(days) * surprise(float(near.mean()), NEAR) > -math.log(CHANCE):
             return Share(int(near.sum()), len(near))
         # A trailing stop also fills at one distance from the extreme, but gains nothing on the close.
-        gains = np.bincount(which, side * (close - price) / extent)
-        if gains.mean() * math.sqrt(len(gains)) > LEAST_T * gains.std(ddof=1):
+        if is_beyond_chance(day[free], side * (close - price) / extent):
             ways = ((short / best, width), (short, SAME * float(np.median(extent))), (short / extent, SAME))
-            if (count := max(int(_commonest(*each).sum()) for each in ways)) >= MOST_TIED * len(short):
+            if (count := max(int(commonest(*each).sum()) for each in ways)) >= MOST_TIED * len(short):
                 return Share(count, len(short))
     return None
 
 
-def target_first(fills: pl.DataFrame) -> Share | None:
-    """Of the exits on a bar that touched both the target and the stop, those booked at the target, if far too many."""
-    exits = fills.filter(pl.col("entry") > 0)
-    if len(exits) < FEWEST_FILLS:
-        return None
-    side, entry, price, first, high, low = (
-        exits[name].to_numpy() for name in ("side", "entry", "price", "open", "high", "low")
-    )
-    for unit in (entry, np.ones(len(entry))):  # Levels in percent, then in points.
-        gain, start, up, down = (side * (entry - each) / unit for each in (price, first, high, low))
-        width = SAME * float(np.median((high - low) / unit))
-        won, lost = (_commonest(np.where(sign * gain > width, gain, np.nan), width) for sign in (1, -1))
-        if any(
-            at.sum() < max(FEWEST_AT_A_LEVEL, LEAST_AT_A_LEVEL * (sign * gain > 0).sum())
-            for at, sign in ((won, 1), (lost, -1))
-        ):
+def gains_on_the_close(holdings: list[Holding]) -> int | None:
+    """How many fills cannot be held against a day's range, if the profit rests on their beating the day's close."""
+    parts = []
+    for holding in holdings:
+        bars = holding.bars
+        if bars is None or (bars.low is not None and bars.high is not None) or not is_daily(bars.dates):
             continue
-        target, stop, start = np.median(gain[won]), np.median(gain[lost]), np.nan_to_num(start)
-        both = (won | lost) & (np.minimum(up, down) <= stop) & (np.maximum(up, down) >= target - width)
-        both &= (stop < start) & (start < target)  # A bar that opens beyond a level leaves no doubt.
-        # The level nearer the open tends to come first. Squares allow more for that than a gambler's ruin does.
-        to_target, to_stop = (target - start[both]) ** 2, (start[both] - stop) ** 2
-        expected, stopped, total = (to_target / (to_target + to_stop)).sum(), (both & lost).sum(), int(both.sum())
-        if stopped < expected / 4 and total * _surprise(stopped / total, expected / total) > -math.log(CHANCE):
-            return Share(int(total - stopped), total)
-    return None
+        fills = holding.fills.filter(~pl.col("carried"), "quoted", pl.col("price") > 0)
+        days, price = fill_days(fills), fills["price"].to_numpy()
+        bar = np.searchsorted(bars.dates, days).clip(0, len(bars.dates) - 1)
+        free = (bars.dates[bar] == days) & (np.abs(price / bars.close[bar] - 1) >= 1e-6)
+        if bars.open is not None:
+            free &= ~(np.abs(price / bars.open[bar] - 1) < AT_THE_OPEN)
+        gains = (fills["quantity"] * fills["multiplier"]).to_numpy() * (bars.close[bar] - price)
+        parts.append((days[free].astype(np.int64), gains[free]))
+    if not parts:
+        return None
+    days, gains = map(np.concatenate, zip(*parts, strict=True))
+    is_the_profit = gains.sum() > sum(each.pnl for each in holdings) / 2
+    return len(gains) if is_the_profit and is_beyond_chance(days, gains) else None
 
 
-def _commonest(values: Floats, width: float) -> NDArray[np.bool_]:
+def is_beyond_chance(days: NDArray[np.int64], gains: Floats) -> bool:
+    """Fills of one day move together, so the t is over days."""
+    daily = np.bincount(np.unique(days, return_inverse=True)[1], gains)
+    return len(daily) >= FEWEST_FILLS and bool(daily.mean() * math.sqrt(len(daily)) > LEAST_T * daily.std(ddof=1))
+
+
+def commonest(values: Floats, width: float) -> NDArray[np.bool_]:
     """The values in the fullest window of this width."""
     ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
@@ -129,6 +129,6 @@ def _commonest(values: Floats, width: float) -> NDArray[np.bool_]:
     return np.asarray((values >= start) & (values <= start + width))
 
 
-def _surprise(seen: float, chance: float) -> float:
+def surprise(seen: float, chance: float) -> float:
     """By Chernoff's bound, n draws stray as far as `seen` with a probability under exp(-n times this)."""
     return sum(a * math.log(a / b) for a, b in ((seen, chance), (1 - seen, 1 - chance)) if a > 0)

@@ -8,7 +8,7 @@ import polars as pl
 from holdwater.shared.stats.serial import Floats
 from holdwater.shared.tables import Bars, TradeLog
 from holdwater.shared.tables.times import Stamps
-from holdwater.shared.tables.trade_log import carry_in
+from holdwater.shared.tables.trade_log import DUST, carry_in
 from holdwater.shared.text import quote
 
 Splits = list[tuple[np.datetime64, float]]
@@ -17,6 +17,8 @@ Splits = list[tuple[np.datetime64, float]]
 _SMALLEST_IMPLIED, _PLAIN = 1.2, 1.4
 # Brokers book a split within so many days of the market.
 _BOOKING_DAYS = 5
+# The price's own move, on top of a split.
+_DAY_OF_A_SPLIT = 0.06
 
 
 def in_todays_shares(log: TradeLog, bars: dict[str, Bars]) -> dict[str, Bars]:
@@ -36,6 +38,26 @@ def in_todays_shares(log: TradeLog, bars: dict[str, Bars]) -> dict[str, Bars]:
     if (factors != 1).any():
         _restate_fills(log, pl.Series(factors))
     return restated
+
+
+def unstated_split(bars: Bars, fills: pl.DataFrame) -> tuple[np.datetime64, float] | None:
+    """The first day on which a position met a jump of a split's size, in prices that have no way to state one."""
+    if bars.split is not None or bars.adjusted_close is not None:
+        return None
+    bars = bars.daily()
+    first = bars.close if bars.open is None else np.where(bars.open > 0, bars.open, bars.close)
+    with np.errstate(all="ignore"):
+        fall = bars.close[:-1] / first[1:]
+        size = np.maximum(fall, 1 / fall)
+        usual = np.where(size < 1.75, 1.5, np.round(size))
+        # A rise of a half is no rare thing, and a split of 2 for 3 is.
+        jumps = np.flatnonzero((np.abs(size / usual - 1) < _DAY_OF_A_SPLIT) & ((usual > 1.5) | (fall > 1)))
+    quantity = fills["quantity"].to_numpy()
+    for jump in jumps:
+        held = quantity[fills["time"].to_numpy() < bars.dates[jump + 1]].sum()
+        if abs(held) > DUST * np.abs(quantity).sum():
+            return bars.dates[jump + 1], float(fall[jump])
+    return None
 
 
 def _splits_of(bars: Bars, listed: Splits) -> Splits:
