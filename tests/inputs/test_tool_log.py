@@ -120,6 +120,12 @@ def test_a_scheduled_event_is_no_leak_until_its_outcome_is_there(audit):
         ("2024-03-05 09:30", "2024-03-05T14:31:00Z", "America/New_York", "failed"),
         ("2024-03-05 09:30", "2024-03-05", None, "inconclusive"),
         ("2024-03-05", "2024-03-06", None, "failed"),
+        ("2024-03-05", "2024-03-05 15:30", None, "passed"),
+        ("2024-03-05", "2024-03-05 16:20", None, "inconclusive"),
+        ("2024-07-30", "2024-07-30T19:30:00Z", None, "passed"),
+        ("2024-07-30", "2024-07-30T20:20:00Z", None, "inconclusive"),
+        ("2024-07-30", "2024-07-30T09:00:00Z", "Asia/Shanghai", "inconclusive"),
+        ("2024-03-05 18:00", "2024-03-05 16:20", None, "passed"),
     ],
 )
 def test_close_calls(audit, as_of, published, zone, status):

@@ -155,5 +155,17 @@ def order(item: Stamp, decision: Stamp, zone: tzinfo | None) -> Order:
     return "same_day"
 
 
+def is_after_the_close(item: Stamp, day: date, zone: tzinfo | None) -> bool:
+    """By the clock of `zone`. Without one, by the time as written, or by New York's if it is written in UTC."""
+    if (seen := item.moment) is None:
+        return False
+    if seen.utcoffset() == timedelta(0):
+        if (seen.hour, seen.minute, seen.second) == (0, 0, 0):
+            return False  # A day, written as its midnight.
+        zone = zone or ZoneInfo(_NAMED_ZONES["E"])
+    local = seen.astimezone(zone) if zone and seen.tzinfo else seen
+    return local.date() == day and (local.hour, local.minute) > (CLOSING_HOUR, 0)
+
+
 def _placed(moment: datetime, zone: tzinfo) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)

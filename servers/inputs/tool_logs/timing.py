@@ -5,7 +5,7 @@ from datetime import tzinfo
 from typing import Literal
 
 from holdwater.servers.inputs.tool_logs.items import Item
-from holdwater.servers.inputs.tool_logs.stamps import HAS_YEAR, WRITTEN, Stamp, from_match, order
+from holdwater.servers.inputs.tool_logs.stamps import HAS_YEAR, WRITTEN, Stamp, from_match, is_after_the_close, order
 
 Finding = Literal[
     "late", "on_time", "same_day", "scheduled", "undated", "period_only", "close_call", "revised_later",
@@ -52,7 +52,9 @@ def place(item: Item, decision: Stamp, zone: tzinfo | None) -> tuple[Finding, St
             return "period_only", next(stamp for role, stamp, _ in placed if role == "period")
         own = []
     for stamp, where in own:
-        if where == "unclear":
+        # A decision that has only a day is usually filled at that day's close.
+        is_evening_news = where == "same_day" and ("published" in roles or item.text)
+        if where == "unclear" or (is_evening_news and is_after_the_close(stamp, decision.last, zone)):
             return "close_call", stamp
     if own:
         stamp, where = max(own, key=lambda pair: pair[0].last)
