@@ -13,9 +13,9 @@ PRICES = pd.DataFrame(
 )
 
 
-def raised(trade, side=1, prices=PRICES):
+def raised(trade, side=1, prices=PRICES, paths=PATHS):
     """`trade` gives a day's entry and exit from its path, or nothing."""
-    rows = [(day, day, *np.round(made, 2)) for day, path in zip(DAYS, PATHS, strict=True) if (made := trade(path))]
+    rows = [(day, day, *np.round(made, 2)) for day, path in zip(DAYS, paths, strict=True) if (made := trade(path))]
     trades = pd.DataFrame(rows, columns=["entry_date", "exit_date", "entry_price", "exit_price"])
     trades = trades.assign(quantity=100, side="long" if side > 0 else "short")
     return {flag.code for flag in audit_trade_log(trades, prices=prices).flags if flag.check == "TL03"}
@@ -111,3 +111,10 @@ def test_levels_that_change_from_trade_to_trade(levels, first):
 )
 def test_leaving_out_the_highs_and_lows_hides_no_hindsight(trade, expected):
     assert raised(trade, prices=PRICES[["date", "close"]]) == expected
+
+
+def test_honest_stops_in_a_market_that_trends_within_the_day():
+    rng = np.random.default_rng(2)
+    paths = PATHS * np.exp(np.linspace(0, 1, 400) * rng.normal(0.002, 0.02, (600, 1)))
+    prices = PRICES.assign(high=paths.max(1), low=paths.min(1), close=paths[:, -1])
+    assert not raised(bracket(VARYING["unrelated levels"], "as it came"), prices=prices, paths=paths)

@@ -104,9 +104,13 @@ def stops_never_come_back(fills: pl.DataFrame) -> Share | None:
         return None
     exits = Exits.of(closing, in_percent=True)
     won, lost = exits.reached(1), exits.reached(-1)
-    saved = (exits.gain - exits.close)[lost]
-    if exits.are_common(won, lost) and saved.sum() > exits.gain.sum() / 2 and is_beyond_chance(exits.day[lost], saved):
-        return Share(int((saved > 0).sum()), len(saved))
+    if not exits.are_common(won, lost):
+        return None
+    saved = exits.gain - exits.close
+    # A market that trends within the day runs on past targets too, so only the difference counts.
+    net = saved * np.where(won, lost.sum() / won.sum(), 1)
+    if net[won | lost].sum() > exits.gain.sum() / 2 > 0 and is_beyond_chance(exits.day[won | lost], net[won | lost]):
+        return Share(int((saved[lost] > 0).sum()), int(lost.sum()))
     return None
 
 

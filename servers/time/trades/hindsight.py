@@ -109,9 +109,9 @@ def gains_on_the_close(holdings: list[Holding]) -> int | None:
         parts.append((days[free].astype(np.int64), gains[free]))
     if not parts:
         return None
-    days, gains = map(np.concatenate, zip(*parts, strict=True))
+    numbers, gains = map(np.concatenate, zip(*parts, strict=True))
     is_the_profit = gains.sum() > sum(each.pnl for each in holdings) / 2
-    return len(gains) if is_the_profit and is_beyond_chance(days, gains) else None
+    return len(gains) if is_the_profit and is_beyond_chance(numbers, gains) else None
 
 
 def is_beyond_chance(days: NDArray[np.int64], gains: Floats) -> bool:
