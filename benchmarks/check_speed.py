@@ -17,6 +17,17 @@ import tempfile
 import time
 from pathlib import Path
 
+RUNS = ("holdwater", "after one edit", "after one edit, in a running server", "backtest-auditor")
+# A server has its modules loaded. It checks after one edit, and is timed after the next.
+SERVER = """
+import holdwater, json, sys, time
+for _ in range(2):
+    with open(sys.argv[2], "a") as stream:
+        stream.write("EDITED = True\\n")
+    start, cpu = time.perf_counter(), time.process_time()
+    holdwater.check_path(sys.argv[1])
+print(json.dumps([time.perf_counter() - start, time.process_time() - cpu]))
+"""
 OURS = [sys.executable, "-m", "holdwater", "check", "--json"]
 
 
@@ -55,19 +66,22 @@ def main() -> None:
         for name, folder in folders.items():
             rounds = [one_round(folder, theirs, Path(scratch, f"{name}{n}")) for n in range(options.repeats)]
             best = [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
-            for label, (seconds, cpu, _) in zip(("holdwater", "after one edit", "backtest-auditor"), best, strict=True):
+            for label, (seconds, cpu, _) in zip(RUNS, best, strict=True):
                 ratios = f"{seconds / best[0][0]:.2f}x ({cpu / best[0][1]:.2f}x in CPU)"
                 print(f"| {name} | {label} | {seconds:.2f} | {cpu:.2f} | {ratios} |", flush=True)
 
 
 def one_round(folder: Path, theirs: list[object], home: Path) -> list[tuple[float, float, dict]]:
-    """A check with nothing cached, one after the file of median size is edited, and the peer's."""
+    """A check with nothing cached, two after the file of median size is edited, and the peer's."""
     os.environ["HOLDWATER_HOME"] = str(home)
     first = timed([*OURS, folder])
     files = sorted(folder.rglob("*.py"), key=lambda path: path.stat().st_size)
-    with files[len(files) // 2].open("a") as stream:
+    edited = files[len(files) // 2]
+    with edited.open("a") as stream:
         stream.write("\nEDITED = True\n")
-    return [first, timed([*OURS, folder]), timed([*theirs, folder])]
+    again = timed([*OURS, folder])
+    seconds, cpu = timed([sys.executable, "-c", SERVER, folder, edited])[2]
+    return [first, again, (seconds, cpu, {}), timed([*theirs, folder])]
 
 
 if __name__ == "__main__":

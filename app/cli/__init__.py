@@ -16,6 +16,14 @@ def main() -> None:
             sys.exit(hook(paths))
         case ["run", "--", program, *words]:
             run_watched([program, *words])
+        case ["check", *_]:
+            gc.disable()  # It would only scan modules and syntax trees that live until the end.
+            from holdwater.cli.commands import app
+
+            try:
+                app(prog_name="holdwater")
+            finally:
+                gc.freeze()
         case _:
             from holdwater.cli.commands import app
 

@@ -68,7 +68,7 @@ class Gap(Model):
     file: str
     line: int | None = None
     cell: int | None = None
-    reason: str
+    reason: Prose
 
 
 class CheckResult(EvidenceResult):

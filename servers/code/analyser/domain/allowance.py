@@ -7,7 +7,8 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.project import Project, Source
 
 STEPS_TO_SHARE = 1_000_000
-LEAST_FOR_A_SCRIPT, LEAST_FOR_FUNCTIONS = 8000, 3000
+LEAST_FOR_A_SCRIPT, LEAST_FOR_FUNCTIONS = 5000, 3000
+SCRIPT_STEPS, THRIFTY_SCRIPT_STEPS = 600_000, 30_000
 FEW_FILES = 30
 
 
@@ -16,6 +17,11 @@ class Allowance(NamedTuple):
     functions: int  # steps that the uncalled functions may take in other files
     is_full: bool  # as for a file that is checked alone
     is_thrifty: bool = False  # helpers that seem to have nothing to do with time are put off
+
+    @property
+    def top_level(self) -> int:
+        """Steps for the script as a whole."""
+        return THRIFTY_SCRIPT_STEPS if self.is_thrifty else SCRIPT_STEPS
 
 
 def allowance_for(project: Project, source: Source) -> Allowance:

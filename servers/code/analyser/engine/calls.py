@@ -11,7 +11,7 @@ from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, combine
 from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.linear import WIDTH
-from holdwater.servers.code.analyser.domain.run import NORMAL, Activation, Call, Ending, Run
+from holdwater.servers.code.analyser.domain.run import NORMAL, Activation, Call, Ending, OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
@@ -117,6 +117,10 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
             return run.engine.evaluate(run, definition.body)
         if run.engine.execute(run, definition.body) == NORMAL:
             activation.returns.append(NONE)
+    except OutOfBudgetError:
+        if run.uncalled is None:
+            run.called.discard(site)  # The rest of it is still to be followed, in its own right.
+        raise
     finally:
         run.stack.pop()
         if is_abroad:

@@ -36,7 +36,6 @@ from holdwater.servers.code.analyser.libraries.frameworks import engine_of
 from holdwater.servers.code.analyser.operations.handing import hand_on
 from holdwater.shared.i18n import say
 
-SCRIPT_STEPS = 600_000
 FUNCTION_STEPS = 100_000
 FILE_STEPS = 2_500_000
 
@@ -71,7 +70,7 @@ def follow(project: Project, path: str) -> Facts:
     run.modules[path] = scope
     script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
-    entries.attempt(source.tree, SCRIPT_STEPS, lambda: statements.execute(run, script))
+    entries.attempt(source.tree, allowance.top_level, lambda: statements.execute(run, script))
     if facts.fits or any(decision.totals or decision.is_signal for decision in facts.decisions):
         facts.traded_through = {*run.called, Site(path, source.tree)}
     else:
@@ -116,6 +115,8 @@ class _Entries:
         except (OutOfBudgetError, RecursionError) as error:
             why = say("is nested too deeply") if isinstance(error, RecursionError) else say("takes too many steps")
             run.give_up(Site(self.source.path, node), say("the code {why} to follow to its end", why=why))
+            if node is self.source.tree and run.allowance.is_thrifty:
+                run.facts.put_off.add(Site(self.source.path, node))
         finally:
             self.steps_left -= allowed - max(run.steps, 0)
             run.scope, run.journal, run.callback, run.uncalled, run.variants = self.top, None, None, None, 1

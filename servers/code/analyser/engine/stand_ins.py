@@ -29,9 +29,9 @@ def is_put_off(run: Run, function: Function, given: Iterable[Value]) -> bool:
         return False
     if is_abroad and lines * STEPS_A_LINE >= run.steps_abroad:
         return True
-    if not (run.allowance.is_thrifty and run.uncalled and run.stack):
+    if not (run.allowance.is_thrifty and run.stack):
         return False
-    is_followed_anyway = is_abroad or Site(run.path, node) in run.called
+    is_followed_anyway = (is_abroad and run.uncalled is not None) or Site(function.scope.file, node) in run.called
     return is_followed_anyway and _is_timeless(run, function, given)
 
 

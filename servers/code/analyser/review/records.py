@@ -54,7 +54,7 @@ class Unfollowed(NamedTuple):
 @dataclass
 class FileReview:
     path: str
-    failure: str | None = None
+    failure: Prose | None = None
     reports: list[Report] = field(default_factory=list)
     questions: list[Asked] = field(default_factory=list)
     unfollowed: list[Unfollowed] = field(default_factory=list)

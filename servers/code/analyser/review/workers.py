@@ -13,8 +13,8 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from importlib import import_module
 
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.records import FileReview
@@ -47,6 +47,9 @@ def _without_collection() -> Iterator[None]:
         yield
     finally:
         if enabled:
+            if not gc.get_freeze_count():  # This ages them at no cost, so that the next small collection skips them.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
@@ -104,6 +107,9 @@ def _review_batch(paths: list[str]) -> list[FileReview]:
 
 def _host() -> None:
     gc.disable()
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+
+    import_module("holdwater.servers.code.analyser.review.report")  # once, for all the workers that are forked
     project, wanted, workers = pickle.load(sys.stdin.buffer)
     replies = sys.stdout.buffer
     with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(project,)) as pool:
