@@ -65,3 +65,18 @@ def test_a_second_check_follows_only_what_an_edit_touches(tmp_path, monkeypatch)
     monkeypatch.setattr(report, "follow", lambda project, path: followed.add(Path(path).stem) or follow(project, path))
     (folder / "ops.py").write_text("def lag(x):\n    return x.shift(-1)\n")
     assert (holdwater.check_path(folder).n_high, followed) == (1, {"main", "ops"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_skipped"),
+    [
+        ("a.pine", '//@version=5\nindicator("x")\nplot(ta.sma(close, 9))\n', False),
+        ("a.pine", '//@version=5\nindicator("x")\nalertcondition(close > open)\n', True),
+        ("a.qmd", "```{python}\npnl = held * close.pct_change()\n```\n", True),
+        ("a.qmd", "# Notes on the backtest\n", False),
+    ],
+)
+def test_a_file_that_is_not_python_is_listed_only_if_it_can_decide_trades(tmp_path, name, text, is_skipped):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "b.py").write_text("x = 1\n")
+    assert (holdwater.check_path(tmp_path).verdict == "not_checked") == is_skipped

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.routines import Routine, arguments, key_of, literal, name_of, receiver_of
 
 MAX_STEPS = 16
 Cursor = ast.AST | str  # a loop, or a variable that is given
@@ -18,6 +18,7 @@ _SAME_ROWS = word_set("to_numpy astype item copy tolist to_list fillna ffill dro
 _PRICE = re.compile(
     r"(?:adj|bar|curr(?:ent)?|day|today|spot)?[_ ]?(open|high|low|close)s?(?:[_ ]?(?:prices?|px|arr|vals?))?"
 )
+_ANY_PRICE = re.compile(r"(price|close)_col(umn)?|(adj_)?prices?(_df|_data|_matrix|_panel)?|px")
 
 
 class BarRead(NamedTuple):
@@ -31,7 +32,8 @@ class BarRead(NamedTuple):
     def price(self) -> str:
         """`open`, `high`, `low` or `close`, or empty."""
         found = _PRICE.fullmatch(self.column)
-        return found[1] if found else "close" if re.match("price_col|close_col", self.column) else ""
+        is_of_bars = any(self.column != "price" or isinstance(each, ast.For) for each in self.cursors)
+        return found[1] if found else "close" if is_of_bars and _ANY_PRICE.fullmatch(self.column) else ""
 
 
 def read_of(routine: Routine, start: ast.AST) -> BarRead | None:
@@ -68,7 +70,7 @@ class _Reader:
             made = self.routine.definition(node)
             if made is None or isinstance(self.routine.parent.get(made), ast.For):
                 self._move(node if self.column and not self.cursors else None)
-                return None
+                return receiver_of(made) if isinstance(made, ast.Call) and name_of(made).startswith("iter") else None
             return made
         if isinstance(node, ast.Subscript):
             self.place = self.place or node
@@ -99,6 +101,12 @@ class _Reader:
             self.place, self.column = self.place or call, self.column or column.lower()
         elif name == "get":
             self._move(first)
+        elif found := re.search(r"get_\w*?(open|close|price)|(open|close|price)_(on|at)$", name):
+            named = re.search(r"[\"'](open|close)", self.routine.text(call))
+            self.place, self.column = self.place or call, self.column or (named[1] if named else found[1] or found[2])
+            for each in arguments(call):
+                self._move(each if re.search("date|day|time|idx|(?<![a-z])(ts|dt|i)$", key_of(each)) else None)
+            return None
         elif name not in _SAME_ROWS:
             return None
         return receiver_of(call)

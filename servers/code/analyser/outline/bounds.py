@@ -87,6 +87,7 @@ def _comparisons(clock: Clock) -> Iterator[Sign]:
     ]
     tests = [each for each in tests if clock.bears_on(each.comparators[0])]
     is_published = bool(tests or routine.says("_lt")) and bool(PUBLISHED.search(routine.code))
+    is_published |= len({routine.text(each.left) for each in tests if isinstance(each.ops[0], ast.Lt | ast.LtE)}) > 1
     for node in tests:
         left, bound = routine.text(node.left), node.comparators[0]
         is_of_accounts = re.search("end_date|columns|date", routine.history(node.left)) and _ACCOUNTS.search(
@@ -130,6 +131,7 @@ def _overshoots(clock: Clock) -> Iterator[Sign]:
         is_later = isinstance(node.op, ast.Add) and re.search(r"(delta|offset|bday)\((?!.*-)", routine.text(node.right))
         if (
             is_later
+            and not re.search(r"loc\[ ?:|<= ", routine.after(node, 4))
             and clock.bears_on(node.left)
             and re.search("end|to_|until|<", routine.text(routine.statement(node)))
         ):
@@ -164,6 +166,8 @@ def _keyed_by_period(routine: Routine) -> Iterator[Sign]:
 def _guessed(routine: Routine) -> Iterator[Sign]:
     for name, settings in routine.settings.items():
         for target, value in settings if PUBLISHED.search(name.rpartition(".")[2]) and "lag" not in name else ():
+            if re.search(r"months=([3-9]|1\d)|days=(9\d|\d{3})", routine.text(value)):
+                continue  # as late as accounts come
             if PERIOD.search(routine.text(value)) or re.search("[\"']end_date", routine.text(value)):
                 yield GUESSED.at(routine, target, Weight.FAIR if _DELAY.search(routine.text(value)) else Weight.STRONG)
 
@@ -180,11 +184,21 @@ def _newest(clock: Clock) -> Iterator[Sign]:
             continue
         if _stands_in(clock, node, table):
             yield FALLBACK.at(routine, node, Weight.STRONG if is_last else Weight.FAIR)
-        elif is_last and (
-            re.search("close|price", routine.history(node)) or (clock.is_simulated and "iloc" in routine.text(table))
+        elif (
+            is_last
+            and not _is_cut_by_callers(routine)
+            and (
+                re.search("close|price", routine.history(node))
+                or (clock.is_simulated and "iloc" in routine.text(table))
+            )
         ):
             is_simulated = clock.kind_at(node) is Moment.PRESENT
             yield NEWEST.at(routine, node, Weight.STRONG if is_simulated else Weight.SLIGHT)
+
+
+def _is_cut_by_callers(routine: Routine) -> bool:
+    calls = [each.history(call) for each, call in routine.callers]
+    return bool(calls and all(re.search(r"loc\[ ?:|<=? ", each) for each in calls)) or routine.says("assert ")
 
 
 def _stands_in(clock: Clock, node: ast.AST, table: ast.expr) -> bool:

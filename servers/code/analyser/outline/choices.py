@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.clock import clock_of
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.parts import (
     TRAIN,
     columns_ahead,
     names_a_column_ahead,
+    ranges_of,
     reads_ahead,
     split_after,
 )
@@ -25,7 +27,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     receiver_of,
     subject_of,
 )
-from holdwater.servers.code.analyser.outline.samples import is_part
+from holdwater.servers.code.analyser.outline.scopes import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -63,11 +65,8 @@ UNFINISHED = Concern(
     say("Is the result lagged by the outcome's whole horizon before anything is decided on it?"),
     say("the horizon, and the code that reads the result"),
 )
-SURVIVORS = Concern(
-    Hazard.SURVIVORS,
-    say("Names are kept by their whole history, or by their status today"),
-    say("Does this set of names stand for earlier dates too?"),
-    say("how the universe is used"),
+NOT_ENDED = UNFINISHED._replace(
+    claim=say("Rows up to this moment are used with their outcomes, and the last outcomes have not yet ended")
 )
 FEATURES = Concern(
     Hazard.FIT,
@@ -98,8 +97,6 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _stopped_on_the_scored_rows(routine)
     if routine.says("sharpe") and routine.says("key="):
         yield from _best(routine)
-    if routine.says("axis=1", "nlargest", "notna()", "list_status", "is_active", "delist"):
-        yield from _survivors(routine)
     if routine.says("test", "oos", "holdout", "out_of_sample"):
         yield from _on_test(routine)
     for call in (
@@ -107,6 +104,14 @@ def signs(routine: Routine) -> Iterator[Sign]:
     ):
         if re.search("target|label", routine.text(routine.statement(call))) and not TRAIN.search(routine.history(call)):
             yield _features(routine, call, subject_of(call) or call)
+    for call in routine.calls_to("corr") if is_ahead and routine.says("*") else ():
+        if call.args and _is_an_outcome(routine, call.args[0]) and not is_part(routine, receiver_of(call) or call):
+            products = (each for each in routine.nodes(ast.BinOp) if isinstance(each.op, ast.Mult))
+            if any(
+                call in routine.parts(each) and literal(each.right) is None and "sqrt" not in routine.text(each)
+                for each in products
+            ):
+                yield FEATURES.at(routine, call, Weight.FAIR)
     for call in routine.calls_to("corrwith", "mutual_info_classif", "mutual_info_regression"):
         rows = receiver_of(call) if name_of(call) == "corrwith" else next(iter(call.args), None)
         if (
@@ -139,7 +144,7 @@ def _all_but(routine: Routine) -> Iterator[Sign]:
         left_in = lists and any(name not in written + dropped for name in columns_ahead(routine))
         if left_in and not re.search("startswith|endswith| in c", written):
             yield LEFT_IN.at(routine, pick, Weight.STRONG)
-        elif not columns_ahead(routine) and isinstance(pick, ast.ListComp) and routine.project.has_long_labels:
+        elif not columns_ahead(routine) and routine.project.has_long_labels:
             yield ALL_BUT.at(routine, pick, Weight.SLIGHT)
 
 
@@ -152,7 +157,9 @@ def _by_outcome(routine: Routine) -> Iterator[Sign]:
         tested = arguments(call) or [receiver_of(call) or call]
         later = routine.after(call, 12)
         if any(_is_an_outcome(routine, part) for part in tested) and (pick := _PICKS.search(later)):
-            is_top = pick[0].startswith(("nlargest", "nsmallest", "sort", "top")) and arguments(call)
+            is_top = pick[0].startswith(("nlargest", "nsmallest", "sort", "top")) and (
+                arguments(call) or name_of(call) == "notna"
+            )
             yield BY_OUTCOME.at(routine, call, Weight.SURE if is_top else Weight.FAIR, call)
     for call in routine.calls_to("nlargest", "nsmallest", "sort_values", "idxmax"):
         if _FORWARD.search(" ".join(map(routine.text, arguments(call) or [receiver_of(call) or call]))):
@@ -187,7 +194,13 @@ def _on_test(routine: Routine) -> Iterator[Sign]:
         by = option(call, "key", "by") or (None if name_of(call) in ("max", "min", "sorted", "sort") else call)
         if by is not None and _is_test_score(routine.text(by)):
             is_taken = re.match(r"\w*(best|winner|chosen|selected)\w* *=", routine.text(routine.statement(call)))
-            yield ON_TEST.at(routine, call, Weight.SURE if is_taken else Weight.FAIR, call)
+            is_printed = any(
+                name_of(each) == "print" or isinstance(each, ast.JoinedStr) for each in routine.ancestors(call)
+            )
+            if not is_printed:
+                yield ON_TEST.at(routine, call, Weight.SURE if is_taken else Weight.FAIR, call)
+        elif by is not None and name_of(call) in ("max", "min", "argmax") and _holds_test_scores(routine, call):
+            yield ON_TEST.at(routine, call, Weight.STRONG if "val" in routine.code else Weight.SURE, call)
     for call in routine.calls_to("precision_recall_curve", "roc_curve") if routine.says("argmax") else ():
         if _HELD_OUT.search(routine.text(call)):
             yield ON_TEST.at(routine, call, Weight.SURE, call)
@@ -196,14 +209,38 @@ def _on_test(routine: Routine) -> Iterator[Sign]:
             _is_test_score(routine.text(each)) for each in routine.lineage(node.value)[:3]
         ):
             yield ON_TEST.at(routine, node, Weight.STRONG if routine.says(".split(") else Weight.SURE, node)
-    for test in routine.nodes(ast.If) if routine.says("best") else ():
+    for test in routine.nodes(ast.If):
         comparison = test.test.values[-1] if isinstance(test.test, ast.BoolOp) else test.test
-        if isinstance(comparison, ast.Compare) and "best" in routine.text(comparison.comparators[0]):
+        if isinstance(comparison, ast.Compare) and _keeps_the_best(routine, test, comparison):
             written = routine.text(comparison.left)
             if _is_test_score(written):
                 yield ON_TEST.at(routine, test, Weight.SURE, test)
-            elif not TRAIN.search(written) and "val" not in written and _is_scored_on_test(routine, comparison.left):
-                yield ON_TEST.at(routine, test, Weight.STRONG)
+            elif not TRAIN.search(written) and _is_scored_on_test(routine, comparison.left):
+                is_sure = not re.search(r"(?<![a-z])val|holdout", routine.code) and routine.loop_around(test)
+                yield ON_TEST.at(routine, test, Weight.SURE if is_sure else Weight.STRONG, test)
+
+
+def _holds_test_scores(routine: Routine, pick: ast.Call) -> bool:
+    """The models that it picks among were each scored on the test rows."""
+    scores = next(iter(pick.args), None)
+    stored = [
+        each.value
+        for each in routine.nodes(ast.Assign)
+        if scores and key_of(getattr(each.targets[0], "value", None)) == key_of(scores) != ""
+    ]
+    made = [*stored, *filter(None, [scores and routine.definition(scores)])]
+    written = " ".join(routine.text(each) for value in made for each in routine.lineage(value)[:2])
+    return bool(re.search(r"(score|error|auc)\w*\(\w*test", written))
+
+
+def _keeps_the_best(routine: Routine, test: ast.If, comparison: ast.Compare) -> bool:
+    """A record is beaten, and is set anew along with something else."""
+    record = {key_of(part) for part in ast.walk(comparison.comparators[0])} - {""}
+    stored = [
+        part for each in test.body for part in ast.walk(each) if isinstance(getattr(part, "ctx", None), ast.Store)
+    ]
+    is_ordered = isinstance(comparison.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
+    return is_ordered and bool(record & {*map(key_of, stored)}) and (len(stored) > 1 or len(test.body) > 1)
 
 
 def _stopped_on_the_scored_rows(routine: Routine) -> Iterator[Sign]:
@@ -221,7 +258,23 @@ def _is_scored_on_test(routine: Routine, score: ast.expr) -> bool:
     return any(_HELD_OUT.search(routine.text(each)) for each in routine.lineage(score)[1:3])
 
 
+def _outcomes_so_far(routine: Routine) -> Iterator[Sign]:
+    """Rows up to a moment are kept by the date on which their outcomes begin."""
+    clock = clock_of(routine)
+    for node, _, upper in ranges_of(routine) if clock.own or clock.loops else ():
+        statement = routine.statement(node)
+        if upper is None or not isinstance(statement, ast.Assign) or key_of(upper) not in clock.at(node):
+            continue
+        uses = " ".join(
+            routine.text(routine.statement(each)) for each in routine.uses(statement.targets[0], statement.value)
+        )
+        is_by_end = re.search("exit|end|resolv|matur|clos", routine.text(getattr(node, "left", None)))
+        if not is_by_end and (_FORWARD.search(uses + routine.text(node)) or names_a_column_ahead(routine, uses)):
+            yield NOT_ENDED.at(routine, node, Weight.STRONG)
+
+
 def _past_outcomes(routine: Routine) -> Iterator[Sign]:
+    yield from _outcomes_so_far(routine)
     for call in routine.calls_to("rolling", "expanding", "ewm"):
         rows = receiver_of(call)
         written = " ".join(map(routine.text, routine.lineage(rows)[:2])) if rows is not None else ""
@@ -237,23 +290,6 @@ def _past_outcomes(routine: Routine) -> Iterator[Sign]:
         fate = fate_of(routine, call)
         if all(lag == "1" for lag in lags) and Fate.LABELLED not in fate and fate.escapes:
             yield UNFINISHED.at(routine, call, Weight.SURE if Fate.TRADED in fate and not lags else Weight.STRONG)
-
-
-def _survivors(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("dropna"):
-        is_of_names = literal(option(call, "axis")) in (1, "columns") and literal(option(call, "how")) != "all"
-        if is_of_names and re.search("price|close|ret", routine.text(call)) and not is_part(routine, call):
-            yield SURVIVORS.at(routine, call, Weight.FAIR)
-    for node in (*routine.nodes(ast.Compare), *routine.nodes(ast.keyword)):
-        if re.search(r"list_status\W{1,5}l\W|is_delisted\W{1,6}false", routine.text(node) + " "):
-            yield SURVIVORS.at(routine, node, Weight.SLIGHT)
-    for call in routine.calls_to("nlargest"):
-        history = routine.history(receiver_of(call))
-        if (
-            re.search(r"(volume|liquid|cap|turnover|amount).*\.(mean|median|sum)\(\)", history)
-            and "rolling" not in history
-        ):
-            yield SURVIVORS.at(routine, call, Weight.FAIR)
 
 
 def _best(routine: Routine) -> Iterator[Sign]:

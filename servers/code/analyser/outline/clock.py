@@ -48,6 +48,8 @@ class Clock:
         routine = self.routine
         inherited = clock_of(routine.outer).own if routine.outer and routine.outer.name else {}
         given = {name: kind for name in routine.parameters if (kind := self._parameter(name))}
+        is_unpacked = routine.says("end_date = ") and re.search(r"end_date = \w+(\[|\.get\().end_date", routine.code)
+        given |= {"end_date": Moment.END} if is_unpacked else {}
         return inherited | given | dict.fromkeys(self._held(), Moment.PRESENT)
 
     @property
@@ -107,7 +109,7 @@ class Clock:
     def _held(self) -> set[str]:
         """Moments that are read from the object, or from a context that is handed round."""
         routine = self.routine
-        is_held = routine.says("_date", "as_of", "asof", "_time", "_dt", "_ts", "_day", ".now") and any(
+        is_held = routine.says("_date", "as_of", "asof", "_time", "_dt", "_ts", "_day", ".now", "._now") and any(
             AS_OF.fullmatch(name) or name.strip("_") == "now" for name in _HELD.findall(routine.code)
         )
         if not is_held and not routine.says("get_datetime(", "get_sim", "get_backtest_"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Callable
 from enum import Flag, auto
 
 from holdwater.servers.code.analyser.domain import wording
@@ -13,6 +14,7 @@ from holdwater.servers.code.analyser.outline.shapes import sums_up
 
 MAX_STEPS = 120
 ALONG_TIME = word_set("shift diff pct_change rolling ewm expanding cumsum cumprod cummax ffill resample rolling_mean")
+_APPLYING = word_set("clip where fillna mask cut digitize select between gt lt ge le sub div nan_to_num fill_null")
 
 
 class Fate(Flag):
@@ -48,6 +50,30 @@ def fate_of(routine: Routine, start: ast.AST) -> Fate:
     return fate & ~(Fate.LABELLED | Fate.OUTCOME) if Fate.TRADED in fate else fate
 
 
+def meetings(routine: Routine, figure: ast.AST, is_wanted: Callable[[ast.AST], bool]) -> list[ast.AST]:
+    """The operations in which a figure, or what is made of it, meets a wanted value."""
+    found: list[ast.AST] = []
+    seen: set[ast.AST] = set()
+    left = [figure]
+    while left and len(seen) < MAX_STEPS // 2:
+        seen.add(node := left.pop())
+        above = routine.parent.get(node)
+        above = routine.parent[above] if isinstance(above, ast.keyword) else above
+        if above is not None and (isinstance(above, ast.BinOp | ast.Compare) or name_of(above) in _APPLYING):
+            others = (each for each in ast.iter_child_nodes(above) if each is not node)
+            walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
+            if any(map(is_wanted, (*others, *walked))):
+                found.append(above)
+                continue
+        if isinstance(above, ast.Assign | ast.AnnAssign) and node is above.value:
+            first = above.targets[0] if isinstance(above, ast.Assign) else above.target
+            targets = first.elts if isinstance(first, ast.Tuple) else [first]
+            left += [each for target in targets for each in routine.uses(target, node) if each not in seen]
+        elif isinstance(above, ast.expr) and above not in seen and not isinstance(above, ast.JoinedStr):
+            left.append(above)
+    return found
+
+
 def _step(routine: Routine, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
     above = routine.parent.get(node)
     if isinstance(above, ast.Return | ast.Yield):
@@ -59,6 +85,8 @@ def _step(routine: Routine, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
     if isinstance(above, ast.BinOp) and isinstance(above.op, ast.MatMult):
         is_applied = node is above.left and key_of(above.right).startswith("self.")
         return Fate.MODELLED if is_applied else Fate.NONE, []
+    if isinstance(above, ast.Subscript) and node is above.slice and isinstance(above.ctx, ast.Store):
+        return Fate.STORED | Fate.COLUMN, []  # It marks rows.
     if isinstance(above, ast.Call):
         return _called(above, node)
     if isinstance(above, ast.keyword) and name_of(routine.parent[above]) == "assign":

@@ -61,6 +61,7 @@ HONOURED = Concern(
 MAX_DEPTH = 2
 _SAYS = re.compile(r"print|debug|info|warn(ing)?|error|exception|log|isinstance|isoformat")
 _WHEN = re.compile(r"date|start|\bend|time(?!out|frame)|year|as_?of|since|until|before")
+_CUTS = re.compile(r"filter|cut|slice|trim|before|as_?of|until|window|select|clip|truncate|visible|pit")
 _MODE = re.compile("live|backtest|histor|real_?time")
 
 
@@ -68,6 +69,7 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
     clock = clock_of(routine)
     if clock.own or clock.loops:
         yield from _ignored(clock)
+        yield from _unused(clock)
         yield from _undated(clock, graph)
         yield from _callees(clock, graph)
     elif routine.project.replays_history and routine.name:
@@ -87,14 +89,29 @@ def _ignored(clock: Clock) -> Iterator[Sign]:
     if not dates or routine.says("locals("):
         return
     is_as_of = any(AS_OF.fullmatch(name) and re.search("date|as_?of|point", name) for name in dates)
-    fetches = [each for each in fetches_of(routine) if each.supply is Supply.REVISED or is_as_of]
-    if not fetches:
+    least = Supply.UNKNOWN if is_as_of else Supply.MARKET if dates.keys() & {"end_date", "date"} else Supply.REVISED
+    fetches = [each for each in fetches_of(routine) if each.supply >= least]
+    if not fetches or (least is Supply.REVISED and fetches[0].supply is Supply.LATEST):
         return
     body = [part for statement in routine.node.body for part in ast.walk(statement)]
     echoed = {part for each in body if _only_says(each) for part in ast.walk(each)}
     used = {part.id for part in body if isinstance(part, ast.Name) and part not in echoed} & {*routine.parameters}
     if not any(name in dates or _WHEN.search(name) for name in used):
         yield IGNORED.at(routine, fetches[0].node, Weight.SURE, routine.node)
+
+
+def _unused(clock: Clock) -> Iterator[Sign]:
+    """An as-of date that nothing reads, in a function that works on a table."""
+    routine = clock.routine
+    dates = [name for name in routine.parameters if re.match("as_?of", name)]
+    if (
+        dates
+        and not any(name in routine.loads for name in dates)
+        and not routine.says("locals(")
+        and not fetches_of(routine)
+    ):
+        picks = (each for each in routine.nodes(ast.Subscript) if isinstance(each.ctx, ast.Load))
+        yield from [IGNORED.at(routine, each, Weight.STRONG) for each in picks][:1]
 
 
 def _only_says(node: ast.AST) -> bool:
@@ -126,7 +143,11 @@ def _undated(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
                 yield HONOURED.at(routine, node, Weight.FAIR if supply >= Supply.REVISED else Weight.SLIGHT)
         elif isinstance(node, ast.Call) and re.search(r"cache\w*$", key_of(receiver_of(node)) + name_of(node)):
             yield CACHED.at(routine, node, Weight.SLIGHT)
-        elif not _is_cut_later(clock, node) and (weight := _weight(clock, Fetch(node, supply), kind)):
+        elif supply is not Supply.UNKNOWN and _keeps_its_own_clock(routine, node, graph):
+            continue
+        elif supply < Supply.REVISED and _is_the_odd_one_out(clock, node):
+            yield UNDATED.at(routine, node, Weight.STRONG)
+        elif not _is_cut_later(clock, node, supply) and (weight := _weight(clock, Fetch(node, supply), kind)):
             yield UNDATED.at(routine, node, weight, node)
 
 
@@ -141,10 +162,21 @@ def _weight(clock: Clock, fetch: Fetch, kind: Moment) -> Weight | None:
         return None if is_own else Weight.SLIGHT
     if is_own and any(name not in clock.routine.parameters for name in clock.own):
         return None
-    outer = clock.routine.outer
-    if _may_be_live(clock, node) or (outer and outer.name and _may_be_live(clock_of(outer), clock.routine.node)):
+    if _may_be_live(clock, node):
         return Weight.FAIR
     return Weight.SURE if supply >= Supply.REVISED and not is_own else Weight.STRONG
+
+
+def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
+    """Most of the fetches beside it are given the moment."""
+    others = [each.node for each in fetches_of(clock.routine) if each.node is not node]
+    dated = sum(map(clock.bears_on, others))
+    return clock.is_simulated and dated >= 2 and dated * 2 > len(others) and not name_of(node).startswith("read_")
+
+
+def _keeps_its_own_clock(routine: Routine, node: ast.AST, graph: CallGraph) -> bool:
+    callee = graph.likely_callee(routine, node) if isinstance(node, ast.Call) else None
+    return callee is not None and any(name.startswith("self.") for name in clock_of(callee).own)
 
 
 def _is_outside(routine: Routine, node: ast.AST) -> bool:
@@ -198,7 +230,10 @@ def _may_be_live(clock: Clock, node: ast.AST) -> bool:
     earlier = (each for each in routine.nodes(ast.If) if each.lineno < getattr(node, "lineno", 0))
     leaving = [each.test for each in earlier if any(isinstance(part, ast.Return) for part in ast.walk(each))]
     tests = (*routine.tests_around(node), *leaving)
-    return any(_tests_the_moment(clock, test) or _MODE.search(routine.text(test)) for test in tests)
+    if any(_tests_the_moment(clock, test) or _MODE.search(routine.text(test)) for test in tests):
+        return True
+    outer = routine.outer
+    return outer is not None and bool(outer.name) and _may_be_live(clock_of(outer), outer.node.body[-1])
 
 
 def _tests_the_moment(clock: Clock, test: ast.expr) -> bool:
@@ -219,13 +254,18 @@ def _selections(routine: Routine) -> list[ast.AST]:
     return [*tests, *routine.nodes(ast.Subscript), *(each for each in calls if "cache" not in routine.text(each.func))]
 
 
-def _is_cut_later(clock: Clock, fetch: ast.AST) -> bool:
+def _is_cut_later(clock: Clock, fetch: ast.AST, supply: Supply = Supply.MARKET) -> bool:
     """The reply is filtered or looked up by the moment, or handed on together with it."""
     routine, moments = clock.routine, clock.at(fetch)
+    statement = routine.statement(fetch)
+    kept_as = key_of(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
     for node in _selections(routine):
+        if supply >= Supply.REVISED and isinstance(node, ast.Call) and not _CUTS.search(name_of(node)):
+            continue  # Any function may cut a history, but few can take the present out of today's figures.
         if node is not fetch and getattr(node, "end_lineno", 0) >= getattr(fetch, "lineno", 0):
             parts = routine.parts(node)
-            if fetch in parts and any(key_of(part) in moments for part in parts):
+            is_the_reply = fetch in parts or (kept_as and any(key_of(part) == kept_as for part in parts))
+            if is_the_reply and any(key_of(part) in moments for part in parts):
                 return True
     return False
 
@@ -342,17 +382,26 @@ def _snapshots(routine: Routine) -> Iterator[Sign]:
         "estimate",
         "sentiment",
         "holder",
+        "limit",
     ):
         return
     for node, supply in fetches_of(routine):
         is_call = isinstance(node, ast.Call)
+        if (
+            supply is Supply.MARKET
+            and re.search(r"(limit|count) ?=", routine.text(node))
+            and not _WHEN.search(routine.text(node).partition("(")[2])
+        ):
+            yield from [SNAPSHOT.at(routine, node, Weight.FAIR)] if replays_here(routine) else ()
         if supply < Supply.REVISED or (
             isinstance(node, ast.Call) and _WHEN.search(" ".join(map(routine.text, arguments(node))))
         ):
             continue
         if replays_here(routine):
             yield SNAPSHOT.at(routine, node, Weight.STRONG if supply is Supply.REVISED else Weight.FAIR)
-        elif not is_call or (supply is Supply.REVISED and not routine.text(node).startswith("self._")):
+        elif not is_call or (
+            supply is Supply.REVISED and not re.match(r"self\._(?!\w*(api_call|request))", routine.text(node))
+        ):
             yield SNAPSHOT.at(routine, node, Weight.SLIGHT if is_call else Weight.FAIR)
         elif "period=" in routine.text(node) and "ticker" in routine.history(node) and name_of(node) == "history":
             yield TODAY.at(routine, node, Weight.SLIGHT)

@@ -16,6 +16,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     literal,
     name_of,
     once,
+    receiver_of,
     start_of,
 )
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
@@ -41,6 +42,13 @@ AT_AN_EXTREME = Concern(
     say("The trade is priced at this bar's high or low, which is known only once the bar has closed"),
     say("Is that the worse side for the trade, or could no order have been sure of it?"),
     say("the direction of the trade"),
+    is_beyond_the_flow=True,
+)
+SAME_EVENT = Concern(
+    Hazard.SAME_BAR,
+    say("Orders are executed against the very bar that the strategy has just seen"),
+    say("Are they filled at that bar's prices, or held until the next bar?"),
+    say("the code that fills an order"),
 )
 NOT_LAGGED = Concern(
     Hazard.SAME_BAR,
@@ -64,6 +72,8 @@ _ORDER = re.compile(
     r"|(open|close|enter|exit|execute|place|process|simulate|submit|fill|record)_?(position|trade|order|long|short|buy|sell|signal)s?)"
 )
 _DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision", "weight")
+_IS_EMPTY = re.compile(r"isna|notna|isfinite|is none|(==|<=) ?0\b(?!\.)")
+_NO_TRADE = re.compile(r"log|debug|info|warn|append|update|mark|record|plot|add|check|set")
 _BY_THE_CLOSE = re.compile(
     r"regime|atr|vol(?!ume_)|adv|sig|score|rsi|trend|adx|vix|pred|prob|(?<![a-z])[se]?ma(?![a-z])"
 )
@@ -82,11 +92,17 @@ def signs(routine: Routine) -> Iterator[Sign]:
         if fill.read.price == "close" and not fill.read.offset and not early:
             yield from _at_the_close(routine, fill)
         elif fill.read.price in ("high", "low") and not fill.read.offset and fill.read.cursors:
-            yield AT_AN_EXTREME.at(routine, fill.place, Weight.FAIR)
+            yield from _at_an_extreme(routine, fill)
     if at_open := next((each for each in fills_of(routine) if each.read.price == "open"), None):
         yield from _beside_the_open(routine, at_open)
     if routine.says("for ") and routine.says("close") and routine.says("cash", "position", "shares", "capital"):
         yield from _engine_loops(routine)
+    if (
+        routine.says("for ")
+        and routine.says("strateg", "signal")
+        and routine.says("execut", "fill", "submit", "process")
+    ):
+        yield from _event_loops(routine)
     if routine.code.count("shift(1)") >= 2:
         yield from _odd_one_out(routine)
     if routine.says("rolling") and routine.source.mentions("slippage", "participation", "position_size"):
@@ -99,12 +115,12 @@ def signs(routine: Routine) -> Iterator[Sign]:
 @once
 def fills_of(routine: Routine) -> list[Fill]:
     """Each place that prices a trade from a bar."""
-    if not routine.says("close", "open", "price_col"):
+    if not routine.says("close", "open", "price"):
         return []
     is_named = routine.says("entry", "fill", "exec", "buy", "sell", "trade", "exit", "order", "slippage", "rebalance")
-    if not is_named and not (routine.says("for ") and routine.says("if ") and routine.says("+=", "-=")):
+    if not is_named and not routine.says("slip") and not (routine.says("for ") and routine.says("if ")):
         return []
-    prices = dict((*_named(routine), *_booked(routine)))
+    prices = dict((*_named(routine), *_booked(routine), *_handed_over(routine)))
     reads = ((place, read_of(routine, price)) for place, price in prices.items())
     found = (Fill(place, read) for place, read in reads if read and read.price)
     return sorted(found, key=lambda each: start_of(each.place))
@@ -128,7 +144,14 @@ def _named(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
     for name, call in routine.calls:
         if _ORDER.fullmatch(name.lower()):
             reads = ((each, read_of(routine, each)) for each in arguments(call))
-            yield from [(call, each) for each, read in reads if read and read.price][:1]
+            yield from [(call, each) for each, read in reads if read and read.price and not _is_a_level(routine, each)][
+                :1
+            ]
+
+
+def _is_a_level(routine: Routine, given: ast.expr) -> bool:
+    """A stop or a limit that goes with an order."""
+    return getattr(routine.parent[given], "arg", "") in ("sl", "tp", "stop", "limit", "stop_loss", "take_profit")
 
 
 def _booked(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
@@ -146,12 +169,24 @@ def _booked(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
                 yield statement, node.right if priced[1] else node.left
 
 
+def _handed_over(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
+    """A bar's price is moved by a slippage, or is given to a method that is called for its effect, on a signal."""
+    for node in routine.nodes(ast.BinOp) if routine.says("slip") else ():
+        if isinstance(node.op, ast.Mult) and re.match(r"1(\.0)? [-+] .*slip", routine.text(node.right)):
+            yield routine.statement(node), node.left
+    for name, call in routine.calls if routine.says(*_DECIDES) and routine.says("for ") else ():
+        is_a_step = isinstance(routine.parent[call], ast.Expr) and key_of(receiver_of(call)).startswith("self")
+        if is_a_step and not _NO_TRADE.search(name) and routine.tests_around(call) and routine.loop_around(call):
+            reads = ((each, read_of(routine, each)) for each in arguments(call))
+            yield from [(call, each) for each, read in reads if read and read.price in ("open", "close")][:1]
+
+
 def _gates(routine: Routine, fill: Fill) -> list[ast.expr]:
     """The tests that a fill happens under, and those that skip the bar before it."""
     loop = routine.loop_around(fill.place)
     earlier = (each for each in getattr(loop, "body", ()) if each.lineno < getattr(fill.place, "lineno", 0))
     skips = [each.test for each in earlier if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Continue)]
-    return [*routine.tests_around(fill.place), *skips]
+    return [*routine.tests_around(fill.place), *(each for each in skips if not _IS_EMPTY.search(routine.text(each)))]
 
 
 def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
@@ -165,7 +200,7 @@ def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
     offsets = {read.offset for gate in gates for read in reads_in(routine, gate) if read.cursors & fill.read.cursors}
     if is_final or offsets == {-1} or (_LAGGED.search(routine.code) and routine.says("shift(", "pending")):
         return
-    is_decided = routine.says(*_DECIDES) or 0 in offsets
+    is_decided = routine.says(*_DECIDES, "order") or 0 in offsets
     is_replayed = routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage")
     if is_decided and (is_replayed or fill.read.cursors - {"last"}):
         weight = (
@@ -179,6 +214,36 @@ def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
         yield from [AT_THE_CLOSE.at(routine, each, weight) for each in windows][:1]
     elif is_replayed:
         yield AT_THE_CLOSE.at(routine, fill.place, Weight.SLIGHT)
+
+
+def _at_an_extreme(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    target = routine.text(fill.place).partition("=")[0]
+    is_the_best = re.search("entry|buy" if fill.read.price == "low" else "exit|sell", target)
+    is_plain = isinstance(fill.place, ast.Assign) and not isinstance(fill.place.value, ast.IfExp)
+    if (
+        is_the_best
+        and is_plain
+        and not routine.says("short", "side", "direction")
+        and fill.read.node in ast.walk(fill.place)
+    ):
+        yield AT_AN_EXTREME.at(routine, fill.place, Weight.SURE, fill.place)
+    elif re.search("entry|exit|fill|price|px", target):
+        yield AT_AN_EXTREME.at(routine, fill.place, Weight.FAIR)
+
+
+def _event_loops(routine: Routine) -> Iterator[Sign]:
+    """One bar is shown to a strategy, and then handed to whatever fills the orders that came of it."""
+    for name, call in routine.calls:
+        loops = [each for each in routine.ancestors(call) if isinstance(each, ast.For)]
+        if not loops or not re.search("execut|fill|submit|process|match", name):
+            continue
+        bar = {key_of(each) for each in call.args} & {key_of(part) for part in ast.walk(loops[-1].target)}
+        shown = (part for each in call.args for part in routine.parts(each) if isinstance(part, ast.Call))
+        if any(
+            bar & {*map(key_of, each.args)} and re.search("strateg|signal|on_", routine.text(each.func))
+            for each in shown
+        ):
+            yield SAME_EVENT.at(routine, call, Weight.STRONG)
 
 
 def _known_later(routine: Routine, fill: Fill) -> Iterator[Sign]:
@@ -207,7 +272,9 @@ def _is_from_the_close(routine: Routine, read: BarRead) -> bool:
     if read.price:
         return not re.search(r"isna|isnan|notna|isfinite|<= ?0\b|> ?0\b", routine.text(routine.parent.get(read.node)))
     is_made_here = isinstance(read.origin, ast.Call) and "signal" in name_of(read.origin)
-    return is_made_here and "sig" in read.column and not routine.source.mentions("shift(", "roll(", "lag")
+    return (
+        is_made_here and "sig" in read.column and not re.search(r"shift\(|roll\(|(?<![a-z])lag", routine.source.lowered)
+    )
 
 
 def _is_lagged(routine: Routine, read: BarRead) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
@@ -64,7 +65,7 @@ class Cut(NamedTuple):
 
 
 def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
-    if not routine.says("train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
+    if not routine.says("yield", "train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
         return
     source, project = routine.source, routine.project
     learns = source.mentions(*_LEARNS, "horizon", "embargo", "timeseriessplit")
@@ -76,16 +77,20 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
         map(_LONG_LABEL.search, (source.lowered, *map(str.lower, graph.imported_texts(source).values())))
     )
     is_long |= project.has_long_labels and len(project.texts) <= ONE_STUDY
-    has_labels = bool(_LABELS.search(routine.code))
+    is_long &= not re.search(r"horizon\w*(: int)? ?= ?1\b", source.lowered)
+    has_labels = bool(_LABELS.search(routine.code)) or routine.says("shift(-")
     for node, bound, is_shared in cuts:
         made = routine.definition(bound) if bound is not None else None
         written = " ".join(map(routine.text, (bound, made)))
         if _GAP.search(written + routine.text(node) + routine.after(node, 8)):
             continue
+        if _is_trimmed(routine, node) or _days_to_the_next_start(routine, bound) > 4:
+            continue
         if not is_shared and _SET_BACK.search(written) and not re.search(r"days=1\)", written):
             yield from [A_GAP.at(routine, node, Weight.FAIR)] if has_labels and "horizon" not in written else ()
         elif is_shared or has_labels:
-            is_supervised = isinstance(node, ast.Call) or learned_from(routine) or _SUPERVISED.search(routine.code)
+            is_supervised = bool(learned_from(routine) or _SUPERVISED.search(routine.code))
+            is_supervised |= isinstance(node, ast.Call) or any(routine.number(each) != 1 for each in leads_in(routine))
             is_bare = not _GAP.search(routine.code) and "horizon" not in written and not routine.is_training
             if is_long and is_supervised and is_shared and is_bare:
                 yield NO_GAP.at(routine, node, Weight.SURE, node)
@@ -93,6 +98,26 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
                 yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
             if made is not None and is_long:
                 yield NO_GAP.at(routine, made, Weight.FAIR)
+
+
+def _is_trimmed(routine: Routine, cut: ast.AST) -> bool:
+    """The last training rows are taken off again, or the rows are cut by when their labels end."""
+    is_by_label = isinstance(cut, ast.Compare) and re.search(r"label|exit|_end|t1|horizon", routine.text(cut.left))
+    later = routine.text(routine.statement(cut)).partition(routine.text(cut))[2] + routine.after(cut, 2)
+    return bool(is_by_label or re.search(r"\[ ?: ?-", later))
+
+
+def _days_to_the_next_start(routine: Routine, bound: ast.expr | None) -> int:
+    """Where the parts are cut at dates that are written out."""
+    end, *starts = (_as_date(each) for each in (bound, *(each.lower for each in ranges_of(routine))))
+    return min(((each - end).days for each in starts if each and end and each >= end), default=0)
+
+
+def _as_date(node: ast.AST | None) -> date | None:
+    try:
+        return date.fromisoformat(str(literal(node)))
+    except ValueError:
+        return None
 
 
 def _cuts(routine: Routine) -> Iterator[Cut]:
@@ -105,16 +130,21 @@ def _cuts(routine: Routine) -> Iterator[Cut]:
         starts.add(routine.text(lower))
         statement = routine.statement(node)
         kept_as = routine.text(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
-        if upper is None or literal(upper) is not None or (TEST.search(kept_as) and not TRAIN.search(kept_as)):
+        if (
+            upper is None
+            or isinstance(literal(upper), int | float)
+            or (TEST.search(kept_as) and not TRAIN.search(kept_as))
+        ):
             continue
         if isinstance(getattr(node, "ctx", None), ast.Store) or (
             isinstance(statement, ast.Expr)
             and node not in learned_from(routine)
-            and "append" not in routine.text(statement)
+            and not re.search("append|yield", routine.text(statement))
         ):
             continue
         if TRAIN.search(f"{kept_as} {routine.text(upper)}") or _is_training(routine, node, upper):
             ends.setdefault(routine.text(upper), (node, upper))
+    starts |= {routine.text(part) for call in routine.calls_to("predict", "predict_proba") for part in _indexes(call)}
     yield from (Cut(node, upper, bound in starts) for bound, (node, upper) in ends.items())
     for name, settings in routine.settings.items():
         target, value = settings[0]
@@ -127,12 +157,22 @@ def _cuts(routine: Routine) -> Iterator[Cut]:
             yield Cut(target, value, True)
 
 
+def _indexes(call: ast.Call) -> Iterator[ast.AST]:
+    """Of the single rows that a call is given."""
+    for part in ast.walk(call):
+        if isinstance(part, ast.Subscript):
+            yield part.slice.elts[0] if isinstance(part.slice, ast.List) and part.slice.elts else part.slice
+
+
 def _is_training(routine: Routine, node: ast.AST, bound: ast.expr) -> bool:
     """Fitted on, or cut at a split or at a fraction of the rows."""
-    if node in learned_from(routine):
+    if node in learned_from(routine) and not isinstance(node, ast.Call):
         return not isinstance(node, ast.Compare) or bool(
             re.search("date|time|index|day|year|month|yr", routine.text(node))
         )
+    pair = routine.parent[node]
+    if isinstance(pair, ast.Tuple) and pair.elts[0] is node and isinstance(routine.parent[pair], ast.Yield):
+        return True
     is_fraction = re.match(r"int\(.*len\(", routine.text(routine.definition(bound)))
     is_named = re.match(r"(self\.)?split(?!s)", routine.text(bound)) or "train_end" in routine.history(bound)
     return bool(is_fraction or is_named) and not isinstance(routine.parent.get(node), ast.Attribute)

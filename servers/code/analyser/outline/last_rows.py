@@ -27,6 +27,9 @@ LAST_ROW = Concern(
     say("Does it bear on anything that is marked or traded on the earlier rows?"),
     say("the loop that follows"),
 )
+PAST_THE_BAR = WHOLE_HISTORY._replace(
+    claim=say("The function is told which bar is the current one, and reads the end of the whole table")
+)
 MAX_DEPTH = 4
 _WHOLE_COLUMN = ("copy", "dropna", "rolling", "mean", "std", "ewm", "pct_change", "diff", "astype", "to_numpy", "abs")
 
@@ -56,8 +59,8 @@ def _uncut(routine: Routine, node: ast.AST | None) -> str:
     """The variable that a series comes from with all its rows. Empty if it may have been cut on the way."""
     for _ in range(16):
         made = routine.definition(node) if node is not None else None
-        if made is None and isinstance(node, ast.Name):
-            return node.id
+        if made is None and (isinstance(node, ast.Name) or key_of(getattr(node, "value", None)) == "self"):
+            return key_of(node)
         if made is not None:
             node = made
         elif isinstance(node, ast.Attribute) or (isinstance(node, ast.Subscript) and key_of(node)):
@@ -70,6 +73,8 @@ def _uncut(routine: Routine, node: ast.AST | None) -> str:
 
 
 def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
+    if routine.says(".iloc[-1]", ".tail(") and routine.parameters:
+        yield from _past_a_given_bar(routine)
     if not routine.says("for "):
         return
     clock = clock_of(routine)
@@ -85,6 +90,18 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
                 yield WHOLE_HISTORY.at(routine, table, Weight.SURE if is_looked_up else Weight.FAIR, call)
     if routine.says("iloc[-1]") and re.search(r"\.(i?loc|i?at)\[.*\] *= ", routine.code):
         yield from _last_row_in_loop(routine)
+
+
+def _past_a_given_bar(routine: Routine) -> Iterator[Sign]:
+    """The function is told which row of a table is the current one, and reads the end of the same table."""
+    picks = [each for each in routine.nodes(ast.Subscript) if routine.text(each.value).endswith(".iloc")]
+    tables = {_uncut(routine, each.value) for each in picks if key_of(each.slice) in routine.parameters} - {"", "self"}
+    ends: list[tuple[ast.AST, ast.AST | None]] = [(each, each.value) for each in picks if literal(each.slice) == -1]
+    for node, table in (*ends, *((call, receiver_of(call)) for call in routine.calls_to("tail"))) if tables else ():
+        if _uncut(routine, table) in tables and not re.search(
+            r"len\(|none", " ".join(map(routine.text, routine.tests_around(node)))
+        ):
+            yield PAST_THE_BAR.at(routine, node, Weight.STRONG)
 
 
 def _last_row_in_loop(routine: Routine) -> Iterator[Sign]:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.bars import reads_in
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
-from holdwater.servers.code.analyser.outline.samples import is_part
+from holdwater.servers.code.analyser.outline.scopes import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -81,10 +82,13 @@ def signs(routine: Routine) -> Iterator[Sign]:
         elif name_of(call) == "roll" and periods and _PRICED.search(routine.history(call.args[0])):
             is_range = routine.says("np.maximum", "nanmax", "rolling(")  # The first row is lost in a warm-up.
             is_range &= literal(periods) == 1
+            if re.search(r"rand|rng\.", routine.history(periods)):
+                continue  # A rotation is a test's null.
             if not re.search(r"\[(0|0? ?: ?[\w. +]+)\] *=", routine.after(call, 12)):
                 yield from _if_used(routine, call, WRAP, is_sure=not is_range)
     if routine.says("range(") and _PRICED.search(routine.code):
         yield from _later_rows(routine)
+        yield from _confirmed_later(routine)
     for loop in routine.nodes(ast.For) if routine.says("range(") and routine.says("- 1]", "-1]") else ():
         if (earlier := _row_before_the_first(routine, loop)) is not None:
             is_sure = routine.parent[routine.statement(earlier)] is loop and bool(_PRICED.search(routine.text(loop)))
@@ -117,8 +121,23 @@ def _later_rows(routine: Routine) -> Iterator[Sign]:
         if is_window and f"{found[1]}-" in index.partition(":")[0]:
             is_marked = any(first for first, _ in marks) and not re.search(r"shift\((?! ?-)|confirm", routine.code)
             yield TWO_SIDED.at(routine, node, Weight.SURE if is_marked else Weight.STRONG)
-        elif isinstance(routine.statement(node), ast.If):
-            yield LATER_ROW.at(routine, node, Weight.FAIR)
+        elif isinstance(test := routine.statement(node), ast.If):
+            is_against_its_own = f"[{found[1]}]" in routine.text(test.test)
+            yield LATER_ROW.at(routine, node, Weight.STRONG if is_against_its_own else Weight.FAIR)
+
+
+def _confirmed_later(routine: Routine) -> Iterator[Sign]:
+    """A test of a later bar's high, low or close lets something be recorded at the current one."""
+    for node in routine.nodes(ast.If) if routine.says("+ 1]", "+1]", "+ 2]", "+2]") else ():
+        loops = {each for each in routine.ancestors(node) if isinstance(each, ast.For)}
+        later = (each for each in reads_in(routine, node.test) if each.offset > 0 and each.cursors & loops)
+        if loops and (read := next((each for each in later if each.price in ("high", "low", "close")), None)):
+            steps = [each for each in node.body if not isinstance(each, ast.Continue | ast.Break)]
+            written = " ".join(map(routine.text, steps))
+            if re.search(r"sig|buy|entry|zone|block|swing|pivot|pattern", written) and not re.search(
+                "label|target|exit|win|outcome", written
+            ):
+                yield LATER_ROW.at(routine, read.node, Weight.STRONG)
 
 
 def _row_before_the_first(routine: Routine, loop: ast.For) -> ast.AST | None:

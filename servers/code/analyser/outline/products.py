@@ -29,27 +29,47 @@ FROM_THE_DATE = Concern(
     say("the last row that the position is made from"),
 )
 
-_POSITION = re.compile(r"(?<![a-z])(pos|positions?|signals?|sig|weights?|w|exposure|leverage|lev|holdings?)(?![a-z])")
+_POSITION = re.compile(
+    r"(?<![a-z])(pos|positions?|signals?|sig|weights?|w|exposure|leverage|lev|holdings?|action)(?![a-z])"
+)
 _RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change|/.*- ?1\] ?- ?1")
-_OWN_BAR = re.compile(r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)")
+_OWN_BAR = re.compile(
+    r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)|close\W* / (\w+\W+)?open|/.*- ?1\] ?- ?1"
+)
 _LAGGED = re.compile(r"shift\(|lag|prev|roll\(|\[:-|- ?1\]|delay|held|executed")
 _LAGS_A_POSITION = re.compile(r"(sig|pos|weight).*(shift|roll)\(|(?<![a-z])lag")
 _FORWARD = re.compile(r"shift\(-|fwd|forward|next|future|\[1:|\+ ?1\]|expected|mean\(|cov")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("*", ".mul", "@", "dot(") or not routine.says("ret", "pct_change", "shift(1)", "diff()"):
+    if not routine.says("*", ".mul", "@", "dot(") or not routine.says(
+        "ret", "pct_change", "shift(1)", "diff()", "pnl", "/ "
+    ):
         return
     for node, left, right in _products(routine):
         for position, earned in ((left, right), (right, left)):
+            if isinstance(earned, ast.BinOp) and isinstance(earned.op, ast.Pow):
+                continue
             made_from = routine.text(earned) + " " + routine.text(_table_of(routine, earned))
             is_own_bar = bool(_OWN_BAR.search(made_from))
-            if not is_own_bar and not _RETURN.search(routine.text(earned)):
+            if (
+                not is_own_bar
+                and not _RETURN.search(routine.text(earned))
+                and not _is_booked(routine, node, position, earned)
+            ):
                 continue
-            if not _FORWARD.search(made_from) and series_in(routine, position):
+            is_after_a_step = routine.name == "step" and "+= 1" in routine.before(node, 30).rpartition("def step")[2]
+            if not is_after_a_step and not _FORWARD.search(made_from) and series_in(routine, position):
                 found = list(_in_one_pass(routine, node, position, earned, is_own_bar=is_own_bar))
                 yield from found or _row_by_row(routine, node, position, earned, is_own_bar=is_own_bar)
                 break
+
+
+def _is_booked(routine: Routine, product: ast.expr, position: ast.expr, earned: ast.expr) -> bool:
+    """Whatever the other factor is called, the product is kept as a profit."""
+    kept_as = routine.text(routine.statement(product)).partition("=")[0]
+    is_a_profit = re.search("pnl|ret|gross", kept_as) and "sum(axis=1)" in routine.text(routine.statement(product))
+    return bool(is_a_profit and _POSITION.fullmatch(key_of(position).lower()) and key_of(earned))
 
 
 def _table_of(routine: Routine, node: ast.AST) -> ast.AST:
@@ -78,7 +98,7 @@ def _row_by_row(
 ) -> Iterator[Sign]:
     history = routine.history(position)
     is_named = bool(_POSITION.search(routine.text(position)))
-    is_decided = bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history)) and "signal" in routine.code
+    is_decided = bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history)) and routine.says("sig")
     if not (is_named or (is_decided and is_own_bar)) or _LAGGED.search(history):
         return
     is_elementwise = name_of(node) != "dot" and not isinstance(getattr(node, "op", None), ast.MatMult)
@@ -90,7 +110,8 @@ def _row_by_row(
         yield UNLAGGED.at(routine, node, Weight.SURE)  # A signal is for the next bar by its nature.
     elif is_signal or is_own_bar:
         yield UNLAGGED.at(routine, node, Weight.STRONG)
-    elif routine.source.mentions("backtest"):
+        yield UNLAGGED.at(routine, routine.definition(position) or node, Weight.STRONG)  # where a lag would go
+    elif routine.source.mentions("backtest", "sharpe"):
         yield UNLAGGED.at(routine, node, Weight.SLIGHT if routine.source.mentions("shift(") else Weight.FAIR)
 
 

@@ -97,7 +97,7 @@ def _supply(routine: Routine, name: str, call: ast.Call) -> Supply | None:
     if first.isidentifier() and _VERB.match(first) and not re.match("getattr|hasattr", name):
         words = first  # The function is named in a string, for a router to find.
     elif words.endswith(("_request", "api_call")):
-        words += " " + first
+        words += " " + routine.text(next(iter(call.args), None))
     is_remote = _REMOTE_VERB.match(words.partition(" ")[0]) or owner in _VENDORS
     if not (is_remote or _VERB.match(words) or name == "history") or _NOT_DATA.search(words) or name == "Ticker":
         return None
@@ -122,6 +122,8 @@ def _sort_of(words: str) -> Supply:
 def _is_a_table(routine: Routine, node: ast.expr) -> bool:
     """A function that is handed the data works on it, and fetches none."""
     key = key_of(node).lower()
+    if "." in key and not key.startswith("self."):
+        return False
     return bool(key) and (
         bool(re.search(r"df\b|data\b|frame|bars|prices", key)) or routine.says(f"{key}.iloc[", f"{key}.loc[")
     )

@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.outline.clock import clock_of
 from holdwater.servers.code.analyser.outline.fetches import TODAY, UNDATED, WALL_CLOCK, replays_here
 from holdwater.servers.code.analyser.outline.routines import Routine
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.servers.code.analyser.outline.universes import TODAYS_NAMES
 from holdwater.shared.i18n import say
 
 UNBOUNDED = Concern(
@@ -26,9 +27,15 @@ SAME_DAY = Concern(
     say("Is that day's row complete, and public, at the time of the decision?"),
     say("when in the day the callers decide and trade"),
 )
+WHOLE_PARTITION = Concern(
+    Hazard.STATISTIC,
+    say("The query puts a figure from a whole period, or from all the rows, on each of them"),
+    say("Is the column only a label or an outcome?"),
+    say("the code that reads the result"),
+)
 AHEAD = Concern(
     Hazard.NEGATIVE_SHIFT,
-    say("This window function reads later rows"),
+    say("This query reads later rows"),
     say("Is the column only a label or an outcome?"),
     say("the code that reads the result"),
 )
@@ -41,7 +48,13 @@ _BY_PERIOD = re.compile(
     rf"\b(?:\w+\.)?(?:period|end_date|report_date|report_period|period_end\w*|fiscal\w+) *<=?{_VALUE}"
 )
 _SAME_DAY = re.compile(rf"{_DATE} *<={_VALUE}")
-_AHEAD = re.compile(r"\blead\(|\b(?:\d+|unbounded) following")
+_AHEAD = re.compile(
+    r"\blead\(|\b(?:\d+|unbounded) following|\blag\([^;]*?order by [\w.]+ desc|join .* on .*(?:rowid|\brn|_idx) *\+ *\d"
+)
+_WHOLE_PARTITION = re.compile(
+    r"(?:avg|max|min|stddev\w*)\([^)]*\) +over *\( *(?:partition by +(?:symbol|ticker|code|date_trunc\([^)]*\)) *)?\)"
+    r"|join *\( *select +(?:strftime|date_trunc|substr)\(.*group by"
+)
 _PUBLISHED = re.compile(r"(?:ann|announce|filing|filed|pub|disclos|available|release)\w*\)? *<")
 _FIGURES = re.compile(
     r"from +\S*(?:financ|fina_|fundament|macro|income|balance|cash_?flow|earning|report|econom|holder)"
@@ -63,7 +76,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("order_by", "sort") if routine.says("desc", '"-', "'-", "-1)") else ():
         if _SORTED.search(routine.text(call)) and not re.search(r"<|__lt|\$lt|between", routine.code):
             if clock_of(routine).is_simulated:
-                yield UNBOUNDED.at(routine, call, Weight.STRONG)
+                is_sure = routine.says("limit(", "first(") and not clock_of(routine).bears_on(routine.statement(call))
+                yield UNBOUNDED.at(routine, call, Weight.SURE if is_sure else Weight.STRONG, call)
             elif routine.project.replays_history and routine.says("limit", "first("):
                 yield UNBOUNDED.at(routine, call, Weight.FAIR if replays_here(routine) else Weight.SLIGHT)
 
@@ -73,6 +87,8 @@ def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
     of_figures = bool(_FIGURES.search(query))
     is_data = (of_figures or _MARKET.search(query) or _RECORDS.search(query)) and not _ONLY_DATES.search(query)
     is_bounded = bool(_BOUNDED.search(routine.outer.code if routine.outer and routine.outer.name else routine.code))
+    if clock.is_simulated and is_bounded and _stands_alone(routine, node):
+        is_bounded = bool(_BOUNDED.search(query))
     newest = _NEWEST.search(query)
     if (
         (found := _BY_PERIOD.search(query))
@@ -81,6 +97,8 @@ def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
     ):
         place = _line_of(routine, node, found[0])
         is_sure = clock.own and (of_figures or newest)
+        if re.search(r"- *[\w.]*(delta|offset)\(", routine.code):
+            return  # The bound is set back.
         yield BY_PERIOD.at(routine, place, Weight.SURE if is_sure else Weight.STRONG, place)
     elif is_data and (found := _NOW.search(query)) and routine.project.replays_history:
         place = _line_of(routine, node, found[0])
@@ -89,9 +107,10 @@ def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
             if clock.is_simulated
             else TODAY.at(routine, place, Weight.SLIGHT)
         )
-    elif not is_bounded and clock.is_simulated and (is_data or newest):
+    elif not is_bounded and clock.is_simulated and (is_data or newest) and not _ONLY_DATES.search(query):
         place = _line_of(routine, node, newest[0] if newest else "where")
         is_latest = newest and is_data and ("limit" in query or newest[0].startswith("max"))
+        is_latest = is_latest or (is_data and re.search(rf"{_DATE} *>=?{_VALUE}", query) and routine.says("delta("))
         yield (UNBOUNDED if newest else UNDATED).at(routine, place, Weight.SURE if is_latest else Weight.STRONG, place)
     elif (
         not is_bounded
@@ -105,8 +124,23 @@ def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
             yield UNBOUNDED.at(routine, place, Weight.FAIR if of_figures else Weight.SLIGHT)
     elif clock.is_simulated and (found := _SAME_DAY.search(query)):
         yield SAME_DAY.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
+    if (found := _WHOLE_PARTITION.search(query)) and routine.source.is_about_markets:
+        yield WHOLE_PARTITION.at(routine, _line_of(routine, node, found[0]), Weight.FAIR)
+    if (
+        re.search(r"from +(stocks|universe|constituents|stock_basic|symbols|tickers)\b", query)
+        and routine.project.replays_history
+        and not re.search(r"date|code *=|(symbol|ticker) *=|count\(", query)
+    ):
+        yield TODAYS_NAMES.at(routine, _line_of(routine, node, "from"), Weight.SLIGHT)
     if found := _AHEAD.search(query):
         yield AHEAD.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
+
+
+def _stands_alone(routine: Routine, query: ast.AST) -> bool:
+    """It is run as it is written, whatever the moment, and nothing in Python cuts its rows."""
+    is_built = routine.says("+= ", ".append(", ".format(") or "{" in routine.text(query)
+    is_cut = any(clock_of(routine).bears_on(each) for each in routine.nodes(ast.Compare))
+    return not is_built and not is_cut and not routine.tests_around(query)
 
 
 def _is_whole_string(routine: Routine, node: ast.AST) -> bool:

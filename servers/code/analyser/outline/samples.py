@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline import scopes
+from holdwater.servers.code.analyser.outline.bars import reads_in
+from holdwater.servers.code.analyser.outline.fates import Fate, fate_of, meetings
 from holdwater.servers.code.analyser.outline.parts import split_after
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
-    arguments,
     key_of,
     literal,
     name_of,
@@ -20,6 +21,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     receiver_of,
     subject_of,
 )
+from holdwater.servers.code.analyser.outline.scopes import BARS, IN_TIME, is_part
 from holdwater.servers.code.analyser.outline.shapes import series_in
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
@@ -30,15 +32,14 @@ STATISTIC = Concern(
     say("Do these rows run along time, and is the result used on any but the last of them?"),
     say("what the callers pass, and what they do with the result"),
 )
-FIT = Concern(
-    Hazard.FIT,
-    say("This is fitted on all the rows that it is then applied to, so early rows see later ones"),
-    say("Are these rows all earlier than those that are traded or scored?"),
-    say("what the callers pass, and where the rows are split"),
-)
-
 BEFORE_THE_SPLIT = STATISTIC._replace(
     claim=say("This figure is taken before the rows are split, so it has seen the test rows")
+)
+KEPT = Concern(
+    Hazard.STATISTIC,
+    say("A figure from all the rows is kept, and other code scales or tests single bars by it"),
+    say("Are these rows all earlier than those that are traded or scored?"),
+    say("what the callers pass"),
 )
 PERIOD = Concern(
     Hazard.SLOW_BAR,
@@ -52,73 +53,41 @@ FIGURES = word_set(
     nanpercentile nanquantile"""
 )
 RANKINGS = word_set("rank qcut zscore rankdata winsorize minmax_scale")
-FITS = word_set("polyfit linregress lstsq OLS fit_predict")
-_APPLYING = word_set("clip where fillna mask cut digitize select between gt lt ge le sub div nan_to_num fill_null")
-_SELF_CONTAINED = word_set("rolling ewm expanding groupby resample group_by rolling_map tail head window")
 _SCALES = word_set(
-    "std nanstd stdev pstdev quantile percentile nanquantile nanpercentile qcut zscore rank winsorize minmax_scale"
+    "std nanstd stdev pstdev quantile percentile nanquantile nanpercentile qcut zscore winsorize minmax_scale"
 )
-_PART = re.compile(
-    r"(?<!cons)train|history|(?<![a-z])(hist|past|recent|window|win|tail|lookback|calib|ref|prior|warm|is|seg)(?![a-z])"
-)
-_ACROSS = re.compile(r"cross.?section|(?<![a-z])(xs|cs)(?![a-z])|across (all )?(assets|stocks|symbols|tickers)|截面")
-_ONE_DATE = re.compile(r"weight|importance|(?<![a-z])(w|scores?|row|day|group|grp|g|snapshot|probs?|logits?)(?![a-z])")
-_IN_TIME = re.compile(r"\.(shift|diff|pct_change|rolling|ewm|expanding|cumsum|cumprod|resample)\(")
-_BARS = re.compile(r"(?<![a-z])(close|high|low|volume|spread|atr|rsi|vix)(?![a-z])")
-_NAMES = re.compile(r"ticker|symbol|code|asset|stock|instrument|pair|hour|weekday|dayofweek")
-_DATES = re.compile(r"date|time|\bday|month|week\b")
+_EXTREMES = word_set("min max nanmin nanmax")
 _BOUND = re.compile(r"thresh|thr\b|cut|lower|upper|bound|edges|bins|(?<![a-z])[qp]_?\d|median")
-_HINTS = (
-    "mean(",
-    "std(",
-    "stdev(",
-    ".min(",
-    ".max(",
-    "median(",
-    "tile(",
-    "rank",
-    "qcut",
-    "zscore",
-    "winsor",
-    "fit_predict",
+_RESULTS = re.compile(
+    r"pnl|trade|error|resid|sample|(?<![a-z])sim|boot|null|perm|loss|reward|advantage|priorit|portfolio_ret"
 )
+_HINTS = ("mean(", "std(", "stdev(", "min(", "max(", "median(", "tile(", "rank", "qcut", "zscore", "winsor", "/ len(")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
     yield from _transforms(routine)
-    if routine.is_training or not routine.says(*_HINTS, "polyfit", "linregress", "lstsq", "ols("):
+    if routine.is_training or routine.name == "forward" or not routine.says(*_HINTS):
         return
     for name, call in routine.calls:
-        is_builtin = name in FIGURES and receiver_of(call) is None
-        if (name not in FIGURES and name not in RANKINGS and name not in FITS) or is_builtin or _is_across(call, name):
+        if (rows := _rows_of(routine, name, call)) is None or _is_no_market_data(routine, call, rows):
             continue
-        rows = call.args[name == "polyfit"] if name in FITS and len(call.args) > 1 else subject_of(call)
-        rows = next(iter(call.args), None) if name == "fit_predict" else rows
-        if (
-            rows is None
-            or is_part(routine, rows)
-            or _is_inside_group(routine, call)
-            or _is_no_market_data(routine, call, rows)
-        ):
-            continue
-        applied = [call] if name in RANKINGS or name == "fit_predict" else _put_back(routine, call, rows)
-        fate = Fate.NONE
-        for node in applied:
-            fate |= Fate.COLUMN | Fate.STORED if isinstance(node, ast.Assign) else fate_of(routine, node)
-            if _decides_each_bar(routine, node, call):
-                fate |= Fate.TRADED | Fate.TIMED
-        if Fate.GROUPED in fate and not fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED):
-            continue  # a table of results by bucket
-        if fate.escapes and (split := split_after(routine, call, rows)) is not None and not _is_one_date(routine, rows):
-            yield BEFORE_THE_SPLIT.at(routine, call, Weight.SURE, split)
-        elif weight := _weight(routine, rows, fate, name):
-            yield (FIT if name in FITS else STATISTIC).at(routine, call, weight)
-        elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
-            yield STATISTIC.at(routine, call, Weight.FAIR)
-        elif name in FITS and routine.says("resid", "spread", "hedge") and fate_of(routine, call).escapes:
-            yield FIT.at(routine, call, Weight.FAIR if routine.says(".resid", "spread") else Weight.SLIGHT)
-        elif not applied and "tile" in name and _is_a_threshold(routine, call, rows):
-            yield STATISTIC.at(routine, call, Weight.FAIR)
+        if not is_part(routine, rows) and not scopes.is_inside_a_group(routine, call):
+            yield from _whole(routine, call, rows)
+
+
+def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
+    """What a call takes a figure or ranks of, along its rows."""
+    if receiver_of(call) is None and name in ("sum", "min", "max"):
+        above = routine.parent[call]
+        is_a_figure = name != "sum" or (isinstance(above, ast.BinOp) and name_of(above.right) == "len")
+        rows = call.args[0] if is_a_figure and len(call.args) == 1 and not call.keywords else None
+        return rows if rows and routine.says("for ") and BARS.search(routine.history(rows)) else None
+    if name not in FIGURES and name not in RANKINGS:
+        return None
+    position = 2 if "tile" in name else 1
+    by_position = call.args[position] if len(call.args) > position and subject_of(call) is call.args[0] else None
+    axis = option(call, "axis", "dim") or (by_position if name in FIGURES else None)
+    return subject_of(call) if axis is None or literal(axis) in (0, "index") else None
 
 
 def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
@@ -126,100 +95,140 @@ def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bo
     if receiver_of(figure) is None and any(each.name == name_of(figure) for each in routine.file):
         return True
     written = " ".join(map(routine.text, routine.lineage(rows)[:2]))
-    is_a_span = name_of(figure) in ("min", "max") and re.search(
+    is_a_span = name_of(figure) in _EXTREMES and re.search(
         r"date|time|(?<![a-z])ts(?![a-z])|\.index", routine.text(rows)
     )
     return bool(is_a_span or re.search(r"random\.|rng\.|p_?val", written))
 
 
-def _is_one_date(routine: Routine, rows: ast.expr) -> bool:
-    return bool(_ACROSS.search(routine.code) or _ONE_DATE.search(routine.text(rows)))
-
-
-def _decides_each_bar(routine: Routine, test: ast.AST, figure: ast.Call) -> bool:
-    """A figure from before a loop over rows is tested against each of them."""
-    loop = routine.loop_around(test)
-    if not isinstance(test, ast.Compare) or not isinstance(loop, ast.For) or loop.lineno < figure.lineno:
-        return False
-    return figure not in routine.parts(loop.iter) and bool(
-        re.search(r"range\(.*len\(|iterrows|itertuples", routine.text(loop.iter))
-    )
-
-
-def _is_a_threshold(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
+def _whole(routine: Routine, figure: ast.Call, rows: ast.expr) -> Iterator[Sign]:
+    name = name_of(figure)
+    applied: list[ast.AST] = [figure] if name in RANKINGS else put_back(routine, figure, series_in(routine, rows))
+    fate = fate_of_all(routine, figure, applied)
     statement = routine.statement(figure)
-    is_bound = isinstance(statement, ast.Assign) and _BOUND.search(routine.text(statement.targets[0]))
-    is_used = routine.says("clip", "cut(", "digitize", "thresh", "regime")
-    return bool(is_bound) and is_used and not re.search("boot|sim|sample|null|perm|pnl|trade", routine.history(rows))
-
-
-def _is_across(call: ast.Call, name: str) -> bool:
-    position = 2 if "tile" in name else 1
-    by_position = call.args[position] if len(call.args) > position and subject_of(call) is call.args[0] else None
-    axis = option(call, "axis", "dim") or (by_position if name in FIGURES else None)
-    return axis is not None and literal(axis) not in (0, "index")
-
-
-def is_part(routine: Routine, rows: ast.expr) -> bool:
-    """Whether these are a window, a group or the training rows, and not all that the function was given."""
-    node: ast.AST | None = rows
-    for _ in range(24):
-        if node is None:
-            break
-        if isinstance(node, ast.Call) and name_of(node) in ("groupby", "group_by"):
-            return not _NAMES.search(_keys_of(routine, node)) or bool(_DATES.search(_keys_of(routine, node)))
-        if (
-            name_of(node) in _SELF_CONTAINED
-            or _PART.search(key := key_of(node).lower())
-            or re.fullmatch("[xy]_?tr", key)
-        ):
-            return True
-        if isinstance(node, ast.Subscript) and not key_of(node) and _picks_rows(routine, node):
-            return True
-        made = routine.definition(node)
-        if made is not None and isinstance(routine.parent.get(made), ast.For | ast.comprehension):
-            return "groupby" in routine.text(made) and bool(re.search("date|time|day|level", routine.text(made)))
-        if isinstance(made or node, ast.List | ast.ListComp | ast.Dict | ast.DictComp | ast.GeneratorExp):
-            return True  # gathered one by one, and most often across names or trials
-        node = made or _inner(node)
-    return False
-
-
-def _picks_rows(routine: Routine, node: ast.Subscript) -> bool:
-    first = node.slice.elts[0] if isinstance(node.slice, ast.Tuple) and node.slice.elts else node.slice
-    if isinstance(first, ast.Slice):
-        return bool(first.lower or first.upper)
-    by_position = isinstance(node.value, ast.Attribute) and node.value.attr == "iloc"
-    written = " ".join(map(routine.text, routine.lineage(first)[:2]))
-    return by_position or bool(re.search(r"train|date|index *[<>]|time|\b(dt?|ts?|day|i)\b", written))
-
-
-def _inner(node: ast.AST) -> ast.AST | None:
-    if isinstance(node, ast.Call):
-        return subject_of(node)
-    return (
-        node.left if isinstance(node, ast.BinOp) else getattr(node, "value", None) if key_of(node) != "self" else None
+    if isinstance(statement, ast.Assign) and statement.value is figure and isinstance(rows, ast.Subscript):
+        fills_a_column = key_of(statement.targets[0]).rpartition(".")[0] == (key_of(rows.value) or None)
+        fate |= Fate.COLUMN | Fate.STORED if fills_a_column else Fate.NONE
+    is_tallied = Fate.GROUPED in fate or (
+        routine.says("qcut(") and name in RANKINGS and routine.says("groupby(", "print(")
     )
+    if is_tallied and not fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED):
+        return  # a table of results by bucket
+    if fate.escapes and not scopes.is_of_one_date(routine, rows) and (split := split_after(routine, figure, rows)):
+        yield BEFORE_THE_SPLIT.at(routine, figure, Weight.SURE, split)
+    elif weight := _weight(routine, figure, rows, fate):
+        yield STATISTIC.at(routine, figure, min(weight, Weight.STRONG) if _is_learned(routine, figure) else weight)
+    elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
+        yield STATISTIC.at(routine, figure, Weight.FAIR)
+    elif not applied and (sign := _used_elsewhere(routine, figure, rows)):
+        yield sign
 
 
-def _is_inside_group(routine: Routine, call: ast.Call) -> bool:
-    """In a function that sees one window or one date, or in an expression that is taken over groups."""
-    for above in routine.ancestors(call):
-        is_scoped = name_of(above) in ("apply", "transform", "agg", "over", "map_groups")
-        if is_scoped and _is_scoped(routine, above):
-            return True
-    return False
+def put_back(routine: Routine, figure: ast.AST, own: frozenset[str]) -> list[ast.AST]:
+    """The operations in which a figure meets the rows that it was taken from."""
+    return meetings(routine, figure, lambda other: bool(own & series_in(routine, other)))
 
 
-def _is_scoped(routine: Routine, applying: ast.AST) -> bool:
-    parts = (part for each in routine.lineage(applying)[:2] for part in ast.walk(each))
-    keys = " ".join(_keys_of(routine, part) for part in parts if name_of(part) in ("groupby", "over", "group_by"))
-    is_by_name = _NAMES.search(keys) and not _DATES.search(keys)
-    return bool(re.search(r"rolling|expanding|axis ?= ?1|agg\(", routine.text(applying)) or (keys and not is_by_name))
+def fate_of_all(routine: Routine, figure: ast.Call, applied: list[ast.AST]) -> Fate:
+    fate = Fate.NONE
+    for node in applied:
+        fate |= fate_of(routine, node)
+        loop = routine.loop_around(node)
+        is_bar_by_bar = isinstance(node, ast.Compare) and isinstance(loop, ast.For)
+        if isinstance(node, ast.Compare | ast.BinOp) and _is_one_given_bar(routine, node, figure):
+            fate |= Fate.TRADED | Fate.TIMED
+        elif is_bar_by_bar and isinstance(loop, ast.For) and figure not in routine.parts(loop.iter):
+            is_over_rows = re.search(r"range\(.*len\(|iterrows|itertuples|candles|bars", routine.text(loop.iter))
+            fate |= Fate.TRADED | Fate.TIMED if is_over_rows else Fate.NONE
+    return fate
 
 
-def _keys_of(routine: Routine, grouping: ast.AST) -> str:
-    return " ".join(map(routine.text, arguments(grouping))) if isinstance(grouping, ast.Call) else ""
+def _is_one_given_bar(routine: Routine, meeting: ast.AST, figure: ast.Call) -> bool:
+    """The function is told which bar is the current one, and sets that bar against a figure of them all."""
+    if not routine.says(".iloc[") or any(key_of(part) in _indexes(routine) for part in routine.parts(figure)):
+        return False
+    return any(read.cursors & _indexes(routine) for read in reads_in(routine, meeting))
+
+
+def _indexes(routine: Routine) -> set[str]:
+    return {name for name in routine.parameters if routine.says(f".iloc[{name.lower()}]")}
+
+
+def _weight(routine: Routine, figure: ast.Call, rows: ast.expr, fate: Fate) -> Weight | None:
+    if not (fate.escapes or Fate.TIMED in fate) or (Fate.DRAWN in fate and not fate & (Fate.TRADED | Fate.MODELLED)):
+        return None
+    name, history, taker = name_of(figure), routine.history(rows), scopes.applying(routine, figure)
+    is_by_name = scopes.is_by_name(scopes.keys_of(routine, taker or rows))
+    is_timed = Fate.TIMED in fate or bool(IN_TIME.search(history)) or is_by_name
+    if not is_timed and scopes.is_of_one_date(routine, rows):
+        return None
+    is_a_scale = name in _SCALES or (
+        name in _EXTREMES and routine.says("min(") and routine.says("max(") and _divides(routine, figure)
+    )
+    is_of_bars = bool(BARS.search(history)) and name != "rank" and bool(fate & (Fate.COLUMN | Fate.TRADED))
+    if (is_timed or is_of_bars or Fate.MODELLED in fate) and not scopes.works_across_names(routine):
+        is_used = fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED) or (fate.escapes and (is_timed or is_a_scale))
+        if name in _EXTREMES and not is_a_scale and not fate & (Fate.COLUMN | Fate.MODELLED | Fate.TIMED):
+            return Weight.FAIR  # most often the levels of a window that is past
+        is_a_result = re.search("pnl|equity|drawdown", history) or Fate.LABELLED in fate
+        return Weight.SURE if is_used and not is_a_result else Weight.STRONG
+    if is_a_scale and fate.escapes and Fate.LABELLED not in fate and not _RESULTS.search(history):
+        if scopes.may_be_given_a_part(routine) or not _is_along_time(routine):
+            return Weight.FAIR
+        return Weight.SURE
+    if _RESULTS.search(history) or name_of(routine.parent[figure]) == "int" or routine.says("random", "rng"):
+        return None
+    if Fate.COLUMN in fate or (Fate.TRADED in fate and name in _SCALES):
+        return Weight.FAIR
+    return Weight.SLIGHT if is_a_scale or name == "rank" else None  # A mean alone is a step towards a covariance.
+
+
+def _is_learned(routine: Routine, figure: ast.Call) -> bool:
+    """The figure is handed back as a field of a model, so these are meant to be its training rows."""
+    returned = (each.value for each in routine.nodes(ast.Return) if isinstance(each.value, ast.Dict))
+    fields = (value for each in returned for value in each.values)
+    return any(figure in routine.parts(each) and not series_in(routine, each) for each in fields)
+
+
+def _divides(routine: Routine, figure: ast.Call) -> bool:
+    """As in `(x - low) / (high - low)`."""
+    quotients = (each for each in routine.nodes(ast.BinOp) if isinstance(each.op, ast.Div))
+    return any(figure in routine.parts(each.right) for each in quotients)
+
+
+def _is_along_time(routine: Routine) -> bool:
+    """Its file works on series or sequences, or the function scales a table's columns."""
+    source = routine.source
+    if source.mentions("synthetic", "bootstrap"):
+        return False
+    in_time = (".rolling(", ".shift(", ".pct_change(", ".ewm(", "seq_len", "sequence", "lstm", "lookback", "ohlc")
+    return source.mentions(*in_time) or routine.says("axis=0", "feature", "in cols", "columns")
+
+
+def _used_elsewhere(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
+    """The figure does not meet its own rows here."""
+    statement, history = routine.statement(figure), routine.history(rows)
+    if not isinstance(statement, ast.Assign) or _RESULTS.search(history) or scopes.is_of_one_date(routine, rows):
+        return None
+    kept_as = key_of(statement.targets[0])
+    if kept_as.startswith("self.") and routine.name == "__init__":
+        others = (each for each in routine.file if each.owner is routine.owner and each is not routine)
+        uses = ((each, use) for each in others if each.says(kept_as.lower()) for use in each.loads.get(kept_as, ()))
+        if found := next((pair for pair in uses if isinstance(pair[0].parent[pair[1]], ast.BinOp | ast.Compare)), None):
+            steps = any(each.name in ("step", "next", "on_bar") for each in routine.file if each.owner is routine.owner)
+            is_plain = steps or (BARS.search(history) and re.search(r"iloc\[self\.|\[self\.\w+\]", found[0].code))
+            return KEPT.at(routine, figure, Weight.SURE if is_plain else Weight.STRONG)
+    is_of_returns = IN_TIME.search(history) or re.search(r"(?<![a-z])(returns?|rets?)(?![a-z])", history)
+    if is_of_returns and "std" in name_of(figure) and routine.says("sig", "pos", "weight"):
+        sized = meetings(
+            routine, figure, lambda other: bool(re.fullmatch(r"\w*(signal|position|weight)s?", key_of(other)))
+        )
+        if any(isinstance(each, ast.BinOp) and fate_of(routine, each).escapes for each in sized):
+            return STATISTIC.at(routine, figure, Weight.STRONG)
+    is_a_bound = "tile" in name_of(figure) and _BOUND.search(routine.text(statement.targets[0]))
+    if is_a_bound and routine.says("clip", "cut(", "digitize", "thresh", "regime"):
+        return STATISTIC.at(routine, figure, Weight.FAIR)
+    return None
 
 
 def _transforms(routine: Routine) -> Iterator[Sign]:
@@ -228,81 +237,22 @@ def _transforms(routine: Routine) -> Iterator[Sign]:
         how, groups = literal(next(iter(call.args), None)), receiver_of(call)
         if groups is None or (how not in FIGURES and how not in ("last", "sum", "rank")):
             continue
-        parts = (part for each in routine.lineage(groups)[:2] for part in ast.walk(each))
-        keys = " ".join(_keys_of(routine, part) for part in parts if name_of(part) == "groupby")
-        if _NAMES.search(keys) and not _DATES.search(keys) and not is_part(routine, groups):
+        keys = scopes.keys_of(routine, groups)
+        if scopes.is_by_name(keys) and not is_part(routine, groups):
             yield STATISTIC.at(routine, call, Weight.SURE if fate_of(routine, call).escapes else Weight.FAIR)
-        elif re.search(r"day|session|week|month|\.date|normalize", keys) or (how == "last" and _DATES.search(keys)):
+        elif re.search(r"day|session|week|month|\.date|normalize", keys) or (
+            how == "last" and scopes.DATES.search(keys)
+        ):
             yield PERIOD.at(routine, call, _period_weight(routine, call, groups))
 
 
 def _period_weight(routine: Routine, transform: ast.Call, groups: ast.expr) -> Weight:
-    if not _BARS.search(routine.text(groups)) or re.search(
-        r"shift\((?! ?-)", routine.text(routine.statement(transform)) + routine.after(transform, 3)
-    ):
+    written = routine.text(routine.statement(transform)) + routine.after(transform, 3)
+    if not BARS.search(routine.text(groups)) or re.search(r"shift\((?! ?-)", written):
         return Weight.SLIGHT
     is_coarser = re.search(r"\.dt\.date|index\.date|normalize\(|floor\(|to_period\(|grouper\(", routine.code)
+    is_early_part = routine.says("between_time", "where(", "mask")
     fate = fate_of(routine, transform)
-    is_plain = (
-        is_coarser and fate.escapes and Fate.OUTCOME not in fate and not routine.says("between_time", "where(", "mask")
+    return (
+        Weight.SURE if is_coarser and fate.escapes and Fate.OUTCOME not in fate and not is_early_part else Weight.STRONG
     )
-    return Weight.SURE if is_plain else Weight.STRONG
-
-
-def _put_back(routine: Routine, figure: ast.Call, rows: ast.expr) -> list[ast.AST]:
-    """The operations in which a figure meets the rows that it was taken from."""
-    own = series_in(routine, rows).union(*(series_in(routine, each) for each in figure.args if name_of(figure) in FITS))
-    frames = {key_of(rows.value)} - {""} if isinstance(rows, ast.Subscript) else set()
-    found: list[ast.AST] = []
-    seen: set[ast.AST] = set()
-    left: list[ast.AST] = [figure]
-    while left and len(seen) < 60:
-        seen.add(node := left.pop())
-        above = routine.parent.get(node)
-        above = routine.parent[above] if isinstance(above, ast.keyword) else above
-        if isinstance(above, ast.BinOp | ast.Compare) or (above is not None and name_of(above) in _APPLYING):
-            others = (each for each in ast.iter_child_nodes(above) if each is not node)
-            walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
-            if any(own & series_in(routine, other) for other in (*others, *walked)):
-                found.append(above)
-                continue
-        if isinstance(above, ast.Assign) and node is figure and key_of(above.targets[0]).rpartition(".")[0] in frames:
-            found.append(above)  # One figure fills a column of its own table.
-        elif isinstance(above, ast.Assign) and node is above.value:
-            targets = above.targets[0].elts if isinstance(above.targets[0], ast.Tuple) else above.targets
-            left += [each for target in targets for each in routine.uses(target, above.value) if each not in seen]
-        elif isinstance(above, ast.expr) and above not in seen:
-            left.append(above)
-    return found
-
-
-def _weight(routine: Routine, rows: ast.expr, fate: Fate, name: str) -> Weight | None:
-    if not (fate.escapes or Fate.TIMED in fate) or (Fate.DRAWN in fate and not fate & (Fate.TRADED | Fate.MODELLED)):
-        return None
-    history = routine.history(rows)
-    is_timed = Fate.TIMED in fate or bool(_IN_TIME.search(history))
-    is_across = _ACROSS.search(routine.code + (ast.get_docstring(routine.node) or "").lower())
-    if not is_timed and (is_across or _ONE_DATE.search(routine.text(rows))):
-        return None
-    is_of_bars = bool(_BARS.search(history)) and name != "rank" and bool(fate & (Fate.COLUMN | Fate.TRADED))
-    if (is_timed or is_of_bars or Fate.MODELLED in fate) and not is_across:
-        is_used = fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED) or (fate.escapes and is_timed)
-        if name in ("min", "max", "median") and not fate & (Fate.COLUMN | Fate.MODELLED | Fate.TIMED):
-            return Weight.FAIR  # most often the levels of a window that is past
-        return Weight.SURE if is_used and Fate.LABELLED not in fate else Weight.STRONG
-    if name in _SCALES - {"rank"} and fate.escapes and Fate.LABELLED not in fate and _holds_series(routine, rows):
-        return Weight.SURE
-    if Fate.COLUMN in fate or (Fate.TRADED in fate and name in _SCALES):
-        return Weight.FAIR
-    return Weight.SLIGHT if name in _SCALES else None  # A mean alone is most often a step towards a covariance.
-
-
-def _holds_series(routine: Routine, rows: ast.expr) -> bool:
-    """The file works along time and never across names, and it does not hand this function a part of its rows."""
-    source = routine.source
-    if source.mentions("cross-section", "cross_section", "cross section", "截面", "groupby(", "synthetic", "bootstrap"):
-        return False
-    if any(is_part(each, given) for each, call in routine.callers for given in call.args[:1]):
-        return False
-    is_trade_list = re.search("pnl|trade|error|resid|sample|sim", routine.history(rows))
-    return source.mentions(".rolling(", ".shift(", ".pct_change(", ".ewm(") and not is_trade_list

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
@@ -58,7 +59,10 @@ def _series_in(routine: Routine, node: ast.AST, depth: int) -> frozenset[str]:
             or name_of(node) in ("abs", "list", "zip", "enumerate")
             or key_of(owner) in _PACKAGES - {"self"}
         )
-        if (is_one_value or not sums_up(node)) and (is_known or (owner and series_in(routine, owner, depth))):
+        if (is_one_value or not sums_up(node)) and (
+            is_known
+            or (owner and not re.fullmatch("[A-Z][a-z]\\w+", key_of(owner)) and series_in(routine, owner, depth))
+        ):
             inner = [*filter(None, [owner]), *node.args]
     elif isinstance(node, ast.IfExp):
         inner = [node.body, node.orelse]

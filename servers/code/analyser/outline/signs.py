@@ -17,6 +17,7 @@ class Concern(NamedTuple):
     claim: str
     establish: str
     look_at: str
+    is_beyond_the_flow: bool = False  # The interpreter does not look for it, so its silence clears nothing.
 
     def at(self, routine: Routine, node: ast.AST, weight: Weight, use: ast.AST | None = None) -> Sign:
         return Sign(self, weight, routine.site(node), routine.site(use) if use else None, routine.site(routine.node))

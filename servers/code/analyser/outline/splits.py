@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.fits import FIT, FIT_BEFORE_SPLIT
 from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, split_after, splits_of
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
@@ -17,7 +18,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     option,
     receiver_of,
 )
-from holdwater.servers.code.analyser.outline.samples import FIT, is_part
+from holdwater.servers.code.analyser.outline.scopes import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -33,13 +34,12 @@ STACKED = Concern(
     say("Are the rows in order of date across all the names?"),
     say("what each of the tables holds"),
 )
-FIT_BEFORE_SPLIT = FIT._replace(claim=say("This is fitted before the rows are split, so it has seen the test rows"))
 FIT_ON_TEST = FIT._replace(claim=say("This is fitted on the test rows, so each of them is scaled by later ones"))
 
 _TRANSFORMER = re.compile(
     r"scal|pca|normali[sz]|imput|select|quantiletr|powertr|kmeans|hmm|gmm|mixture|\b(sc|ss|mms)\b"
 )
-_SEARCHES = ("cross_validate", "GridSearchCV", "RandomizedSearchCV", "CalibratedClassifierCV", "LassoCV", "RFECV")
+_SEARCHES = ("cross_validate", "GridSearchCV", "RandomizedSearchCV", "CalibratedClassifierCV", "RFECV")
 _TEXT = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
 _DIVIDES = re.compile(r"train_test_split\(|\.split\(x|(train|tr)\w*(, *\w+)* *=.*(\[.*:.*\]|\[.*[<>].*\]|int\(|mask)")
 
@@ -51,8 +51,6 @@ def signs(routine: Routine) -> Iterator[Sign]:
     yield from _early_fits(routine)
     if routine.says("concat", "vstack"):
         yield from _stacked(routine)
-    if not routine.is_training:
-        yield from _in_sample(routine)
 
 
 def _shuffles(routine: Routine) -> Iterator[Sign]:
@@ -133,7 +131,7 @@ def _unsplit_weight(routine: Routine, fit: ast.Call) -> Weight:
         return Weight.FAIR
     is_timed = re.search(r"close|seq_?len|sequence_length|look_?back|time_?step|window", routine.code)
     is_applied = own in applied_to or (name_of(fit) == "fit_transform" and fate.escapes)
-    is_scaler = "scal" in routine.history(receiver_of(fit)) and routine.source.is_about_markets
+    is_scaler = re.search("scal|pca", routine.history(receiver_of(fit))) and routine.source.is_about_markets
     return Weight.SURE if is_applied and (is_timed or is_scaler) else Weight.STRONG
 
 
@@ -155,16 +153,3 @@ def _stacked(routine: Routine) -> Iterator[Sign]:
                 routine, split, Weight.STRONG if re.search("ticker|symbol|stock|code", routine.code) else Weight.SLIGHT
             )
             return
-
-
-def _in_sample(routine: Routine) -> Iterator[Sign]:
-    """A model that is asked about the very rows that it was fitted on."""
-    asked = {key_of(call.args[0]): call for call in routine.calls_to("predict", "predict_proba") if call.args}
-    for call in routine.calls_to("fit") if len(asked) == 1 else ():
-        rows = next(iter(call.args), None) if key_of(receiver_of(call)) != "self" else None
-        if rows is not None and key_of(rows) and (use := asked.get(key_of(rows))) and not is_part(routine, rows):
-            fate = fate_of(routine, use)
-            if fate & (Fate.COLUMN | Fate.TRADED):
-                yield FIT.at(routine, call, Weight.SURE if Fate.TRADED in fate else Weight.STRONG)
-            elif fate.escapes and re.search("hmm|mixture|kmeans|gmm", routine.history(receiver_of(call))):
-                yield FIT.at(routine, call, Weight.SURE if routine.says("regime", "state") else Weight.STRONG)

@@ -8,7 +8,15 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import TIMES, clock_of
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+)
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -52,7 +60,10 @@ _RIGHT_LABELLED = re.compile(r"\d*(B?[MQYA]E?|W)(-\w+)?")
 def signs(routine: Routine) -> Iterator[Sign]:
     yield from _nearest(routine)
     yield from _joins(routine)
-    if routine.source.mentions(*_PRICES):
+    for call in routine.calls_to("to_timestamp") if routine.says("last(", "sum(", "prod(", "close") else ():
+        if not arguments(call) and routine.says("to_period(") and not _LAGGED.search(routine.after(call, 6)):
+            yield RESAMPLED.at(routine, call, Weight.FAIR)
+    if routine.source.mentions(*_PRICES, "timeframe"):
         yield from _lookups(routine)
 
 
@@ -96,7 +107,7 @@ def _joins(routine: Routine) -> Iterator[Sign]:
             if weight := _carried_weight(routine, call, history):
                 yield CARRIED.at(routine, call, weight)
         elif routine.says(*_INTRADAY) and re.search("daily|eod", history) and "resample" not in history:
-            yield CARRIED.at(routine, call, Weight.FAIR)
+            yield CARRIED.at(routine, call, Weight.STRONG if routine.says("close") else Weight.FAIR)
     for call in made_slower:
         is_open = name_of(call) == "resample" and call not in blamed and not _LAGGED.search(routine.after(call, 15))
         if (
@@ -182,7 +193,21 @@ def _carried_weight(routine: Routine, carry: ast.Call, history: str) -> Weight |
         return Weight.STRONG
     if _SLOWER.search(history):
         return Weight.FAIR
-    return Weight.SLIGHT if is_of_bars or name_of(carry) != "reindex" else None
+    return (
+        Weight.SLIGHT if name_of(carry) != "reindex" or (is_of_bars and routine.source.mentions(*_INTRADAY)) else None
+    )
+
+
+def _with_its_uses(routine: Routine, call: ast.Call) -> str:
+    statement = routine.statement(call)
+    uses = routine.uses(statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else []
+    around = (routine.parent[each] for each in uses)
+    return " ".join(
+        [
+            routine.text(statement),
+            *("[:" if isinstance(each, ast.Slice) and not each.lower else routine.text(each) for each in around),
+        ]
+    )
 
 
 def _lookups(routine: Routine) -> Iterator[Sign]:
@@ -191,7 +216,11 @@ def _lookups(routine: Routine) -> Iterator[Sign]:
         is_range = re.search(r"\(\s*(\w+, *)?(end|last|self)", written)  # the end of a range, and no moment
         if (
             (name == "asof" or re.search("right|bisect\\(|ffill|pad", written))
-            and TIMES.search(written)
+            and (TIMES.search(written) or routine.source.mentions("timeframe"))
+            and (
+                name in ("asof", "get_indexer")
+                or re.search(r"- ?1\b|\[ ?:|^(end|stop|hi)", _with_its_uses(routine, call))
+            )
             and not is_range
         ):
             yield LOOKUP.at(routine, call, Weight.FAIR if routine.says(*_PRICES) else Weight.SLIGHT)

@@ -29,12 +29,14 @@ BEFORE_THE_ENTRY = Concern(
     say("The trade is opened at a bar's close, and its exits are looked for from that same bar on"),
     say("Can the entry bar's own high or low, which came before the entry, close the trade?"),
     say("where the search for an exit begins"),
+    is_beyond_the_flow=True,
 )
 AT_A_LEVEL = Concern(
     Hazard.SAME_BAR,
     say("The trade is filled at a level inside the bar, under a test of that bar's close"),
     say("Would the order also have been filled on bars that touched the level and then failed the test?"),
     say("when the order is placed"),
+    is_beyond_the_flow=True,
 )
 
 _STOP = re.compile(r"stop|(?<![a-z])sl(?![a-z])")
@@ -43,17 +45,23 @@ _ENTRY = re.compile(r"_?(entry|fill|buy)(_?(price|px))?")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
+    if routine.says("entry", "fill") and routine.says("close"):
+        yield from _at_a_level(routine)
     if not routine.says("high") or not routine.says("low"):
         return
     if routine.says("profit", "tp", "target"):
         yield from _target_first(routine)
+    elif routine.says("entry") and not routine.says("short", "side", "direction"):
+        for node in routine.nodes(ast.If):
+            other = next(iter(node.orelse), None)
+            tests = [routine.text(each.test) for each in (node, other) if isinstance(each, ast.If)]
+            if len(tests) == 2 and re.search("high.*>.*entry", tests[0]) and re.search("low.*<.*entry", tests[1]):
+                yield TARGET_FIRST.at(routine, node, Weight.STRONG)
     if routine.says("stop", "trail", "sl"):
         yield from _moved_then_tested(routine)
     for fill in fills_of(routine):
         if fill.read.price == "close" and not fill.read.offset and "exit" not in routine.text(fill.place):
             yield from _from_the_entry_bar(routine, fill)
-    if routine.says("entry", "fill") and routine.says("close"):
-        yield from _at_a_level(routine)
 
 
 def _extremes(routine: Routine, test: ast.expr) -> set[str]:
@@ -104,6 +112,22 @@ def _moved_then_tested(routine: Routine) -> Iterator[Sign]:
 
 
 def _from_the_entry_bar(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    around = routine.loop_around(fill.place)
+    if around is not None and not any(
+        isinstance(each, ast.Continue) for each in getattr(routine.parent[routine.statement(fill.place)], "body", ())
+    ):
+        own = next(each for each in (fill.place, *routine.ancestors(fill.place)) if routine.parent[each] is around)
+        later = (each for each in around.body if start_of(each) > start_of(own) and isinstance(each, ast.If))
+        for test in (part for each in later for part in ast.walk(each) if isinstance(part, ast.Compare)):
+            is_an_exit = _STOP.search(routine.text(test)) or _TARGET.search(routine.text(test))
+            if (
+                is_an_exit
+                and "entry" in routine.text(fill.place)
+                and _extremes(routine, test)
+                and not re.search("entry_(idx|i|bar|time)", routine.text(around))
+            ):
+                yield BEFORE_THE_ENTRY.at(routine, test, Weight.STRONG)
+                break
     for loop in routine.nodes(ast.For):
         if start_of(loop) < start_of(fill.place) or not re.search(r"(high|low).*[<>]", routine.text(loop)):
             continue
@@ -125,6 +149,15 @@ def _at_a_level(routine: Routine) -> Iterator[Sign]:
         tests = routine.tests_around(node)
         reads = [read for test in tests for read in reads_in(routine, test) if not read.offset]
         level = key_of(node.value).lower()
-        is_touched = level and any(level in routine.text(test) and _extremes(routine, test) for test in tests)
-        if is_touched and any(read.price == "close" for read in reads):
+        if not level or not any(read.price == "close" for read in reads):
+            continue
+        compared = [
+            part
+            for test in tests
+            for part in ast.walk(test)
+            if isinstance(part, ast.Compare) and level in routine.text(part)
+        ]
+        if any(_extremes(routine, each) for each in compared):
             yield AT_A_LEVEL.at(routine, node, Weight.STRONG)
+        elif any((read := read_of(routine, each.left)) and read.price == "close" for each in compared):
+            yield AT_A_LEVEL.at(routine, node, Weight.SURE, compared[0])

@@ -6,22 +6,41 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.outline import (
     bounds,
     choices,
+    entries,
     fetches,
     fills,
+    fits,
     gaps,
     last_rows,
     leads,
+    outcomes,
     products,
     queries,
     samples,
     splits,
     stamps,
     stops,
+    universes,
 )
 from holdwater.servers.code.analyser.outline.graph import CallGraph
 from holdwater.servers.code.analyser.outline.signs import Sign
 
-_READ_ALONE = (samples, splits, choices, bounds, queries, stamps, fills, products, stops, leads)
+_READ_ALONE = (
+    samples,
+    fits,
+    splits,
+    choices,
+    bounds,
+    queries,
+    stamps,
+    fills,
+    entries,
+    products,
+    stops,
+    outcomes,
+    leads,
+    universes,
+)
 _READ_WITH_IMPORTS = (fetches, gaps, last_rows)
 
 

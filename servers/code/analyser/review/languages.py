@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
+from holdwater.servers.code.analyser.domain.wording import MARKET
 from holdwater.shared.i18n import say
 
 FOR_TRADING = {".pine": "Pine", ".pinescript": "Pine", ".mq4": "MQL", ".mq5": "MQL", ".afl": "AFL"}
@@ -28,11 +29,19 @@ _SIGNS_OF_A_STRATEGY = [
 def other_language(path: str, text: str) -> str | None:
     """The language of a strategy that is not Python. Pine can be valid Python, so the text has its say too."""
     suffix = posixpath.splitext(path)[1].lower()
+    if suffix == ".qmd" and "```{python}" in text and MARKET.search(text.lower()):
+        return "Quarto"
     if suffix in FOR_ANYTHING:
         lowered = text.lower()
         return FOR_ANYTHING[suffix] if all(sign.search(lowered) for sign in _SIGNS_OF_A_STRATEGY) else None
     is_python = re.search(r"^(?:import|from|def) ", text, re.MULTILINE)
-    return FOR_TRADING.get(suffix) or ("Pine" if not is_python and _PINE.search(text) else None)
+    language = FOR_TRADING.get(suffix) or ("Pine" if not is_python and _PINE.search(text) else None)
+    return None if language == "Pine" and _only_draws(text) else language
+
+
+def _only_draws(pine: str) -> bool:
+    """An indicator that gives no signal, and reads no other series or timeframe."""
+    return "indicator(" in pine and not re.search(r"strategy|alert|security|plot(shape|char|arrow)|label\.", pine)
 
 
 def not_read(language: str) -> str:

@@ -25,7 +25,8 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     found = Weighed()
     if not signs:
         return found
-    innocent = {_line(site) for site in (*facts.excused, *facts.in_order, *(site for site, _ in facts.cleared))}
+    innocent = {_line(site) for site in (*facts.excused, *(site for site, _ in facts.cleared))}
+    in_order = {_line(site) for site in facts.in_order}  # which says nothing of how far their labels reach
     reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
     products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
@@ -34,10 +35,15 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
         seen = judged if concern.hazard != Hazard.SAME_BAR else products if sign.use is None else ()
-        if _line(site) in innocent or _line(site) in seen:
+        if (
+            _line(site) in innocent
+            or _line(site) in seen
+            or (_line(site) in in_order and concern.hazard != Hazard.SPLIT)
+        ):
             continue
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
-        is_settled = sign.routine in facts.traded_through and concern.hazard != Hazard.UNPUBLISHED
+        is_seen = concern.hazard != Hazard.UNPUBLISHED and not concern.is_beyond_the_flow
+        is_settled = is_seen and sign.routine in facts.traded_through
         if sign.weight < Weight.SURE or (is_settled and (sign.use is None or not facts.unfollowed)):
             words = say("{cause}. {question}", cause=concern.claim, question=concern.establish)
             found.questions.append(Question(concern.hazard, sign.weight, site, words, concern.look_at))
