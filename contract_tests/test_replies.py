@@ -8,7 +8,7 @@ import pytest
 from holdwater import catalogue
 from holdwater.shared.schemas.base import DISCLAIMER, EvidenceResult
 from holdwater.shared.session.store import list_audits
-from holdwater.shared.text import escape_markdown
+from holdwater.shared.text import with_code
 
 CALLS = Path(__file__).parent / "calls"
 
@@ -32,7 +32,7 @@ async def test_a_reply_is_whole_in_both_forms(connect, tool, tmp_path, monkeypat
             assert list(result.values())[-1] == DISCLAIMER
             assert agent.text.endswith(f"{DISCLAIMER}\n")
             for sentence in [result["summary"], *result["next_steps"], *result["caveats"]]:
-                assert escape_markdown(sentence) in agent.text
+                assert with_code(sentence) in agent.text
             if is_evidence:
                 assert result["verdict"] == result["verdict"].lower()
                 assert result["verdict"] in agent.text

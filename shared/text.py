@@ -33,5 +33,13 @@ def code_span(text: str) -> str:
     return f"{fence} {flat} {fence}" if len(fence) > 1 else f"`{flat}`"
 
 
+def with_code(text: str) -> str:
+    """Markdown in which the parts between backticks stay code."""
+    parts = re.split(r"(?<!`)`([^`]+)`(?!`)", one_line(text))
+    # The brackets keep the spaces at either end, which escaping would strip.
+    spans = [code_span(part) if at % 2 else escape_markdown(f"({part})")[1:-1] for at, part in enumerate(parts)]
+    return "".join(spans) if len(parts) > 1 and not _MARKUP.match(parts[0]) else escape_markdown(text)
+
+
 def counted(count: float, noun: str, nouns: str | None = None) -> str:
     return plural(f"{{n:,}} {noun}", f"{{n:,}} {nouns or noun + 's'}", count)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from holdwater.shared.i18n import say
 
@@ -23,6 +23,7 @@ class Work:
     """What the door (MCP, CLI or Python) lends to one call."""
 
     caller: str = say("a Python caller")
+    door: Literal["mcp", "cli", "python"] = "python"
     root: Path | None = None
     may_run_code: bool = True
     arguments: frozenset[str] = frozenset()  # of the tool that was called

@@ -76,7 +76,7 @@ def call(
             raise InputError("arguments", f"not valid JSON ({error})", "Give one JSON object.") from None
         if not isinstance(decoded, dict):
             raise InputError("arguments", "not a JSON object", 'Write {"name": value}.')
-    output.show(listing.name, output.run(listing, decoded), as_json=True)
+    output.show(listing.name, output.run(listing, decoded, has_flags=False), as_json=True)
 
 
 @app.command()

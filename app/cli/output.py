@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -10,6 +10,7 @@ import typer
 
 from holdwater.shared.errors import HoldwaterError, ToolCrashError
 from holdwater.shared.i18n import say
+from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import Result
 from holdwater.shared.text import one_line
 from holdwater.shared.toolkit.listing import Listing
@@ -22,17 +23,20 @@ CALLER = say("the command line")
 
 
 @contextmanager
-def errors_as_exit() -> Iterator[None]:
+def errors_as_exit(words: Callable[[str], str] = str) -> Iterator[None]:
     try:
         yield
     except HoldwaterError as error:
-        print(f"holdwater: {error}", file=sys.stderr)
+        print(f"holdwater: {words(str(error))}", file=sys.stderr)
         raise typer.Exit(UNDECIDED if isinstance(error, ToolCrashError) else BAD_INPUT) from None
 
 
-def run(listing: Listing, arguments: Mapping[str, Any]) -> Result:
+def run(listing: Listing, arguments: Mapping[str, Any], *, has_flags: bool = True) -> Result:
+    """Without `has_flags` the arguments were given as JSON, so an error names them as they are."""
     watched = sys.stderr.isatty()
-    with errors_as_exit(), working(Work(caller=CALLER, on_progress=_show_progress if watched else None)):
+    work = Work(caller=CALLER, door="cli", on_progress=_show_progress if watched else None)
+    words = _in_flags(listing.stored["tool"]["inputSchema"]["properties"]) if has_flags else str
+    with errors_as_exit(words), working(work):
         try:
             result: Result = run_tool(listing.load(), arguments)
         finally:
@@ -41,17 +45,40 @@ def run(listing: Listing, arguments: Mapping[str, Any]) -> Result:
     return result
 
 
-def show(name: str, result: Result, *, as_json: bool) -> NoReturn:
+def show(name: str, result: Result, *, as_json: bool, arguments: Collection[str] = ()) -> NoReturn:
     if as_json:
         print(json.dumps(to_json(result), indent=2))
     elif sys.stdout.isatty():
         from rich.console import Console
         from rich.markdown import Markdown
 
-        Console().print(Markdown(to_markdown(name, result), hyperlinks=False))
+        text, command = _for_a_person(name, result, _in_flags(arguments))
+        Console().print(Markdown(text, hyperlinks=False))
+        if command:
+            print(f"\n{command}\n")  # Unwrapped and unpadded, so that it can be copied.
     else:
-        typer.echo(to_markdown(name, result), nl=False)
+        text, command = _for_a_person(name, result, _in_flags(arguments))
+        typer.echo(text + (f"\n    {command}\n" if command else ""), nl=False)
     raise typer.Exit(exit_code(result))
+
+
+def _for_a_person(name: str, result: Result, words: Callable[[str], str]) -> tuple[str, str | None]:
+    """A verdict ends with what to do, which is then last on the screen, and with the command that follows it."""
+    if (headline := getattr(result, "headline", None)) is None:
+        return to_markdown(name, result, words=words), None
+    from holdwater.servers.audit.headline.markdown import advice_lines
+
+    text = to_markdown(name, result.model_copy(update={"next_steps": []}), words=words)
+    return "\n".join([text, *advice_lines(headline, language_of(result)), ""]), one_line(headline.command)
+
+
+def _in_flags(arguments: Collection[str]) -> Callable[[str], str]:
+    def words(text: str) -> str:
+        from holdwater.cli.wording import for_the_shell
+
+        return for_the_shell(text, arguments)
+
+    return words
 
 
 def exit_code(result: Result) -> int:

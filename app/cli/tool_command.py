@@ -45,7 +45,7 @@ def tool_command(listing: Listing) -> Callable[..., None]:
 
             print(json.dumps(to_sarif(cast("CheckResult", result)), indent=2))
             raise typer.Exit(output.exit_code(result))
-        output.show(listing.name, result, as_json=as_json)
+        output.show(listing.name, result, as_json=as_json, arguments=properties)
 
     parameters = [
         _parameter(name, Annotated[str | None, typer.Argument(help=_help(properties[name]))]) for name in positional

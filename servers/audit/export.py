@@ -29,7 +29,7 @@ def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) 
         ending = {"disclaimer": document.pop("disclaimer")}
         return _json(document | {"evidence": results, "claims": _dumped(claims_of(audit))} | ending)
     lang = language_of(verdict)
-    details = to_markdown("audit", verdict.model_copy(update={"next_steps": []}))
+    details = to_markdown("audit", verdict.model_copy(update={"next_steps": []}), is_whole=True)
     lines = [f"# {escape_markdown(verdict.subject)}: {word(verdict.verdict, lang)}", ""]
     lines += [*headline_lines(verdict.headline, lang), "", details.removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
     void = {each.entry.id for check in audit.checks for each in audit.judgements(check.name) if each.is_void}

@@ -1,17 +1,20 @@
 """Open or resume an audit, run whatever the arguments allow, and give the combined verdict."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, SerializeAsAny
 
 from holdwater.servers.audit import from_the_run, opening
 from holdwater.servers.audit.planning import BacktestArgs, Plan, local_path, plan, step
 from holdwater.servers.audit.verdict import AuditVerdict, issue
+from holdwater.servers.code.models import WEAK
+from holdwater.servers.time.returns.result import DECLARED_NET, FIXED_LIST, LOWER_BOUND, NO_PROMISE
 from holdwater.shared.errors import InputError, ToolCrashError
 from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Figure, Model, Status
 from holdwater.shared.schemas.findings import SEVERITY_ORDER, Finding
 from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.repairs import Fix
 from holdwater.shared.session import moving, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, Opened
@@ -19,11 +22,12 @@ from holdwater.shared.session.log import Log
 from holdwater.shared.session.voiding import VOID
 from holdwater.shared.session.watched import take_up
 from holdwater.shared.tables import Reading
-from holdwater.shared.text import code_span, escape_markdown
+from holdwater.shared.text import code_span, escape_markdown, with_code
 from holdwater.shared.toolkit.runner import Attempt, attempt
-from holdwater.shared.toolkit.tool import Call, Tool
+from holdwater.shared.toolkit.tool import Call, Outcome, Tool
 
 RECENT_EVENTS = 8
+SAID_BY_THE_VERDICT = (NO_PROMISE, LOWER_BOUND, FIXED_LIST)
 FROM_THE_RUN = say("The audit's returns were saved before the code last changed, so the run's were judged.")
 
 
@@ -37,10 +41,13 @@ class StepResult(Model):
 
 
 class BacktestAudit(AuditVerdict):
+    details: ClassVar[tuple[str, ...]] = (*AuditVerdict.details, "n_findings")
+
     sharpe: Figure
     deflated_sharpe: Figure
     n_findings: int
     findings: list[SerializeAsAny[Finding]] = Field(description="From the probe and the analyser, worst first.")
+    not_covered: list[Prose] = Field(description="What the probe cannot speak for.")
     results: list[StepResult] = Field(description="What each tool that ran said by itself.")
     earlier_audits: list[opening.EarlierAudit] = Field(description="Other subjects in this folder, newest first.")
 
@@ -48,17 +55,31 @@ class BacktestAudit(AuditVerdict):
         if field in ("sharpe", "deflated_sharpe") and self.headline.figures_are_void:
             return []
         if field == "findings":
-            return [
-                f"- **{each.rule} {each.severity}** {code_span(each.place)}: {escape_markdown(each.message)}"
-                for each in self.findings
-            ]
+            return [line for each in self.findings for line in self._finding_lines(each)]
         if field == "results":
-            return [
-                f"- **{each.tool}: {each.verdict}**. {escape_markdown(each.summary)}"
-                + (f" Read: {escape_markdown(each.reading.describe())}" if each.reading else "")
-                for each in self.results
-            ]
+            return [f"- **{each.tool}**. {news}" for each in self.results if (news := self._news(each))]
         return super().markdown_for(field)
+
+    def _is_in_a_check(self, text: str) -> bool:
+        return any(text in each.reason for each in self.checks)
+
+    def _finding_lines(self, finding: Finding) -> list[str]:
+        """Nothing for a leak that the checks already give with its proof."""
+        proofs = [each for each in self.findings if getattr(each, "proof", None) and self._is_in_a_check(each.message)]
+        if any(each.place == finding.place for each in proofs):
+            return []
+        fix, shown = getattr(finding, "fix", None), self.headline.fix
+        edit = fix.markdown() if fix and not (shown and fix.original in shown.original) else []
+        head = f"- **{finding.rule} {finding.severity}** {code_span(finding.place)}: {with_code(finding.message)}"
+        return [head, *(f"  {line}" for line in edit)]
+
+    def _news(self, result: StepResult) -> str:
+        """What a tool said beyond its check's reason, and how it read the data that it was given."""
+        news = result.summary
+        for check in self.checks:
+            news = "" if news in check.reason else news.replace(check.reason, "")
+        read = f" Read: {escape_markdown(result.reading.describe())}" if result.reading else ""
+        return (with_code(news) + read).strip()
 
 
 def audit_backtest(args: BacktestArgs) -> BacktestAudit:
@@ -170,6 +191,12 @@ def _step_result(done: Attempt[Any, Any], evidence_id: str | None) -> StepResult
     )
 
 
+def _without(finding: Finding, failed: list[Fix]) -> Finding:
+    """An edit that failed when it was run is no longer offered."""
+    fix = getattr(finding, "fix", None)
+    return finding.model_copy(update={"fix": None}) if fix and any(map(fix.is_same_edit, failed)) else finding
+
+
 def _combine(
     verdict: AuditVerdict,
     attempts: list[Attempt[Any, Any]],
@@ -179,9 +206,16 @@ def _combine(
     results = [done.outcome.result for done in attempts if not isinstance(done.outcome, ToolCrashError)]
     findings = [finding for result in reversed(results) for finding in getattr(result, "findings", ())]
     findings = [each for each in findings if isinstance(each, Finding)]
+    probes = [
+        done.outcome.evidence.probe for done in attempts if isinstance(done.outcome, Outcome) and done.outcome.evidence
+    ]
+    failed = [fix for each in probes if each for fix in each.failed_fixes]
+    findings = [_without(each, failed) for each in findings]
     judged = next((result for result in results if hasattr(result, "deflated_sharpe")), None)
     # The headline has the repair of a leak, and void figures need no advice.
-    is_leak = verdict.headline.figures_are_void or (verdict.headline.place and verdict.headline.check == "code")
+    is_leak = verdict.headline.figures_are_void or (
+        verdict.headline.place and verdict.headline.check in ("code", "probe")
+    )
     own_steps = [each for result in results if result.status != "passed" and not is_leak for each in result.next_steps]
     if (
         any(each.name == "returns" and each.status == "missing" for each in verdict.checks)
@@ -189,7 +223,9 @@ def _combine(
         and steps[-1].tool == "probe_backtest"
     ):
         own_steps += [from_the_run.NO_SERIES] * (steps[-1].status == "passed")
-    own_caveats = [caveat for result in results for caveat in result.caveats]
+    is_probed = any(each.tool == "probe_backtest" and each.status != "inconclusive" for each in steps)
+    moot = {*SAID_BY_THE_VERDICT, *[WEAK] * is_probed, *[DECLARED_NET] * ("costs" in verdict.observed)}
+    own_caveats = [caveat for result in results for caveat in result.caveats if caveat not in moot]
     fields = dict(verdict) | {
         "history": verdict.history[:RECENT_EVENTS],
         "next_steps": list(dict.fromkeys([verdict.next_steps[0], *own_steps, *verdict.next_steps])),
@@ -201,6 +237,7 @@ def _combine(
         deflated_sharpe=judged.deflated_sharpe if judged else None,
         n_findings=len(findings),
         findings=sorted(findings, key=lambda each: SEVERITY_ORDER.index(each.severity)),
+        not_covered=[each for result in results for each in getattr(result, "not_covered", ())],
         results=steps,
         earlier_audits=earlier,
     )

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from holdwater.servers.audit import thresholds
 from holdwater.servers.audit.headline import choosing
-from holdwater.servers.audit.headline.markdown import with_code
 from holdwater.servers.audit.headline.models import Headline
 from holdwater.servers.audit.history import HistoryItem, describe, history
 from holdwater.servers.audit.origin import Origin, origin_of
@@ -22,7 +21,7 @@ from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.leak_evidence import short_place
 from holdwater.shared.session.observed import observed_and_stated
 from holdwater.shared.session.recorder import catch_up
-from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line
+from holdwater.shared.text import UNTRUSTED, counted, escape_markdown, one_line, with_code
 
 STATUS: dict[CombinedVerdict, Status] = {
     "red_flags": "failed",
@@ -47,6 +46,7 @@ class Retirement(Model):
 
 class AuditVerdict(Result):
     paged: ClassVar[tuple[str, ...]] = ("retirements", "ignored", "questions", "history")
+    details: ClassVar[tuple[str, ...]] = ("subject", "state", "origin", "n_events", "log_head", "history")
 
     verdict: CombinedVerdict
     status: Status
@@ -75,23 +75,35 @@ class AuditVerdict(Result):
 
     def markdown_for(self, field: str) -> list[str] | None:
         if field == "checks":
-            return checks_markdown(self.checks)
+            return checks_markdown(self.checks, is_a_pass=self.status == "passed")
         if field == "history":
             lines = (
                 f"{each.id} {each.what}" + (f" ({each.standing})" if each.standing else "") for each in self.history
             )
             return [f"- {escape_markdown(line)}" for line in lines]
-        if field == "next_steps":
-            return [f"- {with_code(each)}" for each in self.next_steps]
-        return [] if field in ("owed", "search", "headline", "given_at") else None
+        if field in ("observed", "stated"):
+            return [", ".join(getattr(self, field))]
+        if field == "headline" and (fix := self.headline.fix) and self.next_steps:
+            return fix.markdown()
+        is_plain = self.trials_known and self.trials_charged == self.trials
+        unsaid = ("owed", "search", "headline", "given_at", *(("trials_known", "trials_charged") if is_plain else ()))
+        return [] if field in unsaid else None
 
 
-def checks_markdown(checks: list[Check]) -> list[str]:
-    lines = []
-    for check in sorted(checks, key=lambda each: WORST_FIRST.index(each.status)):
+def checks_markdown(checks: list[Check], *, is_a_pass: bool = False) -> list[str]:
+    """Checks that do not apply share a line. A pass says why they do not, since that was only stated."""
+    lines, waived = [], [each for each in checks if each.status == "not_applicable"]
+    for check in sorted(
+        (each for each in checks if each not in waived), key=lambda each: WORST_FIRST.index(each.status)
+    ):
         source = ", ".join(filter(None, [check.verdict, check.evidence_id]))
         label = f"**{check.name}: {check.status}**" + (f" ({source})" if source else "")
-        lines.append(f"- {label}. {escape_markdown(check.reason)}")
+        lines.append(f"- {label}. {with_code(check.reason)}")
+    if waived:
+        reasons = dict.fromkeys(each.reason for each in waived) if is_a_pass else {}
+        longest = [each for each in reasons if not any(each[:-1] in other for other in reasons if other != each)]
+        names = ", ".join(each.name for each in waived)
+        lines.append(" ".join([f"- **{names}: not_applicable**.", *map(escape_markdown, longest)]))
     return lines
 
 

@@ -4,13 +4,17 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Args, EvidenceArgs, EvidenceResult, Model, Page, Result
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.repairs import Fix
-from holdwater.shared.text import code_span, escape_markdown
+from holdwater.shared.text import code_span, escape_markdown, with_code
 
 Verdict = Literal["leaks_found", "suspect", "not_checked", "no_findings"]
+WEAK = say(
+    "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
+)
 
 
 class CheckPathArgs(EvidenceArgs):
@@ -73,6 +77,7 @@ class Gap(Model):
 
 class CheckResult(EvidenceResult):
     paged: ClassVar[tuple[str, ...]] = ("findings", "skipped", "not_followed", "ignored", "questions")
+    details: ClassVar[tuple[str, ...]] = ("score",)
 
     verdict: Verdict
     score: int | None = Field(description="100, less 25, 10 or 3 for each high, medium or possible finding.")
@@ -92,6 +97,8 @@ class CheckResult(EvidenceResult):
     questions: list[CodeQuestion] = Field(description="What the code cannot settle, best first. Answer each.")
 
     def markdown_for(self, field: str) -> list[str] | None:
+        if field == "files_checked" or (field.startswith("n_") and not self.paging):
+            return []  # The summary and the lists have them.
         if field == "questions":
             return [
                 f"- **{each.rule}** {code_span(each.place)}: "
@@ -102,9 +109,7 @@ class CheckResult(EvidenceResult):
 
 
 def _finding_lines(finding: CodeFinding) -> list[str]:
-    lines = [
-        f"- **{finding.rule}** ({finding.severity}) {code_span(finding.place)}: {escape_markdown(finding.message)}"
-    ]
+    lines = [f"- **{finding.rule}** ({finding.severity}) {code_span(finding.place)}: {with_code(finding.message)}"]
     for step in finding.chain:
         where = "" if step.file == finding.file else escape_markdown(step.file.rpartition("/")[2]) + " "
         where += "" if step.cell is None else f"cell {step.cell} "

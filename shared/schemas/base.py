@@ -111,6 +111,8 @@ class Result(Model):
 
     # Lists that an MCP reply pages through, worst first. Any other list is cut only if it must be.
     paged: ClassVar[tuple[str, ...]] = ()
+    # Fields that nobody acts on. The text of a reply only names them; JSON and the report have them.
+    details: ClassVar[tuple[str, ...]] = ()
 
     summary: Prose
     next_steps: list[Prose] = Field(default_factory=list)

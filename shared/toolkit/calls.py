@@ -52,6 +52,7 @@ async def in_worker(context: Context, access: Access, function: Callable[[], T])
         caller=say("the agent, through {client}", client=one_line(client.client_info.name, 40))
         if client
         else say("the agent"),
+        door="mcp",
         root=access.root,
         may_run_code=access.may_run_code,
         on_progress=report,

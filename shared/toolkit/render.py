@@ -1,15 +1,19 @@
-"""A result as JSON and as Markdown. Some clients show the model only one of them, so each is complete."""
+"""A result as JSON and as Markdown. Some clients show the model only the text, so it has all that is acted on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from holdwater.shared.i18n import say
 from holdwater.shared.i18n.catalogue import label, translate
 from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import Result
-from holdwater.shared.text import escape_markdown
+from holdwater.shared.text import escape_markdown, with_code
 
 LEADING = ("verdict", "status", "summary")
 TRAILING = ("audit", "next_steps", "caveats", "paging", "disclaimer")
+# Of a headline, only its edit is printed: the first of the next steps has the rest.
+TITLES = {"headline": say("Repair")}
+ADVICE = ("next_steps", "caveats")
 WIDEST_TABLE_CELL = 240
 
 
@@ -21,22 +25,28 @@ def to_json(result: Result) -> dict[str, Any]:
     return {key: data[key] for key in order if key in data}
 
 
-def to_markdown(name: str, result: Result) -> str:
-    data = to_json(result)
+def to_markdown(name: str, result: Result, *, is_whole: bool = False, words: Callable[[str], str] = str) -> str:
+    """`words` rewords the summary, the next steps and the caveats for a door. `is_whole` keeps the details too."""
+    data, lang = to_json(result), language_of(result)
     heading = f"## {name}" + (f": {data['verdict']}" if data.get("verdict") else "")
     if data.get("status") and data["status"] != data.get("verdict"):
         heading += f" ({data['status']})"
     figures: list[str] = []
     sections: list[list[str]] = []
+    left_out = []
     for key, value in data.items():
         if key in (*LEADING, "disclaimer") or value is None or value in ([], {}):
             continue
-        lines = result.markdown_for(key)
+        if key in result.details and not is_whole:
+            left_out.append(key)
+            continue
+        lines = [f"- {with_code(words(each))}" for each in value] if key in ADVICE else result.markdown_for(key)
         if lines is None and _is_scalar(value):
             figures.append(f"- {key}: {_scalar(value)}")
         elif lines := _block(value) if lines is None else lines:
-            sections.append([f"### {label(key.replace('_', ' ').capitalize(), language_of(result))}", *lines])
-    blocks = [[heading], [escape_markdown(result.summary)], figures, *sections, [result.disclaimer]]
+            sections.append([f"### {label(TITLES.get(key) or key.replace('_', ' ').capitalize(), lang)}", *lines])
+    more = [translate(say("Only in the JSON: {fields}.", fields=", ".join(left_out)), lang)] if left_out else []
+    blocks = [[heading], [with_code(words(result.summary))], figures, *sections, more, [result.disclaimer]]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 

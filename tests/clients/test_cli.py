@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import holdwater
 from holdwater import catalogue
 from holdwater.cli.commands import app
+from holdwater.cli.wording import for_the_shell
 
 WINDOW = ["knowledge-window", "--start", "2010-01", "--end", "2025-06", "--trials", "1", "--cutoff"]
 
@@ -59,3 +60,32 @@ def test_every_tool_is_a_command_and_a_function():
         parameters = inspect.signature(getattr(holdwater, name)).parameters
         assert set(parameters) == set(listing.stored["tool"]["inputSchema"].get("properties", {}))
     assert callable(holdwater.run_plan)
+
+
+@pytest.mark.parametrize(
+    ("text", "typed"),
+    [
+        ("Add run_code=true, or leave it out.", "Add `--run-code`, or leave it out."),
+        (
+            'Set units to "percent". Pass benchmark: its prices.',
+            'Set `--units` to "percent". Pass `--benchmark`: its prices.',
+        ),
+        ("Give the interpreter in `python`.", "Give the interpreter in `--python`."),
+        ("Call audit_returns again with turnover=0.5.", "Run `holdwater audit-returns` again with `--turnover 0.5`."),
+        ("explain(LA07) gives the repair.", "`holdwater explain LA07` gives the repair."),
+        ('Not `turnover=2`, "run_code", a/check_path.py or p.csv#units=bps.', None),
+    ],
+)
+def test_advice_is_worded_in_commands_and_flags(text, typed):
+    assert for_the_shell(text, {"run_code", "units", "benchmark", "python", "turnover"}) == (typed or text)
+
+
+def test_an_error_names_flags_unless_the_arguments_were_json():
+    assert "`--run-code`" in run("audit", "--returns", "r.csv", "--cwd", ".").stderr
+    assert "run_code=true" in run("call", "audit_backtest", '{"returns": "r.csv", "cwd": "."}').stderr
+
+
+def test_explain_lists_the_rules():
+    listed = run("explain").stdout
+    assert all(f"- {rule}: " in listed for rule in ("LA01", "LA15", "PR01", "RA01", "SB01"))
+    assert "close > close.shift(1)" in run("explain", "la01").stdout

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from holdwater.servers.audit.headline.advice import Advice, in_this_audit
+from holdwater.servers.audit.headline.calls import ToolCall
 from holdwater.servers.audit.headline.models import Blank, Headline, place_of
 from holdwater.servers.audit.headline.of_evidence import on_evidence
 from holdwater.servers.audit.headline.owed import on_the_count, on_what_is_owed
@@ -16,6 +17,7 @@ from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.judgement import WORST_FIRST
 from holdwater.shared.session.scope import unknown_facts
 from holdwater.shared.text import counted, one_line
+from holdwater.shared.work import current_work
 
 # Among checks of one status. A leak makes every figure meaningless, and a diverged record is losing money now.
 LEADING: tuple[CheckName, ...] = ("probe", "live", "code", "tool_log", "holdout", "sweep", "returns", "trades")
@@ -80,6 +82,15 @@ def next_steps(audit: Audit, advice: Advice) -> list[str]:
     return [_as_a_step(audit, advice), *steps.next_steps(audit.state, unknown, left)]
 
 
+def _then(call: ToolCall) -> str:
+    """In the terms of the door that was used. A program may hand its result to either kind of reader."""
+    if (door := current_work().door) == "mcp":
+        return say("Then call `{call}`.", call=call.for_an_agent())
+    if door == "cli":
+        return say("Then run `{command}`.", command=call.command())
+    return say("Then call `{call}`, or run `{command}`.", call=call.for_an_agent(), command=call.command())
+
+
 def _as_a_step(audit: Audit, advice: Advice) -> str:
     """Whole in itself, for an agent."""
     opening = say("{place}: {title}.", place=advice.place, title=advice.title) if advice.place else None
@@ -94,7 +105,7 @@ def _as_a_step(audit: Audit, advice: Advice) -> str:
         opening or say("{title}.", title=advice.title),
         edit,
         advice.repair,
-        say("Then call `{call}`, or run `{command}`.", call=advice.call.for_an_agent(), command=advice.call.command()),
+        _then(advice.call),
         say("Ask the user for what you do not know ({blanks}).", blanks=joined("; ", asks)) if asks else None,
         say("It runs the code, so the user should agree first.")
         if advice.runs_code and not audit.history("probe")

@@ -7,11 +7,15 @@ from holdwater.servers.audit.headline.wording import for_people
 from holdwater.shared.i18n import Lang
 from holdwater.shared.i18n.catalogue import label
 from holdwater.shared.schemas.repairs import Repair
-from holdwater.shared.text import code_span, escape_markdown, one_line
+from holdwater.shared.text import code_span, escape_markdown, one_line, with_code
 
 
 def headline_lines(headline: Headline, lang: Lang) -> list[str]:
     """Of a headline that is already in `lang`. The command is last, on a line of its own."""
+    return [*advice_lines(headline, lang), "", *_fenced("sh", [headline.command])]
+
+
+def advice_lines(headline: Headline, lang: Lang) -> list[str]:
     place = f": {code_span(headline.place)}" if headline.place else ""
     lines = [f"## {escape_markdown(headline.title)}{place}", "", with_code(for_people(headline.cause)), ""]
     fix = headline.fix
@@ -40,14 +44,7 @@ def headline_lines(headline: Headline, lang: Lang) -> list[str]:
         lines += [*_fenced("diff", [f"{sign} {line}" for sign, text in signed for line in text.split("\n")]), ""]
     if headline.blanks:
         lines += [*(f"- {code_span(each.word)}: {with_code(each.meaning)}" for each in headline.blanks), ""]
-    return [*lines, label("Then run:", lang), "", *_fenced("sh", [headline.command])]
-
-
-def with_code(text: str) -> str:
-    """Markdown in which the parts between backticks stay code."""
-    # The brackets keep the spaces at either end, which escaping would strip.
-    parts = enumerate(re.split(r"`([^`]+)`", text))
-    return "".join(code_span(part) if at % 2 else escape_markdown(f"({part})")[1:-1] for at, part in parts)
+    return [*lines, label("Then run:", lang)]
 
 
 def _fenced(language: str, lines: list[str]) -> list[str]:

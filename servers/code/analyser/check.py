@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.review.merging import best_questions, disti
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
 from holdwater.servers.code.analyser.review.workers import review_all
 from holdwater.servers.code.models import (
+    WEAK,
     CheckCodeArgs,
     CheckPathArgs,
     CheckResult,
@@ -44,9 +45,6 @@ STATUSES: dict[Verdict, Status] = {
     "not_checked": "inconclusive",
     "no_findings": "passed",
 }
-WEAK = say(
-    "A clean static check is weak evidence, and a score of 100 proves nothing: leaks in the data itself are not seen."
-)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The arguments and the result of `probe_backtest`."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult, Figure, 
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.schemas.prose import Prose
 from holdwater.shared.schemas.repairs import Repair
-from holdwater.shared.text import code_span, escape_markdown
+from holdwater.shared.text import code_span, with_code
 
 Cause = Literal[
     "crash", "time_out", "network", "no_dated_input", "no_position", "no_trades", "not_repeatable", "no_response",
@@ -50,6 +50,16 @@ class ProbeFinding(Finding):
 
 
 class ProbeResult(EvidenceResult):
+    details: ClassVar[tuple[str, ...]] = (
+        "covered",
+        "noise_sharpe",
+        "returns_from",
+        "cuts",
+        "runs",
+        "seconds",
+        "python",
+    )
+
     verdict: Literal["leak_proven", "no_leak_found", "inconclusive"]
     cause: Cause | None = Field(None, description="Why the probe is inconclusive.")
     findings: list[ProbeFinding] = Field(default_factory=list)
@@ -81,20 +91,12 @@ class ProbeResult(EvidenceResult):
         if field == "repair" and self.repair:
             return self.repair.markdown()
         if field == "watched":
-            return [f"- {_with_code(each)}" for each in self.watched]
+            return [f"- {with_code(each)}" for each in self.watched]
         if field != "findings":
             return None
         lines = []
         for each in self.findings:
-            lines.append(f"- **{each.rule}** ({each.severity}) {code_span(each.place)}: {_with_code(each.message)}")
+            lines.append(f"- **{each.rule}** ({each.severity}) {code_span(each.place)}: {with_code(each.message)}")
             if each.proof and len(each.proof.path) > 1:
                 lines.append(f"  - path: {' → '.join(map(code_span, each.proof.path))}")
         return lines
-
-
-def _with_code(text: str) -> str:
-    """Markdown in which the parts between backticks stay code."""
-    parts = text.split("`")
-    # The brackets keep the spaces at either end, which escaping would strip.
-    spans = [code_span(part) if at % 2 else escape_markdown(f"({part})")[1:-1] for at, part in enumerate(parts)]
-    return "".join(spans)

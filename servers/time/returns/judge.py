@@ -12,6 +12,10 @@ from holdwater.servers.time.returns.costs import BPS, charge_costs
 from holdwater.servers.time.returns.flags import Facts, Rule
 from holdwater.servers.time.returns.relative import against_benchmark
 from holdwater.servers.time.returns.result import (
+    DECLARED_NET,
+    FIXED_LIST,
+    LOWER_BOUND,
+    NO_PROMISE,
     Deflation,
     Flag,
     Relative,
@@ -258,13 +262,11 @@ def _summary(result: ReturnsResult) -> str:
 def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
     costs, significance = result.costs, result.significance
     if result.verdict == "no_red_flags":
-        yield say(
-            "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
-        )
+        yield NO_PROMISE
     if not result.best_case:
-        yield say("The trial count is a lower bound.")
+        yield LOWER_BOUND
     if result.best_case or (result.search and result.search.kind != "fixed"):
-        yield say("The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more.")
+        yield FIXED_LIST
     if terms.in_audit and any(flag.code == "variance_below_zero_skill" for flag in result.flags):
         yield say("In an audit, trials_sr_variance is raised to the zero-skill variance.")
     if result.n_obs > NOTABLE_INFLATION * result.effective_n_obs and significance.adjusted_sharpe is not None:
@@ -279,7 +281,7 @@ def _caveats(result: ReturnsResult, terms: Terms) -> Iterator[str]:
         )
     if costs.basis == "already_net":
         unused = say("costs_bps was not charged again.") if terms.costs_bps else ""
-        yield sentences(say("The returns were declared net of costs, which cannot be checked here."), unused)
+        yield sentences(DECLARED_NET, unused)
     elif costs.basis == "default":
         yield say("No costs_bps was given, so {costs_bps:g} bps was assumed.", costs_bps=costs.costs_bps)
     elif costs.basis == "stated" and not (costs.costs_bps and costs.turnover):

@@ -1,9 +1,10 @@
 """What the returns audit reports. Returns are fractions, and Sharpe ratios are annual."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import EvidenceResult, Figure, Model
 from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.schemas.trials import Search
@@ -11,6 +12,13 @@ from holdwater.shared.tables import Reading
 from holdwater.shared.text import escape_markdown
 
 ReturnsVerdict = Literal["major_red_flags", "some_red_flags", "no_red_flags"]
+
+NO_PROMISE = say(
+    "No red flags predicts no profit. Returns alone cannot show look-ahead or survivorship in their making."
+)
+LOWER_BOUND = say("The trial count is a lower bound.")
+FIXED_LIST = say("The deflated Sharpe ratio and the trial limits are for a fixed list. An adaptive search needs more.")
+DECLARED_NET = say("The returns were declared net of costs, which cannot be checked here.")
 
 
 class Flag(Model):
@@ -116,6 +124,11 @@ class ScoreParts(Model):
 
 
 class ReturnsResult(EvidenceResult):
+    details: ClassVar[tuple[str, ...]] = (
+        *("significance", "deflation", "by_trials", "thirds", "years", "concentration", "drawdown", "score_parts"),
+        *("effective_n_obs", "hit_rate", "annual_risk_free_rate"),
+    )
+
     verdict: ReturnsVerdict
     score: int
     sharpe: Figure = Field(description="Of the series as given, over the risk-free rate.")
