@@ -112,3 +112,13 @@ async def test_the_questions_of_the_code_reach_the_agent(connect):
         text = await Reader(agent).call("audit_backtest", code_path="strategy.py", trials=3)
     assert "Was it lagged before the code received it?" in text
     assert "incomplete" in text
+
+
+async def test_a_file_from_before_costs_is_charged_them(connect):
+    Path("strategy.py").write_text(SCRIPT.format(lag=".shift(1)"))
+    made = runpy.run_path("strategy.py")
+    (made["position"] * made["close"].pct_change()).dropna().rename("strategy").to_csv("gross.csv")
+    async with connect() as agent:
+        text = await Reader(agent).begin(returns="gross.csv")
+    assert "10 bps was assumed" in text
+    assert "no_red_flags (passed)" not in text

@@ -5,7 +5,7 @@ from typing import Any
 from holdwater.shared.errors import ToolCrashError
 from holdwater.shared.i18n import say
 from holdwater.shared.series import Series
-from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER
+from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER, deducted_bps
 from holdwater.shared.toolkit.tool import Outcome
 
 NO_SERIES = say(
@@ -18,8 +18,10 @@ def states_costs(given: dict[str, Any]) -> bool:
     return bool(given.get("returns_are_net")) or any(given.get(each) is not None for each in ("turnover", "positions"))
 
 
-def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> dict[str, Any] | None:
-    """What was stated stays. None if there are no returns to audit."""
+def completed(
+    given: dict[str, Any], probe: Outcome[Any] | ToolCrashError, audited: Series | None = None
+) -> dict[str, Any] | None:
+    """What was stated stays. None if there are no returns to audit. `audited` are the given returns, as read."""
     seen = {} if isinstance(probe, ToolCrashError) else probe.series
     evidence = None if isinstance(probe, ToolCrashError) else probe.evidence
     facts = evidence.probe.observed if evidence and evidence.probe else None
@@ -34,9 +36,10 @@ def completed(given: dict[str, Any], probe: Outcome[Any] | ToolCrashError) -> di
         if TURNOVER in seen:
             filled["turnover"] = float(seen[TURNOVER].values.mean())
         # A file may hold the series before costs, though the script also works out the one after.
-        filled["returns_are_net"] = (
-            bool(facts and facts.pays_costs) and (is_own or GROSS not in seen) and given.get("costs_bps") is None
-        )
+        is_net = bool(facts and facts.pays_costs) and (is_own or GROSS not in seen)
+        if audited is not None and audited.dates is not None and GROSS in seen and TURNOVER in seen:
+            is_net = (deducted_bps(audited, seen[GROSS], seen[TURNOVER]) or 0) > 0
+        filled["returns_are_net"] = is_net and given.get("costs_bps") is None
     return filled
 
 

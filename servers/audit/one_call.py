@@ -139,7 +139,8 @@ def _attempts(planned: Plan, before: Audit) -> list[Attempt[Any, Any]]:
 
     for each in planned.steps:
         take(*each)
-    if waiting is not None and (filled := from_the_run.completed(waiting, attempts[-1].outcome)):
+    read = next((each.outcome.series.get("returns") for each in read_early if isinstance(each.outcome, Outcome)), None)
+    if waiting is not None and (filled := from_the_run.completed(waiting, attempts[-1].outcome, read)):
         try:
             take(*step("audit_returns", filled))
         except InputError as error:

@@ -65,11 +65,12 @@ class Repair(Fix):
             return say("Run with it, the script shows a further leak at {place}.", place=self.further_leak)
         if self.sharpe_as_written is None or self.sharpe_repaired is None:
             return say("Run with it, the script shows no leak.")
-        return say(
+        figures = say(
             "Run with it, the script shows no leak, and its Sharpe ratio goes from {written:.2f} to {repaired:.2f}.",
             written=self.sharpe_as_written,
             repaired=self.sharpe_repaired,
         )
+        return sentences(figures, say("Both are before costs.") if self.is_after_costs is False else None)
 
     def _remarks(self) -> str:
         return sentences(self.rationale, self.outcome())

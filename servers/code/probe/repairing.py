@@ -194,10 +194,14 @@ def _joined(first: Fix, second: Fix, written: list[str], edited: list[str]) -> F
 
 def _measure(repair: Repair, before: Probed, after: Probed) -> None:
     """Of the series that the script reports, if it is the same one in both runs. Else of position times return."""
-    seen = [each.facts.observed for each in (before, after)]
-    figures = [_sharpe(each.series.get(REPORTED)) for each in (before, after)]
-    if seen[0] and seen[1] and seen[0].name == seen[1].name and not seen[0].is_by_trade and None not in figures:
-        repair.is_after_costs = seen[1].pays_costs
+    seen = after.facts.observed
+    # A series that hardly ever loses is not taken for a profit, so the leaky run's is found by its name.
+    named = (each for key, each in before.series.items() if seen and key.partition(": ")[2] == seen.name)
+    is_reported = seen and before.facts.observed and before.facts.observed.name == seen.name
+    written = before.series.get(REPORTED) if is_reported else next(named, None)
+    figures = [_sharpe(written), _sharpe(after.series.get(REPORTED))]
+    if seen and not seen.is_by_trade and None not in figures:
+        repair.is_after_costs = seen.pays_costs
     else:
         figures, repair.is_after_costs = [each.result.sharpe_as_written for each in (before, after)], False
     repair.sharpe_as_written, repair.sharpe_repaired = figures[0], figures[1] if repair.leak_is_gone else None
