@@ -28,6 +28,7 @@ NEVER_SHOWN = {
     "servers.sources.confidence": {"audit_sources": "chain", "score_token": "chain"},
     "servers.sources.vendors.dexscreener": {"list_supported_vendors": "chain"},
     "servers.time.returns.flags": {
+        "audit_report": "returns_are_net costs_bps turnover trials_sr_variance benchmark",
         "audit_sweep": "returns_are_net costs_bps turnover trials_sr_variance",
         "audit_trade_log": "returns_are_net turnover trials_sr_variance",
         "open_holdout": "returns_are_net trials_sr_variance benchmark",
@@ -92,6 +93,8 @@ def reach(tool):
 
 
 def shown_by(module):
+    if module.endswith((".audit.planning", ".audit.from_the_run")):
+        return {"audit_backtest"}  # A verdict imports them only to write out its command.
     tools = {tool for tool in TOOLS if module in reach(tool)}
     return tools | {"audit_backtest"} if tools & RELAYED else tools
 
@@ -154,7 +157,7 @@ def commands():
 def test_every_command_and_flag_that_a_message_gives_exists():
     every_flag, lacking = set().union(*commands().values()), []
     for module, text in messages():
-        ours = re.sub(r"`(?!holdwater|--)[^`]*`", "", text)
+        ours = re.sub(r"`[^`]*`", lambda code: code[0] if code[0].startswith(("`holdwater", "`--")) else "", text)
         named = re.findall(r"`holdwater ([a-z-]+)", ours)
         flags = set().union(*(commands().get(each, ()) for each in named)) if named else every_flag
         wrong = {*named} - {*commands()} | {*re.findall(r"(?<![\w-])--[a-z][a-z-]*", ours)} - flags
