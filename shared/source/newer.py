@@ -33,7 +33,7 @@ def _string(code: str, at: int, quote: str, *, has_fields: bool) -> tuple[str, i
         elif has_fields and code[at] == "{":
             end = _field_end(code, end)
             field = code[at:end]
-            if quote in field or "\\" in field or ("\n" in field and len(quote) == 1):
+            if quote in field or "\\" in field or ("\n" in field and len(quote) == 1) or respelled(field) != field:
                 parts.append("{...}" + "\\\n" * field.count("\n"))
                 at = end
         parts.append(code[at:end])

@@ -125,7 +125,7 @@ def test_a_crash_is_listed(monkeypatch):
 
 
 def test_code_without_end_stops_with_a_reason(monkeypatch):
-    monkeypatch.setattr("holdwater.servers.code.analyser.engine.entries.SCRIPT_STEPS", 5000)
+    monkeypatch.setattr("holdwater.servers.code.analyser.domain.allowance.SCRIPT_STEPS", 5000)
     doubling = "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(12))
     for source in (doubling + "f0(1)", "x = " + " + ".join(["y"] * 900)):
         result = holdwater.check_code(source)

@@ -39,7 +39,9 @@ def column(frame: Frame, name: str) -> Data:
         found = _numbered_alike(frame, name) if frame.cols and not name.isalpha() else None
     if found is None:
         found = named(frame.rest, name) if frame.rest is not None else as_data(frame).unflagged(Trait.WIDE)
-    flags = found.flags & ~Trait.ARRAY | frame.flags & (Trait.ARRAY | Trait.PICKED)
+    flags = found.flags & ~(Trait.ARRAY | Trait.INTERLEAVED) | frame.flags & (
+        Trait.ARRAY | Trait.PICKED | Trait.INTERLEAVED
+    )
     if found.rows is frame.rows and flags == found.flags:
         return found
     return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.decisions, found.name)
@@ -73,10 +75,13 @@ def with_rows(value: Data | Frame, rows: Rows | None) -> Data | Frame:
 
 
 def unstacked(value: Data | Frame) -> Data | Frame:
-    """The same table, no longer known to hold one name after another."""
-    if isinstance(value, Frame) and value.flags & Trait.STACKED:
-        return Frame(value.cols, value.rest, value.rows, value.flags & ~Trait.STACKED)
-    return value
+    """The same table, with nothing known of how its names are laid out."""
+    layout = Trait.STACKED | Trait.INTERLEAVED
+    if not value.flags & layout:
+        return value
+    if isinstance(value, Data):
+        return value.unflagged(layout)
+    return Frame(value.cols, value.rest, value.rows, value.flags & ~layout)
 
 
 def as_data(value: Value | None, depth: int = 0) -> Data:

@@ -36,6 +36,7 @@ class Trait(Bits):
     SIZED = 1 << 13  # an array of filler, waiting to be written to
     FILLED = 1 << 14  # filled forward, so only its first rows can be empty
     STACKED = 1 << 15  # a frame sorted by name, so that each name's whole history comes before the next name's
+    INTERLEAVED = 1 << 17  # sorted by date and then by name, so that the row above is another name's
 
 
 UNKNOWN_KEY = "{?}"  # a key or a column name that is not known

@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import through
 from holdwater.servers.code.analyser.domain.values import (
     Class,
+    Const,
     Data,
     Frame,
     Instance,
@@ -25,7 +26,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine.names import bind, scope_of
 from holdwater.servers.code.analyser.libraries import containers, dispatch
-from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.deciding import floored, is_own_test, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.storing import store
 
@@ -39,6 +40,8 @@ def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) ->
         local = isinstance(target, ast.Name) and run.stack and target.id not in run.scope.outer_names
         if isinstance(value, Data) and isinstance(value.kind, Change) and _adjusts(run, target, value.kind):
             value = value.but(kind=value.kind._replace(tick=0))
+        if isinstance(value, Const) and (capped := _capped(run, target, value)) is not None:
+            value = capped
         value = under_guards(run, value, target, run.stack[-1].guards if local and not run.loops else 0)
     if guarded and isinstance(value, Data) and value.reads:
         value = value.but(reads=through(value.reads, run.site(target)))
@@ -48,6 +51,14 @@ def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) ->
         _set_attribute(run, target, value)
     elif isinstance(target, ast.Subscript):
         _set_item(run, target, value)
+
+
+def _capped(run: Run, target: ast.expr, floor: Const) -> Data | None:
+    """`if profit < floor: profit = floor`."""
+    held, guard = run.scope.names.get(getattr(target, "id", "")), run.guards[-1]
+    if not isinstance(held, Data) or not is_own_test(guard, held):
+        return None
+    return floored(run, held, as_data(floor), run.site(target))
 
 
 def _adjusts(run: Run, target: ast.expr, change: Change) -> bool:

@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, key_of, map_columns, names_in, text
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    column,
+    combine,
+    key_of,
+    map_columns,
+    names_in,
+    text,
+    unstacked,
+)
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Clock, Unit
 from holdwater.servers.code.analyser.domain.run import Call, Run
@@ -170,7 +179,7 @@ def _expression_method(inner: Expression, call: Call) -> Value:
 
     def over(frame: Frame) -> Value:
         keys = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
-        inside = grouping.scoped(frame, grouping.scope_for(grouping.grouped(frame, keys, call.site)))
+        inside = grouping.scoped(unstacked(frame), grouping.scope_for(grouping.grouped(frame, keys, call.site)))
         assert isinstance(inside, Frame)
         return grouping.restored(resolve(inner, inside), frame.rows)
 

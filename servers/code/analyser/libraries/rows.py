@@ -175,6 +175,8 @@ def sort_values(table: Table, call: Call) -> Value:
             )
             if isinstance(ordered, Frame) and keys[0].kind == ENTITY and not rows.scope:
                 ordered.flags |= Trait.STACKED
+            elif isinstance(ordered, Frame) and keys[-1].kind == ENTITY and not rows.scope:
+                ordered.flags |= Trait.INTERLEAVED
             return ordered
     ranking = combine([key for key in keys if not isinstance(key.kind, Label)])
     if rows.backwards and not rows.flipped and all(key.name for key in keys):

@@ -266,6 +266,8 @@ def _shift(data: Data, call: Call) -> Data:
     if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
         return data.but(rows=data.rows._replace(early=None))
     moved = motion.shift(data, periods, call.site)
+    if data.flags & Trait.INTERLEAVED and data.flags & Trait.SIGNAL and periods == ONE:
+        return moved.but(reads=merge(moved.reads, data.reads))  # the next name's row, on the same date
     for read in data.reads:
         if read.cause and read.leads and (read.at - periods - ROW).sign() in (0, -1):
             call.run.facts.excused.add(read.cause.site)

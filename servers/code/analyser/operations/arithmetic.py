@@ -28,7 +28,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
 )
 from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, WIDTH, ZERO, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Period, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Mark, Period, Rows, Site
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
@@ -277,7 +277,9 @@ def _is_bought_at_the_low(run: Run, sold: Data, bought: Data) -> bool:
     end, start = sold.kind, bought.kind
     if not (isinstance(end, Price) and isinstance(start, Price) and bought.name.lower().endswith("low")):
         return False
-    return not start.scaled and end.phase == CLOSE and end.at.exceeds(start.at) and end.at.exceeds(run.loops[-1].now)
+    is_later = end.at.exceeds(start.at) and end.at.exceeds(run.loops[-1].now)
+    is_chosen = any(read.marks & Mark.STATE for read in bought.reads)  # set aside under a test, as an entry is
+    return not start.scaled and end.phase == CLOSE and (is_later or (end.at == start.at and is_chosen))
 
 
 def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> Change | None:

@@ -118,7 +118,7 @@ def hindsight_on_losses(change: Change, site: Site) -> Read:
 def floored(run: Run, profit: Data, floor: Data, site: Site) -> Data | None:
     """Each bar's profit with a floor under it, if that is what this is."""
     change, least = profit.kind, floor.lin
-    if not isinstance(change, Change) or not change.earned or change.start is None or profit.rows is None:
+    if not isinstance(change, Change) or not change.earned or change.start is None:
         return None
     if least is None or least.terms or not -LARGEST_REAL_MOVE < least.const < 0 or profit.flags & Trait.GAPPY:
         return None

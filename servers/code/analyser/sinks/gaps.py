@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
+from holdwater.servers.code.analyser.domain.linear import DATE
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import Read, Reads, Site
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.sinks.outputs import would_be_judged
+from holdwater.shared.i18n import say
+
+UNORDERED = say("one range of rows is cut at a date and the other at a fraction, so they may overlap")
 
 
 def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
@@ -19,9 +25,20 @@ def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
         if is_market_data(source, fit.features):
             reads += (read for read in _marks(fit.features.reads) if read.tag != Tag.ELSEWHERE)
     found = facts.unfollowed | {read.cause.site: read.cause.text for read in reads if read.cause}
+    found |= dict.fromkeys((site for each in facts.decisions for site in _unordered(each)), UNORDERED)
     if not any(each.totals and each.use in (Use.PRODUCT, Use.BRANCH, Use.FILL, Use.ORDER) for each in facts.decisions):
         return facts.handed_out | found  # With no profit in sight, whatever was given the positions is the engine.
     return found
+
+
+def _unordered(decision: Decision) -> Iterator[Site]:
+    """Fits that end on a date and are used from a fraction of the rows on, or the other way round."""
+    starts = [rows.lo for rows in decision.totals if rows is not None and rows.lo.is_place]
+    for read in decision.reads if starts else ():
+        if read.cause and not read.cause.weak and not read.per_row and not read.at.in_loop:
+            pairs = [pair for start in starts for pair in ((read.at, start), (start, read.at))]
+            if any(date.weight(DATE) and 0 < fraction.share < 1 for date, fraction in pairs):
+                yield read.cause.site
 
 
 def _marks(reads: Reads) -> list[Read]:
