@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import re
-from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.flow import (
     align,
@@ -20,19 +18,17 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Clock, Price, Span
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO, Lin
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Price, Span
+from holdwater.servers.code.analyser.domain.linear import ONE, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, Period, Read, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import OPEN, Period, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
-    NONE,
     ROW_NUMBER_FORMS,
     UNKNOWN,
     Const,
     Data,
     Form,
     Frame,
-    Handle,
     Seq,
     Trait,
     Value,
@@ -45,7 +41,6 @@ from holdwater.servers.code.analyser.libraries.registry import (
     METHODS,
     Table,
     function,
-    handle,
     method,
     package,
     short_name,
@@ -55,7 +50,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_fill
 from holdwater.servers.code.analyser.operations.deciding import floored
-from holdwater.servers.code.analyser.operations.iteration import Bars, LazyBars, counting
+from holdwater.servers.code.analyser.operations.iteration import Bars, counting
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.shared.i18n import say
 
@@ -69,7 +64,6 @@ ROW_BY_ROW = word_set(
     uint8 bool_ float16 ma masked_invalid masked_where filled moveaxis swapaxes save savez savetxt seed push
     ix_ meshgrid intersect1d union1d setdiff1d piecewise ifft irfft fftfreq rfftfreq extract compress"""
 )
-SHUFFLED = say("Rows are shuffled before they are split, so training rows surround the test rows")
 
 
 def bare(table: Table) -> Table:
@@ -409,69 +403,6 @@ def _split(call: Call) -> Value:
         METHODS["slice"](table, call.like("slice", [Data(lin=a), Data(lin=b - a)]))
         for a, b in itertools.pairwise(edges)
     )
-
-
-@dataclass(eq=False)
-class Generator(Handle):
-    """A source of random numbers."""
-
-
-@function("numpy", "default_rng RandomState")
-def _generator(call: Call) -> Value:
-    return Generator()
-
-
-@handle(Generator)
-def _random_method(generator: Generator, call: Call) -> Value:
-    return _shuffle(call) if call.name in ("shuffle", "permutation", "choice") else _random(call)
-
-
-def shuffled(call: Call, table: Table) -> Table:
-    if table.rows is None or table.rows.scope:
-        return table
-    cause = call.cause(Hazard.SPLIT, SHUFFLED, origin=table.rows.origin)
-    rows = table.rows._replace(shuffled=cause)
-    kind = as_data(table).kind
-    if isinstance(table, Data) and isinstance(kind, Span):
-        return table.but(rows=rows, kind=kind._replace(shuffled=cause))
-    return map_columns(table, lambda data: data.but(rows=rows))
-
-
-@function("numpy random torch", "shuffle permutation randperm choice sample")
-def _shuffle(call: Call) -> Value:
-    value = call.arg(0) or UNKNOWN
-    length = number(value)
-    if isinstance(value, LazyBars):
-        length = value.bars.stop
-    if length is not None and length.from_length:
-        value = _arange(call.like("arange", [Data(lin=length)]))
-    result = shuffled(call, as_table(call, value))
-    node = call.site.node
-    if short_name(call) != "shuffle":
-        return result
-    if isinstance(node, ast.Call) and node.args and result.rows is not None:
-        call.run.engine.assign(call.run, node.args[0], result)
-    return NONE
-
-
-@method("sample")
-def _sample(table: Table, call: Call) -> Value:
-    return shuffled(call, table)
-
-
-@function("numpy random", "rand random randn normal uniform standard_normal randint integers lognormal standard_t")
-def _random(call: Call) -> Value:
-    """Random draws, which are either a mask for a split or made-up prices."""
-    sizes = [
-        number(size.items[0] if isinstance(size, Seq) and size.items else size)
-        for size in (*call.args, *call.kwargs.values())
-    ]
-    size = sizes[-1] if sizes else None
-    if size is not None and size.from_length and short_name(call) in ("rand", "random", "uniform"):
-        return Data((), call.run.lengths.get(size) or Rows(), RANDOM, Trait.ARRAY)
-    if size is not None and not size.terms and size.const >= 50 and call.run.uncalled is None:
-        return Data((Read(ROW, CLOSE, "random"),), Rows(), Change(ROW - 1), Trait.ARRAY)
-    return UNKNOWN
 
 
 @package(ARRAY_PACKAGES + " bottleneck")

@@ -36,6 +36,7 @@ from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS, is_cha
 from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
     applying,
     arrays,
+    chance,
     containers,
     dates,
     filters,

@@ -13,7 +13,7 @@ from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Rows
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Handle, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries import learners
-from holdwater.servers.code.analyser.libraries.arrays import shuffled
+from holdwater.servers.code.analyser.libraries.chance import shuffled
 from holdwater.servers.code.analyser.libraries.learners import Dataset
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, short_name
