@@ -109,6 +109,8 @@ def audit_backtest(args: BacktestArgs) -> BacktestAudit:
     for done in attempts:
         audit, evidence_id = done.record(audit)
         results.append(_step_result(done, evidence_id))
+    if planned.after_the_run is not None and planned.after_the_run.get("returns") is None and results:
+        results[-1].reading = None  # No file was read. The probe's summary names the series.
     void = {each.entry.id for check in audit.checks for each in audit.judgements(check.name) if each.is_void}
     for each in (each for each in results if each.evidence_id in void and each.status != "failed"):
         each.verdict, each.status, each.summary = "void", "inconclusive", VOID
@@ -125,7 +127,8 @@ def _attempts(planned: Plan, before: Audit) -> list[Attempt[Any, Any]]:
     # Never recorded. It finds bad input before the long run, and tells the probe which series is claimed.
     read_early = [attempt(*step("audit_returns", waiting), Call(audit=before))] if waiting and has_returns else []
     probed = before
-    if planned.replaces_returns:
+    is_edited = any(each.status == "stale" for each in before.judgements("probe"))
+    if planned.replaces_returns or (waiting is not None and not has_returns and is_edited):
         probed = Audit(before.log)
         probed.returns_entry = None  # Or the probe would be held against returns that are about to go.
 

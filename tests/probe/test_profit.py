@@ -280,3 +280,9 @@ print(net.mean())
     result = audit(source, prices)
     assert result.verdict == verdict, result.checks
     assert ("and not 1.5." in reason(result)) == (verdict == "inconclusive")
+
+
+def test_an_edited_script_is_not_held_against_its_old_returns(audit):
+    audit(MOMENTUM.replace("BPS", "2").replace(".shift(1)", ""), prices := walk(4, memory=0.16))
+    verdict = audit(MOMENTUM.replace("BPS", "2"), prices)
+    assert "reproduce" not in next(each.reason for each in verdict.checks if each.name == "probe")
