@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -96,5 +97,5 @@ class Facts:
     files: set[str] = field(default_factory=set)  # all that were followed
     steps: int = 0  # expressions followed
     charges_costs: bool = False
-    rests_orders: bool = False  # some profit runs from or to the level of a resting order
+    resting: set[ast.AST] = field(default_factory=set)  # statements whose profit runs from or to a resting order
     loads: int = 0  # files and vendors read

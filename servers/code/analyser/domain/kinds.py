@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
@@ -164,7 +165,7 @@ class Decision:
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False
-    is_touch: bool = False  # the factor is whether each bar reached a level that was set before it
+    touched_in: ast.AST | None = None  # the statement, if the factor is whether each bar reached an earlier level
     _likeness: object = None
 
     @property

@@ -105,6 +105,7 @@ class Run:
     tick: int = 0
     skipped_arm: bool = False
     chooses: bool = False  # the best of some scores was taken
+    generators: int = 0  # how many have been called
     sampling: bool = False  # an enclosing loop has more passes than are followed
     repeats: int = 0  # how many loops over known items enclose the code
     variants: int = 1  # how many variants the enclosing loops try

@@ -206,14 +206,14 @@ class _Entries:
     def _test(self, function: Function, instance: Instance | None) -> None:
         """A test that makes up its data holds no backtest, and says nothing of the functions that it calls."""
         run = self.run
-        facts, called = run.facts, run.called
-        run.facts, run.called = Facts(), set(called)
+        facts, called, defined = run.facts, run.called, run.defined
+        run.facts, run.called, run.defined = Facts(), set(called), {}
         try:
             self._call(function, instance)
         except (OutOfBudgetError, RecursionError):
             run.facts.loads += 1
         finally:
-            loads, run.facts, run.called = run.facts.loads, facts, called
+            loads, run.facts, run.called, run.defined = run.facts.loads, facts, called, defined
         if loads:
             self._call(function, instance)
 

@@ -237,10 +237,11 @@ def _handled(run: Run, block: Block, done: Changes) -> tuple[Ending, Changes]:
 
 def _with(run: Run, node: ast.With) -> Ending:
     for item in node.items:
+        generators = run.generators
         value = evaluate(run, item.context_expr)
         if isinstance(value, Instance) and value.of and (enter := value.of.find("__enter__")):
             value = run.engine.invoke(run, enter, [value], {}, item.context_expr)
-        elif isinstance(value, Seq) and value.loose and value.items:  # a generator, made into a context manager
+        elif isinstance(value, Seq) and run.generators > generators:  # a generator, made into a context manager
             value = join_all(value.items)
         if item.optional_vars is not None:
             assign(run, item.optional_vars, value)

@@ -23,12 +23,23 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Side,
     Span,
     Tail,
+    Touch,
     Unit,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import CALENDAR, ONE, PASSES, WIDTH, ZERO, Lin, earlier_of, later_of
+from holdwater.servers.code.analyser.domain.linear import (
+    CALENDAR,
+    ONE,
+    PASSES,
+    ROW,
+    WIDTH,
+    ZERO,
+    Lin,
+    earlier_of,
+    later_of,
+)
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, WITHIN, Cause, Mark, Period, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, WITHIN, Cause, Mark, Period, Rows, Site
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
@@ -352,6 +363,10 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
 def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
     result = fuse([left, right], rows).flagged(Trait.SIGNAL)
     first, second = left.kind, right.kind
+    for touch, other in ((left, right), (right, left)) if rows is not None else ():
+        is_earlier = all(read.at != ROW or read.phase == OPEN for read in other.reads)
+        if isinstance(touch.kind, Touch) and (is_earlier or isinstance(other.kind, Touch)):
+            return result.but(kind=touch.kind)  # An order that rests only on some bars.
     if op == "|":
         # "Never removed, or removed later" is a point-in-time test.
         return result.but(reads=tuple(read for read in result.reads if read.tag != Tag.SURVIVES))

@@ -74,8 +74,10 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         # A position that a stop has closed is marked at nothing, and its loss was booked there.
         held = tuple(read for read in factor.reads if not read.marks & Mark.SETTLED or read.cause)
         decision = place(run, Use.PRODUCT, site, merge(held, built_in, picked), change.start, change.phase, rows)
-        decision.is_touch = isinstance(factor.kind, Touch) and rows is not None
-        run.facts.rests_orders |= decision.is_touch and bool(returns.flags & Trait.LEVELLED)
+        if isinstance(factor.kind, Touch) and rows is not None:
+            decision.touched_in = run.statement or site.node
+            if returns.flags & Trait.LEVELLED:
+                run.facts.resting.add(decision.touched_in)
         decision.sources = frozenset(read.source for read in returns.reads)
         decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
         decision.is_signal, decision.is_aside = bool(factor.flags & Trait.SIGNAL), figure
@@ -285,7 +287,7 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
             if (r.per_row or r.cause) and not r.marks & Mark.OWN and not (r.cause and r.cause.site in own)
         )
         if returns.flags & Trait.LEVELLED:  # the bars on which a resting order was reached
-            reads = tuple(read for read in reads if read.cause or read.at != ROW)
+            reads = tuple(read for read in reads if read.cause or not read.marks & Mark.TOUCH)
         sources = {read.source for read in returns.reads}
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are picked by another series' later return"))
         others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)

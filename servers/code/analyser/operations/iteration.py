@@ -216,6 +216,7 @@ def enumerated(run: Run, inner: Iteration, start: Lin = ZERO) -> Iteration:
 def yielded(run: Run, activation: Activation) -> Value:
     """A generator. One that yields from a bar loop is replayed on the bars of the loop that consumes it."""
     loop = activation.cursor
+    run.generators += 1
     if activation.delegate is not None:
         return activation.delegate
     if loop is None:

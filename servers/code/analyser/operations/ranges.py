@@ -18,6 +18,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Outcome,
     Span,
     Tail,
+    Touch,
     Unit,
 )
 from holdwater.servers.code.analyser.domain.linear import (
@@ -136,7 +137,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
 def _picking(mask: Data, site: Site) -> Reads:
     """What a mask reads. A test of a return may only sort gains from losses, unless it is used as a rule would be."""
     if not isinstance(mask.kind, Outcome):
-        return mask.reads
+        return marked(mask.reads, Mark.TOUCH) if isinstance(mask.kind, Touch) else mask.reads
     if mask.kind.tail == Tail.WITHOUT_LOSSES and any(read.leads for read in mask.reads):
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are dropped because their later return is a large loss"))
         return tuple(read.moved(read.at, cause) if read.leads else read for read in mask.reads)

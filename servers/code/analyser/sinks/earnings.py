@@ -125,7 +125,7 @@ def judge(facts: Facts) -> Earnings:
     found = Earnings(cleared=set(facts.cleared))
     for decision in facts.decisions:
         for read in decision.reads:
-            if decision.is_touch and facts.rests_orders and read.cause is None and read.at == ROW:
+            if decision.touched_in in facts.resting and read.cause is None and read.at == ROW:
                 continue
             _judge_read(decision, read, found)
     has_main = any(each.use == Use.PRODUCT and not each.is_aside and each.totals for each in facts.decisions)
