@@ -126,7 +126,7 @@ CALCULATORS = {
                 "YYYY-MM",
             ),
             Field("trials", say("Variants tried"), say("Dropped ones too. Leave it empty if unknown."), _TRIALS, "20"),
-            Field("trial_grid", say("Or the sweep's dimensions"), say("For example 5x2x2."), fields.grid),
+            Field("trial_grid", say("Or a sweep's grid"), say("For example 5x2x2."), fields.grid),
             *_bar(""),
         ),
         _of_the_window,

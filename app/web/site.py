@@ -19,7 +19,7 @@ from holdwater.servers.audit.report.pages import content_policy, environment
 from holdwater.servers.audit.verdict import summarise
 from holdwater.servers.time.window.cutoffs import documented_models
 from holdwater.shared.errors import HoldwaterError, InputError, StoreError
-from holdwater.shared.i18n import Lang
+from holdwater.shared.i18n import Lang, sentences
 from holdwater.shared.i18n.catalogue import translate
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
@@ -133,7 +133,11 @@ def _calculator(request: Request, name: str) -> HTMLResponse:
         if listed:
             arguments = {"perturbations": listed.with_counts(arguments), "alpha": arguments["alpha"]}
         if arguments.get("perturbations") != []:
-            result = calculator.run(arguments)
+            try:
+                result = calculator.run(arguments)
+            except InputError as error:  # The fields are each right, and still the tool refuses them.
+                errors[calculator.fields[0].name] = sentences(error.cause, error.repair)
+                return _page(request, "calculator.html", context, 422)
             result.caveats.remove(NOT_RECORDED)  # The page says so in its own words.
             context["r"] = result.model_dump()
     return _page(request, "calculator.html", context, 422 if errors else 200)

@@ -1,22 +1,27 @@
 """Bringing an audit up to date with the arguments that it already holds."""
 
+from __future__ import annotations
+
 import os
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from holdwater.servers.audit import from_the_run
 from holdwater.servers.audit.planning import LAUNCH, BacktestArgs, Plan, local_path, runs_code, script_in, step
 from holdwater.servers.time.returns.arguments import ReturnsArgs
 from holdwater.shared.checks import SPECS
 from holdwater.shared.schemas.base import CheckName
-from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.calls import NOT_KEPT
 from holdwater.shared.session.events import Entry
 from holdwater.shared.session.observed import BASELINE, TURNOVER, probe_behind
 from holdwater.shared.toolkit.listing import SERVERS, listings_of, tool_named
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
 
 # What describes one file of returns, and not the terms that they are judged on.
 OF_THE_FILE = {"returns", "column", "freq", "units", "input_kind", "date_order", "turnover", "positions"}
@@ -199,7 +204,9 @@ def _kept_benchmark(audit: Audit, entry: Entry) -> str | list[float]:
     # Periods that it lacked are stored as zeros, and must go on lacking.
     has_gaps = (result.get("benchmark") or {}).get("n_obs", 0) < len(series.values)
     rows = series.values != 0 if has_gaps else slice(None)
-    return from_the_run.as_csv(Series(series.values[rows], series.dates[rows]), "benchmark_return")
+    return from_the_run.as_csv(
+        replace(series, values=series.values[rows], dates=series.dates[rows]), "benchmark_return"
+    )
 
 
 def _are_of_older_code(audit: Audit, entry: Entry) -> bool:

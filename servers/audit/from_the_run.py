@@ -1,12 +1,16 @@
 """Fills in the arguments of a returns audit from what the probe saw."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from holdwater.shared.errors import ToolCrashError
 from holdwater.shared.i18n import say
-from holdwater.shared.series import Series
 from holdwater.shared.session.observed import BASELINE, GROSS, REPORTED, TURNOVER, deducted_bps
 from holdwater.shared.toolkit.tool import Outcome
+
+if TYPE_CHECKING:
+    from holdwater.shared.series import Series
 
 NO_SERIES = say(
     "The run gave no dated returns for each bar. Have the script keep its daily equity, on real or "

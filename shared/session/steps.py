@@ -20,7 +20,7 @@ REMEDIES: dict[CheckName, str] = {
     "trades": MORE_DATA,
     "holdout": MORE_DATA,
     "sweep": say(
-        "Do not widen the search on this data. Fix one variant, and test it on data that the sweep never saw."
+        "Try no more variants on this data. Freeze them, and add returns from dates that the search never saw."
     ),
     "live": say("Do not add capital. If it has diverged, stop trading it and find the cause."),
     "window": say("Freeze the strategy and run it forward, until it has enough months that nobody had seen."),
@@ -32,8 +32,8 @@ REMEDIES: dict[CheckName, str] = {
         "Do not trade on these scores until vendors that measure the same thing agree that the risk is low."
     ),
     "trace": say("Treat that holdout as seen. Seal later data, and leave it alone until the plan is fixed."),
-    "signal": say("Fix the signal's settings now, and test it on more data. Do not tune it on this data."),
-    "gate": say("Fix the gate's settings now, and test it on more decisions, or trade without it."),
+    "signal": say("Freeze the signal's settings now, and test it on more data. Do not tune it on this data."),
+    "gate": say("Freeze the gate's settings now, and test it on more decisions, or trade without it."),
     "forecasts": say("Keep the rules as they are, and test them on more forecasts."),
 }
 

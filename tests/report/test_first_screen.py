@@ -69,6 +69,20 @@ def test_the_verdict_its_cause_the_repair_and_the_command_are_in_view(tab, situa
         assert not FOR_AGENTS.findall(re.sub(r"HOLDWATER_HOME=.*", "", tab.locator("main").inner_text()))
 
 
+def test_long_names_and_long_lines_leave_the_command_in_view(tab, project, tmp_path, address):
+    audit = project("A very long name for a strategy, " * 6)
+    (folder := tmp_path / "research" / "strategies" / "momentum_and_friends").mkdir(parents=True)
+    source = Path(audit.leaky_script("a remark that goes on " * 12)).read_text()
+    (script := folder / "cross_sectional_momentum_v2_final.py").write_text(source)
+    holdwater.check_path(script, audit_id=audit.id)
+    for screen in SCREENS:
+        tab.set_viewport_size(screen)
+        for lang in ("en", "zh"):
+            tab.goto(f"{address}/audits/{audit.id}?lang={lang}")
+            assert in_view(tab, "#place").endswith("final.py:4")
+            assert audit.id in in_view(tab, "#command .command")
+
+
 def test_a_proven_leak_shows_no_figure_as_if_it_held(tab, situation, address):
     audit_id, _ = situation("leak")
     command = holdwater.audit_verdict(audit_id).headline.command
@@ -79,7 +93,8 @@ def test_a_proven_leak_shows_no_figure_as_if_it_held(tab, situation, address):
             assert in_view(tab, "#command .command") == command
     tab.click("#command .command")
     assert tab.evaluate("getSelection().toString()").strip() == command
-    assert "void" in tab.locator("#figures").inner_text()
+    # By hand from the prices, the example's Sharpe ratio is 1.42, and 0.33 with its position a day later.
+    assert tab.locator("#figures .pair").inner_text().split() == ["1.42", "as", "written:", "void", "0.33", "repaired"]
     assert tab.locator("[data-check=returns] .status").inner_text() == "void"
     assert tab.locator("#returns .passed, [data-check=returns].passed, img").count() == 0
     assert "/ 100" not in tab.locator("main").inner_text()

@@ -103,11 +103,13 @@ def _out_of_date(audit: Audit, judgement: Judgement) -> Advice:
     entry = judgement.entry
     changed = next((ref for ref in entry.files if audit.freshness.change_in([ref])), None)
     repair = say("Check it again as it is now.")
-    if changed is None or entry.method != method_version(entry.tool):
-        cause = sentences(say("An earlier release judged this."), what_is_new(entry))
-    elif audit.freshness.is_gone(changed.path):
+    if changed and audit.freshness.is_gone(changed.path):
         cause = say("This file is gone, so what was found in it no longer counts.")
         repair = say("Put it back, or audit the file that took its place.")
+        if audit.freshness.is_gone(audit.log.folder):
+            repair = say("The project's folder is gone too. If it has moved, run the command in its new place.")
+    elif changed is None or entry.method != method_version(entry.tool):
+        cause = sentences(say("An earlier release judged this."), what_is_new(entry))
     else:
         cause = say("This file has changed since it was checked, so the earlier result no longer counts.")
     if entry.evidence.check == "holdout":
@@ -131,19 +133,24 @@ def _on_unread_code(audit: Audit, usual: Advice) -> Advice:
 def _on_the_search(audit: Audit, usual: Advice) -> Advice:
     search = audit.trials.search
     title = say("The search could explain the result")
-    unseen = say("Freeze the strategy, and test it on data that the search never saw.")
     if search.basis == "assumed":
-        repair = sentences(say("Say whether every variant was listed before any result was seen. If not:"), unseen)
+        repair = say(
+            "Say whether every variant was listed before any result was seen. "
+            "If not, freeze the strategy and test it on data that the search never saw."
+        )
         kind = Blank(word="KIND", meaning=say("`fixed` if so, `adaptive` if one result led to the next try"))
         return replace(usual, title=title, repair=repair, call=once_more(audit, search=kind))
     if search.kind == "counted":
-        repair = sentences(
-            say("Give the returns of every try, so that the search is priced as it went. Or else:"), unseen
+        repair = say(
+            "Give the returns of every try, so that the search is priced as it went. "
+            "Or freeze the strategy, and test it on data that the search never saw."
         )
         tries = Blank(word="TRIES", meaning=say("a table with a column for each try, in the order run"))
         call = in_this_audit(audit, "audit_sweep", returns=tries, **BENCHMARK)
         return replace(usual, title=title, repair=repair, call=call)
-    return replace(usual, title=title, repair=unseen)
+    return replace(
+        usual, title=title, repair=say("Freeze the strategy, and test it on data that the search never saw.")
+    )
 
 
 def _on_returns(audit: Audit, judgement: Judgement, usual: Advice) -> Advice:
