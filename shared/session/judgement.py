@@ -24,6 +24,8 @@ class Judgement:
     reason: str
     step: str | None = None
     owed_to: list[str] | None = None
+    # The part of the reason that the step answers, where it was added to the tool's own.
+    doubt: str | None = None
     # Its figures came from a proven leak.
     is_void: bool = False
     # It would pass as the best of a fixed list.
@@ -34,7 +36,8 @@ class Judgement:
         if self.status == "passed":
             return replace(self, status="inconclusive", reason=reason, step=step)
         if self.status == "inconclusive":
-            return replace(self, reason=sentences(self.reason, reason), step=step or self.step)
+            doubt = reason if step else self.doubt
+            return replace(self, reason=sentences(self.reason, reason), step=step or self.step, doubt=doubt)
         return self
 
     def as_a_best_case(self) -> Judgement:

@@ -12,6 +12,7 @@ from holdwater.shared.schemas.base import CheckName
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.freshness import method_version, what_is_new
 from holdwater.shared.session.judgement import Judgement
+from holdwater.shared.session.observed import MORE_THAN_EXPOSURE
 from holdwater.shared.session.steps import REMEDIES
 from holdwater.shared.session.voiding import AFTER_A_LEAK
 
@@ -51,9 +52,11 @@ def on_evidence(audit: Audit, judgement: Judgement) -> Advice:
     check = entry.evidence.check
     if judgement.status == "stale":
         return _out_of_date(audit, judgement)
+    if judgement.step == MORE_THAN_EXPOSURE:  # It explains, where the usual remedy says what to do.
+        judgement = replace(judgement, step=None, doubt=None)
     usual = Advice(
         title=TITLES[check][judgement.status != "failed"],
-        cause=judgement.reason,
+        cause=judgement.reason if judgement.is_void else judgement.doubt or judgement.reason,
         repair=judgement.step or REMEDIES[check],
         call=once_more(audit) if check in ("code", "probe", "returns") else as_before(audit, entry),
     )

@@ -99,16 +99,25 @@ def _the_audit_call(audit: Audit, lacks: list[str]) -> tuple[str, ToolCall]:
         arguments["code_path"] = next((each.script for each in probes if each.script), SCRIPT)
     elif "probe" in lacks and not knows_its_script(audit):
         arguments["script"] = SCRIPT
+    first = None
     if "probe" in lacks or ("returns" in lacks and any(_gave_returns(audit, each) for each in probes)):
         arguments["run_code"] = True
+    elif "returns" in lacks and any(each.evidence.status == "inconclusive" for each in probes):
+        arguments["run_code"], first = True, say("The returns are taken from the run, once the script can be tested.")
+    elif "returns" in lacks and any(
+        each.evidence.probe and each.evidence.probe.is_on_generated_data for each in probes
+    ):
+        arguments["run_code"] = True
+        first = say("The run had only generated prices. Record the real ones once: `holdwater run -- python SCRIPT`.")
     elif "returns" in lacks:
         arguments["returns"] = RETURNS
+        if probes:
+            first = say("The run gave no dated returns. Have the script save its daily equity, and give that file.")
     arguments |= {name: blank for name, blank in STATEMENTS.items() if name in lacks}
     call = in_this_audit(audit, "audit_backtest", again=True, **arguments)
-    repair = None if call.blanks else say("Let holdwater read the code, and run it in a private copy.")
-    if arguments.get("returns") and probes:
-        repair = say("The run gave no dated returns. Have the script save its daily equity, and give that file.")
-    return sentences(repair, NEVER_GUESS if call.blanks else None), call
+    if first is None and not call.blanks:
+        first = say("Let holdwater read the code, and run it in a private copy.")
+    return sentences(first, NEVER_GUESS if call.blanks else None), call
 
 
 def _gave_returns(audit: Audit, probe: Entry) -> bool:

@@ -66,7 +66,7 @@ def leaks_in(audit: Audit, entry: Entry, result: Mapping[str, Any]) -> list[Leak
         probe: Literal["proved", "cleared"] | None = None
         if entry.evidence.check == "code":
             probe = "proved" if is_confirmed(finding, proofs) else "cleared" if is_cleared(finding, passed) else None
-        offered = recorded.get("fix")
+        offered = recorded.get("fix") if entry.arguments is not None else None  # Some edits of 0.1.0 reverse the rule.
         has_failed = offered and (offered.get("line"), offered.get("replacement")) in failed
         fix = fix_for(finding, evidence) if entry.evidence.probe else None if has_failed else offered
         leaks.append(Leak(recorded, _short(finding.file, audit), _excerpt(sources[key], finding), probe, fix))
