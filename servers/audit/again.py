@@ -64,7 +64,7 @@ def is_repeatable(audit: Audit, entry: Entry) -> bool:
     """Never a look at a holdout or a run of a paid model, which cost something."""
     if not is_a_tool(entry.tool) or (entry.tool != "probe_backtest" and tool_named(entry.tool).runs_code):
         return False
-    if entry.arguments is None and entry.tool not in RECOVERABLE:
+    if entry.tool == "check_code" or (entry.arguments is None and entry.tool not in RECOVERABLE):
         return False
     arguments = arguments_of(audit, entry)
     return bool(arguments) and None not in arguments.values()

@@ -121,6 +121,26 @@ def test_what_the_returns_lack_is_asked_for_by_its_flag(project, paste, tmp_path
     assert after.verdict == "no_red_flags"
 
 
+def test_pasted_code_gives_way_to_its_repair_in_a_file(project, paste):
+    audit = project()
+    script = Path(audit.leaky_script())
+    holdwater.check_code(script.read_text(), audit_id=audit.id)
+    script.write_text(script.read_text().replace("close.shift(-1) > close", "close > close.shift(1)"))
+    assert statuses(paste(audit.id, FILE=str(script)))["code"] == "passed"
+
+
+def test_every_changed_file_is_judged_again_by_its_own_tool(project, tmp_path):
+    audit = project()
+    audit.signal()
+    audit.sweep()
+    for path in (tmp_path / "signal.csv", tmp_path / "sweep.csv"):
+        path.write_text(path.read_text().rpartition("\n")[0])
+    assert {"signal", "sweep"} <= {*holdwater.audit_verdict(audit.id).owed}
+    assert not {"signal", "sweep"} & {*holdwater.audit_backtest(audit_id=audit.id, again=True).owed}
+    opened = Audit.open(audit.id)
+    assert opened.standing("signal")[0].arguments == opened.history("signal")[0].arguments
+
+
 def test_a_search_that_nobody_described_is_asked_about(situation, paste):
     audit_id, _ = situation("adaptive")
     assert paste(audit_id, KIND="fixed").search.kind == "fixed"

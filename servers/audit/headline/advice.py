@@ -50,6 +50,8 @@ def in_this_audit(audit: Audit, tool: str, **arguments: Any) -> ToolCall:
 def once_more(audit: Audit, *, run: bool = False, **changes: Any) -> ToolCall:
     """Redoes whatever an edit has left out of date. A probe that has not passed is always run."""
     is_probed = any(each.status != "passed" for each in audit.judgements("probe"))
+    if any(each.entry.tool == "check_code" and each.status != "passed" for each in audit.judgements("code")):
+        changes["code_path"] = Blank(word="FILE", meaning=say("the code that was pasted, saved as a file"))
     running = {"run_code": True} if (run or is_probed) and ("script" in changes or knows_its_script(audit)) else {}
     return in_this_audit(audit, "audit_backtest", again=True, **running, **changes)
 
@@ -66,6 +68,12 @@ def as_before(audit: Audit, entry: Entry, **changes: Any) -> ToolCall:
             is_json = name in ("perturbations", "runs", "sources", "material", "weights")
             arguments[name] = Blank(word=f"@{name.upper()}.json" if is_json else name.upper(), meaning=LOST)
     return in_this_audit(audit, entry.tool, **(arguments | changes))
+
+
+def new_perturbations(audit: Audit) -> ToolCall:
+    agent = Blank(word="FILE.py:FUNCTION", meaning=say("the function that decides one case"))
+    case = Blank(word="CASE.json", meaning=say("one real input to it"))
+    return in_this_audit(audit, "run_perturbations", agent=agent, case=case)
 
 
 def knows_its_script(audit: Audit) -> bool:

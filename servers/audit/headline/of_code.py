@@ -48,7 +48,7 @@ def on_the_code(audit: Audit, judgement: Judgement) -> Advice | None:
     return Advice(
         title=say("Some code could not be checked"),
         place=place_in(audit, gap["file"], gap.get("line"), gap.get("cell")),
-        cause=gap["reason"],
+        cause=say("It was not checked ({reason}).", reason=gap["reason"]),
         repair=say(
             "Mend that file, or bring the code that it calls into the folder. "
             "If the backtest does not use it, move it out."

@@ -3,7 +3,14 @@
 from dataclasses import replace
 
 from holdwater.servers.audit import again
-from holdwater.servers.audit.headline.advice import Advice, as_before, in_this_audit, once_more, place_in
+from holdwater.servers.audit.headline.advice import (
+    Advice,
+    as_before,
+    in_this_audit,
+    new_perturbations,
+    once_more,
+    place_in,
+)
 from holdwater.servers.audit.headline.calls import ToolCall
 from holdwater.servers.audit.headline.models import Blank
 from holdwater.servers.audit.headline.of_code import on_the_code, on_the_probe
@@ -77,9 +84,13 @@ def on_evidence(audit: Audit, judgement: Judgement) -> Advice:
             return on_the_probe(audit, judgement) or usual
         case "returns" | "trades":
             return _on_returns(audit, judgement, usual)
-        case "sweep" if judgement.status != "failed" and "benchmark" not in entry.series:
+        case "sweep" if judgement.status != "failed" and not judgement.step and "benchmark" not in entry.series:
             repair = say("Give the market that was traded, so that skill can be told from exposure to it.")
             return replace(usual, repair=repair, call=as_before(audit, entry, **BENCHMARK))
+        case "perturbations":
+            more = say("Make more runs, on a plan that is sealed in this audit.")
+            call = usual.call if entry.tool == "run_perturbations" else new_perturbations(audit)
+            return replace(usual, repair=usual.repair if judgement.status == "failed" else more, call=call)
         case "live" if judgement.status == "failed":
             return replace(
                 usual, repair=say("Stop trading it, and find the cause. If the record was wrong, correct it.")

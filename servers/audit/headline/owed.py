@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from holdwater.servers.audit.headline.advice import Advice, in_this_audit, knows_its_script, once_more
+from holdwater.servers.audit.headline.advice import (
+    Advice,
+    in_this_audit,
+    knows_its_script,
+    new_perturbations,
+    once_more,
+)
 from holdwater.servers.audit.headline.calls import ToolCall
 from holdwater.servers.audit.headline.models import Blank
 from holdwater.shared.i18n import joined, say, sentences
@@ -147,10 +153,8 @@ def _its_own_call(audit: Audit, lack: str) -> tuple[str, ToolCall]:
             repair = say("Name the model: it may remember the months before its cutoff.")
             return repair, in_this_audit(audit, "knowledge_window", model=model, **dates)
         case "perturbations":
-            agent = Blank(word="FILE.py:FUNCTION", meaning=say("the function that decides one case"))
-            case = Blank(word="CASE.json", meaning=say("one real input to it"))
             repair = say("Have the model decide one case again and again, with its facts changed.")
-            return repair, in_this_audit(audit, "run_perturbations", agent=agent, case=case)
+            return repair, new_perturbations(audit)
         case "tool_log":
             log = Blank(word="LOG", meaning=say("the log of its tool calls over the whole backtest"))
             return say("Give what the model's tools showed it."), in_this_audit(audit, "audit_tool_log", log=log)
