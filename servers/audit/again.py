@@ -153,13 +153,16 @@ def _plan_returns(found: Plan, args: BacktestArgs, audit: Audit) -> None:
         earlier = {name: value for name, value in earlier.items() if name not in ("turnover", "positions")}
     if args.returns is not None:
         is_same_file = local_path(args.returns) and local_path(args.returns) == local_path(earlier.get("returns"))
-        found.audit_returns((earlier if is_same_file else _terms(audit, entry)) | given, will_run=args.run_code)
+        stated = {"turnover": earlier["turnover"]} if isinstance(earlier.get("turnover"), float) else {}
+        found.audit_returns(
+            (earlier if is_same_file else _terms(audit, entry) | stated) | given, will_run=args.run_code
+        )
     elif args.run_code and _are_of_older_code(audit, entry):
         terms = {name: value for name, value in _terms(audit, entry).items() if name != "returns_are_net"}
         found.after_the_run, found.replaces_returns = terms | given, True
     elif args.run_code and _is_doubted_by_the_run(audit, entry):
-        stated = ("turnover", "positions", "returns_are_net")
-        found.after_the_run = {name: value for name, value in earlier.items() if name not in stated} | given
+        seen = ("turnover", "positions", "returns_are_net")
+        found.after_the_run = {name: value for name, value in earlier.items() if name not in seen} | given
     elif given.keys() - NOT_KEPT or _lapsed(audit, "returns") or (args.run_code and _lacks_terms(earlier)):
         found.audit_returns(earlier | given, will_run=args.run_code)
 

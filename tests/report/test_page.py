@@ -113,8 +113,8 @@ def test_the_verdict_by_trials_is_what_the_audit_says_once_it_has_that_count(pro
     ("sharpe", "bps", "search", "has_window", "name"),
     [
         (1.3, 5, "adaptive", False, "the bar of an adaptive search"),
-        (1.3, 10, "fixed", False, "the mean return after costs"),
-        (2.6, 5, "fixed", False, "the deflated Sharpe ratio"),
+        (1.3, 14, "fixed", False, "the mean return after costs"),
+        (2.9, 5, "fixed", False, "the mean return against noise that comes in spells"),
         (2.6, 5, "fixed", True, "the length of the unseen record"),
     ],
 )

@@ -16,7 +16,7 @@ from holdwater.shared.schemas.trials import TrialsInForce
 from holdwater.shared.session import observed
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
-from holdwater.shared.stats.sharpe import expected_maximum, required_t
+from holdwater.shared.stats.sharpe import expected_maximum, required_t, selection_bar
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ def tests_of(audit: Audit, entry: Entry) -> Iterator[Test]:
         ):
             if is_number(t):
                 yield test(name, "t", t, lambda trials: required_t(trials.charged))
+    if is_number(chance := evidence.data.get("chance_with_drift")) and 0 < chance < 1:
+        name = say("the mean return against noise that comes in spells")
+        yield test(name, "t", -NormalDist().inv_cdf(chance), lambda trials: selection_bar(trials.charged))
     if evidence.strength:
         yield test(
             say("the bar of an adaptive search"),

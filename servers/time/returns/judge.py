@@ -331,4 +331,5 @@ def _evidence(result: ReturnsResult, facts: Facts, rules: Sequence[Rule], series
         span=Span(start=result.start, end=result.end) if result.start and result.end else None,
         sharpe=result.sharpe,
         costs_bps=costs.costs_bps,
+        data={"chance_with_drift": float(facts.chance_with_drift)},
     )
