@@ -32,8 +32,15 @@ class BarRead(NamedTuple):
     def price(self) -> str:
         """`open`, `high`, `low` or `close`, or empty."""
         found = _PRICE.fullmatch(self.column)
-        is_of_bars = any(self.column != "price" or isinstance(each, ast.For) for each in self.cursors)
+        is_of_bars = any(self.column != "price" or _counts_bars(each) for each in self.cursors)
         return found[1] if found else "close" if is_of_bars and _ANY_PRICE.fullmatch(self.column) else ""
+
+
+def _counts_bars(cursor: Cursor) -> bool:
+    """As against a loop over orders or trades, which have a price too."""
+    return isinstance(cursor, ast.For) and bool(
+        re.search(r"range\(|iter(rows|tuples)|bars|dates|days", ast.unparse(cursor.iter))
+    )
 
 
 def read_of(routine: Routine, start: ast.AST) -> BarRead | None:

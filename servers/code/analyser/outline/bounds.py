@@ -132,6 +132,7 @@ def _overshoots(clock: Clock) -> Iterator[Sign]:
         if (
             is_later
             and not re.search(r"loc\[ ?:|<= ", routine.after(node, 4))
+            and not re.search("holding|horizon|forward", routine.text(node))
             and clock.bears_on(node.left)
             and re.search("end|to_|until|<", routine.text(routine.statement(node)))
         ):

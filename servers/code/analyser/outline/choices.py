@@ -97,7 +97,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _stopped_on_the_scored_rows(routine)
     if routine.says("sharpe") and routine.says("key="):
         yield from _best(routine)
-    if routine.says("test", "oos", "holdout", "out_of_sample"):
+    if routine.says("test", "oos", "holdout", "out_of_sample") and _HELD_OUT.search(routine.code):
         yield from _on_test(routine)
     for call in (
         routine.calls_to("corr") if routine.says("target", "label") and routine.says("sort", "nlargest") else ()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Callable
 from enum import Flag, auto
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.shapes import sums_up
 
 MAX_STEPS = 120
@@ -24,6 +25,7 @@ class Fate(Flag):
     RETURNED = auto()
     TIMED = auto()  # shifted, differenced or rolled, so its rows run along time
     MODELLED = auto()  # given to a model
+    HANDED = auto()  # given to a function of the project, or used to pick rows
     DRAWN = auto()
     GROUPED = auto()  # rows are tallied by it
     LABELLED = auto()  # named as a label
@@ -62,7 +64,8 @@ def meetings(routine: Routine, figure: ast.AST, is_wanted: Callable[[ast.AST], b
         if above is not None and (isinstance(above, ast.BinOp | ast.Compare) or name_of(above) in _APPLYING):
             others = (each for each in ast.iter_child_nodes(above) if each is not node)
             walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
-            if any(map(is_wanted, (*others, *walked))):
+            is_a_look_up = isinstance(above, ast.Compare) and isinstance(above.ops[0], ast.Eq)
+            if not is_a_look_up and any(map(is_wanted, (*others, *walked))):
                 found.append(above)
                 continue
         if isinstance(above, ast.Assign | ast.AnnAssign) and node is above.value:
@@ -87,6 +90,12 @@ def _step(routine: Routine, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
         return Fate.MODELLED if is_applied else Fate.NONE, []
     if isinstance(above, ast.Subscript) and node is above.slice and isinstance(above.ctx, ast.Store):
         return Fate.STORED | Fate.COLUMN, []  # It marks rows.
+    if isinstance(above, ast.Subscript) and node is above.slice:
+        return Fate.HANDED, [above]
+    if isinstance(above, ast.For) and node is above.iter:
+        return Fate.NONE, [
+            use for part in ast.walk(above.target) if isinstance(part, ast.Name) for use in routine.uses(part, node)
+        ]
     if isinstance(above, ast.Call):
         return _called(above, node)
     if isinstance(above, ast.keyword) and name_of(routine.parent[above]) == "assign":
@@ -109,7 +118,8 @@ def _called(call: ast.Call, node: ast.AST) -> tuple[Fate, list[ast.AST]]:
         return Fate.GROUPED, []
     if sums_up(call):
         return Fate.NONE, []
-    return Fate.TIMED if name in ALONG_TIME else Fate.NONE, [call]
+    is_handed = node is not call.func and key_of(receiver_of(call)) in ("", "self") and not hasattr(builtins, name)
+    return Fate.TIMED if name in ALONG_TIME else Fate.HANDED if is_handed else Fate.NONE, [call]
 
 
 def _assigned(routine: Routine, statement: ast.Assign | ast.AnnAssign | ast.AugAssign) -> tuple[Fate, list[ast.AST]]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import AS_OF, Clock, Moment, clock_of
 from holdwater.servers.code.analyser.outline.graph import CallGraph
-from holdwater.servers.code.analyser.outline.providers import Fetch, Supply, fetches_of, wall_clocks
+from holdwater.servers.code.analyser.outline.providers import Fetch, Supply, fetches_of, reaches_out, wall_clocks
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
@@ -59,6 +59,7 @@ HONOURED = Concern(
 )
 
 MAX_DEPTH = 2
+LONGEST_LOOK_UP = 60  # lines
 _SAYS = re.compile(r"print|debug|info|warn(ing)?|error|exception|log|isinstance|isoformat")
 _WHEN = re.compile(r"date|start|\bend|time(?!out|frame)|year|as_?of|since|until|before")
 _CUTS = re.compile(r"filter|cut|slice|trim|before|as_?of|until|window|select|clip|truncate|visible|pit")
@@ -106,6 +107,7 @@ def _unused(clock: Clock) -> Iterator[Sign]:
     dates = [name for name in routine.parameters if re.match("as_?of", name)]
     if (
         dates
+        and routine.code.count("\n") < LONGEST_LOOK_UP
         and not any(name in routine.loads for name in dates)
         and not routine.says("locals(")
         and not fetches_of(routine)
@@ -143,7 +145,7 @@ def _undated(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
                 yield HONOURED.at(routine, node, Weight.FAIR if supply >= Supply.REVISED else Weight.SLIGHT)
         elif isinstance(node, ast.Call) and re.search(r"cache\w*$", key_of(receiver_of(node)) + name_of(node)):
             yield CACHED.at(routine, node, Weight.SLIGHT)
-        elif supply is not Supply.UNKNOWN and _keeps_its_own_clock(routine, node, graph):
+        elif supply is not Supply.UNKNOWN and _is_seen_to_be_safe(routine, node, graph):
             continue
         elif supply < Supply.REVISED and _is_the_odd_one_out(clock, node):
             yield UNDATED.at(routine, node, Weight.STRONG)
@@ -164,7 +166,16 @@ def _weight(clock: Clock, fetch: Fetch, kind: Moment) -> Weight | None:
         return None
     if _may_be_live(clock, node):
         return Weight.FAIR
-    return Weight.SURE if supply >= Supply.REVISED and not is_own else Weight.STRONG
+    is_sure = supply >= Supply.REVISED and not is_own and not _is_picked_from(clock.routine, node)
+    return Weight.SURE if is_sure else Weight.STRONG
+
+
+def _is_picked_from(routine: Routine, fetch: ast.AST) -> bool:
+    """A part of the reply is picked by a variable, which may come from the moment by a way that was not seen."""
+    statement = routine.statement(fetch)
+    uses = routine.uses(statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else []
+    picks = (routine.parent[each] for each in uses)
+    return any(isinstance(each, ast.Subscript) and isinstance(each.slice, ast.Name) for each in picks)
 
 
 def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
@@ -174,9 +185,13 @@ def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
     return clock.is_simulated and dated >= 2 and dated * 2 > len(others) and not name_of(node).startswith("read_")
 
 
-def _keeps_its_own_clock(routine: Routine, node: ast.AST, graph: CallGraph) -> bool:
+def _is_seen_to_be_safe(routine: Routine, node: ast.AST, graph: CallGraph) -> bool:
+    """The function that is called keeps the clock itself, or only computes."""
     callee = graph.likely_callee(routine, node) if isinstance(node, ast.Call) else None
-    return callee is not None and any(name.startswith("self.") for name in clock_of(callee).own)
+    if callee is None:
+        return False
+    only_computes = not reaches_out(callee) and not callee.says("self.", "raise", "pass", "...", "get_")
+    return only_computes or any(name.startswith("self.") for name in clock_of(callee).own)
 
 
 def _is_outside(routine: Routine, node: ast.AST) -> bool:

@@ -132,7 +132,8 @@ def _named(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
         if isinstance(target, ast.Subscript) and not key_of(target):
             is_cell = isinstance(target.slice, ast.Tuple) and target.slice.elts
             target = target.slice.elts[-1] if is_cell else target.value  # type: ignore[attr-defined]
-        if _FILL.fullmatch(str(literal(target) or key_of(target).rpartition(".")[2]).lower()):
+        name = str(literal(target) or key_of(target).rpartition(".")[2]).lower()
+        if _FILL.fullmatch(name) and (target is node.targets[0] or re.search("price|px", name)):
             yield node, node.value
     yield from ((each.value, each.value) for each in routine.nodes(ast.keyword) if _FILL.fullmatch(each.arg or ""))
     for record in routine.nodes(ast.Dict):

@@ -13,7 +13,7 @@ from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, split_aft
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, receiver_of, start_of
 from holdwater.servers.code.analyser.outline.samples import fate_of_all, put_back
 from holdwater.servers.code.analyser.outline.scopes import is_part
-from holdwater.servers.code.analyser.outline.shapes import series_in
+from holdwater.servers.code.analyser.outline.shapes import spine_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -62,7 +62,7 @@ def _regression(routine: Routine, call: ast.Call) -> Iterator[Sign]:
     given = [*call.args[:2], *([receiver_of(call) or call] if name_of(call) == "cov" and call.args else ())]
     if not given or any(is_part(routine, each) for each in given) or scopes.is_inside_a_group(routine, call):
         return
-    own = frozenset().union(*(series_in(routine, each) for each in given))
+    own = frozenset().union(*(spine_of(routine, each) for each in given))
     fate = fate_of_all(routine, call, put_back(routine, call, own)) | _fate_of_its_rows(routine, call)
     if fate.escapes or Fate.TIMED in fate:
         yield from _weighed(routine, call, fate)

@@ -72,6 +72,11 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
     if not learns and not (project.has_long_labels and source.mentions("fold", "split") and routine.says("train")):
         return
     yield from _gaps(routine)
+    for name, call in routine.calls if routine.says("purged") else ():
+        if name.startswith("Purged") and not re.search(
+            "purge_|embargo|gap|t1|horizon", routine.text(call).partition("(")[2]
+        ):
+            yield A_GAP.at(routine, call, Weight.FAIR)  # It is left at its default.
     cuts = list(_cuts(routine))
     is_long = bool(cuts) and any(
         map(_LONG_LABEL.search, (source.lowered, *map(str.lower, graph.imported_texts(source).values())))
@@ -167,6 +172,8 @@ def _indexes(call: ast.Call) -> Iterator[ast.AST]:
 def _is_training(routine: Routine, node: ast.AST, bound: ast.expr) -> bool:
     """Fitted on, or cut at a split or at a fraction of the rows."""
     if node in learned_from(routine) and not isinstance(node, ast.Call):
+        if re.search("top|feat|col", routine.text(bound)):
+            return False
         return not isinstance(node, ast.Compare) or bool(
             re.search("date|time|index|day|year|month|yr", routine.text(node))
         )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import clock_of
 from holdwater.servers.code.analyser.outline.graph import CallGraph
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.routines import Routine, arguments, key_of, literal, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -79,6 +79,8 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
         return
     clock = clock_of(routine)
     for name, call in routine.calls if clock.loops else ():
+        if clock.kind_at(call) is None or not any(isinstance(each, ast.Name) for each in arguments(call)):
+            continue
         moments = "|".join(clock.at(call).keys() - clock.own.keys()).lower()
         if not moments or not name or any(key_of(part) in clock.at(call) for part in ast.walk(call)):
             continue

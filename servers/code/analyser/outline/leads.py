@@ -77,7 +77,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("shift", "roll"):
         periods = call.args[name_of(call) == "roll"] if len(call.args) > (name_of(call) == "roll") else None
         if isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub):
-            if Fate.OUTCOME not in (fate := fate_of(routine, call)) and fate.escapes:
+            is_a_fill = re.search(r"date|time|open", routine.text(receiver_of(call)))
+            if not is_a_fill and Fate.OUTCOME not in (fate := fate_of(routine, call)) and fate.escapes:
                 yield LEAD.at(routine, call, Weight.STRONG if Fate.TRADED in fate else Weight.SLIGHT)
         elif name_of(call) == "roll" and periods and _PRICED.search(routine.history(call.args[0])):
             is_range = routine.says("np.maximum", "nanmax", "rolling(")  # The first row is lost in a warm-up.

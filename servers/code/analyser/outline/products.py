@@ -36,15 +36,14 @@ _RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change|/.*- ?1\] 
 _OWN_BAR = re.compile(
     r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)|close\W* / (\w+\W+)?open|/.*- ?1\] ?- ?1"
 )
+_MAY_EARN = re.compile(r"ret(?!urn )|pct_change|shift\(1\)|diff\(\)|axis=1|/.*open|1\] ?- ?1")
 _LAGGED = re.compile(r"shift\(|lag|prev|roll\(|\[:-|- ?1\]|delay|held|executed")
 _LAGS_A_POSITION = re.compile(r"(sig|pos|weight).*(shift|roll)\(|(?<![a-z])lag")
 _FORWARD = re.compile(r"shift\(-|fwd|forward|next|future|\[1:|\+ ?1\]|expected|mean\(|cov")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("*", ".mul", "@", "dot(") or not routine.says(
-        "ret", "pct_change", "shift(1)", "diff()", "pnl", "/ "
-    ):
+    if not routine.says("*", ".mul", "@", "dot(") or not _MAY_EARN.search(routine.code):
         return
     for node, left, right in _products(routine):
         for position, earned in ((left, right), (right, left)):
@@ -100,6 +99,9 @@ def _row_by_row(
     is_named = bool(_POSITION.search(routine.text(position)))
     is_decided = bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history)) and routine.says("sig")
     if not (is_named or (is_decided and is_own_bar)) or _LAGGED.search(history):
+        return
+    is_a_setting = re.search("lev|size", routine.text(position)) and not re.search(r"[\[.(]", history)
+    if is_a_setting and ("size" in history or routine.says("shift(")):
         return
     is_elementwise = name_of(node) != "dot" and not isinstance(getattr(node, "op", None), ast.MatMult)
     is_signal = "signal" in history or is_decided

@@ -35,7 +35,7 @@ _MARKET = re.compile(
 )
 _REVISED = re.compile(
     r"news|fundament|financial|fina_|earning|market_?cap|constituent|estimate|insider|sentiment|rating|analyst|overview"
-    r"|balance_?sheet|income_?st|cash_?flow|holders|(ticker|stock)_?(info|details)|recommendation|headline|short_interest"
+    r"|balance_?sheet|income_?st|cash_?flow|holders|(ticker|stock)_?(info|details)|recommendation_?trend|/recommendation|headline|short_interest"
 )
 _LATEST = re.compile(r"latest|current|real_?time|(?<![a-z])live|snapshot|_spot")
 _TICKER_FIELDS = re.compile(
@@ -104,13 +104,17 @@ def _supply(routine: Routine, name: str, call: ast.Call) -> Supply | None:
     if not is_remote and any(_is_a_table(routine, each) for each in call.args):
         return None
     own = [each for each in routine.file if each.name == name] if owner in ("", "self") else []
-    if own and not any(each.says(*_REACHES_OUT) for each in own):
+    if own and not any(map(reaches_out, own)):
         return None
     supply = _sort_of(words)
     if re.search(r"period ?= ?['\"]\d", routine.text(call)) and not re.search("start|end", routine.text(call)):
         return Supply.LATEST
     is_asked = is_remote or _SOURCES.search(owner) or isinstance(routine.parent[call], ast.Await)
     return supply if supply or is_asked else None
+
+
+def reaches_out(routine: Routine) -> bool:
+    return routine.says(*_REACHES_OUT)
 
 
 def _sort_of(words: str) -> Supply:

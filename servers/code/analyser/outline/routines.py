@@ -14,10 +14,12 @@ from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.domain.wording import ESTIMATOR_FITS
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
+Variable = ast.Name | ast.Attribute | ast.Subscript
 Node = TypeVar("Node", bound=ast.AST)
 Result = TypeVar("Result")
 MAX_HOPS = 4
 MAX_LINEAGE = 30
+_SCOPES = frozenset((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
 _REMARKS = re.compile(r"(?m)(?:^|\s)#.*$")
 
 
@@ -89,6 +91,7 @@ class Routine:
         self.worked_out: dict[object, Any] = {}
         self.name: str = getattr(node, "name", "")
         self._lineages: dict[ast.AST, list[ast.AST]] = {}
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._parts: dict[ast.AST, list[ast.AST]] = {}
 
     @cached_property
@@ -131,30 +134,21 @@ class Routine:
     def parent(self) -> dict[ast.AST, ast.AST]:
         """Of every node of its own. Inner functions are routines themselves."""
         found: dict[ast.AST, ast.AST] = {}
-        left: list[tuple[ast.AST, ast.AST]] = [(each, self.node) for each in reversed(self.node.body)]
+        left: list[ast.AST] = [each for each in reversed(self.node.body) if type(each) not in _SCOPES]
+        found.update(dict.fromkeys(left, self.node))
         while left:
-            node, above = left.pop()
-            if isinstance(node, Def | ast.ClassDef):
-                continue
-            found[node] = above
+            node = left.pop()
+            self._by_kind[type(node)].append(node)
             if type(node) is not ast.Name and type(node) is not ast.Constant:
-                for name in reversed(node._fields):
-                    child = getattr(node, name, None)
-                    if type(child) is list:
-                        left += [(each, node) for each in reversed(child) if isinstance(each, ast.AST) and each._fields]
-                    elif isinstance(child, ast.AST) and child._fields:
-                        left.append((child, node))
-        return found
-
-    @cached_property
-    def _by_kind(self) -> dict[type, list[Any]]:
-        found = defaultdict(list)
-        for node in self.parent:
-            found[type(node)].append(node)
+                for child in reversed(_children(node)):
+                    if type(child) not in _SCOPES:
+                        found[child] = node
+                        left.append(child)
         return found
 
     def nodes(self, kind: type[Node]) -> list[Node]:
-        return self._by_kind.get(kind, [])
+        """In the order in which they are written."""
+        return self._by_kind.get(kind, []) if self.parent else []
 
     @cached_property
     def calls(self) -> list[tuple[str, ast.Call]]:
@@ -192,7 +186,9 @@ class Routine:
     def settings(self) -> dict[str, list[tuple[ast.expr, ast.expr]]]:
         """By variable: each target that sets it, with the value or the collection that it comes from."""
         found = defaultdict(list)
-        for node in self.parent:
+        kinds: tuple[type[ast.AST], ...] = (ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.For, ast.comprehension)
+        nodes = [each for kind in kinds for each in self.nodes(kind)]
+        for node in sorted(nodes, key=lambda each: start_of(getattr(each, "target", None) or each)):
             targets: list[ast.expr] = []
             value: ast.expr | None = None
             if isinstance(node, ast.Assign):
@@ -208,8 +204,10 @@ class Routine:
 
     def definition(self, node: ast.AST) -> ast.expr | None:
         """What a variable was last set to, before this use of it."""
-        earlier = (value for _, value in reversed(self.settings.get(key_of(node), ())))
-        return next((value for value in earlier if end_of(value) <= start_of(node)), None)
+        for _, value in reversed(self.settings.get(key_of(node), ())):
+            if end_of(value) <= start_of(node):
+                return value
+        return None
 
     def lineage(self, node: ast.AST) -> list[ast.AST]:
         """An expression, and those that its variables were made from, nearest first."""
@@ -227,7 +225,7 @@ class Routine:
     def parts(self, node: ast.AST) -> list[ast.AST]:
         """Every node of an expression's lineage."""
         if node not in self._parts:
-            self._parts[node] = [part for each in self.lineage(node) for part in ast.walk(each)]
+            self._parts[node] = [part for each in self.lineage(node) for part in _within(each)]
         return self._parts[node]
 
     @cached_property
@@ -276,8 +274,9 @@ class Routine:
     @cached_property
     def loads(self) -> dict[str, list[ast.expr]]:
         found: dict[str, list[ast.expr]] = defaultdict(list)
-        for node in self.parent:
-            if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Load):
+        nodes: list[Variable] = [*self.nodes(ast.Name), *self.nodes(ast.Attribute), *self.nodes(ast.Subscript)]
+        for node in nodes:
+            if type(node.ctx) is ast.Load:
                 found[key_of(node)].append(node)
         found.pop("", None)
         return dict(found)
@@ -327,8 +326,28 @@ def _paired(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.e
         yield from _paired(part, value.elts[position] if matched and isinstance(value, ast.Tuple) else value)
 
 
+def _children(node: ast.AST) -> list[ast.AST]:
+    """Without operators and contexts, which hold nothing."""
+    found: list[ast.AST] = []
+    for name in node._fields:
+        child = getattr(node, name, None)
+        if type(child) is list:
+            found += [each for each in child if isinstance(each, ast.AST) and each._fields]
+        elif isinstance(child, ast.AST) and child._fields:
+            found.append(child)
+    return found
+
+
+def _within(node: ast.AST) -> list[ast.AST]:
+    found = [node]
+    for each in found:
+        if type(each) is not ast.Name and type(each) is not ast.Constant:
+            found.extend(_children(each))
+    return found
+
+
 def _variables(node: ast.AST) -> Iterator[ast.AST]:
-    return (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript))
+    return (part for part in _within(node) if isinstance(part, Variable))
 
 
 def routines_of(project: Project, source: Source) -> list[Routine]:

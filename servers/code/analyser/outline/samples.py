@@ -22,7 +22,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     subject_of,
 )
 from holdwater.servers.code.analyser.outline.scopes import BARS, IN_TIME, is_part
-from holdwater.servers.code.analyser.outline.shapes import series_in
+from holdwater.servers.code.analyser.outline.shapes import series_in, spine_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -61,17 +61,22 @@ _BOUND = re.compile(r"thresh|thr\b|cut|lower|upper|bound|edges|bins|(?<![a-z])[q
 _RESULTS = re.compile(
     r"pnl|trade|error|resid|sample|(?<![a-z])sim|boot|null|perm|loss|reward|advantage|priorit|portfolio_ret"
 )
-_HINTS = ("mean(", "std(", "stdev(", "min(", "max(", "median(", "tile(", "rank", "qcut", "zscore", "winsor", "/ len(")
+_OF_A_LIST = re.compile(r"= (?:max|min)\(\w+\)|sum\(\w+\) / len\(")
+_HINTS = ("mean(", "std(", "stdev(", ".min(", ".max(", "nanm", "median(", "tile(", "rank", "qcut", "zscore", "winsor")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
     yield from _transforms(routine)
-    if routine.is_training or routine.name == "forward" or not routine.says(*_HINTS):
+    if (
+        routine.is_training
+        or routine.name == "forward"
+        or not (routine.says(*_HINTS) or _OF_A_LIST.search(routine.code))
+    ):
         return
     for name, call in routine.calls:
-        if (rows := _rows_of(routine, name, call)) is None or _is_no_market_data(routine, call, rows):
+        if (rows := _rows_of(routine, name, call)) is None or is_part(routine, rows):
             continue
-        if not is_part(routine, rows) and not scopes.is_inside_a_group(routine, call):
+        if not _is_no_market_data(routine, call, rows) and not scopes.is_inside_a_group(routine, call):
             yield from _whole(routine, call, rows)
 
 
@@ -92,7 +97,9 @@ def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
 
 def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
     """The span of some dates, random draws, or a function of the project's that is named like a ranking."""
-    if receiver_of(figure) is None and any(each.name == name_of(figure) for each in routine.file):
+    if key_of(figure.func) in (name_of(figure), f"self.{name_of(figure)}") and any(
+        each.name == name_of(figure) for each in routine.file
+    ):
         return True
     written = " ".join(map(routine.text, routine.lineage(rows)[:2]))
     is_a_span = name_of(figure) in _EXTREMES and re.search(
@@ -103,7 +110,7 @@ def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bo
 
 def _whole(routine: Routine, figure: ast.Call, rows: ast.expr) -> Iterator[Sign]:
     name = name_of(figure)
-    applied: list[ast.AST] = [figure] if name in RANKINGS else put_back(routine, figure, series_in(routine, rows))
+    applied: list[ast.AST] = [figure] if name in RANKINGS else put_back(routine, figure, spine_of(routine, rows))
     fate = fate_of_all(routine, figure, applied)
     statement = routine.statement(figure)
     if isinstance(statement, ast.Assign) and statement.value is figure and isinstance(rows, ast.Subscript):
@@ -117,7 +124,11 @@ def _whole(routine: Routine, figure: ast.Call, rows: ast.expr) -> Iterator[Sign]
     if fate.escapes and not scopes.is_of_one_date(routine, rows) and (split := split_after(routine, figure, rows)):
         yield BEFORE_THE_SPLIT.at(routine, figure, Weight.SURE, split)
     elif weight := _weight(routine, figure, rows, fate):
-        yield STATISTIC.at(routine, figure, min(weight, Weight.STRONG) if _is_learned(routine, figure) else weight)
+        yield STATISTIC.at(
+            routine,
+            figure,
+            min(weight, Weight.STRONG) if _is_learned(routine, figure) or _may_be_picked(routine, rows) else weight,
+        )
     elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
         yield STATISTIC.at(routine, figure, Weight.FAIR)
     elif not applied and (sign := _used_elsewhere(routine, figure, rows)):
@@ -155,13 +166,16 @@ def _indexes(routine: Routine) -> set[str]:
 
 
 def _weight(routine: Routine, figure: ast.Call, rows: ast.expr, fate: Fate) -> Weight | None:
-    if not (fate.escapes or Fate.TIMED in fate) or (Fate.DRAWN in fate and not fate & (Fate.TRADED | Fate.MODELLED)):
+    if Fate.DRAWN in fate and not fate & (Fate.TRADED | Fate.MODELLED):
         return None
+    if not (fate.escapes or Fate.TIMED in fate):
+        return _weight_if_handed(routine, figure, rows) if Fate.HANDED in fate else None
     name, history, taker = name_of(figure), routine.history(rows), scopes.applying(routine, figure)
     is_by_name = scopes.is_by_name(scopes.keys_of(routine, taker or rows))
     is_timed = Fate.TIMED in fate or bool(IN_TIME.search(history)) or is_by_name
     if not is_timed and scopes.is_of_one_date(routine, rows):
-        return None
+        is_the_other_option = literal(option(figure, "axis")) == 0 and routine.says("axis=1")
+        return Weight.FAIR if is_the_other_option else None
     is_a_scale = name in _SCALES or (
         name in _EXTREMES and routine.says("min(") and routine.says("max(") and _divides(routine, figure)
     )
@@ -183,11 +197,34 @@ def _weight(routine: Routine, figure: ast.Call, rows: ast.expr, fate: Fate) -> W
     return Weight.SLIGHT if is_a_scale or name == "rank" else None  # A mean alone is a step towards a covariance.
 
 
+def _weight_if_handed(routine: Routine, figure: ast.Call, rows: ast.expr) -> Weight | None:
+    history = routine.history(rows)
+    if (
+        _RESULTS.search(history)
+        or scopes.is_of_one_date(routine, rows)
+        or name_of(figure) not in _SCALES | {"rank", "median"}
+    ):
+        return None
+    if IN_TIME.search(history):
+        return Weight.STRONG
+    return Weight.FAIR if routine.says("rolling", "window", "signal") else None
+
+
 def _is_learned(routine: Routine, figure: ast.Call) -> bool:
     """The figure is handed back as a field of a model, so these are meant to be its training rows."""
     returned = (each.value for each in routine.nodes(ast.Return) if isinstance(each.value, ast.Dict))
     fields = (value for each in returned for value in each.values)
     return any(figure in routine.parts(each) and not series_in(routine, each) for each in fields)
+
+
+def _may_be_picked(routine: Routine, rows: ast.expr) -> bool:
+    """They come from a method that is told more than the table, and may hand back a part of it."""
+    made = routine.definition(rows)
+    return (
+        isinstance(made, ast.Call)
+        and len(made.args) > 1
+        and bool(re.search("select|mask|slice|fit", routine.text(made)))
+    )
 
 
 def _divides(routine: Routine, figure: ast.Call) -> bool:

@@ -42,7 +42,7 @@ def is_part(routine: Routine, rows: ast.expr) -> bool:
         ):
             return True
         if made is not None and isinstance(routine.parent.get(made), ast.For | ast.comprehension):
-            return "groupby" in routine.text(made) and bool(re.search("date|time|day|level", routine.text(made)))
+            return "groupby" in routine.text(made) and not is_by_name(keys_of(routine, made))
         node = made or node
         if isinstance(node, ast.ListComp) and BARS.search(routine.text(node.elt)) and not node.generators[0].ifs:
             node = node.generators[0].iter

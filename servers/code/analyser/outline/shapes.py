@@ -6,14 +6,22 @@ import ast
 import re
 
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+    subject_of,
+)
 
 MAX_DEPTH = 12
 SUMMARIES = word_set(
     """mean std var sum min max median quantile percentile nanmean nanstd nansum nanmin nanmax nanmedian nanpercentile
     corr corrcoef cov any all count len float int bool item idxmax idxmin argmax argmin skew kurt value_counts
     describe prod dot einsum norm count_nonzero nunique spearmanr pearsonr print info debug warning tail format
-    nanquantile stdev pstdev fmean range linspace arange"""
+    nanquantile stdev pstdev fmean range linspace"""
 )
 _GROUPS = word_set("rolling ewm expanding groupby resample")
 _PACKAGES = word_set("np numpy pd pandas pl math torch stats self")
@@ -71,6 +79,27 @@ def _series_in(routine: Routine, node: ast.AST, depth: int) -> frozenset[str]:
     else:
         inner = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr | ast.keyword)]
     return frozenset([key] if key else ()).union(*(series_in(routine, each, depth) for each in inner))
+
+
+def spine_of(routine: Routine, node: ast.AST | None) -> frozenset[str]:
+    """The variables that an expression takes its rows from, without the settings that went into it."""
+    found = set()
+    for _ in range(2 * MAX_DEPTH):
+        if node is None:
+            break
+        found.add(routine.text(node) if name_of(node) == "col" else key_of(node))
+        if (made := routine.definition(node)) is not None:
+            found.add(key_of(getattr(node, "value", None)))
+            node = made
+        elif isinstance(node, ast.BinOp):
+            node = node.left if series_in(routine, node.left) else node.right
+        elif isinstance(node, ast.Call):
+            node = next(iter(node.args), None) if key_of(receiver_of(node)) == "self" else subject_of(node)
+        elif isinstance(node, ast.ListComp | ast.GeneratorExp):
+            node = node.generators[0].iter
+        else:
+            node = node.value if isinstance(node, ast.Attribute | ast.Subscript) else None
+    return frozenset(found - _PACKAGES - {""})
 
 
 def _is_a_figure(routine: Routine, node: ast.AST, depth: int) -> bool:

@@ -60,8 +60,9 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
         if is_shuffled and not is_own and key_of(receiver_of(call)) != "self":
             of_names = re.search("ticker|symbol|files", routine.text(next(iter(call.args), None)))
             yield SHUFFLED.at(routine, call, Weight.SLIGHT if of_names else Weight.SURE, call)
-    for call in routine.calls_to("KFold", "StratifiedKFold"):
-        yield SHUFFLED.at(routine, call, Weight.SURE if literal(option(call, "shuffle")) else Weight.FAIR, call)
+    for call in routine.calls_to("KFold", "StratifiedKFold") if not routine.says("adversarial", "domain") else ():
+        shuffled_weight = Weight.STRONG if routine.says("timeseriessplit") else Weight.SURE  # One of two options.
+        yield SHUFFLED.at(routine, call, shuffled_weight if literal(option(call, "shuffle")) else Weight.FAIR, call)
     for call in routine.calls_to("cross_val_score", "cross_val_predict", *_SEARCHES):
         if option(call, "cv") is None or isinstance(literal(option(call, "cv")), int):
             yield SHUFFLED.at(routine, call, Weight.FAIR, call)

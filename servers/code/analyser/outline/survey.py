@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline import (
     bounds,
     choices,
@@ -25,6 +26,13 @@ from holdwater.servers.code.analyser.outline import (
 from holdwater.servers.code.analyser.outline.graph import CallGraph
 from holdwater.servers.code.analyser.outline.signs import Sign
 
+FEWEST_WORDS = 3
+_OF_SERIES = sorted(
+    word_set(
+        """price symbol signal factor alpha strategy volume horizon lookback forecast regime winsor zscore rolling(
+        pct_change time_series timeseries walk_forward embargo timeframe"""
+    )
+)
 _READ_ALONE = (
     samples,
     fits,
@@ -44,9 +52,14 @@ _READ_ALONE = (
 _READ_WITH_IMPORTS = (fetches, gaps, last_rows)
 
 
+def _is_about_series(source: Source) -> bool:
+    """A helper that is checked alone may never name a market, and still speak its language."""
+    return sum(map(source.mentions, _OF_SERIES)) >= FEWEST_WORDS
+
+
 def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
     """The signs, and the files that were consulted."""
-    is_about_markets = source.is_about_markets or project.is_about_markets
+    is_about_markets = source.is_about_markets or project.is_about_markets or _is_about_series(source)
     if not is_about_markets and not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
         return [], set()
     graph = CallGraph(project)

@@ -44,7 +44,7 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
         is_seen = concern.hazard != Hazard.UNPUBLISHED and not concern.is_beyond_the_flow
         is_settled = is_seen and sign.routine in facts.traded_through
-        if sign.weight < Weight.SURE or (is_settled and (sign.use is None or not facts.unfollowed)):
+        if sign.weight < Weight.SURE or (is_settled and not facts.unfollowed):
             words = say("{cause}. {question}", cause=concern.claim, question=concern.establish)
             found.questions.append(Question(concern.hazard, sign.weight, site, words, concern.look_at))
         elif not any(each.file == site.file and abs(each.line - site.line) <= SAME_LEAK_LINES for each in taken):
