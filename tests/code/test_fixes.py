@@ -98,6 +98,7 @@ BOTH = np.concatenate([CHANGE, OTHER_CHANGE])
         ("pandas", "x = c.shift(-2) - c.shift(-1)", CHANGE),
         ("pandas", "x = c.shift(-1) - c.shift(1)", [N, N, -1, -3, 9, 3, -3, 18]),
         ("pandas", "m = c.rolling(2).mean()\nx = c.shift(-1) - m", [N, N, -2, -1.5, 9, -1.5, 0, 16.5]),
+        ("pandas", "x = (c > c.shift(1)) & (c > c.shift(-1))", [0, 0, 1, 0, 0, 1, 0, 0]),  # peaks, once confirmed
         ("pandas", "x = c.diff(-1)", -CHANGE),
         ("pandas", "x = -c.diff(-1)", CHANGE),
         ("pandas", "x = c.pct_change(-1)", INVERSE),
@@ -122,6 +123,20 @@ def test_a_lead_on_the_bar_that_it_trades_is_lagged_once_more():
     fix, variables = repaired(source, "LA01")
     assert (fix.replacement, fix.is_safe) == ("x = c.shift(1) > c.shift(1).shift(2)", True)
     same(variables, [0, 0, 0, 0, 0, 1, 1, 0])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'rose = c.shift(-1) > c\nx = rose & (df["open"] < c)',  # the other condition stays on its own bar
+        "x = (c.shift(-3) - c).shift(2)",  # this lag was meant to undo the lead
+        "y = c.shift(-1) - c\nprint(y.describe())\nx = y * 2",  # a table of outcomes changes too
+        "lag = 0\nx = c\nprint((np.sign(c.diff()).shift(lag) * c.pct_change()).sum())",
+    ],
+)
+def test_an_edit_that_guesses_says_so(body):
+    (finding,) = leaks(script("pandas", body))
+    assert finding.fix.is_safe is False
 
 
 def test_a_lead_that_stands_alone_is_turned_round_as_a_guess():
@@ -190,6 +205,8 @@ EARNED_BY_OTHER = [N, 0, 0, -1 / 2, 0, 0, 1, -1 / 2]
         ("pandas", "x = (c > c.shift(1)) * c.pct_change()\nprint(np.log1p(x).sum())", EARNED),
         ("pandas", "held = (c.diff() > 0).astype(int)\nx = c.pct_change() * held\nprint(x.sum())", EARNED),
         ("pandas", "held = (c.diff() > 0).astype(int)\nx = held.mul(c.pct_change())\nprint(x.sum())", EARNED),
+        ("pandas", "x = np.multiply((c.diff() > 0) * 1, c.pct_change())\nprint(x.sum())", EARNED),
+        ("pandas", "import operator\nx = operator.mul((c.diff() > 0) * 1, c.pct_change())\nprint(x.sum())", EARNED),
         ("pandas", "x = np.where(c.diff() > 0, 1, 0) * c.pct_change()\nprint(x.sum())", EARNED),
         (
             "pandas",

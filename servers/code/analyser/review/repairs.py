@@ -35,7 +35,11 @@ class Repairs:
             return None
         source = self._case.project.source(leak.site.file)
         code = self._codes.setdefault(source.path, Code(source))
-        for edit in islice(RULES[leak.hazard].edits(Fault(code, leak, self._case)), MAX_CANDIDATES):
+        try:
+            edits = list(islice(RULES[leak.hazard].edits(Fault(code, leak, self._case)), MAX_CANDIDATES))
+        except RecursionError:  # A formula too deep to rewrite keeps its finding.
+            return None
+        for edit in edits:
             (cell, line), (last_cell, end_line) = source.place(edit.first), source.place(edit.last)
             if cell != last_cell or end_line - line >= MAX_LINES or edit.overlaps or not self._tries_left:
                 continue

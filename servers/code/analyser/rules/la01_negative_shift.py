@@ -33,7 +33,8 @@ def edits(fault: Fault) -> Iterator[Edit]:
         found = leads.of_shift(code, call, fault.sink, is_contrasted)
     else:
         return
-    is_plain = _has_one_use(code, call, later) and not any(map(_is_a_long_lag, later))
+    is_plain = _has_one_use(code, call, later) and not any(map(leads.is_joint, later))
+    is_plain &= not any(map(_is_a_long_lag, (*code.above(call), *later)))
     yield from (each._replace(is_safe=each.is_safe and is_plain) for each in found)
 
 

@@ -66,25 +66,29 @@ def edits(fault: Fault) -> Iterator[Edit]:
     if side == Side.NEITHER or node not in code.parents:
         return
     match node:
-        case (
-            ast.BinOp(op=ast.Mult(), left=left, right=right)
-            | ast.Call(func=ast.Attribute(value=left, attr="mul" | "multiply"), args=[right, *_])
-        ):
-            position = left if side == Side.LEFT else right
+        case ast.BinOp(op=ast.Mult(), left=left, right=right):
+            pass
+        case ast.Call(func=ast.Attribute(attr="mul" | "multiply"), args=[left, right]) if code.module_of(node):
+            pass
+        case ast.Call(func=ast.Attribute(value=left, attr="mul" | "multiply"), args=[right]):
+            pass
         case _:
             return
+    position = left if side == Side.LEFT else right
     is_array = any(each.is_array for each in fault.case.facts.decisions if each.site == fault.leak.site)
     # Where one part is lagged already, lagging the whole would hold that part back twice.
     parts = _parts(code, position)
     late = [each for each in parts if not _is_lagged(code, each)]
     is_partly_lagged = 0 < len(late) < len(parts)
+    # A lag that is a setting is better raised than added to.
+    is_plain = not is_partly_lagged and not _is_lagged(code, position)
     choices = ([late, *([each] for each in late[:2] if len(late) > 1)] if is_partly_lagged else []) + [[position]]
     for chosen in choices:
         lagged = [one_bar_later(code, each, is_array and each is position) for each in chosen]
         if None not in lagged:
             swaps = [swap(each, text) for each, text in zip(chosen, lagged, strict=True) if text]
             if chosen[0] is position:
-                yield Edit(swaps, say("The position is held from the bar after its signal."), not is_partly_lagged)
+                yield Edit(swaps, say("The position is held from the bar after its signal."), is_plain)
             else:
                 yield Edit(swaps, say("This part of the position is lagged, as the rest already is."))
 

@@ -49,7 +49,7 @@ def within(code: Code, groups: ast.Call, node: ast.expr) -> str | None:
 def one_bar_later(code: Code, node: ast.expr, is_array: bool = False) -> str | None:
     """None where a plain shift could carry one asset's value to another, and the assets are not seen."""
     text, library = code.operand(node), code.library(node)
-    if is_array or library == "numpy":
+    if library == "numpy" or (is_array and library is None):
         numpy = code.alias("numpy")
         # Flat on the first row, whatever the array's shape.
         lagged = f"{numpy}.concatenate([{numpy}.zeros_like({text}[:1]), {text}[:-1]])"

@@ -50,7 +50,10 @@ def _operands(code: Code, node: ast.AST | None) -> list[ast.expr]:
     match node:
         case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.Pow(), left=left, right=right):
             return [left, right]
-        case ast.Compare(left=left, comparators=[right]):
+        case (
+            ast.BinOp(op=ast.BitAnd() | ast.BitOr(), left=left, right=right)
+            | ast.Compare(left=left, comparators=[right])
+        ):
             return [left, right]
         case ast.UnaryOp(op=ast.USub(), operand=part):
             return [part]
@@ -74,6 +77,11 @@ def is_contrast(code: Code, node: ast.AST) -> bool:
     is_one = isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Sub | ast.Div)
     parts = _operands(code, node) if is_one or called_name(node) in _CONTRASTS else []
     return len(parts) == 2 and not any(map(code.is_number, parts))
+
+
+def is_joint(node: ast.AST) -> bool:
+    """Conditions that are met together. With one of them lagged, they are met on other bars."""
+    return isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr)
 
 
 def _formula(code: Code, call: ast.Call, sink: ast.AST | None) -> ast.expr:
@@ -128,7 +136,9 @@ def of_shift(code: Code, call: ast.Call, sink: ast.AST | None, is_contrasted_lat
         for more in (0, 1):
             swaps = [_lagged(code, each, call, more) for each in terms]
             if None not in swaps:
-                yield Edit([each for each in swaps if each], SAME)
+                yield Edit(
+                    [each for each in swaps if each], SAME, is_safe=not any(map(is_joint, _above(code, formula, sink)))
+                )
     elif not is_contrasted_later and not any(is_contrast(code, each) for each in _above(code, formula, sink)):
         turned = [swap(_period(each), code.text(ahead)) for each in terms if isinstance(each, ast.Call)]
         yield Edit(turned, TURNED, is_safe=False)

@@ -64,7 +64,8 @@ def _known_at(code: Code, end: ast.expr, data: ast.expr) -> str | None:
 
 def _is_bound(code: Code, value: ast.expr, place: ast.expr) -> bool:
     names = (each for each in ast.walk(value) if isinstance(each, ast.Name) and not hasattr(builtins, each.id))
-    return all(
+    stores = (code.last_store(each) for each in ast.walk(value) if isinstance(each, ast.Attribute))
+    return all(each is None or each.lineno < place.lineno for each in stores) and all(
         code.last_store(name, place) is not None and code.last_store(name) in (None, code.last_store(name, place))
         for name in names
     )
