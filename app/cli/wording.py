@@ -22,7 +22,7 @@ def for_the_shell(text: str, arguments: Collection[str]) -> str:
         words = f"--{'no-' * (value == 'false')}{name.replace('_', '-')}"
         return f"{found['verb'] or ''}`{words}{'' if value in ('true', 'false') else f' {value}'}`"
 
-    text = re.sub(r"\bexplain[ (]([A-Z]{2}\d\d)\)?", r"`holdwater explain \1`", text)
+    text = re.sub(r"\bexplain ([A-Z]{2}\d\d)", r"`holdwater explain \1`", text)
     return re.sub(r"\b([Cc])all (?=`holdwater )", _run, for_people(_ARGUMENT.sub(flag, text)))
 
 

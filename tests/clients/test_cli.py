@@ -72,7 +72,7 @@ def test_every_tool_is_a_command_and_a_function():
         ),
         ("Give the interpreter in `python`.", "Give the interpreter in `--python`."),
         ("Call audit_returns again with turnover=0.5.", "Run `holdwater audit-returns` again with `--turnover 0.5`."),
-        ("explain(LA07) gives the repair.", "`holdwater explain LA07` gives the repair."),
+        ("Repair it (explain PR01 says how).", "Repair it (`holdwater explain PR01` says how)."),
         ('Not `turnover=2`, "run_code", a/check_path.py or p.csv#units=bps.', None),
     ],
 )

@@ -375,3 +375,4 @@ def test_no_edit_is_offered_that_would_change_the_meaning_or_break(kind, body):
     found = leaks(script(kind, body))
     assert found
     assert [each.fix for each in found] == [None] * len(found)
+    assert holdwater.explain(found[0].rule).repair in holdwater.check_code(script(kind, body)).next_steps[0]

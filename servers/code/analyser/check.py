@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass
 
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.review.cache import Cache
 from holdwater.servers.code.analyser.review.gaps import open_gaps, short_of_a_pass
@@ -14,6 +15,7 @@ from holdwater.servers.code.analyser.review.languages import not_read, other_lan
 from holdwater.servers.code.analyser.review.merging import best_questions, distinct_reports
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report
 from holdwater.servers.code.analyser.review.workers import review_all
+from holdwater.servers.code.analyser.rules.every import RULES
 from holdwater.servers.code.models import (
     WEAK,
     CheckCodeArgs,
@@ -240,12 +242,9 @@ def _summary(result: CheckResult) -> str:
 def _next_steps(result: CheckResult) -> list[str]:
     steps = []
     if result.n_high or result.n_medium:
-        steps.append(
-            say(
-                "Repair the findings, worst first, and check again. explain({rule}) gives the repair.",
-                rule=result.findings[0].rule,
-            )
-        )
+        worst = result.findings[0]
+        words = None if worst.fix and worst.fix.is_safe else RULES[Hazard(worst.rule)].repair
+        steps.append(sentences(say("Repair the findings, worst first, and check again."), words))
     if result.skipped:
         steps.append(
             say("Repair the skipped files. If the backtest does not use them, call check_path with include_glob.")
