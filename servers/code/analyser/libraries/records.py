@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
+    Data,
     Frame,
     Handle,
     Instance,
@@ -140,6 +141,12 @@ def _loads(call: Call) -> Value:
         return _parsed((json if call.name.startswith("json") else tomllib).loads(text(given) or "?"))
     except (ValueError, RecursionError):
         return opaque("settings")
+
+
+@function("json yaml", "dumps safe_dump")
+def _dumps(call: Call) -> Value:
+    """Text has no rows."""
+    return Data(call.data(0).reads)
 
 
 @function("os", "get getenv")

@@ -310,10 +310,6 @@ def change_between(run: Run, first: Price, second: Price, rows: Rows | None) -> 
         return None
     start, end = (second, first) if order > 0 else (first, second)
     carried = rows is None and run.loops and start.tick != run.tick
-    if (
-        rows is None and not run.loops and start.at.in_loop and start.tick != run.tick
-    ):  # A trade that was still open when the loop ended.
-        return Change(None, CLOSE, end.at, tick=run.tick)
     return Change(
         None if carried and run.guards else start.at,
         start.phase,

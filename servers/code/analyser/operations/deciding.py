@@ -73,6 +73,8 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         picked = tuple(read for read in rows.picked if read.cause) if rows else ()
         # A position that a stop has closed is marked at nothing, and its loss was booked there.
         held = tuple(read for read in factor.reads if not read.marks & Mark.SETTLED or read.cause)
+        if not run.loops and change.start.in_loop and change.end.from_length:  # A trade that outlasted its loop.
+            held = tuple(read for read in held if read.cause)
         decision = place(run, Use.PRODUCT, site, merge(held, built_in, picked), change.start, change.phase, rows)
         if isinstance(factor.kind, Touch) and rows is not None:
             decision.touched_in = run.statement or site.node
