@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from holdwater.shared.i18n import joined, named, plural, say, sentences
 from holdwater.servers.time.trace import codex, plain
 from holdwater.servers.time.trace.events import iso
 from holdwater.servers.time.trace.gaps import Gap, GapTotals
@@ -237,7 +238,7 @@ def _doubts(scan: Scan, threads: Sequence[Thread]) -> Iterator[tuple[str, str]]:
     watch = scan.watch
     if (whole := _judge(scan, watch.whole))[0] in FINDINGS:
         yield (
-            say("Without since and until the verdict is {whole}.", whole=whole[0]),
+            say("Without since and until the verdict is {whole}.", whole=named(whole[0])),
             say("Look at the touches outside that window. If they are another project's, narrow the holdout pattern."),
         )
     early = (touch for touch in watch.whole.touches() if touch.phase in ("before_seal", "between"))
