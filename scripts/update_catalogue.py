@@ -58,7 +58,7 @@ def read() -> Catalog:
 
 
 def updated(catalogue: Catalog) -> Catalog:
-    """Names and separators have a context. They are looked up by value, so they are kept by hand."""
+    """Names, fields and separators have a context. They are looked up by value, so they are kept by hand."""
     ids = extracted()
     for message in list(catalogue):
         if message.id and not message.context and message.id not in ids:

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import resources
 from itertools import groupby
 
-from holdwater.shared.i18n import Lang, Message, matcher, say
+from holdwater.shared.i18n import Lang, Message, say
 from holdwater.shared.i18n.message import slots
 from holdwater.shared.text import one_line
 
@@ -47,7 +47,7 @@ def pieces(text: str, lang: Lang) -> list[Piece]:
     if lang == "en" or not text:
         return [Piece(str(text), is_english=False)]
     if not isinstance(text, Message) or text.kind == "english":
-        return [Piece(each.text, each.is_english) for each in matcher.pieces(str(text), lang)]
+        return [Piece(str(text), is_english=True)]
     if text.kind != "sentences":
         return _rendered(text, lang)
     found = [piece for part in text.values.values() for piece in pieces(part, lang)]
@@ -69,7 +69,7 @@ def _rendered(message: Message, lang: Lang) -> list[Piece]:
         catalogue.gettext(message.id) if message.n is None else catalogue.ngettext(message.id, "", int(message.n))
     )
     if not template or any(name and name not in values for _, name, _ in slots(template)):
-        return pieces(str(message), lang)
+        return [Piece(str(message), is_english=True)]
     parts = ([Piece(literal, False), *values.get(name or "", ())] for literal, name, _ in slots(template))
     return _merged([piece for part in parts for piece in part])
 
@@ -88,13 +88,9 @@ def translate(text: str, lang: Lang) -> str:
     return "".join(piece.text for piece in pieces(text, lang))
 
 
-def label(english: str, lang: Lang, /, **values: object) -> str:
-    """A template's `_()`: a message, or the id of one."""
-    if isinstance(english, Message):
-        return translate(english, lang)
-    if lang != "en" and not translations(lang).gettext(english):
-        return matcher.label(english, lang, **values)
-    return translate(say(english, **values), lang) if values or lang != "en" else english
+def label(id: str, lang: Lang, /, **values: object) -> str:
+    """A template's `_()`. It takes a message too."""
+    return translate(id if isinstance(id, Message) else say(id, **values), lang)
 
 
 def word(name: str, lang: Lang) -> str:
@@ -102,5 +98,6 @@ def word(name: str, lang: Lang) -> str:
     return name.replace("_", " ") if lang == "en" else translations(lang).pgettext("name", name)
 
 
-def phrase(text: str, slot: str, lang: Lang) -> str:
-    return translate(text, lang) if isinstance(text, Message) else matcher.phrase(text, slot, lang)
+def field_heading(field: str, lang: Lang) -> str:
+    """Over a result's field in Markdown."""
+    return field.replace("_", " ").capitalize() if lang == "en" else translations(lang).pgettext("field", field)

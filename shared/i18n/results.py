@@ -5,13 +5,12 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from holdwater.shared.i18n import Lang, Message, say
-from holdwater.shared.i18n.catalogue import phrase, pieces, translate
+from holdwater.shared.i18n.catalogue import pieces, translate
 from holdwater.shared.i18n.message import ours
 from holdwater.shared.schemas.base import Result
 
 R = TypeVar("R", bound=Result)
 
-LINES = ("scope_changes", "what")
 UNTRANSLATED = say("Some sentences have no translation, and are left in English.")
 
 
@@ -37,12 +36,6 @@ def language_of(result: Result) -> Lang:
     return result._lang
 
 
-def _line(value: Any, lang: Lang) -> Any:
-    if isinstance(value, list):
-        return [_line(each, lang) for each in value]
-    return phrase(value, "line", lang) if type(value) is str else value
-
-
 def _rendered(value: Any, lang: Lang, left: list[str]) -> Any:
     if isinstance(value, Message):
         found = pieces(value, lang)
@@ -53,7 +46,7 @@ def _rendered(value: Any, lang: Lang, left: list[str]) -> Any:
         copy.__dict__.update(_rendered(value.__dict__, lang, left))
         return copy
     if type(value) is dict:
-        return {key: _rendered(_line(each, lang) if key in LINES else each, lang, left) for key, each in value.items()}
+        return {key: _rendered(each, lang, left) for key, each in value.items()}
     if type(value) in (list, tuple):
         return type(value)(_rendered(each, lang, left) for each in value)
     return value

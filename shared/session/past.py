@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from holdwater.shared.i18n import joined, named, plural, say, sentences
-from holdwater.shared.i18n import say, sentences
+from holdwater.shared.i18n import named, say, sentences
 from holdwater.shared.session.events import Entry, Held
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.replacing import why_held
@@ -101,7 +100,9 @@ def _from_checks_left_out(audit: Audit, judgement: Judgement, other: Audit, entr
             is_repeated = any(one.evidence.basis == evidence.basis and one.method == each.entry.method for one in own)
             if has_failed and (not own or (is_repeated and all(one.evidence.status != "failed" for one in own))):
                 reason = say(
-                    "Under another subject, these returns failed the {check} check ({name}).", check=named(check), name=name
+                    "Under another subject, these returns failed the {check} check ({name}).",
+                    check=named(check),
+                    name=name,
                 )
                 yield _failed(
                     judgement,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from holdwater.shared.i18n import say
-from holdwater.shared.i18n.catalogue import label, translate
+from holdwater.shared.i18n.catalogue import field_heading, translate
 from holdwater.shared.i18n.results import language_of
 from holdwater.shared.schemas.base import Result
 from holdwater.shared.text import escape_markdown, with_code
@@ -44,7 +44,8 @@ def to_markdown(name: str, result: Result, *, is_whole: bool = False, words: Cal
         if lines is None and _is_scalar(value):
             figures.append(f"- {key}: {_scalar(value)}")
         elif lines := _block(value) if lines is None else lines:
-            sections.append([f"### {label(TITLES.get(key) or key.replace('_', ' ').capitalize(), lang)}", *lines])
+            title = translate(TITLES[key], lang) if key in TITLES else field_heading(key, lang)
+            sections.append([f"### {title}", *lines])
     more = [translate(say("Only in the JSON: {fields}.", fields=", ".join(left_out)), lang)] if left_out else []
     blocks = [[heading], [with_code(words(result.summary))], figures, *sections, more, [result.disclaimer]]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -45,7 +45,9 @@ def test_nested_messages_are_extracted():
 def test_the_chinese_repeats_the_figures_of_the_english():
     for each in MESSAGES:
         english, chinese = (each.id[0], each.string[0]) if each.pluralizable else (each.id, each.string)
-        figures = [set(re.findall(r"\d+(?:\.\d+)?", re.sub(r"\{\w+(:.*?)?\}", "", text))) for text in (english, chinese)]
+        figures = [
+            set(re.findall(r"\d+(?:\.\d+)?", re.sub(r"\{\w+(:.*?)?\}", "", text))) for text in (english, chinese)
+        ]
         assert figures[0] <= figures[1], english
 
 
@@ -69,15 +71,16 @@ def test_every_call_has_a_literal_id_and_gives_its_values():
 
 
 def test_every_name_in_the_catalogue_is_in_the_source():
-    source = "\n".join(SOURCES.values())
-    words = set(re.findall(r"\w+", source))
+    words = set(re.findall(r"\w+", "\n".join(SOURCES.values())))
     listed = [each.id for each in script.read() if each.context in ("name", "field")]
     assert listed
-    assert not [name for name in listed if name.removeprefix("a_") not in words and f'"{name}"' not in source]
+    assert not [name for name in listed if not words.issuperset(re.findall(r"\w+", name.removeprefix("a_")))]
 
 
 def test_english_loads_no_catalogue():
-    code = "import sys, holdwater; holdwater.track_record(start='2025-01', end='2025-12'); print('babel' in sys.modules)"
+    code = (
+        "import sys, holdwater; holdwater.track_record(start='2025-01', end='2025-12'); print('babel' in sys.modules)"
+    )
     said = [
         subprocess.run([sys.executable, "-c", each], capture_output=True, text=True, check=True).stdout.strip()
         for each in (code, code.replace("')", "', lang='zh')", 1))

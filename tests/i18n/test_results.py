@@ -10,11 +10,13 @@ from mcp import Client
 
 import holdwater
 from holdwater.server import create_server
+from holdwater.shared.i18n.catalogue import field_heading
 from holdwater.shared.i18n.results import localise
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.toolkit.paging import fit
-from holdwater.shared.toolkit.render import to_json, to_markdown
+from holdwater.shared.toolkit.render import TITLES, to_json, to_markdown
 from holdwater.shared.toolkit.runner import run_tool
+from holdwater.shared.toolkit.tool import Tool
 
 ENGLISH = re.compile(r"\b[A-Za-z]+,? [a-z]+ [a-z]+\b|(?<![\w.])(the|is|of|at|least|months|by|was|and)\b")
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -162,7 +164,7 @@ def test_the_combined_verdict_through_a_whole_audit(tmp_path):
     assert verdict() == "incomplete"
 
 
-def test_an_audit_stores_english(tmp_path):
+def test_an_audit_stores_english_whatever_the_language_of_the_reply(tmp_path):
     audit_id = holdwater.start_audit("Agent", str(tmp_path), trials=20).audit_id
     dates = {"cutoff": "2024-10", "start": "2020-01", "end": "2025-06", "t_threshold": 1}
     shown = holdwater.knowledge_window(**dates, audit_id=audit_id, lang="zh")
@@ -201,3 +203,24 @@ def test_what_stays_in_english_is_owned_up_to():
 def test_an_unknown_language_is_refused():
     with pytest.raises(holdwater.InputError, match="lang: should be 'en' or 'zh'"):
         holdwater.track_record(start="2025-01", end="2025-12", lang="fr")
+
+
+def test_every_tool_with_a_language_is_tested_and_has_its_headings():
+    """audit_report is in tests/report/test_chinese.py, and the others are above."""
+    tools = [getattr(holdwater, name) for name in holdwater.__all__]
+    speaking = {each.name: each for each in tools if isinstance(each, Tool) and "lang" in each.args.model_fields}
+    assert set(speaking) == {
+        "knowledge_window", "track_record", "counterfactual_audit", "decision_confidence",
+        "audit_verdict", "audit_report"
+    }  # fmt: skip
+    for tool in speaking.values():
+        fields = tool.result.model_json_schema()["properties"].items()
+        sections = {name for name, schema in fields if re.search(r'"array"|"object"|\$ref', json.dumps(schema))}
+        assert "caveats" in sections
+        assert not [name for name in sections - set(TITLES) if not CHINESE.search(field_heading(name, "zh"))]
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_a_python_caller_gets_plain_strings(lang):
+    result = holdwater.knowledge_window(model="gpt-4", start="2020-01", end="2025-06", lang=lang)
+    assert {type(value) for _, value in leaves(result.model_dump()) if isinstance(value, str)} == {str}

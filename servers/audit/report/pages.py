@@ -54,7 +54,6 @@ def environment(lang: Lang, *packages: str) -> Environment:
     env.filters.update(
         prose=partial(_prose, lang=lang),
         word=lambda name: catalogue.word(name, lang) if isinstance(name, str) else figures.ABSENT,
-        phrase=lambda text, slot: catalogue.phrase(text, slot, lang) if isinstance(text, str) else figures.ABSENT,
         short_path=lambda path: PurePath(path).name if isinstance(path, str) else figures.ABSENT,
         dedent=lambda code: dedent(code.expandtabs(4)).strip("\n").rstrip() if isinstance(code, str) else None,
         n=figures.number,

@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from holdwater.shared.i18n import joined, named, plural, say, sentences
 from holdwater.servers.time.trace import codex, plain
 from holdwater.servers.time.trace.events import iso
 from holdwater.servers.time.trace.gaps import Gap, GapTotals

@@ -90,7 +90,7 @@ def _text_source(path: str, text: str, encoding: str) -> Source:
     if (day := date_in_path(path)) and not is_json:
         return Document(path, text, encoding, day)
     numbers = len(re.findall(r"\d+(?:\.\d+)?", text[:1_000_000]))
-    return Settings(path, "it holds many numbers, in no layout that is known" if numbers >= MANY_NUMBERS else "")
+    return Settings(path, say("it holds many numbers, in no layout that is known") if numbers >= MANY_NUMBERS else "")
 
 
 def _is_plain_zip(path: str) -> bool:

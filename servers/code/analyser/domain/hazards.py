@@ -49,6 +49,7 @@ class Tag(StrEnum):
     TODAY = auto()  # today's list of names
     RELEASE = auto()  # an economic figure, keyed by its period
     FILING = auto()  # accounts, keyed by their period
+    PERIOD_END = auto()  # keyed by a column such as end_date, which may be any date
     LOSSES = auto()  # a profit is edited by its own size
     ELSEWHERE = auto()  # code that was not followed from here, but is reviewed where it is written
     ADDED = auto()  # unknown code may have added columns. It counts once a column of no known kind is taken

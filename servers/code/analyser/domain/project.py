@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from holdwater.servers.code.analyser.domain.steering import Steering
 from holdwater.servers.code.analyser.domain.vocabulary import has_to_do_with_time
 from holdwater.servers.code.analyser.domain.wording import MARKET
+from holdwater.shared.i18n import say
 from holdwater.shared.source.imports import Import, Resolver
 from holdwater.shared.source.newer import respelled
 from holdwater.shared.source.notebooks import cell_magic, code_cells, without_magics
@@ -104,7 +105,7 @@ def _speaks_of_markets(text: str) -> bool:
 
 def _parse(text: str) -> ast.Module:
     if text.count("\n") > MAX_LINES:
-        raise UnreadableError(f"it has more than {MAX_LINES:,} lines")
+        raise UnreadableError(say("it has more than {n:,} lines", n=MAX_LINES))
     return parse(text)
 
 

@@ -138,7 +138,7 @@ def as_estimator(owner: Data | Frame | Instance, call: Call) -> Model | None:
         return None
     else:
         key = data.name or owner
-    return call.run.models.setdefault(key, Model("the model", guessed="scal" not in str(key).lower()))
+    return call.run.models.setdefault(key, Model("", guessed="scal" not in str(key).lower()))
 
 
 def _stopped_on(model: Model, call: Call) -> Reads:
@@ -188,7 +188,7 @@ def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) ->
     supervised = bool(features.reads and target.reads)
     if supervised and not re.search("Scaler|PCA|Imputer", name):
         learning.note_fit(run, Fit(features, target, call.site))
-    what = name if name != "the model" else say("A transformer") if "transform" in call.name else say("A model")
+    what = name or (say("A transformer") if "transform" in call.name else say("A model"))
     cause = call.cause(
         Hazard.FIT,
         say("{what} is fitted on rows that it is then traded or scored on", what=what),

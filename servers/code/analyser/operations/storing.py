@@ -392,7 +392,7 @@ def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
         )
     if clock.period == Period.ENDING and clock.lag == ZERO:
         return rows._replace(
-            early=Cause(Hazard.UNPUBLISHED, site, MAYBE_UNPUBLISHED, tag=Tag.FILING),
+            early=Cause(Hazard.UNPUBLISHED, site, MAYBE_UNPUBLISHED, tag=Tag.PERIOD_END),
             grain=rows.grain or Period.REPORTED,
         )
     if rows.early and (

@@ -33,7 +33,7 @@ def review_file(project: Project, path: str) -> FileReview:
     try:
         return _review(project, path)
     except UnreadableError as error:
-        return FileReview(path, say("cannot be parsed: {error}", error=str(error)))
+        return FileReview(path, say("cannot be parsed: {error}", error=error.args[0]))
     except Exception as error:
         logger.exception("The analyser crashed on %s", path)
         return FileReview(path, say("the analyser crashed on it ({error})", error=type(error).__name__))

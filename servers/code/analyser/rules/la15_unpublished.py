@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.operations.storing import MAYBE_UNPUBLISHED
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.rules.rule import Rule
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
@@ -16,7 +15,7 @@ ANNOUNCED = ("ann_date", "announce", "filing_date", "filingdate", "pub_date", "p
 
 def check(case: Case) -> Iterator[Leak]:
     for leak in case.reaching_a_sink(Hazard.UNPUBLISHED):
-        is_guess = leak.read and leak.read.cause and leak.read.cause.text == MAYBE_UNPUBLISHED
+        is_guess = leak.read and leak.read.cause and leak.read.cause.tag == Tag.PERIOD_END
         if not is_guess or case.source.mentions(*ANNOUNCED):  # Without one, `end_date` may be any date.
             yield leak
 
