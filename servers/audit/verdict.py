@@ -12,7 +12,7 @@ from holdwater.servers.audit.origin import Origin, origin_of
 from holdwater.shared.i18n import joined, named, say, sentences
 from holdwater.shared.schemas.base import CheckName, CheckStatus, CombinedVerdict, Model, Result, State, Status
 from holdwater.shared.schemas.checks import Check
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.schemas.trials import Search
 from holdwater.shared.session import store
 from holdwater.shared.session.audit import Audit
@@ -41,7 +41,7 @@ class Retirement(Model):
     id: str
     what: Prose
     reason: str
-    by: str
+    by: Label
 
 
 class AuditVerdict(Result):

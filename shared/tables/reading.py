@@ -6,7 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.i18n import say
 from holdwater.shared.schemas.base import Model
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.text import counted, quote
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -20,7 +20,7 @@ _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 class Reading(Model):
     """How one data argument was read. Row numbers are those that a spreadsheet would show."""
 
-    source: str = Field(description="File name, or the kind of inline data.")
+    source: Label = Field(description="File name, or the kind of inline data.")
     format: str
     column: str | None = Field(None, description="The column that holds the series.")
     columns: dict[str, str] = Field(default_factory=dict, description="Other columns used, by their role.")

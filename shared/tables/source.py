@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from holdwater.shared.errors import InputError
 from holdwater.shared.files import confine, read_bytes
+from holdwater.shared.i18n import say
 from holdwater.shared.schemas.evidence import FileRole
 from holdwater.shared.tables import limits
 from holdwater.shared.tables.names import key, listed
@@ -79,9 +80,9 @@ class Source:
 def open_source(data: Any, argument: str, role: FileRole, limit: int = limits.MAX_BYTES) -> Source:
     if isinstance(data, bytes | bytearray):
         limits.check_size(argument, "the data", len(data), limit)
-        return Source(argument, "inline data", content=bytes(data))
+        return Source(argument, say("inline data"), content=bytes(data))
     if not isinstance(data, str | os.PathLike):
-        return Source(argument, f"inline {type(data).__name__}", value=data)
+        return Source(argument, say("inline {kind}", kind=type(data).__name__), value=data)
     if isinstance(data, str) and _is_escaped(data):
         data = data.replace("\\r", "").replace("\\n", "\n")
     if isinstance(data, str) and is_inline(data, argument):
@@ -110,7 +111,7 @@ def _is_escaped(text: str) -> bool:
 
 def _inline(text: str, argument: str, limit: int) -> Source:
     limits.check_size(argument, "the text", len(text), limit)
-    source = Source(argument, "inline text")
+    source = Source(argument, say("inline text"))
     first, newline, rest = text.lstrip().partition("\n")
     if re.fullmatch(r"(#[^#\s,;][^#,;\t]*)+", first.strip()):
         apply_suffixes(source, first.strip().split("#")[1:])

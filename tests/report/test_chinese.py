@@ -16,7 +16,7 @@ ENGLISH = re.compile(r"(?<![\w./-])([A-Za-z][a-z]+,? [a-z]{2,}|the|is|of|at|by|w
 # What the sample audits' user wrote, and what Python said of their script.
 THEIRS = re.compile(
     r"Earnings drift, large caps|Lookback sweep|A beat becomes a miss|Tickers renamed|900 was a slip for 9"
-    r"|Bob's \$5 idea|No such file or directory"
+    r"|Bob's \$5 idea|first, main|second, new|No such file or directory"
     r"|The strategy has a Sharpe ratio of 1.3 after costs|daily, net of 5 bps|python run.py|git commit|`[^`]*`"
 )
 SITUATIONS = ["leak", "finding", "incomplete", "crash", "search", "adaptive", "stale", "pass", "diverged"]

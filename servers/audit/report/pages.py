@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from holdwater.servers.audit.headline.wording import for_people
 from holdwater.servers.audit.report import figures
-from holdwater.shared.i18n import Lang, Message, catalogue
+from holdwater.shared.i18n import Lang, Message, catalogue, joined
 from holdwater.shared.schemas.base import DISCLAIMER
 from holdwater.shared.text import UNTRUSTED, one_line
 
@@ -44,6 +44,7 @@ def environment(lang: Lang, *packages: str) -> Environment:
     )
     env.globals.update(
         _=lambda english, **values: catalogue.label(english, lang, **values),
+        joined=joined,
         lang=lang,
         style_sheet=Markup(style_sheet()),
         policy=content_policy(),

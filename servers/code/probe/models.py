@@ -6,7 +6,7 @@ from pydantic import Field
 
 from holdwater.shared.schemas.base import EvidenceArgs, EvidenceResult, Figure, Model
 from holdwater.shared.schemas.findings import Finding
-from holdwater.shared.schemas.prose import Prose
+from holdwater.shared.schemas.prose import Label, Prose
 from holdwater.shared.schemas.repairs import Repair
 from holdwater.shared.text import code_span, with_code
 
@@ -33,12 +33,12 @@ class ProbeArgs(EvidenceArgs):
 class Proof(Model):
     """Two runs whose data was the same up to `cut`, and a value that was not."""
 
-    variable: Prose
+    variable: Label
     date: str | None = Field(
         description="Of the value that changed. Null for one without a date, such as a fitted model."
     )
-    as_written: Prose
-    with_future_changed: Prose
+    as_written: Label
+    with_future_changed: Label
     cut: str = Field(description="The first date on which the data was changed.")
     reads_ahead_bars: int | None = Field(description="At least this far. 0: it reads the bar that it trades.")
     decision: Prose = Field(description="The position, trade or order that changed as a result.")
