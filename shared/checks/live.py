@@ -11,11 +11,16 @@ from holdwater.shared.session.judgement import Judgement
 from holdwater.shared.session.spec import CheckSpec
 
 if TYPE_CHECKING:
+    from holdwater.shared.series import Series
     from holdwater.shared.session.audit import Audit
 
 SETTINGS = (".toml", ".yaml", ".yml", ".ini", ".cfg", ".json")
 # A larger file of such a kind is data, which grows as the days pass.
 LONGEST_SETTINGS = 8192
+# In deviations. A source adjusts its prices anew at each download.
+SAME_RETURN = 0.01
+# In an entry's data: how many live entries the log held as it was made.
+SAW = "saw"
 
 
 def backtest_of(audit: Audit) -> Entry | None:
@@ -36,9 +41,9 @@ def code_of(audit: Audit) -> list[FileRef]:
     ]
 
 
-def mark_of(audit: Audit) -> dict[str, str]:
-    """What tells the strategy, as it was last audited, from another."""
-    if (backtest := backtest_of(audit)) is None:
+def mark_of(audit: Audit, backtest: Entry | None = None) -> dict[str, str]:
+    """What tells the strategy from another; by default, as it was last audited."""
+    if (backtest := backtest or backtest_of(audit)) is None:
         return {}
     return {
         "check": backtest.evidence.check,
@@ -50,7 +55,7 @@ def mark_of(audit: Audit) -> dict[str, str]:
 
 def is_of(audit: Audit, entry: Entry) -> bool:
     """An edit that changes no return is no change, and nor is a cut of the returns without an edit."""
-    from holdwater.shared.session.agreement import extends
+    from holdwater.shared.session.likeness import likeness
 
     if (backtest := backtest_of(audit)) is None:
         return True
@@ -58,14 +63,48 @@ def is_of(audit: Audit, entry: Entry) -> bool:
     if then["series"] == now["series"] or (then["code"], then["lineage"]) == (now["code"], now["lineage"]):
         return True
     before = audit.series(entry.model_copy(update={"series": {"returns": str(then["series"])}}))
-    after = audit.series(backtest)
-    return before is not None and after is not None and (extends(after, before) or extends(before, after))
+    if is_one_record(before, after := audit.series(backtest)):
+        return True
+    # Another size is a new record, unless it is to be rid of a divergence.
+    return entry.evidence.status == "failed" and bool(before and after and likeness(after, before))
+
+
+def is_one_record(one: Series | None, other: Series | None) -> bool:
+    """They agree wherever both have rows, bar a warm-up: the data has grown, rolled on, or been adjusted again."""
+    import numpy as np
+
+    from holdwater.shared.session.agreement import extends
+
+    if one is None or other is None:
+        return False
+    if one.dates is None or other.dates is None:
+        return extends(one, other) or extends(other, one)
+    _, ours, theirs = np.intersect1d(one.dates, other.dates, return_indices=True)
+    differs = np.abs(one.values[ours] - other.values[theirs]) > SAME_RETURN * one.values.std()
+    warm_up = len(ours) // 4 if one.dates[0] != other.dates[0] else 0
+    # The last row may have been open.
+    return len(ours) >= max(min(len(one.values), len(other.values)) / 2, 3) and not differs[warm_up:-1].any()
+
+
+def last_of_each_copy(audit: Audit) -> list[Entry]:
+    """The last entry holds all the rows, unless an import has merged two copies since one saw every other."""
+    found = []
+    for place, entry in reversed([*enumerate(audit.log.entries["live"])]):
+        if not (audit.log.retirement(entry) or entry.evidence.crashed):
+            found.append(entry)
+            if entry.evidence.data.get(SAW, place) == place:
+                break
+    return found[::-1]
 
 
 def _of_this_strategy(audit: Audit, entry: Entry) -> Judgement:
     evidence = entry.evidence
     if evidence.crashed or is_of(audit, entry):
-        return Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
+        judgement = Judgement(entry, evidence.status, evidence.verdict, evidence.reason)
+        if evidence.status != "passed" or len(heads := last_of_each_copy(audit)) == 1 or entry not in heads:
+            return judgement
+        step = say("Call audit_live again, to judge all of them.")
+        return judgement.doubted(say("Two copies of this audit were given live rows apart."), step)
     reason = say(
         "The strategy has changed since its live record {id} ({verdict}).", id=entry.id, verdict=named(evidence.verdict)
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from holdwater.shared.i18n import named, say, sentences
+from holdwater.shared.session import store
 from holdwater.shared.session.events import Entry, Held
 from holdwater.shared.session.judgement import WORST_FIRST, Judgement
 from holdwater.shared.session.replacing import why_held
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 def with_its_past(audit: Audit, judgement: Judgement) -> Judgement:
     found = [*_from_this_audit(audit, judgement), *_from_other_audits(audit, judgement)]
     found += _from_audits_left_behind(audit, judgement)
+    found += _from_a_live_divergence(audit, judgement)
     return min([judgement, *found], key=lambda each: WORST_FIRST.index(each.status))
 
 
@@ -57,6 +59,17 @@ def _from_audits_left_behind(audit: Audit, judgement: Judgement) -> Iterator[Jud
                 "If that was a mistake, withdraw {id} with retire_evidence and audit the returns again.", id=entry.id
             )
             yield _failed(judgement, held.reason, step) if held.has_failed else judgement.doubted(held.reason, step)
+
+
+def _from_a_live_divergence(audit: Audit, judgement: Judgement) -> Iterator[Judgement]:
+    """A changed strategy owes a new live record, also under another subject."""
+    if judgement.status != "passed" or audit.history("live"):
+        return
+    for other in filter(None, map(audit.relative, store.audits_tied(audit.audit_id, ()))):
+        for entry in [each for each in other.history("live") if each.evidence.status == "failed"][-1:]:
+            name = f"{other.audit_id}/{entry.id}"
+            reason = say("Under another subject, this script diverged in live trading ({name}).", name=name)
+            yield judgement.doubted(reason, say("Call audit_live with the new version's results."))
 
 
 def _from_a_leak(audit: Audit, judgement: Judgement, proof: Entry, name: str) -> Iterator[Judgement]:

@@ -168,6 +168,7 @@ def read_returns(
     date_order: str | None = None,
     role: FileRole = "subject",
     exclude: Iterable[object] = (),
+    has_settings: bool = True,
 ) -> Returns:
     """`exclude` holds other arguments' values: a column that one of them names is not a candidate."""
     document = open_document(data, argument, role)
@@ -175,7 +176,7 @@ def read_returns(
     while column and "." in column and isinstance(inner := dig(document.json, column.partition(".")[0]), dict | list):
         document.json, column = inner, column.partition(".")[2]
     known = recognise_series(document, date_order)
-    stated = Stated(known.table.source, column, freq, units, input_kind, own=argument == "returns")
+    stated = Stated(known.table.source, column, freq, units, input_kind, own=has_settings and argument == "returns")
     return returns_from(known, stated, exclude)
 
 

@@ -66,6 +66,8 @@ class TradeLog:
     unsized_open_trades: int = 0
     # Orders that it lists, and that were never filled.
     unfilled: int = 0
+    # Of each fill, where the log names its order.
+    order_ids: pl.Series | None = None
     totals: list[Total] = field(default_factory=list)
     # Splits that the log itself lists, by ticker. Its earlier fills are already restated in the new shares.
     splits: dict[str, list[tuple[np.datetime64, float]]] = field(default_factory=dict)
@@ -96,6 +98,8 @@ def trade_log(table: Table, fills: pl.DataFrame, kind: str, columns: dict[str, s
         raise table.source.error(cause, "Correct it. An open trade has an empty exit.")
     first, last = show_time(times.min()), show_time(times.max())
     reading = table.reading(columns, kind=kind, newest_first=newest_first, start=first, end=last)
+    if kind == "fills" and (name := table.find("order id")) and len(table) == len(fills):
+        facts["order_ids"] = table.frame[name]
     return TradeLog(
         fills.drop("utc"), reading, table.row_word, omissions=list(table.omissions), unfilled=table.unfilled, **facts
     )

@@ -25,22 +25,22 @@ print(strategy.mean() / strategy.std())
 def test_the_gap_is_split_as_by_hand():
     prices = np.array([100.0, 100, 102, 110, 111, 100, 104, 105, 106, 107, 108, 109, 120])
     weights = np.array([0.5, 1, 1, 0, 0, 1, 1, 1, 1, 1, 1, 1])
-    # Planned: buy 5 and 5 at 100, sell 10 at 110, buy 10 at 100.
+    # Planned: buy 5 and 5 at 100, sell 10 at 110, and with that profit buy 11 at 100.
     # Done: the first, the second a day late, half the third, and a stray sale.
     fills = pl.DataFrame(
         {
             "time": DAY * np.array([0, 2, 3, 10]),
             "ticker": "X",
             "units": [5.0, 5, -5, -3],
-            "price": [100, 102.5, 109.8, 108],
+            "price": [100.0, 102.5, 109.8, 108],
             "fee": 1.0,
         }
     )
     bars = Bars("X", DAY * np.arange(13), prices, prices, prices, prices, 0)
     done = match([Plan.at(bars, False, weights)], fills, 11, 1000).execution
     assert (done.expected, done.matched, done.missed, done.extra) == (4, 3, 1, 1)
-    live, planned = 5 * 20 + 5 * 17.5 - 5 * 10.2 - 3 * 12 - 4, 100 + 200
-    parts = {"missed": -200, "extra": -36, "sizing": 50, "timing": -10, "slippage": -3.5, "fees": -4}
+    live, planned = 5 * 20 + 5 * 17.5 - 5 * 10.2 - 3 * 12 - 4, 100 + 220
+    parts = {"missed": -220, "extra": -36, "sizing": 50, "timing": -10, "slippage": -3.5, "fees": -4}
     assert done.gap.model_dump() == pytest.approx({"total": live - planned, **parts})
 
 
@@ -75,13 +75,14 @@ def test_fills_are_matched_with_the_frozen_code(tmp_path):
     assert result.orders.model_dump() == {"placed": len(traded) + 2, "filled": len(traded), "cancelled": 2}
     assert (result.execution.matched, result.differences) == (len(traded), [])
     assert result.slippage_bps == pytest.approx(3)
-    assert result.execution.gap.total == pytest.approx(-len(traded) - 3e-4 * (traded.abs() * close).sum())
+    gap = result.execution.gap
+    assert (gap.fees, gap.slippage) == pytest.approx((-len(traded), -3e-4 * (traded.abs() * close).sum()))
     assert result.n_obs > 80
     assert result.verdict != "diverged"
 
     assert "missed" in holdwater.audit_live(returns[599:], orders(3)[::2], audit).summary
     alone = holdwater.audit_live(returns[599:], audit_id=audit)
-    assert (alone.status, alone.audit.check_status) == ("passed", "inconclusive")
+    assert (alone.status, alone.audit.check_status) == ("inconclusive", "inconclusive")
     assert holdwater.audit_live(returns[599:], orders(3), audit).audit.check_status == "passed"
 
     dear = holdwater.audit_live(returns[599:], orders(result.break_even_bps + 5), audit)

@@ -64,8 +64,9 @@ def test_a_faithful_record_is_too_early_and_then_consistent(audit, tmp_path):
 def test_a_divergence_is_not_shed(audit):
     holdwater.audit_live(LOST_30, audit_id=audit)
     assert holdwater.audit_live(live(draw(2, 200), 1323), audit_id=audit).verdict == "diverged"
-    assert holdwater.audit_live(live(draw(2, 263)), audit_id=audit).audit.check_status == "failed"
-    for again in (pd.concat([BACKTEST, LOST_30]), BACKTEST[5:]):
+    with pytest.raises(holdwater.InputError, match="retire_evidence"):
+        holdwater.audit_live(live(draw(2, 263)), audit_id=audit)
+    for again in (pd.concat([BACKTEST, LOST_30]), BACKTEST[5:], 0.99 * BACKTEST):
         holdwater.audit_returns(again, returns_are_net=True, audit_id=audit)
         assert Audit.open(audit).check("live").status == "failed"
 
@@ -163,3 +164,103 @@ def test_a_flat_year_has_to_be_made_up_before_the_edge_is_confirmed(audit):
     # With a t of 1.59 a year, 1.59 x / √(1 + x) = 2 at x = 2.28.
     result = holdwater.audit_live(live(draw(2, 252, 0.0)), audit_id=audit)
     assert result.years_to_confirm == pytest.approx(2.28, rel=0.15)
+
+
+def test_rows_are_corrected_once_the_entry_that_holds_them_is_retired(audit):
+    first = holdwater.audit_live(LOST_30, audit_id=audit).audit.evidence_id
+    second = holdwater.audit_live(LOST_30, audit_id=audit).audit.evidence_id
+    holdwater.retire_evidence(audit, evidence_id=second, reason="Another account's file.")
+    result = holdwater.audit_live(live(draw(2, 252)), audit_id=audit)
+    assert (result.verdict, f"{first} still stands" in result.summary) == ("diverged", True)
+    holdwater.retire_evidence(audit, evidence_id=first, reason="Another account's file.")
+    result = holdwater.audit_live(audit_id=audit)
+    assert (result.verdict, result.audit.check_status) == ("consistent", "passed")
+
+
+def test_a_new_subject_on_a_script_that_diverged_owes_a_live_record(audit, tmp_path):
+    holdwater.audit_live(LOST_30, audit_id=audit)
+    (tmp_path / "bt.py").write_text("WINDOW = 21\n")
+    given = {"returns_are_net": True, "benchmark": live(draw(8, 1260, 0), 0), "subject": "v2", **SCOPE}
+    again = holdwater.audit_backtest(tmp_path / "bt.py", live(draw(5, 1260, 0.0012), 0), **given)
+    assert "diverged in live trading" in Audit.open(again.audit_id).check("returns").reason
+
+
+def test_auditing_the_grown_data_does_not_use_up_the_record(audit, tmp_path):
+    (tmp_path / "bt.py").write_text("WINDOW = 20  # days\n")
+    holdwater.audit_backtest(tmp_path / "bt.py", pd.concat([BACKTEST, LOST_30[:40]]), audit_id=audit)
+    assert holdwater.audit_live(LOST_30, audit_id=audit).n_obs == 63
+
+
+def test_an_equity_curve_may_come_in_pieces_and_row_by_row(audit):
+    equity = (1e5 * (1 + live(draw(2, 31), 1259)).cumprod()).rename("equity")
+    for piece in (
+        equity[:10],
+        equity[10:20],
+        equity[20:21],
+        equity[21:22],
+        equity[22:],
+        equity.drop(equity.index[5:9]),
+    ):
+        result = holdwater.audit_live(piece, audit_id=audit)
+        assert result.live_return == pytest.approx(piece.iloc[-1] / equity.iloc[0] - 1)
+        assert "no rows between" not in result.summary
+
+
+YEAR = live(draw(2, 252))
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (YEAR.drop(YEAR.index[100:105]), "no rows between"),
+        (YEAR.drop(YEAR.index[::7]), "lacks 35 days"),
+        (YEAR.where(np.arange(252) < 150, 0), "held nothing"),
+        (0.001 + YEAR / 10, "swing less"),
+        ((1e5 * (1 + YEAR.where(np.arange(252) != 99, 0.3)).cumprod()).rename("equity"), "far more"),
+    ],
+)
+def test_a_record_that_is_not_all_there_or_not_alike_is_not_consistent(audit, rows, words):
+    result = holdwater.audit_live(rows, audit_id=audit)
+    assert (result.verdict, words in result.summary) == ("too_early", True)
+
+
+def test_holidays_and_weekend_rows_are_no_fault(audit):
+    rows = YEAR.drop(YEAR.index[10::28])
+    assert holdwater.audit_live(rows, audit_id=audit).verdict == "consistent"
+    result = holdwater.audit_live(rows.asfreq("D", fill_value=0.0), audit_id=audit)
+    held = YEAR.where(YEAR.index.isin(rows.index), 0)
+    assert (result.verdict, result.n_obs) == ("consistent", 252)
+    assert result.live_sharpe == pytest.approx(held.mean() / held.std() * 252**0.5, rel=0.03)
+
+
+def test_interest_on_idle_cash_changes_no_verdict(tmp_path):
+    is_in = np.arange(1512) // 10 % 2
+    rows, e_values = live(draw(4, 1512, 0.002) * is_in, 0), []
+    for name, interest in (("none", 0.0), ("some", 0.04 / 252)):
+        audit = holdwater.audit_backtest(returns=rows[:1260], project_dir=str(tmp_path), subject=name, **SCOPE).audit_id
+        e_values.append(holdwater.audit_live((rows + interest * (1 - is_in))[1260:], audit_id=audit).e_value)
+    assert e_values[0] == e_values[1]
+
+
+def test_errors_name_what_can_be_given(audit, tmp_path):
+    pd.DataFrame({"paper": YEAR, "real": YEAR[::-1].values}).rename_axis("date").to_csv(tmp_path / "two.csv")
+    with pytest.raises(holdwater.InputError, match="csv#paper"):
+        holdwater.audit_live(tmp_path / "two.csv", audit_id=audit)
+    with pytest.raises(holdwater.InputError, match="has not come yet"):
+        holdwater.audit_live(YEAR.shift(365 * 100, "D"), audit_id=audit)
+    result = holdwater.audit_live(YEAR, "date,ticker,side,quantity,price\n", audit)
+    assert (result.orders.placed, result.n_obs) == (0, 252)
+
+
+def test_merged_copies_lose_no_live_row(audit, tmp_path, monkeypatch):
+    holdwater.export_audit(audit, tmp_path / "a.json")
+    holdwater.audit_live(live(draw(1, 60, -0.002)), audit_id=audit)
+    with monkeypatch.context() as patch:
+        patch.setenv("HOLDWATER_HOME", str(tmp_path / "other home"))
+        holdwater.import_audit(tmp_path / "a.json", tmp_path)
+        assert holdwater.audit_live(live(draw(2, 200), 1320), audit_id=audit).verdict == "consistent"
+        holdwater.export_audit(audit, tmp_path / "a.json")
+    holdwater.import_audit(tmp_path / "a.json", tmp_path)
+    assert Audit.open(audit).check("live").status == "inconclusive"
+    assert holdwater.audit_live(audit_id=audit).n_obs == 260
+    assert "Two copies" not in Audit.open(audit).check("live").reason

@@ -7,9 +7,9 @@ import polars as pl
 from scipy.special import stdtrit
 
 from holdwater.servers.time.live.frozen import Frozen
-from holdwater.servers.time.live.matching import Matched, match
-from holdwater.servers.time.live.models import LiveArgs, LiveResult, Orders
-from holdwater.servers.time.live.orders import fills_in, with_earlier
+from holdwater.servers.time.live.matching import NAMES, Matched, match
+from holdwater.servers.time.live.models import LiveArgs, LiveResult
+from holdwater.servers.time.live.orders import Log, with_earlier
 from holdwater.servers.time.live.placing import HOUR
 from holdwater.servers.time.live.plans import NoModelError, break_even_of
 from holdwater.servers.time.live.rerun import plans_of
@@ -18,8 +18,7 @@ from holdwater.shared.errors import InputError
 from holdwater.shared.i18n import say, sentences
 from holdwater.shared.running.data.columns import DAY
 from holdwater.shared.series import Series
-from holdwater.shared.tables import read_trades
-from holdwater.shared.tables.trade_log import NothingFilledError
+from holdwater.shared.tables.names import listed
 from holdwater.shared.text import counted
 
 # Slippage is noisy and is looked at again and again, so each look has this chance of a false alarm.
@@ -40,23 +39,28 @@ class Findings:
     # All that the record has of them.
     fills: pl.DataFrame | None = None
 
+    steps: list[str] = field(default_factory=list)
+
+    def doubt(self, doubt: tuple[str, str] | None) -> None:
+        if doubt:
+            self.doubts.append(doubt[0])
+            self.steps.append(doubt[1])
+
     def in_the_fills(self, reason: str, is_certain: bool = False) -> None:
         self.is_in_the_fills = True
         (self.faults if is_certain else self.doubts).append(reason)
 
 
 def review_fills(
-    args: LiveArgs, frozen: Frozen, record: Series | None, result: LiveResult, found: Findings
+    args: LiveArgs, log: Log, frozen: Frozen, record: Series | None, result: LiveResult, found: Findings
 ) -> Series | None:
     """Adds to `result` and `found`. Gives the account's returns, where the fills alone tell them."""
-    try:
-        log = read_trades(args.trades, "trades", date_order=args.date_order, role="context")
-    except NothingFilledError as error:
-        result.orders = Orders(placed=error.orders, filled=0, cancelled=error.orders)
-        found.doubts.append(say("No order was filled."))
+    result.orders, fills = log.orders, log.fills
+    if log.reading is None:
+        if frozen.fills is None:
+            found.doubts.append(say("No order was filled."))
         return None
-    result.readings["trades"], fills = log.reading, fills_in(log)
-    result.orders = Orders(placed=len(fills) + log.unfilled, filled=len(fills), cancelled=log.unfilled)
+    result.readings["trades"] = log.reading
     if frozen.last_seen is not None:
         # A position for the first live day is taken on the backtest's last.
         fills = fills.filter(pl.col("time") >= int(frozen.last_seen.astype(np.int64)) * DAY)
@@ -65,6 +69,8 @@ def review_fills(
     found.fills = fills = with_earlier(fills, frozen.fills, result.caveats)
     traded = float((fills["units"] * fills["price"]).abs().sum())
     result.fees_bps = result.live_costs_bps = float(fills["fee"].sum()) / traded / BPS if traded else 0.0
+    if (fills["fee"] == 0).all():
+        result.caveats.append(say("The log lists no fees, so the costs are the slippage alone."))
     until = None if record is None or record.dates is None else int(record.dates[-1].astype("M8[D]").astype(np.int64))
     matched, break_even = None, frozen.break_even_bps
     try:
@@ -72,11 +78,11 @@ def review_fills(
         if break_even is None and frozen.last_seen is not None:
             share = break_even_of(plans, int(frozen.last_seen.astype(np.int64)))
             break_even = None if share is None else share / BPS
-        matched = match(plans, fills, until, args.initial_capital or log.initial_capital)
+        matched = match(plans, fills, until, args.initial_capital or log.capital)
         _review_trades(matched, result, found)
     except NoModelError as error:
         found.doubts.append(say("The fills were not matched with the code's trades: {cause}.", cause=error.cause))
-        result.next_steps.append(error.step)
+        found.steps.append(error.step)
     _review_costs(matched, break_even, result, found)
     return matched.returns if matched else None
 
@@ -84,7 +90,7 @@ def review_fills(
 def _review_trades(matched: Matched, result: LiveResult, found: Findings) -> None:
     result.execution, result.differences = (done := matched.execution), matched.differences
     odd, count = done.missed + done.extra, done.expected + done.extra
-    is_sure = count >= FEWEST_TRADES and not (matched.is_rough or matched.off_the_market)
+    is_sure = count >= FEWEST_TRADES and not (matched.is_rough or matched.off_the_market or matched.unknown)
     if odd > DOUBTFUL * count:
         reason = say(
             "The account does not trade as the code does: it missed {missed:,} of {trades}, and made {extra:,} more.",
@@ -93,16 +99,18 @@ def _review_trades(matched: Matched, result: LiveResult, found: Findings) -> Non
             extra=done.extra,
         )
         found.in_the_fills(reason, is_sure and odd > ANOTHER_STRATEGY * count)
-        result.next_steps.append(say("Go through `differences`, and find why the account and the code disagree."))
-    least, most = matched.growth
-    if done.size is not None and not least / OTHER_SIZE <= done.size <= most * OTHER_SIZE:
-        reason = say("The account's trades are {size:.2g} times the size of the code's.", size=done.size)
-        found.in_the_fills(reason, is_sure and done.size > most * OTHER_RISK)
-        result.next_steps.append(say("Check that initial_capital is what the strategy was given to trade."))
+        found.steps.append(say("Go through `differences`, and find why the account and the code disagree."))
+    if matched.unknown:
+        result.caveats.append(say("The script's data has no {tickers}.", tickers=listed(matched.unknown)))
+        found.steps.append(NAMES)
+    if done.size is not None and not 1 / OTHER_SIZE <= done.size <= OTHER_SIZE:
+        reason = say("The account's trades are {size:,.1f} times the size of the code's.", size=done.size)
+        found.in_the_fills(reason, is_sure and done.size > OTHER_RISK)
+        found.steps.append(say("Check that initial_capital is what the strategy was given to trade."))
     if matched.off_the_market:
         trades = counted(matched.off_the_market, "trade")
-        found.in_the_fills(say("The script's prices are over 20% from those of {trades}.", trades=trades))
-        result.next_steps.append(say("Check the tickers, and restate fills from before a split in the new shares."))
+        found.in_the_fills(say("The script's prices are far from those of {trades}.", trades=trades))
+        found.steps.append(say("Check the tickers, and restate fills from before a split in the new shares."))
     if matched.too_recent:
         fills = counted(matched.too_recent, "fill")
         late = say("{fills} came after the script's last known position, and went unmatched.", fills=fills)
@@ -132,7 +140,7 @@ def _review_costs(matched: Matched | None, break_even: float | None, result: Liv
     result.break_even_bps = break_even
     if break_even is None:
         found.doubts.append(say("The backtest has no turnover, so there is no break-even to hold the costs against."))
-        result.next_steps.append(say("Call audit_returns with the backtest's turnover."))
+        found.steps.append(say("Call audit_returns with the backtest's turnover."))
     elif costs > break_even:
         reason = say(
             "Live trading costs {costs:.3g} bps a side, and the backtest breaks even at {break_even:.3g}.",

@@ -2,19 +2,21 @@
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from holdwater.servers.time.live.orders import unpacked
+from holdwater.servers.time.live.orders import unpacked, with_earlier
 from holdwater.servers.time.returns.costs import BPS
-from holdwater.shared.checks.live import backtest_of, code_of, is_of, mark_of
+from holdwater.shared.checks.live import backtest_of, code_of, is_of, is_one_record, last_of_each_copy, mark_of
 from holdwater.shared.errors import InputError
 from holdwater.shared.series import Series
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry, VerdictIssued
 from holdwater.shared.session.observed import GROSS, TURNOVER
 
+KEPT = ("live", "from fills", "levels")
 NEW_RECORD = "Put it back, or audit the new version and call audit_verdict: a changed strategy starts a new record."
 
 
@@ -31,12 +33,19 @@ class Frozen:
     mark: dict[str, str]
     # The last day that is not live: the backtest's, or that of a record which was seen before the change.
     last_seen: np.datetime64 | None
-    held: Series | None
+    # What its last live entry kept: the rows that were given (`live`), those that fills tell, and an account's levels.
+    held: dict[str, Series]
     fills: pl.DataFrame | None
+    # That entry, unless the last one was retired so that its rows could be corrected.
+    settled: Entry | None
     earlier: list[Entry]
+    # Its entries that failed, and those in force whose fills left a doubt.
+    failures: list[Entry]
+    doubted: list[Entry]
 
 
-def frozen_in(audit: Audit) -> Frozen:
+def frozen_in(audit: Audit, first_day: np.datetime64 | None) -> Frozen:
+    """`first_day` is that of the first row or fill that this call brings."""
     latest = backtest_of(audit)
     if latest is None:
         raise InputError("audit_id", "this audit holds no backtest", "Audit its returns, then call audit_verdict.")
@@ -46,17 +55,17 @@ def frozen_in(audit: Audit) -> Frozen:
     if change := audit.freshness.change_in(code_of(audit)):
         raise InputError("audit_id", f"the strategy is frozen at its verdict, and {change}", NEW_RECORD)
     history = [each for each in audit.history("live") if not each.evidence.crashed]
-    own, mark = [each for each in history if is_of(audit, each)], mark_of(audit)
-    if not own and not any(each.seq > latest.seq for each in audit.log.of(VerdictIssued)):
-        raise InputError("audit_id", "no verdict has been given on this backtest", "Call audit_verdict first.")
-
-    backtest, others = latest, [each for each in history if each not in own]
-    number = len({each.evidence.basis for each in others}) + 1
+    own = [each for each in history if is_of(audit, each)]
+    others = [each for each in history if each not in own]
     if own:  # A backtest that was run again since, over the live dates too, is not the one that they test.
-        mark, number = {name: str(own[0].evidence.data[name]) for name in mark}, int(own[0].figures["record"])
+        mark, number = {name: str(own[0].evidence.data[name]) for name in mark_of(audit)}, int(own[0].figures["record"])
         entries = (each for each in audit.log.of(Entry) if each.evidence.check == mark["check"])
         backtest = next((each for each in entries if _is_marked(audit, each, mark)), latest)
         others = [each for each in others if each.seq < own[0].seq]
+    else:
+        backtest, number = _at_its_verdict(audit, latest, first_day), len({each.evidence.basis for each in others}) + 1
+        mark = mark_of(audit, backtest)
+    heads = [each for each in last_of_each_copy(audit) if each in own] or own[-1:]
     series, result = audit.series(backtest), audit.result(backtest)
     assert series is not None
     costs = result.get("costs") or {}
@@ -73,16 +82,55 @@ def frozen_in(audit: Audit) -> Frozen:
         number=number,
         mark=mark,
         last_seen=max(ends, default=None),
-        held=next((held for each in reversed(own) if (held := audit.series(each, "live"))), None),
-        fills=next((_fills_in(audit, each) for each in reversed(own) if "fills" in each.series), None),
+        held={name: rows for name in KEPT if (rows := _held_in(audit, heads, name))},
+        fills=_fills_in(audit, heads),
+        settled=own[-1] if own and not audit.log.retirement(audit.log.entries["live"][-1]) else None,
         earlier=others,
+        failures=[each for each in own if each.evidence.status == "failed"],
+        doubted=[each for each in audit.standing("live") if each in own and each.evidence.shown],
     )
 
 
-def _fills_in(audit: Audit, entry: Entry) -> pl.DataFrame:
-    rows, tickers = audit.series(entry, "fills"), entry.evidence.data["tickers"]
-    assert rows is not None and isinstance(tickers, list)
-    return unpacked(rows, [*map(str, tickers)])
+def _at_its_verdict(audit: Audit, latest: Entry, first_day: np.datetime64 | None) -> Entry:
+    """The last backtest before the live rows. Auditing the same strategy on more days does not use them up."""
+    issued = [each.seq for each in audit.log.of(VerdictIssued)]
+    if max(issued, default=0) < latest.seq:
+        raise InputError("audit_id", "no verdict has been given on this backtest", "Call audit_verdict first.")
+    entries, now, chosen = (
+        [one for one in audit.history(latest.evidence.check) if "returns" in one.series],
+        audit.series(latest),
+        latest,
+    )
+    for each, following in reversed([*pairwise(entries)]):
+        if first_day is None or chosen.evidence.span is None or chosen.evidence.span.end <= str(first_day):
+            break
+        if not is_one_record(audit.series(each), now):
+            break
+        chosen = each if any(each.seq < seq < following.seq for seq in issued) else chosen
+    return chosen
+
+
+def _held_in(audit: Audit, heads: list[Entry], name: str) -> Series | None:
+    """Where two copies of the audit hold one day, the lower return stands."""
+    parts = [rows for each in heads if (rows := audit.series(each, name)) and rows.dates is not None]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    values, dates = (
+        np.concatenate([each.values for each in parts]),
+        np.concatenate([np.asarray(each.dates) for each in parts]),
+    )
+    if name == "levels":
+        return Series(values, dates)
+    dates, rows = np.unique(dates[order := np.argsort(values)], return_index=True)
+    return Series(values[order][rows], dates)
+
+
+def _fills_in(audit: Audit, heads: list[Entry]) -> pl.DataFrame | None:
+    fills = None
+    for entry in heads:
+        if (rows := audit.series(entry, "fills")) and isinstance(tickers := entry.evidence.data["tickers"], list):
+            fills = with_earlier(unpacked(rows, [*map(str, tickers)]), fills, [])
+    return fills
 
 
 def _is_marked(audit: Audit, entry: Entry, mark: dict[str, str]) -> bool:

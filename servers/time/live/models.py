@@ -29,7 +29,7 @@ class Band(Model):
 
 class Orders(Model):
     placed: int
-    filled: int
+    filled: int = Field(description="In whole or in part.")
     cancelled: int = Field(description="Also those rejected, expired or still open.")
 
 

@@ -1,6 +1,7 @@
 """The frozen code's positions, as the points at which it may trade each asset."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,6 +50,11 @@ class Bars:
         length = step if step < 0.8 * DAY else 0
         return cls(track.asset, times if length else times // DAY * DAY, opens, closes, lows, highs, length)
 
+    @property
+    def farthest_fill(self) -> float:
+        """From the price at which the backtest trades, as a share of it: adjusted dividends, and a few bars' moves."""
+        return 0.02 + 3 * float(np.abs(np.diff(np.log(self.closes[-500:]))).mean())
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -71,7 +77,7 @@ class Plan:
         prices = (bars.opens if is_at_open else bars.closes)[rows]
         return cls(bars, rows, np.full(len(rows), 0.0 if is_at_open else 1.0), prices, held)
 
-    @property
+    @cached_property
     def times(self) -> Ints:
         """An intraday bar is taken to be labelled by its end."""
         return np.asarray(self.bars.times[self.rows] - ((1 - self.phases) * self.bars.length).astype(np.int64))
@@ -80,15 +86,33 @@ class Plan:
     def days(self) -> Ints:
         return np.asarray(self.bars.times[self.rows] // DAY)
 
+    @cached_property
+    def order(self) -> Ints:
+        """Sorts the points of all assets in time."""
+        return np.asarray(self.bars.times[self.rows] + (2 * self.phases).astype(np.int64))
+
+    @cached_property
+    def turns(self) -> Mask:
+        return np.asarray(np.abs(np.diff(self.held, prepend=0.0)) > 1e-9 * np.abs(self.held).max())
+
+    @property
+    def unit(self) -> Floats | float:
+        """The share of the capital that one of `held` is."""
+        return 1.0 if self.equity is None else self.prices / self.equity
+
+    @property
+    def earned(self) -> Floats:
+        """From each point to the next, as a share of the capital."""
+        return np.asarray((self.held * self.unit)[:-1] * np.diff(self.prices) / self.prices[:-1])
+
 
 def break_even_of(plans: list[Plan], last_day: int) -> float | None:
     """What the positions earned up to that day, for each unit of value traded."""
     earned = traded = 0.0
     for plan in plans:
-        worth = 1.0 if plan.equity is None else plan.prices / plan.equity
         is_past = plan.days <= last_day
-        earned += float(((plan.held * worth)[:-1] * np.diff(plan.prices) / plan.prices[:-1])[is_past[1:]].sum())
-        traded += float(np.abs(np.diff(plan.held, prepend=0.0) * worth)[is_past].sum())
+        earned += float(plan.earned[is_past[1:]].sum())
+        traded += float(np.abs(np.diff(plan.held, prepend=0.0) * plan.unit)[is_past].sum())
     return max(earned / traded, 0.0) if traded else None
 
 
