@@ -17,7 +17,6 @@ YEAR, BACKTEST, LIVE, BURN_IN = 252, 1260, 1260, 250
 DEVIATION, SHARPE = 0.01, 1.5
 MEAN = SHARPE * DEVIATION / YEAR**0.5
 MARKETS: tuple[str, ...] = ("garch", "skewed garch", "stochastic volatility", "regimes", "smoothed", "in and out")
-# These played no part in choosing the method.
 MARKETS += ("long memory", "three regimes", "varying exposure", "garch, late start")
 GAP = 63
 

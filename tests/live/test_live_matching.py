@@ -201,7 +201,7 @@ def test_intraday_fills_are_matched_on_another_clock(tmp_path):
 
     doubled = fills.assign(quantity=2 * fills["quantity"])
     result = holdwater.audit_live(trades=doubled, initial_capital=1e5, audit_id=audit)
-    assert (result.verdict, "2 times the size" in result.summary) == ("diverged", True)
+    assert (result.verdict, result.execution.size) == ("diverged", pytest.approx(2, rel=0.1))
 
 
 def test_fills_that_come_in_parts_add_up(tmp_path):

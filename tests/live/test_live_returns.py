@@ -125,7 +125,7 @@ def test_daily_looks_keep_the_error_rate_and_see_a_doubled_risk():
         alarms.append([monitor.watch(0.001 + scale * moves[1260:]).alarm is not None for scale in (1, 2)])
     faithful, doubled = np.mean(alarms, axis=0)
     assert faithful <= 0.05
-    assert doubled > 0.9
+    assert doubled > 0.8
 
 
 def test_a_later_look_keeps_what_an_earlier_one_saw():

@@ -13,7 +13,9 @@ from holdwater.shared.stats.serial import Floats
 COLLAPSES = (4.0, 8.0)
 RISK_MULTIPLES, RISK_STAKES = np.array([2.0, 3.0]), np.array([0.8, 0.2])
 # This much of the stake is on a change from the first day. The rest is spread over all later days.
-OPENING_STAKE = 0.75
+OPENING_ON_THE_MEAN, OPENING_ON_THE_RISK = 0.75, 0.9
+# A forecast variance under this share of the usual one raises no bet on the mean: a position may grow at any time.
+CALMEST = 0.4
 LOGISTIC_SD = math.pi / math.sqrt(3)
 RANKED_AT_ONCE = 96
 
@@ -34,13 +36,14 @@ class Bettor:
         process, size = self.process, len(live)
         shocks, variances = process.shocks(live)
         low, high = ranks(shocks, size)
+        variances = np.maximum(variances[-size:], CALMEST * process.variance)
         sharpe = float(process.active.std()) / math.sqrt(self.year)
         edge = max(process.mean, 0.5 * sharpe)
         falls = np.array([edge, 2 * edge, *(each * sharpe for each in COLLAPSES)])
-        shifts = LOGISTIC_SD * falls[:, None] * (1 - process.lags.sum()) / np.sqrt(variances[-size:])
+        shifts = LOGISTIC_SD * falls[:, None] * (1 - process.lags.sum()) / np.sqrt(variances)
         # The chance of this rank after the change, over its chance before. It averages 1 for any shift.
         bets = (expit(logit(high) + shifts) - expit(logit(low) + shifts)) / (high - low)
-        return np.asarray(self._from_every_start(bets).mean(axis=0))
+        return np.asarray(self._from_every_start(bets, OPENING_ON_THE_MEAN).mean(axis=0))
 
     def on_a_higher_risk(self, live: Floats) -> Floats:
         """A forecast soon follows a higher risk, so the bet is on what it still lacks: the calm does not come back."""
@@ -56,7 +59,7 @@ class Bettor:
             if self.blind:
                 bets[:, : self.blind] = 1.0
                 bets[:, self.blind - 1 : self.blind] = self._on_the_first_month(errors[0, fitted:])[:, None]
-            wealths.append(RISK_STAKES @ self._from_every_start(bets))
+            wealths.append(RISK_STAKES @ self._from_every_start(bets, OPENING_ON_THE_RISK))
         # The harmonic mean is high only if none of the likely forecasts can explain the record.
         return np.asarray(1 / (self.weights @ (1 / np.array(wealths))))
 
@@ -70,10 +73,10 @@ class Bettor:
         usual = np.exp(slopes[:, None] * (levels - levels.max())).mean(axis=1)
         return np.asarray(np.exp(slopes * min(own - levels.max(), 0.0)) / usual)
 
-    def _from_every_start(self, bets: Floats) -> Floats:
+    def _from_every_start(self, bets: Floats, opening: float) -> Floats:
         """So that good years do not hide a later change. Stakes that are not yet placed count at their face value."""
         log_bets = np.log(np.maximum(bets, 1e-300))
-        waiting = (1 - OPENING_STAKE) * self.year / (self.year + np.arange(bets.shape[1]))
+        waiting = (1 - opening) * self.year / (self.year + np.arange(bets.shape[1]))
         stakes, totals = -np.diff(waiting, prepend=1.0), log_bets.cumsum(axis=1)
         logs = totals + np.logaddexp.accumulate(np.log(stakes) - (totals - log_bets), axis=1)
         return np.asarray(np.exp(np.minimum(logs, 200)) + waiting)

@@ -11,13 +11,13 @@ from holdwater.shared.stats.serial import Floats
 
 # Squares follow one large move, as GARCH does. Lower powers pass over it, as stochastic volatility does.
 POWERS = (2.0, 1.0, 0.5)
-MEMORIES = tuple(product((0.8, 0.88, 0.92, 0.95, 0.97), (0.0, 0.6)))
+MEMORIES = tuple(product((0.65, 0.8, 0.88, 0.93, 0.97), (0.0, 0.6)))
 SHARES = np.array([0, 0.2, 0.35, 0.5, 0.6, 0.68, 0.75, 0.81, 0.86, 0.9, 0.94, 0.97], dtype=np.float32)
 # A storm's multiple of the calm, the periods that it lasts, and the share of the time that it takes up.
 STORMS = np.array(list(product((1.5, 1.8, 2.15, 2.55, 3.0, 3.7, 4.6), (15, 40, 110), (0.1, 0.25, 0.5))))
 # The calm, as a multiple of the level at which it would give the backtest's typical move.
 CALMS = np.array([0.72, 0.8, 0.9, 1.0, 1.11, 1.24])
-MOST_FORECASTS = 10
+MOST_FORECASTS = 6
 # A fit whose weight is less than this share of the best one's is dropped.
 SLIGHTEST = 0.002
 
@@ -60,6 +60,8 @@ class Regimes:
 
 
 Forecast = Average | Regimes
+# Five years may not show how far the level can wander, so a forecast that soon accepts a new one always has a say.
+WANDERING, WANDERING_WEIGHT = Average(power=1.0, decay=0.92, tilt=0.0, share=0.85), 0.04
 
 
 def forecasts_of(errors: Floats) -> tuple[list[Forecast], Floats]:
@@ -68,7 +70,8 @@ def forecasts_of(errors: Floats) -> tuple[list[Forecast], Floats]:
     found = sorted(found, key=lambda each: -each[1])[:MOST_FORECASTS]
     weights = np.exp([each[1] - found[0][1] for each in found])
     weights = weights[weights > SLIGHTEST]
-    return [each[0] for each in found[: len(weights)]], weights / weights.sum()
+    weights = np.append((1 - WANDERING_WEIGHT) * weights / weights.sum(), WANDERING_WEIGHT)
+    return [*(each[0] for each in found[: len(weights) - 1]), WANDERING], weights
 
 
 def _averages(errors: Floats) -> list[tuple[Forecast, float]]:
