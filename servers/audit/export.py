@@ -31,6 +31,8 @@ def export_audit(audit: Audit, form: Form, verdict: AuditVerdict | None = None) 
     lang = language_of(verdict)
     details = to_markdown("audit", verdict.model_copy(update={"next_steps": []}), is_whole=True)
     lines = [f"# {escape_markdown(verdict.subject)}: {word(verdict.verdict, lang)}", ""]
+    if verdict.given_at:
+        lines += [label("Verdict given {moment}", lang, moment=f"{verdict.given_at[:16].replace('T', ' ')} UTC"), ""]
     lines += [*headline_lines(verdict.headline, lang), "", details.removesuffix(f"{verdict.disclaimer}\n").rstrip(), ""]
     void = {each.entry.id for check in audit.checks for each in audit.judgements(check.name) if each.is_void}
     if entries:

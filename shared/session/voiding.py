@@ -24,7 +24,7 @@ def unless_void(audit: Audit, judgement: Judgement) -> Judgement:
     is_proof_in_force = any(each.entry.evidence.status == "failed" for each in audit.judgements("probe"))
     if judgement.status == "failed" or (judgement.step and not is_proof_in_force):
         return replace(judgement, is_void=True)
-    return replace(judgement, status="inconclusive", reason=VOID, step=AFTER_A_LEAK, is_void=True)
+    return replace(judgement, status="inconclusive", verdict="void", reason=VOID, step=AFTER_A_LEAK, is_void=True)
 
 
 def _comes_from_a_leak(audit: Audit, entry: Entry) -> bool:
