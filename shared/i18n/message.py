@@ -35,6 +35,11 @@ class Message(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return Message, (str(self), self.id, self.values, self.kind, self.n)
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """So that a message which is a field's default stays in the JSON schema."""
+        return handler.generate_schema(str)
+
     def reading(self, text: str) -> Message:
         """The same message, with its English adjusted."""
         return Message(text, self.id, self.values, self.kind, self.n)

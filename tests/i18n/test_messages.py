@@ -7,7 +7,7 @@ import pickle
 from holdwater.shared.i18n import Message, joined, named, plural, say, sentences
 from holdwater.shared.i18n.catalogue import Piece, pieces, translate
 from holdwater.shared.i18n.message import revived, stored
-from holdwater.shared.schemas.base import Model
+from holdwater.shared.schemas.base import Model, Result
 from holdwater.shared.schemas.prose import WITH_IDS, Prose
 from holdwater.shared.text import counted, one_line
 
@@ -64,6 +64,10 @@ def test_json_and_schemas_show_plain_strings():
     assert Said(reason=counted(2, "trial")).model_dump_json() == '{"reason":"2 trials","steps":null}'
     for mode in ("validation", "serialization"):
         assert Said.model_json_schema(mode=mode)["properties"]["reason"] == {"title": "Reason", "type": "string"}
+
+
+def test_a_default_message_is_in_the_schema():
+    assert Result.model_json_schema()["properties"]["disclaimer"]["default"].endswith("can flag correct code.")
 
 
 def test_data_that_only_resembles_a_message_stays_data():
