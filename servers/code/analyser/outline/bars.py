@@ -19,6 +19,8 @@ _PRICE = re.compile(
     r"(?:adj|bar|curr(?:ent)?|day|today|spot)?[_ ]?(open|high|low|close)s?(?:[_ ]?(?:prices?|px|arr|vals?))?"
 )
 _ANY_PRICE = re.compile(r"(price|close)_col(umn)?|(adj_)?prices?(_df|_data|_matrix|_panel)?|px")
+_NAMED = re.compile(r"[\"'](?:\w+[_ ])?(open|close)[\"']|(?:\.|bar_|last_|current_)(open|close)\b(?!\()")
+_OTHER_BAR = re.compile(r"\w ?[-+] ?(1|lag|delay)\b[\],]|next|prev|shift\(|pending|yesterday")
 
 
 class BarRead(NamedTuple):
@@ -49,6 +51,19 @@ def read_of(routine: Routine, start: ast.AST) -> BarRead | None:
         routine.worked_out[key] = _Reader(routine).read(start)
     found: BarRead | None = routine.worked_out[key]
     return found
+
+
+def price_of(routine: Routine, start: ast.AST) -> BarRead | None:
+    """Where a trade's price comes from. If the way there is not plain, a column that is named on it will do."""
+    if (read := read_of(routine, start)) and read.price:
+        return read
+    for step in routine.lineage(start)[:4]:
+        written = routine.text(step)
+        if _OTHER_BAR.search(written):
+            break
+        if found := _NAMED.search(written):
+            return BarRead(step, found[1] or found[2], read.cursors if read else frozenset(), 0, None)
+    return None
 
 
 class _Reader:

@@ -160,6 +160,7 @@ def _by_outcome(routine: Routine) -> Iterator[Sign]:
             is_top = pick[0].startswith(("nlargest", "nsmallest", "sort", "top")) and (
                 arguments(call) or name_of(call) == "notna"
             )
+            is_top = is_top and not pick[0].endswith("iloc") and not re.search("mean_|median_|avg_", routine.text(call))
             yield BY_OUTCOME.at(routine, call, Weight.SURE if is_top else Weight.FAIR, call)
     for call in routine.calls_to("nlargest", "nsmallest", "sort_values", "idxmax"):
         if _FORWARD.search(" ".join(map(routine.text, arguments(call) or [receiver_of(call) or call]))):
@@ -192,6 +193,7 @@ def _on_test(routine: Routine) -> Iterator[Sign]:
             yield ON_TEST.at(routine, call, Weight.SURE if stops else Weight.SLIGHT, call)
     for call in routine.calls_to("max", "min", "idxmax", "argmax", "nlargest", "sorted", "sort", "sort_values"):
         by = option(call, "key", "by") or (None if name_of(call) in ("max", "min", "sorted", "sort") else call)
+        by = call.args[-1] if by is call and name_of(call) in ("nlargest", "sort_values") and call.args else by
         if by is not None and _is_test_score(routine.text(by)):
             is_taken = re.match(r"\w*(best|winner|chosen|selected)\w* *=", routine.text(routine.statement(call)))
             is_printed = any(

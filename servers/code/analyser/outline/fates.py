@@ -64,8 +64,9 @@ def meetings(routine: Routine, figure: ast.AST, is_wanted: Callable[[ast.AST], b
         if above is not None and (isinstance(above, ast.BinOp | ast.Compare) or name_of(above) in _APPLYING):
             others = (each for each in ast.iter_child_nodes(above) if each is not node)
             walked = (each.generators[0].iter for each in routine.ancestors(above) if isinstance(each, ast.ListComp))
-            is_a_look_up = isinstance(above, ast.Compare) and isinstance(above.ops[0], ast.Eq)
-            if not is_a_look_up and any(map(is_wanted, (*others, *walked))):
+            if isinstance(above, ast.Compare) and isinstance(above.ops[0], ast.Eq):
+                continue  # It only finds the row that holds the figure.
+            if any(map(is_wanted, (*others, *walked))):
                 found.append(above)
                 continue
         if isinstance(above, ast.Assign | ast.AnnAssign) and node is above.value:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bars import BarRead, read_of, reads_in, windows_in
+from holdwater.servers.code.analyser.outline.bars import BarRead, price_of, read_of, reads_in, windows_in
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
@@ -68,7 +68,7 @@ _FILL = re.compile(
     r"|(exit|sell|effective|order)_?(price|px)s?|(price|px)_in)"
 )
 _ORDER = re.compile(
-    r"_?(buy|sell|fill|match|rebalance|execute|\w*slippage|trade|position"
+    r"_?(buy|sell|fill|match|rebalance|execute|\w*slippage|trade(record)?|position"
     r"|(open|close|enter|exit|execute|place|process|simulate|submit|fill|record)_?(position|trade|order|long|short|buy|sell|signal)s?)"
 )
 _DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision", "weight")
@@ -121,7 +121,7 @@ def fills_of(routine: Routine) -> list[Fill]:
     if not is_named and not routine.says("slip") and not (routine.says("for ") and routine.says("if ")):
         return []
     prices = dict((*_named(routine), *_booked(routine), *_handed_over(routine)))
-    reads = ((place, read_of(routine, price)) for place, price in prices.items())
+    reads = ((place, price_of(routine, price)) for place, price in prices.items())
     found = (Fill(place, read) for place, read in reads if read and read.price)
     return sorted(found, key=lambda each: start_of(each.place))
 
@@ -144,7 +144,7 @@ def _named(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
         )
     for name, call in routine.calls:
         if _ORDER.fullmatch(name.lower()):
-            reads = ((each, read_of(routine, each)) for each in arguments(call))
+            reads = ((each, price_of(routine, each)) for each in arguments(call))
             yield from [(call, each) for each, read in reads if read and read.price and not _is_a_level(routine, each)][
                 :1
             ]
@@ -209,7 +209,8 @@ def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
             if fill.read.cursors - {"last"} and (gates or routine.loop_around(fill.place))
             else Weight.FAIR
         )
-        yield AT_THE_CLOSE.at(routine, fill.read.node, weight)
+        looked_up = (each for each in routine.lineage(fill.read.node)[:4] if "close" in routine.text(each))
+        yield AT_THE_CLOSE.at(routine, next(looked_up, fill.read.node), weight)
         yield AT_THE_CLOSE.at(routine, fill.place, weight)
         windows = (each for gate in gates for each, cursor in windows_in(routine, gate) if cursor in fill.read.cursors)
         yield from [AT_THE_CLOSE.at(routine, each, weight) for each in windows][:1]
@@ -301,7 +302,7 @@ def _beside_the_open(routine: Routine, fill: Fill) -> Iterator[Sign]:
         if (
             read is None
             or read.column in asked
-            or not read.cursors & fill.read.cursors
+            or (fill.read.cursors and not read.cursors & fill.read.cursors)
             or read.offset < fill.read.offset
         ):
             continue

@@ -32,11 +32,10 @@ A_GAP = Concern(
 )
 SHORT_GAP = A_GAP._replace(claim=say("The gap at the split is shorter than the label's horizon"))
 
-ONE_STUDY = 150  # files. In a larger project, one experiment's labels say nothing of another's.
 _GAP = re.compile(r"purg|embargo|(?<![a-z])gap")
 _LONG_LABEL = re.compile(
     r"shift\(- ?(?!1 ?[,)])|(?:fwd|forward|future|target|label)_(?:ret\w*?_?)?(?:[2-9]|\d\d)|horizon(?!t)"
-    r"|(?:forward|fwd|label|prediction|pred|target|forecast)_(?:days|bars|periods?|window|horizon)|triple_barrier"
+    r"|(?:forward|fwd|label|prediction|pred|target|forecast)_(?:days|bars|periods?|window|horizon)|triple_barrier|holding_period"
 )
 _LEARNS = (
     ".fit(",
@@ -53,6 +52,7 @@ _LEARNS = (
 )
 _LABELS = re.compile(r"labels?[\[,)_]|target_col|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret")
 _SUPERVISED = re.compile(r"(?<![a-z])(y|labels?|targets?)\w*(\.i?loc)?\[|y_train =|target_col|label_col")
+_INTRADAY = re.compile(r"intraday|minute|\d ?min\b|[\"'_]\d+m\b|session")
 _SET_BACK = re.compile(r"- *\(?(self\.)?\w*(horizon|days|bars|ahead|\bh\b)|- *[\w.]*(timedelta|offset|bday)")
 
 
@@ -81,7 +81,7 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
     is_long = bool(cuts) and any(
         map(_LONG_LABEL.search, (source.lowered, *map(str.lower, graph.imported_texts(source).values())))
     )
-    is_long |= project.has_long_labels and len(project.texts) <= ONE_STUDY
+    is_long |= project.has_long_labels
     is_long &= not re.search(r"horizon\w*(: int)? ?= ?1\b", source.lowered)
     has_labels = bool(_LABELS.search(routine.code)) or routine.says("shift(-")
     for node, bound, is_shared in cuts:
@@ -93,11 +93,17 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
             continue
         if not is_shared and _SET_BACK.search(written) and not re.search(r"days=1\)", written):
             yield from [A_GAP.at(routine, node, Weight.FAIR)] if has_labels and "horizon" not in written else ()
-        elif is_shared or has_labels:
+        elif not is_shared and not has_labels:
+            is_named = is_long and learns and TRAIN.search(routine.text(routine.statement(node)).partition("=")[0])
+            yield from [NO_GAP.at(routine, node, Weight.FAIR)] if is_named else ()
+        else:
             is_supervised = bool(learned_from(routine) or _SUPERVISED.search(routine.code))
             is_supervised |= isinstance(node, ast.Call) or any(routine.number(each) != 1 for each in leads_in(routine))
             is_bare = not _GAP.search(routine.code) and "horizon" not in written and not routine.is_training
-            if is_long and is_supervised and is_shared and is_bare:
+            ends_within_a_day = re.search("day|date|year|yr", routine.history(node)) and _INTRADAY.search(
+                source.lowered
+            )
+            if is_long and is_supervised and is_shared and is_bare and not ends_within_a_day:
                 yield NO_GAP.at(routine, node, Weight.SURE, node)
             else:
                 yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)

@@ -66,7 +66,8 @@ def splits_of(routine: Routine) -> list[tuple[ast.AST, frozenset[str]]]:
     ]
     starts = {routine.text(each.lower) for each in ranges_of(routine) if each.lower is not None}
     for node, lower, upper in ranges_of(routine):
-        if lower is None and upper is not None and routine.text(upper) in starts and _is_for_training(routine, node):
+        is_cut_in_two = routine.text(upper) in starts or (starts and re.match(r"int\(len\(", routine.text(upper)))
+        if lower is None and upper is not None and is_cut_in_two and _is_for_training(routine, node):
             found.append((node, series_in(routine, node)))
     for name, settings in routine.settings.items():
         for _, value in settings if TRAIN.search(name.lower()) else ():

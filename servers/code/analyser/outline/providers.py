@@ -43,7 +43,7 @@ _TICKER_FIELDS = re.compile(
     r"|recommendations\w*|\w+_holders|analyst_price_targets|upgrades_downgrades|earnings_\w+"
 )
 _NOT_DATA = re.compile(
-    r"config|setting|path|dir\b|logger|prompt|template|_key|token|model|columns?$|names?$|schema|_date$|_time$"
+    r"get_loc|indexer|level_values|config|setting|path|dir\b|logger|prompt|template|_key|token|model|columns?$|names?$|schema|_date$|_time$"
 )
 _REACHES_OUT = (
     "fetch",

@@ -87,7 +87,7 @@ def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
         is_a_figure = name != "sum" or (isinstance(above, ast.BinOp) and name_of(above.right) == "len")
         rows = call.args[0] if is_a_figure and len(call.args) == 1 and not call.keywords else None
         return rows if rows and routine.says("for ") and BARS.search(routine.history(rows)) else None
-    if name not in FIGURES and name not in RANKINGS:
+    if (name not in FIGURES and name not in RANKINGS) or option(call, "length", "window", "period", "lookback"):
         return None
     position = 2 if "tile" in name else 1
     by_position = call.args[position] if len(call.args) > position and subject_of(call) is call.args[0] else None

@@ -21,7 +21,7 @@ SUMMARIES = word_set(
     """mean std var sum min max median quantile percentile nanmean nanstd nansum nanmin nanmax nanmedian nanpercentile
     corr corrcoef cov any all count len float int bool item idxmax idxmin argmax argmin skew kurt value_counts
     describe prod dot einsum norm count_nonzero nunique spearmanr pearsonr print info debug warning tail format
-    nanquantile stdev pstdev fmean range linspace"""
+    nanquantile stdev pstdev fmean range linspace linregress polyfit lstsq"""
 )
 _GROUPS = word_set("rolling ewm expanding groupby resample")
 _PACKAGES = word_set("np numpy pd pandas pl math torch stats self")

@@ -61,12 +61,11 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
             of_names = re.search("ticker|symbol|files", routine.text(next(iter(call.args), None)))
             yield SHUFFLED.at(routine, call, Weight.SLIGHT if of_names else Weight.SURE, call)
     for call in routine.calls_to("KFold", "StratifiedKFold") if not routine.says("adversarial", "domain") else ():
-        shuffled_weight = Weight.STRONG if routine.says("timeseriessplit") else Weight.SURE  # One of two options.
-        yield SHUFFLED.at(routine, call, shuffled_weight if literal(option(call, "shuffle")) else Weight.FAIR, call)
+        yield SHUFFLED.at(routine, call, Weight.SURE if literal(option(call, "shuffle")) else Weight.FAIR, call)
     for call in routine.calls_to("cross_val_score", "cross_val_predict", *_SEARCHES):
         if option(call, "cv") is None or isinstance(literal(option(call, "cv")), int):
             yield SHUFFLED.at(routine, call, Weight.FAIR, call)
-    for call in routine.calls_to("sample", "rand", "random", "choice") if routine.says("train") else ():
+    for call in routine.calls_to("sample", "rand", "random", "choice") if routine.says("train", "frac=") else ():
         kept_as = routine.text(routine.statement(call)).partition("=")[0]
         is_a_share = (
             option(call, "frac") is not None
@@ -74,7 +73,8 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
             or "replace=false" in routine.text(call)
         )
         the_rest = re.search(r"drop\(\w+\.index|\[~|setdiff1d", routine.after(call, 4))
-        if is_a_share and the_rest and (TEST.search(routine.after(call, 4)) or TEST.search(kept_as)):
+        is_named = TEST.search(routine.after(call, 4) + kept_as)
+        if is_a_share and the_rest and (is_named or the_rest[0].startswith("drop")):
             yield SHUFFLED.at(routine, call, Weight.SURE, call)
     for call in routine.calls_to("shuffle", "permutation", "randperm", "sample"):
         if name_of(call) == "sample" and option(call, "frac") is None:

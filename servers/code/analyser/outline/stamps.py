@@ -72,6 +72,7 @@ def _nearest(routine: Routine) -> Iterator[Sign]:
         how = literal(option(call, "method", "direction", "strategy"))
         if how in ("nearest", "bfill", "backfill", "forward"):
             is_drawn = routine.source.mentions("bokeh", "plotly", "matplotlib") and not routine.says("signal", "price")
+            is_drawn |= routine.says("fig.", "plt.", "ax.")
             yield NEAREST.at(routine, call, Weight.SURE if how == "nearest" and not is_drawn else Weight.FAIR)
     for call in routine.calls_to("argmin", "idxmin", "min") if routine.says("abs") else ():
         written = routine.text(call)

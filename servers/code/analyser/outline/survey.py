@@ -14,7 +14,6 @@ from holdwater.servers.code.analyser.outline import (
     gaps,
     last_rows,
     leads,
-    outcomes,
     products,
     queries,
     samples,
@@ -45,7 +44,6 @@ _READ_ALONE = (
     entries,
     products,
     stops,
-    outcomes,
     leads,
     universes,
 )
