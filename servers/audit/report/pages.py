@@ -54,6 +54,8 @@ def environment(lang: Lang, *packages: str) -> Environment:
     )
     env.filters.update(
         prose=partial(_prose, lang=lang),
+        # For what may be the user's own words, and so is never marked as English.
+        phrase=lambda text: _with_code(for_people(one_line(catalogue.translate(text, lang)))),
         word=lambda name: catalogue.word(name, lang) if isinstance(name, str) else figures.ABSENT,
         short_path=lambda path: PurePath(path).name if isinstance(path, str) else figures.ABSENT,
         dedent=lambda code: dedent(code.expandtabs(4)).strip("\n").rstrip() if isinstance(code, str) else None,
