@@ -69,13 +69,15 @@ def days_to_notice(market: str, records: int, seed: int) -> dict[str, Floats]:
         days = np.flatnonzero(is_in[BACKTEST + gap :])
         later = own[BACKTEST + gap :][days]
         cases = {"faithful": MEAN + later, "vanished": later, "reversed": later - MEAN, "doubled": MEAN + 2 * later}
-        for name, live in cases.items():
-            alarm = monitor.watch(live * is_in[BACKTEST + gap :][days]).alarm
+        for name, moved in cases.items():
+            live = moved * is_in[BACKTEST + gap :][days]
+            alarm = monitor.watch(live[days < YEAR]).alarm  # Most changes show by then, which saves time.
+            alarm = monitor.watch(live).alarm if alarm is None else alarm
             found.setdefault(name, []).append(np.inf if alarm is None else days[alarm] + 1)
     return {name: np.array(each) for name, each in found.items()}
 
 
-def main(records: int = 300, seed: int = 1) -> None:
+def main(records: int = 200, seed: int = 1) -> None:
     print(f"{records} records a market. Changes: median days to notice (share noticed within a year).")
     print("| Market | Faithful, 1 year | 5 years | Edge vanished | Reversed | Risk doubled |\n" + "|---" * 6 + "|")
     for market in MARKETS:

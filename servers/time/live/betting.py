@@ -35,7 +35,8 @@ class Bettor:
     def on_a_lower_mean(self, live: Floats) -> Floats:
         process, size = self.process, len(live)
         shocks, variances = process.shocks(live)
-        low, high = ranks(shocks, size)
+        # The mean goes back in. A small position earns less of it, and would otherwise rank low day after day.
+        low, high = ranks(shocks + process.mean * (1 - process.lags.sum()) / np.sqrt(variances), size)
         variances = np.maximum(variances[-size:], CALMEST * process.variance)
         sharpe = float(process.active.std()) / math.sqrt(self.year)
         edge = max(process.mean, 0.5 * sharpe)
@@ -61,7 +62,10 @@ class Bettor:
                 bets[:, self.blind - 1 : self.blind] = self._on_the_first_month(errors[0, fitted:])[:, None]
             wealths.append(RISK_STAKES @ self._from_every_start(bets, OPENING_ON_THE_RISK))
         # The harmonic mean is high only if none of the likely forecasts can explain the record.
-        return np.asarray(1 / (self.weights @ (1 / np.array(wealths))))
+        wealth = 1 / (self.weights @ (1 / np.array(wealths)))
+        # The opening stake would take any storm in the first weeks for the change, so it has to outlast them.
+        wealth[: self.year // 8] = wealth[: self.year // 8].clip(max=1)
+        return np.asarray(wealth)
 
     def _on_the_first_month(self, live: Floats) -> Floats:
         """One bet for each multiple, on the month's level. Over the backtest's own months it averages 1."""

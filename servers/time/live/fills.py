@@ -57,10 +57,12 @@ def review_fills(
     """Adds to `result` and `found`. Gives the account's returns, where the fills alone tell them."""
     result.orders, fills = log.orders, log.fills
     if log.reading is None:
+        (found.doubts if frozen.fills is None else result.caveats).append(say("No order was filled."))
         if frozen.fills is None:
-            found.doubts.append(say("No order was filled."))
-        return None
-    result.readings["trades"] = log.reading
+            return None
+        fills = frozen.fills  # The code may have traded since.
+    else:
+        result.readings["trades"] = log.reading
     if frozen.last_seen is not None:
         # A position for the first live day is taken on the backtest's last.
         fills = fills.filter(pl.col("time") >= int(frozen.last_seen.astype(np.int64)) * DAY)
