@@ -10,12 +10,14 @@ import pytest
 
 import holdwater
 from holdwater.servers.audit.verification import verify
-from holdwater.shared.session import database, freshness, store
+from holdwater.shared.i18n.message import revived
+from holdwater.shared.session import database, freshness, places, store
 from holdwater.shared.session.audit import Audit
 from holdwater.shared.session.events import Entry
 
 STORES = Path(__file__).parent / "stores"
-RELEASED = [1]
+# Each format, and how many checks its audit has. `scripts/write_store_fixture.py` writes the next one.
+RELEASED = {1: 14, 2: 16}
 
 
 def is_kept_in(stored, loaded):
@@ -33,7 +35,8 @@ def test_a_released_store_opens_whole(version, tmp_path):
     with closing(sqlite3.connect(database.store_path())) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (version,)
         audit_id, head = connection.execute("SELECT audit_id, head FROM audits").fetchone()
-        stored = [json.loads(body) for (body,) in connection.execute("SELECT body FROM events ORDER BY seq")]
+        bodies = connection.execute("SELECT body FROM events ORDER BY seq")
+        stored = [json.loads(body.replace(places.PROJECT, "/project"), object_hook=revived) for (body,) in bodies]
 
     audit = Audit.open(audit_id)
     assert is_kept_in(stored, [event.model_dump(mode="json") for event in audit.log.events])
@@ -42,7 +45,7 @@ def test_a_released_store_opens_whole(version, tmp_path):
     assert all(len(audit.series(entry, name).values) for entry in audit.log.of(Entry) for name in entry.series)
 
     verdict = holdwater.audit_verdict(audit_id)
-    assert (len(verdict.checks), verdict.retirements[0].reason) == (14, "The count was mistyped.")
+    assert (len(verdict.checks), verdict.retirements[0].reason) == (RELEASED[version], "The count was mistyped.")
     assert holdwater.count_trials(audit_id=audit_id, trials=1).trials == verdict.trials >= 20
     assert "every tool" in Path(holdwater.audit_report(audit_id, path=tmp_path / "old.html").path).read_text()
 
@@ -82,6 +85,20 @@ def test_a_format_1_audit_travels_with_its_chain_unchanged(tmp_path, monkeypatch
     after = Audit.open(audit_id)
     assert [ref.path for entry in after.log.of(Entry) for ref in entry.files] == [str(tmp_path / one) for one in names]
     assert (after.log.head, verify(audit_id, head).status) == (head, "passed")
+
+
+def test_a_released_export_opens_whole(tmp_path):
+    parcel = json.loads((path := STORES / "format_2.json").read_text())
+    (tmp_path / "check_path").mkdir()
+    (tmp_path / "check_path/strategy.py").touch()
+    imported = holdwater.import_audit(path, tmp_path, parcel["head"])
+    assert (imported.events_added, imported.trials) == (len(parcel["events"]), parcel["trials"])
+    audit = Audit.open(parcel["audit_id"])
+    assert verify(audit.audit_id, parcel["head"]).status == "passed"
+    assert all(audit.result(entry)["summary"] for entry in audit.log.of(Entry))
+    assert audit.watched.seal.seal.start == "2024-02-15"
+    (live,) = audit.history("live")
+    assert (len(audit.series(live, "live").values), live.evidence.data["tickers"]) == (10, ["X"])
 
 
 def test_every_new_method_says_what_it_changed():
