@@ -121,8 +121,8 @@ def _held_in(audit: Audit, heads: list[Entry], name: str) -> Series | None:
     )
     if name == "levels":
         return Series(values, dates)
-    dates, rows = np.unique(dates[order := np.argsort(values)], return_index=True)
-    return Series(values[order][rows], dates)
+    dates, lowest = np.unique(dates[order := np.argsort(values)], return_index=True)
+    return Series(values[order][lowest], dates)
 
 
 def _fills_in(audit: Audit, heads: list[Entry]) -> pl.DataFrame | None:
