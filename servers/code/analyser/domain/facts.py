@@ -87,6 +87,8 @@ class Facts:
     cleared: set[tuple[Site, Lin]] = field(default_factory=set)  # figures that were also used out of sample
     excused: set[Site] = field(default_factory=set)  # causes seen to serve as a label, an outcome or a chart
     in_order: set[Site] = field(default_factory=set)  # statistics seen to be taken of a past window or of one date
+    buckets: set[Site] = field(default_factory=set)  # where rows were cut at their own quantiles
+    tallied: set[Site] = field(default_factory=set)  # the buckets by which rows were grouped or counted
     sweeps: dict[Site, int] = field(default_factory=dict)
     comparisons: dict[Site, int] = field(default_factory=dict)  # sweeps, if anything is chosen by them
     unfollowed: dict[Site, str] = field(default_factory=dict)

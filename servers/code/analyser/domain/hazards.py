@@ -41,6 +41,7 @@ class Tag(StrEnum):
     FINAL = auto()  # what a variant's bar loop ends with
     UNTIMED = auto()  # a statistic of something that may not run along time
     TOTAL = auto()  # a sum, which is as often across assets as along time
+    OF_A_PERIOD = auto()  # taken in a loop over periods, which most often fills a table with one row for each
     HELD = auto()  # a statistic of positions that have been traded, which describes the finished run
     BY_PROFIT = auto()  # trained on the profit of a whole bar loop
     TRANSFORMER = auto()  # fitted without labels

@@ -96,7 +96,7 @@ def is_decision(name: str) -> bool:
 
 
 def is_indicator(name: str) -> bool:
-    return _says(_INDICATOR, name) or is_line(name)
+    return _says(_INDICATOR, re.sub(r"(?i)profit_?factor", "", name)) or is_line(name)
 
 
 def is_line(name: str) -> bool:

@@ -19,10 +19,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
     to_dates,
 )
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Price
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -193,6 +193,8 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         if isinstance(owner, Map) and number(key) is None and timeline.rows is not None:
             return to_dates(as_data(timeline), Rows()).but(rows=None)
         found = subscript(run, timeline, key, site, Via.POSITION)
+        if isinstance(owner, Map) and isinstance(found, Data):
+            return _as_recorded(found)
         return Seq(timeline=found) if isinstance(found, Frame) and found.rows is not None else found
     if isinstance(owner, Map):
         plain = key_of(key)
@@ -217,6 +219,13 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
     if isinstance(position, int) and -len(owner.items) <= position < len(owner.items) and owner.filler is None:
         return owner.items[position]
     return depend(join_all(owner.items), reads)
+
+
+def _as_recorded(entry: Data) -> Data:
+    """A price that was noted under a test was judged as a fill on that bar. To look it up again fills nothing."""
+    if isinstance(entry.kind, Price) and entry.rows is None and any(read.marks & Mark.STATE for read in entry.reads):
+        return entry.but(kind=entry.kind._replace(tick=0))
+    return entry
 
 
 def _absent(run: Run, owner: Map, key: Hashable, default: Value | None) -> Value:

@@ -20,7 +20,7 @@ from holdwater.servers.code.analyser.domain.flow import (
     unstacked,
     with_rows,
 )
-from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Outcome, Unit
 from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
 from holdwater.servers.code.analyser.domain.run import Call, Run
@@ -146,6 +146,7 @@ def _groupby(table: Table, call: Call) -> Value:
         keys = key_columns(table, by)
     if constant(call.arg(None, "axis")) == 1:
         keys = []
+    motion.note_tally(call.run, keys)
     return grouped(table, keys, call.site)
 
 
@@ -391,7 +392,8 @@ def _groups(run: Run, group: Grouped, site: Site) -> Iteration:
         inside = scoped(table, Group.DATE) if kind == By.UNKNOWN else with_rows(table, rows)
         return Items((Seq.of((Data(kind=ENTITY), inside)),), False, 1)
 
-    whole = Cause(Hazard.SLOW_BAR, site, say("A figure for the whole period is used on the period's earlier bars"))
+    words = say("A figure for the whole period is used on the period's earlier bars")
+    whole = Cause(Hazard.SLOW_BAR, site, words, tag=Tag.OF_A_PERIOD)
 
     def item(k: Lin) -> Value:
         if kind == By.DATE:

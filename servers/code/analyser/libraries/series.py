@@ -371,6 +371,8 @@ def reduction(table: Table, call: Call) -> Value:
         if weights := call.arg(None, "weights"):
             table = as_data(binary(call.run, "*", weights, table, call.site))
         return across(as_data(table), name, call)
+    if name == "value_counts":
+        motion.note_tally(call.run, [as_data(table)])
     settings = chosen_settings(call)
     if isinstance(table, Frame) and table.rows is None:
         return across(as_data(table), name, call) if table.rest is not None else table
@@ -449,6 +451,8 @@ def _ranked(table: Table, call: Call) -> Value:
             Hazard.STATISTIC, say("`{name}` sets each row against all the rows, later ones included", name=call.name)
         )
         cause = motion.statistic(call.run, each, cause)
+        if call.name == "qcut":
+            call.run.facts.buckets.add(call.site)
         if call.name == "sort":  # The rows are no longer in order of time.
             return Data(motion.summarise(call.run, each, cause), flags=Trait.WIDE)
         reads = tuple(

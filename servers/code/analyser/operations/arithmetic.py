@@ -148,6 +148,8 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
         left.flags | right.flags
     ) & Trait.SIGNAL:
         return _dated(op, left, right, lin)
+    if op == "/" and run.uncalled is not None:
+        left = _over_the_unknown(left, right)
     (left, right), rows = align([left, right])
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
@@ -164,6 +166,17 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if lin is not None:
         result.lin = lin
     return result
+
+
+def _over_the_unknown(figure: Data, divisor: Data) -> Data:
+    """Unknown code that is given a series may give one number back, and then the ratio has no rows to leak into."""
+    if figure.rows is not None or not any(read.hazard == Hazard.UNFOLLOWED for read in divisor.reads):
+        return figure
+    reads = (
+        read._replace(cause=read.cause._replace(weak=True)) if read.cause and read.hazard == Hazard.STATISTIC else read
+        for read in figure.reads
+    )
+    return figure.but(reads=tuple(reads))
 
 
 def is_plain(data: Data) -> bool:

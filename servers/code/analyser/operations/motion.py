@@ -408,6 +408,12 @@ def half_width(size: Lin) -> Lin:
     return (size - 1) * 0.5 if size.terms else Lin((size.const - 1) // 2)
 
 
+def note_tally(run: Run, keys: list[Data]) -> None:
+    """Rows are grouped or counted by these keys."""
+    buckets = run.facts.buckets
+    run.facts.tallied.update(r.cause.site for key in keys for r in key.reads if r.cause and r.cause.site in buckets)
+
+
 def statistic(run: Run, data: Data, cause: Cause) -> Cause:
     """An unknown vector may hold one figure for each asset, and then its mean sees no later rows."""
     untimed = not is_series(data) or (run.uncalled is not None and not data.flags & Trait.TIMED)

@@ -97,8 +97,7 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
             is_named = is_long and learns and TRAIN.search(routine.text(routine.statement(node)).partition("=")[0])
             yield from [NO_GAP.at(routine, node, Weight.FAIR)] if is_named else ()
         else:
-            is_supervised = bool(learned_from(routine) or _SUPERVISED.search(routine.code))
-            is_supervised |= isinstance(node, ast.Call) or any(routine.number(each) != 1 for each in leads_in(routine))
+            is_supervised = _is_supervised(routine, node)
             is_bare = not _GAP.search(routine.code) and "horizon" not in written and not routine.is_training
             ends_within_a_day = re.search("day|date|year|yr", routine.history(node)) and _INTRADAY.search(
                 source.lowered
@@ -109,6 +108,15 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
                 yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
             if made is not None and is_long:
                 yield NO_GAP.at(routine, made, Weight.FAIR)
+
+
+def _is_supervised(routine: Routine, cut: ast.AST) -> bool:
+    """The rows that are cut have labels. A script does many things, so a fit somewhere in it does not show that."""
+    if isinstance(cut, ast.Call) or any(routine.number(each) != 1 for each in leads_in(routine)):
+        return True
+    if routine.name:
+        return bool(learned_from(routine) or _SUPERVISED.search(routine.code))
+    return cut in learned_from(routine) or bool(_SUPERVISED.search(routine.text(cut) + routine.after(cut, 8)))
 
 
 def _is_trimmed(routine: Routine, cut: ast.AST) -> bool:

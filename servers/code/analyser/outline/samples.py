@@ -124,11 +124,13 @@ def _whole(routine: Routine, figure: ast.Call, rows: ast.expr) -> Iterator[Sign]
     if fate.escapes and not scopes.is_of_one_date(routine, rows) and (split := split_after(routine, figure, rows)):
         yield BEFORE_THE_SPLIT.at(routine, figure, Weight.SURE, split)
     elif weight := _weight(routine, figure, rows, fate):
-        yield STATISTIC.at(
-            routine,
-            figure,
-            min(weight, Weight.STRONG) if _is_learned(routine, figure) or _may_be_picked(routine, rows) else weight,
+        is_in_doubt = (
+            _is_learned(routine, figure)
+            or _may_be_picked(routine, rows)
+            or _is_read_at_its_end(routine, statement)
+            or _is_switched_off(routine, figure)
         )
+        yield STATISTIC.at(routine, figure, min(weight, Weight.STRONG) if is_in_doubt else weight)
     elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
         yield STATISTIC.at(routine, figure, Weight.FAIR)
     elif not applied and (sign := _used_elsewhere(routine, figure, rows)):
@@ -215,6 +217,25 @@ def _is_learned(routine: Routine, figure: ast.Call) -> bool:
     returned = (each.value for each in routine.nodes(ast.Return) if isinstance(each.value, ast.Dict))
     fields = (value for each in returned for value in each.values)
     return any(figure in routine.parts(each) and not series_in(routine, each) for each in fields)
+
+
+def _is_read_at_its_end(routine: Routine, statement: ast.AST) -> bool:
+    """It is kept in an attribute of which only the newest rows are ever read, as in live trading."""
+    kept_as = key_of(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    if not re.fullmatch(r"self\.\w+", kept_as):
+        return False
+    methods = (each for each in routine.file if each.owner is routine.owner)
+    uses = [each.text(each.statement(use)) for each in methods for use in each.loads.get(kept_as, ())]
+    newest = re.compile(re.escape(kept_as.lower()) + r"(\[[^]]*\])?(\.iloc\[-[\w.]+:?\]|\.tail\()")
+    return bool(uses) and all(map(newest.search, uses))
+
+
+def _is_switched_off(routine: Routine, figure: ast.Call) -> bool:
+    """It runs only if a caller turns off a parameter that is on by default."""
+    on = {name for name, default in routine.defaults.items() if literal(default) is True}
+    on -= {name for _, call in routine.callers for name in routine.given(call)}
+    around = set(routine.ancestors(figure))
+    return any(isinstance(each, ast.If) and key_of(each.test) in on and around & {*each.orelse} for each in around)
 
 
 def _may_be_picked(routine: Routine, rows: ast.expr) -> bool:

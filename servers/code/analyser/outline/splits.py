@@ -41,6 +41,7 @@ _TRANSFORMER = re.compile(
 )
 _SEARCHES = ("cross_validate", "GridSearchCV", "RandomizedSearchCV", "CalibratedClassifierCV", "RFECV")
 _TEXT = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
+_MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(")
 _DIVIDES = re.compile(r"train_test_split\(|\.split\(x|(train|tr)\w*(, *\w+)* *=.*(\[.*:.*\]|\[.*[<>].*\]|int\(|mask)")
 
 
@@ -58,7 +59,10 @@ def _shuffles(routine: Routine) -> Iterator[Sign]:
         given, is_own = option(call, "shuffle"), any(each.name == name_of(call) for each in routine.file)
         is_shuffled = literal(given) is True or (given is None and all(each.arg for each in call.keywords))
         if is_shuffled and not is_own and key_of(receiver_of(call)) != "self":
-            of_names = re.search("ticker|symbol|files", routine.text(next(iter(call.args), None)))
+            rows = next(iter(call.args), None)
+            if _MADE_UP.search(routine.history(rows)):
+                continue
+            of_names = re.search("ticker|symbol|files", routine.text(rows))
             yield SHUFFLED.at(routine, call, Weight.SLIGHT if of_names else Weight.SURE, call)
     for call in routine.calls_to("KFold", "StratifiedKFold") if not routine.says("adversarial", "domain") else ():
         yield SHUFFLED.at(routine, call, Weight.SURE if literal(option(call, "shuffle")) else Weight.FAIR, call)

@@ -141,6 +141,8 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
         return
     if read.tag in (Tag.FINAL, Tag.HELD):
         return
+    if read.tag == Tag.LAST_ROW and decision.use == Use.BRANCH and decision.start.share >= 1:
+        return  # The last bar's own return, so there are no earlier rows.
     if read.tag == Tag.UNTIMED and decision.uncalled and decision.use != Use.FORECAST:
         return
     verdicts = [_is_ahead_of(decision, read, rows) for rows in _rows_counted(decision, read)]

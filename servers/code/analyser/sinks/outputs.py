@@ -71,9 +71,12 @@ class _Seen:
         return bool(self.output.data.flags & Trait.SIGNAL) and not self.output.name and self.output.is_alone
 
     @property
+    def is_named_to_trade(self) -> bool:
+        return any(wording.is_decision(name) or wording.is_indicator(name) for name in self.names[:2])
+
+    @property
     def is_meant_to_trade(self) -> bool:
-        named = any(wording.is_decision(name) or wording.is_indicator(name) for name in self.names[:2])
-        return named or self.is_bare_signal
+        return self.is_named_to_trade or self.is_bare_signal
 
     @property
     def is_priced(self) -> bool:
@@ -119,6 +122,10 @@ def _lead_severity(seen: _Seen) -> Severity | None:
         return Severity.MEDIUM if seen.is_meant_to_trade and seen.cause.tag != Tag.LEADING else Severity.POSSIBLE
     if seen.decides:
         return Severity.HIGH
+    if seen.cause.tag == Tag.OF_A_PERIOD and not seen.is_meant_to_trade:
+        return Severity.POSSIBLE
+    if hazard == Hazard.LATER_INDEX and not seen.is_meant_to_trade:
+        return Severity.POSSIBLE  # Most loops that look at later bars are working out how a trade ended.
     is_plain = seen.is_priced or seen.is_meant_to_trade or hazard != Hazard.BACKFILL
     return Severity.MEDIUM if is_plain else Severity.POSSIBLE
 
@@ -197,6 +204,8 @@ def judge(facts: Facts, source: Source) -> Outputs:
                 if seen.is_meant_to_trade and not seen.is_named_as_outcome and seen.names:
                     found.doubts.append(Doubt(cause, Weight.SLIGHT))
                 continue
+            elif cause.site in facts.tallied and not seen.is_named_to_trade:
+                severity = Severity.POSSIBLE
             elif output.audience == Audience.READER and not seen.decides:
                 severity = Severity.POSSIBLE  # A script's loose variables may be there only to be looked at.
             leak = Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
