@@ -56,6 +56,7 @@ class Output(NamedTuple):
     data: Data
     now: Lin | None  # the bar that the function was asked about, if it takes one
     is_alone: bool  # nothing is handed on beside it, as inputs are beside a label
+    is_left_behind: bool = False  # written into an argument, by a function that returns something else
 
 
 class Download(NamedTuple):

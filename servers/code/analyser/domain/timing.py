@@ -25,6 +25,8 @@ OPEN, WITHIN, CLOSE = Phase.OPEN, Phase.WITHIN, Phase.CLOSE
 
 # Sources whose timing is certain. Any other column could have been lagged before the code received it.
 BAR, VOLUME = "bar", "volume"
+DRAWS = "random"  # made-up returns
+MATRIX_OF_DRAWS = DRAWS + ".matrix"  # which may as well be the first weights of a network
 
 
 class Mark(Bits):

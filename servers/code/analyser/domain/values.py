@@ -58,6 +58,7 @@ class Form(StrEnum):
     AMOUNT = "<amount>"  # a quantity times one bar's price
     GROWTH = "<growth>"  # one plus a return
     SANITY = "<sanity>"  # a price set against zero, which only asks whether there is one
+    SPREAD = "<spread>"  # one standard deviation or variance
     DURATION = "<duration>"
     RECORDS = "<records>"  # the rows of a CSV reader
 

@@ -77,6 +77,16 @@ def is_label(name: str) -> bool:
     return name.startswith("&") or _says(_LABEL, _AIMS.sub("", name))
 
 
+def has_labels(record: ast.AST) -> bool:
+    """A trade has a target too, so that word does not count."""
+    return any(is_label(word) and not word.startswith("target") for word in _words(names_in(record)))
+
+
+def is_summary(name: str) -> bool:
+    """`signal_mean` is a figure about signals, and not one of them."""
+    return any(word in ("mean", "median", "avg", "std", "count", "frequency") for word in _words(name)[-1:])
+
+
 def is_backtest(text: str) -> bool:
     return bool(re.search(r"(?i)back_?test|sharpe|cumprod|equity.curve", text))
 

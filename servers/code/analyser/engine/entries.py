@@ -255,7 +255,9 @@ class _Entries:
             elif value is not before.get(name):
                 outputs.append((name, value))
         for name, value in outputs:
-            hand_on(run, Site(function.scope.file, function.node), Audience.CALLER, name, value, now)
+            left_behind = isinstance(result, Data | Frame) and value is not result and not name
+            root = Site(function.scope.file, function.node)
+            hand_on(run, root, Audience.CALLER, name, value, now, left_behind=left_behind)
         if not any(decision.totals for decision in run.facts.decisions[decisions:]):
             self._lost_results()
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from holdwater.servers.code.analyser.domain.flow import as_data, map_columns, number
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import RANDOM, Change, Span
-from holdwater.servers.code.analyser.domain.linear import ROW
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Read, Rows
+from holdwater.servers.code.analyser.domain.timing import CLOSE, DRAWS, MATRIX_OF_DRAWS, Read, Rows
 from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Handle, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, method, short_name
@@ -80,5 +80,10 @@ def _random(call: Call) -> Value:
     if size is not None and size.from_length and short_name(call) in ("rand", "random", "uniform"):
         return Data((), call.run.lengths.get(size) or Rows(), RANDOM, Trait.ARRAY)
     if size is not None and not size.terms and size.const >= 50 and call.run.uncalled is None:
-        return Data((Read(ROW, CLOSE, "random"),), Rows(), Change(ROW - 1), Trait.ARRAY)
+        is_by_axis = short_name(call) in ("rand", "randn")
+        if is_by_axis and len(sizes) > 1 and sizes[0] == ONE:
+            return UNKNOWN  # One row is no history.
+        shape = (*call.args, *call.kwargs.values())[-1]
+        is_matrix = len(sizes) > 1 if is_by_axis else isinstance(shape, Seq) and len(shape.items) > 1
+        return Data((Read(ROW, CLOSE, MATRIX_OF_DRAWS if is_matrix else DRAWS),), Rows(), Change(ROW - 1), Trait.ARRAY)
     return UNKNOWN

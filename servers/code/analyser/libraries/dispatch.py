@@ -46,6 +46,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     joining,
     learners,
     loading,
+    performance,
     polars,
     python,
     queries,

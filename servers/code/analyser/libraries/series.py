@@ -51,6 +51,8 @@ from holdwater.servers.code.analyser.operations.deciding import earn, floored
 from holdwater.servers.code.analyser.operations.selecting import best_of
 from holdwater.shared.i18n import say
 
+LARGEST_LEVERAGE = 5  # A figure that is clipped more widely than this is not thereby a position.
+
 OPERATORS = {"add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/"}
 OPERATORS |= {"truediv": "/", "true_divide": "/", "floordiv": "//", "pow": "**", "power": "**", "mod": "%"}
 OPERATORS |= {"and_": "&", "or_": "|", "logical_and": "&", "logical_or": "|"}
@@ -156,7 +158,10 @@ def _clip(table: Table, call: Call) -> Value:
         bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & Trait.OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
-        signal = two_sided and not (kept and abs(constant(call.arg(1, "upper"), 0) or 0) < 1)  # type: ignore[arg-type]
+        upper = constant(call.arg(1, "upper"))
+        cap = abs(upper) if isinstance(upper, int | float) else 0
+        trims_outliers = data.rows is None and call.run.uncalled is not None and cap > LARGEST_LEVERAGE
+        signal = two_sided and not (kept and cap < 1) and not trims_outliers
         return combine([data, *bounds], data.kind if kept else None).flagged(Trait.SIGNAL if signal else Trait.NONE)
 
     return map_columns(table, clipped)
@@ -366,6 +371,13 @@ def _where(table: Table, call: Call) -> Value:
 @method(REDUCTIONS)
 def reduction(table: Table, call: Call) -> Value:
     name = call.name.removeprefix("nan")
+    figure = _reduction(table, name, call)
+    if name in ("std", "var") and isinstance(figure, Data) and figure.rows is None and not figure.flags & Trait.WIDE:
+        return figure.but(name=Form.SPREAD)
+    return figure
+
+
+def _reduction(table: Table, name: str, call: Call) -> Value:
     takes_level = name in ("quantile", "percentile", "histogram", "histogram_bin_edges", "autocorr", "norm")
     if is_across(table, call, 1 if takes_level else 0):
         if weights := call.arg(None, "weights"):

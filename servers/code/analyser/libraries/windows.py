@@ -101,6 +101,10 @@ def _over_window(window: Window, call: Call) -> Value:
             data = motion.shift(data, ONE, call.site)
         if window.ahead:
             return motion.reach(data, *window.ahead)
+        if call.name in ("std", "var"):  # How much a profit varies says nothing of how large it is.
+            for decision in data.decisions:
+                decision.consumed = True
+            data = data.but(decisions=())
         return motion.window(call.run, data, window.size, window.site, sums=call.name == "sum")
 
     return depend(map_columns(window.data, rolled), window.settings)

@@ -39,7 +39,18 @@ from holdwater.servers.code.analyser.domain.linear import (
     later_of,
 )
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, OPEN, WITHIN, Cause, Mark, Period, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import (
+    CLOSE,
+    DRAWS,
+    MATRIX_OF_DRAWS,
+    OPEN,
+    WITHIN,
+    Cause,
+    Mark,
+    Period,
+    Rows,
+    Site,
+)
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.motion import across, reduce
@@ -150,6 +161,8 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
         return _dated(op, left, right, lin)
     if op == "/" and run.uncalled is not None:
         left = _over_the_unknown(left, right)
+    if op == "@" and _are_coefficients(left, right):
+        right = Data(tuple(read for read in right.reads if read.source != MATRIX_OF_DRAWS))
     (left, right), rows = align([left, right])
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
@@ -177,6 +190,15 @@ def _over_the_unknown(figure: Data, divisor: Data) -> Data:
         for read in figure.reads
     )
     return figure.but(reads=tuple(reads))
+
+
+def _are_coefficients(inputs: Data, matrix: Data) -> bool:
+    """A random matrix that other data is passed through is a layer's weights. Its rows are not bars."""
+    if {read.source for read in matrix.reads if read.per_row} != {MATRIX_OF_DRAWS}:
+        return False
+    if (inputs.flags | matrix.flags) & Trait.TRANSPOSED or (inputs.flags & Trait.SIGNAL and is_series(inputs)):
+        return False
+    return any(read.source != MATRIX_OF_DRAWS for read in inputs.reads)
 
 
 def is_plain(data: Data) -> bool:
@@ -345,9 +367,17 @@ def _sum_kind(left: Data, right: Data) -> Kind:
     if isinstance(first, Price) and isinstance(second, Price) and first.at == second.at:
         return first._replace(phase=first.phase if first.phase == second.phase else WITHIN)
     for own, other in ((left, right), (right, left)):
+        if is_plain(other) and _is_a_made_up_price(own, other.lin):
+            return Price(ROW, CLOSE)
         if is_plain(other) and isinstance(own.kind, Price | Change | Outcome):
             return own.kind._replace(scaled=True) if isinstance(own.kind, Price) else own.kind
     return None
+
+
+def _is_a_made_up_price(noise: Data, level: Lin | None) -> bool:
+    """Draws around a level such as 100. Around 0 they are returns, and around 1 growth."""
+    is_noise = isinstance(noise.kind, Change) and {read.source for read in noise.reads} == {DRAWS}
+    return is_noise and noise.rows is not None and level is not None and not level.terms and level.const > 1
 
 
 def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:

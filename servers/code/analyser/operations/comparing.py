@@ -75,6 +75,8 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(decisions=()).flagged(Trait.SIGNAL, Trait.GAPPY)
+    if first.name == Form.SPREAD and rows is None and second.lin == ZERO and not second.reads:
+        return result.but(reads=(), name=Form.SANITY)  # It only keeps a ratio from dividing by zero.
     is_as_quoted = (isinstance(first.kind, Price) and not first.kind.scaled) or first.flags & Trait.QUANTITY
     if is_as_quoted and second.lin == ZERO and not second.reads and not _is_a_variable(site.node):
         result = result.but(name=Form.SANITY)

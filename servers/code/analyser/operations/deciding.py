@@ -197,6 +197,16 @@ def _peeks(guard: Guard) -> bool:
     return of_prices and any(read.hazard == Hazard.LATER_INDEX for read in guard.reads)
 
 
+def _asks_if_empty(guard: Guard, returns: Data) -> bool:
+    """What was taken for one bar's return has a length, so it is a list of returns that is being summarised."""
+    test = guard.site.node
+    test = test.operand if isinstance(test, ast.UnaryOp) else test.left if isinstance(test, ast.Compare) else test
+    is_length = isinstance(test, ast.Call) and isinstance(test.func, ast.Name) and test.func.id == "len"
+    is_bare = not isinstance(guard.site.node, ast.Compare) and isinstance(guard.kind, Change)
+    sources = {read.source for read in guard.reads}
+    return (is_length or is_bare) and BAR not in sources and sources == {read.source for read in returns.reads}
+
+
 def _booked(run: Run, returns: Data, site: Site) -> Data:
     change = returns.kind
     assert isinstance(change, Change)
@@ -209,6 +219,7 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
         for guard in run.guards
         if not (is_gapped and isinstance(guard.kind, Touch) and not guard.kind.is_late)
         if guard.direct and not guard.choice and not _rests_at(guard, change) and not _is_past(change, guard)
+        if not _asks_if_empty(guard, returns)
         if not is_own_test(guard, returns) or (len(run.guards) == 1 and _peeks(guard))
     )
     if not guards:

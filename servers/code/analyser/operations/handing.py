@@ -33,8 +33,17 @@ def _parts(name: str, value: Value, seen: set[Value], depth: int = 0) -> Iterato
                 yield from _parts(str(key), item, seen, depth + 1)
 
 
-def hand_on(run: Run, root: Site, audience: Audience, name: str, value: Value, now: Lin | None = None) -> None:
+def hand_on(
+    run: Run,
+    root: Site,
+    audience: Audience,
+    name: str,
+    value: Value,
+    now: Lin | None = None,
+    *,
+    left_behind: bool = False,
+) -> None:
     parts = list(_parts(name, value, set()))
     for label, data in parts:
         if any(read.cause for read in data.reads):
-            run.facts.outputs.append(Output(root, audience, label, data, now, len(parts) == 1))
+            run.facts.outputs.append(Output(root, audience, label, data, now, len(parts) == 1, left_behind))

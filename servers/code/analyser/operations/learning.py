@@ -81,6 +81,8 @@ def note_split(
     ):
         return
     data = as_data(table)
+    if data.rows and data.rows.picked and data.rows.lo.share > 0 and not (explicit or (cut - data.rows.lo).terms):
+        return  # A look at some of the rows that were set aside earlier.
     reads = tuple(
         read
         for read in data.reads

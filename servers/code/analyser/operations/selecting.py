@@ -197,6 +197,8 @@ def _as_universe(chooser: Data, site: Site) -> Data:
     """Columns picked by a statistic of the whole sample are a universe picked with hindsight."""
     if not any(read.hazard == Hazard.STATISTIC and not read.per_row for read in chooser.reads):
         return chooser
+    if is_series(chooser) and chooser.flags & Trait.ARRAY:
+        return chooser  # One pick for each row, such as its cluster, is no list of names.
     text = say("Names are picked by a figure from the end of the sample, or from all of it")
     reads = tuple(
         read._replace(cause=read.cause._replace(hazard=Hazard.SURVIVORS, text=text, weak=False))

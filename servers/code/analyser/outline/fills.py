@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.domain.wording import has_labels
 from holdwater.servers.code.analyser.outline.bars import BarRead, price_of, read_of, reads_in, windows_in
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
@@ -263,6 +264,7 @@ def _known_later(routine: Routine, fill: Fill) -> Iterator[Sign]:
     seen = next((read.node for read in late if _is_from_the_close(routine, read)), late_window)
     if seen is not None:
         is_plain = is_entry and not routine.says("pending") and "last" not in price.cursors
+        is_plain = is_plain and not has_labels(routine.statement(fill.place))  # Events are only listed.
         yield TOO_EARLY.at(routine, fill.place, Weight.SURE if is_plain else Weight.STRONG, seen)
         yield BEFORE_THE_CLOSE.at(routine, seen, Weight.STRONG)
     elif any(_BY_THE_CLOSE.search(read.column) and not _is_lagged(routine, read) for read in late):

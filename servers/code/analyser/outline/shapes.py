@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.domain.words import PERFORMANCE_FIGURES, word_set
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     key_of,
@@ -24,6 +24,7 @@ SUMMARIES = word_set(
     nanquantile stdev pstdev fmean range linspace linregress polyfit lstsq"""
 )
 _GROUPS = word_set("rolling ewm expanding groupby resample")
+_MEASURING = ("empyrical", "ep", "quantstats", "qs", "pyfolio", "pf", "ffn")
 _PACKAGES = word_set("np numpy pd pandas pl math torch stats self")
 
 
@@ -60,6 +61,8 @@ def _series_in(routine: Routine, node: ast.AST, depth: int) -> frozenset[str]:
     elif isinstance(node, ast.Call):
         if name_of(node) == "col":
             return frozenset([routine.text(node)])
+        if name_of(node) in PERFORMANCE_FIGURES.split() and key_of(receiver_of(node)).partition(".")[0] in _MEASURING:
+            return frozenset()
         is_one_value = name_of(node) in ("float", "int")
         owner = receiver_of(node)
         is_known = (

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
@@ -186,11 +187,23 @@ def _rows_counted(decision: Decision, read: Read) -> list[Rows | None]:
     ]
 
 
+def _may_be_a_study(decision: Decision, read: Read) -> bool:
+    """Events are listed with what followed them, and nothing is seen to trade on them."""
+    if not decision.uncalled:
+        return False
+    if decision.use == Use.FILL:
+        return not decision.totals and wording.has_labels(decision.site.node)
+    is_averaged = decision.use == Use.PRODUCT and decision.is_aside and not decision.named_as_trade
+    return is_averaged and read.hazard == Hazard.LATER_INDEX
+
+
 def _severity(decision: Decision, read: Read) -> Severity:
     assert read.cause is not None
     if (read.cause.weak and (decision.uncalled or decision.use == Use.SPLIT)) or (
         decision.uncalled and read.tag == Tag.PRESENCE and not decision.is_signal
     ):
+        return Severity.POSSIBLE
+    if _may_be_a_study(decision, read):
         return Severity.POSSIBLE
     if decision.use == Use.FORECAST and decision.rows is not None and 0 < decision.rows.hi.share < 1:
         return Severity.POSSIBLE  # Validation inside the training rows: the test is still to come.

@@ -79,6 +79,18 @@ class _Seen:
         return self.is_named_to_trade or self.is_bare_signal
 
     @property
+    def is_a_summary(self) -> bool:
+        """A figure in a table that was built group by group, or pass by pass."""
+        data = self.output.data
+        is_built = (data.rows and data.rows.floating) or any(read.tag == Tag.OF_A_PERIOD for read in data.reads)
+        return is_built and wording.is_summary(self.output.name)
+
+    @property
+    def outlives_its_tally(self) -> bool:
+        """Buckets that rows were counted by are also handed on to be traded."""
+        return self.decides or (self.is_named_to_trade and not self.output.is_left_behind)
+
+    @property
     def is_priced(self) -> bool:
         return any(each.source in (BAR, VOLUME) for each in self.output.data.reads)
 
@@ -204,7 +216,7 @@ def judge(facts: Facts, source: Source) -> Outputs:
                 if seen.is_meant_to_trade and not seen.is_named_as_outcome and seen.names:
                     found.doubts.append(Doubt(cause, Weight.SLIGHT))
                 continue
-            elif cause.site in facts.tallied and not seen.is_named_to_trade:
+            elif seen.is_a_summary or (cause.site in facts.tallied and not seen.outlives_its_tally):
                 severity = Severity.POSSIBLE
             elif output.audience == Audience.READER and not seen.decides:
                 severity = Severity.POSSIBLE  # A script's loose variables may be there only to be looked at.
