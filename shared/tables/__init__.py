@@ -1,4 +1,4 @@
-"""The one reader of users' data. It says what it read, and refuses what is ambiguous.
+"""Reads the tables that users give to a tool. It says what it read, and refuses what is ambiguous.
 
 Every reader takes a path, inline text, JSON values, or a pandas, polars or numpy object, and the name of the argument
 that it came in, for errors.
