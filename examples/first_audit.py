@@ -35,7 +35,8 @@ async def audit(client: Client, project: Path, version: str) -> None:
     if reply.is_error:
         raise SystemExit(reply.content[0].text)
     result = reply.structured_content
-    print(f"\n{version}: {result['verdict']} (Sharpe {result['sharpe']:.2f})")
+    void = ", which is void" if result["headline"]["figures_are_void"] else ""
+    print(f"\n{version}: {result['verdict']} (Sharpe {result['sharpe']:.2f}{void})")
     lines = [result["summary"]]
     lines += [
         f"{each['rule']} {Path(each['file']).name}:{each['line']}: {each['message']}"

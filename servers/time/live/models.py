@@ -76,7 +76,7 @@ class LiveResult(EvidenceResult):
     end: str | None = None
     n_obs: int = 0
     diverged_on: str | None = None
-    e_value: Figure = Field(None, description="The evidence of a change, at its highest. 40 is diverged.")
+    e_value: Figure = Field(None, description="The evidence of a change, at its highest. 60 is diverged.")
     live_return: Figure = None
     return_band: Band | None = None
     live_drawdown: Figure = None

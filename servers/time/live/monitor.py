@@ -16,8 +16,8 @@ from holdwater.servers.time.live.betting import Bettor
 from holdwater.servers.time.live.process import Process
 from holdwater.shared.stats.serial import Floats
 
-# A false alarm then has a chance of 2.5%. The stop takes 0.5%, and the rest is left for error in the fits.
-ALARM = 40.0
+# A false alarm then has a chance of 1.7%. The stop takes 0.5%, and the rest is left for error in the fits.
+ALARM = 60.0
 STOP_ALPHA = 0.005
 SMALLEST_STOP = 1e-4
 PATHS = 2000

@@ -73,8 +73,7 @@ class Engines:
             original(broker)
             self._book.equity.append((clock(self._feeds), float(broker.getvalue())))
             for data, position in broker.positions.items():
-                if position.size:
-                    self._book.held += float(position.size), float(data.close[0])
+                self._book.held += float(position.size), float(data.close[0])
 
         wrap(module, "Cerebro.run", lambda original, cerebro, **options: original(cerebro, **{**options, "maxcpus": 1}))
         wrap(module, "Cerebro.runstrategies", run)
@@ -105,8 +104,7 @@ class Engines:
 
         def value(original: Any, broker: Any) -> None:
             original(broker)
-            if size := sum(each.size for each in broker.trades):
-                self._book.held += float(size), float(broker.last_price)
+            self._book.held += float(sum(each.size for each in broker.trades)), float(broker.last_price)
 
         wrap(module, "Backtest.run", run)
         wrap(module, "_Broker.next", value)
@@ -184,8 +182,10 @@ def _held(units: Any, closes: Any) -> list[float]:
     sides = [values.floats(each) for each in (units, closes)]
     if any(each is None for each in sides) or sides[0].size != sides[1].size:
         return []
-    pairs = values.numpy().column_stack([each.ravel() for each in sides])
-    return list(pairs[pairs[:, 0] != 0].ravel().tolist())
+    # Every bar, asset by asset: a price that repeats is then dated by its neighbours.
+    held, prices = (each.reshape(len(each), -1).T for each in sides)
+    is_traded = (held != 0).any(axis=1)
+    return list(values.numpy().column_stack([held[is_traded].ravel(), prices[is_traded].ravel()]).ravel().tolist())
 
 
 def _from_ordinal(days: float) -> int:
