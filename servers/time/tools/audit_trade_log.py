@@ -16,7 +16,7 @@ def run(args: TradeLogArgs, call: Call) -> Outcome[TradeLogResult]:
     if call.audit and not audited.result.marked_daily:
         # The same fills with their prices left out are the same evidence, and cannot replace a failure.
         for entry in call.audit.standing("trades"):
-            if entry.evidence.data == evidence.data | {"marked_daily": True}:
+            if entry.evidence.data.get("marked_daily") and entry.evidence.data["fills"] == evidence.data["fills"]:
                 evidence.basis = entry.evidence.basis
     return Outcome(audited.result, evidence, audited.series)
 
