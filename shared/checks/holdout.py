@@ -50,7 +50,7 @@ def _is_of_the_probed_code(audit: Audit, judgement: Judgement) -> Judgement:
     if not (own := [each for each in probes if script in each.ran]):
         step = say("Call probe_backtest on that script.")
         return judgement.doubted(say("The script that was run on it is not the one probed."), step)
-    if not (whole := [each for each in own if each.sealed_from is None]):
+    if not (whole := [each for each in own if each.sealed_from is None and not each.is_on_generated_data]):
         step = say("Call probe_backtest on that script as it was run. That is no further look.")
         return judgement.doubted(say("The sealed rows were not probed."), step)
     seen = [each.observed for each in whole if each.observed]

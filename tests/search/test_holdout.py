@@ -5,12 +5,16 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import holdwater
 from holdwater import InputError
+from holdwater.shared.checks.holdout import SPEC
+from holdwater.shared.schemas.evidence import ProbeFacts
 from holdwater.shared.session import journal
+from holdwater.shared.session.judgement import Judgement
 
 
 def sharpe(returns, per_year):
@@ -165,3 +169,11 @@ def test_wrong_accounting_in_the_sealed_rows_alone_is_found_at_no_further_look(p
     assert holdwater.open_holdout(audit_id, costs_bps=1).looks_charged == 1
     project.tune(2)
     assert "hidden from the probe" in " ".join(probe().caveats)
+
+
+def test_a_probe_on_generated_prices_has_not_seen_the_sealed_rows():
+    facts = ProbeFacts(ran=["bt.py"], is_on_generated_data=True)
+    audit = SimpleNamespace(standing=lambda _: [SimpleNamespace(evidence=SimpleNamespace(probe=facts))])
+    passed = Judgement(SimpleNamespace(script="bt.py"), "passed", "no_red_flags", "")
+    (judged,) = SPEC.reconcile(audit, [passed])
+    assert (judged.status, judged.reason) == ("inconclusive", "The sealed rows were not probed.")
