@@ -47,13 +47,13 @@ def is_cleared(finding: Finding, passed: Sequence[ProbeFacts]) -> bool:
     )
 
 
+def is_at(proof: Finding, file: str, cell: int | None, line: int, end_line: int) -> bool:
+    """On those lines, or on the one before or after."""
+    return (proof.file, proof.cell) == (file, cell) and proof.line <= end_line + 1 and proof.end_line >= line - 1
+
+
 def is_confirmed(finding: Finding, proofs: Sequence[Finding]) -> bool:
-    return any(
-        (proof.file, proof.cell) == (finding.file, finding.cell)
-        and proof.line <= finding.end_line + 1
-        and proof.end_line >= finding.line - 1
-        for proof in proofs
-    )
+    return any(is_at(proof, finding.file, finding.cell, finding.line, finding.end_line) for proof in proofs)
 
 
 def short_place(finding: Finding) -> str:

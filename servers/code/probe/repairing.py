@@ -13,7 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from holdwater.servers.code.analyser.domain.project import Project, Source
-from holdwater.servers.code.analyser.review.records import Place, Report
+from holdwater.servers.code.analyser.review.records import Report
 from holdwater.servers.code.analyser.review.repairs import MAX_LINES
 from holdwater.servers.code.analyser.review.report import review_file
 from holdwater.servers.code.analyser.rules.editing.edit import Edit, Swap
@@ -22,6 +22,7 @@ from holdwater.shared.i18n import sentences
 from holdwater.shared.schemas.findings import Finding
 from holdwater.shared.schemas.repairs import Fix, Repair
 from holdwater.shared.series import Series
+from holdwater.shared.session.leak_evidence import is_at
 from holdwater.shared.session.observed import REPORTED
 from holdwater.shared.source.text import python_text
 from holdwater.shared.stats.sharpe import annual_sharpe
@@ -114,8 +115,8 @@ class _Trial:
             each for each in dict.fromkeys((self.probed.subject.script, proof.file)) if each in draft.project.texts
         ]
         reports = [report for path in paths for report in review_file(draft.project, path).reports]
-        near = [each for each in reports if _is_at(each.place, proof)] or [
-            each for each in reports if any(_is_at(place, proof) for place, _ in each.chain)
+        near = [each for each in reports if is_at(proof, *each.place)] or [
+            each for each in reports if any(is_at(proof, *place) for place, _ in each.chain)
         ]
         report = min(
             (each for each in near or reports if each.repair), key=lambda each: _distance(each, proof), default=None
@@ -150,11 +151,6 @@ def _as_it_ran(probed: Probed) -> Project:
             if hashlib.sha256(content).hexdigest() == each.sha256:
                 texts[each.path] = python_text(content)
     return Project(texts, None, probed.subject.script)
-
-
-def _is_at(place: Place, proof: Finding) -> bool:
-    is_beside = place.line <= proof.end_line + 1 and place.end_line >= proof.line - 1
-    return (place.file, place.cell) == (proof.file, proof.cell) and is_beside
 
 
 def _distance(report: Report, proof: Finding) -> int:
