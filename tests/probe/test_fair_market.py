@@ -37,6 +37,19 @@ def test_too_few_markets_in_the_time_are_no_pass(probe, monkeypatch, markets):
     assert f"{markets} fair market" in result.summary and "timeout_seconds to 400" in result.next_steps[0]
 
 
+@pytest.mark.parametrize(("t", "cause"), [(3.0, "cap_reached"), (0.0, None)])
+def test_a_hint_of_profit_counts_though_the_script_hardly_trades_there(probe, monkeypatch, t, cause):
+    def rarely(self, earned, years, active):
+        add(self, earned, years, 1)
+
+    add = fair_market.Pool.add
+    monkeypatch.setattr(fair_market.Pool, "add", rarely)
+    monkeypatch.setattr(fair_market.Pool, "t", t)
+    result = probe(HONEST)
+    assert result.cause == cause
+    assert any("hardly trades" in each for each in result.not_covered) == (cause is None)
+
+
 BRACKETS = """
     import numpy as np, pandas as pd
     LOAD

@@ -129,12 +129,12 @@ class FairMarket:
                 return None
             pace = min(each.histories for each in tested) / found.markets
             if found.markets >= ENOUGH_MARKETS and pace * MOST_MARKETS < FEWEST_HISTORIES:
-                return Obstacle.IDLE
+                return Obstacle.DOUBT if any(map(_may_earn, tested)) else Obstacle.IDLE
         if len(self._failed) > found.markets:
             return Obstacle.CRASH
         if found.markets + len(self._failed) < MOST_MARKETS:
             return Obstacle.TIME
-        if any(each.t >= DOUBTFUL_T and each.gain >= LEAST_GAIN for each in tested):
+        if any(map(_may_earn, tested)):
             return Obstacle.DOUBT
         return None if all(map(_has_seen_enough, tested)) else Obstacle.IDLE
 
@@ -231,6 +231,10 @@ def _is_clear(pools: list[Pool], markets: int) -> bool:
         each.ruled_out < GAIN_TO_SEE or (markets >= ENOUGH_MARKETS and each.t < HINT_T and _has_seen_enough(each))
         for each in pools
     )
+
+
+def _may_earn(pool: Pool) -> bool:
+    return pool.t >= DOUBTFUL_T and pool.gain >= LEAST_GAIN
 
 
 def _has_seen_enough(pool: Pool) -> bool:
