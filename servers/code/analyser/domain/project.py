@@ -149,6 +149,8 @@ class Head(NamedTuple):
 class NamedFiles:
     heads: dict[str, Head] = field(default_factory=dict)
     settings: dict[str, dict[Any, Any]] = field(default_factory=dict)
+    queries: dict[str, str] = field(default_factory=dict)
+    writers: dict[str, list[str]] = field(default_factory=dict)  # the scripts that may save each file or table
 
 
 class Project:

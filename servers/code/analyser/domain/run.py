@@ -22,7 +22,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Const,
     Count,
     Data,
-    Frame,
     Function,
     Handle,
     Loop,
@@ -118,7 +117,9 @@ class Run:
     models: dict[object, Model] = field(default_factory=dict)  # unknown objects that are used as estimators
     offsets: set[Value] = field(default_factory=set)  # constants that were tested, or that moved or picked rows
     imported: set[str] = field(default_factory=set)  # the names of unknown objects that no caller supplied
-    saved: dict[str, Data | Frame] = field(default_factory=dict)  # tables written to files, by name
+    saved: dict[str, Value] = field(default_factory=dict)  # what was written to files, tables and text, by name
+    sources: set[str] = field(default_factory=set)  # the files and tables that were read
+    scripts: set[str] = field(default_factory=set)  # other scripts that were followed for what they save
     defined: dict[ast.AST, Function | Class] = field(default_factory=dict)  # in the file under review, at any depth
     handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
 
