@@ -44,6 +44,7 @@ class Model(Handle):
     chosen: Reads = ()  # what its settings were picked by
     learned: Reads = ()
     trained: Fit | None = None
+    sources: frozenset[str] | None = None  # once it is saved: the data that its script had read
 
     def causes(self) -> Iterable[Cause]:
         return (read.cause for read in self.learned + self.chosen if read.cause)

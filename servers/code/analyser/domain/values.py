@@ -40,6 +40,7 @@ class Trait(Bits):
 
 
 UNKNOWN_KEY = "{?}"  # a key or a column name that is not known
+MAX_TEXT = 20_000
 SPELLED = "="  # starts the `name` of a value that stands for a known string
 _SAME: Any = object()
 

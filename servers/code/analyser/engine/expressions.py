@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, key_of, text
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.linear import Lin
@@ -16,6 +16,7 @@ from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending,
 from holdwater.servers.code.analyser.domain.timing import Mark
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
+    MAX_TEXT,
     NONE,
     TRUE,
     UNKNOWN,
@@ -261,7 +262,7 @@ def _conditional(run: Run, node: ast.IfExp) -> Value:
 
 def _formatted(run: Run, node: ast.JoinedStr) -> Value:
     parts = [evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values]
-    return Const("".join(str(key_of(part)) for part in parts)[:500])
+    return Const("".join(containers.written(run, part) for part in parts)[:MAX_TEXT])
 
 
 def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:

@@ -24,6 +24,7 @@ from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, 
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
+    MAX_TEXT,
     NONE,
     UNKNOWN,
     UNKNOWN_KEY,
@@ -356,19 +357,28 @@ def dict_method(owner: Map, call: Call) -> Value:
     return UNKNOWN
 
 
+def written(run: Run, value: Value) -> str:
+    """A value as text. A date can be found again from it, since the text may be a query."""
+    if isinstance(value, Data) and isinstance(value.kind, Clock) and value.rows is None and value.lin is not None:
+        spelled = f"{{{value.lin!r}}}"
+        run.saved[spelled] = value
+        return spelled
+    return str(key_of(value))
+
+
 def string_method(owner: Const, call: Call) -> Value:
     if not isinstance(owner.value, str):
         return UNKNOWN
     if call.name == "format":
         filled = owner.value
         for value in call.args:
-            filled = filled.replace("{}", str(key_of(value)), 1)
+            filled = filled.replace("{}", written(call.run, value), 1)
         for name, value in call.kwargs.items():
-            filled = filled.replace("{" + name + "}", str(key_of(value)))
-        return Const(filled[:500])
+            filled = filled.replace("{" + name + "}", written(call.run, value))
+        return Const(filled[:MAX_TEXT])
     args = [key_of(value) for value in call.args]
     if call.name == "join" and args and isinstance(args[0], tuple):
-        return Const(owner.value.join(map(str, args[0]))[:500])
+        return Const(owner.value.join(map(str, args[0]))[:MAX_TEXT])
     if call.name not in STRING_METHODS or any("{" in str(arg) for arg in args):
         return UNKNOWN
     try:
@@ -377,4 +387,4 @@ def string_method(owner: Const, call: Call) -> Value:
         return UNKNOWN
     if isinstance(result, list | tuple):
         return Seq.of(Const(part) for part in result)
-    return Const(result[:500] if isinstance(result, str) else result)
+    return Const(result[:MAX_TEXT] if isinstance(result, str) else result)

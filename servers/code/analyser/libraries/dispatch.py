@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.domain.kinds import Change, Clock
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
+    MAX_TEXT,
     UNKNOWN,
     Const,
     Data,
@@ -38,6 +39,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     arrays,
     chance,
     containers,
+    databases,
     dates,
     filters,
     frames,
@@ -145,6 +147,8 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
         return polars.FRAME_METHODS[name](owner, call)
     if (duck := learners.as_estimator(owner, call)) is not None:
         return HANDLES[Model](duck, call)
+    if (owner.rows is None or owner.flags & Trait.OPAQUE) and (answer := databases.answer(call)) is not None:
+        return answer
     if owner.rows is not None and owner.rows.feed == Feed.LINE and (line := frameworks.line_method(owner, call)):
         return line
     rule = METHODS.get(name)
@@ -318,14 +322,14 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
             return containers.repeat_list(values, other)
         if op == "-" and isinstance(right, Seq) and values.timeline is None:
             return containers.list_method(values, Call(run, "difference", [right], {}, site))
-    if op == "/" and text(left) and text(right):  # a path
-        return right
+    if op in "/+" and text(left) and text(right):  # a path, or a longer text
+        return right if op == "/" else Const((text(left) + text(right))[:MAX_TEXT])
     if op == "|" and isinstance(left, Map) and isinstance(right, Map):
         return left.united(right, left.entries | right.entries)
     if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):
-        return binary(run, op, left, Const(str(key_of(right))), site)
+        return operate(run, op, left, Const(containers.written(run, right)), node)
     if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):
-        return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:500])
+        return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:MAX_TEXT])
     return lifted(lambda first, second: binary(run, op, first, second, site), left, right)
 
 

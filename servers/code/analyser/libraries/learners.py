@@ -23,6 +23,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
+    NONE,
     UNKNOWN,
     Const,
     Data,
@@ -46,6 +47,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     package,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.saving import save, saved_as
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
@@ -91,6 +93,8 @@ def _construct(call: Call) -> Value:
     name = short_name(call)
     if METRICS.fullmatch(name):
         return metric(call, [as_data(as_table(call, value)) for value in call.args[:2]])
+    if name in ("load_model", "Booster") and (saved := saved_as(call, call.arg(0, "model_file"))) is not None:
+        return saved
     if name[:1].isupper() or name.startswith(("make_", "load_model", "auto_arima")):
         return estimator(call)
     if name in ("scale", "minmax_scale", "robust_scale", "maxabs_scale", "quantile_transform", "power_transform"):
@@ -217,8 +221,15 @@ def _applied(model: Model, data: Data) -> Data:
     return combine([data, known]).flagged(Trait.ARRAY, Trait.OPAQUE)
 
 
+def _on_this_data(model: Model, run: Run) -> Model:
+    """A saved model that was trained on other data says nothing about the dates of this."""
+    if model.sources is None or model.sources & run.sources:
+        return model
+    return replace(model, learned=(), chosen=(), trained=None)
+
+
 def transform(model: Model, value: Value | None, call: Call) -> Value:
-    table = as_table(call, value)
+    model, table = _on_this_data(model, call.run), as_table(call, value)
     if table.rows is not None and wording.is_test(table.rows.origin):
         learning.note_split(call.run, _applied(model, as_data(table)), table.rows, call.site, explicit=True)
     if re.search("Scaler|Imputer|Transformer", model.name) and isinstance(table, Frame) and table.cols:
@@ -228,6 +239,7 @@ def transform(model: Model, value: Value | None, call: Call) -> Value:
 
 
 def predict(model: Model, value: Value | None, call: Call) -> Data:
+    model = _on_this_data(model, call.run)
     trained = model.trained
     data = as_data(as_table(call, value))
     if data.rows is None and not data.reads and trained is not None and model.given:
@@ -282,6 +294,12 @@ def _model_method(model: Model, call: Call) -> Value:
             call.data(0),
             call.cause(Hazard.TWO_SIDED, say("A Kalman smoother runs backwards from the end of the sample")),
         )
+    if name in ("save", "save_model"):
+        save(call.run, first, model)
+        return NONE
+    if name == "load_model" and isinstance(saved := saved_as(call, first), Model):
+        call.run.change(model, **vars(saved))
+        return NONE
     if name in ("set_params", "add", "compile", "to", "train", "eval", "set_output", "append", "apply", "__getitem__"):
         return model
     return _applied(model, combine(call.operands())).flagged(Trait.NONE if call.args else Trait.WIDE, Trait.ARRAY)

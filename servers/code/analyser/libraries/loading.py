@@ -16,16 +16,28 @@ from holdwater.servers.code.analyser.domain.flow import (
     key_of,
     names_in,
     text,
-    with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Unit
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_in, seconds_of
 from holdwater.servers.code.analyser.domain.timing import Order, Period, Rows, Site
-from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Form, Frame, Handle, Seq, Trait, Value
-from holdwater.servers.code.analyser.libraries.frames import stamped
-from holdwater.servers.code.analyser.libraries.registry import function, handle, handle_attribute, method
+from holdwater.servers.code.analyser.domain.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Data,
+    Form,
+    Frame,
+    Handle,
+    Seq,
+    Trait,
+    Value,
+)
+from holdwater.servers.code.analyser.libraries.frames import as_frame, stamped
+from holdwater.servers.code.analyser.libraries.records import File
+from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
+from holdwater.servers.code.analyser.libraries.saving import save, saved_as
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 from holdwater.shared.i18n import say
 
@@ -45,8 +57,7 @@ SMALLEST_UNIVERSE = 8
 TODAY = say("The universe is today's list of constituents, so names that dropped out are missing")
 
 
-def _source(call: Call) -> tuple[str, Rows]:
-    path = str(key_of(call.arg(0, "filepath_or_buffer", "source", "path", "fname") or UNKNOWN))
+def _source(call: Call, path: str) -> tuple[str, Rows]:
     name = path.rpartition("/")[2]
     call.run.facts.loads += 1
     seconds, is_newest_first = call.run.project.named.heads.get(name, (0, None))
@@ -56,6 +67,11 @@ def _source(call: Call) -> tuple[str, Rows]:
     return f"{RETURNS_FILE if RETURNS.search(name) else 'file'}{call.run.new_base()}", rows
 
 
+def _path_in(call: Call) -> str:
+    given = call.arg(0, "filepath_or_buffer", "source", "path", "fname")
+    return given.name if isinstance(given, File) else str(key_of(given or UNKNOWN))
+
+
 def _universe(call: Call) -> Value:
     read = whole_sample(call.site, Hazard.SURVIVORS, TODAY, Tag.TODAY)
     return Frame({}, Data((read,), None, ENTITY, Trait.WIDE), None)
@@ -63,42 +79,49 @@ def _universe(call: Call) -> Value:
 
 @function(
     "pandas polars",
-    """read_csv read_parquet read_excel read_json read_feather read_pickle read_hdf read_sql read_sql_query read_table
-    scan_csv scan_parquet read_ipc read_database""",
+    """read_csv read_parquet read_excel read_json read_feather read_pickle read_hdf read_table scan_csv scan_parquet
+    read_ipc""",
 )
 def _read(call: Call) -> Value:
-    if (saved := call.run.saved.get(_place_of(call.arg(0, "filepath_or_buffer", "source", "path")))) is not None:
-        return with_rows(saved, saved.rows)
-    source, rows = _source(call)
-    path, dated = text(call.arg(0)), names_in(call.arg(None, "parse_dates")) or []
-    index = text(call.arg(None, "index_col"))
+    found = stored_table(call, _path_in(call))
+    return with_dates(call, found) if isinstance(found, Frame) and found.rest and found.rest.name else found
+
+
+def stored_table(call: Call, path: str) -> Value:
+    """A file or a table of a database."""
+    call.run.sources.add(path.rpartition("/")[2])
+    if (saved := saved_as(call, Const(path))) is not None:
+        return saved
+    source, rows = _source(call, path)
+    dated, index = names_in(call.arg(None, "parse_dates")) or [], text(call.arg(None, "index_col"))
     daily = {name.lower() for name in (index, *dated)} - {"", "true"} == {"date"} and not INTRADAY.search(path)
     frame = table(source, rows._replace(daily=daily and not 0 < rows.seconds < DAY))
-    for name in (*dated, index):
-        if name and name != "True" and not role_of(name) and name[0].isalpha():
-            frame.cols[name] = Data(kind=Clock())
     released = [name for name in dated if re.search("releas|publi|fil(ed|ing)|announc|avail", name)]
     if MACRO.search(path) or FUNDAMENTAL.search(path) or released:
         clock = Clock(Unit.REPORT, period=Period.FILING if FUNDAMENTAL.search(path) else Period.RELEASE)
         for name in ("month", "quarter", "period", *dated, index):
             if role_of(name) in (Role.PERIOD, Role.REPORT):
                 frame.cols[name] = Data(kind=clock)
+    return frame
+
+
+def with_dates(call: Call, frame: Frame) -> Value:
+    """A table, as a reader's `parse_dates` and `index_col` leave it."""
+    dated, index = names_in(call.arg(None, "parse_dates")) or [], text(call.arg(None, "index_col"))
+    for name in (*dated, index):
+        if name and name != "True" and not role_of(name) and name[0].isalpha():
+            frame.cols[name] = Data(kind=Clock())
     key = column(frame, index).kind if index else None
     return stamped(frame, key, call.site) if isinstance(key, Clock) else frame
 
 
-def _place_of(path: Value | None) -> str:
-    """A file's name, or the table of a query that takes all of one."""
-    whole = re.fullmatch(r"(?is)\s*select \* from (\w+)(?: order by \w+)?[\s;]*", text(path))
-    return whole[1] if whole else text(path).rpartition("/")[2]
-
-
-@method("to_csv to_parquet to_pickle to_feather to_sql write_csv write_parquet")
-def _save(saved: Data | Frame, call: Call) -> Value:
-    """What a script reads back is what it wrote."""
-    name = _place_of(call.arg(0, "path", "path_or_buf", "name", "file"))
-    if name and "{" not in name and isinstance(saved, Frame) and saved.cols and is_series(as_data(saved)):
-        call.run.saved[name] = with_rows(saved, saved.rows)
+@method("to_csv to_parquet to_pickle to_feather to_sql to_hdf write_csv write_parquet write_ipc sink_parquet")
+def _save(saved: Table, call: Call) -> Value:
+    data = as_data(saved)
+    is_computed = bool(saved.cols) if isinstance(saved, Frame) else bool(data.reads)
+    if (is_computed or data.flags & Trait.SIGNAL or any(read.cause for read in data.reads)) and is_series(data):
+        table = as_frame(saved) if call.name != "to_pickle" else saved
+        save(call.run, call.arg(0, "path", "path_or_buf", "name", "file"), table)
     return UNKNOWN
 
 
@@ -115,7 +138,10 @@ def _tickers(call: Call) -> Value:
 @function("numpy", "loadtxt genfromtxt load")
 def _loadtxt(call: Call) -> Value:
     """Columns picked by number are taken to be in the usual order: date, open, high, low, close, volume."""
-    source, rows = _source(call)
+    call.run.sources.add(_path_in(call).rpartition("/")[2])
+    if (saved := saved_as(call, call.arg(0))) is not None:
+        return saved
+    source, rows = _source(call, _path_in(call))
     rest, used = raw("array" + source, rows, Trait.ARRAY), call.arg(None, "usecols")
     numbers = [constant(item) for item in (used.items if isinstance(used, Seq) else (used,) if used else ())]
     if not numbers:
@@ -135,6 +161,7 @@ def _csv(call: Call) -> Value:
 
 def _prices(call: Call) -> Value:
     call.run.facts.loads += 1
+    call.run.sources.add(repr([key_of(each) for each in (*call.args, *call.kwargs.values())]))
     chosen = tuple(read for data in call.operands() for read in data.reads if read.cause)
     rows = Rows(seconds=seconds_of(text(call.arg(None, "interval")) or "1d"))
     return depend(table(f"vendor{call.run.new_base()}", rows), chosen)

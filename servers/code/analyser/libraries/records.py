@@ -118,7 +118,7 @@ def _open(call: Call) -> Value:
 
 @handle(File)
 def _file_method(file: File, call: Call) -> Value:
-    return file if call.name in ("read", "decode") else UNKNOWN
+    return file if call.name in ("read", "decode", "strip", "format") else UNKNOWN
 
 
 @function("pathlib", "Path")

@@ -13,12 +13,13 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from holdwater.servers.code.analyser.domain.project import Head, NamedFiles
+from holdwater.servers.code.analyser.review.writers import writers_in
 
 HEAD_BYTES = 8000
 MAX_SETTINGS_BYTES = 50_000
 MAX_SETTINGS_ITEMS = 5000
 MOST_FILES = 200
-_SUFFIX = re.compile(r"\.(?:csv|json|toml|ya?ml)[\"']")
+_SUFFIX = re.compile(r"\.(?:csv|json|toml|ya?ml|sql)[\"']")
 _LITERAL = re.compile(r"[\"']([\w./ -]{1,200})\Z")
 _STAMP = re.compile(rb"^[^\n]*?(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d)?)", re.MULTILINE)
 
@@ -34,7 +35,9 @@ def named_files(texts: dict[str, str], may_read: Callable[[str], bool]) -> Named
             found.setdefault(path.name, []).append(_head(path) if path.suffix == ".csv" else _settings(path))
     agreed = {name: each[0] for name, each in found.items() if each and each.count(each[0]) == len(each)}
     heads = {name: each for name, each in agreed.items() if isinstance(each, Head)}
-    return NamedFiles(heads, {name: each for name, each in agreed.items() if isinstance(each, dict)})
+    settings = {name: each for name, each in agreed.items() if isinstance(each, dict)}
+    queries = {name: each for name, each in agreed.items() if isinstance(each, str) and name.endswith(".sql")}
+    return NamedFiles(heads, settings, queries, writers_in(texts, settings))
 
 
 def _literals(text: str) -> Iterator[str]:
@@ -45,7 +48,7 @@ def _literals(text: str) -> Iterator[str]:
 
 def _folders(own: Path, top: Path) -> set[Path]:
     """A path may be relative to the script or to the project, and be joined from parts."""
-    return {own, top, top / "config", top / "configs"}
+    return {own, top, top / "config", top / "configs", own / "sql", top / "sql", top / "queries"}
 
 
 def _head(path: Path) -> Head:
@@ -59,6 +62,8 @@ def _head(path: Path) -> Head:
 def _settings(path: Path) -> object:
     if path.stat().st_size > MAX_SETTINGS_BYTES:
         return None
+    if path.suffix == ".sql":
+        return path.read_text("utf-8-sig")
     if path.suffix in (".json", ".toml"):
         parsed = (json if path.suffix == ".json" else tomllib).loads(path.read_text("utf-8-sig"))
     else:
