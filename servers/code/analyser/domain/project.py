@@ -162,6 +162,7 @@ class Project:
         self.entry = entry  # the one file that was asked about, if the rest are only its imports
         self.in_full = False  # no file's review puts anything off
         self.parsed: dict[str, Source | UnreadableError] = {}
+        self.outlines: dict[str, list[Any]] = {}  # by path; the outline layer keeps its routines here
         self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
         self.by_name: dict[str, list[str]] = {}
@@ -212,6 +213,7 @@ class Project:
         """Trees take some fifty times the memory of their text, so only so many are kept."""
         if sum(len(self.texts[path]) for path in self.parsed) > MAX_PARSED_BYTES:
             self.parsed.clear()
+            self.outlines.clear()
             gc.collect()
 
     def with_source(self, source: Source) -> Project:

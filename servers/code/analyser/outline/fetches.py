@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import AS_OF, Clock, Moment, clock_of
-from holdwater.servers.code.analyser.outline.graph import CallGraph
+from holdwater.servers.code.analyser.outline.graph import callee, likely_callee
 from holdwater.servers.code.analyser.outline.providers import Fetch, Supply, fetches_of, reaches_out, wall_clocks
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
@@ -66,13 +66,13 @@ _CUTS = re.compile(r"filter|cut|slice|trim|before|as_?of|until|window|select|cli
 _MODE = re.compile("live|backtest|histor|real_?time")
 
 
-def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
+def signs(routine: Routine) -> Iterator[Sign]:
     clock = clock_of(routine)
     if clock.own or clock.loops:
         yield from _ignored(clock)
         yield from _unused(clock)
-        yield from _undated(clock, graph)
-        yield from _callees(clock, graph)
+        yield from _undated(clock)
+        yield from _callees(clock)
     elif routine.project.replays_history and routine.name:
         yield from _snapshots(routine)
     yield from _wall_clock(clock)
@@ -130,7 +130,7 @@ def _passes_a_date(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and any(_WHEN.search(key_of(each)) for each in arguments(node))
 
 
-def _undated(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
+def _undated(clock: Clock) -> Iterator[Sign]:
     routine = clock.routine
     for node, supply in fetches_of(routine):
         kind = clock.kind_at(node)
@@ -141,11 +141,11 @@ def _undated(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
                 continue
             if _has_only_a_start(clock, node) and not _is_cut_later(clock, node):
                 yield NO_END.at(routine, node, Weight.SURE, node)
-            elif _is_outside(routine, node) and not graph.likely_callee(routine, node):
+            elif _is_outside(routine, node) and not likely_callee(routine, node):
                 yield HONOURED.at(routine, node, Weight.FAIR if supply >= Supply.REVISED else Weight.SLIGHT)
         elif isinstance(node, ast.Call) and re.search(r"cache\w*$", key_of(receiver_of(node)) + name_of(node)):
             yield CACHED.at(routine, node, Weight.SLIGHT)
-        elif supply is not Supply.UNKNOWN and _is_seen_to_be_safe(routine, node, graph):
+        elif supply is not Supply.UNKNOWN and _is_seen_to_be_safe(routine, node):
             continue
         elif supply < Supply.REVISED and _is_the_odd_one_out(clock, node):
             yield UNDATED.at(routine, node, Weight.STRONG)
@@ -185,13 +185,13 @@ def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
     return clock.is_simulated and dated >= 2 and dated * 2 > len(others) and not name_of(node).startswith("read_")
 
 
-def _is_seen_to_be_safe(routine: Routine, node: ast.AST, graph: CallGraph) -> bool:
+def _is_seen_to_be_safe(routine: Routine, node: ast.AST) -> bool:
     """The function that is called keeps the clock itself, or only computes."""
-    callee = graph.likely_callee(routine, node) if isinstance(node, ast.Call) else None
-    if callee is None:
+    called = likely_callee(routine, node) if isinstance(node, ast.Call) else None
+    if called is None:
         return False
-    only_computes = not reaches_out(callee) and not callee.says("self.", "raise", "pass", "...", "get_")
-    return only_computes or any(name.startswith("self.") for name in clock_of(callee).own)
+    only_computes = not reaches_out(called) and not called.says("self.", "raise", "pass", "...", "get_")
+    return only_computes or any(name.startswith("self.") for name in clock_of(called).own)
 
 
 def _is_outside(routine: Routine, node: ast.AST) -> bool:
@@ -285,7 +285,7 @@ def _is_cut_later(clock: Clock, fetch: ast.AST, supply: Supply = Supply.MARKET) 
     return False
 
 
-def _callees(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
+def _callees(clock: Clock) -> Iterator[Sign]:
     """Calls into the project that leave the moment behind."""
     routine = clock.routine
     if not clock.is_simulated and not any(Moment.PRESENT in each.values() for each in clock.loops.values()):
@@ -293,9 +293,9 @@ def _callees(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
     for name, call in routine.calls:
         if not name or clock.kind_at(call) is not Moment.PRESENT or any(not each.arg for each in call.keywords):
             continue
-        callee = graph.likely_callee(routine, call)
+        called = likely_callee(routine, call)
         if (
-            callee is None
+            called is None
             or _is_given_the_moment(clock, call)
             or _is_given_a_date(routine, call)
             or _is_for_the_present(clock, call)
@@ -304,20 +304,20 @@ def _callees(clock: Clock, graph: CallGraph) -> Iterator[Sign]:
         is_plain = not _may_be_live(clock, call)
         left_out = [
             name
-            for name in callee.defaults
-            if name not in callee.given(call) and literal(callee.defaults[name]) is None
+            for name in called.defaults
+            if name not in called.given(call) and literal(called.defaults[name]) is None
         ]
         if any(AS_OF.fullmatch(name) or name in ("end_date", "end", "date") for name in left_out):
             if not _is_cut_later(clock, call):
                 is_sure = is_plain and any(map(AS_OF.fullmatch, left_out))
                 yield DROPPED.at(routine, call, Weight.SURE if is_sure else Weight.STRONG, call)
-        elif (found := _latest_fetch(graph, callee, MAX_DEPTH)) and not _is_cut_later(clock, call):
+        elif (found := _latest_fetch(called, MAX_DEPTH)) and not _is_cut_later(clock, call):
             weight = Weight.SURE if is_plain else Weight.FAIR
             yield Sign(REACHED, weight, found[0].site(found[1]), routine.site(call), routine.site(routine.node))
             yield UNDATED.at(routine, call, min(weight, Weight.STRONG), call)
 
 
-def _latest_fetch(graph: CallGraph, routine: Routine, depth: int) -> tuple[Routine, ast.AST] | None:
+def _latest_fetch(routine: Routine, depth: int) -> tuple[Routine, ast.AST] | None:
     """Where a function that knows of no moment fetches the present, itself or through those that it calls."""
     if (
         clock_of(routine).own
@@ -328,10 +328,10 @@ def _latest_fetch(graph: CallGraph, routine: Routine, depth: int) -> tuple[Routi
     if today := next(_fetched_by_today(routine), None):
         return routine, today[0]
     for node, supply in fetches_of(routine):
-        if supply >= Supply.REVISED and not (isinstance(node, ast.Call) and graph.callee(routine, node)):
+        if supply >= Supply.REVISED and not (isinstance(node, ast.Call) and callee(routine, node)):
             return routine, node
-    callees = (graph.callee(routine, call) for _, call in (routine.calls if depth else ()))
-    return next((found for each in callees if each and (found := _latest_fetch(graph, each, depth - 1))), None)
+    callees = (callee(routine, call) for _, call in (routine.calls if depth else ()))
+    return next((found for each in callees if each and (found := _latest_fetch(each, depth - 1))), None)
 
 
 def _fetched_by_today(routine: Routine) -> Iterator[tuple[ast.AST, ast.AST]]:

@@ -9,7 +9,7 @@ from datetime import date
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.graph import CallGraph
+from holdwater.servers.code.analyser.outline.graph import imported_texts
 from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, leads_in, learned_from, ranges_of
 from holdwater.servers.code.analyser.outline.routines import Routine, literal, name_of, option
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
@@ -64,7 +64,7 @@ class Cut(NamedTuple):
     is_shared: bool  # the test rows are seen to begin on that very spot
 
 
-def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
+def signs(routine: Routine) -> Iterator[Sign]:
     if not routine.says("yield", "train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
         return
     source, project = routine.source, routine.project
@@ -79,7 +79,7 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
             yield A_GAP.at(routine, call, Weight.FAIR)  # It is left at its default.
     cuts = list(_cuts(routine))
     is_long = bool(cuts) and any(
-        map(_LONG_LABEL.search, (source.lowered, *map(str.lower, graph.imported_texts(source).values())))
+        map(_LONG_LABEL.search, (source.lowered, *map(str.lower, imported_texts(routine.file[0]).values())))
     )
     is_long |= project.has_long_labels
     is_long &= not re.search(r"horizon\w*(: int)? ?= ?1\b", source.lowered)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import clock_of
-from holdwater.servers.code.analyser.outline.graph import CallGraph
+from holdwater.servers.code.analyser.outline.graph import callee, summary
 from holdwater.servers.code.analyser.outline.routines import Routine, arguments, key_of, literal, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
@@ -30,29 +30,26 @@ LAST_ROW = Concern(
 PAST_THE_BAR = WHOLE_HISTORY._replace(
     claim=say("The function is told which bar is the current one, and reads the end of the whole table")
 )
-MAX_DEPTH = 4
 _WHOLE_COLUMN = ("copy", "dropna", "rolling", "mean", "std", "ewm", "pct_change", "diff", "astype", "to_numpy", "abs")
 
 
-def _last_rows(graph: CallGraph, routine: Routine, depth: int) -> set[str]:
+@summary(frozenset[str]())
+def _last_rows(routine: Routine) -> frozenset[str]:
     """The parameters whose last row the function reads, itself or through the functions that it calls."""
-    if _last_rows not in routine.worked_out:
-        found = routine.worked_out[_last_rows] = set()
-        for node in routine.nodes(ast.Subscript) if routine.says("[-1]") else ():
-            if literal(node.slice) == -1 and not routine.text(node).endswith(("index[-1]", "shape[-1]")):
-                found.add(_uncut(routine, node.value))
-        for _, call in routine.calls if depth < MAX_DEPTH else ():
-            found.update(_uncut(routine, given) for given in _read_at_the_end(graph, routine, call, depth + 1))
-        found.intersection_update(routine.parameters)
-    return set(routine.worked_out[_last_rows])
+    found = set()
+    for node in routine.nodes(ast.Subscript) if routine.says("[-1]") else ():
+        if literal(node.slice) == -1 and not routine.text(node).endswith(("index[-1]", "shape[-1]")):
+            found.add(_uncut(routine, node.value))
+    for _, call in routine.calls:
+        if any(_uncut(routine, each) in routine.parameters for each in arguments(call)):
+            found.update(_uncut(routine, given) for given in _read_at_the_end(routine, call))
+    return frozenset(found.intersection(routine.parameters))
 
 
-def _read_at_the_end(graph: CallGraph, caller: Routine, call: ast.Call, depth: int = 0) -> list[ast.expr]:
+def _read_at_the_end(caller: Routine, call: ast.Call) -> list[ast.expr]:
     """The arguments of a call whose last row is read."""
-    callee = graph.callee(caller, call) if call.args or call.keywords else None
-    if callee is None:
-        return []
-    return [value for name, value in callee.given(call).items() if name in _last_rows(graph, callee, depth)]
+    called = callee(caller, call)
+    return [value for name, value in called.given(call).items() if name in _last_rows(called)] if called else []
 
 
 def _uncut(routine: Routine, node: ast.AST | None) -> str:
@@ -72,7 +69,7 @@ def _uncut(routine: Routine, node: ast.AST | None) -> str:
     return ""
 
 
-def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
+def signs(routine: Routine) -> Iterator[Sign]:
     if routine.says(".iloc[-1]", ".tail(") and routine.parameters:
         yield from _past_a_given_bar(routine)
     if not routine.says("for "):
@@ -84,7 +81,7 @@ def signs(routine: Routine, graph: CallGraph) -> Iterator[Sign]:
         moments = "|".join(clock.at(call).keys() - clock.own.keys()).lower()
         if not moments or not name or any(key_of(part) in clock.at(call) for part in ast.walk(call)):
             continue
-        for table in _read_at_the_end(graph, routine, call):
+        for table in _read_at_the_end(routine, call):
             is_looked_up = re.search(rf"\b{re.escape(routine.text(table))}\.(loc|at)\[({moments})\b", routine.code)
             if isinstance(table, ast.Name) and not re.search(
                 r"loc\[.*:|<=?|tail\(", routine.text(routine.definition(table))

@@ -22,7 +22,7 @@ from holdwater.servers.code.analyser.outline import (
     stops,
     universes,
 )
-from holdwater.servers.code.analyser.outline.graph import CallGraph
+from holdwater.servers.code.analyser.outline.graph import consulted, file_at
 from holdwater.servers.code.analyser.outline.signs import Sign
 
 FEWEST_WORDS = 3
@@ -32,7 +32,7 @@ _OF_SERIES = sorted(
         pct_change time_series timeseries walk_forward embargo timeframe"""
     )
 )
-_READ_ALONE = (
+_READERS = (
     samples,
     fits,
     splits,
@@ -46,8 +46,10 @@ _READ_ALONE = (
     stops,
     leads,
     universes,
+    fetches,
+    gaps,
+    last_rows,
 )
-_READ_WITH_IMPORTS = (fetches, gaps, last_rows)
 
 
 def _is_about_series(source: Source) -> bool:
@@ -60,14 +62,13 @@ def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
     is_about_markets = source.is_about_markets or project.is_about_markets or _is_about_series(source)
     if not is_about_markets and not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
         return [], set()
-    graph = CallGraph(project)
+    routines = file_at(project, source.path)
     found: list[Sign] = []
-    for routine in graph.routines(source):
+    for routine in routines:
         if source.is_a_unit_test(routine.node):
             continue
         if not is_about_markets:
             found += fetches.ignored_dates(routine)
             continue
-        found += [sign for reader in _READ_ALONE for sign in reader.signs(routine)]
-        found += [sign for reader in _READ_WITH_IMPORTS for sign in reader.signs(routine, graph)]
-    return found, graph.consulted
+        found += [sign for reader in _READERS for sign in reader.signs(routine)]
+    return found, consulted(routines[0])
