@@ -1,6 +1,7 @@
 """The `holdwater` command."""
 
 import gc
+import os
 import sys
 
 
@@ -16,14 +17,29 @@ def main() -> None:
             sys.exit(hook(paths))
         case ["run", "--", program, *words]:
             run_watched([program, *words])
-        case ["check", *_]:
+        case ["check", *words]:
             gc.disable()  # It would only scan modules and syntax trees that live until the end.
-            from holdwater.cli.commands import app
-
             try:
-                app(prog_name="holdwater")
+                _check(words)
             finally:
                 gc.freeze()
+        case _:
+            from holdwater.cli.commands import app
+
+            app(prog_name="holdwater")
+
+
+def _check(words: list[str]) -> None:
+    """A check after an edit is mostly start-up, so its plain form skips the argument parser."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
+    match [word for word in words if word != "--json"]:
+        case [path] if not path.startswith("-"):
+            from holdwater.cli import output
+            from holdwater.shared.toolkit.listing import Listing
+
+            listing = Listing("holdwater.servers.code.tools", "check_path")
+            result, arguments = output.run(listing, {"path": path}), listing.stored["tool"]["inputSchema"]["properties"]
+            output.show(listing.name, result, as_json="--json" in words, arguments=arguments.keys() - {"page"})
         case _:
             from holdwater.cli.commands import app
 
@@ -43,7 +59,6 @@ def _serve_at_once(name: str | None) -> None:
 
 def run_watched(command: list[str]) -> None:
     """Ends as the command did."""
-    import os
     import signal
 
     from holdwater.shared.errors import HoldwaterError

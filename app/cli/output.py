@@ -6,8 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-import typer
-
 from holdwater.shared.errors import HoldwaterError, ToolCrashError
 from holdwater.shared.i18n import say
 from holdwater.shared.i18n.results import language_of
@@ -28,7 +26,7 @@ def errors_as_exit(words: Callable[[str], str] = str) -> Iterator[None]:
         yield
     except HoldwaterError as error:
         print(f"holdwater: {words(str(error))}", file=sys.stderr)
-        raise typer.Exit(UNDECIDED if isinstance(error, ToolCrashError) else BAD_INPUT) from None
+        raise SystemExit(UNDECIDED if isinstance(error, ToolCrashError) else BAD_INPUT) from None
 
 
 def run(listing: Listing, arguments: Mapping[str, Any], *, has_flags: bool = True) -> Result:
@@ -57,9 +55,11 @@ def show(name: str, result: Result, *, as_json: bool, arguments: Collection[str]
         if command:
             print(f"\n{command}\n")  # Unwrapped and unpadded, so that it can be copied.
     else:
+        import typer
+
         text, command = _for_a_person(name, result, _in_flags(arguments))
         typer.echo(text + (f"\n    {command}\n" if command else ""), nl=False)
-    raise typer.Exit(exit_code(result))
+    sys.exit(exit_code(result))
 
 
 def _for_a_person(name: str, result: Result, words: Callable[[str], str]) -> tuple[str, str | None]:

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -178,6 +180,27 @@ def test_helpers_give_the_same_findings(tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "_reviews", None)  # Only the pool can review now.
     assert holdwater.check_path(tmp_path).findings == alone.findings
     assert alone.n_high == 3
+
+
+def test_the_plain_command_skips_the_parser_and_forks_its_own_workers(tmp_path):
+    write(tmp_path, {f"s{n}.py": LEAKY if n % 2 else CORRECT for n in range(6)})
+    script = """import os, sys
+from holdwater.cli import main
+from holdwater.servers.code.analyser.review import report, workers
+workers.CHARACTERS_FOR_A_WORKER, os.sched_getaffinity = 100, lambda pid: {0, 1}
+own, follow = os.getpid(), report.follow
+report.follow = lambda *given: follow(*given) if os.getpid() != own else 1 / 0
+sys.modules["typer"] = None
+main()
+"""
+
+    def printed(*words):
+        done = subprocess.run([sys.executable, *words, "--json"], capture_output=True, text=True)
+        return done.returncode, json.loads(done.stdout)
+
+    plain = printed("-c", script, "check", str(tmp_path))
+    assert plain == printed("-m", "holdwater", "check", "--path", str(tmp_path))
+    assert (plain[0], plain[1]["n_high"]) == (1, 3)
 
 
 def test_in_an_audit_a_sweep_is_a_floor_and_a_repair_replaces_the_finding(tmp_path):
