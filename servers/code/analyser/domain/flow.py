@@ -44,7 +44,7 @@ def column(frame: Frame, name: str) -> Data:
     )
     if found.rows is frame.rows and flags == found.flags:
         return found
-    return Data(found.reads, frame.rows, found.kind, flags, found.lin, found.decisions, found.name)
+    return found.but(rows=frame.rows, flags=flags)
 
 
 def _numbered_alike(frame: Frame, name: str) -> Data | None:

@@ -52,6 +52,7 @@ class Tag(StrEnum):
     FILING = auto()  # accounts, keyed by their period
     PERIOD_END = auto()  # keyed by a column such as end_date, which may be any date
     LOSSES = auto()  # a profit is edited by its own size
+    LAG = auto()  # a lag that is not known. It counts only if the value would be early without it
     ELSEWHERE = auto()  # code that was not followed from here, but is reviewed where it is written
     ADDED = auto()  # unknown code may have added columns. It counts once a column of no known kind is taken
 

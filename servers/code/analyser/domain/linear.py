@@ -18,7 +18,7 @@ _NOT_LOCAL = OWN_ROW + SIZE + DATE + PASSES + UNTRACED
 
 
 TYPICAL_SIZE = 3.0
-TYPICAL_DISTANCE = {"~gap": 20.0, "~period": 4.0, "~release": 10.0, "~filing": 30.0}
+TYPICAL_DISTANCE = {"~gap": 20.0, "~period": 4.0, "~release": 10.0, "~filing": 30.0, "~whole": 1000.0}
 EPSILON = 1e-9
 
 

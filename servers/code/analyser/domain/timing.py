@@ -39,6 +39,7 @@ class Mark(Bits):
     LEDGER = 8  # through a running balance, such as cash
     LONG = 16  # with OWN: the return that picked the rows spans several past bars
     SETTLED = 32  # with TOUCH: the branch that the touch led to booked the exit
+    PICKS = 64  # through the choice of some of one date's names
 
 
 MAX_READS = 14
@@ -186,6 +187,7 @@ class Rows(NamedTuple):
     origin: str = ""  # tells apart data sets that may cover different dates
     order: Order = Order.ASSUMED
     ranked: Reads = ()  # what they were last sorted by, if not by date
+    zero: Lin | None = None  # the row that is labelled 0, once the index has been reset
 
     @property
     def length(self) -> Lin:

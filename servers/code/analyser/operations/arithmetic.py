@@ -40,6 +40,7 @@ from holdwater.servers.code.analyser.domain.linear import (
 )
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
+    BAR,
     CLOSE,
     DRAWS,
     MATRIX_OF_DRAWS,
@@ -229,13 +230,26 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
         if isinstance(price.kind, Price) and not isinstance(amount.kind, Change):
             if rows is None and not isinstance(amount.kind, Price):
                 fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.decisions else price)
-                return fuse([left, right], rows).unflagged(Trait.SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
+                paid_for = fuse([left, right, _sized_after(run, amount, price.kind, site)], rows)
+                return paid_for.unflagged(Trait.SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
             value = fuse([left, right], rows, price.kind._replace(scaled=True))
             if amount.flags & Trait.SIGNAL:  # If these amounts are added up, they are cash paid at this price.
                 paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
                 value = value.but(decisions=(paid,))
             return value
     return fuse([left, right], rows)
+
+
+def _sized_after(run: Run, amount: Data, price: Price, site: Site) -> Data:
+    """A quantity at this bar's open. If the product moves a balance, the quantity had to be known by then."""
+    if not run.loops or price.tick != run.tick or price.phase != OPEN or not amount.flags & Trait.SIGNAL:
+        return UNKNOWN
+    reads = tuple(
+        r for r in amount.reads if r.source == BAR and not r.cause and not r.marks & (Mark.LEDGER | Mark.TOUCH)
+    )
+    traded = place(run, Use.FILL, site, reads, price.at, OPEN, None)
+    traded.is_signal = True
+    return Data(decisions=(traded,))
 
 
 def _contracted(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:

@@ -72,6 +72,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     if isinstance(kind, Outcome):
         kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
     is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & Trait.QUANTITY)
+    is_level = is_level and not any(read.leads for read in first.reads)
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
         kind = LEVEL
     result = fuse([first, second], rows, kind).but(decisions=()).flagged(Trait.SIGNAL, Trait.GAPPY)

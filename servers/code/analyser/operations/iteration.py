@@ -241,7 +241,7 @@ def _moved(value: Value, cursor: str, k: Lin, tick: int) -> Value:
     if isinstance(value, Instance):  # a record of one bar
         attrs = value.attrs.items()
         return Instance(
-            value.of, {n: _moved(v, cursor, k, tick) if isinstance(v, Data | Frame) else v for n, v in attrs}
+            value.of, {n: _moved(v, cursor, k, tick) if isinstance(v, Data | Frame | Slice) else v for n, v in attrs}
         )
     if isinstance(value, Slice):
         lo, hi = (bound and _moved(bound, cursor, k, tick) for bound in (value.lo, value.hi))

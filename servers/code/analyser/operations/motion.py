@@ -275,7 +275,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
     if isinstance(data.kind, Clock):
         lin = {"max": rows.hi - 1, "min": rows.lo}.get(name)
         return Data((), None, data.kind, Trait.NONE, lin)
-    if (data.kind, name) in ((MISSING, "all"), (PRESENCE, "any")):  # A name with no data at all was never there.
+    # A name with no data at all was never there.
+    if (data.kind, name) in ((MISSING, "all"), (PRESENCE, "any")) and rows.lo.share < 1:
         return Data((), rows if rows.scope else None, None, data.flags & Trait.WIDE)
     if data.kind in (PRESENCE, MISSING) or name == "count":
         text = say("Whether a name has data is judged over the whole sample")

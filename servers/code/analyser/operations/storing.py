@@ -90,7 +90,7 @@ def _on_fixed_row(run: Run, data: Data, first: Lin) -> Data:
             reads.append(read)
         elif gap.is_local and read.cause and not gap.exceeds(1):
             run.facts.cleared.add((read.cause.site, read.at))
-        elif gap.is_local and read.cause:
+        elif gap.is_local and read.cause and not (first.is_local and gap.exceeds(first)):
             reads.append(read.moved(ROW + gap))
         else:
             reads += settled(run, Data((read,)), first) if read.cause else ()

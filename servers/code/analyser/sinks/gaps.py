@@ -11,6 +11,7 @@ from holdwater.servers.code.analyser.domain.linear import DATE
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import Read, Reads, Site
 from holdwater.servers.code.analyser.operations.learning import is_market_data
+from holdwater.servers.code.analyser.sinks.earnings import is_ahead
 from holdwater.servers.code.analyser.sinks.outputs import would_be_judged
 from holdwater.shared.i18n import say
 
@@ -19,6 +20,8 @@ UNORDERED = say("one range of rows is cut at a date and the other at a fraction,
 
 def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
     reads = [read for each in facts.decisions if _is_traded(each) for read in _marks(each.reads)]
+    for each in filter(_is_traded, facts.decisions):
+        reads += (r for r in each.reads if r.tag == Tag.LAG and is_ahead(r, each.start, each.phase, each.rows))
     for output in facts.outputs:
         reads += (read for read in _marks(output.data.reads) if would_be_judged(output, read, source))
     for fit in facts.fits:
@@ -42,7 +45,11 @@ def _unordered(decision: Decision) -> Iterator[Site]:
 
 
 def _marks(reads: Reads) -> list[Read]:
-    return [read for read in reads if read.cause and read.hazard == Hazard.UNFOLLOWED and read.tag != Tag.ADDED]
+    return [
+        read
+        for read in reads
+        if read.cause and read.hazard == Hazard.UNFOLLOWED and read.tag not in (Tag.ADDED, Tag.LAG)
+    ]
 
 
 def _is_traded(decision: Decision) -> bool:
