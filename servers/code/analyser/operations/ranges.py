@@ -149,6 +149,8 @@ def _picking(mask: Data, site: Site) -> Reads:
     )
     change = mask.kind.of
     is_long = change.start is not None and (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW)
+    if change.start is not None and (change.end - change.start).exceeds(1):  # So is a trend that has slipped.
+        held += tuple(read for read in mask.reads if read.leads and not read.cause)
     mark = Mark.OWN | (Mark.LONG if is_long else Mark.NONE)
     return held + marked(tuple(read for read in mask.reads if read not in held), mark)
 
