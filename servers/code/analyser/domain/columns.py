@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, EXIT, Change, Clock, Kind, Label, Price, Unit
-from holdwater.servers.code.analyser.domain.linear import ROW, WIDTH, Lin
+from holdwater.servers.code.analyser.domain.linear import ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, OPEN, VOLUME, WITHIN, Period, Read, Rows
 from holdwater.servers.code.analyser.domain.values import Data, Frame, Trait
 
@@ -73,7 +73,9 @@ def role_of(name: str) -> Role | None:
 def raw(source: str, rows: Rows | None, flags: Trait = Trait.NONE) -> Data:
     """Data as it arrives: known on its own row, and possibly a price."""
     lin = Lin.symbol(WIDTH + source) if flags & Trait.OPAQUE else None
-    return Data((Read(ROW, CLOSE, source),), rows, Price(), flags, lin, (), source)
+    return Data(
+        (Read(ROW, CLOSE, source),), rows, Price(), flags, lin, (), source, None if flags & Trait.OPAQUE else ZERO
+    )
 
 
 def table(source: str, rows: Rows, flags: Trait = Trait.NONE) -> Frame:
@@ -119,7 +121,7 @@ def named(rest: Data, name: str) -> Data:
                 continue
             cause = cause._replace(tag=None)
         reads.append(Read(at, min(phase, known), own if origin == rest.name else origin, cause, trail, marks))
-    return Data(tuple(reads), rest.rows, kind, flags, lin, rest.decisions, source)
+    return Data(tuple(reads), rest.rows, kind, flags, lin, rest.decisions, source, rest.filled_from)
 
 
 def runs_through_time(key: Data) -> bool:

@@ -61,6 +61,11 @@ class Form(StrEnum):
     SANITY = "<sanity>"  # a price set against zero, which only asks whether there is one
     SPREAD = "<spread>"  # one standard deviation or variance
     DURATION = "<duration>"
+    EXTREME = "<extreme>"  # the highest or lowest price of a window, or its place
+    TO_THE_HIGH = "<to the high>"  # a return that ends at a bar's high
+    FROM_A_LEVEL = "<from a level>"  # the close against the extreme of earlier bars
+    NEXT_ROW = "<next row>"  # the number of the first stored row on or after one date
+    SETTING = "<setting>"  # a number from outside the code
     RECORDS = "<records>"  # the rows of a CSV reader
 
 
@@ -87,7 +92,7 @@ class Const(Value):
 class Data(Value):
     """A column, a block of columns or (without rows) a single figure. Never changed in place."""
 
-    __slots__ = ("decisions", "flags", "kind", "lin", "name", "reads", "rows")
+    __slots__ = ("decisions", "filled_from", "flags", "kind", "lin", "name", "reads", "rows")
 
     def __init__(
         self,
@@ -98,7 +103,9 @@ class Data(Value):
         lin: Lin | None = None,
         decisions: tuple[Decision, ...] = (),
         name: str = "",
+        filled_from: Lin | None = None,
     ) -> None:
+        self.filled_from = filled_from  # the first row that holds a value, if that is known
         self.reads, self.rows, self.kind, self.flags = reads, rows, kind, flags
         self.lin, self.decisions, self.name = lin, decisions, name
 
@@ -112,6 +119,7 @@ class Data(Value):
         lin: Lin | None = _SAME,
         decisions: tuple[Decision, ...] = _SAME,
         name: str = _SAME,
+        filled_from: Lin | None = _SAME,
     ) -> Data:
         return Data(
             self.reads if reads is _SAME else reads,
@@ -121,6 +129,7 @@ class Data(Value):
             self.lin if lin is _SAME else lin,
             self.decisions if decisions is _SAME else decisions,
             self.name if name is _SAME else name,
+            self.filled_from if filled_from is _SAME else filled_from,
         )
 
     @property
@@ -129,10 +138,21 @@ class Data(Value):
         return self.name[1:] if self.name.startswith(SPELLED) else ""
 
     def unflagged(self, off: Trait) -> Data:
-        return Data(self.reads, self.rows, self.kind, self.flags & ~off, self.lin, self.decisions, self.name)
+        return Data(
+            self.reads, self.rows, self.kind, self.flags & ~off, self.lin, self.decisions, self.name, self.filled_from
+        )
 
     def flagged(self, on: Trait, off: Trait = Trait.NONE) -> Data:
-        return Data(self.reads, self.rows, self.kind, self.flags & ~off | on, self.lin, self.decisions, self.name)
+        return Data(
+            self.reads,
+            self.rows,
+            self.kind,
+            self.flags & ~off | on,
+            self.lin,
+            self.decisions,
+            self.name,
+            self.filled_from,
+        )
 
     def __repr__(self) -> str:
         reads = [(read.at, read.phase, read.source, read.hazard) for read in self.reads]
@@ -172,6 +192,7 @@ class Loop:
     guards: int = 0  # how many tests the loop as a whole runs under
     sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
     tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
+    tallies: dict[Map, Site] = field(default_factory=dict)  # tables that add up outcomes by some state
     grown: list[Seq | Map] = field(default_factory=list)
 
 
@@ -188,6 +209,7 @@ class Seq(Value):
     filler: Lin | None = None  # its length, if it is one constant repeated
     ranked: Data | None = None  # the scores that it is sorted by
     folds: tuple[Value, Loop] | None = None  # the range of rows that each pass of a loop appended
+    fresh: tuple[Value, ...] = ()  # the records that a running bar loop has added and not taken out again
     is_tuple: bool = False  # written as one, so as an index it picks rows and columns
 
     @staticmethod

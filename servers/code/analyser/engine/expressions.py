@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -21,8 +22,10 @@ from holdwater.servers.code.analyser.domain.values import (
     TRUE,
     UNKNOWN,
     UNKNOWN_KEY,
+    Class,
     Const,
     Data,
+    External,
     Frame,
     Function,
     Instance,
@@ -39,7 +42,7 @@ from holdwater.servers.code.analyser.engine.loops import as_settings, repeat
 from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
 from holdwater.servers.code.analyser.engine.sampling import is_sampled
 from holdwater.servers.code.analyser.engine.targets import assign
-from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.libraries import containers, dispatch, warm_up
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
 from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose, compare
 from holdwater.servers.code.analyser.operations.deciding import under_guards
@@ -143,8 +146,14 @@ def _call(run: Run, node: ast.Call) -> Value:
         else:
             kwargs["**"] = value
     if not isinstance(function, ast.Attribute):
+        if isinstance(owner, Class) and args and any(base.startswith("enum.") for base in owner.external_bases()):
+            return args[0]  # a member, by its value
         return calls.invoke(run, owner, args, kwargs, node)
+    written_to = kwargs.pop("out", None) if isinstance(owner, External) else None
     result = calls.call_method(run, owner, function.attr, args, kwargs, node)
+    for keyword in node.keywords if written_to is not None else ():
+        if keyword.arg == "out" and isinstance(keyword.value, ast.Name | ast.Attribute | ast.Subscript):
+            assign(run, keyword.value, result)
     if isinstance(owner, Data | Frame) and (constant(kwargs.get("inplace")) is True or function.attr == "fill"):
         if isinstance(owner, Frame) and isinstance(result, Frame):
             dispatch.replace_contents(run, owner, result)
@@ -223,7 +232,9 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
         except TypeError:
             return UNKNOWN
     site = run.site(node)
-    return dispatch.lifted(lambda first, second: compare(run, symbol, first, second, site), left, right)
+    return dispatch.lifted(
+        lambda first, second: compare(run, symbol, *warm_up.lined_up(first, second, site), site), left, right
+    )
 
 
 def _compare(run: Run, node: ast.Compare) -> Value:
@@ -300,7 +311,8 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
                 if known is False:
                     return CONTINUE
                 if known is None:
-                    if not isinstance(iteration, Bars) and containers.is_outcome_name(run, item):
+                    is_an_outcome = not isinstance(iteration, Bars) and containers.is_outcome_name(run, item)
+                    if is_an_outcome and not _passes_by_name(run, condition, clause.target):
                         return CONTINUE
                     loosen()
                     if as_data(test).kind == EXIT:  # kept for having no date of removal
@@ -321,6 +333,22 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
             journal += [entry for entry in run.journal if not _belongs(entry[0], made)]
         run.journal = journal
     return made
+
+
+def _passes_by_name(run: Run, test: ast.expr, column_name: ast.expr) -> bool:
+    """All that is left undecided looks at the column's values or type, which cannot tell a label from an input."""
+    parts = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+    name = getattr(column_name, "id", None)
+
+    def looks_at_values(part: ast.expr) -> bool:
+        indexes = [node.slice for node in ast.walk(part) if isinstance(node, ast.Subscript)]
+        uses = [node for node in ast.walk(part) if isinstance(node, ast.Name) and node.id == name]
+        is_for_others = re.search(
+            r"== ['\"]?(object|O|category|bool)|is_(object|string|datetime|bool)", ast.unparse(part)
+        )
+        return bool(uses) and all(use in indexes for use in uses) and not is_for_others
+
+    return all(looks_at_values(part) or truth(evaluate(run, part)) for part in parts)
 
 
 def _converted_record(run: Run, node: ast.DictComp) -> Value | None:

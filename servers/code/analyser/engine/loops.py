@@ -11,7 +11,7 @@ from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Guard
-from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ROW, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import BREAK, NORMAL, RAISE, RETURN, Ending, Run
 from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Mark, Read, Site, latest
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Instance, Loop, Seq, Trait, Value
@@ -144,6 +144,7 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
         run.variants, run.tick = outer, tick
         _close(run, loop)
         _finish_sums(run, loop)
+        _finish_tallies(run, loop)
         if outer != 1:
             _final_figures(run, loop)
     return NORMAL
@@ -172,6 +173,18 @@ def _finish_sums(run: Run, loop: Loop) -> None:
             )
             reads = (r.moved(loop.stop - 1, cause) if r.at.weight(loop.cursor) else r for r in value.reads)
             run.write(run.scope.names, name, value.but(reads=latest(reads)))
+
+
+def _finish_tallies(run: Run, loop: Loop) -> None:
+    """A table of outcomes by state is a model, fitted on all the loop's rows."""
+    for tally, site in loop.tallies.items() if loop.stop is not None and not run.loops else ():
+        cause = Cause(
+            Hazard.FIT, site, say("{what} is fitted on rows that it is then traded or scored on", what=say("A model"))
+        )
+        learned = Data((Read(ROW, CLOSE, "").moved((loop.stop or LENGTH) - 1, cause),))
+        for key in list(tally.entries):
+            run.write(tally.entries, key, learned)
+        run.change(tally, keys={})
 
 
 def _final_figures(run: Run, loop: Loop) -> None:

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
-from holdwater.servers.code.analyser.domain.flow import as_data, number
-from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
+from holdwater.servers.code.analyser.domain.flow import as_data, number, text
+from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price, Use
 from holdwater.servers.code.analyser.domain.run import ABSENT, BREAK, CONTINUE, NORMAL, RAISE, RETURN, Ending, Run
-from holdwater.servers.code.analyser.domain.timing import Mark, marked
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, WITHIN, Mark, marked
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -31,14 +31,16 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.engine.branches import Changes, arm_of, commit, guard_for, tentatively, truth
+from holdwater.servers.code.analyser.engine.clocks import hidden_clock
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
 from holdwater.servers.code.analyser.engine.handlers import work_of
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
 from holdwater.servers.code.analyser.engine.targets import assign
-from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.libraries import containers, dispatch, records
 from holdwater.servers.code.analyser.libraries.frameworks import note_class
 from holdwater.servers.code.analyser.libraries.records import Option
+from holdwater.servers.code.analyser.libraries.results import note_examples, note_returned_profit
 from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.motion import total
@@ -61,8 +63,27 @@ def execute(run: Run, block: Block) -> Ending:
 
 def _assign(run: Run, node: ast.Assign) -> None:
     value = evaluate(run, node.value)
+    if run.loops and run.guards and isinstance(value, Data) and value.name == Form.EXTREME and value.rows is None:
+        value = _as_crossed(run, value, node.value)
     for target in node.targets:
         assign(run, target, value)
+
+
+def _as_crossed(run: Run, level: Data, written: ast.expr) -> Data:
+    """A level that the close has passed was last traded at inside the bar."""
+    for guard in run.guards:
+        sides = (
+            side
+            for test in ast.walk(guard.site.node)
+            if isinstance(test, ast.Compare)
+            for side in (test.left, *test.comparators)
+        )
+        closes = [read.at for read in guard.reads if read.source == BAR and read.phase == CLOSE and not read.marks]
+        if closes and any(ast.dump(side) == ast.dump(written) for side in sides):
+            bar = max(closes, key=lambda at: at.const)
+            if all(bar.exceeds(read.at) for read in level.reads):
+                return level.but(kind=Price(bar, WITHIN, run.tick))
+    return level
 
 
 def _annotated(run: Run, node: ast.AnnAssign) -> None:
@@ -84,6 +105,9 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.decisions else at_fill(run, added, site))
+    for traded in added.decisions if run.loops and op in "+-" and isinstance(added, Data) else ():
+        if traded.use == Use.FILL and traded.is_signal:  # a quantity at this bar's open
+            fill_used(Data(decisions=(traded,)))
     if run.loops and op in "+-" and isinstance(added, Data) and added.name == Form.AMOUNT:
         added = added.but(reads=marked(added.reads, Mark.LEDGER))
     every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
@@ -182,7 +206,10 @@ def _merged(run: Run, outcomes: list[tuple[Ending, Changes]], guards: list[Guard
 
 
 def _for(run: Run, node: ast.For) -> Ending:
-    iteration = as_settings(iterate(run, evaluate(run, node.iter), run.site(node)), node, node)
+    source = evaluate(run, node.iter)
+    if isinstance(source, Seq) and containers.is_a_queue(run, source):
+        source = Seq(source.fresh, loose=True)
+    iteration = as_settings(iterate(run, source, run.site(node)), node, node)
 
     def body(item: Value) -> Ending:
         assign(run, node.target, item, guarded=False)
@@ -204,9 +231,22 @@ def _while(run: Run, node: ast.While) -> Ending:
             run.guards.append(guard)
         return execute(run, node.body)
 
+    if (queue := _drained_by(run, node.test)) is not None:
+        for _ in range(containers.MAX_FRESH):  # One event brings the next.
+            if queue.fresh and repeat(run, Items((UNKNOWN,), False, 1), body):
+                break
+        return NORMAL
     if start.lin is None:
-        return repeat(run, Items((UNKNOWN,), False, 1), body)
+        return repeat(run, hidden_clock(run, body) or Items((UNKNOWN,), False, 1), body)
     return repeat(run, counted_from(start, None), body)
+
+
+def _drained_by(run: Run, test: ast.expr) -> Seq | None:
+    """The queue of `while events` or `while not events.empty()`."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.operand, ast.Call):
+        test = getattr(test.operand.func, "value", test)
+    found = evaluate(run, test) if run.loops and isinstance(test, ast.Name | ast.Attribute) else None
+    return found if isinstance(found, Seq) and containers.is_a_queue(run, found) else None
 
 
 def _try(run: Run, node: ast.Try) -> Ending:
@@ -271,6 +311,10 @@ def _return(run: Run, node: ast.Return) -> Ending:
     value = evaluate(run, node.value) if node.value is not None else NONE
     if run.stack:
         activation = run.stack[-1]
+        if isinstance(value, Seq) and value.is_tuple and activation.function is not None:
+            note_examples(run, value, activation.function, run.site(node))
+        if run.uncalled is not None and activation.function is run.uncalled and isinstance(value, Data):
+            note_returned_profit(value, run.uncalled)
         activation.returns.append(under_guards(run, value, node, activation.guards))
     return RETURN
 
@@ -301,7 +345,9 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
         if isinstance(applied, External) and applied.path == "click.option" and isinstance(value, Function):
             if isinstance(option := evaluate(run, decorator), Option):
                 value.options = (value.options or {}) | option.defaults
-        elif isinstance(applied, Function | Partial):
+        elif isinstance(applied, External) and applied.path.endswith("_accessor") and isinstance(decorator, ast.Call):
+            run.saved["." + text(evaluate(run, decorator.args[0]) if decorator.args else None)] = value
+        elif isinstance(applied, Function | Partial | Class | Instance):
             made = run.engine.invoke(run, evaluate(run, decorator), [value], {}, decorator)
             value = made if isinstance(made, Function) else value
     return value
@@ -319,6 +365,7 @@ def _class(run: Run, node: ast.ClassDef) -> None:
         execute(run, node.body)
     finally:
         run.scope, run.journal = outer, journal
+    records.complete(cls)
     bind(run, node.name, cls)
     for base in cls.bases:
         if isinstance(base, Class):
@@ -346,11 +393,17 @@ def _expression(run: Run, node: ast.Expr) -> None:
         evaluate(run, node.value)
 
 
+def _assert(run: Run, node: ast.Assert) -> None:
+    if run.uncalled is None and any(isinstance(part, ast.Call) for part in ast.walk(node.test)):
+        evaluate(run, node.test)
+
+
 _HANDLERS: dict[type, Callable[[Run, Any], Ending | None]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _annotated,
     ast.AugAssign: _augmented,
     ast.Expr: _expression,
+    ast.Assert: _assert,
     ast.If: _if,
     ast.For: _for,
     ast.AsyncFor: _for,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
-from holdwater.servers.code.analyser.domain.flow import as_data, column
+from holdwater.servers.code.analyser.domain.columns import FILE_ORDER
+from holdwater.servers.code.analyser.domain.flow import as_data, column, text
 from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.run import Run
@@ -14,6 +15,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
     Data,
+    External,
     Frame,
     Instance,
     Map,
@@ -25,7 +27,8 @@ from holdwater.servers.code.analyser.domain.values import (
     Via,
 )
 from holdwater.servers.code.analyser.engine.names import bind, scope_of
-from holdwater.servers.code.analyser.libraries import containers, dispatch
+from holdwater.servers.code.analyser.libraries import containers, dispatch, warm_up
+from holdwater.servers.code.analyser.libraries.records import is_a_line
 from holdwater.servers.code.analyser.operations.deciding import floored, is_own_test, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
 from holdwater.servers.code.analyser.operations.storing import store
@@ -72,6 +75,8 @@ def _unpack(run: Run, target: ast.Tuple | ast.List, value: Value) -> list[Value]
     if isinstance(value, Data | Frame):
         if isinstance(value, Frame) and len(value.cols) == wanted and value.rest is None:
             return [column(value, name).unflagged(Trait.TRANSPOSED) for name in value.cols]
+        if isinstance(value, Frame) and is_a_line(value) and wanted in (5, 6):
+            return [column(value, name) for name in FILE_ORDER[:wanted]]
         data = as_data(value).unflagged(Trait.TRANSPOSED | Trait.WIDE)
         if data.flags & Trait.OPAQUE and data.name:
             return [dispatch.outside(f"{data.name}[{n}]", data) for n in range(wanted)]
@@ -96,6 +101,10 @@ def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
     elif isinstance(owner, Module):
         if (scope := scope_of(run, owner)) is not None:
             run.write(scope.names, target.attr, value)
+    elif isinstance(owner, Map):  # settings that are read by attribute
+        run.write(owner.entries, target.attr, value)
+    elif isinstance(owner, External) and isinstance(value, Data | Frame):
+        run.write(run.saved, f"{owner.path}.{target.attr}", value)
     elif isinstance(owner, Class):
         run.write(owner.names, target.attr, value)
     elif isinstance(owner, Data | Frame):
@@ -118,9 +127,12 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
         owner = containers.as_array(run, owner).flagged(Trait.ARRAY)
     if isinstance(owner, Seq | Map):
         containers.set_item(run, owner, key, value, site)
+    elif isinstance(owner, External) and text(key):  # a library's store, such as a session's state
+        run.write(run.saved, f"{owner.path}.{text(key)}", value)
     elif isinstance(owner, Instance) and owner.of and (setter := owner.of.find("__setitem__")):
         run.engine.invoke(run, setter, [owner, key, value], {}, target)
     elif isinstance(owner, Data | Frame):
+        value = warm_up.by_number(value, owner.rows, site) if how == Via.BRACKETS else value
         changed = store(run, owner, key, value, site, how)
         if changed is not owner:
             assign(run, holder, changed, guarded=False)

@@ -30,10 +30,13 @@ from holdwater.servers.code.analyser.domain.values import (
     Form,
     Frame,
     Seq,
+    Slice,
     Trait,
     Value,
+    Via,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.libraries import fills
 from holdwater.servers.code.analyser.libraries.containers import filler_of, padded
 from holdwater.servers.code.analyser.libraries.joining import end_to_end
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -51,6 +54,7 @@ from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_fill
 from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.iteration import Bars, counting
+from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.shared.i18n import say
 
@@ -60,7 +64,7 @@ ROW_BY_ROW = word_set(
     logaddexp logical_xor bitwise_and bitwise_or bitwise_not bitwise_xor remainder fmod floor_divide float_power
     isclose allclose array_equal isneginf isposinf isnat isscalar isreal angle imag conj positive polyval poly1d outer
     tile broadcast_to diag diagonal eye identity tril triu inv solve det eig eigh eigvalsh cholesky trace kron
-    fill_diagonal nan_to_num copy delete vectorize errstate shape ndim size softmax relu clamp no_grad int8 int16 int32
+    fill_diagonal nan_to_num copy vectorize errstate shape ndim size softmax relu clamp no_grad int8 int16 int32
     uint8 bool_ float16 ma masked_invalid masked_where filled moveaxis swapaxes save savez savetxt seed push
     ix_ meshgrid intersect1d union1d setdiff1d piecewise ifft irfft fftfreq rfftfreq extract compress"""
 )
@@ -135,7 +139,7 @@ def _where(call: Call) -> Value:
     test = as_data(as_table(call, call.arg(0)))
     if len(call.args) < 3:
         return Seq.of((_positions(test),), exact=False)
-    return choose(call.run, test, call.args[1], call.args[2], call.site).flagged(Trait.ARRAY)
+    return fills.chosen(call.run, test, call.args[1], call.args[2], call.site).flagged(Trait.ARRAY)
 
 
 def _positions(mask: Data) -> Data:
@@ -254,6 +258,15 @@ def _insert(call: Call) -> Value:
     return padded(as_table(call, call.arg(0)), ONE if front else ZERO, ZERO if front else ONE)
 
 
+@function(ARRAY_PACKAGES, "delete")
+def _delete(call: Call) -> Value:
+    table, position = as_table(call, call.arg(0)), constant(call.arg(1))
+    if position not in (0, -1) or constant(call.arg(2, "axis"), 0) != 0:
+        return combine(call.operands())
+    kept = Slice(Const(1), None) if position == 0 else Slice(None, Const(-1))
+    return subscript(call.run, bare(table), kept, call.site, Via.POSITION)
+
+
 @function(ARRAY_PACKAGES, "pad")
 def _pad(call: Call) -> Value:
     width = call.arg(1, "pad_width")
@@ -278,6 +291,14 @@ def _sliding(call: Call) -> Value:
     data = as_data(as_table(call, call.arg(0)))
     windows = motion.window(call.run, data, None, call.site).flagged(Trait.WIDE | Trait.ARRAY)
     return padded(windows, ONE - call.run.size(call.arg(1, "window_shape")), ZERO)
+
+
+@function("numpy", "as_strided")
+def _strided(call: Call) -> Value:
+    shape = call.arg(1, "shape")
+    if not isinstance(shape, Seq) or len(shape.items) != 2 or not (number(shape.items[0]) or ZERO).from_length:
+        return unlisted(call)
+    return _sliding(call.like(call.name, [call.args[0], shape.items[1]], {}))
 
 
 def kernel_length(call: Call, kernel: Value | None) -> Lin:

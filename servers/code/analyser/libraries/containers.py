@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
 from holdwater.servers.code.analyser.domain.columns import opaque
@@ -18,11 +20,12 @@ from holdwater.servers.code.analyser.domain.flow import (
     number,
     text,
     to_dates,
+    with_rows,
 )
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Price
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site, marked
 from holdwater.servers.code.analyser.domain.values import (
     MAX_TEXT,
     NONE,
@@ -31,6 +34,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Const,
     Data,
     External,
+    Form,
     Frame,
     Function,
     Instance,
@@ -42,12 +46,13 @@ from holdwater.servers.code.analyser.domain.values import (
     Via,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate, lazily, rows_of, zipped
 from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
 from holdwater.servers.code.analyser.operations.storing import grow
 
 MAX_ITEMS = 120
+MAX_FRESH = 4
 STRING_METHODS = word_set(
     """lower upper title capitalize strip lstrip rstrip startswith endswith replace split rsplit removeprefix
     removesuffix isdigit isupper islower partition rpartition find count casefold"""
@@ -80,6 +85,9 @@ def as_array(run: Run, values: Seq) -> Data:
 
 
 def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, block: bool = False) -> None:
+    if timed and isinstance(value, Instance | Map | Seq) and not _waits(run, value):
+        queued = depend(value, marked(guard_reads(run.guards), Mark.STATE)) if isinstance(value, Instance) else value
+        run.change(target, fresh=(*target.fresh[1 - MAX_FRESH :], queued))
     if (
         timed
         and isinstance(value, Instance)
@@ -89,9 +97,14 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
         run.change(target, items=(*target.items[-2:], value))  # Objects with behaviour are kept as samples.
         run.change(target, loose=True)
     elif timed:
-        if target.folds is None and isinstance(value, Seq | Slice) and not as_data(value).reads:
+        if target.folds is None and _is_a_fold(value):
             run.change(target, folds=(value, run.loops[-1]))  # Folds: ranges of rows, to be replayed.
-        grow(run, target, value, site, block=block)
+        is_a_bar = (
+            isinstance(value, Data) and value.kind is None and value.lin == run.loops[-1].now and bool(value.reads)
+        )
+        grow(run, target, as_data(value).but(name=Form.PICKED_ROWS) if is_a_bar else value, site, block=block)
+        if is_a_bar and target.timeline is not None:  # Such numbers count from the first row, not the first pass.
+            run.change(target, timeline=with_rows(target.timeline, Rows(floating=True)))
     elif len(target.items) < MAX_ITEMS:
         run.change(target, items=(*target.items, value))
         if run.sampling:
@@ -99,6 +112,33 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
     else:
         run.change(target, items=(*target.items[:-1], join(target.items[-1], value)))
         run.change(target, loose=True)
+
+
+def _fields(record: Value) -> dict[Any, Value]:
+    if isinstance(record, Seq):
+        return dict(zip(record.fields or range(len(record.items)), record.items, strict=False))
+    return record.attrs if isinstance(record, Instance) else record.entries if isinstance(record, Map) else {}
+
+
+def _is_a_fold(value: Value) -> bool:
+    """Ranges of rows, and no data."""
+    if isinstance(value, Seq | Slice):
+        return not as_data(value).reads
+    parts = list(_fields(value).values())
+    bounds = [each.hi if isinstance(each, Slice) else each for each in parts]
+    return any(is_row_position(each or NONE) for each in bounds) and not as_data(Seq.of(parts)).reads
+
+
+def _waits(run: Run, record: Value) -> bool:
+    """It holds a bar or a date that the code tests, so it may lie in its queue until then."""
+    dated = [name for name, each in _fields(record).items() if is_row_position(each)]
+    tests = (rf"{re.escape(name)}\W* (?:[<>]|==)|(?:[<>]|==)=? \S*{re.escape(name)}" for name in map(str, dated))
+    return any(isinstance(name, int) for name in dated) or any(re.search(test, run.source.text) for test in tests)
+
+
+def is_a_queue(run: Run, value: Seq) -> bool:
+    """The loop that fills it with records reads it too."""
+    return bool(value.fresh) and bool(run.loops) and value in run.loops[-1].grown
 
 
 def _fills_over_time(run: Run, target: Seq | Map) -> bool:
@@ -174,14 +214,22 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
         chooser = as_data(key)
         owner.keys[plain] = key
         if not (isinstance(key, Seq) and all(isinstance(item, Const) for item in key.items)):
+            reads = () if chooser.flags & Trait.OPAQUE else chooser.reads
+            is_a_pick = bool(reads and chooser.spelled) and isinstance(value, Data) and value.lin is not None
+            if run.loops and reads and not chooser.spelled and _is_an_outcome(run, as_data(value)):
+                run.loops[-1].tallies[owner] = site
             value = join(
-                owner.entries.get(plain, value), depend(value, () if chooser.flags & Trait.OPAQUE else chooser.reads)
+                owner.entries.get(plain, value), depend(value, reads, Trait.SIGNAL if is_a_pick else Trait.NONE)
             )
             run.change(owner, loose=True)
     if len(owner.entries) >= MAX_ITEMS and plain not in owner.entries:  # One entry stands for all the rest.
         plain, value = UNKNOWN_KEY, join(owner.entries.get(UNKNOWN_KEY, value), value)
         run.change(owner, loose=True)
     run.write(owner.entries, plain, value)
+
+
+def _is_an_outcome(run: Run, data: Data) -> bool:
+    return any(read.cause and read.at.in_loop and read.at.exceeds(run.loops[-1].now) for read in data.reads)
 
 
 def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value | None = None) -> Value:
@@ -286,7 +334,7 @@ def is_outcome_name(run: Run, item: Value) -> bool:
 
 def list_method(owner: Seq, call: Call) -> Value:
     run, name, first = call.run, call.name, call.arg(0) or NONE
-    if name in ("append", "add", "appendleft", "insert"):
+    if name in ("append", "add", "appendleft", "insert", "put", "put_nowait"):
         value = under_guards(run, call.args[-1] if call.args else NONE, call.site.node)
         append(run, owner, value, call.site, timed=_fills_over_time(run, owner))
     elif name in ("extend", "update"):
@@ -294,9 +342,13 @@ def list_method(owner: Seq, call: Call) -> Value:
     elif name in ("remove", "discard"):
         run.change(owner, items=tuple(item for item in owner.items if key_of(item) != key_of(first)))
     elif name == "clear":
-        run.change(owner, items=())
-    elif name in ("pop", "popleft"):
-        return get_item(run, owner, call.arg(0) or Const(-1 if name == "pop" else 0), call.site)
+        run.change(owner, items=(), fresh=())
+    elif (name in ("popleft", "get", "get_nowait") or (name, constant(first)) == ("pop", 0)) and is_a_queue(run, owner):
+        oldest = owner.fresh[0]
+        run.change(owner, fresh=owner.fresh[1:])
+        return oldest
+    elif name in ("pop", "popleft", "get", "get_nowait"):
+        return get_item(run, owner, (call.arg(0) or Const(-1)) if name == "pop" else Const(0), call.site)
     elif name == "index":
         scores = as_data(first)
         return best_of(run, scores, call.site) if scores.flags & Trait.SCORE else Data(lin=run.fresh(WIDTH))
@@ -347,10 +399,11 @@ def dict_method(owner: Map, call: Call) -> Value:
         pairs = [value if name == "values" else Seq.of((owner.key(key), value)) for key, value in owner.entries.items()]
         return Seq.of(pairs, owner.exact)
     if name == "update":
+        first = call.apply(External("builtins.dict"), first) if isinstance(first, Seq) else first
         entries: dict[Hashable, Value] = dict(first.entries) if isinstance(first, Map) else {}
         for key, value in (entries | dict(call.kwargs.items())).items():
             run.write(owner.entries, key, under_guards(run, value, call.site.node))
-        if call.args and not isinstance(first, Map):
+        if call.args and not (isinstance(first, Map) and first.exact):
             run.change(owner, loose=True)
     if name == "copy":
         return owner.holding(dict(owner.entries))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, number, text, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price, Unit
-from holdwater.servers.code.analyser.domain.linear import LENGTH, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import GAP, LENGTH, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import OPEN, Period, Read, Rows, Step
+from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
+from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, Cause, Period, Read, Rows, Site, Step
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Seq, Trait, Value, Via
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
-from holdwater.servers.code.analyser.operations.arithmetic import date_range
+from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS, date_range
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.ranges import position_in
 from holdwater.shared.i18n import say
@@ -75,7 +76,9 @@ def _to_timestamp(table: Table, call: Call) -> Value:
 def _offset_by(table: Table, call: Call) -> Value:
     data = as_data(table)
     clock = data.kind if isinstance(data.kind, Clock) else Clock()
-    earlier = text(call.arg(0)).startswith("-")
+    earlier, days = text(call.arg(0)).startswith("-"), seconds_of(text(call.arg(0))) / DAY
+    if clock.unit == Unit.REPORT and 0 < days < PUBLICATION_DAYS.get(clock.period, 0):
+        return data
     return data.but(
         kind=Clock(lag=Lin(1 if earlier else -1))
         if clock.unit == Unit.REPORT
@@ -150,7 +153,19 @@ def _get_loc(table: Table, call: Call) -> Value:
             name=Form.ROWS_BEFORE if back else Form.ROWS_AFTER,
         )
     position = position_in(call.run, data.rows, key, Via.LABEL, end=text(call.arg(None, "side")) == "right")
-    return Data(as_data(key).reads, lin=position - data.rows.lo if position else call.run.fresh(UNTRACED))
+    lin = position - data.rows.lo if position else call.run.fresh(UNTRACED)
+    is_elsewhere = call.name.startswith("search") and data.name and "." not in as_data(key).name
+    is_next = is_elsewhere and not as_data(key).name.startswith(data.name.partition(".")[0])
+    return Data(as_data(key).reads, lin=lin, name=Form.NEXT_ROW if is_next else "")
+
+
+def from_the_next_row(found: Value, key: Value, site: Site) -> Value:
+    """A sparse table, such as one of filings, seldom has a row on the very date that is asked for."""
+    if not isinstance(key, Data) or key.name != Form.NEXT_ROW or not isinstance(found, Data) or found.rows:
+        return found
+    words = say("This look-up takes the row after each date, not the last one before it")
+    cause = Cause(Hazard.FORWARD_JOIN, site, words, weak=True)
+    return found.but(reads=tuple(r if r.source == BAR or r.cause else r.moved(r.at + GAP, cause) for r in found.reads))
 
 
 @function("bisect", "bisect bisect_right bisect_left")

@@ -41,6 +41,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     containers,
     databases,
     dates,
+    fills,
     filters,
     frames,
     frameworks,
@@ -49,6 +50,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     learners,
     loading,
     performance,
+    picking,
     polars,
     python,
     queries,
@@ -56,6 +58,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     rows,
     series,
     splitting,
+    warm_up,
     windows,
 )
 from holdwater.servers.code.analyser.libraries.registry import (
@@ -70,6 +73,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
 )
 from holdwater.servers.code.analyser.libraries.unknown import (
     from_outside,
+    is_given_a_bar,
     note_effects,
     supplier_of,
     unfollowed,
@@ -100,11 +104,11 @@ def charted(call: Call, *receiver: Data) -> Value:
 
 def call_external(call: Call) -> Value:
     package, name = call.name.partition(".")[0], short_name(call)
-    if package in CHART_PACKAGES:
-        return charted(call)
     rule = FUNCTIONS.get((package, name)) or PACKAGES.get(package)
     if rule is not None:
         return rule(call)
+    if package in CHART_PACKAGES:
+        return charted(call)
     operands = call.operands()
     if name in ORDER_METHODS:
         order(call.run, call.site, operands)
@@ -119,6 +123,8 @@ def call_external(call: Call) -> Value:
         note_effects(call, why)
     if any(is_series(data) for data in operands):
         return unfollowed(call, why)
+    if is_given_a_bar(call):
+        return combine(operands).flagged(Trait.SIGNAL)
     call.run.imported.add(name)
     return from_outside(call, name, why, tuple(read for data in operands for read in data.reads if read.cause))
 
@@ -165,6 +171,8 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
         note_effects(call, why)
     if data.flags & Trait.OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
         marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
+        if is_given_a_bar(call):
+            return combine([*call.operands(), Data(marks)]).flagged(Trait.SIGNAL)
         return from_outside(call, f"{data.name}.{name}()"[-60:], why, marks, tag)
     return unfollowed(call, why, *([] if data.flags & Trait.OPAQUE else [data]), tag=tag)
 
@@ -190,6 +198,12 @@ def call_inherited(owner: Instance, call: Call) -> Value:
     """A method that the project's class takes from a library's."""
     if (found := frameworks.inherited(owner, call)) is not None:
         return found
+    if call.name in ("model_dump", "dict", "_asdict"):
+        return FUNCTIONS["pydantic", "model_dump"](call.like(call.name, [owner]))
+    if call.name in ("model_copy", "copy") and isinstance(update := call.arg(None, "update") or Map({}), Map):
+        return Instance(owner.of, owner.attrs | {str(key): value for key, value in update.entries.items()})
+    if call.name in ("to", "cuda", "cpu", "eval", "train", "double"):  # a network
+        return owner
     if call.name == "fit_transform" and owner.of is not None and (fit := owner.of.find("fit")):
         call.apply(fit, owner, *call.args)
         return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])
@@ -202,7 +216,7 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
     if isinstance(owner, External):
         if name in CONSTANTS:
             return Const(CONSTANTS[name])
-        return External(f"{owner.path}.{name}")
+        return run.saved.get(f"{owner.path}.{name}") or External(f"{owner.path}.{name}")
     if isinstance(owner, Data | Frame):
         return _table_attribute(run, owner, name, site)
     if isinstance(owner, Handle) and type(owner) in HANDLE_ATTRIBUTES:
@@ -228,6 +242,8 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
 def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Value:
     if isinstance(owner, Frame) and name in owner.cols:
         return column(owner, name)
+    if accessor := run.saved.get("." + name):
+        return run.engine.invoke(run, accessor, [owner], {}, site.node)
     if (found := frames.attribute(run, owner, name, site)) is not None:
         return found
     if isinstance(owner, Data) and (isinstance(owner.kind, Clock) or name == "dt"):
@@ -269,12 +285,14 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, Data | Frame):
         if polars.is_expression(key) and isinstance(owner, Frame):
             key = polars.resolve(key, owner)
-        return subscript(run, owner, key, site)
+        found = fills.at_its_extreme(run, owner, key, site) or subscript(run, owner, key, site)
+        return picking.picked_by(run, dates.from_the_next_row(found, key, site), key) if run.loops else found
     if isinstance(owner, Seq | Map):
         return containers.get_item(run, owner, key, site)
     if isinstance(owner, Handle):
         if isinstance(owner, Indexer):
-            return subscript(run, owner.data, key, site, owner.how)
+            found = fills.at_its_extreme(run, owner.data, key, site) or subscript(run, owner.data, key, site, owner.how)
+            return picking.picked_by(run, dates.from_the_next_row(found, key, site), key) if run.loops else found
         if isinstance(owner, LazyBars):
             return subscript(run, python.as_table(Call(run, "list", [], {}, site), owner), key, site, Via.POSITION)
         return call_method(owner, Call(run, "__getitem__", [key], {}, site))
@@ -286,7 +304,7 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, OneOf):
         return join_all(get_item(run, option, key, node) for option in owner.options)
     if isinstance(owner, External) and text(key):
-        return opaque(f"{owner.path}.{text(key)}")
+        return run.saved.get(f"{owner.path}.{text(key)}") or opaque(f"{owner.path}.{text(key)}")
     return owner if isinstance(owner, External) else UNKNOWN
 
 
@@ -330,7 +348,27 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
         return operate(run, op, left, Const(containers.written(run, right)), node)
     if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):
         return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:MAX_TEXT])
-    return lifted(lambda first, second: binary(run, op, first, second, site), left, right)
+    return lifted(lambda first, second: _calculated(run, op, first, second, site), left, right)
+
+
+def _calculated(run: Run, op: str, left: Value, right: Value, site: Site) -> Value:
+    if not isinstance(left, Data) or left.rows is None:
+        return warm_up.jointly(binary(run, op, left, right, site), left, right)
+    if op == "/" and isinstance(left.kind, Change) and left.kind.earned and _is_a_risk(right):
+        op = "*"  # To divide a profit by something is to size the position by it.
+    left, right = warm_up.lined_up(left, right, site)
+    result = warm_up.jointly(binary(run, op, left, right, site), left, right)
+    if not isinstance(result, Data) or not isinstance(left, Data):
+        return result
+    other = as_data(right)
+    if op == "*":
+        return fills.gated(run, left, other, fills.gated(run, other, left, result, site), site)
+    return fills.named_by_its_ends(result, op, left, other)
+
+
+def _is_a_risk(divisor: Value) -> bool:
+    is_an_amount = as_data(divisor).flags & (Trait.SCORE | Trait.SIGNAL | Trait.QUANTITY)
+    return isinstance(divisor, Data) and is_series(divisor) and divisor.kind is None and not is_an_amount
 
 
 def outside(name: str, whole: Data) -> Value:

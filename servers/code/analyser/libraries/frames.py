@@ -45,6 +45,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
+from holdwater.servers.code.analyser.libraries import warm_up
 from holdwater.servers.code.analyser.libraries.filters import Indicators
 from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
 from holdwater.servers.code.analyser.libraries.python import as_table
@@ -148,9 +149,9 @@ def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
 
 def stamped(table: Table, clock: Clock, site: Site) -> Table:
     """The table, keyed by dates that may have been moved from its own."""
-    rows = table.rows
-    if rows is None:
+    if table.rows is None:
         return table
+    rows = table.rows._replace(zero=None)
     if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
         cause = Cause(Hazard.FORWARD_JOIN, site, say("Rows are given earlier dates than their own"))
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
@@ -244,7 +245,8 @@ def as_frame(table: Table) -> Frame:
 def _assign(table: Table, call: Call) -> Value:
     frame = as_frame(table)
     for name, value in call.kwargs.items():
-        set_column(call.run, frame, name, call.apply(value, frame) if isinstance(value, Function) else value, call.site)
+        made = call.apply(value, frame) if isinstance(value, Function) else value
+        set_column(call.run, frame, name, warm_up.by_number(made, frame.rows, call.site), call.site)
     return frame
 
 
@@ -404,7 +406,7 @@ def _reset_index(table: Table, call: Call) -> Value:
     name = text(call.arg(None, "name"))
     if isinstance(table, Data) and name:
         return Frame({name: table}, Data(rows=table.rows), table.rows)
-    return with_rows(table, table.rows)
+    return warm_up.renumbered(table) if call.name == "reset_index" else with_rows(table, table.rows)
 
 
 @method("pivot pivot_table")
@@ -472,8 +474,8 @@ def _update(table: Table, call: Call) -> Value:
 
 @method(
     """to_excel to_json to_string to_markdown to_html info to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
-    first_valid_index is_empty memory_usage equals lower upper strip split format
-    startswith endswith contains debug warning error exception write backward step zero_grad train compile summary"""
+    first_valid_index is_empty memory_usage equals lower upper format
+    startswith endswith contains debug warning error exception write step zero_grad train compile summary"""
 )
 def _no_data(table: Table, call: Call) -> Value:
     return UNKNOWN

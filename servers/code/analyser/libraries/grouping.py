@@ -44,6 +44,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.libraries.frames import key_columns
+from holdwater.servers.code.analyser.libraries.picking import best_ranked, latest_of_each
 from holdwater.servers.code.analyser.libraries.registry import (
     HANDLES,
     METHODS,
@@ -53,7 +54,6 @@ from holdwater.servers.code.analyser.libraries.registry import (
     handle_attribute,
     method,
 )
-from holdwater.servers.code.analyser.libraries.rows import best_ranked, latest_of_each
 from holdwater.servers.code.analyser.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import earn, hold_selection, is_own_test
@@ -64,6 +64,7 @@ from holdwater.shared.i18n import say
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
 RIGHT_LABELLED = re.compile(r"\d*(B?(M|Q|Y|A)E?|SME?|W)(-\w+)?")
 MISDATED = (Hazard.BACKFILL, Hazard.FORWARD_JOIN, Hazard.SLOW_BAR, Hazard.UNPUBLISHED)
+WHOLE_PERIOD = Lin.symbol("~whole")  # longer than any position that the code picks in one
 STAMPED_EARLY = say("Slow bars are stamped at their start, so each is seen before it has closed")
 
 
@@ -403,11 +404,11 @@ def _groups(run: Run, group: Grouped, site: Site) -> Iteration:
         return Seq.of(
             (
                 Data(kind=Clock(Unit.PERIOD), lin=first),
-                with_rows(table, rows._replace(lo=first, hi=first + REST_OF_PERIOD + 1, overrun=whole)),
+                with_rows(table, rows._replace(lo=first, hi=first + WHOLE_PERIOD + 1, overrun=whole)),
             )
         )
 
-    return Bars(item, rows.lo, rows.hi, ONE if kind == By.DATE else REST_OF_PERIOD + 1)
+    return Bars(item, rows.lo, rows.hi, ONE if kind == By.DATE else WHOLE_PERIOD + 1)
 
 
 def _picked(value: Value) -> Table:

@@ -28,9 +28,11 @@ from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import DAY
 from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, merge
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Instance, Map, Seq, Trait, Value
+from holdwater.servers.code.analyser.libraries import warm_up
 from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns, stamped
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method
+from holdwater.servers.code.analyser.libraries.unknown import unresolved
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.selecting import columns, one_row
@@ -160,6 +162,7 @@ def _merge(table: Table, call: Call) -> Value:
     if not any(isinstance(key.kind, Clock) and key.kind.lag != ZERO for key in keys):
         right = _from_slower_file(right, left.rows, call)
     direction = text(call.arg(None, "direction", "strategy"))
+    right = as_table(call, depend(right, unresolved(call, None, "direction")))
     if direction in ("forward", "nearest"):
         right = _looking_forward(
             right,
@@ -239,6 +242,8 @@ def _concat(call: Call) -> Value:
     frame = Frame({}, None, None)
     for position, item in enumerate(items):
         table = as_table(call, item)
+        frame = as_frame(as_table(call, warm_up.by_number(frame, table.rows, call.site)))
+        table = as_table(call, warm_up.by_number(table, frame.rows, call.site))
         if isinstance(table, Data) and (position < len(keys) or not table.spelled):
             own = as_frame(table).cols if position >= len(keys) else {}
             name = (

@@ -20,6 +20,7 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
+from holdwater.servers.code.analyser.domain.linear import ONE
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
@@ -48,6 +49,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
+from holdwater.servers.code.analyser.libraries.solvers import learned_by_layers
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
@@ -246,6 +248,8 @@ def predict(model: Model, value: Value | None, call: Call) -> Data:
         rows = trained.label.rows
         in_sample = call.name == "predict" and not call.args and not call.kwargs
         data = Data(rows=rows if in_sample else None)
+    if data.rows is not None and data.rows.lo.in_loop and data.rows.length == ONE:  # one bar, cut out as a table
+        data = motion.at_row(call.run, data, data.rows.lo)
     if "HMM" in model.name:
         data = motion.whole(
             data,
@@ -254,6 +258,7 @@ def predict(model: Model, value: Value | None, call: Call) -> Data:
     for decision in data.decisions:
         decision.consumed = decision.decided = True
     result = _applied(model, data).but(decisions=()).flagged(Trait.SIGNAL | Trait.MODELLED, Trait.WIDE)
+    result = result.flagged(Trait.SWEPT if call.run.variants != 1 else Trait.NONE)
     learning.note_forecast(call.run, result, data, trained, model.name, call.site)
     return result
 
@@ -281,7 +286,11 @@ def _model_method(model: Model, call: Call) -> Value:
     if name == "__call__" and "Loss" in model.name:
         return metric(call, call.operands())
     if name == "__call__" and model.trained is None:  # a layer
-        return combine(call.operands()) if any(is_series(data) for data in call.operands()) else model
+        return (
+            combine([*call.operands(), learned_by_layers(call.run)])
+            if any(is_series(data) for data in call.operands())
+            else model
+        )
     if name in PREDICTING:
         return model if isinstance(first, Model) else predict(model, first, call)
     if name in ("score", "evaluate"):

@@ -9,6 +9,7 @@ import math
 import re
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
+from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     combine,
@@ -21,10 +22,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.handles import Method, Super
-from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.kinds import Clock, Price
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
-from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import not_followed
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import CLOSE, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -37,6 +38,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Handle,
     Instance,
     Map,
+    Module,
     Partial,
     Seq,
     Slice,
@@ -61,13 +63,13 @@ from holdwater.servers.code.analyser.operations.iteration import (
     zipped,
 )
 from holdwater.servers.code.analyser.operations.motion import reduce, total
-from holdwater.servers.code.analyser.operations.selecting import length_of, subscript
+from holdwater.servers.code.analyser.operations.selecting import length_of, subscript, without_outcomes
 from holdwater.servers.code.analyser.operations.storing import keyed
 from holdwater.shared.i18n import say
 
 LIST_METHODS = word_set(
     "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count"
-) | {"sort_values", "difference", "intersection", "union"}
+) | {"sort_values", "difference", "intersection", "union", "get"}
 MAX_PRODUCT = 12
 
 
@@ -206,7 +208,7 @@ def _convert(call: Call) -> Value:
         is_whole = type(value.value) is int or name not in ("int", "floor", "ceil")
         return value if is_whole else Const(int(value.value))
     if value is UNKNOWN and name == "int":
-        return Data(lin=call.run.fresh(WIDTH))
+        return Data(lin=call.run.fresh(WIDTH), name=Form.SETTING)
     if name == "int" and re.fullmatch(r"-?[0-9]{1,9}", text(value)):
         return Const(int(text(value)))
     if text(value) in ("inf", "-inf", "nan"):
@@ -245,7 +247,7 @@ def _abs(call: Call) -> Value:
 def _extreme(call: Call) -> Value:
     name = short_name(call)
     if len(call.args) > 1:
-        return _extreme_of(call.args, name)
+        return _moved_by_the_close(call.run, _extreme_of(call.args, name), call.args)
     value = call.arg(0) or UNKNOWN
     items = iterate(call.run, value, call.site)
     if isinstance(items, Bars) and "key" in call.kwargs:
@@ -255,6 +257,15 @@ def _extreme(call: Call) -> Value:
     if "key" not in call.kwargs and not any(isinstance(item, Seq) for item in items.values):
         return _extreme_of(list(items.values), name)
     return containers.chosen_item(call.run, items.values, _sort_keys(call, items), call.site)
+
+
+def _moved_by_the_close(run: Run, extreme: Value, levels: list[Value]) -> Value:
+    """A stop that trails this bar's close is a price made from that close."""
+    for level in map(as_data, levels) if run.loops and len(levels) == 2 else ():
+        kind = level.kind
+        if isinstance(kind, Price) and kind.scaled and (kind.phase, kind.tick) == (CLOSE, run.tick) and not level.rows:
+            return as_data(extreme).but(kind=kind)
+    return extreme
 
 
 def _sort_keys(call: Call, items: Items) -> Data:
@@ -271,6 +282,8 @@ def _extreme_of(values: list[Value], name: str) -> Value:
     if numbers and len(numbers) == len(values):
         return Const(max(numbers) if name == "max" else min(numbers))
     parts = [as_data(value) for value in values]
+    if name == "max" and numbers and max(numbers) >= 1 and as_data(values[0]).flags & Trait.OPAQUE:
+        parts[0] = Data(lin=parts[0].lin) if not is_series(parts[0]) and parts[0].lin else parts[0]
     result = combine(parts)
     # A position that is only clamped to the ends of the sample, or a size to a floor, keeps its value.
     lins = [part.lin for part in parts if part.lin is not None]
@@ -280,7 +293,8 @@ def _extreme_of(values: list[Value], name: str) -> Value:
         best = moving[0]
         for lin in moving[1:]:
             best = lin if (lin - best).sign() == side else best
-        result = result.but(lin=best, kind=parts[0].kind if isinstance(parts[0].kind, Clock) else None)
+        kind = parts[0].kind if isinstance(parts[0].kind, Clock) else None
+        result = result.but(lin=best, kind=kind, name=Form.NEXT_ROW * (parts[0].name == Form.NEXT_ROW))
     return result
 
 
@@ -321,6 +335,18 @@ def _aggregate(call: Call) -> Value:
         return Const((any if name == "any" else all)(constant(item) for item in value.items))
     reduced = reduce(call.run, as_data(as_table(call, value)), name, call.site)
     return reduced.flagged(Trait.SIGNAL) if name in ("any", "all") else reduced
+
+
+@function("statistics", "covariance correlation linear_regression geometric_mean harmonic_mean mode from_samples")
+@function("ffn", "calc_mean_var_weights calc_inv_vol_weights calc_erc_weights")
+def _estimated(call: Call) -> Value:
+    sample = combine([as_data(as_table(call, value)) for value in call.args[:2]])
+    return reduce(call.run, sample, short_name(call), call.site)
+
+
+@function("queue asyncio", "Queue SimpleQueue")
+def _queue(call: Call) -> Value:
+    return Seq(born=call.run.tick, loose=True)
 
 
 @function("math", "log log1p expm1 exp sqrt tanh copysign isnan isfinite fabs")
@@ -397,6 +423,10 @@ def _parallel(call: Call) -> Value:
 def _getattr(call: Call) -> Value:
     owner, name = call.arg(0) or UNKNOWN, text(call.arg(1))
     if not name or "{" in name:
+        if isinstance(owner, Frame):
+            return as_data(without_outcomes(owner)).unflagged(Trait.WIDE)
+        if isinstance(owner, Instance):
+            return as_data(Seq.of(each for each in owner.attrs.values() if isinstance(each, Data) and not each.rows))
         return External(owner.path + ".function") if isinstance(owner, External) else UNKNOWN
     if isinstance(owner, Data | Frame) and name in METHODS:
         return Method(owner, name)
@@ -422,7 +452,26 @@ def _super(call: Call) -> Value:
     return Super(scope.owner, instance)
 
 
-@function("builtins", "isinstance hasattr callable type id hash object issubclass format dir input")
+@function("builtins", "isinstance")
+def _isinstance(call: Call) -> Value:
+    value, asked = call.arg(0), call.arg(1)
+    classes = asked.items if isinstance(asked, Seq) else (asked,)
+    if not isinstance(value, Instance) or value.of is None or not all(isinstance(each, Class) for each in classes):
+        return UNKNOWN
+    return Const(any(each in value.of.lineage() for each in classes))
+
+
+@function("importlib", "import_module")
+def _import_module(call: Call) -> Value:
+    run, dotted = call.run, text(call.arg(0, "name"))
+    stem = run.project.find(run.scope.file, dotted.lstrip("."), int(dotted.startswith("."))) if dotted else None
+    if stem is not None:
+        return Module(stem)
+    run.imported.add("module")
+    return External(dotted) if dotted and "{" not in dotted else opaque("module")
+
+
+@function("builtins", "hasattr callable type id hash object issubclass format dir input")
 def _unknown(call: Call) -> Value:
     return UNKNOWN
 

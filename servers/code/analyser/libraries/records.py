@@ -5,27 +5,45 @@ from __future__ import annotations
 import json
 import tomllib
 from dataclasses import dataclass, field
+from typing import Any
 
-from holdwater.servers.code.analyser.domain.columns import opaque
+from holdwater.servers.code.analyser.domain.columns import opaque, raw
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     constant,
     text,
 )
 from holdwater.servers.code.analyser.domain.handles import Method
-from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
+    FALSE,
     UNKNOWN,
+    Class,
     Const,
     Data,
+    External,
     Frame,
     Handle,
     Instance,
     Map,
+    Partial,
     Seq,
+    Trait,
     Value,
 )
-from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, METHODS, function, handle, short_name
+from holdwater.servers.code.analyser.libraries.registry import (
+    FUNCTIONS,
+    METHODS,
+    Table,
+    function,
+    handle,
+    method,
+    short_name,
+)
+from holdwater.servers.code.analyser.operations.iteration import Items, Iterated, Iteration, rows_of
+
+LINES = "array of lines"
 
 
 @function("types argparse", "SimpleNamespace Namespace")
@@ -44,6 +62,38 @@ def _field(call: Call) -> Value:
 def _replace(call: Call) -> Value:
     owner = call.arg(0)
     return Instance(owner.of, owner.attrs | call.kwargs) if isinstance(owner, Instance) else UNKNOWN
+
+
+def _settings_of(owner: Instance) -> dict[Any, Value]:
+    declared = (each for cls in reversed(owner.of.lineage() if owner.of else ()) for each in cls.names.items())
+    return {name: value for name, value in declared if isinstance(value, Const | Seq | Map | Instance)} | owner.attrs
+
+
+@function("dataclasses attr attrs pydantic", "asdict model_dump")
+def _as_dictionary(call: Call) -> Value:
+    owner = call.arg(0)
+    return Map(_settings_of(owner)) if isinstance(owner, Instance) else UNKNOWN
+
+
+@function("pydantic", "model_validate")
+def _validated(call: Call) -> Value:
+    cls, given = call.args[0], call.arg(1)
+    if not isinstance(given, Map):
+        return given or UNKNOWN
+    return call.apply(cls, **{str(key): value for key, value in given.entries.items()})
+
+
+@function("enum", "auto")
+def _auto(call: Call) -> Value:
+    targets = getattr(call.run.statement, "targets", ())
+    return Const(getattr(targets[0], "id", "").lower()) if targets else UNKNOWN
+
+
+def complete(cls: Class) -> None:
+    """What a library's base class adds to one of the project's."""
+    if any(base.startswith("pydantic") for base in cls.external_bases()):
+        for name in ("model_validate", "parse_obj"):
+            cls.names.setdefault(name, Partial(External("pydantic.model_validate"), (cls,)))
 
 
 @dataclass(eq=False)
@@ -105,10 +155,24 @@ def _parsed(value: object, depth: int = 0) -> Value:
 
 
 @dataclass(eq=False)
-class File(Handle):
+class File(Iterated):
     """An open file, or its text."""
 
     name: str
+
+    def iterate(self, run: Run, site: Site) -> Iteration:
+        if not self.name.endswith(".csv"):
+            return Items((UNKNOWN,), False)
+        return rows_of(run, Frame({}, raw(LINES, Rows(), Trait.ARRAY), Rows(), Trait.ARRAY))
+
+
+def is_a_line(row: Table) -> bool:
+    return isinstance(row, Frame) and row.rows is None and row.rest is not None and row.rest.name == LINES
+
+
+@method("split strip rstrip")
+def _fields(line: Table, call: Call) -> Value:
+    return line if is_a_line(line) else UNKNOWN
 
 
 @function("builtins", "open")
@@ -153,6 +217,13 @@ def _dumps(call: Call) -> Value:
 def _environment(call: Call) -> Value:
     """A script is read as it runs with nothing set."""
     return call.arg(1, "default") or UNKNOWN
+
+
+@function("streamlit", "slider number_input checkbox toggle")
+def _widget(call: Call) -> Value:
+    """An app is read as it first appears."""
+    is_a_switch = short_name(call) in ("checkbox", "toggle")
+    return call.arg(1 if is_a_switch else 3, "value") or (FALSE if is_a_switch else call.arg(1, "min_value")) or UNKNOWN
 
 
 @dataclass(eq=False)

@@ -34,7 +34,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
+from holdwater.servers.code.analyser.libraries import warm_up
 from holdwater.servers.code.analyser.libraries.frames import attribute, key_columns
+from holdwater.servers.code.analyser.libraries.grouping import By, aggregate, classify, grouped
+from holdwater.servers.code.analyser.libraries.picking import best_ranked, latest_of_each, picks
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.comparing import survivors
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, column_names, lazily, rows_of
@@ -58,6 +61,10 @@ def _dropna(table: Table, call: Call) -> Value:
     keys = names_in(call.arg(0, "subset")) or []
     if text(call.arg(1, "keep")) == "last" and keys and all(role_of(name) == Role.ENTITY for name in keys):
         return latest_of_each(table, call)
+    if text(call.arg(1, "keep")) == "last" and keys and isinstance(table, Frame) and not rows.daily:
+        periods = [column(table, name) for name in keys]
+        if classify(periods) == By.PERIOD:
+            return aggregate(grouped(table, periods, call.site), table, Const("last"), call)
     if any(role_of(name) == Role.EXIT for name in names_in(call.arg(None, "subset")) or ()):
         return depend(with_rows(table, rows), survivors(as_data(table), call.site).reads)
     if constant(call.arg(0, "axis")) in (1, "columns") and call.name == "dropna":
@@ -75,25 +82,21 @@ def _dropna(table: Table, call: Call) -> Value:
         and not data.flags & Trait.GAPPY
         and not kind.earned
     ):
-        warm_up = ROW - kind.start
-        lo = warm_up if warm_up.is_local and warm_up.sign() == 1 else lo
+        empty = ROW - kind.start
+        lo = empty if empty.is_local and empty.sign() == 1 else lo
+    parts = [table] if isinstance(table, Data) else [*table.cols.values(), *filter(None, [table.rest])]
+    first = warm_up.first_full_row(parts) if call.name != "drop_duplicates" and not (call.args or call.kwargs) else None
+    is_exact = first is not None and first.exceeds(rows.lo) and not rows.lo.terms
+    lo, base = (first, rows.base) if first is not None and is_exact else (lo, call.run.new_base())
     picked = rows.picked
     if isinstance(table, Data) and table.flags & Trait.GAPPY:
         picked = merge(
             picked, tuple(read for read in table.reads if read.cause and read.hazard != Hazard.NEGATIVE_SHIFT)
         )
-    kept = with_rows(
-        map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=call.run.new_base(), picked=picked)
-    )
+    kept = with_rows(map_columns(table, unwrapped), rows._replace(lo=lo, hi=hi, base=base, picked=picked))
     if isinstance(kept, Frame) and call.name != "drop_duplicates":
         kept.flags |= table.flags & Trait.STACKED
     return kept
-
-
-def best_ranked(table: Table) -> Table:
-    """The first or last names of each date are picked by whatever they were sorted by."""
-    rows = table.rows
-    return with_rows(table, rows._replace(picked=merge(rows.picked, rows.ranked))) if rows and rows.ranked else table
 
 
 @method("head tail limit first last")
@@ -151,7 +154,8 @@ def sort_values(table: Table, call: Call) -> Value:
         ranking = combine(keys)
         if call.name != "sort_values" and ranking.flags & Trait.SCORE:
             ranking = best_of(call.run, ranking, call.site)
-        ranked = depend(table, ranking.reads, ranking.flags & Trait.SCORE)
+        reads = picks(call.run, ranking) if by is not None else ranking.reads
+        ranked = depend(table, merge(reads, ranking.reads), ranking.flags & Trait.SCORE)
         assert isinstance(ranked, Data | Frame)
         return (
             Frame(ranked.cols, ranked.rest, None, Trait.PICKED)
@@ -262,11 +266,6 @@ def _nonzero(table: Table, call: Call) -> Value:
 @method("gather_every len")
 def _thinned(table: Table, call: Call) -> Value:
     return length_of(call.run, table) if call.name == "len" else table
-
-
-def latest_of_each(table: Table, call: Call) -> Value:
-    """Each name's last row."""
-    return map_columns(table, lambda data: reduce(call.run, data, call.name, call.site).flagged(Trait.WIDE))
 
 
 @method("last_valid_index")

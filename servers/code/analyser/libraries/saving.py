@@ -60,9 +60,9 @@ def saved_as(call: Call, path: Value | None) -> Value | None:
     run, name = call.run, place_of(path)
     if not name:
         return None
-    writers = (path for pattern, paths in run.project.named.writers.items() if _match(pattern, name) for path in paths)
-    for writer in writers:
-        if _found(run, name) is None and writer not in run.scripts and writer != run.path:
+    writers = [path for pattern, paths in run.project.named.writers.items() if _match(pattern, name) for path in paths]
+    for writer in writers if run.path not in writers else ():  # A script that saves it too keeps it as a cache.
+        if _found(run, name) is None and writer not in run.scripts:
             _follow(call, writer)
     found = _found(run, name)
     return with_rows(found, found.rows) if isinstance(found, Frame) else found
@@ -79,14 +79,14 @@ def _found(run: Run, name: str) -> Value | None:
 def _follow(call: Call, path: str) -> None:
     """Run a script only for what it saves. Its own decisions are judged in its own review."""
     run = call.run
-    run.scripts.add(path)
+    run.scripts.update((path, run.path))
     run.facts.files.add(path)
     script = Scope(path, {"__name__": Const("__main__")})
     steps = run.steps_abroad
     other = Run(
         run.project, path, script, run.engine, run.allowance, steps=steps, steps_abroad=steps, steps_again=steps
     )
-    other.serial, other.scripts, other.modules = run.serial, run.scripts | {run.path}, {path: script}
+    other.serial, other.scripts, other.modules = run.serial, run.scripts, {path: script}
     try:
         run.engine.execute(other, run.project.source(path).tree.body)
     except UnreadableError:
@@ -94,7 +94,7 @@ def _follow(call: Call, path: str) -> None:
     except (OutOfBudgetError, RecursionError):
         why = say("the script that saves this, {file}, takes too many steps to follow", file=path.rpartition("/")[2])
         (run.give_up if run.allowance.is_full else run.put_off)(call.site, why)
-    run.serial, run.steps_abroad = other.serial, max(other.steps, 0)
+    run.serial, run.steps_abroad = other.serial, max(other.steps + other.steps_abroad - steps, 0)
     run.saved = other.saved | run.saved
     run.outcome_names |= other.outcome_names
     run.lengths |= other.lengths

@@ -25,12 +25,13 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Clock,
     Label,
     Outcome,
+    Price,
     Span,
     Unit,
 )
-from holdwater.servers.code.analyser.domain.linear import ONE, ROW
+from holdwater.servers.code.analyser.domain.linear import ONE, ROW, ZERO, later_of
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call
-from holdwater.servers.code.analyser.domain.timing import Group, Mark, Period, Reads, merge
+from holdwater.servers.code.analyser.domain.timing import BAR, Group, Mark, Period, Reads, latest, merge, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     ROW_NUMBER_FORMS,
     UNKNOWN,
@@ -43,7 +44,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Trait,
     Value,
 )
+from holdwater.servers.code.analyser.libraries import fills, warm_up
+from holdwater.servers.code.analyser.libraries.picking import held_names
 from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table, method
+from holdwater.servers.code.analyser.libraries.unknown import is_unresolved
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
@@ -259,6 +263,11 @@ def _isin(table: Table, call: Call) -> Value:
     return Data(merge(data.reads, chosen), data.rows, kind, Trait.SIGNAL)
 
 
+def _if_unlagged(position: Data, call: Call) -> Reads:
+    mark = not_followed(call.site, say("the lag is not known, and the position is too early if it is 0"), Tag.LAG)
+    return latest(mark._replace(at=r.at, phase=r.phase) for r in position.reads if r.per_row and r.source == BAR)
+
+
 @method("shift")
 @each_column
 def _shift(data: Data, call: Call) -> Data:
@@ -270,7 +279,9 @@ def _shift(data: Data, call: Call) -> Data:
     periods = call.run.lag(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)
     if data.rows is not None and data.rows.early and call.arg(1, "freq") is not None and periods.sign() == 1:
         return data.but(rows=data.rows._replace(early=None))
-    moved = motion.shift(data, periods, call.site)
+    moved = warm_up.delayed(motion.shift(data, periods, call.site), data, periods)
+    if data.flags & Trait.SIGNAL and is_series(data) and is_unresolved(call.run, given):
+        moved = moved.but(reads=merge(moved.reads, _if_unlagged(data, call)))
     if data.flags & Trait.INTERLEAVED and data.flags & Trait.SIGNAL and periods == ONE:
         return moved.but(reads=merge(moved.reads, data.reads))  # the next name's row, on the same date
     for read in data.reads:
@@ -288,6 +299,7 @@ def _difference(data: Data, call: Call) -> Data:
         return data.but(kind=Clock(Unit.CYCLE))
     periods = call.run.lag(call.arg(0, "periods", "n"))
     result = motion.difference(data, periods, call.site, ratio=call.name == "pct_change")
+    result = warm_up.delayed(result, data, later_of(ZERO, periods))
     if data.name.startswith("file") and "." not in data.name:  # A file's unnamed columns can still be told apart.
         result = result.but(name=data.name)
     if text(call.arg(None, "fill_method")) in ("bfill", "backfill"):
@@ -337,7 +349,7 @@ def _fillna(table: Table, call: Call) -> Value:
             lambda data: (
                 data.flagged(Trait.GAPPY)
                 if blank
-                else data.unflagged(Trait.NONE if call.name == "replace" else Trait.GAPPY)
+                else data.unflagged(Trait.NONE if call.name == "replace" else Trait.GAPPY).but(filled_from=None)
             ),
         )
     reads = _weakened(filler.reads)
@@ -365,7 +377,7 @@ def _where(table: Table, call: Call) -> Value:
     held = as_data(test) if call.name == "where" else invert(as_data(test))
     if isinstance(table, Frame) and table.cols and not held.flags & Trait.WIDE:
         return map_columns(table, lambda data: choose(call.run, held, data, other, call.site))
-    return choose(call.run, held, table, other, call.site)
+    return fills.chosen(call.run, held, table, other, call.site)
 
 
 @method(REDUCTIONS)
@@ -401,9 +413,17 @@ def _reduction(table: Table, name: str, call: Call) -> Value:
 def _reduced(data: Data, name: str, call: Call) -> Data:
     is_softmax = name == "sum" and data.kind is None and "exp" in wording.names_in(call.site.node).split()
     if data.rows is None or data.rows.scope == Group.DATE or is_softmax:
+        weights = call.data(None, "weights")
+        if weights.reads and isinstance(data.kind, Change) and not is_softmax:
+            data = as_data(binary(call.run, "*", weights.but(kind=None).unflagged(Trait.QUANTITY), data, call.site))
         return across(data, name, call)
-    weights = call.arg(None, "weights")
-    return motion.reduce(call.run, combine([data, as_data(weights)]) if weights else data, name, call.site)
+    weights_given = call.arg(None, "weights")
+    figure = motion.reduce(
+        call.run, combine([data, as_data(weights_given)]) if weights_given else data, name, call.site
+    )
+    is_held = isinstance(data.kind, Change) and any(r.per_row and ROW.exceeds(r.at) for r in data.rows.picked)
+    is_a_profit = is_held and name in ("sum", "prod") and call.run.variants != 1
+    return figure.flagged(motion.scored(call.run, call.site)) if is_a_profit else figure
 
 
 def across(data: Data, name: str, call: Call) -> Data:
@@ -414,6 +434,7 @@ def across(data: Data, name: str, call: Call) -> Data:
         own = Mark.OWN | (Mark.LONG if data.kind.end - data.kind.start == ONE else Mark.NONE)
         if chosen and not any(read.marks & own == Mark.OWN and read.at == data.kind.end for read in picked):
             data = earn(call.run, Data(chosen, data.rows, None, Trait.SIGNAL), data, data.rows, call.site)
+    data = held_names(call.run, data, call.site) if name in ("mean", "sum") else data
     if data.rows is None and not call.run.loops:  # a list of trades
         return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
     return motion.across(data, name)
@@ -441,7 +462,8 @@ def _position_of_extreme(table: Table, call: Call) -> Value:
         return (
             motion.across(data, call.name).flagged(Trait.SIGNAL).but(name=Form.ANY_ROWS if "arg" in call.name else "")
         )
-    return motion.reduce(call.run, data.but(kind=None), call.name, call.site).unflagged(Trait.SCORE | Trait.SWEPT)
+    found = motion.reduce(call.run, data.but(kind=None), call.name, call.site).unflagged(Trait.SCORE | Trait.SWEPT)
+    return found.but(name=Form.EXTREME) if isinstance(data.kind, Price) else found
 
 
 @method("rank argsort argpartition arg_sort rankdata qcut cut zscore sort scale minmax_scale robust_scale winsorize")

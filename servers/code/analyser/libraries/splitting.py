@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from holdwater.servers.code.analyser.domain.flow import as_data, number, with_rows
+from holdwater.servers.code.analyser.domain.flow import as_data, depend, number, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Span
@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.libraries.chance import shuffled
 from holdwater.servers.code.analyser.libraries.learners import Dataset
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, short_name
+from holdwater.servers.code.analyser.libraries.unknown import unresolved
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, lazily
 from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.selecting import as_cut
@@ -44,7 +45,7 @@ def _train_test_split(call: Call) -> Value:
     parts: list[Value] = []
     is_shuffled = call.option(None, "shuffle", True) is True and "**" not in call.kwargs
     for value in call.args:
-        table = as_table(call, value)
+        table = as_table(call, depend(as_table(call, value), unresolved(call, None, "shuffle")))
         rows = table.rows
         if rows is None:
             parts += [table, table]

@@ -10,8 +10,19 @@ from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import Reads, merge, not_followed
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Map, Seq, Trait
+from holdwater.servers.code.analyser.domain.timing import BAR, Reads, merge, not_followed
+from holdwater.servers.code.analyser.domain.values import (
+    UNKNOWN,
+    Const,
+    Count,
+    Data,
+    Form,
+    Frame,
+    Map,
+    Seq,
+    Trait,
+    Value,
+)
 from holdwater.servers.code.analyser.domain.wording import is_table
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.shared.i18n import say
@@ -85,3 +96,25 @@ def note_effects(call: Call, why: str) -> None:
         data = as_data(value) if isinstance(value, Data | Frame | Map) else UNKNOWN
         if data.flags & Trait.SIGNAL and is_series(data) and any(read.per_row and read.source for read in data.reads):
             run.facts.handed_out[call.site] = why
+
+
+def is_unresolved(run: Run, setting: Value | None) -> bool:
+    """A script's setting whose value lies outside the code. An uncalled function's settings are its caller's."""
+    if setting is None or isinstance(setting, Const | Count | Seq) or run.uncalled is not None:
+        return False
+    data = as_data(setting)
+    return bool(data.flags & Trait.OPAQUE) or data.name == Form.SETTING or (data.lin is None and not data.reads)
+
+
+def unresolved(call: Call, position: int | None, name: str) -> Reads:
+    """The mark for a switch that can make an operation read later rows, if it is not known how that is set."""
+    if not is_unresolved(call.run, call.arg(position, name)):
+        return ()
+    return (not_followed(call.site, say("it is not known how `{name}` is set", name=name)),)
+
+
+def is_given_a_bar(call: Call) -> bool:
+    """Unknown code in a script's bar loop answers no earlier than the prices that it is shown."""
+    if not call.run.loops or call.run.uncalled is not None:
+        return False
+    return any(read.source == BAR and read.at.in_loop for data in call.operands() for read in data.reads)

@@ -15,14 +15,16 @@ from holdwater.servers.code.analyser.domain.flow import (
     text,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.kinds import Price
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import seconds_of
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Group, Read, Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Group, Read, Reads, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
     Data,
+    Form,
     Frame,
     Function,
     Handle,
@@ -30,10 +32,11 @@ from holdwater.servers.code.analyser.domain.values import (
     Partial,
     Value,
 )
-from holdwater.servers.code.analyser.libraries import polars
+from holdwater.servers.code.analyser.libraries import polars, warm_up
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.series import chosen_settings
+from holdwater.servers.code.analyser.libraries.unknown import unresolved
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.motion import half_width
 from holdwater.servers.code.analyser.operations.selecting import subscript
@@ -53,6 +56,7 @@ class Window(Handle):
     settings: Reads
     closed: bool  # it leaves out the current row
     ahead: tuple[Lin, Cause] | None = None
+    is_whole: bool = False  # it gives nothing until it is full
 
     def causes(self) -> Iterable[Cause]:
         return self.ahead[1:] if self.ahead else ()
@@ -68,6 +72,9 @@ def _window(table: Table, call: Call) -> Value:
     given = call.arg(None, "period") or call.arg(0, "window")
     size = call.run.size(given) if call.name == "rolling" else None
     made = Window(table, size, call.site, chosen_settings(call), text(call.arg(None, "closed")) in ("left", "neither"))
+    made.is_whole = len(call.args) + len(call.kwargs) == 1
+    if call.name == "rolling":
+        made.settings = merge(made.settings, unresolved(call, 2, "center"))
     if isinstance(given, ForwardWindow):
         made.ahead = given.size - 1, call.cause(Hazard.TWO_SIDED, say("A forward-looking window covers later bars"))
     elif (offset := text(call.arg(None, "offset"))) and offset != "-" + text(given) and size is not None:  # polars
@@ -105,7 +112,10 @@ def _over_window(window: Window, call: Call) -> Value:
             for decision in data.decisions:
                 decision.consumed = True
             data = data.but(decisions=())
-        return motion.window(call.run, data, window.size, window.site, sums=call.name == "sum")
+        result = motion.window(call.run, data, window.size, window.site, sums=call.name == "sum")
+        if call.name in ("max", "min") and isinstance(data.kind, Price):
+            result = result.but(name=Form.EXTREME)
+        return warm_up.delayed(result, data, window.size - 1) if window.size and window.is_whole else result
 
     return depend(map_columns(window.data, rolled), window.settings)
 

@@ -1,0 +1,52 @@
+"""Returns that run from or to a price at which no order could have been placed."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.flow import constant
+from holdwater.servers.code.analyser.domain.kinds import Change, Price, Touch, Use
+from holdwater.servers.code.analyser.domain.linear import ROW
+from holdwater.servers.code.analyser.domain.run import Run
+from holdwater.servers.code.analyser.domain.timing import WITHIN, Site
+from holdwater.servers.code.analyser.domain.values import Data, Form, Trait, Value
+from holdwater.servers.code.analyser.operations import motion
+from holdwater.servers.code.analyser.operations.comparing import choose
+from holdwater.servers.code.analyser.operations.deciding import earn, place
+
+AT_NO_FILL = (Form.TO_THE_HIGH, Form.FROM_A_LEVEL)
+
+
+def named_by_its_ends(result: Data, op: str, left: Data, right: Data) -> Data:
+    end, start = left.kind, right.kind
+    if op not in "-/" or not isinstance(end, Price):
+        is_kept = op in "-/" and left.name in AT_NO_FILL and (not right.reads or isinstance(start, Price))
+        return result.but(name=left.name) if is_kept else result
+    if end.phase == WITHIN and not end.scaled and left.name.lower().endswith("high"):
+        return result.but(name=Form.TO_THE_HIGH) if isinstance(start, Price) and start.phase != WITHIN else result
+    is_past_it = right.name == Form.EXTREME and end == Price() and all(ROW.exceeds(r.at) for r in right.reads)
+    return result.but(name=Form.FROM_A_LEVEL) if is_past_it else result
+
+
+def gated(run: Run, test: Data, returns: Data, result: Data, site: Site) -> Data:
+    """`result` is `returns` where the test holds, and 0 elsewhere."""
+    if returns.name not in AT_NO_FILL or not test.flags & Trait.SIGNAL or isinstance(test.kind, Touch):
+        return result
+    if returns.name == Form.FROM_A_LEVEL:
+        filled = returns.but(kind=Change(ROW, WITHIN))
+        return earn(run, test.unflagged(Trait.SIGNAL), filled, result.rows, site)
+    end = returns.kind.end if isinstance(returns.kind, Change) else ROW
+    sold = place(run, Use.FILL, site, returns.reads, end, WITHIN, result.rows)
+    return result.but(decisions=(*result.decisions, sold))
+
+
+def chosen(run: Run, test: Data, value: Value, otherwise: Value, site: Site) -> Data:
+    """`where`."""
+    result = choose(run, test, value, otherwise, site)
+    return gated(run, test, value, result, site) if isinstance(value, Data) and constant(otherwise) == 0 else result
+
+
+def at_its_extreme(run: Run, prices: Value, key: Value, site: Site) -> Data | None:
+    """The price of a window of later bars, at the place of the highest or lowest."""
+    if not isinstance(key, Data) or key.name != Form.EXTREME or key.rows or not isinstance(prices, Data):
+        return None
+    is_ahead = isinstance(prices.kind, Price) and prices.rows is not None and prices.rows.overrun
+    return motion.reduce(run, prices, "max", site) if is_ahead else None
