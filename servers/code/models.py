@@ -60,6 +60,7 @@ class CodeQuestion(Model):
     cell: int | None = None
     question: Prose = Field(description="What to establish.")
     look_at: Prose = Field(description="Where the answer is likely to be.")
+    is_routine: bool = Field(description="Nothing here looks wrong, but leaks are often made at such places.")
 
     @property
     def place(self) -> str:
@@ -101,7 +102,7 @@ class CheckResult(EvidenceResult):
             return []  # The summary and the lists have them.
         if field == "questions":
             return [
-                f"- **{each.rule}** {code_span(each.place)}: "
+                f"- **{each.rule}**{' (routine)' if each.is_routine else ''} {code_span(each.place)}: "
                 + escape_markdown(f"{each.question} Look at {each.look_at}.")
                 for each in self.questions
             ]

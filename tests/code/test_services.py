@@ -17,7 +17,7 @@ def test_exactly_the_marked_lines_are_found_or_asked_about(name):
     marks = (re.search(r"# (\??[A-Z]{2}\d\d)$", line) for line in CASES[name].splitlines())
     result = holdwater.check_code(CASES[name])
     found = {(f.line, f.rule) for f in result.findings if f.severity in ("high", "medium")}
-    asked = {(each.line, "?" + each.rule) for each in result.questions}
+    asked = {(each.line, "?" + each.rule) for each in result.questions if not each.is_routine}
     assert found | asked == {(number, mark[1]) for number, mark in enumerate(marks, 1) if mark}
     assert (result.status == "passed") == (not found and not result.not_followed)
 

@@ -125,14 +125,17 @@ def _reviews(sources: Gathered) -> list[FileReview]:
 
 def _question(asked: Asked) -> CodeQuestion:
     question = one_line(asked.establish, 500)
-    return CodeQuestion(rule=asked.rule.value, question=question, look_at=asked.look_at, **asked.place._asdict())
+    place = asked.place._asdict()
+    return CodeQuestion(
+        rule=asked.rule.value, question=question, look_at=asked.look_at, is_routine=asked.is_routine, **place
+    )
 
 
 def _check(sources: Gathered, about: list[str]) -> Checked:
     reviews = _reviews(sources)
     reports = distinct_reports(reviews)
     findings = [_finding(report) for report in reports if report.ignored is None]
-    questions = [_question(asked) for asked in best_questions(reviews, reports)]
+    questions = [_question(asked) for asked in best_questions(reviews, reports, sources.entry)]
     ignored = [report for report in reports if report.ignored is not None]
     failures = sources.skipped | {review.path: review.failure for review in reviews if review.failure}
     gaps = {gap.place: gap.why for each in open_gaps(reviews).values() for gap in each}
@@ -175,7 +178,9 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         fixes={each.place: each.fix for each in findings if each.fix},
         complete=complete,
         questions=[
-            Finding(severity="info", message=each.question, **each.model_dump(exclude={"question", "look_at"}))
+            Finding(
+                severity="info", message=each.question, **each.model_dump(exclude={"question", "look_at", "is_routine"})
+            )
             for each in questions[:QUESTIONS_RECORDED]
         ],
         checked=[sources.hashes[review.path] for review in analysed],

@@ -22,6 +22,7 @@ from holdwater.servers.code.analyser.outline import (
     stops,
     universes,
 )
+from holdwater.servers.code.analyser.outline.crossings import Crossing, crossings_in
 from holdwater.servers.code.analyser.outline.graph import consulted, file_at
 from holdwater.servers.code.analyser.outline.signs import Sign
 
@@ -57,9 +58,19 @@ def _is_about_series(source: Source) -> bool:
     return sum(map(source.mentions, _OF_SERIES)) >= FEWEST_WORDS
 
 
+def _is_about_markets(project: Project, source: Source) -> bool:
+    return source.is_about_markets or project.is_about_markets or _is_about_series(source)
+
+
+def crossings(project: Project, source: Source) -> list[Crossing]:
+    if source.has_unit_tests or not _is_about_markets(project, source):
+        return []
+    return crossings_in(file_at(project, source.path))
+
+
 def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
     """The signs, and the files that were consulted."""
-    is_about_markets = source.is_about_markets or project.is_about_markets or _is_about_series(source)
+    is_about_markets = _is_about_markets(project, source)
     if not is_about_markets and not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
         return [], set()
     routines = file_at(project, source.path)

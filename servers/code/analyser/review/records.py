@@ -42,6 +42,7 @@ class Asked(NamedTuple):
     place: Place
     establish: Prose
     look_at: Prose
+    is_routine: bool = False  # Its weight is then a crossing's points.
 
 
 class Unfollowed(NamedTuple):
@@ -57,6 +58,7 @@ class FileReview:
     failure: Prose | None = None
     reports: list[Report] = field(default_factory=list)
     questions: list[Asked] = field(default_factory=list)
+    crossings: list[Asked] = field(default_factory=list)
     unfollowed: list[Unfollowed] = field(default_factory=list)
     sweeps: list[tuple[Place, int]] = field(default_factory=list)
     used: set[Place] = field(default_factory=set)

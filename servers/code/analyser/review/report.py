@@ -64,6 +64,10 @@ def _review(project: Project, path: str) -> FileReview:
         for rule in RULES.values()
         for each in rule.questions(case)
     ]
+    review.crossings = [
+        Asked(kind.hazard, points, place_of(project, site), kind.establish, kind.look_at, is_routine=True)
+        for kind, points, site, _ in case.crossings()
+    ]
     review.unfollowed = [_unfollowed(case, site, why) for site, why in case.unfollowed.items()]
     review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
     review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}

@@ -8,7 +8,8 @@ from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
-from holdwater.servers.code.analyser.outline.survey import survey
+from holdwater.servers.code.analyser.outline.crossings import Crossing
+from holdwater.servers.code.analyser.outline.survey import crossings, survey
 from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, weighing
 from holdwater.servers.code.analyser.sinks.gaps import gaps_in
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Question
@@ -42,6 +43,9 @@ class Case:
     def questions(self, hazard: Hazard) -> list[Question]:
         """What the outline of the code leaves open."""
         return [question for question in self._questions if question.hazard == hazard]
+
+    def crossings(self) -> list[Crossing]:
+        return weighing.left_open(crossings(self.project, self.source), self.facts)
 
     def site(self, node: ast.AST) -> Site:
         return Site(self.source.path, node)

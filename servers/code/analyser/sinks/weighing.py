@@ -8,6 +8,7 @@ from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.timing import BAR, Site
+from holdwater.servers.code.analyser.outline.crossings import Crossing
 from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 from holdwater.shared.i18n import say
@@ -52,6 +53,12 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
             found.leaks.append(Leak(concern.hazard, Severity.MEDIUM, site, concern.claim, None, sign.use, root=root))
             taken.append(site)
     return found
+
+
+def left_open(crossings: list[Crossing], facts: Facts) -> list[Crossing]:
+    """Those that the interpreter did not follow to their use."""
+    settled = set() if facts.unfollowed else facts.traded_through
+    return [each for each in crossings if each.routine not in settled]
 
 
 def _line(site: Site) -> tuple[str, int]:

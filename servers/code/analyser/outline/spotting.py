@@ -1,0 +1,184 @@
+"""Spotting each kind of crossing by its form alone."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+
+from holdwater.servers.code.analyser.outline.clock import clock_of
+from holdwater.servers.code.analyser.outline.providers import fetches_of, wall_clocks
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
+
+Spots = Iterator[ast.AST]
+_TIME = re.compile(r"(?<![a-z])(date|dt|ts|time|timestamp|datetime|day|index|as_?of|cutoff|now|today)(?![a-z])")
+_TRAILING = ("rolling", "ewm", "expanding")
+_SCALING = re.compile(r"_?(normali[sz]e|scale|standardi[sz]e|winsori[sz]e|zscore)(_(feature|data|col|input)\w*)?")
+_SPLIT_POINT = re.compile(r"(train_end|test_start|val_start|split(_(idx|index|point|date))?)\w*")
+_BAR_PRICE = re.compile(r"[\"'._](close|high|low)\b(?!\()|\b(close|high|low)s?(\[|\.i?loc|\.i?at)|price_col")
+
+
+def calls(names: str) -> Callable[[Routine], list[ast.Call]]:
+    listed = names.split()
+    return lambda routine: routine.calls_to(*listed)
+
+
+def _over_all_rows(routine: Routine, *names: str) -> Spots:
+    for call in routine.calls_to(*names):
+        rows = receiver_of(call)
+        is_trailing = rows is None or name_of(rows) in _TRAILING
+        if not is_trailing and not re.search(r"axis ?= ?-?1", routine.text(call)):
+            yield call
+
+
+def cut_offs(routine: Routine) -> Spots:
+    return _over_all_rows(routine, "quantile", "percentile", "nanquantile", "nanpercentile", "qcut", "rank", "median")
+
+
+def figures(routine: Routine) -> Spots:
+    yield from _over_all_rows(routine, "mean", "std", "nanmean", "nanstd", "min", "max")
+    yield from (each for each in routine.calls_to("transform") if "groupby(" in routine.text(each))
+    yield from routine.calls_to("over")
+
+
+def fits(routine: Routine) -> Spots:
+    yield from routine.calls_to("fit", "fit_transform", "fit_predict", "fit_resample", "polyfit", "linregress", "lstsq")
+    if routine.says("normali", "scale", "standardi", "winsori", "zscore"):
+        yield from (call for name, call in routine.calls if call.args and _SCALING.fullmatch(name))
+
+
+def splits(routine: Routine) -> Spots:
+    yield from routine.calls_to("shuffle", "permutation", "train_test_split", "TimeSeriesSplit", "KFold")
+    for name, settings in routine.settings.items() if routine.says("train", "split") else ():
+        for _, value in settings:
+            is_a_part = "train" in name.lower() and isinstance(value, ast.Subscript) and not key_of(value)
+            if is_a_part or (_SPLIT_POINT.fullmatch(name) and literal(value) is None and not key_of(value)):
+                yield value
+
+
+def all_but(routine: Routine) -> Spots:
+    if routine.says("columns", "select_dtypes") and routine.source.mentions("feature"):
+        yield from (each for each in routine.nodes(ast.ListComp) if re.search("columns.* not ", routine.text(each)))
+        yield from routine.calls_to("select_dtypes")
+
+
+def known_outcomes(routine: Routine) -> Spots:
+    tests = routine.calls_to("dropna", "notna", "isfinite", "drop_nulls", "isnan")
+    return (each for each in tests if re.search("ret|fwd|forward|label|target|future", routine.text(each)))
+
+
+def choices(routine: Routine) -> Spots:
+    for node in routine.nodes(ast.Assign) if routine.says("best") else ():
+        if key_of(node.targets[0]).startswith("best") and re.search(r"max\(|min\(|sort|\[0\]", routine.text(node)):
+            yield node
+
+
+def both_sides(routine: Routine) -> Spots:
+    yield from routine.calls_to("bfill", "backfill", "interpolate", "argrelextrema", "find_peaks", "savgol_filter")
+    for given in routine.nodes(ast.keyword) if routine.says("center", "bfill", "backward") else ():
+        if (given.arg, literal(given.value)) in (("center", True), ("method", "bfill"), ("strategy", "backward")):
+            yield given
+
+
+def later_rows(routine: Routine) -> Spots:
+    yield from (each for each in routine.calls_to("shift") if each.args and routine.text(each.args[0]).startswith("-"))
+    yield from routine.calls_to("roll")
+    for node in routine.nodes(ast.Subscript) if routine.says("+") and routine.says("close", "high", "price") else ():
+        last = node.slice.upper if isinstance(node.slice, ast.Slice) else node.slice
+        is_later = isinstance(last, ast.BinOp) and isinstance(last.op, ast.Add) and isinstance(node.ctx, ast.Load)
+        if is_later and not _ends_on_the_bar(routine, node):
+            yield node
+
+
+def _ends_on_the_bar(routine: Routine, rows: ast.Subscript) -> bool:
+    return isinstance(rows.slice, ast.Slice) and bool(re.search(r"\+ ?1$", routine.text(rows.slice.upper)))
+
+
+def regrained(routine: Routine) -> Spots:
+    yield from routine.calls_to("resample", "group_by_dynamic", "to_period", "asfreq")
+    yield from (each for each in routine.calls_to("normalize", "floor") if _TIME.search(routine.text(each.func)))
+    yield from (each for each in routine.calls_to("to_datetime") if "unit=" in routine.text(each))
+    for node in routine.nodes(ast.Attribute) if routine.says(".dt.date", "index.date") else ():
+        if node.attr == "date" and getattr(node.value, "attr", "") in ("dt", "index"):
+            yield node
+
+
+def bounds(routine: Routine) -> Spots:
+    """Rows that are cut off at a date, and dates that are moved before they serve as one."""
+    for test in routine.nodes(ast.Compare) if routine.says("<") and _TIME.search(routine.code) else ():
+        is_of_dates = _TIME.search(routine.text(test.left)) and not isinstance(test.left, ast.Call | ast.BinOp)
+        is_upper = isinstance(test.ops[-1], ast.Lt | ast.LtE) and literal(test.comparators[-1]) is None
+        if is_of_dates and is_upper and "len(" not in routine.text(test):
+            yield test
+    for rows in routine.nodes(ast.Slice) if routine.says(".loc[") else ():
+        if rows.upper is not None and routine.text(getattr(routine.parent[rows], "value", None)).endswith(".loc"):
+            yield rows.upper
+    for moved in routine.nodes(ast.BinOp) if routine.says("delta(", "offset(") else ():
+        is_a_step = name_of(moved.right).lower().endswith(("delta", "offset"))
+        if is_a_step and (isinstance(moved.op, ast.Add) or clock_of(routine).bears_on(moved.left)):
+            yield moved
+
+
+def queries(routine: Routine) -> Spots:
+    if routine.says("select") and routine.says("from"):
+        strings: list[ast.expr] = [*routine.nodes(ast.Constant), *routine.nodes(ast.JoinedStr)]
+        for node in strings:
+            is_whole = not isinstance(routine.parent[node], ast.JoinedStr | ast.Expr)
+            if is_whole and re.search(r"\bselect\b.*\bfrom\b", routine.text(node)) and _TIME.search(routine.code):
+                yield _filter_of(routine, node)
+    for call in routine.calls_to("order_by", "sort", "sorted", "sort_values"):
+        if re.search(r"(date|time).*(reverse=true|desc|ascending=false)", routine.text(call)):
+            yield call
+
+
+def _filter_of(routine: Routine, query: ast.expr) -> ast.AST:
+    """A stand-in for the lines of a long query from its last `WHERE` on."""
+    last = query.end_lineno or query.lineno
+    lines = range(query.lineno, last + 1)
+    first = max((n for n in lines if "where" in routine.source.lines()[n - 1].lower()), default=query.lineno)
+    stand_in = ast.Pass(lineno=first, end_lineno=last, col_offset=0, end_col_offset=0)
+    routine.parent[stand_in] = query
+    return stand_in
+
+
+def fetches(routine: Routine) -> Spots:
+    if routine.says("get", "fetch", "load", "history", "query", ".info"):
+        yield from (each.node for each in fetches_of(routine) if each.supply)
+
+
+def newest(routine: Routine) -> Spots:
+    yield from routine.calls_to("tail")
+    yield from (
+        each for each in wall_clocks(routine) if re.search("delta|offset|end", routine.text(routine.statement(each)))
+    )
+    yield from (each for each in routine.calls_to("max") if not each.args and _TIME.search(routine.text(each)))
+    if routine.says(".iloc[-1]"):
+        yield from (each for each in routine.nodes(ast.Subscript) if routine.text(each).endswith(".iloc[-1]"))
+
+
+def bar_prices(routine: Routine) -> Spots:
+    """One bar's price, put in a variable or handed back, in a file that simulates trades."""
+    if routine.says("close", "high", "price_col") and routine.source.mentions("backtest", "slippage", "position"):
+        statements: list[ast.Assign | ast.Return] = [*routine.nodes(ast.Assign), *routine.nodes(ast.Return)]
+        for node in statements:
+            written = routine.text(node.value)
+            if _BAR_PRICE.search(written) and not re.search(
+                r"rolling|ewm|shift|pct_change|[\[{] ?[\"']\w+[\"'] ?[,:]", written
+            ):
+                yield node
+
+
+def earnings(routine: Routine) -> Spots:
+    for node in routine.nodes(ast.BinOp) if routine.says("ret", "pct_change") and routine.says("*") else ():
+        written = routine.text(node) if isinstance(node.op, ast.Mult) else ""
+        if re.search("pos|sig|weight|expos|lev", written) and re.search("ret|pct_change", written):
+            yield node
+
+
+def own_bar(routine: Routine) -> Spots:
+    """Trailing figures with no lag, and windows that end on the current bar, in a file that simulates trades."""
+    if routine.source.mentions("backtest", "slippage", "position", "signal"):
+        trailing = routine.calls_to(*_TRAILING, "rolling_mean", "rolling_std")
+        yield from (each for each in trailing if "shift(" not in routine.text(routine.statement(each)))
+        if routine.says("+ 1]", "+1]"):
+            yield from (each for each in routine.nodes(ast.Subscript) if _ends_on_the_bar(routine, each))
