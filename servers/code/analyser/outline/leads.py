@@ -1,4 +1,4 @@
-"""Operations that read later rows outright."""
+"""Operations that read later rows outright: backfill, two-sided filters and negative shifts."""
 
 from __future__ import annotations
 
@@ -8,14 +8,24 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bars import reads_in
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+    subject_of,
+)
 from holdwater.servers.code.analyser.outline.scopes import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.servers.code.analyser.outline.slow_rows import (
+    is_a_lag,
+)
+from holdwater.servers.code.analyser.outline.trails import Trail, is_a_result, is_acted_on
 from holdwater.shared.i18n import say
 
-_READERS = say("the code that reads the result")
+READERS = say("the code that reads the result")
 BACKFILL = Concern(
     Hazard.BACKFILL,
     say("This copies later values onto earlier rows"),
@@ -26,157 +36,146 @@ TWO_SIDED = Concern(
     Hazard.TWO_SIDED,
     say("Each value depends on the rows on both sides of it"),
     say("Is the result used before the later rows have closed?"),
-    _READERS,
+    READERS,
 )
 LEAD = Concern(
     Hazard.NEGATIVE_SHIFT,
     say("A negative shift reads later rows"),
     say("Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?"),
-    _READERS,
+    READERS,
 )
-LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim=say("A later bar is tested, and the current one is marked"))
-WRAP = Concern(
-    Hazard.LATER_INDEX,
-    say("The first row takes its previous value from the end of the series"),
-    say("Are the first rows left out of everything that is traded or scored?"),
-    _READERS,
-)
-_PRICED = re.compile("close|price|high|low")
-_FILTERS = ("argrelextrema", "find_peaks", "savgol_filter", "filtfilt", "sosfiltfilt", "gaussian_filter1d", "hpfilter")
+PRICED = re.compile("close|price|high|low")
+_PEAKS = ("argrelextrema", "argrelmax", "argrelmin", "find_peaks")
+_FILTERS = ("savgol_filter", "filtfilt", "sosfiltfilt", "gaussian_filter1d", "hpfilter")
 _SMOOTHERS = (
-    *("convolve", "gradient", "uniform_filter1d", "medfilt", "lowess", "detrend"),
-    *("seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert"),
+    *("convolve", "gradient", "uniform_filter1d", "maximum_filter1d", "minimum_filter1d", "medfilt", "lowess"),
+    *("detrend", "seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert"),
 )
+_CENTRED = ("rolling", "rolling_max", "rolling_min", "rolling_mean", "rolling_median", "rolling_std")
+_SQL_WINDOW = re.compile(r"(?i)(\w+)\([^()]*\)\s+over\s*\(([^()]*)\)\s+as\s+(\w+)")
+_MAKES_INDICATORS = ("feature", "indicator", "rolling(", "ewm(", "signal", " ta.", "talib")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("bfill", "backfill", "fillna", "interpolate", "backward_fill", "fill_null"):
-        how = literal(option(call, "method", "strategy"))
-        if name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward"):
-            filled = receiver_of(call)
-            written = routine.history(filled) + routine.before(call, 2)
-            is_leading = bool(re.search("ffill|pad|forward|rolling", written))
-            is_harmless = literal(option(call, "axis")) in (1, "columns") or re.search(
-                r"fill\(\)\.iloc\[0\]", routine.text(routine.statement(call))
-            )
-            if (
-                filled is not None
-                and how not in ("pad", "ffill")
-                and not is_harmless
-                and not _is_an_option(routine, call)
-            ):
-                is_sure = not is_leading and not is_part(routine, filled)
-                yield from _if_used(routine, call, BACKFILL, is_sure=is_sure)
-    for call in routine.calls_to("rolling", *_FILTERS) if routine.says("center", *_FILTERS) else ():
-        if name_of(call) != "rolling" or literal(option(call, "center")) is True:
-            is_lagged = re.search(r"shift\((?! ?-)|confirm", routine.code)
-            yield from _if_used(routine, call, TWO_SIDED, is_sure=not is_lagged and _is_on_rows(routine, call))
-    for call in routine.calls_to(*_SMOOTHERS):
-        if name_of(call) != "convolve" or "same" in routine.text(call):
-            yield from _if_used(routine, call, TWO_SIDED, is_sure=False)
-    for call in routine.calls_to("shift", "roll"):
-        periods = call.args[name_of(call) == "roll"] if len(call.args) > (name_of(call) == "roll") else None
-        if isinstance(periods, ast.UnaryOp) and isinstance(periods.op, ast.USub):
-            is_a_fill = re.search(r"date|time|open", routine.text(receiver_of(call)))
-            if not is_a_fill and Fate.OUTCOME not in (fate := fate_of(routine, call)) and fate.escapes:
-                yield LEAD.at(routine, call, Weight.STRONG if Fate.TRADED in fate else Weight.SLIGHT)
-        elif name_of(call) == "roll" and periods and _PRICED.search(routine.history(call.args[0])):
-            is_range = routine.says("np.maximum", "nanmax", "rolling(")  # The first row is lost in a warm-up.
-            is_range &= literal(periods) == 1
-            if re.search(r"rand|rng\.", routine.history(periods)):
-                continue  # A rotation is a test's null.
-            if not re.search(r"\[(0|0? ?: ?[\w. +]+)\] *=", routine.after(call, 12)):
-                yield from _if_used(routine, call, WRAP, is_sure=not is_range)
-    if routine.says("range(") and _PRICED.search(routine.code):
-        yield from _later_rows(routine)
-        yield from _confirmed_later(routine)
-    for loop in routine.nodes(ast.For) if routine.says("range(") and routine.says("- 1]", "-1]") else ():
-        if (earlier := _row_before_the_first(routine, loop)) is not None:
-            is_sure = routine.parent[routine.statement(earlier)] is loop and bool(_PRICED.search(routine.text(loop)))
-            yield WRAP.at(routine, earlier, Weight.SURE if is_sure else Weight.SLIGHT)
+    yield from _backfills(routine)
+    yield from _two_sided(routine)
+    yield from _negative_shifts(routine)
+    yield from _in_sql(routine)
 
 
-def _is_on_rows(routine: Routine, call: ast.Call) -> bool:
-    """Written back onto the bars, and not only listed as the levels of a window that is past."""
-    is_marked = re.search(r"\.i?loc\[.*\] = ", routine.after(call, 10)) and not re.search(
-        r"\[-\d", routine.after(call, 10)
-    )
-    is_cut = call.args and is_part(routine, call.args[0]) and name_of(call) != "rolling"
-    return not is_cut and (name_of(call) == "rolling" or bool(is_marked) or Fate.COLUMN in fate_of(routine, call))
-
-
-def _later_rows(routine: Routine) -> Iterator[Sign]:
-    """In a loop that marks its own bar, a window around that bar, or a test of a later one."""
-    for node in routine.nodes(ast.Subscript):
-        index = routine.text(node.slice).replace(" ", "")
-        found = re.search(r"(?:^|[:(,])([a-z_]+)\+([\w.]+)", index) if isinstance(node.ctx, ast.Load) else None
-        loops = [each for each in routine.ancestors(node) if isinstance(each, ast.For)] if found else []
-        loop = next((each for each in loops if found and key_of(each.target) == found[1]), None)
-        if not found or loop is None or not _PRICED.search(routine.text(node.value)):
-            continue
-        is_window = isinstance(node.slice, ast.Slice)
-        marks = re.findall(rf"(?:([\w.'\"\[\]]+)\[{found[1]}\] ?= |(\w+)\.append\(\(?{found[1]}\b)", routine.text(loop))
-        names = [first or second for first, second in marks]
-        if (is_window and found[2] == "1") or not names or any(map(wording.is_outcome, names)):
-            continue
-        if is_window and f"{found[1]}-" in index.partition(":")[0]:
-            is_marked = any(first for first, _ in marks) and not re.search(r"shift\((?! ?-)|confirm", routine.code)
-            yield TWO_SIDED.at(routine, node, Weight.SURE if is_marked else Weight.STRONG)
-        elif isinstance(test := routine.statement(node), ast.If):
-            is_against_its_own = f"[{found[1]}]" in routine.text(test.test)
-            yield LATER_ROW.at(routine, node, Weight.STRONG if is_against_its_own else Weight.FAIR)
-
-
-def _confirmed_later(routine: Routine) -> Iterator[Sign]:
-    """A test of a later bar's high, low or close lets something be recorded at the current one."""
-    for node in routine.nodes(ast.If) if routine.says("+ 1]", "+1]", "+ 2]", "+2]") else ():
-        loops = {each for each in routine.ancestors(node) if isinstance(each, ast.For)}
-        later = (each for each in reads_in(routine, node.test) if each.offset > 0 and each.cursors & loops)
-        if loops and (read := next((each for each in later if each.price in ("high", "low", "close")), None)):
-            steps = [each for each in node.body if not isinstance(each, ast.Continue | ast.Break)]
-            written = " ".join(map(routine.text, steps))
-            if re.search(r"sig|buy|entry|zone|block|swing|pivot|pattern", written) and not re.search(
-                "label|target|exit|win|outcome", written
-            ):
-                yield LATER_ROW.at(routine, read.node, Weight.STRONG)
-
-
-def _row_before_the_first(routine: Routine, loop: ast.For) -> ast.AST | None:
-    """`x[i - 1]` in a loop from 0 that never tests its counter."""
-    rows, counter = loop.iter, routine.text(loop.target)
-    if (
-        not isinstance(rows, ast.Call)
-        or name_of(rows) != "range"
-        or (len(rows.args) > 1 and literal(rows.args[0]) != 0)
-    ):
-        return None
-    inside = list(ast.walk(loop))
-    tests = (node.test for node in inside if isinstance(node, ast.If | ast.IfExp))
-    if any(
-        key_of(part) == counter and not isinstance(routine.parent.get(part), ast.Subscript)
-        for test in tests
-        for part in ast.walk(test)
-    ):
-        return None
-    earlier = (
-        node
-        for node in inside
-        if node in routine.parent and isinstance(node, ast.Subscript) and isinstance(node.slice, ast.BinOp)
-    )
-    return next((node for node in earlier if routine.text(node.slice).replace(" ", "") == f"{counter}-1"), None)
-
-
-def _if_used(routine: Routine, call: ast.Call, concern: Concern, *, is_sure: bool) -> Iterator[Sign]:
+def if_used(routine: Routine, call: ast.Call, concern: Concern, weight: Weight) -> Iterator[Sign]:
+    """Nothing for a value that is only drawn, or goes nowhere."""
     fate = fate_of(routine, call) | (Fate.STORED if literal(option(call, "inplace")) else Fate.NONE)
-    if Fate.DRAWN in fate and Fate.TRADED not in fate:
-        return
-    if fate.escapes or Fate.TRADED in fate:
-        yield concern.at(routine, call, Weight.SURE if is_sure and Fate.LABELLED not in fate else Weight.STRONG)
-    elif concern is TWO_SIDED:
-        yield concern.at(routine, call, Weight.FAIR)
+    if Fate.TRADED in fate or (fate.escapes and Fate.DRAWN not in fate):
+        yield concern.at(routine, call, min(weight, Weight.STRONG) if Fate.LABELLED in fate else weight)
 
 
-def _is_an_option(routine: Routine, fill: ast.Call) -> bool:
-    """The caller has asked for this kind of fill by name."""
-    tests = (each.test for each in routine.ancestors(fill) if isinstance(each, ast.If | ast.IfExp))
-    return any(re.search("fill|interp", routine.text(test)) and isinstance(test, ast.Compare) for test in tests)
+def _backfills(routine: Routine) -> Iterator[Sign]:
+    for call in routine.calls_to("bfill", "backfill", "fillna", "interpolate", "backward_fill", "fill_null"):
+        how, filled = literal(option(call, "method", "strategy")), receiver_of(call)
+        is_backward = name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward")
+        if filled is None or not is_backward or how in ("pad", "ffill") or _is_harmless(routine, call):
+            continue
+        if is_a_result(routine, filled) or _draws(routine) or re.search("adj|factor", routine.history(filled)):
+            yield from if_used(routine, call, BACKFILL, Weight.FAIR)
+            continue
+        # After a forward fill or a window, only the first rows are empty. That matters where they are a warm-up.
+        is_leading = re.search("ffill|pad|forward|rolling", routine.history(filled) + routine.before(call, 2))
+        is_a_warm_up = routine.says(*_MAKES_INDICATORS) and not _are_raw_prices(routine, filled)
+        is_asked_for = any(re.search("fill|interp", routine.text(each)) for each in routine.tests_around(call))
+        is_doubtful = is_part(routine, filled) or is_asked_for or len(routine.calls) < 3  # or only a wrapper
+        is_sure = (is_a_warm_up or not is_leading) and not is_doubtful
+        yield from if_used(routine, call, BACKFILL, Weight.SURE if is_sure else Weight.STRONG)
+
+
+def _are_raw_prices(routine: Routine, filled: ast.expr) -> bool:
+    return bool(re.search(r"close|price|\[col\]", routine.text(filled))) and "rolling" not in routine.history(filled)
+
+
+def _draws(routine: Routine) -> bool:
+    return bool(re.search(r"\b(plt|fig|axe?s?\d?|go)\.|datasource", routine.code))
+
+
+def _is_harmless(routine: Routine, fill: ast.Call) -> bool:
+    """It runs across columns, or only finds a first value, or the caller has asked for this kind of fill by name."""
+    tests = (each for each in routine.tests_around(fill) if isinstance(each, ast.Compare))
+    return (
+        literal(option(fill, "axis")) in (1, "columns")
+        or "fill().iloc[0]" in routine.text(routine.statement(fill))
+        or any(re.search("fill|interp|method", routine.text(each)) for each in tests)
+    )
+
+
+def _two_sided(routine: Routine) -> Iterator[Sign]:
+    centred = routine.calls_to(*_CENTRED) if routine.says("center") else []
+    calls = [each for each in centred if literal(option(each, "center")) is True]
+    for call in (*calls, *routine.calls_to(*_PEAKS, *_FILTERS, *_SMOOTHERS)):
+        name, trail = name_of(call), Trail(routine, call)
+        if name == "convolve" and "same" not in routine.text(call):
+            continue
+        rows = receiver_of(call) if name in _CENTRED else next(iter(call.args), None)
+        is_past = trail.is_of_a_window or (rows is not None and name not in _CENTRED and is_part(routine, rows))
+        is_doubtful = is_past or trail.is_held_back or trail.is_an_outcome or routine.says("confirm") or _draws(routine)
+        is_of_prices = bool(PRICED.search(routine.history(rows)))
+        if name in _SMOOTHERS:  # These serve for much else than series in time.
+            is_on_bars = trail.is_acted_on and trail.marks_rows and is_of_prices
+        elif name in _PEAKS:  # Peaks that are only listed are most often the levels of a window that is past.
+            is_on_bars = trail.marks_rows or trail.replay is not None
+        else:
+            is_on_bars = trail.is_acted_on or (is_of_prices and (trail.marks_rows or name in _CENTRED))
+        is_sure = is_on_bars and not is_doubtful and not trail.ends_in_the_last_rows
+        # A feature that is handed on leaks, whatever the one script that was followed did with it.
+        concern = TWO_SIDED._replace(is_beyond_the_flow=trail.is_acted_on and trail.marks_rows)
+        found = list(if_used(routine, call, concern, Weight.SURE if is_sure else Weight.STRONG))
+        if is_past or trail.is_held_back or not (found or Fate.DRAWN in fate_of(routine, call)):
+            found = [TWO_SIDED.at(routine, call, Weight.FAIR)]
+        yield from found
+
+
+def _negative_shifts(routine: Routine) -> Iterator[Sign]:
+    for call in routine.calls_to("shift", "roll") if routine.says("(-", " -", "=-", ",-") else ():
+        is_a_roll = name_of(call) == "roll"
+        periods = option(call, "periods") or next(iter(call.args[is_a_roll:]), None)
+        rows = subject_of(call)
+        if not isinstance(periods, ast.UnaryOp) or re.search(
+            "date|time|_dt|open", routine.text(rows)
+        ):  # The next open is a fill.
+            continue
+        trail, fate = Trail(routine, call), fate_of(routine, call)
+        if trail.is_an_outcome or Fate.OUTCOME in fate:
+            continue
+        is_earned = any(
+            isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mult) for each in routine.ancestors(call)
+        )
+        name, above = next(iter(trail.names), ""), routine.parent[call]
+        is_a_fill = isinstance(above, ast.Assign) and not wording.is_indicator(name)  # entry = close.shift(-1)
+        is_named_so = is_acted_on(name) and not is_earned and not is_a_fill
+        if trail.is_held_back or (is_a_fill and "price" in routine.text(rows) and fate.escapes):
+            yield LEAD.at(routine, call, Weight.SLIGHT)
+        elif is_named_so or _is_tested_on_both_sides(routine, call):
+            is_lagged = routine.number(periods) == -1 and any(is_a_lag(node) for _, node in trail.steps[:12])
+            # A decision may only be moved to the row on which it is booked.
+            is_a_move = re.search("signal|pos|weight|side", routine.text(rows)) and not isinstance(above, ast.Compare)
+            yield LEAD.at(
+                routine, call, Weight.STRONG if is_lagged or is_a_move or trail.is_of_a_window else Weight.SURE
+            )
+        elif fate.escapes:
+            yield LEAD.at(routine, call, Weight.STRONG if trail.is_acted_on else Weight.SLIGHT)
+
+
+def _is_tested_on_both_sides(routine: Routine, lead: ast.Call) -> bool:
+    """A fractal: a price is set against both its earlier and its later values."""
+    rows = routine.text(receiver_of(lead))
+    lags = (each for each in ast.walk(routine.statement(lead)) if isinstance(each, ast.Call) and is_a_lag(each))
+    is_tested = isinstance(routine.parent[lead], ast.Compare) and PRICED.search(rows)
+    return bool(is_tested) and any(routine.text(receiver_of(each)) == rows for each in lags)
+
+
+def _in_sql(routine: Routine) -> Iterator[Sign]:
+    for text in routine.nodes(ast.Constant) if routine.says("following", "lead(") else ():
+        for found in _SQL_WINDOW.finditer(text.value) if isinstance(text.value, str) else ():
+            function, frame, name = found.groups()
+            is_centred = re.search(r"(?is)[1-9}]\s+preceding\s+and\s+\S+\s+following", frame)
+            if (is_centred or function.lower() == "lead") and not wording.is_outcome(name):
+                weight = Weight.STRONG if is_centred or is_acted_on(name) else Weight.SLIGHT
+                yield (TWO_SIDED if is_centred else LEAD).at(routine, text, weight)
