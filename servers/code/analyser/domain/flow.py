@@ -10,7 +10,7 @@ from holdwater.servers.code.analyser.domain.columns import RETURNS_FILE, named
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Period, Reads, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Period, Reads, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     SPELLED,
     UNKNOWN,
@@ -200,6 +200,11 @@ def to_dates(data: Data, target: Rows) -> Data:
     if rows is None or rows.early is None or (target.grain == rows.grain and target.early is not None):
         return data
     wait = Lin.symbol("~" + (rows.early.tag or "period"))
+    if target.daily and rows.grain == Period.DAY:  # A day's figure is known at that day's close.
+        stored = (
+            r.moved(r.at, rows.early) if r.at == ROW and r.source != BAR and not r.cause else r for r in data.reads
+        )
+        return data.but(reads=tuple(stored), rows=target)
     reads = tuple(
         read.moved(read.at + wait, rows.early) if read.at == ROW and read.phase and not read.leads else read
         for read in data.reads

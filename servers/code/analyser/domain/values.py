@@ -64,6 +64,7 @@ class Form(StrEnum):
     EXTREME = "<extreme>"  # the highest or lowest price of a window, or its place
     TO_THE_HIGH = "<to the high>"  # a return that ends at a bar's high
     FROM_A_LEVEL = "<from a level>"  # the close against the extreme of earlier bars
+    BEGUN = "<begun>"  # the slow bars that have begun by a fast bar's time
     NEXT_ROW = "<next row>"  # the number of the first stored row on or after one date
     SETTING = "<setting>"  # a number from outside the code
     RECORDS = "<records>"  # the rows of a CSV reader

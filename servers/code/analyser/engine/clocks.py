@@ -25,7 +25,8 @@ def hidden_clock(run: Run, body: Callable[[Value], Ending]) -> Bars | None:
         if isinstance(before := where.get(key), Const) and isinstance(after, Const | Data)
         if (start := number(before)) is not None and number(after) == start + 1
     ]
-    values = (as_data(after) for _, _, after in changes.values() if isinstance(after, Data | Frame) and not after.rows)
+    written = (each for _, _, after in changes.values() for each in (after if isinstance(after, tuple) else (after,)))
+    values = (as_data(each) for each in written if isinstance(each, Data | Frame) and not each.rows)
     rows = {read.at for data in values for read in data.reads if read.source and not read.at.terms and not read.cause}
     if not counters or not rows:
         return None

@@ -14,7 +14,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.linear import Lin
 from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending, OutOfBudgetError, Run
-from holdwater.servers.code.analyser.domain.timing import Mark
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Mark
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
     MAX_TEXT,
@@ -42,9 +42,10 @@ from holdwater.servers.code.analyser.engine.loops import as_settings, repeat
 from holdwater.servers.code.analyser.engine.names import Imported, bind, lookup
 from holdwater.servers.code.analyser.engine.sampling import is_sampled
 from holdwater.servers.code.analyser.engine.targets import assign
-from holdwater.servers.code.analyser.libraries import containers, dispatch, warm_up
+from holdwater.servers.code.analyser.libraries import containers, dispatch, strings
+from holdwater.servers.code.analyser.libraries.outside import iterated
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
-from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose, compare
+from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose
 from holdwater.servers.code.analyser.operations.deciding import under_guards
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
@@ -203,8 +204,17 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
     if len(open_parts) == 1:
         return first
     touches = [data.kind for data in parts if isinstance(data.kind, Touch)]
+    if touches and not decisive and _waits_for_the_close(parts):
+        touches = []
     result = combine(parts, touches[0] if touches else None).flagged(Trait.SIGNAL)
     return result.but(reads=tuple(read for read in result.reads if not decisive or read.tag != Tag.SURVIVES))
+
+
+def _waits_for_the_close(tests: list[Data]) -> bool:
+    """A resting order cannot also depend on how the bar that reaches it ends."""
+    reads = [read for test in tests for read in test.reads if read.source == BAR]
+    touched = {read.at for read in reads if read.marks == Mark.TOUCH}
+    return any(read.at in touched and read.phase == CLOSE and not read.marks for read in reads)
 
 
 def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST) -> Value:
@@ -232,9 +242,7 @@ def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST)
         except TypeError:
             return UNKNOWN
     site = run.site(node)
-    return dispatch.lifted(
-        lambda first, second: compare(run, symbol, *warm_up.lined_up(first, second, site), site), left, right
-    )
+    return dispatch.lifted(lambda first, second: dispatch.compared(run, symbol, first, second, site), left, right)
 
 
 def _compare(run: Run, node: ast.Compare) -> Value:
@@ -273,7 +281,7 @@ def _conditional(run: Run, node: ast.IfExp) -> Value:
 
 def _formatted(run: Run, node: ast.JoinedStr) -> Value:
     parts = [evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values]
-    return Const("".join(containers.written(run, part) for part in parts)[:MAX_TEXT])
+    return Const("".join(strings.written(run, part) for part in parts)[:MAX_TEXT])
 
 
 def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
@@ -298,7 +306,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
                 containers.set_item(run, made, key, element, run.site(node), timed=len(run.loops) > loops)
             return NORMAL
         clause = node.generators[depth]
-        iteration = as_settings(iterate(run, evaluate(run, clause.iter), run.site(node)), clause, node)
+        iteration = as_settings(iterated(run, evaluate(run, clause.iter), clause, node), clause, node)
         if isinstance(iteration, Items) and (not iteration.exact or is_sampled(iteration, run, run.variants)):
             known = iteration.count or (len(iteration.values) if iteration.exact else None)
             loosen(known if len(node.generators) == 1 and not clause.ifs else None)

@@ -9,9 +9,9 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, number, text
-from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price, Use
+from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, BREAK, CONTINUE, NORMAL, RAISE, RETURN, Ending, Run
-from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, WITHIN, Mark, marked
+from holdwater.servers.code.analyser.domain.timing import Mark, marked
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -37,12 +37,13 @@ from holdwater.servers.code.analyser.engine.handlers import work_of
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
 from holdwater.servers.code.analyser.engine.targets import assign
-from holdwater.servers.code.analyser.libraries import containers, dispatch, records
+from holdwater.servers.code.analyser.libraries import containers, dispatch, fills, records
 from holdwater.servers.code.analyser.libraries.frameworks import note_class
+from holdwater.servers.code.analyser.libraries.outside import iterated
 from holdwater.servers.code.analyser.libraries.records import Option
 from holdwater.servers.code.analyser.libraries.results import note_examples, note_returned_profit
 from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
-from holdwater.servers.code.analyser.operations.iteration import Items, iterate
+from holdwater.servers.code.analyser.operations.iteration import Items
 from holdwater.servers.code.analyser.operations.motion import total
 
 Block = list[ast.stmt]
@@ -64,26 +65,22 @@ def execute(run: Run, block: Block) -> Ending:
 def _assign(run: Run, node: ast.Assign) -> None:
     value = evaluate(run, node.value)
     if run.loops and run.guards and isinstance(value, Data) and value.name == Form.EXTREME and value.rows is None:
-        value = _as_crossed(run, value, node.value)
+        value = fills.as_crossed(run, value, node.value)
+    if run.loops and isinstance(value, Data) and value.decisions and _is_added_to(node):
+        fills.note_paid(value)
     for target in node.targets:
         assign(run, target, value)
 
 
-def _as_crossed(run: Run, level: Data, written: ast.expr) -> Data:
-    """A level that the close has passed was last traded at inside the bar."""
-    for guard in run.guards:
-        sides = (
-            side
-            for test in ast.walk(guard.site.node)
-            if isinstance(test, ast.Compare)
-            for side in (test.left, *test.comparators)
-        )
-        closes = [read.at for read in guard.reads if read.source == BAR and read.phase == CLOSE and not read.marks]
-        if closes and any(ast.dump(side) == ast.dump(written) for side in sides):
-            bar = max(closes, key=lambda at: at.const)
-            if all(bar.exceeds(read.at) for read in level.reads):
-                return level.but(kind=Price(bar, WITHIN, run.tick))
-    return level
+def _is_added_to(node: ast.Assign) -> bool:
+    """`cash = cash - paid`."""
+    first = node.value
+    while isinstance(first, ast.BinOp) and isinstance(first.op, ast.Add | ast.Sub):
+        first = first.left
+    return (
+        first is not node.value
+        and ast.unparse(first).partition("[")[0] == ast.unparse(node.targets[0]).partition("[")[0]
+    )
 
 
 def _annotated(run: Run, node: ast.AnnAssign) -> None:
@@ -105,9 +102,8 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
             fill_used(added if added.decisions else at_fill(run, added, site))
-    for traded in added.decisions if run.loops and op in "+-" and isinstance(added, Data) else ():
-        if traded.use == Use.FILL and traded.is_signal:  # a quantity at this bar's open
-            fill_used(Data(decisions=(traded,)))
+    if run.loops and op in "+-":
+        fills.note_paid(added)
     if run.loops and op in "+-" and isinstance(added, Data) and added.name == Form.AMOUNT:
         added = added.but(reads=marked(added.reads, Mark.LEDGER))
     every_pass = bool(run.loops) and op == "+" and len(run.guards) == run.loops[-1].guards
@@ -209,7 +205,7 @@ def _for(run: Run, node: ast.For) -> Ending:
     source = evaluate(run, node.iter)
     if isinstance(source, Seq) and containers.is_a_queue(run, source):
         source = Seq(source.fresh, loose=True)
-    iteration = as_settings(iterate(run, source, run.site(node)), node, node)
+    iteration = as_settings(iterated(run, source, node, node), node, node)
 
     def body(item: Value) -> Ending:
         assign(run, node.target, item, guarded=False)

@@ -1,4 +1,4 @@
-"""Lists, dictionaries and strings."""
+"""Lists and dictionaries."""
 
 from __future__ import annotations
 
@@ -27,7 +27,6 @@ from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, 
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site, marked
 from holdwater.servers.code.analyser.domain.values import (
-    MAX_TEXT,
     NONE,
     UNKNOWN,
     UNKNOWN_KEY,
@@ -45,7 +44,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
-from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.libraries.results import as_example
 from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate, lazily, rows_of, zipped
 from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
@@ -53,10 +52,6 @@ from holdwater.servers.code.analyser.operations.storing import grow
 
 MAX_ITEMS = 120
 MAX_FRESH = 4
-STRING_METHODS = word_set(
-    """lower upper title capitalize strip lstrip rstrip startswith endswith replace split rsplit removeprefix
-    removesuffix isdigit isupper islower partition rpartition find count casefold"""
-)
 
 
 def put(mapping: Map, key: Value, value: Value) -> None:
@@ -102,7 +97,9 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
         is_a_bar = (
             isinstance(value, Data) and value.kind is None and value.lin == run.loops[-1].now and bool(value.reads)
         )
-        grow(run, target, as_data(value).but(name=Form.PICKED_ROWS) if is_a_bar else value, site, block=block)
+        grow(
+            run, target, as_data(value).but(name=Form.PICKED_ROWS) if is_a_bar else as_example(value), site, block=block
+        )
         if is_a_bar and target.timeline is not None:  # Such numbers count from the first row, not the first pass.
             run.change(target, timeline=with_rows(target.timeline, Rows(floating=True)))
     elif len(target.items) < MAX_ITEMS:
@@ -408,36 +405,3 @@ def dict_method(owner: Map, call: Call) -> Value:
     if name == "copy":
         return owner.holding(dict(owner.entries))
     return UNKNOWN
-
-
-def written(run: Run, value: Value) -> str:
-    """A value as text. A date can be found again from it, since the text may be a query."""
-    if isinstance(value, Data) and isinstance(value.kind, Clock) and value.rows is None and value.lin is not None:
-        spelled = f"{{{value.lin!r}}}"
-        run.saved[spelled] = value
-        return spelled
-    return str(key_of(value))
-
-
-def string_method(owner: Const, call: Call) -> Value:
-    if not isinstance(owner.value, str):
-        return UNKNOWN
-    if call.name == "format":
-        filled = owner.value
-        for value in call.args:
-            filled = filled.replace("{}", written(call.run, value), 1)
-        for name, value in call.kwargs.items():
-            filled = filled.replace("{" + name + "}", written(call.run, value))
-        return Const(filled[:MAX_TEXT])
-    args = [key_of(value) for value in call.args]
-    if call.name == "join" and args and isinstance(args[0], tuple):
-        return Const(owner.value.join(map(str, args[0]))[:MAX_TEXT])
-    if call.name not in STRING_METHODS or any("{" in str(arg) for arg in args):
-        return UNKNOWN
-    try:
-        result = getattr(owner.value, call.name)(*args)
-    except (TypeError, ValueError):
-        return UNKNOWN
-    if isinstance(result, list | tuple):
-        return Seq.of(Const(part) for part in result)
-    return Const(result[:MAX_TEXT] if isinstance(result, str) else result)

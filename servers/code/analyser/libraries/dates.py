@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, number, text, with_rows
+from holdwater.servers.code.analyser.domain.flow import (
+    as_data,
+    combine,
+    constant,
+    is_series,
+    map_columns,
+    number,
+    text,
+    with_rows,
+)
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price, Unit
 from holdwater.servers.code.analyser.domain.linear import GAP, LENGTH, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
 from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, Cause, Period, Read, Rows, Site, Step
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Form, Seq, Trait, Value, Via
+from holdwater.servers.code.analyser.domain.values import (
+    UNKNOWN,
+    Const,
+    Data,
+    Form,
+    Frame,
+    Seq,
+    Slice,
+    Trait,
+    Value,
+    Via,
+)
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS, date_range
 from holdwater.servers.code.analyser.operations.motion import reduce
@@ -172,3 +192,28 @@ def from_the_next_row(found: Value, key: Value, site: Site) -> Value:
 def _bisect(call: Call) -> Value:
     side = Const("left" if call.name.endswith("left") else "right")
     return _get_loc(call.data(0), call.like("searchsorted", call.args[1:2], {"side": side}))
+
+
+def is_faster(moment: Value | None, slow: Table) -> bool:
+    """A loop's present time, which is not one of the labels of these early-stamped bars."""
+    early = slow.rows.early if slow.rows is not None else None
+    if early is None or early.hazard != Hazard.SLOW_BAR or not isinstance(moment, Data) or moment.kind != Clock():
+        return False
+    is_theirs = moment.name and (isinstance(slow, Frame) or moment.name == slow.name)
+    return moment.lin is not None and moment.lin.in_loop and not is_theirs
+
+
+def with_its_last_bar_open(table: Table, key: Value) -> Table:
+    """Of the slow bars that are stamped up to now, the last is still running."""
+    rows = table.rows
+    is_up_to_now = (
+        is_faster(key.hi, table) if isinstance(key, Slice) else isinstance(key, Data) and key.name == Form.BEGUN
+    )
+    if rows is None or rows.early is None or not is_up_to_now:
+        return table
+
+    def running(data: Data) -> Data:
+        reads = (r.moved(ROW + 1, rows.early) if r.at == ROW and r.phase else r for r in data.reads)
+        return data.but(reads=tuple(reads), rows=rows._replace(early=None))
+
+    return map_columns(table, running)

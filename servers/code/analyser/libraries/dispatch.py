@@ -11,7 +11,7 @@ from holdwater.servers.code.analyser.domain.columns import named, opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, is_series, key_of, text
 from holdwater.servers.code.analyser.domain.handles import Indexer, Method, Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.kinds import Change, Clock
+from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
 from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
@@ -34,6 +34,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Via,
 )
 from holdwater.servers.code.analyser.domain.wording import ORDER_METHODS, is_chart
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
     applying,
     arrays,
@@ -41,6 +42,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     containers,
     databases,
     dates,
+    extremes,
     fills,
     filters,
     frames,
@@ -58,6 +60,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     rows,
     series,
     splitting,
+    strings,
     warm_up,
     windows,
 )
@@ -71,6 +74,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     PACKAGES,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.solvers import network_state
 from holdwater.servers.code.analyser.libraries.unknown import (
     from_outside,
     is_given_a_bar,
@@ -81,13 +85,15 @@ from holdwater.servers.code.analyser.libraries.unknown import (
     unknown_method,
 )
 from holdwater.servers.code.analyser.operations.arithmetic import binary
-from holdwater.servers.code.analyser.operations.deciding import order
+from holdwater.servers.code.analyser.operations.comparing import compare
+from holdwater.servers.code.analyser.operations.deciding import fill_used, order
 from holdwater.servers.code.analyser.operations.iteration import LazyBars
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import set_column
 from holdwater.shared.i18n import say
 
 INHERITED = "self"  # stands as the package of a method that comes from a base class
+ANYBODYS = word_set("apply filter aggregate agg select step train eval rank sample get pipe map combine split")
 SPECIAL_METHODS = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul",
     "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
@@ -143,7 +149,7 @@ def call_method(owner: Value, call: Call) -> Value:
         return containers.dict_method(owner, call)
     if isinstance(owner, Const) and owner.value is not None:
         is_a_path = call.name in ("open", "read_text", "read_bytes")
-        return records.File(text(owner)) if is_a_path else containers.string_method(owner, call)
+        return records.File(text(owner)) if is_a_path else strings.string_method(owner, call)
     return unfollowed(call, unknown_method(call.name))
 
 
@@ -157,7 +163,7 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
         return answer
     if owner.rows is not None and owner.rows.feed == Feed.LINE and (line := frameworks.line_method(owner, call)):
         return line
-    rule = METHODS.get(name)
+    rule = None if name in ANYBODYS and _is_somebody_elses(owner, call) else METHODS.get(name)
     if rule is not None:
         return rule(owner, call)
     data = as_data(owner)
@@ -175,6 +181,13 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
             return combine([*call.operands(), Data(marks)]).flagged(Trait.SIGNAL)
         return from_outside(call, f"{data.name}.{name}()"[-60:], why, marks, tag)
     return unfollowed(call, why, *([] if data.flags & Trait.OPAQUE else [data]), tag=tag)
+
+
+def _is_somebody_elses(owner: Data | Frame, call: Call) -> bool:
+    """An unknown object that is given a script's table is no table itself, though it has a method of that name."""
+    first = call.arg(0)
+    is_unknown = owner is UNKNOWN or (bool(owner.flags & Trait.OPAQUE) and not is_series(as_data(owner)))
+    return is_unknown and call.run.uncalled is None and isinstance(first, Frame) and is_series(as_data(first))
 
 
 def call_value(callee: Value, call: Call) -> Value:
@@ -198,6 +211,8 @@ def call_inherited(owner: Instance, call: Call) -> Value:
     """A method that the project's class takes from a library's."""
     if (found := frameworks.inherited(owner, call)) is not None:
         return found
+    if (state := network_state(call)) is not None:
+        return state
     if call.name in ("model_dump", "dict", "_asdict"):
         return FUNCTIONS["pydantic", "model_dump"](call.like(call.name, [owner]))
     if call.name in ("model_copy", "copy") and isinstance(update := call.arg(None, "update") or Map({}), Map):
@@ -285,14 +300,12 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, Data | Frame):
         if polars.is_expression(key) and isinstance(owner, Frame):
             key = polars.resolve(key, owner)
-        found = fills.at_its_extreme(run, owner, key, site) or subscript(run, owner, key, site)
-        return picking.picked_by(run, dates.from_the_next_row(found, key, site), key) if run.loops else found
+        return _indexed(run, owner, key, site, Via.BRACKETS)
     if isinstance(owner, Seq | Map):
         return containers.get_item(run, owner, key, site)
     if isinstance(owner, Handle):
         if isinstance(owner, Indexer):
-            found = fills.at_its_extreme(run, owner.data, key, site) or subscript(run, owner.data, key, site, owner.how)
-            return picking.picked_by(run, dates.from_the_next_row(found, key, site), key) if run.loops else found
+            return _indexed(run, owner.data, key, site, owner.how)
         if isinstance(owner, LazyBars):
             return subscript(run, python.as_table(Call(run, "list", [], {}, site), owner), key, site, Via.POSITION)
         return call_method(owner, Call(run, "__getitem__", [key], {}, site))
@@ -306,6 +319,21 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, External) and text(key):
         return run.saved.get(f"{owner.path}.{text(key)}") or opaque(f"{owner.path}.{text(key)}")
     return owner if isinstance(owner, External) else UNKNOWN
+
+
+def _indexed(run: Run, table: Data | Frame, key: Value, site: Site, how: Via) -> Value:
+    if isinstance(key, Function):
+        key = run.engine.invoke(run, key, [table], {}, site.node)
+    if not run.loops:
+        return subscript(run, table, key, site, how)
+    table = dates.with_its_last_bar_open(table, key)
+    found = fills.at_its_extreme(run, table, key, site) or subscript(run, table, key, site, how)
+    return picking.picked_by(run, dates.from_the_next_row(found, key, site), key)
+
+
+def compared(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
+    result = compare(run, op, *warm_up.lined_up(left, right, site), site)
+    return result.but(name=Form.BEGUN) if op == "<=" and dates.is_faster(right, as_data(left)) else result
 
 
 def lifted(operation: Callable[..., Value], *values: Value) -> Value:
@@ -326,6 +354,8 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
         for own, other, prefix in ((left, right, "__"), (right, left, "__r")):
             if isinstance(own, Instance) and own.of and (defined := own.of.find(f"{prefix}{SPECIAL_METHODS[op]}__")):
                 return run.engine.invoke(run, defined, [own, other], {}, node)
+    if op == "%" and text(left):
+        return strings.interpolated(run, text(left), right)
     if isinstance(left, Seq) or isinstance(right, Seq):
         values, other = (left, right) if isinstance(left, Seq) else (right, left)
         assert isinstance(values, Seq)
@@ -345,7 +375,7 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
     if op == "|" and isinstance(left, Map) and isinstance(right, Map):
         return left.united(right, left.entries | right.entries)
     if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):
-        return operate(run, op, left, Const(containers.written(run, right)), node)
+        return operate(run, op, left, Const(strings.written(run, right)), node)
     if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):
         return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:MAX_TEXT])
     return lifted(lambda first, second: _calculated(run, op, first, second, site), left, right)
@@ -361,6 +391,10 @@ def _calculated(run: Run, op: str, left: Value, right: Value, site: Site) -> Val
     if not isinstance(result, Data) or not isinstance(left, Data):
         return result
     other = as_data(right)
+    if op in "-/" and all(
+        isinstance(each.kind, Price) and each.kind.at.in_loop and not each.reads for each in (left, other)
+    ):
+        fill_used(result)  # the prices of exits and entries, which a loop wrote down trade by trade
     if op == "*":
         return fills.gated(run, left, other, fills.gated(run, other, left, result, site), site)
     return fills.named_by_its_ends(result, op, left, other)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+
 from holdwater.servers.code.analyser.domain.flow import constant
 from holdwater.servers.code.analyser.domain.kinds import Change, Price, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW
 from holdwater.servers.code.analyser.domain.run import Run
-from holdwater.servers.code.analyser.domain.timing import WITHIN, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, WITHIN, Site
 from holdwater.servers.code.analyser.domain.values import Data, Form, Trait, Value
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
-from holdwater.servers.code.analyser.operations.deciding import earn, place
+from holdwater.servers.code.analyser.operations.deciding import earn, fill_used, place
 
 AT_NO_FILL = (Form.TO_THE_HIGH, Form.FROM_A_LEVEL)
 
@@ -50,3 +52,26 @@ def at_its_extreme(run: Run, prices: Value, key: Value, site: Site) -> Data | No
         return None
     is_ahead = isinstance(prices.kind, Price) and prices.rows is not None and prices.rows.overrun
     return motion.reduce(run, prices, "max", site) if is_ahead else None
+
+
+def as_crossed(run: Run, level: Data, written: ast.expr) -> Data:
+    """A level that the close has passed was last traded at inside the bar."""
+    for guard in run.guards:
+        sides = (
+            side
+            for test in ast.walk(guard.site.node)
+            if isinstance(test, ast.Compare)
+            for side in (test.left, *test.comparators)
+        )
+        closes = [read.at for read in guard.reads if read.source == BAR and read.phase == CLOSE and not read.marks]
+        if closes and any(ast.dump(side) == ast.dump(written) for side in sides):
+            bar = max(closes, key=lambda at: at.const)
+            if all(bar.exceeds(read.at) for read in level.reads):
+                return level.but(kind=Price(bar, WITHIN, run.tick))
+    return level
+
+
+def note_paid(amount: Value) -> None:
+    """An amount moves a balance, so a quantity at this bar's open that it holds was traded."""
+    if isinstance(amount, Data):
+        fill_used(Data(decisions=tuple(each for each in amount.decisions if each.is_signal)))

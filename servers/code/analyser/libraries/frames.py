@@ -48,6 +48,7 @@ from holdwater.servers.code.analyser.domain.values import (
 from holdwater.servers.code.analyser.libraries import warm_up
 from holdwater.servers.code.analyser.libraries.filters import Indicators
 from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
+from holdwater.servers.code.analyser.libraries.outside import as_bars
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
@@ -207,7 +208,8 @@ def _frame(call: Call) -> Value:
         return frame
     if isinstance(value, Seq) and value.timeline is None and value.items and not is_series(as_data(value)):
         record = join_all(as_record(item) for item in value.items)
-        return renamed_in_order(record, names) if isinstance(record, Frame) and names else record
+        made = renamed_in_order(record, names) if isinstance(record, Frame) and names else record
+        return made if value.exact else as_bars(run, made)
     table = as_table(call, value)
     if value is None or isinstance(value, Const):
         blank = dict.fromkeys(names_in(names) or (), UNKNOWN) if isinstance(names, Seq) and names.exact else {}

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from holdwater.servers.code.analyser.domain.alternatives import join
 from holdwater.servers.code.analyser.domain.columns import role_of, table
 from holdwater.servers.code.analyser.domain.facts import CloseFill
 from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, constant, number, text, with_rows
@@ -79,6 +80,8 @@ def _feed(given: Value | None, rows: Rows) -> Data | Frame:
 def prepare(run: Run, instance: Instance, args: list[Value], kwargs: dict[str, Value]) -> None:
     """What the engine sets on a strategy before its own code runs."""
     engine, cls = engine_of(instance.of), instance.of
+    if cls is not None and any(base.startswith("backtrader.feeds") for base in cls.external_bases()):
+        instance.attrs["dataname"] = kwargs.get("dataname", UNKNOWN)
     if not engine or cls is None:
         return
     run.driven.add(cls)
@@ -326,8 +329,10 @@ def _cerebro_method(cerebro: Cerebro, call: Call) -> Value:
         _cheats_on_close(call)
     elif call.name in ("addstrategy", "optstrategy"):
         cerebro.strategies.append(call)
-    elif call.name == "adddata" and cerebro.feed is None:
-        cerebro.feed = call.arg(0)
+    elif call.name in ("adddata", "resampledata"):
+        given = call.arg(0) or UNKNOWN
+        given = given.attrs.get("dataname", given) if isinstance(given, Instance) else given
+        cerebro.feed = given if cerebro.feed is None else join(given, cerebro.feed)
     elif call.name == "run":
         results = [
             (_sweep if added.name == "optstrategy" else _run_strategy)(

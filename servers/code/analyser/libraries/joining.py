@@ -6,6 +6,7 @@ import ast
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.alternatives import join_all
+from holdwater.servers.code.analyser.domain.columns import Role, role_of
 from holdwater.servers.code.analyser.domain.columns import table as raw_table
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -237,7 +238,10 @@ def _concat(call: Call) -> Value:
         return as_table(call, parts)
     items = list(parts.items if isinstance(parts, Seq) else parts.entries.values())
     if not beside:
-        return end_to_end(call, items)
+        joined = end_to_end(call, items)
+        if isinstance(joined, Frame) and _is_one_for_each_name(items, is_sample=not parts.exact):
+            joined.flags |= Trait.STACKED
+        return joined
     keys = [str(key) for key in parts.entries] if isinstance(parts, Map) else names_in(call.arg(None, "keys")) or []
     frame = Frame({}, None, None)
     for position, item in enumerate(items):
@@ -256,6 +260,18 @@ def _concat(call: Call) -> Value:
             side_by_side(call, frame, table, suffix=f"{{{position}}}") if frame.cols or frame.rest else as_frame(table)
         )
     return frame
+
+
+def _is_one_for_each_name(items: list[Value], *, is_sample: bool) -> bool:
+    """Whole histories, each of which the code has labelled with its name."""
+    return (is_sample or len(items) > 1) and all(
+        isinstance(each, Frame)
+        and each.rows is not None
+        and each.rows.reaches_end
+        and each.rows.lo.is_local
+        and any(role_of(name) == Role.ENTITY and not data.name.startswith("file") for name, data in each.cols.items())
+        for each in items
+    )
 
 
 def end_to_end(call: Call, items: list[Value]) -> Value:

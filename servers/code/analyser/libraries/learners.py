@@ -49,7 +49,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
-from holdwater.servers.code.analyser.libraries.solvers import learned_by_layers
+from holdwater.servers.code.analyser.libraries.solvers import learned_by_layers, network_state
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
@@ -303,6 +303,8 @@ def _model_method(model: Model, call: Call) -> Value:
             call.data(0),
             call.cause(Hazard.TWO_SIDED, say("A Kalman smoother runs backwards from the end of the sample")),
         )
+    if (state := network_state(call)) is not None:
+        return state
     if name in ("save", "save_model"):
         save(call.run, first, model)
         return NONE

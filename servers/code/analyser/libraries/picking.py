@@ -15,7 +15,7 @@ from holdwater.servers.code.analyser.operations.motion import reduce
 
 def picks(run: Run, chooser: Data) -> Reads:
     """What a choice among one date's names reads."""
-    is_of_a_date = run.loops and chooser.rows is None and chooser.flags & Trait.WIDE
+    is_of_a_date = run.loops and chooser.rows is None and chooser.flags & (Trait.WIDE | Trait.SIGNAL)
     if not is_of_a_date or chooser.flags & (Trait.SCORE | Trait.OPAQUE):
         return ()
     change = chooser.kind.of if isinstance(chooser.kind, Outcome) else chooser.kind

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -43,6 +44,7 @@ from holdwater.servers.code.analyser.operations.storing import set_column
 from holdwater.shared.i18n import say
 
 ROW_BY_ROW = ("struct", "concat_list", "concat_str", "format", "fold", "arctan2", "rolling_corr", "rolling_cov")
+ORDERED = ("shift", "diff", "pct_change", "rolling", "ewm", "cum_", "forward_fill", "backward_fill", "interpolate")
 Resolver = Callable[[Frame], Value]
 
 
@@ -52,6 +54,7 @@ class Expression(Handle):
     name: str
     arms: list[tuple[list[Value], Value]] = field(default_factory=list)  # of a `when`: its tests and their values
     test: list[Value] = field(default_factory=list)  # the test that waits for its `then`
+    is_ordered: bool = False  # it goes along rows, so the groups that it is taken over are not dates
 
 
 def is_expression(value: Value) -> bool:
@@ -88,7 +91,9 @@ def _name_of(values: Sequence[Value]) -> str:
 
 
 def deferred(operation: Callable[..., Value], values: Sequence[Value]) -> Expression:
-    return Expression(lambda frame: operation(*(resolve(value, frame) for value in values)), _name_of(values))
+    made = Expression(lambda frame: operation(*(resolve(value, frame) for value in values)), _name_of(values))
+    made.is_ordered = any(isinstance(value, Expression) and value.is_ordered for value in values)
+    return made
 
 
 @function("polars", "col all exclude")
@@ -108,6 +113,14 @@ def _col(call: Call) -> Value:
 @function("polars", "numeric float")
 def _selector(call: Call) -> Value:
     return Expression(lambda frame: Frame(dict(frame.cols), frame.rest, frame.rows), "*")
+
+
+@function("polars", "starts_with ends_with contains matches by_name")
+def _by_name(call: Call) -> Value:
+    shape = {"starts_with": "^{}", "ends_with": "{}$", "by_name": "^{}$"}.get(short_name(call), "{}")
+    names = names_in(Seq.of(_flat(call.args))) or []
+    pattern = "|".join(name if short_name(call) == "matches" else shape.format(re.escape(name)) for name in names)
+    return Expression(lambda frame: METHODS["filter"](frame, call.like("filter", [], {"regex": Const(pattern)})), "*")
 
 
 @function("polars", "lit")
@@ -169,7 +182,7 @@ def _expression_method(inner: Expression, call: Call) -> Value:
     if name in ("alias", "suffix", "prefix"):
         given = str(key_of(call.arg(0) or UNKNOWN))
         renamed = {"alias": given, "suffix": inner.name + given, "prefix": given + inner.name}[name]
-        return Expression(inner.resolve, renamed)
+        return Expression(inner.resolve, renamed, is_ordered=inner.is_ordered)
     if name == "when":
         return _branching(call, inner.arms, call.args)
     if name == "then":
@@ -179,7 +192,9 @@ def _expression_method(inner: Expression, call: Call) -> Value:
 
     def over(frame: Frame) -> Value:
         keys = [as_data(resolve(value, frame, names=True)) for value in _flat(call.args)]
-        inside = grouping.scoped(unstacked(frame), grouping.scope_for(grouping.grouped(frame, keys, call.site)))
+        group = grouping.grouped(frame, keys, call.site)
+        scope = None if group.by == By.UNKNOWN and inner.is_ordered else grouping.scope_for(group)
+        inside = grouping.scoped(unstacked(frame), scope)
         assert isinstance(inside, Frame)
         return grouping.restored(resolve(inner, inside), frame.rows)
 
@@ -208,7 +223,8 @@ def _expression_method(inner: Expression, call: Call) -> Value:
             return METHODS[name](table, given)
         return unfollowed(given, unknown_method(name), as_data(table))
 
-    return Expression(over if name == "over" else applied, inner.name)
+    is_ordered = name != "over" and (inner.is_ordered or name.startswith(ORDERED))
+    return Expression(over if name == "over" else applied, inner.name, is_ordered=is_ordered)
 
 
 def _outputs(frame: Frame, call: Call, values: Sequence[Value]) -> dict[str, Data]:

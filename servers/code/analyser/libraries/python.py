@@ -22,10 +22,10 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.handles import Method, Super
-from holdwater.servers.code.analyser.domain.kinds import Clock, Price
+from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
-from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, not_followed
+from holdwater.servers.code.analyser.domain.run import Call
+from holdwater.servers.code.analyser.domain.timing import not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -71,6 +71,7 @@ LIST_METHODS = word_set(
     "append add insert extend update remove pop index copy tolist to_list unique sort drop astype count"
 ) | {"sort_values", "difference", "intersection", "union", "get"}
 MAX_PRODUCT = 12
+PLAIN_TYPES = {"builtins." + each.__name__: each for each in (dict, list, tuple, str, int, float, bool)}
 
 
 def as_table(call: Call, value: Value | None) -> Data | Frame:
@@ -100,6 +101,8 @@ def _len(call: Call) -> Value:
         return Data(lin=value.bars.stop - value.bars.first)
     if isinstance(value, Instance) and call.run.callback is not None:
         return Data(lin=ROW + 1)
+    if isinstance(value, Instance) and value.of and (defined := value.of.find("__len__")):
+        return call.apply(defined, value)
     return Data(lin=call.run.fresh(WIDTH))
 
 
@@ -157,6 +160,8 @@ def _list(call: Call) -> Value:
     value = call.arg(0)
     if value is None:
         return Seq(born=call.run.tick)
+    if short_name(call) == "iter" and isinstance(bars := iterate(call.run, value, call.site), Bars):
+        return LazyBars(bars)
     if isinstance(value, Seq):
         return value.copy(call.run.tick)
     if isinstance(value, Data):
@@ -168,7 +173,13 @@ def _list(call: Call) -> Value:
 @function("builtins", "next")
 def _next(call: Call) -> Value:
     iteration = iterate(call.run, call.arg(0) or UNKNOWN, call.site)
-    return iteration.item(ZERO) if isinstance(iteration, Bars) else join_all(iteration.values[:1])
+    if not isinstance(iteration, Bars):
+        return join_all(iteration.values[:1])
+    if not isinstance(source := call.args[0], LazyBars):
+        return iteration.item(ZERO)
+    taken = number(source.taken) or ZERO
+    call.run.change(source, taken=Data(lin=taken + 1) if taken.terms else Const(int(taken.const) + 1))
+    return iteration.item(taken)
 
 
 @function("builtins collections", "dict OrderedDict defaultdict")
@@ -241,76 +252,6 @@ def _abs(call: Call) -> Value:
     data = as_data(value)
     lin = -data.lin if data.lin is not None and data.lin.sign() == -1 else data.lin
     return data.but(kind=None, lin=lin, name="")
-
-
-@function("builtins", "max min")
-def _extreme(call: Call) -> Value:
-    name = short_name(call)
-    if len(call.args) > 1:
-        return _moved_by_the_close(call.run, _extreme_of(call.args, name), call.args)
-    value = call.arg(0) or UNKNOWN
-    items = iterate(call.run, value, call.site)
-    if isinstance(items, Bars) and "key" in call.kwargs:
-        items = Items((items.item(ZERO),), False, items.count)
-    if isinstance(items, Bars) or isinstance(value, Data | Frame):
-        return reduce(call.run, as_data(as_table(call, value)), name, call.site)
-    if "key" not in call.kwargs and not any(isinstance(item, Seq) for item in items.values):
-        return _extreme_of(list(items.values), name)
-    return containers.chosen_item(call.run, items.values, _sort_keys(call, items), call.site)
-
-
-def _moved_by_the_close(run: Run, extreme: Value, levels: list[Value]) -> Value:
-    """A stop that trails this bar's close is a price made from that close."""
-    for level in map(as_data, levels) if run.loops and len(levels) == 2 else ():
-        kind = level.kind
-        if isinstance(kind, Price) and kind.scaled and (kind.phase, kind.tick) == (CLOSE, run.tick) and not level.rows:
-            return as_data(extreme).but(kind=kind)
-    return extreme
-
-
-def _sort_keys(call: Call, items: Items) -> Data:
-    outer = call.run.variants
-    call.run.variants = outer * (len(items.values) if items.exact else items.count or -1)
-    try:
-        return containers.keys_of(call, Seq.of(items.values))
-    finally:
-        call.run.variants = outer
-
-
-def _extreme_of(values: list[Value], name: str) -> Value:
-    numbers = [value.value for value in values if isinstance(value, Const) and isinstance(value.value, int | float)]
-    if numbers and len(numbers) == len(values):
-        return Const(max(numbers) if name == "max" else min(numbers))
-    parts = [as_data(value) for value in values]
-    if name == "max" and numbers and max(numbers) >= 1 and as_data(values[0]).flags & Trait.OPAQUE:
-        parts[0] = Data(lin=parts[0].lin) if not is_series(parts[0]) and parts[0].lin else parts[0]
-    result = combine(parts)
-    # A position that is only clamped to the ends of the sample, or a size to a floor, keeps its value.
-    lins = [part.lin for part in parts if part.lin is not None]
-    if len(lins) == len(parts) and lins:
-        moving = [lin for lin in lins if lin.is_current] or [lin for lin in lins if lin.terms] or lins
-        side = 1 if name == "max" else -1
-        best = moving[0]
-        for lin in moving[1:]:
-            best = lin if (lin - best).sign() == side else best
-        kind = parts[0].kind if isinstance(parts[0].kind, Clock) else None
-        result = result.but(lin=best, kind=kind, name=Form.NEXT_ROW * (parts[0].name == Form.NEXT_ROW))
-    return result
-
-
-@function("builtins heapq", "sorted nlargest nsmallest")
-def _sorted(call: Call) -> Value:
-    value = call.arg(0 if short_name(call) == "sorted" else 1) or UNKNOWN
-    items = iterate(call.run, value, call.site)
-    if isinstance(value, Data) and is_series(value) and not isinstance(value.kind, Clock):
-        return METHODS["sort"](value, call.like("sort", []))
-    if isinstance(items, Bars) or (isinstance(value, Data) and "key" not in call.kwargs):
-        return value
-    made = Seq.of(items.values, items.exact)
-    scores = _sort_keys(call, items)
-    if scores.reads and scores.rows is None:
-        made.ranked = scores
-    return made
 
 
 @function(
@@ -456,6 +397,11 @@ def _super(call: Call) -> Value:
 def _isinstance(call: Call) -> Value:
     value, asked = call.arg(0), call.arg(1)
     classes = asked.items if isinstance(asked, Seq) else (asked,)
+    paths = [each.path if isinstance(each, External) else "" for each in classes]
+    if isinstance(value, Const | Map) and all(path in PLAIN_TYPES for path in paths):
+        sample = value.value if isinstance(value, Const) else {}
+        is_a_stand_in = isinstance(sample, str) and "{" in sample
+        return UNKNOWN if is_a_stand_in else Const(isinstance(sample, tuple(PLAIN_TYPES[path] for path in paths)))
     if not isinstance(value, Instance) or value.of is None or not all(isinstance(each, Class) for each in classes):
         return UNKNOWN
     return Const(any(each in value.of.lineage() for each in classes))

@@ -7,6 +7,7 @@ import tomllib
 from dataclasses import dataclass, field
 from typing import Any
 
+from holdwater.servers.code.analyser.domain.alternatives import join
 from holdwater.servers.code.analyser.domain.columns import opaque, raw
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
@@ -24,6 +25,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Data,
     External,
     Frame,
+    Function,
     Handle,
     Instance,
     Map,
@@ -134,6 +136,9 @@ def _parse_arguments(parser: Parser, call: Call) -> Value:
         switch = {"store_true": Const(False), "store_false": Const(True)}.get(text(call.arg(None, "action")))
         if default := call.arg(None, "default") or switch:
             defaults[name] = default
+    for name, value in call.kwargs.items() if call.name == "set_defaults" else ():
+        is_a_command = isinstance(value, Function) and name in defaults
+        defaults[name] = join(defaults[name], value) if is_a_command else value
     parsed = Instance(None, dict(defaults))
     return (
         parsed
@@ -205,6 +210,40 @@ def _loads(call: Call) -> Value:
         return _parsed((json if call.name.startswith("json") else tomllib).loads(text(given) or "?"))
     except (ValueError, RecursionError):
         return opaque("settings")
+
+
+@dataclass(eq=False)
+class Ini(Handle):
+    """A file of settings in sections, or one section."""
+
+    entries: dict[str, Any] | None = None
+
+
+@function("configparser", "ConfigParser RawConfigParser")
+def _ini(call: Call) -> Value:
+    return Ini()
+
+
+@handle(Ini)
+def _ini_method(ini: Ini, call: Call) -> Value:
+    if call.name == "read":
+        call.run.change(ini, entries=call.run.project.named.settings.get(text(call.arg(0)).rpartition("/")[2]))
+    found: Any = ini.entries
+    if found is None or "get" not in call.name:
+        return UNKNOWN
+    for key in map(text, call.args):
+        found = found.get(key, found.get(key.lower())) if isinstance(found, dict) else found
+    if not isinstance(found, str):
+        return Ini(found) if found is not None else call.arg(None, "fallback") or UNKNOWN
+    if call.name == "getboolean":
+        return Const(found.lower() in ("1", "yes", "true", "on"))
+    return (
+        call.apply(External("builtins.int"), Const(found))
+        if call.name == "getint"
+        else UNKNOWN
+        if call.name == "getfloat"
+        else Const(found)
+    )
 
 
 @function("json yaml", "dumps safe_dump")

@@ -11,8 +11,9 @@ from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.linear import ROW
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import BAR, WITHIN, Cause, Rows, Site
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Function, Seq, Trait
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Function, Seq, Trait, Value
 from holdwater.servers.code.analyser.operations.learning import is_market_data
+from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.shared.i18n import say
 
 
@@ -49,3 +50,14 @@ def note_returned_profit(result: Data, function: Function) -> None:
     for each in result.decisions if change.earned and change.phase != WITHIN and not change.scaled else ():
         is_of_prices = all(read.source == BAR for read in each.reads)
         each.named_as_trade |= each.is_signal and is_of_prices and isinstance(each.site.node, ast.BinOp)
+
+
+def as_example(item: Value) -> Value:
+    """A window of inputs beside its label is one item, known once its last row is."""
+    if not isinstance(item, Seq) or len(item.items) != 2:
+        return item
+    window, label = item.items
+    is_one = isinstance(window, Data) and isinstance(label, Data) and label.rows is None and bool(label.reads)
+    if not is_one or not isinstance(window, Data) or window.rows is None or not window.rows.lo.in_loop:
+        return item
+    return item if window.flags & Trait.SIGNAL or window.decisions else item.holding((flattened(window), label))

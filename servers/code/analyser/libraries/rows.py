@@ -154,7 +154,7 @@ def sort_values(table: Table, call: Call) -> Value:
         ranking = combine(keys)
         if call.name != "sort_values" and ranking.flags & Trait.SCORE:
             ranking = best_of(call.run, ranking, call.site)
-        reads = picks(call.run, ranking) if by is not None else ranking.reads
+        reads = picks(call.run, ranking.flagged(Trait.WIDE)) if by is not None else ranking.reads
         ranked = depend(table, merge(reads, ranking.reads), ranking.flags & Trait.SCORE)
         assert isinstance(ranked, Data | Frame)
         return (

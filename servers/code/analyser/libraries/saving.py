@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.domain.run import Call, OutOfBudgetError, R
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Frame, Map, Scope, Value
 from holdwater.servers.code.analyser.libraries.records import File
 from holdwater.servers.code.analyser.libraries.registry import function
+from holdwater.servers.code.analyser.operations.deciding import under_guards
 from holdwater.shared.i18n import say
 from holdwater.shared.source.text import UnreadableError
 
@@ -40,7 +41,8 @@ def _copied(run: Run, value: Value) -> Value:
 
 @function("joblib pickle cloudpickle dill torch", "dump save")
 def _dump(call: Call) -> Value:
-    save(call.run, call.arg(1, "filename", "file", "f"), call.arg(0) or UNKNOWN)
+    saved = under_guards(call.run, call.arg(0) or UNKNOWN, call.site.node)
+    save(call.run, call.arg(1, "filename", "file", "f"), saved)
     return UNKNOWN
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.flow import as_data, combine
+from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site, latest, merge
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Handle, Trait, Value
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Handle, Trait, Value
 from holdwater.servers.code.analyser.libraries.registry import (
     Table,
     function,
@@ -85,3 +86,15 @@ def _value(run: Run, variable: Variable, name: str, site: Site) -> Value:
 @handle(Variable)
 def _solve(variable: Variable, call: Call) -> Value:
     return UNKNOWN
+
+
+def network_state(call: Call) -> Value | None:
+    """A network's weights carry what they were trained on, and what they were picked by."""
+    run, given = call.run, call.arg(0)
+    if call.name == "state_dict":
+        return Model(call.name, learned=learned_by_layers(run).reads)
+    if call.name != "load_state_dict":
+        return None
+    if isinstance(given, Model) and (given.sources is None or given.sources & run.sources):
+        run.saved[GRADIENTS] = Data(merge(given.learned, given.chosen))
+    return NONE

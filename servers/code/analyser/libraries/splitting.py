@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from holdwater.servers.code.analyser.domain.flow import as_data, depend, number, with_rows
+from holdwater.servers.code.analyser.domain.flow import as_data, column, depend, number, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Span
 from holdwater.servers.code.analyser.domain.linear import WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import Rows
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Handle, Map, Seq, Trait, Value
+from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.values import (
+    UNKNOWN,
+    Const,
+    Data,
+    External,
+    Frame,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Seq,
+    Trait,
+    Value,
+)
 from holdwater.servers.code.analyser.libraries import learners
 from holdwater.servers.code.analyser.libraries.chance import shuffled
 from holdwater.servers.code.analyser.libraries.learners import Dataset
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function, handle, short_name
+from holdwater.servers.code.analyser.libraries.results import as_example, note_examples
 from holdwater.servers.code.analyser.libraries.unknown import unresolved
-from holdwater.servers.code.analyser.operations.iteration import Bars, Items, lazily
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, LazyBars, lazily
 from holdwater.servers.code.analyser.operations.learning import note_split
 from holdwater.servers.code.analyser.operations.selecting import as_cut
 from holdwater.shared.i18n import say
@@ -85,7 +99,28 @@ def _loader(call: Call) -> Value:
     dataset = call.arg(0, "dataset")
     if isinstance(dataset, Dataset):
         return Seq.of((Seq.of((dataset.data, dataset.labels or UNKNOWN)),), exact=False)
+    if isinstance(dataset, Instance) and (examples := _examples_of(dataset, call)) is not None:
+        return Seq.of((examples,), exact=False)
     return Seq.of((as_data(dataset),), exact=False)
+
+
+def _examples_of(dataset: Instance, call: Call) -> Seq | None:
+    """All the items of one of the project's data sets, as one batch."""
+    getter = dataset.of and dataset.of.find("__getitem__")
+    count = number(call.apply(External("builtins.len"), dataset))
+    if not isinstance(getter, Function) or count is None or not count.from_length or call.run.loops:
+        return None
+    items = as_table(call, LazyBars(Bars(lambda k: as_example(call.apply(getter, dataset, Data(lin=k))), ZERO, count)))
+    if not isinstance(items, Frame) or "0" not in items.cols:
+        return None
+    batch = Seq.of(column(items, name).flagged(Trait.ARRAY) for name in items.cols)
+    note_examples(
+        call.run,
+        batch,
+        getter,
+        Site(getter.scope.file, getter.node.body[-1] if isinstance(getter.node.body, list) else getter.node),
+    )
+    return batch
 
 
 @dataclass(eq=False)

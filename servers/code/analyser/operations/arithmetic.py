@@ -245,7 +245,9 @@ def _sized_after(run: Run, amount: Data, price: Price, site: Site) -> Data:
     if not run.loops or price.tick != run.tick or price.phase != OPEN or not amount.flags & Trait.SIGNAL:
         return UNKNOWN
     reads = tuple(
-        r for r in amount.reads if r.source == BAR and not r.cause and not r.marks & (Mark.LEDGER | Mark.TOUCH)
+        r
+        for r in amount.reads
+        if r.source == BAR and not (r.cause and run.uncalled) and not r.marks & (Mark.LEDGER | Mark.TOUCH)
     )
     traded = place(run, Use.FILL, site, reads, price.at, OPEN, None)
     traded.is_signal = True

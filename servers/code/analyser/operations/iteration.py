@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, map_columns
@@ -73,6 +73,7 @@ class LazyBars(Handle):
 
     bars: Bars
     zipped: Sequence[Value] = ()
+    taken: Value = field(default_factory=lambda: Const(0))  # by `next`
 
 
 class Iterated(Handle, ABC):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import configparser
 import json
 import os
 import re
@@ -19,7 +20,7 @@ HEAD_BYTES = 8000
 MAX_SETTINGS_BYTES = 50_000
 MAX_SETTINGS_ITEMS = 5000
 MOST_FILES = 200
-_SUFFIX = re.compile(r"\.(?:csv|json|toml|ya?ml|sql)[\"']")
+_SUFFIX = re.compile(r"\.(?:csv|json|toml|ya?ml|sql|ini|cfg)[\"']")
 _LITERAL = re.compile(r"[\"']([\w./ -]{1,200})\Z")
 _STAMP = re.compile(rb"^[^\n]*?(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d)?)", re.MULTILINE)
 
@@ -31,7 +32,7 @@ def named_files(texts: dict[str, str], may_read: Callable[[str], bool]) -> Named
     places = {os.path.normpath(folder / literal) for own, literal in named for folder in _folders(own, top)}
     found: dict[str, list[object]] = {}
     for path in islice(map(Path, filter(may_read, sorted(places))), MOST_FILES):
-        with suppress(OSError, ValueError, RecursionError):
+        with suppress(OSError, ValueError, RecursionError, configparser.Error):
             found.setdefault(path.name, []).append(_head(path) if path.suffix == ".csv" else _settings(path))
     agreed = {name: each[0] for name, each in found.items() if each and each.count(each[0]) == len(each)}
     heads = {name: each for name, each in agreed.items() if isinstance(each, Head)}
@@ -64,6 +65,10 @@ def _settings(path: Path) -> object:
         return None
     if path.suffix == ".sql":
         return path.read_text("utf-8-sig")
+    if path.suffix in (".ini", ".cfg"):
+        sections = configparser.RawConfigParser()
+        sections.read(path, "utf-8-sig")
+        return {name: dict(section) for name, section in sections.items()}
     if path.suffix in (".json", ".toml"):
         parsed = (json if path.suffix == ".json" else tomllib).loads(path.read_text("utf-8-sig"))
     else:
