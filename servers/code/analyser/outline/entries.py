@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bars import read_of
-from holdwater.servers.code.analyser.outline.fills import AT_THE_CLOSE, fills_of
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, option
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
@@ -25,6 +23,18 @@ NO_LAG = Concern(
     say("Does every backtest pass a lag of at least one bar?"),
     say("its callers"),
 )
+NOT_LAGGED = Concern(
+    Hazard.SAME_BAR,
+    say("The columns around this one are lagged by a bar, and this one is not"),
+    say("Is it known as early as they are?"),
+    say("when the decision that reads these columns is made"),
+)
+OWN_BAR = Concern(
+    Hazard.SAME_BAR,
+    say("This trailing figure includes its own bar, and the file prices or sizes trades"),
+    say("Is it used for a trade that is made before that bar has closed?"),
+    say("the code that reads the column"),
+)
 
 _EVENT = re.compile(
     r"(signal|sig|event|filing|announce\w*|ann|rebal\w*|decision|news|earnings|alert)_?(date|dt|time|ts)"
@@ -37,8 +47,13 @@ def signs(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("shift") if routine.says("lag", "delay", "shift_") else ():
         if call.args and key_of(call.args[0]) and routine.number(call.args[0]) == 0:
             yield NO_LAG.at(routine, call, Weight.STRONG)
-    if routine.says("entry_price") and routine.says("loc[") and not fills_of(routine):
-        yield from _exits_by_the_close(routine)
+    if routine.code.count("shift(1)") >= 2:
+        yield from _odd_one_out(routine)
+    if routine.says("rolling") and routine.source.mentions("slippage", "participation", "position_size"):
+        for call in routine.calls_to("rolling", "rolling_mean", "rolling_std"):
+            statement = routine.text(routine.statement(call))
+            if re.search("vol|atr|adv", statement) and "shift(" not in statement + routine.after(call, 3):
+                yield OWN_BAR.at(routine, call, Weight.FAIR)
 
 
 def _from_the_signal(routine: Routine) -> Iterator[Sign]:
@@ -59,10 +74,11 @@ def _from_the_signal(routine: Routine) -> Iterator[Sign]:
             yield FROM_THE_SIGNAL.at(routine, node, Weight.STRONG)
 
 
-def _exits_by_the_close(routine: Routine) -> Iterator[Sign]:
-    """A function that is given a bar's index, and sets that bar's close against the entry."""
-    for node in routine.nodes(ast.Assign):
-        read = read_of(routine, node.value)
-        if read and read.price == "close" and not read.offset and read.cursors & {*routine.parameters}:
-            yield AT_THE_CLOSE.at(routine, node, Weight.FAIR)
-            return
+def _odd_one_out(routine: Routine) -> Iterator[Sign]:
+    columns = [each for each in routine.nodes(ast.Assign) if isinstance(each.targets[0], ast.Subscript)]
+    rolled = [each for each in columns if re.search(r"rolling\(|ewm\(|pct_change\(|rank\(", routine.text(each.value))]
+    unlagged = [each for each in rolled if "shift(" not in routine.history(each.value)]
+    if len(rolled) - len(unlagged) >= max(2, len(unlagged)):
+        for node in unlagged:
+            if not re.search(re.escape(routine.text(node.targets[0])) + r"\)?\.shift\(", routine.code):
+                yield NOT_LAGGED.at(routine, node, Weight.FAIR)

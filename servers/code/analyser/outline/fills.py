@@ -1,34 +1,22 @@
-"""When, within a bar, a decision is made and filled."""
+"""A trade that is filled at a bar's open, or at a level inside it, and that rests on how the bar ended."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.wording import has_labels
-from holdwater.servers.code.analyser.outline.bars import BarRead, price_of, read_of, reads_in, windows_in
-from holdwater.servers.code.analyser.outline.routines import (
-    Routine,
-    arguments,
-    key_of,
-    literal,
-    name_of,
-    once,
-    receiver_of,
-    start_of,
-)
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline.bars import GIVEN, LAST, BarRead, is_a_look_up, read_of, words_of
+from holdwater.servers.code.analyser.outline.branches import blocks_around, gates_of, tests_over
+from holdwater.servers.code.analyser.outline.columns import Made, making_of
+from holdwater.servers.code.analyser.outline.grounds import WHOLE_BAR, WINDOW, grounds_for, grounds_of
+from holdwater.servers.code.analyser.outline.pricing import Fill, fills_of, sources_of
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
-AT_THE_CLOSE = Concern(
-    Hazard.SAME_BAR,
-    say("The trade is priced at the current bar's close"),
-    say("Was it decided from that same close? If so, could the order still have been filled there?"),
-    say("what the signal reads, and whether it is lagged before it arrives"),
-)
 BEFORE_THE_CLOSE = Concern(
     Hazard.SAME_BAR,
     say("A trade is filled before this bar has closed, and this value is read from the same bar"),
@@ -45,303 +33,177 @@ AT_AN_EXTREME = Concern(
     say("the direction of the trade"),
     is_beyond_the_flow=True,
 )
-SAME_EVENT = Concern(
+AT_A_LEVEL = Concern(
     Hazard.SAME_BAR,
-    say("Orders are executed against the very bar that the strategy has just seen"),
-    say("Are they filled at that bar's prices, or held until the next bar?"),
-    say("the code that fills an order"),
-)
-NOT_LAGGED = Concern(
-    Hazard.SAME_BAR,
-    say("The columns around this one are lagged by a bar, and this one is not"),
-    say("Is it known as early as they are?"),
-    say("when the decision that reads these columns is made"),
-)
-OWN_BAR = Concern(
-    Hazard.SAME_BAR,
-    say("This trailing figure includes its own bar, and the file prices or sizes trades"),
-    say("Is it used for a trade that is made before that bar has closed?"),
-    say("the code that reads the column"),
+    say("The trade is filled at a level inside the bar, under a test of that bar's close"),
+    say("Would the order also have been filled on bars that touched the level and then failed the test?"),
+    say("when the order is placed"),
+    is_beyond_the_flow=True,
 )
 
-_FILL = re.compile(
-    r"_?(raw_|base_|avg_)?((entry|fill|filled|exec|execution|buy|trade|deal)(_?(price|px)s?|_p)?"
-    r"|(exit|sell|effective|order)_?(price|px)s?|(price|px)_in)"
+_INDICATORS = word_set(
+    "regime atr vol volatility adv sig signal signals score rsi trend adx vix pred prob ma sma ema macd zscore"
 )
-_ORDER = re.compile(
-    r"_?(buy|sell|fill|match|rebalance|execute|\w*slippage|trade(record)?|position"
-    r"|(open|close|enter|exit|execute|place|process|simulate|submit|fill|record)_?(position|trade|order|long|short|buy|sell|signal)s?)"
-)
-_DECIDES = ("signal", "strategy", "predict", "score", "should_", "entry_cond", "action", "decision", "weight")
-_IS_EMPTY = re.compile(r"isna|notna|isfinite|is none|(==|<=) ?0\b(?!\.)")
-_NO_TRADE = re.compile(r"log|debug|info|warn|append|update|mark|record|plot|add|check|set")
-_BY_THE_CLOSE = re.compile(
-    r"regime|atr|vol(?!ume_)|adv|sig|score|rsi|trend|adx|vix|pred|prob|(?<![a-z])[se]?ma(?![a-z])"
-)
-_LAGGED = re.compile(r"(signal|position|weight)\w*\W.*shift\((?! ?-)|pending|next_(open|bar|day)")
-
-
-class Fill(NamedTuple):
-    place: ast.AST
-    read: BarRead
+_TERMS = word_set("stop sl tp target size shares qty quantity units slippage slip")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
     for fill in fills_of(routine):
-        early = list(_known_later(routine, fill))
-        yield from early
-        if fill.read.price == "close" and not fill.read.offset and not early:
-            yield from _at_the_close(routine, fill)
-        elif fill.read.price in ("high", "low") and not fill.read.offset and fill.read.cursors:
-            yield from _at_an_extreme(routine, fill)
-    if at_open := next((each for each in fills_of(routine) if each.read.price == "open"), None):
-        yield from _beside_the_open(routine, at_open)
-    if routine.says("for ") and routine.says("close") and routine.says("cash", "position", "shares", "capital"):
-        yield from _engine_loops(routine)
-    if (
-        routine.says("for ")
-        and routine.says("strateg", "signal")
-        and routine.says("execut", "fill", "submit", "process")
-    ):
-        yield from _event_loops(routine)
-    if routine.code.count("shift(1)") >= 2:
-        yield from _odd_one_out(routine)
-    if routine.says("rolling") and routine.source.mentions("slippage", "participation", "position_size"):
-        for call in routine.calls_to("rolling", "rolling_mean", "rolling_std"):
-            statement = routine.text(routine.statement(call))
-            if re.search("vol|atr|adv", statement) and "shift(" not in statement + routine.after(call, 3):
-                yield OWN_BAR.at(routine, call, Weight.FAIR)
-
-
-@once
-def fills_of(routine: Routine) -> list[Fill]:
-    """Each place that prices a trade from a bar."""
-    if not routine.says("close", "open", "price"):
-        return []
-    is_named = routine.says("entry", "fill", "exec", "buy", "sell", "trade", "exit", "order", "slippage", "rebalance")
-    if not is_named and not routine.says("slip") and not (routine.says("for ") and routine.says("if ")):
-        return []
-    prices = dict((*_named(routine), *_booked(routine), *_handed_over(routine)))
-    reads = ((place, price_of(routine, price)) for place, price in prices.items())
-    found = (Fill(place, read) for place, read in reads if read and read.price)
-    return sorted(found, key=lambda each: start_of(each.place))
-
-
-def _named(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
-    for node in routine.nodes(ast.Assign):
-        target = node.targets[0]
-        if isinstance(target, ast.Subscript) and not key_of(target):
-            is_cell = isinstance(target.slice, ast.Tuple) and target.slice.elts
-            target = target.slice.elts[-1] if is_cell else target.value  # type: ignore[attr-defined]
-        name = str(literal(target) or key_of(target).rpartition(".")[2]).lower()
-        if _FILL.fullmatch(name) and (target is node.targets[0] or re.search("price|px", name)):
-            yield node, node.value
-    yield from ((each.value, each.value) for each in routine.nodes(ast.keyword) if _FILL.fullmatch(each.arg or ""))
-    for record in routine.nodes(ast.Dict):
-        fields = {str(literal(key)).lower(): value for key, value in zip(record.keys, record.values, strict=True)}
-        is_a_trade = bool(fields.keys() & {"shares", "qty", "quantity", "side"})
-        yield from (
-            (value, value) for key, value in fields.items() if _FILL.fullmatch(key) or (is_a_trade and key == "price")
-        )
-    for name, call in routine.calls:
-        if _ORDER.fullmatch(name.lower()):
-            reads = ((each, price_of(routine, each)) for each in arguments(call))
-            yield from [(call, each) for each, read in reads if read and read.price and not _is_a_level(routine, each)][
-                :1
-            ]
-
-
-def _is_a_level(routine: Routine, given: ast.expr) -> bool:
-    """A stop or a limit that goes with an order."""
-    return getattr(routine.parent[given], "arg", "") in ("sl", "tp", "stop", "limit", "stop_loss", "take_profit")
-
-
-def _booked(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
-    """Under a test in a loop, an account moves by a quantity times a price, or a sum is turned into a quantity."""
-    for node in routine.nodes(ast.BinOp):
-        statement = routine.statement(node)
-        if not isinstance(statement, ast.AugAssign | ast.Assign) or not isinstance(routine.parent[statement], ast.If):
+        if fill.others or len({each.price for each in fill.reads}) > 1:
+            yield from _at_a_level(routine, fill)
+        if not fill.reads or fill.others:
             continue
-        is_paid = isinstance(node.op, ast.Mult) and isinstance(statement, ast.AugAssign)
-        is_bought = isinstance(node.op, ast.Div | ast.FloorDiv) and not isinstance(node.left, ast.BinOp | ast.Subscript)
-        if (is_paid or is_bought) and routine.loop_around(node) and routine.says("cash", "capital", "balance", "-="):
-            reads = [read_of(routine, each) for each in (node.left, node.right)]
-            priced = [bool(read and read.price and read.cursors) for read in reads]
-            if priced == [False, True] or (is_paid and priced == [True, False]):
-                yield statement, node.right if priced[1] else node.left
+        price = fill.reads[0]
+        if price.price in ("open", "close"):
+            yield from _decided_later(routine, fill, price)
+        elif fill.is_only_at(price.price) and not price.offset:
+            yield from _at_an_extreme(routine, fill, price)
+    if opening := next((read for fill in fills_of(routine) if (read := fill.at("open"))), None):
+        yield from _sized_later(routine, opening)
+        yield from _beside_the_open(routine, opening)
 
 
-def _handed_over(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
-    """A bar's price is moved by a slippage, or is given to a method that is called for its effect, on a signal."""
-    for node in routine.nodes(ast.BinOp) if routine.says("slip") else ():
-        if isinstance(node.op, ast.Mult) and re.match(r"1(\.0)? [-+] .*slip", routine.text(node.right)):
-            yield routine.statement(node), node.left
-    for name, call in routine.calls if routine.says(*_DECIDES) and routine.says("for ") else ():
-        is_a_step = isinstance(routine.parent[call], ast.Expr) and key_of(receiver_of(call)).startswith("self")
-        if is_a_step and not _NO_TRADE.search(name) and routine.tests_around(call) and routine.loop_around(call):
-            reads = ((each, read_of(routine, each)) for each in arguments(call))
-            yield from [(call, each) for each, read in reads if read and read.price in ("open", "close")][:1]
+def _lateness(routine: Routine, read: BarRead, price: BarRead) -> Weight | None:
+    """How sure it is that a value was not yet known at a price from within a bar, or from its close."""
+    ahead = read.bars_after(price)
+    if ahead is None or ahead < (price.price == "close"):
+        return None
+    if read.column == WINDOW or read.field in ("close", "volume"):
+        return Weight.SURE
+    if read.field:
+        return None  # A high or a low tells whether an order was reached.
+    if read.column == WHOLE_BAR:
+        return Weight.FAIR
+    making = making_of(routine, read.node)
+    if Made.AT_THE_CLOSE in making:
+        return Weight.STRONG if _lags_whole_tables(routine) else Weight.SURE
+    words = words_of(read.column)
+    if Made.LAGGED in making or not words & _INDICATORS or words & {"ts", "date", "time", "id"}:
+        return None
+    return Weight.FAIR if words & {"sig", "signal", "signals"} and routine.source.mentions("shift(") else Weight.STRONG
 
 
-def _gates(routine: Routine, fill: Fill) -> list[ast.expr]:
-    """The tests that a fill happens under, and those that skip the bar before it."""
-    loop = routine.loop_around(fill.place)
-    earlier = (each for each in getattr(loop, "body", ()) if each.lineno < getattr(fill.place, "lineno", 0))
-    skips = [each.test for each in earlier if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Continue)]
-    return [*routine.tests_around(fill.place), *(each for each in skips if not _IS_EMPTY.search(routine.text(each)))]
+def _lags_whole_tables(routine: Routine) -> bool:
+    """A shift of columns that it does not name may take in any of them."""
+    for home in routine.file:
+        for call in home.calls_to("shift"):
+            statement = home.statement(call)
+            if isinstance(statement, ast.Assign) and statement.value is call:
+                is_named = "." in key_of(getattr(call.func, "value", None)) or not isinstance(call.func, ast.Attribute)
+                if not is_named and home.text(statement.targets[0]) in home.text(call):
+                    return True
+    return False
 
 
-def _at_the_close(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    if (
-        not routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage")
-        and not routine.project.replays_history
-    ):
+def _latest(routine: Routine, reads: list[BarRead], price: BarRead) -> tuple[Weight, BarRead] | None:
+    weighed = [(weight, each) for each in reads if (weight := _lateness(routine, each, price))]
+    return max(weighed, key=lambda each: each[0], default=None)
+
+
+def _decided_later(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
+    if (found := _latest(routine, grounds_for(routine, fill.place), price)) is None:
         return
-    gates = _gates(routine, fill)
-    is_final = "last" in fill.read.cursors and not routine.loop_around(fill.place) and routine.says("for ")
-    offsets = {read.offset for gate in gates for read in reads_in(routine, gate) if read.cursors & fill.read.cursors}
-    if is_final or offsets == {-1} or (_LAGGED.search(routine.code) and routine.says("shift(", "pending")):
+    weight, read = found
+    tested = [each for test in tests_over(routine, fill.place) for each in grounds_of(routine, test)]
+    if not fill.is_an_entry and any(each.price == "open" and each.bars_after(price) == 0 for each in tested):
+        return  # The bar opened beyond a resting order.
+    if isinstance(read.node, ast.Call) and name_of(read.node) != "get" and read not in tested:
+        weight = min(weight, Weight.STRONG)  # A helper's veto is often about halts and price limits.
+    if weight < Weight.SURE:
+        yield BEFORE_THE_CLOSE.at(routine, read.node, weight)
         return
-    is_decided = routine.says(*_DECIDES, "order") or 0 in offsets
-    is_replayed = routine.source.mentions("backtest", "simulat", "equity", "pnl", "slippage")
-    if is_decided and (is_replayed or fill.read.cursors - {"last"}):
-        weight = (
-            Weight.STRONG
-            if fill.read.cursors - {"last"} and (gates or routine.loop_around(fill.place))
-            else Weight.FAIR
-        )
-        looked_up = (each for each in routine.lineage(fill.read.node)[:4] if "close" in routine.text(each))
-        yield AT_THE_CLOSE.at(routine, next(looked_up, fill.read.node), weight)
-        yield AT_THE_CLOSE.at(routine, fill.place, weight)
-        windows = (each for gate in gates for each, cursor in windows_in(routine, gate) if cursor in fill.read.cursors)
-        yield from [AT_THE_CLOSE.at(routine, each, weight) for each in windows][:1]
-    elif is_replayed:
-        yield AT_THE_CLOSE.at(routine, fill.place, Weight.SLIGHT)
-
-
-def _at_an_extreme(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    target = routine.text(fill.place).partition("=")[0]
-    is_the_best = re.search("entry|buy" if fill.read.price == "low" else "exit|sell", target)
-    is_plain = isinstance(fill.place, ast.Assign) and not isinstance(fill.place.value, ast.IfExp)
-    if (
-        is_the_best
-        and is_plain
-        and not routine.says("short", "side", "direction")
-        and fill.read.node in ast.walk(fill.place)
-    ):
-        yield AT_AN_EXTREME.at(routine, fill.place, Weight.SURE, fill.place)
-    elif re.search("entry|exit|fill|price|px", target):
-        yield AT_AN_EXTREME.at(routine, fill.place, Weight.FAIR)
-
-
-def _event_loops(routine: Routine) -> Iterator[Sign]:
-    """One bar is shown to a strategy, and then handed to whatever fills the orders that came of it."""
-    for name, call in routine.calls:
-        loops = [each for each in routine.ancestors(call) if isinstance(each, ast.For)]
-        if not loops or not re.search("execut|fill|submit|process|match", name):
-            continue
-        bar = {key_of(each) for each in call.args} & {key_of(part) for part in ast.walk(loops[-1].target)}
-        shown = (part for each in call.args for part in routine.parts(each) if isinstance(part, ast.Call))
-        if any(
-            bar & {*map(key_of, each.args)} and re.search("strateg|signal|on_", routine.text(each.func))
-            for each in shown
-        ):
-            yield SAME_EVENT.at(routine, call, Weight.STRONG)
-
-
-def _known_later(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    """What lets the trade through is read from a bar that closes after the price was there."""
-    price = fill.read
-    if price.price not in ("open", "close"):
-        return
-    first_unknown = price.offset + (price.price == "close")
-    gates = _gates(routine, fill)
-    reads = [read for gate in gates for read in reads_in(routine, gate) if read.cursors & price.cursors]
-    late = [read for read in reads if read.offset >= first_unknown and read.price in ("", "close")]
-    windows = [each for gate in gates for each, cursor in windows_in(routine, gate) if cursor in price.cursors]
-    late_window = next(iter(windows), None) if first_unknown <= 0 else None
-    is_entry = not re.search("exit|sell|stop", routine.text(fill.place).partition("=")[0])
-    seen = next((read.node for read in late if _is_from_the_close(routine, read)), late_window)
-    if seen is not None:
-        is_plain = is_entry and not routine.says("pending") and "last" not in price.cursors
-        is_plain = is_plain and not has_labels(routine.statement(fill.place))  # Events are only listed.
-        yield TOO_EARLY.at(routine, fill.place, Weight.SURE if is_plain else Weight.STRONG, seen)
-        yield BEFORE_THE_CLOSE.at(routine, seen, Weight.STRONG)
-    elif any(_BY_THE_CLOSE.search(read.column) and not _is_lagged(routine, read) for read in late):
-        yield BEFORE_THE_CLOSE.at(routine, price.node, Weight.FAIR)
-
-
-def _is_from_the_close(routine: Routine, read: BarRead) -> bool:
-    """The close itself, or a signal that is made here from all of its bar, with no lag anywhere in the file."""
-    if read.price:
-        return not re.search(r"isna|isnan|notna|isfinite|<= ?0\b|> ?0\b", routine.text(routine.parent.get(read.node)))
-    is_made_here = isinstance(read.origin, ast.Call) and "signal" in name_of(read.origin)
-    return (
-        is_made_here and "sig" in read.column and not re.search(r"shift\(|roll\(|(?<![a-z])lag", routine.source.lowered)
+    is_only_listed = has_labels(routine.statement(fill.place))
+    choices = (
+        each.test for each in routine.lineage(price.node) + routine.lineage(fill.place) if isinstance(each, ast.IfExp)
     )
+    is_a_setting = any("open" in routine.text(each) and "==" in routine.text(each) for each in choices)
+    is_in_doubt = (
+        is_only_listed or is_a_setting or LAST in price.cursors or any(each.bars_after(price) for each in fill.reads)
+    )
+    yield TOO_EARLY.at(routine, fill.place, Weight.STRONG if is_in_doubt else Weight.SURE, read.node)
+    yield BEFORE_THE_CLOSE.at(routine, read.node, Weight.STRONG)
 
 
-def _is_lagged(routine: Routine, read: BarRead) -> bool:
-    is_shifted = re.search(rf"{re.escape(read.column)}.*shift\(", routine.code)
-    return bool(is_shifted or re.search("prev|pending|lag", read.column))
+def _sized_later(routine: Routine, opening: BarRead) -> Iterator[Sign]:
+    """The sum that is spent at the open is worked out from the holdings' worth at the same bar's close."""
+    for node in routine.nodes(ast.BinOp):
+        if not isinstance(node.op, ast.Div | ast.FloorDiv) or sources_of(routine, node.left)[0]:
+            continue
+        prices = [each for each in sources_of(routine, node.right)[0] if each.price == "open"]
+        kept_as = words_of(routine.text(routine.statement(node)).partition("=")[0])
+        if prices and kept_as & {"shares", "qty", "quantity", "units", "size", "lots"}:
+            found = _latest(routine, grounds_of(routine, node.left), prices[0])
+            if found and found[0] > Weight.FAIR:
+                yield BEFORE_THE_CLOSE.at(routine, found[1].node, found[0], node)
 
 
-def _beside_the_open(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    """Other values of the bar that is filled at its open."""
+def _beside_the_open(routine: Routine, opening: BarRead) -> Iterator[Sign]:
+    """Indicators of the bar that is filled at its open, which may set the trade's size, stop or cost."""
     asked: set[str] = set()
-    for node in ast.walk(routine.loop_around(fill.read.node) or ast.Pass()):
-        above = routine.parent.get(node)
-        is_read = name_of(node) == "get" or (
-            isinstance(getattr(node, "ctx", None), ast.Load) and isinstance(node, ast.Subscript)
-        )
-        if (
-            above is None
-            or not is_read
-            or (getattr(above, "value", None) is node and isinstance(above, ast.Attribute | ast.Subscript))
-        ):
+    for node in (*routine.nodes(ast.Subscript), *routine.calls_to("get")):
+        if not is_a_look_up(routine, node) or isinstance(getattr(node, "ctx", None), ast.Store):
             continue
         read = read_of(routine, node)
-        if (
-            read is None
-            or read.column in asked
-            or (fill.read.cursors and not read.cursors & fill.read.cursors)
-            or read.offset < fill.read.offset
-        ):
+        if read is None or read.column in asked or not words_of(read.column) & _INDICATORS:
             continue
-        if (
-            _BY_THE_CLOSE.search(read.column)
-            and not re.match("pos|trade", routine.text(node))
-            and not _is_lagged(routine, read)
-        ):
+        if (weight := _lateness(routine, read, opening)) and not _is_for_the_next_bar(routine, node):
             asked.add(read.column)
-            yield BEFORE_THE_CLOSE.at(routine, node, Weight.STRONG)
+            use = _sets_the_terms(routine, node) if weight == Weight.SURE else None
+            yield BEFORE_THE_CLOSE.at(routine, node, weight if use else min(weight, Weight.STRONG), use)
 
 
-def _engine_loops(routine: Routine) -> Iterator[Sign]:
-    """A loop that reads a signal and a close from one bar, and leaves the accounts to other functions."""
-    if _LAGGED.search(routine.code) or any(each.read.price == "open" or each.read.offset for each in fills_of(routine)):
+def _sets_the_terms(routine: Routine, figure: ast.AST) -> ast.AST | None:
+    """The statement, beside a fill at the open, that makes a stop, a size or a cost of this figure."""
+    for fill in fills_of(routine):
+        if fill.is_an_entry and fill.is_only_at("open") and any(tests_over(routine, fill.place)):
+            for step in blocks_around(routine, fill.place)[0][0]:
+                is_a_term = isinstance(step, ast.Assign) and words_of(key_of(step.targets[0])) & _TERMS
+                if is_a_term and figure in routine.parts(step):
+                    return step
+    return None
+
+
+def _is_for_the_next_bar(routine: Routine, node: ast.AST) -> bool:
+    """It is read after the bar's last fill at the open."""
+    places = [each.place for each in fills_of(routine) if each.at("open") and not each.others]
+    branches = [routine.parent[routine.statement(each)] for each in places]
+    ends = (each if isinstance(each, ast.If) else routine.loop_around(each) or each for each in branches)
+    return all(getattr(node, "lineno", 0) > getattr(each, "end_lineno", 10**9) for each in ends)
+
+
+def _at_a_level(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    """A resting order is filled whenever its level is touched, whatever the bar goes on to do."""
+    if not fill.others or not routine.says("close", "vol") or not isinstance(fill.place, ast.Assign):
         return
-    for loop in routine.nodes(ast.For):
-        steps = [each for each in routine.nodes(ast.Assign) if routine.loop_around(each) is loop]
-        steps = [each for each in steps if isinstance(each.targets[0], ast.Name)]
-        reads = {each: read_of(routine, each.value) for each in steps}
-        closes = (each for each, read in reads.items() if read and read.price == "close" and not read.offset)
-        signals = (
-            each
-            for each, read in reads.items()
-            if re.search("sig|action|decision", routine.text(each).partition("(")[0]) and not (read and read.offset)
-        )
-        price, signal = next(closes, None), next(signals, None)
-        if price is not None and signal is not None:
-            windows = [each for each, _ in windows_in(routine, signal.value)][:1]
-            yield from (AT_THE_CLOSE.at(routine, each, Weight.STRONG) for each in (price, signal, *windows))
+    if any(each.price == "close" for each in fill.reads):
+        return
+    met = list(_meetings(routine, fill))
+    if not met:
+        return
+    bar = met[0]._replace(column="open")
+    if any(_lateness(routine, read, bar) == Weight.SURE for each in fill.others for read in grounds_of(routine, each)):
+        return  # The level is itself set at the close, for a later bar.
+    found = _latest(routine, grounds_for(routine, fill.place), bar)
+    if found and fill.is_an_entry:
+        yield AT_A_LEVEL.at(routine, fill.place, found[0], found[1].node)
+    elif found and found[1].field and all(each.price == "close" for each in met):
+        yield AT_A_LEVEL.at(routine, fill.place, Weight.FAIR)
 
 
-def _odd_one_out(routine: Routine) -> Iterator[Sign]:
-    columns = [each for each in routine.nodes(ast.Assign) if isinstance(each.targets[0], ast.Subscript)]
-    rolled = [each for each in columns if re.search(r"rolling\(|ewm\(|pct_change\(|rank\(", routine.text(each.value))]
-    unlagged = [each for each in rolled if "shift(" not in routine.history(each.value)]
-    if len(rolled) - len(unlagged) >= max(2, len(unlagged)):
-        for node in unlagged:
-            if not re.search(re.escape(routine.text(node.targets[0])) + r"\)?\.shift\(", routine.code):
-                yield NOT_LAGGED.at(routine, node, Weight.FAIR)
+def _meetings(routine: Routine, fill: Fill) -> Iterator[BarRead]:
+    """The bar's prices that the level is compared with, on the way to the fill."""
+    tests = (part for gate in gates_of(routine, fill.place) for part in routine.parts(gate))
+    for test in (each for each in tests if isinstance(each, ast.Compare)):
+        sides = [sources_of(routine, each) for each in (test.left, *test.comparators)]
+        levels = {routine.text(each) for _, others in sides for each in others}
+        if levels & {routine.text(each) for each in fill.others}:
+            yield from (read for reads, others in sides for read in reads if not others and read.price != "open")
+
+
+def _at_an_extreme(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
+    if not isinstance(fill.place, ast.Assign) or not price.cursors - {GIVEN, LAST}:
+        return
+    is_the_best = fill.is_an_entry if price.price == "low" else fill.is_an_exit
+    is_long_only = not routine.says("short", "side", "direction")
+    is_plain = is_the_best and is_long_only and price.node in ast.walk(fill.place)
+    yield AT_AN_EXTREME.at(routine, fill.place, Weight.SURE if is_plain else Weight.FAIR, fill.place)

@@ -5,10 +5,15 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bars import cursor_of, read_of, reads_in, windows_in
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, receiver_of, start_of, subject_of
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline.bars import BarRead, cursor_of, read_of, words_of
+from holdwater.servers.code.analyser.outline.branches import reaching
+from holdwater.servers.code.analyser.outline.columns import Made, Making, making_of
+from holdwater.servers.code.analyser.outline.grounds import WINDOW, grounds_of, grounds_of_a_state
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, receiver_of, subject_of
 from holdwater.servers.code.analyser.outline.shapes import series_in
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
@@ -29,46 +34,78 @@ FROM_THE_DATE = Concern(
     say("the last row that the position is made from"),
 )
 
-_POSITION = re.compile(
-    r"(?<![a-z])(pos|positions?|signals?|sig|weights?|w|exposure|leverage|lev|holdings?|action)(?![a-z])"
+_SIGNALS = word_set("signal signals sig")
+_POSITIONS = _SIGNALS | word_set(
+    "pos position positions weight weights w exposure leverage lev holding holdings action"
 )
-_RETURN = re.compile(r"(?<![a-z])(returns?|rets?)(?![a-z])|pct_change|/.*- ?1\] ?- ?1")
-_OWN_BAR = re.compile(
-    r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)|close\W* / (\w+\W+)?open|/.*- ?1\] ?- ?1"
+_RETURNS = word_set("return returns ret rets")
+_PROFITS = _RETURNS | word_set("pnl gross net strat strategy equity profit")
+_ALREADY_LAGGED = word_set("lag lagged prev previous delayed held executed shifted")
+_TO_COME = word_set("fwd forward next future expected target mean cov")
+_OWN_BAR = re.compile(  # the ways to write the move that ends on a row
+    r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)|close\W* / (\w+\W+)?open|/.*- ?1\]\S* ?- ?1"
 )
-_MAY_EARN = re.compile(r"ret(?!urn )|pct_change|shift\(1\)|diff\(\)|axis=1|/.*open|1\] ?- ?1")
-_LAGGED = re.compile(r"shift\(|lag|prev|roll\(|\[:-|- ?1\]|delay|held|executed")
-_LAGS_A_POSITION = re.compile(r"(sig|pos|weight).*(shift|roll)\(|(?<![a-z])lag")
-_FORWARD = re.compile(r"shift\(-|fwd|forward|next|future|\[1:|\+ ?1\]|expected|mean\(|cov")
+
+
+class Product(NamedTuple):
+    node: ast.expr
+    position: ast.expr
+    earned: ast.expr
+    is_own_bar: bool  # The return is seen to end on its own row. Otherwise it is only called a return.
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("*", ".mul", "@", "dot(") or not _MAY_EARN.search(routine.code):
+    if not routine.says("*", ".mul", "@", "dot(") or not re.search(
+        r"ret(?!urn )|pct_c|shift\(|diff\(|/|1\]|prev", routine.code
+    ):
         return
-    for node, left, right in _products(routine):
-        for position, earned in ((left, right), (right, left)):
-            if isinstance(earned, ast.BinOp) and isinstance(earned.op, ast.Pow):
-                continue
-            made_from = routine.text(earned) + " " + routine.text(_table_of(routine, earned))
-            is_own_bar = bool(_OWN_BAR.search(made_from))
-            if (
-                not is_own_bar
-                and not _RETURN.search(routine.text(earned))
-                and not _is_booked(routine, node, position, earned)
-            ):
-                continue
-            is_after_a_step = routine.name == "step" and "+= 1" in routine.before(node, 30).rpartition("def step")[2]
-            if not is_after_a_step and not _FORWARD.search(made_from) and series_in(routine, position):
-                found = list(_in_one_pass(routine, node, position, earned, is_own_bar=is_own_bar))
-                yield from found or _row_by_row(routine, node, position, earned, is_own_bar=is_own_bar)
-                break
+    if routine.name == "step" and routine.says("+= 1"):
+        return  # An environment moves on a bar between the action and its reward.
+    for product in _products(routine):
+        yield from list(_in_one_pass(routine, product)) or _row_by_row(routine, product)
 
 
-def _is_booked(routine: Routine, product: ast.expr, position: ast.expr, earned: ast.expr) -> bool:
-    """Whatever the other factor is called, the product is kept as a profit."""
-    kept_as = routine.text(routine.statement(product)).partition("=")[0]
-    is_a_profit = re.search("pnl|ret|gross", kept_as) and "sum(axis=1)" in routine.text(routine.statement(product))
-    return bool(is_a_profit and _POSITION.fullmatch(key_of(position).lower()) and key_of(earned))
+def _products(routine: Routine) -> Iterator[Product]:
+    """Each factor that is multiplied by a return."""
+    chains = [(each, _factors(each)) for each in routine.nodes(ast.BinOp) if _multiplies(each)]
+    found: list[tuple[ast.expr, list[ast.expr]]] = [each for each in chains if not _multiplies(routine.parent[each[0]])]
+    for call in routine.calls_to("mul", "multiply", "dot"):
+        if call.args and (subject := subject_of(call)) is not None:
+            found.append((call, [subject, call.args[-1]]))
+    for node, chain in found:
+        factors = [each for each in chain if not isinstance(getattr(each, "op", None), ast.Pow)]
+        written = {each: f"{routine.text(each)} {routine.text(_table_of(routine, each))}" for each in factors}
+        own = [each for each in factors if _OWN_BAR.search(written[each]) or _end_of_the_move(routine, each)]
+        named = [each for each in factors if words_of(routine.text(each)) & _RETURNS]
+        for earned in (own or named)[:1]:
+            if not words_of(written[earned]) & _TO_COME and Made.AHEAD not in making_of(routine, earned):
+                others = (
+                    each
+                    for each in factors
+                    if each not in (*own, *named) and (key_of(each) or series_in(routine, each))
+                )
+                yield from (Product(node, each, earned, bool(own)) for each in others)
+
+
+def _end_of_the_move(routine: Routine, factor: ast.expr) -> BarRead | None:
+    """In a loop: the later close, where a factor is made of two closes in a row."""
+    if routine.loop_around(factor) is None or not isinstance(routine.definition(factor) or factor, ast.BinOp):
+        return None
+    reads = grounds_of(routine, factor)
+    if not reads or any(each.price != "close" for each in reads):
+        return None
+    last = max(reads, key=lambda each: each.offset)
+    return last if {each.bars_after(last) for each in reads} == {0, -1} else None
+
+
+def _multiplies(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.MatMult)
+
+
+def _factors(node: ast.expr) -> list[ast.expr]:
+    return (
+        [*_factors(node.left), *_factors(node.right)] if isinstance(node, ast.BinOp) and _multiplies(node) else [node]
+    )
 
 
 def _table_of(routine: Routine, node: ast.AST) -> ast.AST:
@@ -83,76 +120,109 @@ def _table_of(routine: Routine, node: ast.AST) -> ast.AST:
     return node
 
 
-def _products(routine: Routine) -> Iterator[tuple[ast.expr, ast.expr, ast.expr]]:
-    for node in routine.nodes(ast.BinOp):
-        if isinstance(node.op, ast.Mult | ast.MatMult):
-            yield node, node.left, node.right
-    for call in routine.calls_to("mul", "multiply", "dot"):
-        if call.args and (subject := subject_of(call)) is not None:
-            yield call, subject, call.args[-1]
-
-
-def _row_by_row(
-    routine: Routine, node: ast.expr, position: ast.expr, earned: ast.expr, *, is_own_bar: bool
-) -> Iterator[Sign]:
-    history = routine.history(position)
-    is_named = bool(_POSITION.search(routine.text(position)))
-    is_decided = bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history)) and routine.says("sig")
-    if not (is_named or (is_decided and is_own_bar)) or _LAGGED.search(history):
+def _row_by_row(routine: Routine, product: Product) -> Iterator[Sign]:
+    node, position = product.node, product.position
+    words, history = words_of(routine.text(position)), routine.history(position)
+    making = _with_what_is_given(routine, making_of(routine, position))
+    is_decided = product.is_own_bar and bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history))
+    if (
+        not making
+        or not series_in(routine, position)
+        or not (words & _POSITIONS or is_decided)
+        or words & _ALREADY_LAGGED
+        or _is_lagged_after(routine, node)
+    ):
         return
-    is_a_setting = re.search("lev|size", routine.text(position)) and not re.search(r"[\[.(]", history)
-    if is_a_setting and ("size" in history or routine.says("shift(")):
+    if (Made.LAGGED in making and Made.AT_THE_CLOSE not in making) or re.search(r"- ?1\]", history):
         return
-    is_elementwise = name_of(node) != "dot" and not isinstance(getattr(node, "op", None), ast.MatMult)
-    is_signal = "signal" in history or is_decided
-    if not is_elementwise and routine.loop_around(node) is None and not is_signal:
+    if routine.number(position) is not None:
+        return  # A setting.
+    is_signal = bool(words_of(history) & _SIGNALS) or is_decided
+    is_a_matrix_product = name_of(node) == "dot" or isinstance(getattr(node, "op", None), ast.MatMult)
+    if is_a_matrix_product and routine.loop_around(node) is None and not is_signal:
         return  # One set of weights over a window of returns is a risk figure.
-    is_made_here = is_decided or re.search(r"(signal|predict)\w*\(", history) or "signal" in " ".join(routine.settings)
-    if is_signal and is_own_bar and is_made_here and not _LAGS_A_POSITION.search(routine.source.lowered):
-        yield UNLAGGED.at(routine, node, Weight.SURE)  # A signal is for the next bar by its nature.
-    elif is_signal or is_own_bar:
+    is_a_profit = bool(words_of(routine.text(routine.statement(node)).partition("=")[0]) & _PROFITS)
+    is_a_position = is_signal or bool(words & _POSITIONS - {"weight", "w"})
+    is_seen = Made.AT_THE_CLOSE in making and (
+        is_signal or words & _POSITIONS - {"weights"} or _varies(routine, position)
+    )
+    is_never_lagged = (
+        is_signal and routine.definition(position) and not routine.source.mentions("shift(", "roll(", "lag")
+    )
+    if product.is_own_bar and is_a_profit and is_a_position and (is_seen or is_never_lagged):
+        yield UNLAGGED.at(routine, node, Weight.SURE)
+    elif is_signal or (product.is_own_bar and words & _POSITIONS - {"weight"}):
         yield UNLAGGED.at(routine, node, Weight.STRONG)
         yield UNLAGGED.at(routine, routine.definition(position) or node, Weight.STRONG)  # where a lag would go
     elif routine.source.mentions("backtest", "sharpe"):
         yield UNLAGGED.at(routine, node, Weight.SLIGHT if routine.source.mentions("shift(") else Weight.FAIR)
 
 
-def _in_one_pass(
-    routine: Routine, node: ast.expr, position: ast.expr, earned: ast.expr, *, is_own_bar: bool
-) -> Iterator[Sign]:
+def _with_what_is_given(routine: Routine, making: Making) -> Making:
+    """A parameter is what the file's callers pass for it."""
+    found = set(making)
+    for name in (each for each in making if isinstance(each, str)):
+        for caller, call in routine.callers:
+            found |= making_of(caller, routine.given(call).get(name))
+    return frozenset(found)
+
+
+def _varies(routine: Routine, position: ast.expr) -> bool:
+    """From row to row, as against one set of weights."""
+    return any(name_of(each) in ("rolling", "ewm", "DataFrame", "ffill") for each in routine.parts(position))
+
+
+def _is_lagged_after(routine: Routine, product: ast.expr) -> bool:
+    """A product that is shifted as a whole is an indicator."""
+    kept_as = routine.text(routine.statement(product)).partition("=")[0].strip()
+    later = (routine.text(each) for each in routine.calls_to("shift") if each.lineno >= product.lineno)
+    return any(each.startswith(kept_as + ".") or routine.text(product) in each for each in later)
+
+
+def _in_one_pass(routine: Routine, product: Product) -> Iterator[Sign]:
     """In a loop over bars, where the order of the statements says what was known."""
+    node, position, earned, is_own_bar = product
     loops = [each for each in routine.ancestors(node) if isinstance(each, ast.For)]
-    if not loops or not any(start_of(loops[-1]) < start_of(each) for each in routine.lineage(position)[1:]):
+    if not loops or not any(loops[-1] in routine.ancestors(each) for each in _settings_of(routine, position)):
         return
-    made = next((each for each, cursor in windows_in(routine, position) if cursor in loops), None)
-    looked_up = (
-        read.node
-        for read in reads_in(routine, position)
-        if not read.offset and read.cursors & {*loops} and (read.price or "sig" in read.column)
-    )
-    known = made or next(looked_up, None)
-    if known is None or known in routine.parts(earned):
+    own = routine.parts(earned)
+    now = [each for each in grounds_of_a_state(routine, position) if not each.offset and each.cursors <= {*loops}]
+    now = [each for each in now if each.node not in own]
+    seen = [each for each in now if each.column == WINDOW or each.price == "close"]
+    seen += [each for each in now if not each.field and Made.AT_THE_CLOSE in making_of(routine, each.node)]
+    is_a_position = bool(words_of(routine.text(position)) & _POSITIONS) or any(each.column == WINDOW for each in seen)
+    if not is_a_position:
         return
-    read = read_of(routine, earned)
-    if (
-        read is not None
-        and read.cursors & {*loops}
-        and not read.offset
-        and not _LAGGED.search(routine.history(position))
-    ):
-        yield SAME_PASS.at(routine, node, Weight.SURE if is_own_bar else Weight.STRONG, known)
-        yield SAME_PASS.at(routine, known, Weight.STRONG)
-    for part in routine.parts(earned):
+    signals = [
+        each for each in now if words_of(each.column) & _SIGNALS and Made.LAGGED not in making_of(routine, each.node)
+    ]
+    if (known := next(iter(seen or signals), None)) is None or words_of(routine.text(position)) & _ALREADY_LAGGED:
+        return
+    weight = Weight.SURE if is_own_bar and seen else Weight.STRONG
+    read = _end_of_the_move(routine, earned) or read_of(routine, earned)
+    if read is not None and read.bars_after(known) == 0:
+        yield SAME_PASS.at(routine, node, weight, known.node)
+        yield SAME_PASS.at(routine, known.node, Weight.STRONG)
+    for part in own:
         first = part.lower if isinstance(part, ast.Slice) else None
         if isinstance(part, ast.Compare) and isinstance(part.ops[0], ast.GtE) and not key_of(part.left).isidentifier():
             first = part.comparators[0]
-        if (
-            (found := cursor_of(routine, first))
-            and found[0] in loops
-            and not found[1]
-            and not _OWN_BAR.search(routine.text(routine.statement(part)))
-        ):
-            yield FROM_THE_DATE.at(
-                routine, routine.statement(part), Weight.SURE if is_own_bar and made else Weight.STRONG, node
-            )
+        found, statement = cursor_of(routine, first), routine.statement(part)
+        # Prices from the date on give returns only from the next.
+        if found and found[0] in known.cursors and not found[1] and _are_returns(routine, part):
+            yield FROM_THE_DATE.at(routine, statement, weight, node)
             return
+
+
+def _settings_of(routine: Routine, position: ast.expr) -> Iterator[ast.expr]:
+    for part in ast.walk(position):
+        yield from reaching(routine, part)
+
+
+def _are_returns(routine: Routine, rows: ast.AST) -> bool:
+    """The rows are cut from a table of returns, and not from the prices that returns are then made of."""
+    cut = next((each for each in routine.ancestors(rows) if isinstance(each, ast.Subscript)), None)
+    if cut is None:
+        return not _OWN_BAR.search(routine.text(routine.statement(rows)))
+    table = f"{routine.text(cut.value)} {routine.text(_table_of(routine, cut))}"
+    return bool(_OWN_BAR.search(table) or words_of(table) & _RETURNS)

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bars import cursor_of, read_of, reads_in
-from holdwater.servers.code.analyser.outline.fills import Fill, fills_of
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, start_of
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline import graph
+from holdwater.servers.code.analyser.outline.bars import BarRead, Cursor, cursor_of, read_of, words_of
+from holdwater.servers.code.analyser.outline.branches import (
+    blocks_around,
+    gates_of,
+    leads_to,
+    reaching,
+    stores,
+    tests_over,
+)
+from holdwater.servers.code.analyser.outline.grounds import grounds_of
+from holdwater.servers.code.analyser.outline.pricing import Fill, fills_of
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, once
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -23,7 +34,6 @@ TARGET_FIRST = WITHIN_THE_BAR._replace(
     claim=say("On a bar that reaches both the target and the stop, the target is taken"),
     look_at=say("the order of the tests"),
 )
-ROUND_TRIP = TARGET_FIRST._replace(claim=say("A trade can be opened at this bar's low and closed at its high"))
 BEFORE_THE_ENTRY = Concern(
     Hazard.SAME_BAR,
     say("The trade is opened at a bar's close, and its exits are looked for from that same bar on"),
@@ -31,133 +41,168 @@ BEFORE_THE_ENTRY = Concern(
     say("where the search for an exit begins"),
     is_beyond_the_flow=True,
 )
-AT_A_LEVEL = Concern(
-    Hazard.SAME_BAR,
-    say("The trade is filled at a level inside the bar, under a test of that bar's close"),
-    say("Would the order also have been filled on bars that touched the level and then failed the test?"),
-    say("when the order is placed"),
-    is_beyond_the_flow=True,
-)
 
-_STOP = re.compile(r"stop|(?<![a-z])sl(?![a-z])")
-_TARGET = re.compile(r"profit|target|(?<![a-z])tp\d?(?![a-z])")
-_ENTRY = re.compile(r"_?(entry|fill|buy)(_?(price|px))?")
+MOST_SETTINGS = 20
+_STOPS = word_set("stop sl stoploss trail trailing tsl")
+_TARGETS = word_set("profit target tp tp1 tp2 tgt take")
+
+
+class Touch(NamedTuple):
+    """A test of whether a bar's high or low has reached a level."""
+
+    test: ast.Compare
+    extreme: BarRead
+    level: ast.expr
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("entry", "fill") and routine.says("close"):
-        yield from _at_a_level(routine)
-    if not routine.says("high") or not routine.says("low"):
-        return
-    if routine.says("profit", "tp", "target"):
+    for touch in touches_of(routine):
+        yield from _moved_then_tested(routine, touch)
+    if touches_of(routine):
         yield from _target_first(routine)
-    elif routine.says("entry") and not routine.says("short", "side", "direction"):
-        for node in routine.nodes(ast.If):
-            other = next(iter(node.orelse), None)
-            tests = [routine.text(each.test) for each in (node, other) if isinstance(each, ast.If)]
-            if len(tests) == 2 and re.search("high.*>.*entry", tests[0]) and re.search("low.*<.*entry", tests[1]):
-                yield TARGET_FIRST.at(routine, node, Weight.STRONG)
-    if routine.says("stop", "trail", "sl"):
-        yield from _moved_then_tested(routine)
     for fill in fills_of(routine):
-        if fill.read.price == "close" and not fill.read.offset and "exit" not in routine.text(fill.place):
-            yield from _from_the_entry_bar(routine, fill)
+        if fill.is_an_entry and fill.is_only_at("close"):
+            yield from _scanned_from(routine, fill)
+            yield from _tested_in_the_same_pass(routine, fill)
 
 
-def _extremes(routine: Routine, test: ast.expr) -> set[str]:
-    return {read.price for read in reads_in(routine, test) if not read.offset} & {"high", "low"}
+@once
+def touches_of(routine: Routine) -> list[Touch]:
+    found = []
+    for test in routine.nodes(ast.Compare) if routine.says("high", "low", "stop", "sl") else ():
+        if isinstance(test.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+            for side, level in ((test.left, test.comparators[0]), (test.comparators[0], test.left)):
+                if (read := read_of(routine, side)) and read.price in ("high", "low") and read.cursors:
+                    found.append(Touch(test, read, level))
+    return found
+
+
+def _is_an_exit(routine: Routine, touch: Touch) -> bool:
+    return bool(words_of(routine.text(touch.level)) & (_STOPS | _TARGETS | {"entry"}))
+
+
+def _moved_then_tested(routine: Routine, touch: Touch) -> Iterator[Sign]:
+    """A level is ratcheted by this bar, and the bar's other extreme is then compared with it."""
+    if not routine.says("stop", "trail", "sl"):
+        return
+    is_a_stop = bool(words_of(routine.text(touch.level)) & _STOPS)
+    made = [each for each in _settings_behind(routine, touch.level) if _is_of_the_same_pass(routine, each, touch)]
+    for value in made:
+        if not _is_a_ratchet(routine, value) and not (is_a_stop and name_of(value) in ("max", "min")):
+            continue
+        movers = {each.price for each in grounds_of(routine, value) if each.bars_after(touch.extreme) == 0}
+        if movers - {"", "open", touch.extreme.price}:
+            weight = Weight.SURE if is_a_stop and _is_filled_at(routine, touch) else Weight.STRONG
+            yield WITHIN_THE_BAR.at(routine, routine.statement(value), weight, touch.test)
+            return
+
+
+def _is_of_the_same_pass(routine: Routine, value: ast.expr, touch: Touch) -> bool:
+    return isinstance(routine.statement(value), ast.Assign) and routine.loop_around(value) is routine.loop_around(
+        touch.test
+    )
+
+
+def _is_a_ratchet(routine: Routine, value: ast.expr) -> bool:
+    """A level is set from its own old value, or under a test of it."""
+    level = routine.text(routine.statement(value)).partition("=")[0].strip()
+    guards = list(tests_over(routine, value))[:1]
+    return any(
+        routine.text(part) == level for each in (value, *guards) for part in ast.walk(each) if hasattr(part, "lineno")
+    )
+
+
+def _settings_behind(routine: Routine, level: ast.expr) -> list[ast.expr]:
+    """Through variables, and through collections that hold a level for each instrument."""
+    found = [level]
+    for part in (part for each in found for part in ast.walk(each)):
+        kept = stores(routine).get(key_of(part.value), ()) if isinstance(part, ast.Subscript) else ()
+        same = [
+            value
+            for target, value in kept
+            if routine.text(target) == routine.text(part) and leads_to(routine, value, part)
+        ]
+        found += [
+            each for each in (*reaching(routine, part), *same) if each not in found and len(found) < MOST_SETTINGS
+        ]
+    return found[1:]
+
+
+def _is_filled_at(routine: Routine, touch: Touch) -> bool:
+    """The level is put to use after the test, so the trade's result takes the move in."""
+    level = routine.text(touch.level)
+    variables = (*routine.nodes(ast.Name), *routine.nodes(ast.Attribute), *routine.nodes(ast.Subscript))
+    uses = (each for each in variables if isinstance(each.ctx, ast.Load) and routine.text(each) == level)
+    return any(
+        leads_to(routine, touch.test, each) and not isinstance(routine.parent[each], ast.Compare) for each in uses
+    )
 
 
 def _target_first(routine: Routine) -> Iterator[Sign]:
-    for node in routine.nodes(ast.If):
-        first = routine.text(node.test)
-        if (
-            not _TARGET.search(first)
-            or _STOP.search(first)
-            or not (_extremes(routine, node.test) or re.search("high|low", first))
-        ):
-            continue
-        block = getattr(routine.parent[node], "body", [])
-        is_final = isinstance(node.body[-1], ast.Return | ast.Break | ast.Continue) and node in block
+    def kind(branch: ast.AST | None) -> str:
+        parts = routine.parts(branch.test) if isinstance(branch, ast.If) else []
+        words = {
+            word for each in touches_of(routine) if each.test in parts for word in words_of(routine.text(each.level))
+        }
+        return "stop" if words & _STOPS else "target" if words & _TARGETS else ""
+
+    for node in routine.nodes(ast.If) if routine.says(*_TARGETS) else ():
+        block = blocks_around(routine, node)[0][0]
+        is_final = isinstance(node.body[-1], ast.Return | ast.Break | ast.Continue)
         other = next(iter(node.orelse or (block[block.index(node) + 1 :] if is_final else ())), None)
-        is_after_the_stop = node in getattr(routine.parent[node], "orelse", ()) and _STOP.search(
-            routine.text(getattr(routine.parent[node], "test", None))
-        )
-        if isinstance(other, ast.If) and _STOP.search(routine.text(other.test)) and not is_after_the_stop:
-            yield TARGET_FIRST.at(routine, node, Weight.STRONG)
-        elif not _STOP.search(routine.code) and re.search(r"low.{0,6}<.*(limit|entry|buy)", routine.code):
-            yield ROUND_TRIP.at(routine, node, Weight.FAIR)
+        if other and kind(node) == "target" and kind(other) == "stop":
+            before = [routine.parent[node], *block[: block.index(node)]]
+            if "stop" not in map(kind, before):
+                yield TARGET_FIRST.at(routine, node, Weight.STRONG)
 
 
-def _moved_then_tested(routine: Routine) -> Iterator[Sign]:
-    """A level that is ratcheted by this bar, and that this bar's other extreme is then compared with."""
-    for test in routine.nodes(ast.Compare):
-        touch = read_of(routine, test.left)
-        if touch is None or touch.price not in ("high", "low") or touch.offset:
-            continue
-        loop = routine.loop_around(test)
-        for made in routine.lineage(test.comparators[0])[1:]:
-            statement = routine.statement(made)
-            if not isinstance(statement, ast.Assign) or routine.loop_around(made) is not loop:
-                continue
-            level, guards = key_of(statement.targets[0]), routine.tests_around(made)[:1]
-            is_ratchet = level and any(key_of(part) == level for each in (made, *guards) for part in ast.walk(each))
-            movers = {
-                read.price for read in reads_in(routine, made) if not read.offset and read.cursors & touch.cursors
-            }
-            if is_ratchet and movers - {"", "open", touch.price}:
-                yield WITHIN_THE_BAR.at(routine, statement, Weight.STRONG)
-                yield WITHIN_THE_BAR.at(routine, test, Weight.FAIR)
-                return
-
-
-def _from_the_entry_bar(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    around = routine.loop_around(fill.place)
-    if around is not None and not any(
-        isinstance(each, ast.Continue) for each in getattr(routine.parent[routine.statement(fill.place)], "body", ())
-    ):
-        own = next(each for each in (fill.place, *routine.ancestors(fill.place)) if routine.parent[each] is around)
-        later = (each for each in around.body if start_of(each) > start_of(own) and isinstance(each, ast.If))
-        for test in (part for each in later for part in ast.walk(each) if isinstance(part, ast.Compare)):
-            is_an_exit = _STOP.search(routine.text(test)) or _TARGET.search(routine.text(test))
-            if (
-                is_an_exit
-                and "entry" in routine.text(fill.place)
-                and _extremes(routine, test)
-                and not re.search("entry_(idx|i|bar|time)", routine.text(around))
-            ):
-                yield BEFORE_THE_ENTRY.at(routine, test, Weight.STRONG)
-                break
+@graph.summary(())
+def _scans(routine: Routine) -> tuple[tuple[ast.AST, Cursor, int], ...]:
+    """Each search of highs and lows for an exit, with the bar that it begins on. Those of its helpers too."""
+    found = []
     for loop in routine.nodes(ast.For):
-        if start_of(loop) < start_of(fill.place) or not re.search(r"(high|low).*[<>]", routine.text(loop)):
+        own = [each for each in touches_of(routine) if each.extreme.cursors == {loop} and not each.extreme.offset]
+        if not any(_is_an_exit(routine, each) for each in own) or _skips_a_bar(routine, own[0].test, loop):
             continue
         for rows in routine.lineage(loop.iter)[:2]:
             firsts = [part.lower for part in ast.walk(rows) if isinstance(part, ast.Slice)]
             firsts += rows.args[:1] if isinstance(rows, ast.Call) and name_of(rows) == "range" and rows.args[1:] else ()
-            if any(
-                (found := cursor_of(routine, each)) and found[0] in fill.read.cursors and not found[1]
-                for each in firsts
-            ):
-                yield BEFORE_THE_ENTRY.at(routine, rows, Weight.SURE, fill.place)
+            found += [(rows, *first) for each in firsts if (first := cursor_of(routine, each))]
+    for name, call in routine.calls:
+        if routine.source.mentions(f"def {name.lower()}(") and (target := graph.callee(routine, call)):
+            for _, cursor, offset in _scans(target):
+                if isinstance(cursor, str) and (first := cursor_of(routine, target.given(call).get(cursor))):
+                    found.append((call, first[0], first[1] + offset))
+    return tuple(found)
 
 
-def _at_a_level(routine: Routine) -> Iterator[Sign]:
-    priced = {each.place for each in fills_of(routine)}
-    for node in routine.nodes(ast.Assign):
-        if node in priced or not _ENTRY.fullmatch(key_of(node.targets[0])):
-            continue
-        tests = routine.tests_around(node)
-        reads = [read for test in tests for read in reads_in(routine, test) if not read.offset]
-        level = key_of(node.value).lower()
-        if not level or not any(read.price == "close" for read in reads):
-            continue
-        compared = [
-            part
-            for test in tests
-            for part in ast.walk(test)
-            if isinstance(part, ast.Compare) and level in routine.text(part)
-        ]
-        if any(_extremes(routine, each) for each in compared):
-            yield AT_A_LEVEL.at(routine, node, Weight.STRONG)
-        elif any((read := read_of(routine, each.left)) and read.price == "close" for each in compared):
-            yield AT_A_LEVEL.at(routine, node, Weight.SURE, compared[0])
+def _skips_a_bar(routine: Routine, node: ast.AST, loop: ast.For | ast.While) -> bool:
+    """A test of which bar this is, or of how long the trade has been held, stands before it."""
+    counters = {key_of(each) for each in ast.walk(loop.target)} - {""} if isinstance(loop, ast.For) else set()
+    gates = [each for each in gates_of(routine, node) if loop in routine.ancestors(each)]
+    for test in (part for gate in gates for part in ast.walk(gate) if isinstance(part, ast.Compare)):
+        sides = [part for each in (test.left, *test.comparators) for part in (each, getattr(each, "left", None))]
+        if counters & {*map(key_of, sides)} or words_of(routine.text(test)) & {"bars", "held", "idx", "date", "time"}:
+            return True
+    return False
+
+
+def _scanned_from(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    price = fill.reads[0]
+    for rows, cursor, offset in _scans(routine):
+        if price.cursors == {cursor} and offset == price.offset and leads_to(routine, fill.place, rows):
+            yield BEFORE_THE_ENTRY.at(routine, rows, Weight.SURE, fill.place)
+
+
+def _tested_in_the_same_pass(routine: Routine, fill: Fill) -> Iterator[Sign]:
+    """The entry's branch falls through to the tests of its own stop or target."""
+    loop, branch = routine.loop_around(fill.place), blocks_around(routine, fill.place)[0][0]
+    kept = {
+        key_of(part) for each in branch for part in ast.walk(each) if isinstance(getattr(part, "ctx", 0), ast.Store)
+    }
+    for touch in touches_of(routine) if loop else ():
+        is_later = touch.extreme.bars_after(fill.reads[0]) == 0 and leads_to(routine, fill.place, touch.test)
+        if loop and is_later and _is_an_exit(routine, touch) and not _skips_a_bar(routine, touch.test, loop):
+            is_its_own = any(key_of(each) in kept - {""} for each in routine.parts(touch.level))
+            yield BEFORE_THE_ENTRY.at(routine, touch.test, Weight.SURE if is_its_own else Weight.STRONG, fill.place)
+            return

@@ -7,6 +7,7 @@ from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline import (
     bounds,
     choices,
+    closes,
     entries,
     fetches,
     fills,
@@ -46,6 +47,7 @@ _READERS = (
     stamps,
     lookups,
     fills,
+    closes,
     entries,
     products,
     stops,
