@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.domain.wording import is_chart
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline import scopes
-from holdwater.servers.code.analyser.outline.bars import reads_in
+from holdwater.servers.code.analyser.outline.axes import NOT_TIME, Axis, axis_of
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of, meetings
+from holdwater.servers.code.analyser.outline.graph import callee
 from holdwater.servers.code.analyser.outline.parts import split_after
+from holdwater.servers.code.analyser.outline.reuse import fate_of_all, put_back, use_of, weight_of
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
+    arguments,
     key_of,
     literal,
     name_of,
@@ -21,8 +26,8 @@ from holdwater.servers.code.analyser.outline.routines import (
     receiver_of,
     subject_of,
 )
-from holdwater.servers.code.analyser.outline.scopes import BARS, IN_TIME, is_part
-from holdwater.servers.code.analyser.outline.shapes import series_in, spine_of
+from holdwater.servers.code.analyser.outline.scopes import BARS
+from holdwater.servers.code.analyser.outline.shapes import spine_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -35,282 +40,223 @@ STATISTIC = Concern(
 BEFORE_THE_SPLIT = STATISTIC._replace(
     claim=say("This figure is taken before the rows are split, so it has seen the test rows")
 )
+WITH_ITS_FUTURE = STATISTIC._replace(
+    claim=say("A window is scaled by a figure that takes in the span to be forecast"),
+    establish=say("Does this window hold the rows that the model is to predict?"),
+    look_at=say("how the window's length is made up"),
+)
 KEPT = Concern(
     Hazard.STATISTIC,
     say("A figure from all the rows is kept, and other code scales or tests single bars by it"),
     say("Are these rows all earlier than those that are traded or scored?"),
     say("what the callers pass"),
 )
-PERIOD = Concern(
-    Hazard.SLOW_BAR,
-    say("A figure for a whole period is written on each of its rows"),
-    say("Does the period hold several bars, the earlier of which then see the later?"),
-    say("how far apart the rows are"),
-)
 
-FIGURES = word_set(
-    """mean std stdev pstdev min max median quantile percentile nanmean nanstd nanmin nanmax nanmedian
-    nanpercentile nanquantile"""
-)
-RANKINGS = word_set("rank qcut zscore rankdata winsorize minmax_scale")
-_SCALES = word_set(
-    "std nanstd stdev pstdev quantile percentile nanquantile nanpercentile qcut zscore winsorize minmax_scale"
-)
+_SPREADS = word_set("std nanstd stdev pstdev var")
+_QUANTILES = word_set("quantile percentile nanquantile nanpercentile median nanmedian")
 _EXTREMES = word_set("min max nanmin nanmax")
-_BOUND = re.compile(r"thresh|thr\b|cut|lower|upper|bound|edges|bins|(?<![a-z])[qp]_?\d|median")
-_RESULTS = re.compile(
-    r"pnl|trade|error|resid|sample|(?<![a-z])sim|boot|null|perm|loss|reward|advantage|priorit|portfolio_ret"
-)
+FIGURES = _SPREADS | _QUANTILES | _EXTREMES | {"mean", "nanmean"}
+_RANKINGS_AT_TIMES = word_set("cut percentileofscore")
+RANKINGS = word_set("rank qcut zscore rankdata winsorize minmax_scale robust_scale") | _RANKINGS_AT_TIMES
+_OF_A_RANK = word_set("axis method numeric_only na_option ascending pct descending")
+_SETTING_UP = ("__init__", "__post_init__", "init", "reset")
+_SIZED = re.compile(r"\w*(signal|position|weight|forecast)s?")
+_AHEAD = re.compile(r"pred|horizon|forecast|future")
+_BEHIND = re.compile(r"look_?back|seq_?len|context|history|input|past")
 _OF_A_LIST = re.compile(r"= (?:max|min)\(\w+\)|sum\(\w+\) / len\(")
-_HINTS = ("mean(", "std(", "stdev(", ".min(", ".max(", "nanm", "median(", "tile(", "rank", "qcut", "zscore", "winsor")
+_HINTS = (
+    *("mean(", "std(", ".var(", "pd.cut(", "ofscore(", "stdev(", ".min(", ".max(", "nanm", "median(", "tile("),
+    *("rank(", "rankdata(", "qcut(", "zscore(", "winsorize(", "_scale("),
+)
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    yield from _transforms(routine)
-    if (
-        routine.is_training
-        or routine.name == "forward"
-        or not (routine.says(*_HINTS) or _OF_A_LIST.search(routine.code))
-    ):
+    if routine.is_training or routine.name == "forward":
         return
-    for name, call in routine.calls:
-        if (rows := _rows_of(routine, name, call)) is None or is_part(routine, rows):
-            continue
-        if not _is_no_market_data(routine, call, rows) and not scopes.is_inside_a_group(routine, call):
-            yield from _whole(routine, call, rows)
+    if routine.says(*_HINTS) or _OF_A_LIST.search(routine.code):
+        for name, call in routine.calls:
+            rows = _rows_of(routine, name, call)
+            if rows is None or scopes.is_inside_a_group(routine, call):
+                continue
+            limits = scopes.limits_of(routine, rows)
+            if sign := _of_a_part(routine, call, rows, limits) if limits else _of_all(routine, call, rows):
+                yield sign
 
 
 def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
-    """What a call takes a figure or ranks of, along its rows."""
+    """What a library's call takes a figure or ranks of, along its rows."""
     if receiver_of(call) is None and name in ("sum", "min", "max"):
         above = routine.parent[call]
         is_a_figure = name != "sum" or (isinstance(above, ast.BinOp) and name_of(above.right) == "len")
         rows = call.args[0] if is_a_figure and len(call.args) == 1 and not call.keywords else None
         return rows if rows and routine.says("for ") and BARS.search(routine.history(rows)) else None
+    if name in _RANKINGS_AT_TIMES:
+        return next(iter(call.args), None) if _ranks_every_row(routine, call) else None
     if (name not in FIGURES and name not in RANKINGS) or option(call, "length", "window", "period", "lookback"):
         return None
+    if name == "var" and routine.says("cov("):
+        return None  # a regression's slope
+    if name == "rank" and not {each.arg for each in call.keywords} <= _OF_A_RANK:
+        return None
+    if key_of(receiver_of(call)) in ("", "self") and callee(routine, call):
+        return None
     position = 2 if "tile" in name else 1
-    by_position = call.args[position] if len(call.args) > position and subject_of(call) is call.args[0] else None
-    axis = option(call, "axis", "dim") or (by_position if name in FIGURES else None)
-    return subject_of(call) if axis is None or literal(axis) in (0, "index") else None
+    position -= not call.args or subject_of(call) is not call.args[0]
+    axis = option(call, "axis", "dim") or (next(iter(call.args[position:]), None) if name in FIGURES else None)
+    rows = subject_of(call) if axis is None or literal(axis) in (0, "index") else None
+    is_a_span = name in _EXTREMES and re.search(r"date|time|(?<![a-z])(ts|dt)(?![a-z])|\.index", routine.text(rows))
+    return None if is_a_span else rows
 
 
-def _is_no_market_data(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
-    """The span of some dates, random draws, or a function of the project's that is named like a ranking."""
-    if key_of(figure.func) in (name_of(figure), f"self.{name_of(figure)}") and any(
-        each.name == name_of(figure) for each in routine.file
-    ):
-        return True
-    written = " ".join(map(routine.text, routine.lineage(rows)[:2]))
-    is_a_span = name_of(figure) in _EXTREMES and re.search(
-        r"date|time|(?<![a-z])ts(?![a-z])|\.index", routine.text(rows)
-    )
-    return bool(is_a_span or re.search(r"random\.|rng\.|p_?val", written))
+def _ranks_every_row(routine: Routine, call: ast.Call) -> bool:
+    """`cut` takes its edges from the rows if it is only told how many. `percentileofscore` ranks one value."""
+    if name_of(call) == "cut":
+        return routine.number(option(call, "bins") or next(iter(call.args[1:]), None)) is not None
+    return scopes.applying(routine, call) is not None
 
 
-def _whole(routine: Routine, figure: ast.Call, rows: ast.expr) -> Iterator[Sign]:
-    name = name_of(figure)
-    applied: list[ast.AST] = [figure] if name in RANKINGS else put_back(routine, figure, spine_of(routine, rows))
+def _applied(routine: Routine, figure: ast.Call, rows: ast.expr) -> list[ast.AST]:
+    return [figure] if name_of(figure) in RANKINGS else put_back(routine, figure, rows)
+
+
+def _of_all(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
+    applied = _applied(routine, figure, rows)
     fate = fate_of_all(routine, figure, applied)
-    statement = routine.statement(figure)
-    if isinstance(statement, ast.Assign) and statement.value is figure and isinstance(rows, ast.Subscript):
-        fills_a_column = key_of(statement.targets[0]).rpartition(".")[0] == (key_of(rows.value) or None)
-        fate |= Fate.COLUMN | Fate.STORED if fills_a_column else Fate.NONE
-    is_tallied = Fate.GROUPED in fate or (
-        routine.says("qcut(") and name in RANKINGS and routine.says("groupby(", "print(")
-    )
-    if is_tallied and not fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED):
-        return  # a table of results by bucket
-    if fate.escapes and not scopes.is_of_one_date(routine, rows) and (split := split_after(routine, figure, rows)):
-        yield BEFORE_THE_SPLIT.at(routine, figure, Weight.SURE, split)
-    elif weight := _weight(routine, figure, rows, fate):
-        is_in_doubt = (
-            _is_learned(routine, figure)
-            or _may_be_picked(routine, rows)
-            or _is_read_at_its_end(routine, statement)
-            or _is_switched_off(routine, figure)
-        )
-        yield STATISTIC.at(routine, figure, min(weight, Weight.STRONG) if is_in_doubt else weight)
-    elif any(name_of(each) in ("fillna", "fill_null") for each in applied) and fate.escapes:
-        yield STATISTIC.at(routine, figure, Weight.FAIR)
-    elif not applied and (sign := _used_elsewhere(routine, figure, rows)):
-        yield sign
-
-
-def put_back(routine: Routine, figure: ast.AST, own: frozenset[str]) -> list[ast.AST]:
-    """The operations in which a figure meets the rows that it was taken from."""
-    return meetings(routine, figure, lambda other: bool(own & series_in(routine, other)))
-
-
-def fate_of_all(routine: Routine, figure: ast.Call, applied: list[ast.AST]) -> Fate:
-    fate = Fate.NONE
-    for node in applied:
-        fate |= fate_of(routine, node)
-        loop = routine.loop_around(node)
-        is_bar_by_bar = isinstance(node, ast.Compare) and isinstance(loop, ast.For)
-        if isinstance(node, ast.Compare | ast.BinOp) and _is_one_given_bar(routine, node, figure):
-            fate |= Fate.TRADED | Fate.TIMED
-        elif is_bar_by_bar and isinstance(loop, ast.For) and figure not in routine.parts(loop.iter):
-            is_over_rows = re.search(r"range\(.*len\(|iterrows|itertuples|candles|bars", routine.text(loop.iter))
-            fate |= Fate.TRADED | Fate.TIMED if is_over_rows else Fate.NONE
-    return fate
-
-
-def _is_one_given_bar(routine: Routine, meeting: ast.AST, figure: ast.Call) -> bool:
-    """The function is told which bar is the current one, and sets that bar against a figure of them all."""
-    if not routine.says(".iloc[") or any(key_of(part) in _indexes(routine) for part in routine.parts(figure)):
-        return False
-    return any(read.cursors & _indexes(routine) for read in reads_in(routine, meeting))
-
-
-def _indexes(routine: Routine) -> set[str]:
-    return {name for name in routine.parameters if routine.says(f".iloc[{name.lower()}]")}
-
-
-def _weight(routine: Routine, figure: ast.Call, rows: ast.expr, fate: Fate) -> Weight | None:
-    if Fate.DRAWN in fate and not fate & (Fate.TRADED | Fate.MODELLED):
+    if _fills_a_column(routine, figure, rows):
+        fate |= Fate.COLUMN | Fate.STORED
+    if not fate:
+        return _kept(routine, figure, rows) or _used_on_others(routine, figure, rows)
+    is_split = fate.escapes and Fate.GROUPED not in fate and (split := split_after(routine, figure, rows))
+    if is_split and axis_of(routine, rows) not in NOT_TIME:
+        return BEFORE_THE_SPLIT.at(routine, figure, Weight.SURE, split)
+    if name_of(figure) in RANKINGS and Fate.TIMED in fate:
+        fate |= Fate.STORED  # Ranks that are compared from bar to bar stand for what was known at each.
+    if applied and _is_a_tail(routine, figure, applied):
         return None
-    if not (fate.escapes or Fate.TIMED in fate):
-        return _weight_if_handed(routine, figure, rows) if Fate.HANDED in fate else None
-    name, history, taker = name_of(figure), routine.history(rows), scopes.applying(routine, figure)
-    is_by_name = scopes.is_by_name(scopes.keys_of(routine, taker or rows))
-    is_timed = Fate.TIMED in fate or bool(IN_TIME.search(history)) or is_by_name
-    if not is_timed and scopes.is_of_one_date(routine, rows):
-        is_the_other_option = literal(option(figure, "axis")) == 0 and routine.says("axis=1")
-        return Weight.FAIR if is_the_other_option else None
-    is_a_scale = name in _SCALES or (
-        name in _EXTREMES and routine.says("min(") and routine.says("max(") and _divides(routine, figure)
-    )
-    is_of_bars = bool(BARS.search(history)) and name != "rank" and bool(fate & (Fate.COLUMN | Fate.TRADED))
-    if (is_timed or is_of_bars or Fate.MODELLED in fate) and not scopes.works_across_names(routine):
-        is_used = fate & (Fate.TRADED | Fate.MODELLED | Fate.TIMED) or (fate.escapes and (is_timed or is_a_scale))
-        if name in _EXTREMES and not is_a_scale and not fate & (Fate.COLUMN | Fate.MODELLED | Fate.TIMED):
-            return Weight.FAIR  # most often the levels of a window that is past
-        is_a_result = re.search("pnl|equity|drawdown", history) or Fate.LABELLED in fate
-        return Weight.SURE if is_used and not is_a_result else Weight.STRONG
-    if is_a_scale and fate.escapes and Fate.LABELLED not in fate and not _RESULTS.search(history):
-        if scopes.may_be_given_a_part(routine) or not _is_along_time(routine):
-            return Weight.FAIR
+    weight = weight_of(routine, figure, rows, fate)
+    most = weight and _most_weight(routine, figure, rows, applied, fate)
+    return STATISTIC.at(routine, figure, min(weight, most)) if weight and most else None
+
+
+def _most_weight(
+    routine: Routine, figure: ast.Call, rows: ast.expr, applied: list[ast.AST], fate: Fate
+) -> Weight | None:
+    """Some figures have many innocent uses, and need more to be shown."""
+    name, is_in_time = name_of(figure), axis_of(routine, rows) is Axis.TIME
+    if name in ("rank", "rankdata") and not is_in_time and not fate & (Fate.TIMED | Fate.MODELLED):
+        return Weight.STRONG if name == "rank" else None  # Most ranks are of names, or for a test.
+    if _is_telling(routine, figure, applied) or Fate.MODELLED in fate:
         return Weight.SURE
-    if _RESULTS.search(history) or name_of(routine.parent[figure]) == "int" or routine.says("random", "rng"):
-        return None
-    if Fate.COLUMN in fate or (Fate.TRADED in fate and name in _SCALES):
-        return Weight.FAIR
-    return Weight.SLIGHT if is_a_scale or name == "rank" else None  # A mean alone is a step towards a covariance.
+    sets_a_column = any(_sets_a_column(routine, each) for each in applied) or _fills_a_column(routine, figure, rows)
+    if not is_in_time:
+        return Weight.FAIR if sets_a_column and name not in _EXTREMES else None
+    if name in _EXTREMES and any(name_of(each) == "fillna" for each in applied):
+        return None  # a stand-in that sorts or draws last
+    if sets_a_column or (name not in _EXTREMES and Fate.TRADED in fate):
+        return Weight.SURE
+    return Weight.STRONG if Fate.DECIDED in fate else Weight.FAIR if fate.lasts else None
 
 
-def _weight_if_handed(routine: Routine, figure: ast.Call, rows: ast.expr) -> Weight | None:
-    history = routine.history(rows)
-    if (
-        _RESULTS.search(history)
-        or scopes.is_of_one_date(routine, rows)
-        or name_of(figure) not in _SCALES | {"rank", "median"}
-    ):
-        return None
-    if IN_TIME.search(history):
-        return Weight.STRONG
-    return Weight.FAIR if routine.says("rolling", "window", "signal") else None
+def _sets_a_column(routine: Routine, node: ast.AST) -> bool:
+    statement = routine.statement(node)
+    return isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Subscript)
 
 
-def _is_learned(routine: Routine, figure: ast.Call) -> bool:
-    """The figure is handed back as a field of a model, so these are meant to be its training rows."""
-    returned = (each.value for each in routine.nodes(ast.Return) if isinstance(each.value, ast.Dict))
-    fields = (value for each in returned for value in each.values)
-    return any(figure in routine.parts(each) and not series_in(routine, each) for each in fields)
-
-
-def _is_read_at_its_end(routine: Routine, statement: ast.AST) -> bool:
-    """It is kept in an attribute of which only the newest rows are ever read, as in live trading."""
-    kept_as = key_of(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
-    if not re.fullmatch(r"self\.\w+", kept_as):
+def _fills_a_column(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
+    """As in `table["usual"] = table["volume"].mean()`."""
+    statement = routine.statement(figure)
+    if not isinstance(statement, ast.Assign) or statement.value is not figure or not isinstance(rows, ast.Subscript):
         return False
-    methods = (each for each in routine.file if each.owner is routine.owner)
-    uses = [each.text(each.statement(use)) for each in methods for use in each.loads.get(kept_as, ())]
-    newest = re.compile(re.escape(kept_as.lower()) + r"(\[[^]]*\])?(\.iloc\[-[\w.]+:?\]|\.tail\()")
-    return bool(uses) and all(map(newest.search, uses))
+    return key_of(statement.targets[0]).rpartition(".")[0] == (key_of(rows.value) or None)
 
 
-def _is_switched_off(routine: Routine, figure: ast.Call) -> bool:
-    """It runs only if a caller turns off a parameter that is on by default."""
-    on = {name for name, default in routine.defaults.items() if literal(default) is True}
-    on -= {name for _, call in routine.callers for name in routine.given(call)}
-    around = set(routine.ancestors(figure))
-    return any(isinstance(each, ast.If) and key_of(each.test) in on and around & {*each.orelse} for each in around)
+def _is_a_tail(routine: Routine, figure: ast.Call, applied: list[ast.AST]) -> bool:
+    """The rows beyond a bound are picked out of the very series that gave it, as for an expected shortfall."""
+    picks = (routine.parent[each] for each in applied)
+    rows = routine.text(subject_of(figure)).removesuffix(".dropna()")
+    return all(isinstance(each, ast.Subscript) and routine.text(each.value) == rows for each in picks)
 
 
-def _may_be_picked(routine: Routine, rows: ast.expr) -> bool:
-    """They come from a method that is told more than the table, and may hand back a part of it."""
-    made = routine.definition(rows)
-    return (
-        isinstance(made, ast.Call)
-        and len(made.args) > 1
-        and bool(re.search("select|mask|slice|fit", routine.text(made)))
-    )
+def _is_telling(routine: Routine, figure: ast.Call, applied: list[ast.AST]) -> bool:
+    """A mean alone is often a step towards a covariance, and an extreme is often the level of a past window."""
+    name = name_of(figure)
+    if name in _EXTREMES:
+        quotients = (each for each in routine.nodes(ast.BinOp) if isinstance(each.op, ast.Div))
+        is_a_range = routine.says("min(") and routine.says("max(")
+        return is_a_range and any(figure in routine.parts(each.right) for each in quotients)
+    return "mean" not in name or not all(map(_is_a_difference, applied))
 
 
-def _divides(routine: Routine, figure: ast.Call) -> bool:
-    """As in `(x - low) / (high - low)`."""
-    quotients = (each for each in routine.nodes(ast.BinOp) if isinstance(each.op, ast.Div))
-    return any(figure in routine.parts(each.right) for each in quotients)
+def _is_a_difference(meeting: ast.AST) -> bool:
+    return name_of(meeting) == "sub" or (isinstance(meeting, ast.BinOp) and not isinstance(meeting.op, ast.Div))
 
 
-def _is_along_time(routine: Routine) -> bool:
-    """Its file works on series or sequences, or the function scales a table's columns."""
-    source = routine.source
-    if source.mentions("synthetic", "bootstrap"):
-        return False
-    in_time = (".rolling(", ".shift(", ".pct_change(", ".ewm(", "seq_len", "sequence", "lstm", "lookback", "ohlc")
-    return source.mentions(*in_time) or routine.says("axis=0", "feature", "in cols", "columns")
-
-
-def _used_elsewhere(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
-    """The figure does not meet its own rows here."""
-    statement, history = routine.statement(figure), routine.history(rows)
-    if not isinstance(statement, ast.Assign) or _RESULTS.search(history) or scopes.is_of_one_date(routine, rows):
-        return None
-    kept_as = key_of(statement.targets[0])
-    if kept_as.startswith("self.") and routine.name == "__init__":
-        others = (each for each in routine.file if each.owner is routine.owner and each is not routine)
-        uses = ((each, use) for each in others if each.says(kept_as.lower()) for use in each.loads.get(kept_as, ()))
-        if found := next((pair for pair in uses if isinstance(pair[0].parent[pair[1]], ast.BinOp | ast.Compare)), None):
-            steps = any(each.name in ("step", "next", "on_bar") for each in routine.file if each.owner is routine.owner)
-            is_plain = steps or (BARS.search(history) and re.search(r"iloc\[self\.|\[self\.\w+\]", found[0].code))
-            return KEPT.at(routine, figure, Weight.SURE if is_plain else Weight.STRONG)
-    is_of_returns = IN_TIME.search(history) or re.search(r"(?<![a-z])(returns?|rets?)(?![a-z])", history)
-    if is_of_returns and "std" in name_of(figure) and routine.says("sig", "pos", "weight"):
-        sized = meetings(
-            routine, figure, lambda other: bool(re.fullmatch(r"\w*(signal|position|weight)s?", key_of(other)))
-        )
-        if any(isinstance(each, ast.BinOp) and fate_of(routine, each).escapes for each in sized):
-            return STATISTIC.at(routine, figure, Weight.STRONG)
-    is_a_bound = "tile" in name_of(figure) and _BOUND.search(routine.text(statement.targets[0]))
-    if is_a_bound and routine.says("clip", "cut(", "digitize", "thresh", "regime"):
-        return STATISTIC.at(routine, figure, Weight.FAIR)
+def _of_a_part(routine: Routine, figure: ast.Call, rows: ast.expr, limits: list[ast.AST]) -> Sign | None:
+    cut = next((each for each in limits if not key_of(each)), None)
+    if cut is None and not any("train" in key_of(each).lower() for each in limits):
+        # Only a name says that this is a window, and `history` may be all of it.
+        sign = _of_all(routine, figure, rows)
+        if sign is None or sign.weight < Weight.SURE:
+            return None
+        is_all = all("hist" in key_of(each).lower() for each in limits) and axis_of(routine, rows) is Axis.TIME
+        return sign if is_all and _sets_a_column(routine, figure) else sign._replace(weight=Weight.FAIR)
+    if cut is not None and _spans_a_forecast(routine, cut):
+        is_used = use_of(fate_of_all(routine, figure, _applied(routine, figure, rows)))
+        return WITH_ITS_FUTURE.at(routine, figure, Weight.SURE) if is_used else None
     return None
 
 
-def _transforms(routine: Routine) -> Iterator[Sign]:
-    """A group's figure, written on each of its rows."""
-    for call in routine.calls_to("transform"):
-        how, groups = literal(next(iter(call.args), None)), receiver_of(call)
-        if groups is None or (how not in FIGURES and how not in ("last", "sum", "rank")):
-            continue
-        keys = scopes.keys_of(routine, groups)
-        if scopes.is_by_name(keys) and not is_part(routine, groups):
-            yield STATISTIC.at(routine, call, Weight.SURE if fate_of(routine, call).escapes else Weight.FAIR)
-        elif re.search(r"day|session|week|month|\.date|normalize", keys) or (
-            how == "last" and scopes.DATES.search(keys)
-        ):
-            yield PERIOD.at(routine, call, _period_weight(routine, call, groups))
+def _spans_a_forecast(routine: Routine, cut: ast.AST) -> bool:
+    """The window's length is a look-back and a horizon, added up."""
+    if not isinstance(cut, ast.Subscript) or not isinstance(cut.slice, ast.Slice) or cut.slice.upper is None:
+        return False
+    ends = routine.parts(cut.slice.upper)
+    homes = (each for each in routine.file if each.owner is routine.owner and each.name == "__init__")
+    held = [home.text(made) for home in homes for part in ends for _, made in home.settings.get(key_of(part), ())]
+    lengths = (*held, *map(routine.text, routine.lineage(cut.slice.upper)))
+    is_both = any("+" in each and _AHEAD.search(each) and _BEHIND.search(each) for each in lengths)
+    return is_both and not _BEHIND.search(routine.text(cut.slice.lower))
 
 
-def _period_weight(routine: Routine, transform: ast.Call, groups: ast.expr) -> Weight:
-    written = routine.text(routine.statement(transform)) + routine.after(transform, 3)
-    if not BARS.search(routine.text(groups)) or re.search(r"shift\((?! ?-)", written):
-        return Weight.SLIGHT
-    is_coarser = re.search(r"\.dt\.date|index\.date|normalize\(|floor\(|to_period\(|grouper\(", routine.code)
-    is_early_part = routine.says("between_time", "where(", "mask")
-    fate = fate_of(routine, transform)
-    return (
-        Weight.SURE if is_coarser and fate.escapes and Fate.OUTCOME not in fate and not is_early_part else Weight.STRONG
+def _kept(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
+    """An object keeps the figure, and its other methods use it."""
+    statement = routine.statement(figure)
+    kept_as = key_of(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    if not re.fullmatch(r"self\.\w+", kept_as) or (axis := axis_of(routine, rows)) in NOT_TIME:
+        return None
+    methods = [each for each in routine.file if each.owner is routine.owner and each is not routine]
+    uses = [(each, use) for each in methods if each.says(kept_as.lower()) for use in each.loads.get(kept_as, ())]
+    held = {each.lower() for each in spine_of(routine, rows) if each.startswith("self.")}
+    if not uses or any(each.says(f"{name}.append(") for each in (routine, *methods) for name in held):
+        return None  # What is gathered bar by bar holds only the past.
+    is_at_the_start = any(each.name in _SETTING_UP for each in (routine, *(each for each, _ in routine.callers)))
+    is_applied = any(isinstance(each.parent[use], ast.BinOp | ast.Compare) for each, use in uses)
+    steps = any(each.name in ("step", "next", "on_bar") for each in methods) or any(
+        re.search(r"iloc\[(self\.|i\b|idx)|\[self\.\w+\]|yield ", each.code) for each, _ in uses
     )
+    if is_at_the_start and steps and (is_applied or axis is Axis.TIME):
+        return KEPT.at(routine, figure, Weight.SURE)
+    if is_applied and is_at_the_start:
+        return KEPT.at(routine, figure, Weight.STRONG)
+    return KEPT.at(routine, figure, Weight.FAIR) if axis is Axis.TIME and name_of(figure) in _QUANTILES else None
+
+
+def _used_on_others(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
+    """The figure does not meet its own rows here. It sizes a signal, or goes with its table to another function."""
+    name = name_of(figure)
+    if name in _SPREADS and routine.says("sig", "pos", "weight", "forecast"):
+        sized = meetings(routine, figure, lambda other: bool(_SIZED.fullmatch(key_of(other))))
+        is_used = any(isinstance(each, ast.BinOp) and fate_of(routine, each).escapes for each in sized)
+        if is_used and axis_of(routine, rows) not in NOT_TIME:
+            return STATISTIC.at(routine, figure, Weight.STRONG)
+    if name not in _QUANTILES or (axis := axis_of(routine, rows)) in NOT_TIME:
+        return None
+    own = spine_of(routine, rows)
+    for _, call in routine.calls:
+        given = arguments(call) if key_of(receiver_of(call)) in ("", "self") else []
+        others = [each for each in given if figure not in routine.parts(each)]
+        is_with_its_table = len(others) < len(given) and any(own & spine_of(routine, each) for each in others)
+        if is_with_its_table and not (hasattr(builtins, name_of(call)) or is_chart(name_of(call))):
+            return STATISTIC.at(routine, figure, Weight.STRONG if axis is Axis.TIME else Weight.FAIR)
+    is_a_bound = re.match(r"[^=]*(thresh|thr\b|cut|bound|edges|bins)", routine.text(routine.statement(figure)))
+    return STATISTIC.at(routine, figure, Weight.FAIR) if is_a_bound and "tile" in name else None

@@ -4,54 +4,91 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.routines import Routine, arguments, key_of, name_of, once, subject_of
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    arguments,
+    key_of,
+    name_of,
+    receiver_of,
+    subject_of,
+)
 
-NAMES = re.compile(r"ticker|symbol|code|asset|stock|instrument|pair|hour|weekday|dayofweek|(?<![a-z])tic(?![a-z])")
+NAMES = re.compile(
+    r"ticker|symbol|code|asset|stock|instrument|pair|hour|weekday|dayofweek|(?<![a-z])(tic|dow|tod)(?![a-z])"
+)
 DATES = re.compile(r"date|time|\bday|month|week\b")
+_TIME_OF_DAY = re.compile(r"(minute|time|bar|hour)_of_day|day_of_week|time_(slot|bucket)|(?<=\.)time\b")
 BARS = re.compile(r"(?<![a-z])(close|high|low|volume|spread|atr|rsi|vix)(?![a-z])")
 IN_TIME = re.compile(r"\.(shift|diff|pct_change|rolling|ewm|expanding|cumsum|cumprod|resample)\(")
 _WINDOWS = word_set("rolling ewm expanding resample rolling_map window")
+_JOINS = word_set("concat concatenate column_stack hstack")
 _PART = re.compile(
-    r"(?<!cons)train|(?<![a-z])(history|past|recent|window|win|tail|lookback|calib|ref|prior|warm|is|seg|[xy]_?tr)(?![a-z])"
+    r"(?<!cons)train|(?<![a-z])(history|past|recent|window|win|tail|lookback|calib|ref|prior|warm|is|seg|today|[xy]_?tr)(?![a-z])"
     r"|^hist$"
 )
-_ACROSS = re.compile(
-    r"cross.?section|(?<![a-z])(xs|cs)(?![a-z])|across (all )?(assets|stocks|symbols|tickers)|截面|neutrali[sz]|中性"
-)
-_ONE_DATE = re.compile(r"weight|importance|(?<![a-z])(w|scores?|row|day|group|grp|g|snapshot|probs?|logits?)(?![a-z])")
-_BY_DATE = re.compile(r"group_?by\((level|[^)]*(date|day|time))|\.over\(.(\w+_)?date")
 
 
 def is_part(routine: Routine, rows: ast.expr) -> bool:
+    return any(cuts_in(routine, rows))
+
+
+def cuts_in(routine: Routine, rows: ast.expr) -> Iterator[ast.AST]:
+    """Each step on the way to these rows that keeps only some, the last first. A variable counts by its name."""
     node: ast.AST | None = rows
     is_summed_up = False  # A window's mean has a value for every row again.
+    is_ordered = False  # A list that is differenced or rolled is a series.
+    is_a_table = False  # Its dictionary holds columns.
     for _ in range(24):
         if node is None:
-            break
-        if name_of(node) in ("groupby", "group_by") and not is_summed_up and not is_by_name(keys_of(routine, node)):
-            return True
-        if (name_of(node) in _WINDOWS and not is_summed_up) or name_of(node) in ("tail", "head"):
-            return True
+            return
+        name, made = name_of(node), routine.definition(node)
+        is_a_group = name in ("groupby", "group_by") and not is_by_name(keys_of(routine, node))
+        if ((is_a_group or name in _WINDOWS) and not is_summed_up) or name in ("tail", "head", "values"):
+            yield node
         if isinstance(node, ast.Subscript) and not key_of(node) and _picks_rows(routine, node):
-            return True
-        made = routine.definition(node)
-        if _PART.search(key_of(node).lower()) and not (
-            made and IN_TIME.search(routine.text(made)) and "train" not in key_of(node)
-        ):
-            return True
+            yield node
+        is_rolled = made is not None and IN_TIME.search(routine.text(made)) and "train" not in key_of(node)
+        if _PART.search(key_of(node).lower()) and not is_rolled:
+            yield node
         if made is not None and isinstance(routine.parent.get(made), ast.For | ast.comprehension):
-            return "groupby" in routine.text(made) and not is_by_name(keys_of(routine, made))
+            if "groupby" in routine.text(made) and not is_by_name(keys_of(routine, made)):
+                yield made
+            return
+        if name_of(made or node) in ("zeros", "empty") and name_of(_walked(routine, made or node)) == "range":
+            yield made or node  # filled afresh for each bar
         node = made or node
         if isinstance(node, ast.ListComp) and BARS.search(routine.text(node.elt)) and not node.generators[0].ifs:
             node = node.generators[0].iter
+        elif isinstance(node, ast.List) and node.elts and name_of(routine.parent[node]) in _JOINS:
+            node = node.elts[0]
         elif isinstance(node, ast.List | ast.ListComp | ast.Dict | ast.DictComp | ast.GeneratorExp):
-            return True  # gathered one by one, and most often across names or trials
+            if not is_ordered and not (is_a_table and isinstance(node, ast.Dict | ast.DictComp)):
+                yield node  # gathered one by one, and most often across names or trials
+            return
         elif made is None:
             is_summed_up |= isinstance(node, ast.Call)
+            is_ordered |= name in ("diff", "pct_change", "rolling", "ewm")
+            is_a_table |= name == "DataFrame"
             node = _inner(node)
-    return False
+
+
+def _walked(routine: Routine, node: ast.AST) -> ast.AST:
+    return getattr(routine.loop_around(node), "iter", node)
+
+
+def limits_of(routine: Routine, rows: ast.expr) -> list[ast.AST]:
+    """Those that leave out later rows, or all but the newest. Dropping a warm-up does neither."""
+    return [each for each in cuts_in(routine, rows) if not _drops_a_warm_up(routine, each)]
+
+
+def _drops_a_warm_up(routine: Routine, cut: ast.AST) -> bool:
+    span = cut.slice if isinstance(cut, ast.Subscript) else None
+    if not isinstance(span, ast.Slice) or span.upper is not None or routine.loop_around(cut):
+        return False
+    return "-" not in routine.history(span.lower)
 
 
 def _picks_rows(routine: Routine, node: ast.Subscript) -> bool:
@@ -65,7 +102,9 @@ def _picks_rows(routine: Routine, node: ast.Subscript) -> bool:
 
 def _inner(node: ast.AST) -> ast.AST | None:
     if isinstance(node, ast.Call):
-        return next(iter(node.args), None) if key_of(node.func).startswith("self._") else subject_of(node)
+        return next(iter(node.args), None) if key_of(receiver_of(node)) == "self" else subject_of(node)
+    if isinstance(node, ast.IfExp):
+        return node.body
     if isinstance(node, ast.BinOp):
         return node.right if isinstance(node.left, ast.Constant) else node.left
     return getattr(node, "value", None) if key_of(node) != "self" and not isinstance(node, ast.Constant) else None
@@ -79,6 +118,8 @@ def keys_of(routine: Routine, node: ast.AST) -> str:
 
 
 def is_by_name(keys: str) -> bool:
+    """Or by the time of day. Either way, a group's rows come from many dates."""
+    keys = _TIME_OF_DAY.sub("hour", keys)
     return bool(NAMES.search(keys)) and not DATES.search(keys)
 
 
@@ -96,21 +137,3 @@ def is_inside_a_group(routine: Routine, node: ast.AST) -> bool:
     return bool(
         re.search(r"rolling|expanding|axis ?= ?1|agg\(", routine.text(taker)) or (keys and not is_by_name(keys))
     )
-
-
-@once
-def works_across_names(routine: Routine) -> bool:
-    """By its own account."""
-    return bool(_ACROSS.search(f"{routine.code} {ast.get_docstring(routine.node) or ''}".lower()))
-
-
-def is_of_one_date(routine: Routine, rows: ast.expr) -> bool:
-    return works_across_names(routine) or bool(_ONE_DATE.search(routine.text(rows)))
-
-
-def may_be_given_a_part(routine: Routine) -> bool:
-    """Its file works across names, hands it a part of some rows, or has a window or a group applied through it."""
-    text = routine.source.lowered
-    if _ACROSS.search(text) or _BY_DATE.search(text) or re.search(rf"apply\((self\.)?{routine.name.lower()}\b", text):
-        return True
-    return any(is_part(each, given) for each, call in routine.callers for given in call.args[:1])

@@ -21,8 +21,9 @@ SUMMARIES = word_set(
     """mean std var sum min max median quantile percentile nanmean nanstd nansum nanmin nanmax nanmedian nanpercentile
     corr corrcoef cov any all count len float int bool item idxmax idxmin argmax argmin skew kurt value_counts
     describe prod dot einsum norm count_nonzero nunique spearmanr pearsonr print info debug warning tail format
-    nanquantile stdev pstdev fmean range linspace linregress polyfit lstsq"""
+    nanquantile stdev pstdev fmean range linspace linregress polyfit lstsq histogram bincount trace adfuller coint"""
 )
+_SUMMING = re.compile(r"^nan(std|mean|var)|(?<!\bz)(?<!_z)_score$|_error$")
 _GROUPS = word_set("rolling ewm expanding groupby resample")
 _MEASURING = ("empyrical", "ep", "quantstats", "qs", "pyfolio", "pf", "ffn")
 _PACKAGES = word_set("np numpy pd pandas pl math torch stats self")
@@ -31,7 +32,15 @@ _PACKAGES = word_set("np numpy pd pandas pl math torch stats self")
 def sums_up(call: ast.Call) -> bool:
     """One figure for all the rows."""
     is_by_group = name_of(receiver_of(call) or call) in _GROUPS and receiver_of(call) is not None
-    return name_of(call) in SUMMARIES and not is_by_group and literal(option(call, "axis")) not in (1, -1)
+    is_a_summary = name_of(call) in SUMMARIES or bool(_SUMMING.search(name_of(call)))
+    return is_a_summary and not is_by_group and literal(option(call, "axis")) not in (1, -1)
+
+
+def is_one_row(routine: Routine, pick: ast.Subscript) -> bool:
+    """Picked by a number, or by where an extreme lies."""
+    made = routine.definition(pick.slice) or pick.slice
+    made = made.args[0] if isinstance(made, ast.Call) and name_of(made) == "int" and made.args else made
+    return isinstance(literal(pick.slice), int) or name_of(made) in ("argmax", "argmin", "idxmax", "idxmin")
 
 
 def series_in(routine: Routine, node: ast.AST, depth: int = 0) -> frozenset[str]:
@@ -57,7 +66,7 @@ def _series_in(routine: Routine, node: ast.AST, depth: int) -> frozenset[str]:
             return frozenset()
         inner = [each for each in (made, getattr(node, "value", None)) if each is not None]
     elif isinstance(node, ast.Subscript):
-        inner = [] if isinstance(literal(node.slice), int) else [node.value]
+        inner = [] if is_one_row(routine, node) else [node.value]
     elif isinstance(node, ast.Call):
         if name_of(node) == "col":
             return frozenset([routine.text(node)])

@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.outline import (
     fills,
     fits,
     gaps,
+    groups,
     last_rows,
     leads,
     lookups,
@@ -39,6 +40,7 @@ _OF_SERIES = sorted(
 )
 _READERS = (
     samples,
+    groups,
     fits,
     splits,
     choices,
