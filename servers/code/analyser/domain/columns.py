@@ -48,6 +48,7 @@ _ROLES = {
 }
 _PATTERNS = [(role, re.compile(_ROLES[role])) for role in (Role.EXIT, *_ROLES)]
 _CATEGORY = re.compile(r"(?i)sector|industr|countr|categor|regime|bucket|weekday|day_?of|dow$|hour|minute|exchange")
+_ADJUSTMENT = re.compile(r"(?i)(?:adj\w*|[hq]fq|split)[_ ]?factor|cfacpr|复权因子")
 _PHASES = {Role.OPEN: OPEN, Role.WITHIN: WITHIN, Role.CLOSE: CLOSE}
 _KINDS: dict[Role | None, Kind] = {
     Role.STAMP: Clock(),
@@ -68,6 +69,11 @@ def role_of(name: str) -> Role | None:
     if plain.startswith("{") and plain.endswith("}"):  # a column named by an argument, such as `close_col`
         plain = re.sub(r"_?(col|column|field|name|key)$", "", plain[1:-1].rpartition(".")[2])
     return next((role for role, pattern in _PATTERNS if pattern.fullmatch(plain)), None)
+
+
+def is_an_adjustment(source: str) -> bool:
+    """The factor by which prices are adjusted for splits and dividends."""
+    return bool(_ADJUSTMENT.search(source.rpartition(".")[2]))
 
 
 def raw(source: str, rows: Rows | None, flags: Trait = Trait.NONE) -> Data:

@@ -162,6 +162,10 @@ class Decision:
     factor: Side = Side.NEITHER  # the operand of the product that decides
     is_array: bool = False  # that operand has no labels, and no `shift`
     totals: list[Rows | None] = field(default_factory=list)
+    is_summed: bool = False  # added up or compounded, as against averaged
+    statement: ast.AST | None = None
+    is_in_parts: bool = False  # the factor is from some times of day, and the return from others
+    is_along_time: bool = True  # the rows of a split are shown to be bars
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False

@@ -36,7 +36,7 @@ class Mark(Bits):
     TOUCH = 1  # a bar's high or low was tested against a level, as a resting order does
     STATE = 2  # through a branch, not through arithmetic
     OWN = 4  # rows were picked by a return, so the returns picked may be that very one
-    LEDGER = 8  # through a running balance, such as cash
+    LEDGER = 8  # through an amount of money, such as cash or what a holding is worth
     LONG = 16  # with OWN: the return that picked the rows spans several past bars
     SETTLED = 32  # with TOUCH: the branch that the touch led to booked the exit
     PICKS = 64  # through the choice of some of one date's names
@@ -78,6 +78,7 @@ class Cause(NamedTuple):
     tag: Tag | None = None
     origin: str = ""
     limit: Lin | None = None  # the last row that the operation was given
+    is_along_time: bool = False  # the code had shifted those rows, or run a window along them
 
 
 class Step(NamedTuple):
@@ -261,7 +262,7 @@ def marked(reads: Reads, mark: Mark) -> Reads:
     return tuple(Read(r.at, r.phase, r.source, r.cause, r.trail, r.marks | mark) for r in reads)
 
 
-def _lines(read: Read) -> list[Site]:
+def lines_of(read: Read) -> list[Site]:
     sites, step = [], read.trail
     while step is not None:
         sites.append(step.site)
@@ -272,5 +273,5 @@ def _lines(read: Read) -> list[Site]:
 def parting(read: Read, outcome: Reads) -> Site | None:
     """A lead that also makes the outcome is innocent in itself. This is the line that turns it to another use."""
     shared = [each for each in outcome if each.cause and read.cause and each.cause.site == read.cause.site]
-    known = {(site.file, site.line) for each in shared for site in _lines(each)}
-    return next((site for site in _lines(read) if (site.file, site.line) not in known), None) if shared else None
+    known = {(site.file, site.line) for each in shared for site in lines_of(each)}
+    return next((site for site in lines_of(read) if (site.file, site.line) not in known), None) if shared else None

@@ -27,7 +27,8 @@ class Trait(Bits):
     PARTIAL = 1 << 7  # blanked outside some time of day
     TRANSPOSED = 1 << 8
     LEVELLED = 1 << 16  # made from the open or a level, whichever a resting order would get
-    INHERITED = (1 << 9) - 1 | LEVELLED
+    ORDERED = 1 << 18  # the code shifted it or ran a window along it, so its rows are bars, and not names
+    INHERITED = (1 << 9) - 1 | LEVELLED | ORDERED
     # These do not.
     ARRAY = 1 << 9  # lines up by position, not by label
     OPAQUE = 1 << 10  # handed in from outside: it may be a table, a column or a number

@@ -195,7 +195,8 @@ def _final_figures(run: Run, loop: Loop) -> None:
         for name, value in list(names.items()):
             if not isinstance(value, Data) or value.rows is not None:
                 continue
-            traded = value.flags & Trait.SCORE or any(read.marks for read in value.reads)
+            is_a_counter = value.lin is not None and value.lin.in_loop
+            traded = value.flags & Trait.SCORE or (any(read.marks for read in value.reads) and not is_a_counter)
             if traded and any(read.at.weight(loop.cursor) for read in value.reads):
                 cause = Cause(Hazard.STATISTIC, run.site(run.statement or ast.Pass()), "", tag=Tag.FINAL)
                 run.write(names, name, Data((Read(last, CLOSE, "", cause),), None, None, Trait.SCORE | Trait.SWEPT))

@@ -51,6 +51,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Period,
     Rows,
     Site,
+    marked,
 )
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
@@ -232,7 +233,8 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
                 fill_used(at_fill(run, price, site) if price.kind.tick == run.tick and not price.decisions else price)
                 paid_for = fuse([left, right, _sized_after(run, amount, price.kind, site)], rows)
                 return paid_for.unflagged(Trait.SIGNAL).but(name=Form.AMOUNT if amount.reads else "")
-            value = fuse([left, right], rows, price.kind._replace(scaled=True))
+            worth = price.but(reads=marked(price.reads, Mark.LEDGER)) if amount.flags & Trait.SIGNAL else price
+            value = fuse([worth, amount], rows, price.kind._replace(scaled=True))
             if amount.flags & Trait.SIGNAL:  # If these amounts are added up, they are cash paid at this price.
                 paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
                 value = value.but(decisions=(paid,))
@@ -416,6 +418,11 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
 
 
 def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
+    # Whether there is a price at all decides nothing.
+    left, right = (
+        each.but(reads=tuple(read for read in each.reads if read.cause)) if each.name == Form.SANITY else each
+        for each in (left, right)
+    )
     result = fuse([left, right], rows).flagged(Trait.SIGNAL)
     first, second = left.kind, right.kind
     for touch, other in ((left, right), (right, left)) if rows is not None else ():

@@ -38,6 +38,7 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase
         if isinstance(guard.kind, Span) and (first := guard.kind.lo) is not None:  # The first bars are sat out.
             reads = tuple(read for read in reads if read.per_row or read.at.exceeds(first))
     decision = Decision(use, site, reads, start, phase, rows, uncalled=run.uncalled is not None)
+    decision.statement = run.statement
     if decision.uncalled and reads:
         decision.named_as_trade = speaks_of_trading(use, run.statement or site.node)
     if len(run.facts.decisions) < MAX_DECISIONS:
@@ -84,6 +85,8 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         decision.outcome, decision.exact = returns.reads, factor.rows is None and not is_trailing(run, rows)
         decision.is_signal, decision.is_aside = bool(factor.flags & Trait.SIGNAL), figure
         decision.factor = Side.NEITHER if factor.rows is None else side
+        parts = {id(each) for each in (factor.rows, returns.rows) if each is not None and each.partial}
+        decision.is_in_parts = len(parts) > 1
         decision.is_array = bool(factor.flags & Trait.ARRAY)
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
@@ -284,7 +287,7 @@ def order(run: Run, site: Site, operands: list[Data], phase: Phase = CLOSE, rows
     decision.totals.append(decision.rows)
 
 
-def hold_selection(run: Run, returns: Data, site: Site) -> None:
+def hold_selection(run: Run, returns: Data, site: Site, *, sums: bool = False) -> None:
     """Returns that were picked, by row or by name, are added up as if they had been held."""
     change, rows = returns.kind, returns.rows
     if not isinstance(change, Change) or change.start is None or rows is None or rows.scope:
@@ -308,6 +311,7 @@ def hold_selection(run: Run, returns: Data, site: Site) -> None:
     if reads:
         decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)
         decision.sources, decision.is_aside = frozenset(read.source for read in returns.reads), not change.earned
+        decision.is_summed = sums
         decision.totals.append(rows)
 
 

@@ -22,6 +22,12 @@ def is_market_data(source: Source, data: Data) -> bool:
     return source.is_about_markets
 
 
+def _is_along_time(run: Run, data: Data) -> bool:
+    """Cars have a `price` too."""
+    sources = (run.project.source(path) for path in run.modules)
+    return bool(data.flags & Trait.ORDERED) or any(each.is_about_markets or each.mentions("close") for each in sources)
+
+
 def window_end(features: Data) -> Lin:
     """The row that windows built by position end on, which need not be the row that they are stored on."""
     end = ROW
@@ -64,6 +70,7 @@ def note_forecast(run: Run, forecast: Data, inputs: Data, trained: Fit | None, n
     )
     decision = place(run, Use.FORECAST, site, reads, start, CLOSE, rows)
     decision.is_signal = decision.named_as_trade = True
+    decision.is_along_time = _is_along_time(run, inputs)
     decision.totals.append(rows)
     if trained is not None and held_out:
         run.facts.forecasts.append(Forecast(trained, name))
@@ -95,6 +102,7 @@ def note_split(
     if reads and is_market_data(run.source, data):
         decision = place(run, Use.SPLIT, site, reads, ROW, CLOSE, held_out)
         decision.is_signal = decision.named_as_trade = True
+        decision.is_along_time = _is_along_time(run, data)
         decision.totals.append(held_out)
 
 

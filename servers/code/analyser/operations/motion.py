@@ -51,7 +51,11 @@ def is_along_time(data: Data) -> bool:
 
 
 def _timed(data: Data, reads: Reads, kind: Kind) -> Data:
-    return Data(reads, data.rows, kind, data.flags & ~Trait.OPAQUE | Trait.TIMED, None, data.decisions)
+    return Data(reads, data.rows, kind, data.flags & ~Trait.OPAQUE | Trait.TIMED | Trait.ORDERED, None, data.decisions)
+
+
+def _turned(rows: Rows) -> Tag | None:
+    return Tag.REVERSED if rows.backwards and rows.flipped is not None else None
 
 
 def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE_SHIFT) -> Data:
@@ -67,6 +71,7 @@ def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE
                 Hazard.TWO_SIDED if data.rows.backwards else hazard,
                 site,
                 say("{how} reads {bars}", how=how, bars=bars(ahead)),
+                tag=_turned(data.rows),
             )
         )
     if isinstance(data.kind, Clock):
@@ -74,7 +79,7 @@ def shift(data: Data, periods: Lin, site: Site, hazard: Hazard = Hazard.NEGATIVE
     moved = move(data, ahead, cause)
     if cause is not None and data.kind is None and not data.flags & (Trait.SIGNAL | Trait.QUANTITY):
         moved = moved.but(kind=Price(ROW + ahead, scaled=True))  # Set against today's price, it makes an outcome.
-    return moved.flagged(Trait.TIMED, Trait.OPAQUE)
+    return moved.flagged(Trait.TIMED | Trait.ORDERED, Trait.OPAQUE)
 
 
 def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
@@ -131,7 +136,12 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
     consume(data)
     if data.rows is not None and data.rows.backwards:
         site = _reversal(run, data.rows, site)
-        cause = Cause(Hazard.TWO_SIDED, site, say("A window over newest-first or reversed rows covers later bars"))
+        cause = Cause(
+            Hazard.TWO_SIDED,
+            site,
+            say("A window over newest-first or reversed rows covers later bars"),
+            tag=_turned(data.rows),
+        )
         return reach(data, size - 1, cause) if size else whole(data, cause)
     kind = data.kind
     if sums and size and isinstance(kind, Change) and kind.start and not kind.earned:
@@ -142,9 +152,10 @@ def window(run: Run, data: Data, size: Lin | None, site: Site, *, sums: bool = F
 def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     """A running total, product or extreme."""
     if data.rows is not None and data.rows.backwards and is_along_time(data):
-        return whole(data, Cause(Hazard.TWO_SIDED, site, say("A running total over reversed rows covers later bars")))
+        words = say("A running total over reversed rows covers later bars")
+        return whole(data, Cause(Hazard.TWO_SIDED, site, words, tag=_turned(data.rows)))
     if totals and isinstance(data.kind, Change):
-        earned = total(run, data, site)
+        earned = total(run, data, site, sums=True)
         level = None if earned else Price(data.kind.end)
         return (
             _timed(data, data.reads, level)
@@ -154,17 +165,19 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
     if totals and isinstance(data.kind, Price):
         fill_used(data)
     kind = Clock(Unit.CYCLE) if isinstance(data.kind, Clock) else None
-    return _timed(data, data.reads, kind).but(name=Form.RUN_NUMBERS if totals and data.flags & Trait.SIGNAL else "")
+    running = _timed(data, data.reads, kind).unflagged(Trait.ORDERED & ~data.flags)  # Any list has a running total.
+    return running.but(name=Form.RUN_NUMBERS if totals and data.flags & Trait.SIGNAL else "")
 
 
-def total(run: Run, data: Data, site: Site) -> Trait:
+def total(run: Run, data: Data, site: Site, *, sums: bool = False) -> Trait:
     """Note that a return is being added up as performance. Gives the flags of the total."""
     if not isinstance(data.kind, Change):
         return Trait.NONE
-    hold_selection(run, data, site)
+    hold_selection(run, data, site, sums=sums)
     if not (data.decisions or data.kind.earned):
         return Trait.NONE
     for decision in data.decisions:
+        decision.is_summed |= sums
         if len(decision.totals) < 8 and data.rows not in decision.totals:
             decision.totals.append(data.rows)
     return (
@@ -204,7 +217,7 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & Trait.PARTIAL or rows.partial)):
         return data.reads
     last = ROW + REST_OF_PERIOD if rows.scope == Group.PERIOD else end_of(run, rows)
-    blame: Cause | None = cause._replace(origin=rows.origin)
+    blame: Cause | None = cause._replace(origin=rows.origin, is_along_time=bool(data.flags & Trait.ORDERED))
     if rows.scope == Group.PERIOD:
         blame = Cause(
             Hazard.SLOW_BAR, cause.site, say("A figure for the whole period is written onto the period's earlier bars")
@@ -287,7 +300,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
             else (Read(rows.hi - 1, CLOSE, "", cause, Step(site, None)),)
         )
         return Data(reads, rows if rows.scope else None, None, data.flags & Trait.WIDE)
-    flags = data.flags & Trait.INHERITED & ~(Trait.GAPPY | Trait.SIGNAL | Trait.TRANSPOSED) | total(run, data, site)
+    flags = data.flags & Trait.INHERITED & ~(Trait.GAPPY | Trait.SIGNAL | Trait.TRANSPOSED)
+    flags |= total(run, data, site, sums=name in ("sum", "prod"))
     words = say("all the rows") if rows.reaches_end else say("a range of rows")
     cause = statistic(
         run,
@@ -340,12 +354,15 @@ def fill(data: Data, site: Site, *, backward: bool, limit: Lin | None = None, in
     name = say("Interpolation") if interpolates else say("Backfill")
     if not backward:
         name = say("A forward fill on newest-first rows")
+    is_lagged = (
+        isinstance(data.kind, Price) and not data.flags & Trait.GAPPY and all(read.at == ROW - 1 for read in data.reads)
+    )
     cause = Cause(
         Hazard.BACKFILL,
         site,
         say("{name} copies later values onto earlier rows", name=name),
         weak=not data.flags & Trait.GAPPY,
-        tag=Tag.LEADING if data.flags & Trait.FILLED else None,
+        tag=Tag.LEADING if data.flags & Trait.FILLED or is_lagged else None,
     )
     filled = reach(data, limit or GAP, cause)
     return filled.but(kind=data.kind, name=data.name, flags=data.flags & ~Trait.GAPPY)

@@ -458,6 +458,8 @@ def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None
             Tag.LAST_ROW,
             rows.origin,
         )
+    if cause is not None and rows.partial and position == rows.hi - 1:
+        cause = cause._replace(tag=cause.tag or Tag.PART_OF_A_DAY)
     row = map_columns(table, lambda data: at_row(run, data, position, cause))
     chosen = tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in rows.picked if read.cause)
     result = depend(row, chosen) if chosen else row

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain.flow import map_columns, with_rows
-from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.linear import GAP, ROW
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Order, Site
@@ -20,7 +20,9 @@ def put_in_order(run: Run, table: Data | Frame, site: Site) -> Data | Frame | No
     if rows is None or rows.backwards:
         return None
     if rows.order == Order.TURNED and rows.flipped is not None:  # It is turned back, so that was no sort.
-        cause = Cause(Hazard.TWO_SIDED, rows.flipped, say("What is computed on reversed rows covers later bars"))
+        cause = Cause(
+            Hazard.TWO_SIDED, rows.flipped, say("What is computed on reversed rows covers later bars"), tag=Tag.REVERSED
+        )
         restored = with_rows(table, rows._replace(order=Order.KNOWN, flipped=None))
         return map_columns(restored, lambda data: data if _is_as_loaded(data) else reach(data, GAP, cause))
     is_as_loaded = isinstance(table, Frame) and all(map(_is_as_loaded, (*table.cols.values(), table.rest or UNKNOWN)))

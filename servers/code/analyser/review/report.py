@@ -54,7 +54,7 @@ def _review(project: Project, path: str) -> FileReview:
     if source.broken:
         review.failure = say("cannot be parsed in full: {error}", error="; ".join(source.broken[:3]))
     repairs = Repairs(case, leaks, lambda edited: _case(project.with_source(edited), path))
-    for leak in one_for_each(leaks):
+    for leak in one_for_each([leak for leak in leaks if leak.guess is None]):
         report = _report(project, leak)
         if leak.severity.blocks:
             report.repair = repairs.verified(leak)

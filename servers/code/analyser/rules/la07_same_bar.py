@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.rules.editing.edit import Edit, swap
 from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.editing.lagging import one_bar_later
 from holdwater.servers.code.analyser.rules.rule import Rule
+from holdwater.servers.code.analyser.sinks import certainty
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 from holdwater.shared.i18n import say
@@ -40,13 +41,14 @@ def check(case: Case) -> Iterator[Leak]:
             site = decision.site
             yield Leak(
                 Hazard.SAME_BAR,
-                Severity.HIGH,
+                certainty.at_most(Severity.HIGH, decision, read),
                 site,
                 WORDS[decision.use],
                 read,
                 site,
                 decision.factor,
                 is_a_fill=decision.use == Use.FILL,
+                guess=certainty.of_decision(decision, read),
             )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.rules.editing.edit import Edit
 from holdwater.servers.code.analyser.rules.editing.fault import Fault
+from holdwater.servers.code.analyser.sinks import guesses
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak, Question
 from holdwater.shared.i18n import say
@@ -29,6 +30,7 @@ class Rule:
     def questions(self, case: Case) -> Iterator[Question]:
         yield from self.ask(case)
         yield from case.questions(self.id)
+        yield from guesses.questions(self.check(case))
         if self.in_doubt:
             establish, look_at = self.in_doubt
             for cause, weight in case.doubts(self.id):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.facts import Facts
+from holdwater.servers.code.analyser.domain.facts import Choice, Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
 from holdwater.servers.code.analyser.domain.kinds import Use
 from holdwater.servers.code.analyser.sinks.earnings import Earnings
-from holdwater.servers.code.analyser.sinks.leak import Leak
+from holdwater.servers.code.analyser.sinks.leak import Guess, Leak
 
 
 def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak]:
@@ -22,4 +24,13 @@ def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak
         # The last rows may be a validation set, with the test still to come.
         on_test = hazard == Hazard.TUNING and wording.is_test(wording.names_in(site.node))
         is_open = (traded_after or choice.uncalled) and not on_test
-        yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site)
+        guess = Guess.CHOICE if _is_a_range(choice, facts) or "train" in choice.cause.origin.lower() else None
+        yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site, guess=guess)
+
+
+def _is_a_range(choice: Choice, facts: Facts) -> bool:
+    """The worst is taken beside the best, as in a table that shows how little a setting matters."""
+    nodes = (each.cause.site.node for each in facts.choices if each.cause.site.file == choice.cause.site.file)
+    own = ast.unparse(choice.cause.site.node)
+    mirrored = re.sub("max|min", lambda found: "min" if found[0] == "max" else "max", own, count=1)
+    return mirrored != own and any(ast.unparse(node) == mirrored for node in nodes)

@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, Lin
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Phase, Read, Rows, Site, parting
+from holdwater.servers.code.analyser.sinks import certainty
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
@@ -166,7 +167,9 @@ def leaks(earnings: Earnings) -> Iterator[Leak]:
     for decision, read in earnings.early:
         if cause := read.cause:
             blamed = parting(read, decision.outcome) if cause.hazard == Hazard.NEGATIVE_SHIFT else None
-            yield Leak(cause.hazard, _severity(decision, read), blamed or cause.site, "", read, decision.site)
+            severity = certainty.at_most(_severity(decision, read), decision, read)
+            guess = certainty.of_decision(decision, read)
+            yield Leak(cause.hazard, severity, blamed or cause.site, "", read, decision.site, guess=guess)
 
 
 def _is_ahead_of(decision: Decision, read: Read, rows: Rows | None) -> bool | None:

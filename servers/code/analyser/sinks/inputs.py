@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.timing import Read, Rows, parting
 from holdwater.servers.code.analyser.domain.values import Data
 from holdwater.servers.code.analyser.operations.learning import is_market_data, window_end
+from holdwater.servers.code.analyser.sinks import certainty
 from holdwater.servers.code.analyser.sinks.leak import Leak
 from holdwater.shared.i18n import say
 
@@ -39,7 +40,15 @@ def leaks(fit: Fit, source: Source) -> Iterator[Leak]:
                 text = say("{cause}, and the result is among a model's inputs", cause=cause.text)
                 cause = cause._replace(hazard=Hazard.OUTCOME_AS_INPUT, text=text)
             blamed = parting(read, label.reads) or (site if cause.site in label_sites else cause.site)
-            yield Leak(cause.hazard, severity, blamed, "", read._replace(cause=cause), site)
+            yield Leak(
+                cause.hazard,
+                severity,
+                blamed,
+                "",
+                read._replace(cause=cause),
+                site,
+                guess=certainty.of_an_input(read, site),
+            )
         elif not read.per_row and _is_beyond(read, features.rows) and is_market_data(source, features):
             yield Leak(cause.hazard, severity, cause.site, "", read, site)
 

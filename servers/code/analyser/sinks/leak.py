@@ -3,11 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Weight
 from holdwater.servers.code.analyser.domain.kinds import Side
 from holdwater.servers.code.analyser.domain.timing import Cause, Read, Site
+
+
+class Guess(Enum):
+    """The step of a chain that is not known."""
+
+    IDLE = auto()  # that anything is traded or tested at all. Not worth a question
+    PROFIT = auto()  # that this is a position and the return that it earns, or a fill
+    STUDY = auto()  # that rows which are picked and averaged stand for trades
+    ORDER_OF_EVENTS = auto()  # which bar each side of a hand-written engine is on
+    TIME_AXIS = auto()  # that the rows are bars
+    USE = auto()  # that what is handed on is used on each of its rows
+    HOLES = auto()  # that there is anything to fill
+    ROW_ORDER = auto()  # that the rows came oldest first
+    TIME_OF_DAY = auto()  # which of two parts of a day comes first
+    SCALE = auto()  # that a constant which scales all prices alike changes any decision
+    CHOICE = auto()  # that scores are compared in order to pick one
 
 
 @dataclass(slots=True)
@@ -23,6 +40,7 @@ class Leak:
     factor: Side = Side.NEITHER  # the operand of a product that decides
     is_a_fill: bool = field(default=False, kw_only=True)
     root: Site | None = None  # the uncalled function whose output this is
+    guess: Guess | None = None  # if there is one, this is asked about and not reported
 
 
 class Question(NamedTuple):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.columns import role_of
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts, Output
 from holdwater.servers.code.analyser.domain.flow import is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
@@ -22,7 +23,8 @@ from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Re
 from holdwater.servers.code.analyser.domain.values import Data, Trait
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.operations.storing import flattened
-from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
+from holdwater.servers.code.analyser.sinks import certainty
+from holdwater.servers.code.analyser.sinks.leak import Doubt, Guess, Leak
 
 # With nothing to say that a value is an indicator, a longer chain is more likely to be misread than to be a leak.
 MAX_UNNAMED_STEPS = 6
@@ -163,6 +165,57 @@ def _whole_sample_severity(seen: _Seen) -> Severity | None:
     return Severity.MEDIUM if is_plain else Severity.POSSIBLE
 
 
+def _guess(seen: _Seen) -> Guess | None:
+    """With no profit in sight, what is handed on has to be known for a value of each bar."""
+    output, read, cause = seen.output, seen.read, seen.cause
+    if output.audience == Audience.ENGINE:
+        return None
+    if cause.site.file != output.root.file:
+        return Guess.USE  # It is judged in its own file too, by what is handed on there.
+    if cause.tag == Tag.REVERSED:
+        return Guess.ROW_ORDER
+    if guess := certainty.of_cause(read):
+        return guess
+    return (
+        _guess_of_a_lead(seen)
+        if read.per_row and cause.hazard in (*LEADS, Hazard.BACKFILL, Hazard.UNPUBLISHED)
+        else _guess_of_a_figure(seen)
+    )
+
+
+def _guess_of_a_lead(seen: _Seen) -> Guess | None:
+    cause, is_inner = seen.cause, seen.output.audience == Audience.INNER
+    if not seen.is_priced and (cause.hazard == Hazard.LATER_INDEX or not seen.is_named_to_trade):
+        return Guess.TIME_AXIS
+    if cause.hazard == Hazard.SLOW_BAR and role_of(seen.output.name) is not None:
+        return Guess.USE  # Making bars out of ticks is no leak until they are read too early.
+    is_plain = seen.decides and certainty.length_of(seen.read) <= certainty.PLAIN_CHAIN
+    if cause.hazard == Hazard.LATER_INDEX and not (certainty.is_written_out(cause) or is_plain):
+        return Guess.ORDER_OF_EVENTS
+    if (is_inner and cause.hazard == Hazard.LATER_INDEX) or (
+        cause.weak and (is_inner or cause.hazard != Hazard.BACKFILL)
+    ):
+        return Guess.USE
+    return None
+
+
+def _guess_of_a_figure(seen: _Seen) -> Guess | None:
+    """A table of names has means and ranks too, and so has a report."""
+    data, read = seen.output.data, seen.read
+    if not any(each.per_row and each.source == read.source and not each.cause for each in data.reads):
+        return Guess.USE  # The figure does not meet the rows that it was taken from.
+    if certainty.is_partly_unknown(data.reads) and certainty.length_of(read) > certainty.SHORT_CHAIN:
+        return Guess.USE
+    is_ordered = seen.cause.is_along_time or bool(data.flags & Trait.ORDERED)
+    if read.source not in (BAR, VOLUME):
+        is_ordered |= seen.cause.hazard == Hazard.TWO_SIDED and role_of(read.source.rpartition(".")[2]) is not None
+        return None if is_ordered and not certainty.is_partly_unknown(data.reads) else Guess.TIME_AXIS
+    is_as_given = data.rows is not None and not (data.rows.ranked or data.rows.floating)
+    is_plain = seen.output.root.holds(seen.cause.site) and certainty.length_of(read) <= certainty.PLAIN_CHAIN
+    is_meant = seen.decides or (seen.is_meant_to_trade and data.flags & Trait.SIGNAL)
+    return None if is_ordered or (is_as_given and (is_plain or is_meant)) else Guess.TIME_AXIS
+
+
 def _on_its_row(output: Output, read: Read) -> Read | None:
     """The read as one row of the output has it. None if the output has no rows in time."""
     data, now = output.data, output.now
@@ -184,7 +237,8 @@ def _observed(output: Output, source: Source) -> Iterator[Leak]:
             continue
         if read.at.exceeds(output.now or ZERO) if read.at.in_loop else read.at.share >= 1:
             severity = Severity.POSSIBLE if cause.weak else Severity.MEDIUM
-            yield Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
+            guess = Guess.TIME_AXIS if cause.tag == Tag.TOTAL else None  # An account is summed across its holdings.
+            yield Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root, guess=guess)
 
 
 @dataclass
@@ -221,6 +275,7 @@ def judge(facts: Facts, source: Source) -> Outputs:
             elif output.audience == Audience.READER and not seen.decides:
                 severity = Severity.POSSIBLE  # A script's loose variables may be there only to be looked at.
             leak = Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
+            leak.guess = _guess(seen)
             is_firm = severity == Severity.HIGH and output.audience != Audience.INNER
             (found.leaks if is_firm else excusable).append(leak)
     found.leaks += [leak for leak in excusable if leak.site not in excused]

@@ -1,0 +1,31 @@
+"""A chain with a guessed step is asked about, and `high` is kept for what holds for any caller."""
+
+import pytest
+
+import holdwater
+
+PRICES = 'import numpy as np\nimport pandas as pd\ndf = pd.read_csv("p.csv", index_col=0, parse_dates=True)\n'
+PRICES += 'c = df["close"]\nr = c.pct_change()\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "rule", "words"),
+    [
+        ("print(r.shift(-1)[c < c.quantile(0.2)].mean())", "LA09", "stand for trades"),
+        ('print((np.sign(r.at_time("16:00")).values * r.at_time("10:00")).mean())', "LA07", "part of the day"),
+        ('print(((c / df["adj_factor"].iloc[-1] > 5).shift(1) * r).sum())', "LA09", "fixed level"),
+        ("print(((c > c.rolling(300).mean().bfill()).shift(1) * r).iloc[20:].sum())", "LA03", "first rows"),
+    ],
+)
+def test_a_leak_that_rests_on_a_guess_is_asked_about(code, rule, words):
+    result = holdwater.check_code(PRICES + code)
+    assert not result.n_high and not result.n_medium
+    assert any((each.rule, each.line) == (rule, 6) and words in each.question for each in result.questions)
+
+
+def test_a_statistic_is_high_only_where_the_rows_are_seen_to_be_the_whole_sample():
+    function = "def run(bars):\n    c = bars['close']\n    held = (c < c.mean()).shift(1)\n"
+    function += "    pnl = held * c.pct_change()\n    return pnl.cumsum()\n"
+    alone, called = holdwater.check_code(function), holdwater.check_code(PRICES + function + "print(run(df))")
+    assert [each.severity for each in alone.findings if each.rule == "LA09"] == ["medium"]
+    assert [each.severity for each in called.findings if each.rule == "LA09"] == ["high"]
