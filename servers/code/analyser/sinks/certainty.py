@@ -101,7 +101,7 @@ def _is_stated(read: Read) -> bool:
 
 
 def _is_named(decision: Decision) -> bool:
-    return wording.speaks_of_trading(decision.use, decision.statement or decision.site.node)
+    return decision.named_as_trade or wording.speaks_of_trading(decision.use, decision.statement or decision.site.node)
 
 
 def _is_in_one_file(read: Read, sink: Site) -> bool:
@@ -109,8 +109,8 @@ def _is_in_one_file(read: Read, sink: Site) -> bool:
 
 
 def _is_short(decision: Decision, read: Read) -> bool:
-    is_known = not is_partly_unknown(decision.reads + decision.outcome)
-    return is_known and _is_in_one_file(read, decision.site) and length_of(read) <= SHORT_CHAIN
+    longest = SHORT_CHAIN if _is_in_one_file(read, decision.site) else PLAIN_CHAIN
+    return length_of(read) <= longest and not is_partly_unknown(decision.reads + decision.outcome)
 
 
 def _is_counted(decision: Decision, read: Read) -> bool:

@@ -185,7 +185,8 @@ def _guess(seen: _Seen) -> Guess | None:
 
 def _guess_of_a_lead(seen: _Seen) -> Guess | None:
     cause, is_inner = seen.cause, seen.output.audience == Audience.INNER
-    if not seen.is_priced and (cause.hazard == Hazard.LATER_INDEX or not seen.is_named_to_trade):
+    is_a_test = cause.hazard == Hazard.NEGATIVE_SHIFT and seen.output.data.flags & Trait.SIGNAL
+    if not seen.is_priced and (cause.hazard == Hazard.LATER_INDEX or not (seen.is_named_to_trade or is_a_test)):
         return Guess.TIME_AXIS
     if cause.hazard == Hazard.SLOW_BAR and role_of(seen.output.name) is not None:
         return Guess.USE  # Making bars out of ticks is no leak until they are read too early.
