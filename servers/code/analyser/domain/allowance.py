@@ -10,6 +10,7 @@ STEPS_TO_SHARE = 1_000_000
 LEAST_FOR_A_SCRIPT, LEAST_FOR_FUNCTIONS = 5000, 3000
 SCRIPT_STEPS, THRIFTY_SCRIPT_STEPS = 600_000, 30_000
 FEW_FILES = 30
+SAVING_SCRIPTS = 3
 
 
 class Allowance(NamedTuple):
@@ -17,6 +18,11 @@ class Allowance(NamedTuple):
     functions: int  # steps that the uncalled functions may take in other files
     is_full: bool  # as for a file that is checked alone
     is_thrifty: bool = False  # helpers that seem to have nothing to do with time are put off
+
+    @property
+    def scripts(self) -> int:
+        """Steps in the scripts that save what this one reads, after which no further one is begun."""
+        return self.script * SAVING_SCRIPTS
 
     @property
     def top_level(self) -> int:

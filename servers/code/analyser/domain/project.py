@@ -6,6 +6,7 @@ import ast
 import gc
 import posixpath
 import re
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -163,6 +164,7 @@ class Project:
         self.in_full = False  # no file's review puts anything off
         self.parsed: dict[str, Source | UnreadableError] = {}
         self.outlines: dict[str, list[Any]] = {}  # by path; the outline layer keeps its routines here
+        self.summaries: dict[Hashable, list[Any]] = {}  # of what scripts save
         self.found: dict[tuple[str, str, int], str | None] = {}
         self.folders: set[str] = set()
         self.by_name: dict[str, list[str]] = {}
@@ -214,6 +216,7 @@ class Project:
         if sum(len(self.texts[path]) for path in self.parsed) > MAX_PARSED_BYTES:
             self.parsed.clear()
             self.outlines.clear()
+            self.summaries.clear()
             gc.collect()
 
     def with_source(self, source: Source) -> Project:

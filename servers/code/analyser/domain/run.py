@@ -120,6 +120,8 @@ class Run:
     saved: dict[str, Value] = field(default_factory=dict)  # what was written to files, tables and text, by name
     sources: set[str] = field(default_factory=set)  # the files and tables that were read
     scripts: set[str] = field(default_factory=set)  # other scripts that were followed for what they save
+    scripts_wanted: set[str] = field(default_factory=set)  # those, and any that were passed over
+    steps_in_scripts: int = 0
     defined: dict[ast.AST, Function | Class] = field(default_factory=dict)  # in the file under review, at any depth
     handed_on: list[tuple[Function, Value]] = field(default_factory=list)  # results inside an uncalled function
 

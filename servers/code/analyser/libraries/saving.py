@@ -8,13 +8,12 @@ from fnmatch import fnmatch
 
 from holdwater.servers.code.analyser.domain.flow import combine, text, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
-from holdwater.servers.code.analyser.domain.run import Call, OutOfBudgetError, Run
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Frame, Map, Scope, Value
+from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Frame, Map, Value
 from holdwater.servers.code.analyser.libraries.records import File
 from holdwater.servers.code.analyser.libraries.registry import function
+from holdwater.servers.code.analyser.libraries.scripts import follow_script, take
 from holdwater.servers.code.analyser.operations.deciding import under_guards
-from holdwater.shared.i18n import say
-from holdwater.shared.source.text import UnreadableError
 
 
 def place_of(path: Value | None) -> str:
@@ -64,9 +63,10 @@ def saved_as(call: Call, path: Value | None) -> Value | None:
         return None
     writers = [path for pattern, paths in run.project.named.writers.items() if _match(pattern, name) for path in paths]
     for writer in writers if run.path not in writers else ():  # A script that saves it too keeps it as a cache.
-        if _found(run, name) is None and writer not in run.scripts:
-            _follow(call, writer)
+        if _found(run, name) is None:
+            follow_script(run, writer, call.site)
     found = _found(run, name)
+    take(run, found)
     return with_rows(found, found.rows) if isinstance(found, Frame) else found
 
 
@@ -76,28 +76,3 @@ def _match(first: str, second: str) -> bool:
 
 def _found(run: Run, name: str) -> Value | None:
     return run.saved.get(name) or next((value for key, value in run.saved.items() if _match(key, name)), None)
-
-
-def _follow(call: Call, path: str) -> None:
-    """Run a script only for what it saves. Its own decisions are judged in its own review."""
-    run = call.run
-    run.scripts.update((path, run.path))
-    run.facts.files.add(path)
-    script = Scope(path, {"__name__": Const("__main__")})
-    steps = run.steps_abroad
-    other = Run(
-        run.project, path, script, run.engine, run.allowance, steps=steps, steps_abroad=steps, steps_again=steps
-    )
-    other.serial, other.scripts, other.modules = run.serial, run.scripts, {path: script}
-    try:
-        run.engine.execute(other, run.project.source(path).tree.body)
-    except UnreadableError:
-        pass  # Its own review reports this.
-    except (OutOfBudgetError, RecursionError):
-        why = say("the script that saves this, {file}, takes too many steps to follow", file=path.rpartition("/")[2])
-        (run.give_up if run.allowance.is_full else run.put_off)(call.site, why)
-    run.serial, run.steps_abroad = other.serial, max(other.steps + other.steps_abroad - steps, 0)
-    run.saved = other.saved | run.saved
-    run.outcome_names |= other.outcome_names
-    run.lengths |= other.lengths
-    run.facts.files.update(other.modules, other.facts.files)
