@@ -1,10 +1,12 @@
 """What is not understood is listed, and keeps the check from passing."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 import holdwater
+from holdwater.servers.code.analyser.review import cache, report
 from holdwater.servers.code.sarif import to_sarif
 
 START = 'import numpy as np\nimport pandas as pd\ndf = pd.read_csv("p.csv")\nc = df["close"]\nr = c.pct_change()\n'
@@ -143,3 +145,25 @@ def test_what_a_large_folder_puts_off_is_taken_up_before_it_passes(tmp_path, lag
     (tmp_path / "engine.py").write_text("def run(a, b, n):\n" + "    a = +a\n" * 500 + "    return a.shift(n) * b\n")
     (tmp_path / "a.py").write_text(START + f"from engine import run\nprint(run(r > 0, r, {lag}).sum())\n")
     assert holdwater.check_path(tmp_path).verdict == verdict
+
+
+@pytest.mark.parametrize("scripts", [1, 11])
+def test_a_few_scripts_get_a_second_round_in_a_folder_that_fails_anyway(tmp_path, monkeypatch, scripts):
+    monkeypatch.setattr(cache, "SMALLEST_WORTH_KEEPING", 0)
+    for n in range(200):
+        (tmp_path / f"other{n}.py").write_text("x = 1\n")
+    (tmp_path / "leak.py").write_text(START + "print(((r > 0) * r).sum())\n")
+    (tmp_path / "engine.py").write_text("def run(a, b, n):\n" + "    a = +a\n" * 500 + "    return a.shift(n) * b\n")
+    (tmp_path / "front.py").write_text("import engine\ndef run(a, b):\n    return engine.run(a, b, 0)\n")
+    for n in range(scripts):
+        (tmp_path / f"s{n}.py").write_text(START + "from front import run\nprint(run(r > 0, r).sum())\n")
+    result = holdwater.check_path(tmp_path)
+    found = {Path(each.file).stem for each in result.findings if each.severity == "high"}
+    if scripts == 1:
+        assert (found, result.not_followed) == ({"leak", "engine"}, [])
+    else:
+        (gap,) = result.not_followed
+        assert (found, Path(gap.file).stem) == ({"leak"}, "front")
+        assert "the file to check is s9.py" in gap.reason
+    monkeypatch.setattr(report, "follow", None)  # Every round is kept.
+    assert holdwater.check_path(tmp_path) == result

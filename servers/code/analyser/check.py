@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
-from holdwater.servers.code.analyser.domain.project import Project
+from holdwater.servers.code.analyser.domain.project import Project, Round
 from holdwater.servers.code.analyser.review.cache import Cache
-from holdwater.servers.code.analyser.review.gaps import open_gaps, short_of_a_pass
+from holdwater.servers.code.analyser.review.gaps import open_gaps, short_of_a_pass, worth_a_second_round
 from holdwater.servers.code.analyser.review.gather import MAX_SOURCE_BYTES, Gathered, gather
 from holdwater.servers.code.analyser.review.languages import not_read, other_language
 from holdwater.servers.code.analyser.review.merging import best_questions, distinct_reports
@@ -110,16 +110,17 @@ def _reviews(sources: Gathered) -> list[FileReview]:
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
 
-    def follow(paths: list[str]) -> None:
+    def follow(paths: list[str], effort: Round) -> None:
+        project.round = effort
         for review in review_all(project, paths):
             reviews[review.path] = review
             checkpoint(len(reviews), len(sources.texts), "Following the code")
         if paths:
             cache.keep(reviews)
 
-    follow(wanted)
-    project.in_full = True
-    follow([] if sources.skipped else short_of_a_pass(list(reviews.values())))
+    follow(wanted, Round.FIRST)
+    follow([] if sources.skipped else short_of_a_pass(list(reviews.values())), Round.FULL)
+    follow(worth_a_second_round(list(reviews.values())), Round.SECOND)
     return [reviews[path] for path in sorted(reviews)]
 
 

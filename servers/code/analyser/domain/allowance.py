@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.project import Project, Round, Source
 
 STEPS_TO_SHARE = 1_000_000
 LEAST_FOR_A_SCRIPT, LEAST_FOR_FUNCTIONS = 5000, 3000
-SCRIPT_STEPS, THRIFTY_SCRIPT_STEPS = 600_000, 30_000
+SCRIPT_STEPS, FUNCTION_STEPS, THRIFTY_STEPS = 600_000, 100_000, 30_000
 FEW_FILES = 30
 SAVING_SCRIPTS = 3
 
@@ -27,14 +27,22 @@ class Allowance(NamedTuple):
     @property
     def top_level(self) -> int:
         """Steps for the script as a whole."""
-        return THRIFTY_SCRIPT_STEPS if self.is_thrifty else SCRIPT_STEPS
+        return THRIFTY_STEPS if self.is_thrifty else SCRIPT_STEPS
+
+    @property
+    def uncalled(self) -> int:
+        """Steps for one function that nothing calls."""
+        return THRIFTY_STEPS if self.is_thrifty else FUNCTION_STEPS
 
 
 def allowance_for(project: Project, source: Source) -> Allowance:
     files = len(project.texts)
-    if project.in_full or source.path == project.entry or files == 1:
+    if project.round == Round.FULL or source.path == project.entry or files == 1:
         return Allowance(STEPS_TO_SHARE, STEPS_TO_SHARE, is_full=True)
     share = STEPS_TO_SHARE // files
+    if project.round == Round.SECOND:
+        steps = max(share * 3, THRIFTY_STEPS)
+        return Allowance(steps, steps, is_full=False, is_thrifty=files > FEW_FILES)
     if files <= FEW_FILES:
         return Allowance(share, share, is_full=False)
     if source.has_unit_tests:

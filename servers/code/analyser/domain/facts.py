@@ -95,6 +95,7 @@ class Facts:
     unfollowed: dict[Site, str] = field(default_factory=dict)
     handed_out: dict[Site, str] = field(default_factory=dict)  # unknown code that is given positions
     put_off: set[Site] = field(default_factory=set)  # what a full allowance would have followed
+    put_off_by_script: set[Site] = field(default_factory=set)
     entries: list[Site] = field(default_factory=list)  # the functions that were followed with no caller
     traded_through: set[Site] = field(default_factory=set)  # functions that a script with a profit or a model calls
     files: set[str] = field(default_factory=set)  # all that were followed

@@ -10,6 +10,8 @@ A symbol's first character gives its role:
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 Terms = tuple[tuple[str, float], ...]
 
 OWN_ROW, SIZE, DATE, PASSES, WIDTH, UNTRACED = "t", "N", "D", "@", "$", "?"
@@ -20,6 +22,14 @@ _NOT_LOCAL = OWN_ROW + SIZE + DATE + PASSES + UNTRACED
 TYPICAL_SIZE = 3.0
 TYPICAL_DISTANCE = {"~gap": 20.0, "~period": 4.0, "~release": 10.0, "~filing": 30.0, "~whole": 1000.0}
 EPSILON = 1e-9
+
+
+@lru_cache(maxsize=4096)
+def _added(first: Terms, second: Terms, factor: int) -> Terms:
+    total = dict(first)
+    for name, weight in second:
+        total[name] = total.get(name, 0) + weight * factor
+    return tuple(sorted((name, round(weight, 9)) for name, weight in total.items() if abs(weight) > EPSILON))
 
 
 class Lin:
@@ -37,16 +47,14 @@ class Lin:
             return Lin(self.const + other, self.terms)
         if not other.terms or not self.terms:
             return Lin(self.const + other.const, self.terms or other.terms)
-        total = dict(self.terms)
-        for name, weight in other.terms:
-            total[name] = total.get(name, 0) + weight
-        terms = tuple(sorted((name, round(weight, 9)) for name, weight in total.items() if abs(weight) > EPSILON))
-        return Lin(self.const + other.const, terms)
+        return Lin(self.const + other.const, _added(self.terms, other.terms, 1))
 
     def __sub__(self, other: Lin | float) -> Lin:
-        if isinstance(other, Lin) and self.terms == other.terms:
+        if not isinstance(other, Lin):
+            return Lin(self.const - other, self.terms)
+        if self.terms == other.terms:
             return Lin(self.const - other.const)
-        return self + other * -1
+        return Lin(self.const - other.const, _added(self.terms, other.terms, -1) if other.terms else self.terms)
 
     def __mul__(self, factor: float) -> Lin:
         terms = tuple((name, weight * factor) for name, weight in self.terms) if factor and self.terms else ()
@@ -89,6 +97,8 @@ class Lin:
         return Lin(self.const, tuple(term for term in self.terms if term[0][0] not in roles))
 
     def replace(self, symbol: str, value: Lin) -> Lin:
+        if self.terms == ((symbol, 1),):
+            return Lin(self.const + value.const, value.terms)
         weight = self.weight(symbol)
         if not weight:
             return self

@@ -9,6 +9,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ SAMPLED_FILES, SAMPLED_CHARACTERS = 40, 10_000
 LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
+MAX_UNCOLLECTED = 3_000_000  # objects
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -154,6 +156,14 @@ class NamedFiles:
     writers: dict[str, list[str]] = field(default_factory=dict)  # the scripts that may save each file or table
 
 
+class Round(IntEnum):
+    """Each allows a file's review more work than the one before."""
+
+    FIRST = 1
+    SECOND = 2
+    FULL = 3  # nothing is put off
+
+
 class Project:
     """Texts by path. Paths use forward slashes."""
 
@@ -161,7 +171,7 @@ class Project:
         self.texts = texts
         self.named = named or NamedFiles()
         self.entry = entry  # the one file that was asked about, if the rest are only its imports
-        self.in_full = False  # no file's review puts anything off
+        self.round = Round.FIRST
         self.parsed: dict[str, Source | UnreadableError] = {}
         self.outlines: dict[str, list[Any]] = {}  # by path; the outline layer keeps its routines here
         self.summaries: dict[Hashable, list[Any]] = {}  # of what scripts save
@@ -218,12 +228,14 @@ class Project:
             self.outlines.clear()
             self.summaries.clear()
             gc.collect()
+        elif gc.get_count()[0] > MAX_UNCOLLECTED:  # What a review leaves behind holds itself in cycles.
+            gc.collect(0)
 
     def with_source(self, source: Source) -> Project:
         """The same project with one file replaced."""
         other = Project({}, self.named, self.entry)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
-        other.in_full = self.in_full
+        other.round = self.round
         other.parsed = {**self.parsed, source.path: source}
         return other
 
@@ -231,13 +243,16 @@ class Project:
         return stem + ".py" in self.texts or stem in self.folders
 
     def file_of(self, stem: str) -> str | None:
-        return next((path for path in (stem + ".py", stem + "/__init__.py") if path in self.texts), None)
+        if (path := stem + ".py") in self.texts or (path := stem + "/__init__.py") in self.texts:
+            return path
+        return None
 
     def find(self, importer: str, dotted: str, level: int) -> str | None:
         """The stem (path without suffix) of the module that an import names, if it is in the project."""
         key = importer, dotted, level
         if key not in self.found:
-            self.found[key] = self._search(importer, dotted, level)
+            is_possible = level or dotted.partition(".")[0] in self.by_name  # Most imports are of libraries.
+            self.found[key] = self._search(importer, dotted, level) if is_possible else None
         return self.found[key]
 
     def _search(self, importer: str, dotted: str, level: int) -> str | None:

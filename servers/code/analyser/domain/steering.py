@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ast
+from typing import cast
 
 _TESTS_OF_TEXT = ("startswith", "endswith", "get", "pop")
+_BRANCHING = {each for each in vars(ast).values() if getattr(each, "_fields", ())} - {ast.Name, ast.Constant}
 
 
 class Steering:
     def __init__(self, tree: ast.AST) -> None:
         self.numbers: set[object] = set()
         self._tested: set[str] = set()
+        self._answers: dict[str, bool] = {}
         names: list[str] = []
-        for node in ast.walk(tree):
+        for node in _branching(tree):
             if isinstance(node, ast.Compare):
                 if isinstance(node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn):
                     self._note_tests(node.left, *node.comparators)
@@ -40,7 +43,23 @@ class Steering:
 
     def turns_on(self, name: str) -> bool:
         """The name may be built into a longer one, or have a part of it tested."""
-        return name in self._names or any(name in each or (len(each) > 1 and each in name) for each in self._tested)
+        if name not in self._answers:
+            tested = (name in each or (len(each) > 1 and each in name) for each in self._tested)
+            self._answers[name] = name in self._names or any(tested)
+        return self._answers[name]
+
+
+def _branching(tree: ast.AST) -> list[ast.AST]:
+    """The nodes that hold others. `ast.walk` takes three times as long."""
+    nodes = [tree]
+    for node in nodes:
+        for name in node._fields:
+            child = getattr(node, name, None)
+            if type(child) is list:
+                nodes += [each for each in child if type(each) in _BRANCHING]
+            elif type(child) in _BRANCHING:
+                nodes.append(cast(ast.AST, child))
+    return nodes
 
 
 def _may_steer(entry: ast.expr) -> bool:

@@ -36,7 +36,6 @@ from holdwater.servers.code.analyser.libraries.frameworks import engine_of
 from holdwater.servers.code.analyser.operations.handing import hand_on
 from holdwater.shared.i18n import say
 
-FUNCTION_STEPS = 100_000
 FILE_STEPS = 2_500_000
 
 CALLED = re.compile(r"\((\w+)")  # on reversed text, where it is quick to find
@@ -70,7 +69,8 @@ def follow(project: Project, path: str) -> Facts:
     run.modules[path] = scope
     script = source.tree.body if source.cells else _until_exit(source.tree.body)
     entries, facts = _Entries(run, source), run.facts
-    entries.attempt(source.tree, allowance.top_level, lambda: statements.execute(run, script))
+    entries.attempt(source.tree, lambda: statements.execute(run, script))
+    facts.put_off_by_script = set(facts.put_off)
     if facts.fits or any(decision.totals or decision.is_signal for decision in facts.decisions):
         facts.traded_through = {*run.called, Site(path, source.tree)}
     else:
@@ -106,16 +106,17 @@ class _Entries:
         self.steps_left = FILE_STEPS
         self.mentions = Counter(word[::-1] for word in CALLED.findall(source.text[::-1]))
 
-    def attempt(self, node: ast.AST, steps: int, action: Callable[[], object]) -> None:
+    def attempt(self, node: ast.AST, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""
         run = self.run
+        steps = run.allowance.top_level if node is self.source.tree else run.allowance.uncalled
         run.steps = allowed = min(steps, self.steps_left)
         try:
             action()
         except (OutOfBudgetError, RecursionError) as error:
             why = say("is nested too deeply") if isinstance(error, RecursionError) else say("takes too many steps")
             run.give_up(Site(self.source.path, node), say("the code {why} to follow to its end", why=why))
-            if node is self.source.tree and run.allowance.is_thrifty:
+            if run.allowance.is_thrifty:
                 run.facts.put_off.add(Site(self.source.path, node))
         finally:
             self.steps_left -= allowed - max(run.steps, 0)
@@ -157,16 +158,16 @@ class _Entries:
         if all(map(self._is_called, methods)):
             return
         if engine_of(cls) and cls not in run.driven:
-            self.attempt(cls.node, FUNCTION_STEPS, lambda: calls.instantiate(run, cls, [], {}, cls.node))
+            self.attempt(cls.node, lambda: calls.instantiate(run, cls, [], {}, cls.node))
             return
         instance = Instance(cls, {})
         for name in ("__init__", "__post_init__"):
             if isinstance(setup := cls.find(name), Function):
                 self._enter(setup, instance, again=True)
         if any(name in cls.names for name in FREQTRADE_STEPS[1:]):
-            self.attempt(cls.node, FUNCTION_STEPS, lambda: self._freqtrade(cls, instance))
+            self.attempt(cls.node, lambda: self._freqtrade(cls, instance))
         if isinstance(step := cls.names.get("step"), Function) and (counter := _step_counter(step)):
-            self.attempt(step.node, FUNCTION_STEPS, lambda: self._environment(step, instance, counter))
+            self.attempt(step.node, lambda: self._environment(step, instance, counter))
         for method in methods:
             self._enter(method, instance)
 
@@ -201,7 +202,7 @@ class _Entries:
     def _enter(self, function: Function, instance: Instance | None, *, again: bool = False) -> None:
         if again or not self._is_called(function):
             follow = self._test if self.source.is_a_unit_test(function.node) else self._call
-            self.attempt(function.node, FUNCTION_STEPS, lambda: follow(function, instance))
+            self.attempt(function.node, lambda: follow(function, instance))
 
     def _test(self, function: Function, instance: Instance | None) -> None:
         """A test that makes up its data holds no backtest, and says nothing of the functions that it calls."""

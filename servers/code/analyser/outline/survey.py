@@ -69,7 +69,7 @@ def _is_about_series(source: Source) -> bool:
 
 
 def _is_about_markets(project: Project, source: Source) -> bool:
-    return source.is_about_markets or project.is_about_markets or _is_about_series(source)
+    return project.is_about_markets or source.is_about_markets or _is_about_series(source)
 
 
 def crossings(project: Project, source: Source) -> list[Crossing]:

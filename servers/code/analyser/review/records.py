@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
+from holdwater.servers.code.analyser.domain.project import Round
 from holdwater.shared.schemas.prose import Prose
 
 
@@ -50,6 +51,7 @@ class Unfollowed(NamedTuple):
     why: Prose
     root: Place | None  # the function that it lies in, if no script of its own file trades through that
     is_put_off: bool  # it would be followed if the file were checked alone
+    is_put_off_by_script: bool  # and not by a function that nothing calls
 
 
 @dataclass
@@ -64,4 +66,5 @@ class FileReview:
     used: set[Place] = field(default_factory=set)
     calls_llm: Place | None = None
     is_empty: bool = False
+    round: Round = Round.FIRST
     rests_on: list[str] = field(default_factory=list)  # the other files that were followed

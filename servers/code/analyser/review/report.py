@@ -50,7 +50,7 @@ def _leaks(case: Case) -> list[Leak]:
 def _review(project: Project, path: str) -> FileReview:
     case = _case(project, path)
     source, facts, leaks = case.source, case.facts, _leaks(case)
-    review = FileReview(path, is_empty=not source.tree.body, rests_on=sorted(case.files - {path}))
+    review = FileReview(path, is_empty=not source.tree.body, round=project.round, rests_on=sorted(case.files - {path}))
     if source.broken:
         review.failure = say("cannot be parsed in full: {error}", error="; ".join(source.broken[:3]))
     repairs = Repairs(case, leaks, lambda edited: _case(project.with_source(edited), path))
@@ -80,7 +80,9 @@ def _unfollowed(case: Case, site: Site, why: str) -> Unfollowed:
     project, facts = case.project, case.facts
     around = (each for each in facts.entries if each.file == site.file and each.holds(site))
     root = next((place_of(project, each) for each in around if each not in facts.traded_through), None)
-    return Unfollowed(place_of(project, site), why, root, site in facts.put_off)
+    if site in facts.put_off and site.file != case.source.path:
+        why = say("{reason} (the file to check is {file})", reason=why, file=case.source.path.rpartition("/")[2])
+    return Unfollowed(place_of(project, site), why, root, site in facts.put_off, site in facts.put_off_by_script)
 
 
 def one_for_each(leaks: list[Leak]) -> list[Leak]:
