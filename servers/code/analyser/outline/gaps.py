@@ -4,14 +4,34 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
-from datetime import date
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.graph import imported_texts
-from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, leads_in, learned_from, ranges_of
-from holdwater.servers.code.analyser.outline.routines import Routine, literal, name_of, option
+from holdwater.servers.code.analyser.outline.carriers import as_given, carriers, holder_of
+from holdwater.servers.code.analyser.outline.distances import ONE, Sum, between, is_an_overlap, sum_of
+from holdwater.servers.code.analyser.outline.fits import FIT
+from holdwater.servers.code.analyser.outline.graph import likely_callee, summary
+from holdwater.servers.code.analyser.outline.labels import (
+    HORIZON,
+    SEVERAL,
+    Horizon,
+    horizon_of,
+    labels_in,
+    lead_of,
+    reach_of,
+)
+from holdwater.servers.code.analyser.outline.parts import (
+    FORECASTS,
+    TRAIN,
+    is_for_training,
+    kept_as,
+    learned_from,
+    lessons_of,
+    ranges_of,
+)
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -33,197 +53,211 @@ A_GAP = Concern(
 SHORT_GAP = A_GAP._replace(claim=say("The gap at the split is shorter than the label's horizon"))
 
 _GAP = re.compile(r"purg|embargo|(?<![a-z])gap")
-_LONG_LABEL = re.compile(
-    r"shift\(- ?(?!1 ?[,)])|(?:fwd|forward|future|target|label)_(?:ret\w*?_?)?(?:[2-9]|\d\d)|horizon(?!t)"
-    r"|(?:forward|fwd|label|prediction|pred|target|forecast)_(?:days|bars|periods?|window|horizon)|triple_barrier|holding_period"
-)
-_LEARNS = (
-    ".fit(",
-    "y_train",
-    "train_y",
-    "labels",
-    "label_col",
-    "target_col",
-    "torch",
-    "lightgbm",
-    "xgboost",
-    "sklearn",
-    "y[",
-)
-_LABELS = re.compile(r"labels?[\[,)_]|target_col|(?<![a-z])y(?![a-z])|\.fit\(|fwd|forward_ret")
-_SUPERVISED = re.compile(r"(?<![a-z])(y|labels?|targets?)\w*(\.i?loc)?\[|y_train =|target_col|label_col")
+_MODELS = (".fit(", "y_train", "train_y", "label", "target_col", "torch", "lightgbm", "xgboost", "sklearn", "y[")
 _INTRADAY = re.compile(r"intraday|minute|\d ?min\b|[\"'_]\d+m\b|session")
-_SET_BACK = re.compile(r"- *\(?(self\.)?\w*(horizon|days|bars|ahead|\bh\b)|- *[\w.]*(timedelta|offset|bday)")
+_CALENDAR = re.compile("day|date|year|yr|month")
+_TRAINING_END = re.compile(r"(?<![a-z])(train|is|tr)_(end|stop)")
+_TEST_START = re.compile(r"(?<![a-z])(test|val|valid|oos|te)_(start|begin)")
 
 
 class Cut(NamedTuple):
     """Where the training rows end."""
 
     node: ast.AST
-    bound: ast.expr | None
-    is_shared: bool  # the test rows are seen to begin on that very spot
+    gap: Sum | None  # from there to the first test row. None where that row is not seen.
+    bound: ast.expr | None = None
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("yield", "train", "split", "in_sample", "is_end", "purg", "embargo", "int(len(", ".fit("):
+    if not routine.says("yield", "train", "split", "in_sample", "is_end", "purg", "int(len(", ".fit("):
         return
-    source, project = routine.source, routine.project
-    learns = source.mentions(*_LEARNS, "horizon", "embargo", "timeseriessplit")
-    if not learns and not (project.has_long_labels and source.mentions("fold", "split") and routine.says("train")):
+    learns = routine.source.mentions(*_MODELS, "horizon", "embargo", "timeseriessplit")
+    if not learns and not (routine.project.has_long_labels and routine.source.mentions("fold", "split")):
         return
-    yield from _gaps(routine)
-    for name, call in routine.calls if routine.says("purged") else ():
-        if name.startswith("Purged") and not re.search(
-            "purge_|embargo|gap|t1|horizon", routine.text(call).partition("(")[2]
-        ):
-            yield A_GAP.at(routine, call, Weight.FAIR)  # It is left at its default.
-    cuts = list(_cuts(routine))
-    is_long = bool(cuts) and any(
-        map(_LONG_LABEL.search, (source.lowered, *map(str.lower, imported_texts(routine.file[0]).values())))
-    )
-    is_long |= project.has_long_labels
-    is_long &= not re.search(r"horizon\w*(: int)? ?= ?1\b", source.lowered)
-    has_labels = bool(_LABELS.search(routine.code)) or routine.says("shift(-")
-    for node, bound, is_shared in cuts:
-        made = routine.definition(bound) if bound is not None else None
-        written = " ".join(map(routine.text, (bound, made)))
-        if _GAP.search(written + routine.text(node) + routine.after(node, 8)):
-            continue
-        if _is_trimmed(routine, node) or _days_to_the_next_start(routine, bound) > 4:
-            continue
-        if not is_shared and _SET_BACK.search(written) and not re.search(r"days=1\)", written):
-            yield from [A_GAP.at(routine, node, Weight.FAIR)] if has_labels and "horizon" not in written else ()
-        elif not is_shared and not has_labels:
-            is_named = is_long and learns and TRAIN.search(routine.text(routine.statement(node)).partition("=")[0])
-            yield from [NO_GAP.at(routine, node, Weight.FAIR)] if is_named else ()
-        else:
-            is_supervised = _is_supervised(routine, node)
-            is_bare = not _GAP.search(routine.code) and "horizon" not in written and not routine.is_training
-            ends_within_a_day = re.search("day|date|year|yr", routine.history(node)) and _INTRADAY.search(
-                source.lowered
-            )
-            if is_long and is_supervised and is_shared and is_bare and not ends_within_a_day:
-                yield NO_GAP.at(routine, node, Weight.SURE, node)
-            else:
-                yield NO_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR)
-            if made is not None and is_long:
-                yield NO_GAP.at(routine, made, Weight.FAIR)
+    yield from _overlaps(routine)
+    for cut in (*_splitters(routine), *(list(_slices(routine)) or _named_bounds(routine))):
+        if cut.gap is not None and (cut.gap.keys() - {ONE} or cut.gap[ONE] > 1):
+            yield from _with_a_gap(routine, cut, cut.gap)
+        elif not _is_purged(routine, cut):
+            yield from _with_no_gap(routine, cut)
 
 
-def _is_supervised(routine: Routine, cut: ast.AST) -> bool:
-    """The rows that are cut have labels. A script does many things, so a fit somewhere in it does not show that."""
-    if isinstance(cut, ast.Call) or any(routine.number(each) != 1 for each in leads_in(routine)):
+def _with_no_gap(routine: Routine, cut: Cut) -> Iterator[Sign]:
+    horizon, is_labelled = horizon_of(routine), _has_labels(routine, cut)
+    if horizon.bars and not horizon.is_long:
+        return
+    if not is_labelled and not horizon.is_long:
+        weight = Weight.SLIGHT if cut.gap is None or not routine.source.mentions(*_MODELS) else Weight.FAIR
+    elif not horizon.is_long or cut.gap is None or not (is_labelled or horizon.is_near):
+        weight = Weight.FAIR
+    elif is_labelled and horizon.is_near and not routine.is_training and not _is_between_days(routine, cut):
+        weight = Weight.SURE
+    else:
+        weight = Weight.STRONG
+    if weight > Weight.SLIGHT or not isinstance(cut.node, ast.Subscript | ast.Compare):
+        yield NO_GAP.at(routine, cut.node, weight, cut.node)
+    if weight >= Weight.STRONG and cut.bound is not None and (made := routine.definition(cut.bound)) is not None:
+        yield NO_GAP.at(routine, made, Weight.FAIR)
+
+
+def _with_a_gap(routine: Routine, cut: Cut, gap: Sum) -> Iterator[Sign]:
+    horizon, written = horizon_of(routine), " ".join(gap) + routine.history(cut.bound)
+    size = _size_of(routine, gap)
+    if not horizon.is_long:
+        return
+    if "timedelta" in written and not re.search(r"\* ?[12]|business|bday", written) and _is_tight(size, horizon):
+        yield A_GAP.at(routine, cut.node, Weight.STRONG if horizon.is_near else Weight.FAIR)  # Weekends hold no bars.
+    elif size is not None and horizon.is_near and SEVERAL not in horizon.bars:
+        if size < max(horizon.bars) - 1:
+            is_for_all = size < min(each for each in horizon.bars if each > 1) - 1
+            yield SHORT_GAP.at(routine, cut.node, Weight.SURE if is_for_all else Weight.STRONG, cut.node)
+    elif not HORIZON.search(written) and "label" not in written and "target" not in written:
+        yield A_GAP.at(routine, cut.node, Weight.STRONG if size == 0 else Weight.FAIR)
+
+
+def _is_tight(days: float | None, horizon: Horizon) -> bool:
+    return days is None or days * 5 < max(horizon.bars) * 7
+
+
+def _size_of(routine: Routine, gap: Sum) -> float | None:
+    """A share of the rows has no size in bars."""
+    total: float = gap[ONE]
+    for name in gap.keys() - {ONE}:
+        reads = (each for key, nodes in routine.loads.items() if key.lower() == name for each in nodes)
+        if (value := routine.number(next(reads, None))) is None or value != int(value):
+            return None
+        total += gap[name] * value
+    return total
+
+
+def _has_labels(routine: Routine, cut: Cut) -> bool:
+    """The training rows bring labels that were made before the cut. Those made from the part alone end with it."""
+    if isinstance(cut.node, ast.Call) and name_of(cut.node) not in ("range", "arange", "slice"):
+        return routine.source.mentions(*_MODELS)
+    if isinstance(routine.statement(cut.node), ast.Expr) and routine.says("yield"):
+        return routine.source.mentions("horizon", "label")  # a splitter for others
+    bound = routine.text(cut.bound)
+    alike = [node for node, _, upper in ranges_of(routine) if bound and routine.text(upper) == bound]
+    rows = carriers(routine, cut.node, *alike)
+    if _bring_labels(routine, rows):
         return True
-    if routine.name:
-        return bool(learned_from(routine) or _SUPERVISED.search(routine.code))
-    return cut in learned_from(routine) or bool(_SUPERVISED.search(routine.text(cut) + routine.after(cut, 8)))
+    calls = (each for each in rows if isinstance(each, ast.Call) and not any(map(lead_of, rows)))
+    helpers = ((helper, call) for call in calls if (helper := likely_callee(routine, call)))
+    return any(each.given(call).get(name) in rows for each, call in helpers for name in _labelled_parameters(each))
 
 
-def _is_trimmed(routine: Routine, cut: ast.AST) -> bool:
+def _bring_labels(routine: Routine, rows: dict[ast.AST, None]) -> bool:
+    """Labels are cut or taken from these rows, or a model learns from them, with no shift on the way."""
+    if any(map(lead_of, rows)) or any(_makes_labels(routine, each) for each in rows):
+        return False
+    lessons = (call for call in lessons_of(routine) if name_of(call) != "train")
+    return any(any(labels_in(each)) for each in rows if isinstance(each, ast.Subscript)) or any(
+        given in rows for call in lessons for given in call.args[:2]
+    )
+
+
+def _makes_labels(routine: Routine, node: ast.AST) -> bool:
+    is_kept = isinstance(node, ast.Call) and isinstance(routine.parent[node], ast.Assign)
+    helper = likely_callee(routine, node) if is_kept and isinstance(node, ast.Call) else None
+    return helper is not None and bool(reach_of(helper))
+
+
+@summary([])
+def _labelled_parameters(routine: Routine) -> list[str]:
+    names = routine.parameters[:3] if lessons_of(routine) else []
+    return [name for name in names if _bring_labels(routine, carriers(routine, *as_given(routine, name)))]
+
+
+def _overlaps(routine: Routine) -> Iterator[Sign]:
+    """In a walk forward, the rows that are learnt from take in the first row that is forecast."""
+    asked = {part for call in routine.calls_to(*FORECASTS) for each in call.args for part in routine.parts(each)}
+    later = [each for each in ranges_of(routine) if each.node in asked and each.node not in learned_from(routine)]
+    for node, _, upper in ranges_of(routine) if asked else ():
+        if upper is None or node not in learned_from(routine) or node in asked or not routine.loop_around(node):
+            continue
+        starts = [each.lower for each in later if each.lower and not _compares(each.node, ast.Gt)]
+        last_row = Counter({ONE: 0 if _compares(node, ast.LtE) else -1})
+        gaps = (between(routine, upper, each) for each in (*starts, *_rows_forecast(routine)))
+        if last_row in gaps and _bring_labels(routine, carriers(routine, node)):
+            yield FIT.at(routine, node, Weight.SURE if horizon_of(routine).is_near else Weight.STRONG, node)
+            return
+
+
+def _compares(node: ast.AST, kind: type[ast.cmpop]) -> bool:
+    return isinstance(node, ast.Compare) and isinstance(node.ops[-1], kind)
+
+
+def _is_purged(routine: Routine, cut: Cut) -> bool:
     """The last training rows are taken off again, or the rows are cut by when their labels end."""
-    is_by_label = isinstance(cut, ast.Compare) and re.search(r"label|exit|_end|t1|horizon", routine.text(cut.left))
-    later = routine.text(routine.statement(cut)).partition(routine.text(cut))[2] + routine.after(cut, 2)
-    return bool(is_by_label or re.search(r"\[ ?: ?-", later))
+    if isinstance(cut.node, ast.Compare) and re.search("label|exit|_end|t1|horizon", routine.text(cut.node.left)):
+        return True
+    later = routine.text(routine.statement(cut.node)) + routine.after(cut.node, 10)
+    is_set_back = re.search(rf"- ?\(?[\w.]*(?:{HORIZON.pattern})", later)
+    return bool(_GAP.search(later) or is_set_back or re.search(r"train\w*(\.iloc)?\[ ?: ?-|\]\[: ?-", later))
 
 
-def _days_to_the_next_start(routine: Routine, bound: ast.expr | None) -> int:
-    """Where the parts are cut at dates that are written out."""
-    end, *starts = (_as_date(each) for each in (bound, *(each.lower for each in ranges_of(routine))))
-    return min(((each - end).days for each in starts if each and end and each >= end), default=0)
+def _is_between_days(routine: Routine, cut: Cut) -> bool:
+    """Labels that end within the day do not cross such a cut."""
+    return bool(_CALENDAR.search(routine.text(cut.node)) and _INTRADAY.search(routine.source.lowered))
 
 
-def _as_date(node: ast.AST | None) -> date | None:
-    try:
-        return date.fromisoformat(str(literal(node)))
-    except ValueError:
-        return None
+def _splitters(routine: Routine) -> Iterator[Cut]:
+    for name, call in routine.calls if routine.says("split", "purged", "fold") else ():
+        gaps = [each.value for each in call.keywords if _GAP.match(each.arg or "")]
+        if gaps and re.search("(?i)split|fold|cv", name):
+            total = Counter({ONE: 0})
+            for each in gaps:
+                total.update(sum_of(routine, each))
+            yield Cut(gaps[0], total, gaps[0])
+        elif name == "TimeSeriesSplit" or (name == "train_test_split" and literal(option(call, "shuffle")) is False):
+            yield Cut(call, Counter())
+        elif name.startswith("Purged") and not re.search("t1|horizon|times", routine.text(call)):
+            yield Cut(call, Counter(default=1))
 
 
-def _cuts(routine: Routine) -> Iterator[Cut]:
-    for call in routine.calls_to("TimeSeriesSplit", "train_test_split"):
-        if name_of(call) == "TimeSeriesSplit" or literal(option(call, "shuffle")) is False:
-            yield Cut(call, None, True)
+def _slices(routine: Routine) -> Iterator[Cut]:
+    """Each end of the training rows, with the nearest start of other rows."""
+    ranges = [each for each in ranges_of(routine) if not isinstance(getattr(each.node, "ctx", None), ast.Store)]
     ends: dict[str, tuple[ast.AST, ast.expr]] = {}
-    starts = set()
-    for node, lower, upper in ranges_of(routine):
-        starts.add(routine.text(lower))
-        statement = routine.statement(node)
-        kept_as = routine.text(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
-        if (
-            upper is None
-            or isinstance(literal(upper), int | float)
-            or (TEST.search(kept_as) and not TRAIN.search(kept_as))
-        ):
-            continue
-        if isinstance(getattr(node, "ctx", None), ast.Store) or (
-            isinstance(statement, ast.Expr)
-            and node not in learned_from(routine)
-            and not re.search("append|yield", routine.text(statement))
-        ):
-            continue
-        if TRAIN.search(f"{kept_as} {routine.text(upper)}") or _is_training(routine, node, upper):
+    for node, _, upper in ranges:
+        if upper is not None and _may_be_a_cut(routine, node, upper) and is_for_training(routine, node):
             ends.setdefault(routine.text(upper), (node, upper))
-    starts |= {routine.text(part) for call in routine.calls_to("predict", "predict_proba") for part in _indexes(call)}
-    yield from (Cut(node, upper, bound in starts) for bound, (node, upper) in ends.items())
-    for name, settings in routine.settings.items():
-        target, value = settings[0]
-        written = routine.text(value)
-        if re.search("(test|val|valid|oos)_(start|begin)", name) and re.search("(train|is)_end", written):
-            yield Cut(target, value, not re.search(r"\+ *(?!1\b|.*\(days=1\))\w", written))
-        elif re.search("(train|is)_end", name) and re.match(
-            r"\w*(test|val|valid|oos)_(start|begin)\w*($| - (1$|.*days=1\)))", written
-        ):
-            yield Cut(target, value, True)
+    for node, upper in ends.values():
+        starts = [each.lower for each in ranges if each.lower and not TRAIN.search(kept_as(routine, each.node))]
+        gaps = [between(routine, upper, start) for start in (*starts, *_rows_forecast(routine))]
+        gap = min((each for each in gaps if each is not None and not is_an_overlap(each)), key=len, default=None)
+        if gap is not None or node in learned_from(routine) or _CALENDAR.search(routine.text(node)):
+            yield Cut(node, gap if gap is not None else _set_back(routine, upper), upper)
 
 
-def _indexes(call: ast.Call) -> Iterator[ast.AST]:
-    """Of the single rows that a call is given."""
-    for part in ast.walk(call):
-        if isinstance(part, ast.Subscript):
+def _may_be_a_cut(routine: Routine, node: ast.AST, upper: ast.expr) -> bool:
+    """Not the first few rows, the best few features, or a limit on some value."""
+    if isinstance(literal(upper), int | float) and not isinstance(node, ast.Compare):
+        return False
+    if isinstance(node, ast.Compare):
+        return bool(re.search("date|time|index|day|year|month|yr|dt|ts|split|cut|end", routine.text(node)))
+    return not re.search("top|feat|col|batch", routine.text(upper)) and (
+        not isinstance(node, ast.Subscript) or "path" not in key_of(holder_of(node))
+    )
+
+
+def _set_back(routine: Routine, bound: ast.expr) -> Sum | None:
+    """With no test rows in sight, what is taken off a bound may still be named as a gap."""
+    terms = sum_of(routine, bound).items()
+    return Counter({name: -n for name, n in terms if n < 0 and (_GAP.search(name) or HORIZON.search(name))}) or None
+
+
+def _rows_forecast(routine: Routine) -> Iterator[ast.expr]:
+    """The indexes of single rows that are forecast."""
+    for part in (part for call in routine.calls_to(*FORECASTS) for each in call.args for part in routine.parts(each)):
+        if isinstance(part, ast.Subscript) and not key_of(part) and not isinstance(part.slice, ast.Slice):
             yield part.slice.elts[0] if isinstance(part.slice, ast.List) and part.slice.elts else part.slice
 
 
-def _is_training(routine: Routine, node: ast.AST, bound: ast.expr) -> bool:
-    """Fitted on, or cut at a split or at a fraction of the rows."""
-    if node in learned_from(routine) and not isinstance(node, ast.Call):
-        if re.search("top|feat|col", routine.text(bound)):
-            return False
-        return not isinstance(node, ast.Compare) or bool(
-            re.search("date|time|index|day|year|month|yr", routine.text(node))
-        )
-    pair = routine.parent[node]
-    if isinstance(pair, ast.Tuple) and pair.elts[0] is node and isinstance(routine.parent[pair], ast.Yield):
-        return True
-    is_fraction = re.match(r"int\(.*len\(", routine.text(routine.definition(bound)))
-    is_named = re.match(r"(self\.)?split(?!s)", routine.text(bound)) or "train_end" in routine.history(bound)
-    return bool(is_fraction or is_named) and not isinstance(routine.parent.get(node), ast.Attribute)
-
-
-def _gaps(routine: Routine) -> Iterator[Sign]:
-    if not _GAP.search(routine.code) or not routine.source.mentions(
-        "label", "horizon", "timedelta", "shift(-", "target"
-    ):
-        return
-    gaps = list(_gaps_left(routine))
-    horizons = [each.number(lead) or 0 for each in routine.file for lead in leads_in(each)] if gaps else []
-    is_long = bool(gaps) and _LONG_LABEL.search(routine.source.lowered)
-    for node, gap in gaps:
-        history, size = routine.history(gap), routine.number(gap)
-        is_in_calendar_days = "timedelta" in history and not re.search(r"\* ?[12]|business|bday", history)
-        if size is not None and size == int(size) and horizons and size < max(horizons) - 1:
-            yield SHORT_GAP.at(routine, node, Weight.SURE if size < min(horizons) - 1 else Weight.STRONG, node)
-        elif is_in_calendar_days or size == 0:
-            yield A_GAP.at(routine, node, Weight.STRONG if is_long else Weight.FAIR if size != 0 else Weight.SLIGHT)
-        elif not re.search("horizon|target|label", history) and not (size and horizons and all(horizons)):
-            yield A_GAP.at(routine, node, Weight.FAIR if is_long else Weight.SLIGHT)
-
-
-def _gaps_left(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr]]:
-    """Where a bound is moved by a gap, or a splitter is given one."""
-    for node in routine.nodes(ast.BinOp) if TRAIN.search(routine.code) else ():
-        is_moved = isinstance(node.op, ast.Add | ast.Sub) and not _GAP.search(routine.text(node.left))
-        if is_moved and _GAP.search(routine.text(node.right)) and not isinstance(routine.statement(node), ast.If):
-            yield node, node.right
-    for given in routine.nodes(ast.keyword):
-        if _GAP.match(given.arg or "") and re.search("(?i)split|fold|cv", name_of(routine.parent[given])):
-            yield given.value, given.value
+def _named_bounds(routine: Routine) -> Iterator[Cut]:
+    """Folds that are only described here, and cut elsewhere."""
+    pairs = [(name.lower(), value) for name, settings in routine.settings.items() for _, value in settings[:1]]
+    end = next((value for name, value in pairs if _TRAINING_END.search(name)), None)
+    start = next((value for name, value in pairs if _TEST_START.search(name)), None)
+    if end is not None and start is not None and (gap := between(routine, end, start)) is not None:
+        yield Cut(max(end, start, key=lambda each: each.lineno), gap)

@@ -1,4 +1,4 @@
-"""Training rows, test rows and labels, known by what is done with them as well as by their names."""
+"""Training rows and test rows, known by what is done with them as well as by their names."""
 
 from __future__ import annotations
 
@@ -7,17 +7,35 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, once, start_of
+from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline.carriers import as_given, carriers, holder_of, targets_of
+from holdwater.servers.code.analyser.outline.graph import likely_callee, summary
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    once,
+    option,
+    receiver_of,
+    start_of,
+)
 from holdwater.servers.code.analyser.outline.shapes import series_in
 
 TRAIN = re.compile(
     r"(?<!cons)train|(?<![a-z])(tr|is|fit)(?![a-z_])|(?<![a-z])(tr|is)_(idx|end|mask|df)|in_?sample|(?<![a-z])[xy]_?tr\b"
 )
-TEST = re.compile(
-    r"(?<![a-z])(test|te|oos|val|valid|validation|holdout)(?![a-z])|testing|out_?of_?sample|(?<![a-z])[xy]te\b"
-)
-_LEAD = re.compile(r"shift\(\s*(periods ?= ?)?-")
-_SET_AHEAD = re.compile(r"\[f?[\"']([\w{}]+)[\"']\] ?= ?.*shift\( ?-")
+HELD_OUT = re.compile(r"(?<![a-z])(d?test[xy]?|te|oos|holdout|[xy]te(st)?)(?![a-z])|testing|out_?of_?sample")
+VALIDATION = re.compile(r"(?<![a-z])([dxy]?val(id)?|validation|va)(?![a-z])")
+TEST = re.compile(f"{HELD_OUT.pattern}|{VALIDATION.pattern}")
+TRAINING_END = re.compile(r"(?<![a-z])(train|is|tr)_(end|stop|idx|size|len|cut)|\bn_train")
+CROSS_VALIDATIONS = ("cross_val_score", "cross_val_predict", "cross_validate")
+SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "BayesSearchCV", "CalibratedClassifierCV", "RFECV")
+FORECASTS = ("predict", "predict_proba", "decision_function", "evaluate", "score")
+_SPLITTERS = ("train_test_split", "random_split", "temporal_train_test_split", *CROSS_VALIDATIONS)
+_LEARNERS = word_set("fit partial_fit train Dataset DMatrix Pool TensorDataset")
+_SPLIT_WORDS = ("split", ":]", "train", "cross_val", "cv", "_tr", "tr ")
 
 
 class Range(NamedTuple):
@@ -28,9 +46,46 @@ class Range(NamedTuple):
     upper: ast.expr | None
 
 
+class Split(NamedTuple):
+    node: ast.AST
+    rows: list[ast.expr]
+
+
+def kept_as(routine: Routine, node: ast.AST) -> str:
+    """The name that an expression is given: its variable's, keyword's or key's, or that of the list that it joins."""
+    for inner in (node, *routine.ancestors(node)):
+        above = routine.parent.get(inner)
+        if isinstance(above, ast.keyword) and above.arg and (TRAIN.search(above.arg) or TEST.search(above.arg)):
+            return above.arg.lower()
+        if isinstance(above, ast.Dict) and inner in above.values:
+            return routine.text(above.keys[above.values.index(inner)])
+        if isinstance(above, ast.Call) and name_of(above) in ("append", "extend"):
+            return routine.text(receiver_of(above))
+    return " ".join(key_of(each) or key_of(holder_of(each)) for each in targets_of(routine, node)).lower()
+
+
+def names_in(node: ast.AST) -> str:
+    """The variables and fields that an expression reads. What it calls says nothing about its rows."""
+    called = {each.func for each in ast.walk(node) if isinstance(each, ast.Call)}
+    names = (
+        getattr(each, "id", None) or getattr(each, "attr", None) or literal(each)
+        for each in ast.walk(node)
+        if each not in called
+    )
+    return " ".join(each for each in names if isinstance(each, str) and " " not in each).lower()
+
+
+def is_held_out(names: str) -> bool:
+    return bool(HELD_OUT.search(names)) and not TRAIN.search(names)
+
+
 @once
 def ranges_of(routine: Routine) -> list[Range]:
-    found = [Range(routine.parent[each], each.lower, each.upper) for each in routine.nodes(ast.Slice)]
+    found = [
+        Range(routine.parent[each], each.lower, each.upper)
+        for each in routine.nodes(ast.Slice)
+        if _of_rows(routine, each)
+    ]
     for call in routine.calls_to("range", "arange", "slice"):
         if len(call.args) in (1, 2) and not isinstance(routine.parent[call], ast.For | ast.comprehension):
             found.append(Range(call, call.args[0] if call.args[1:] else None, call.args[-1]))
@@ -43,80 +98,116 @@ def ranges_of(routine: Routine) -> list[Range]:
     return found
 
 
+def _of_rows(routine: Routine, cut: ast.Slice) -> bool:
+    axes = routine.parent[cut]
+    return not isinstance(axes, ast.Tuple) or axes.elts[0] is cut
+
+
+@once
+def lessons_of(routine: Routine) -> list[ast.Call]:
+    """The calls that give a model inputs and labels."""
+    calls = routine.calls_to(*_LEARNERS)
+    return [each for each in calls if len(each.args) > 1 or option(each, "y", "label", "labels") is not None]
+
+
 @once
 def learned_from(routine: Routine) -> set[ast.AST]:
-    """Everything that goes into a model which is given inputs and labels."""
-    calls = routine.calls_to("fit", "Dataset", "DMatrix", "Pool", "TensorDataset", "partial_fit")
-    given = (each for call in calls if len(call.args) + len(call.keywords) > 1 for each in call.args[:2])
-    return {part for each in given for part in routine.parts(each)}
+    """Everything that goes into such a call."""
+    return {part for call in lessons_of(routine) for each in arguments(call)[:2] for part in routine.parts(each)}
+
+
+def is_for_training(routine: Routine, cut: ast.AST) -> bool:
+    """Named so or by its bound, fitted on, or the first of a pair that is handed on."""
+    name, pair = kept_as(routine, cut), routine.parent[cut]
+    if TRAIN.search(name) or TEST.search(name):
+        return bool(TRAIN.search(name))
+    bound = cut.comparators[-1] if isinstance(cut, ast.Compare) else getattr(getattr(cut, "slice", None), "upper", None)
+    if bound is not None and any(TRAINING_END.search(names_in(each)) for each in routine.lineage(bound)[:2]):
+        return True
+    is_first = isinstance(pair, ast.Tuple) and pair.elts[0] is cut
+    return cut in learned_from(routine) or (is_first and isinstance(routine.parent[pair], ast.Yield | ast.Return))
 
 
 @once
-def splits_of(routine: Routine) -> list[tuple[ast.AST, frozenset[str]]]:
-    """Where rows are divided in two, and the variables that those rows come from."""
-    if not routine.says("split", ":]", "train"):
+def splits_of(routine: Routine) -> list[Split]:
+    """Where rows are divided into training and test, here or by a function that is called."""
+    if not routine.says(*_SPLIT_WORDS):
         return []
-    found: list[tuple[ast.AST, frozenset[str]]] = [
-        (call, frozenset().union(*(series_in(routine, each) for each in call.args)))
-        for name, call in routine.calls
-        if "split" in name.lower()
-        and call.args
-        and not isinstance(literal(call.args[0]), str)
-        and not isinstance(routine.parent[call], ast.Expr)
-    ]
-    starts = {routine.text(each.lower) for each in ranges_of(routine) if each.lower is not None}
-    for node, lower, upper in ranges_of(routine):
-        is_cut_in_two = routine.text(upper) in starts or (starts and re.match(r"int\(len\(", routine.text(upper)))
-        if lower is None and upper is not None and is_cut_in_two and _is_for_training(routine, node):
-            found.append((node, series_in(routine, node)))
-    for name, settings in routine.settings.items():
-        for _, value in settings if TRAIN.search(name.lower()) else ():
-            if isinstance(value, ast.Subscript) and not key_of(value):
-                found.append((value, series_in(routine, value)))
-    return found
+    found = [Split(call, rows) for _, call in routine.calls if (rows := _rows_split_by(routine, call))]
+    return sorted([*found, *_picked_parts(routine)], key=lambda each: start_of(each.node))
 
 
-def _is_for_training(routine: Routine, cut: ast.AST) -> bool:
-    statement = routine.statement(cut)
-    is_handed_on = isinstance(statement, ast.Return) and isinstance(statement.value, ast.Tuple)
-    by_fraction = re.search(r"int\(.*(len\(|shape)", routine.history(cut))
-    return bool(is_handed_on or by_fraction or cut in learned_from(routine) or TRAIN.search(routine.text(statement)))
+def _rows_split_by(routine: Routine, call: ast.Call) -> list[ast.expr]:
+    name, given = name_of(call), arguments(call)
+    if not given or isinstance(literal(given[0]), str):
+        return []
+    if name in _SPLITTERS:
+        return given[name in CROSS_VALIDATIONS :][:2]
+    if name == "split":  # A splitter's folds are walked through; the pieces of a text or a tensor seldom are.
+        is_walked = isinstance(routine.statement(call), ast.For) or name_of(routine.parent[call]) == "list"
+        return given[:1] if is_walked and key_of(receiver_of(call)) not in ("re", "np", "torch") else []
+    if name == "fit":
+        is_a_search = name_of(routine.definition(receiver_of(call) or call) or call) in SEARCHES
+        return given[:1] if is_a_search or option(call, "validation_split") is not None else []
+    names = [key_of(each).lower() for each in targets_of(routine, call)]
+    if (
+        routine.parent[call] is routine.statement(call)
+        and any(map(TRAIN.search, names))
+        and any(map(TEST.search, names))
+    ):
+        return [each for each in given[:2] if not TRAIN.search(key_of(each).lower())]
+    return []
+
+
+def _picked_parts(routine: Routine) -> Iterator[Split]:
+    """One table gives the training rows, and other rows too."""
+    picks: dict[str, list[ast.Subscript]] = {}
+    for node in routine.nodes(ast.Subscript):
+        if isinstance(node.ctx, ast.Load) and not key_of(node) and literal(node.slice) is None:
+            picks.setdefault(key_of(holder_of(node)), []).append(node)
+    for name, nodes in picks.items():
+        if name and len({routine.text(each.slice) for each in nodes}) > 1:
+            first = [each for each in nodes if is_for_training(routine, each) or TRAIN.search(key_of(first_axis(each)))]
+            if first and any(_is_the_rest(routine, each, first[0]) for each in nodes if each not in first):
+                yield Split(first[0], [holder_of(first[0])])
+
+
+def first_axis(pick: ast.Subscript) -> ast.expr:
+    return next(iter(pick.slice.elts), pick.slice) if isinstance(pick.slice, ast.Tuple) else pick.slice
+
+
+def _is_the_rest(routine: Routine, pick: ast.Subscript, first: ast.Subscript) -> bool:
+    if isinstance(pick.slice, ast.Slice) and isinstance(first.slice, ast.Slice) and pick.slice.lower:
+        return first.slice.upper is not None
+    is_forecast = name_of(routine.parent[pick]) in FORECASTS
+    return is_forecast or bool(TEST.search(f"{kept_as(routine, pick)} {names_in(pick.slice)}"))
+
+
+def split_of(routine: Routine, values: dict[ast.AST, None]) -> ast.AST | None:
+    """Where any of these values is split, here or in a function that it is handed to."""
+    for node, rows in splits_of(routine):
+        if any(each in values for each in rows):
+            return node
+    for _, call in routine.calls:
+        if any(each in values for each in arguments(call)) and (helper := likely_callee(routine, call)):
+            given = helper.given(call)
+            if any(given.get(name) in values for name in _split_parameters(helper)):
+                return call
+    return None
+
+
+@summary([])
+def _split_parameters(routine: Routine) -> list[str]:
+    names = routine.parameters[:3] if routine.says(*_SPLIT_WORDS) else []
+    return [name for name in names if split_of(routine, carriers(routine, *as_given(routine, name)))]
 
 
 def split_after(routine: Routine, node: ast.AST, rows: ast.AST) -> ast.AST | None:
     """A later split of these rows, or of what was made of them here."""
-    own = series_in(routine, rows)
-    for split, source in splits_of(routine):
+    for split, given in splits_of(routine):
         if start_of(split) > start_of(node):
             parts = routine.parts(split)
-            if own & source or node in parts or (key_of(rows) and any(key_of(part) == key_of(rows) for part in parts)):
+            is_shared = any(series_in(routine, rows) & series_in(routine, each) for each in given)
+            if is_shared or node in parts or (key_of(rows) and any(key_of(part) == key_of(rows) for part in parts)):
                 return split
     return None
-
-
-@once
-def _columns_ahead(top: Routine) -> set[str]:
-    text = top.source.lowered
-    return {name.partition("{")[0] for name in _SET_AHEAD.findall(text)} - {""} if "shift(-" in text else set()
-
-
-def columns_ahead(routine: Routine) -> set[str]:
-    """The columns that this file makes from later rows. Of a formatted name, its start."""
-    return _columns_ahead(routine.file[0])
-
-
-def reads_ahead(routine: Routine, node: ast.AST) -> bool:
-    """Made from a negative shift, here or as one of this file's columns."""
-    written = " ".join(map(routine.text, routine.lineage(node)[:3]))
-    return bool(_LEAD.search(written)) or names_a_column_ahead(routine, written)
-
-
-def names_a_column_ahead(routine: Routine, code: str) -> bool:
-    return any(re.search(rf"[\"'.]{name}\b", code) for name in columns_ahead(routine))
-
-
-def leads_in(routine: Routine) -> Iterator[ast.expr]:
-    """How far each negative shift reaches."""
-    for call in routine.calls_to("shift") if routine.says("shift(-") else ():
-        if call.args and isinstance(call.args[0], ast.UnaryOp):
-            yield call.args[0].operand

@@ -14,7 +14,7 @@ from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.wording import is_outcome, names_in
 from holdwater.servers.code.analyser.outline.axes import NOT_TIME, Axis, axis_of
 from holdwater.servers.code.analyser.outline.fates import Fate, full_fate, is_at_the_end, meetings
-from holdwater.servers.code.analyser.outline.parts import reads_ahead
+from holdwater.servers.code.analyser.outline.labels import reads_ahead
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, start_of
 from holdwater.servers.code.analyser.outline.shapes import series_in, spine_of
 

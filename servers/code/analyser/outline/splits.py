@@ -1,4 +1,4 @@
-"""How rows are divided into training and test, and what was done to them before."""
+"""Splits that take no account of time."""
 
 from __future__ import annotations
 
@@ -7,18 +7,21 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
-from holdwater.servers.code.analyser.outline.fits import FIT, FIT_BEFORE_SPLIT
-from holdwater.servers.code.analyser.outline.parts import TEST, TRAIN, split_after, splits_of
-from holdwater.servers.code.analyser.outline.routines import (
-    Routine,
-    key_of,
-    literal,
-    name_of,
-    option,
-    receiver_of,
+from holdwater.servers.code.analyser.outline.carriers import carriers, reads_after
+from holdwater.servers.code.analyser.outline.graph import callee
+from holdwater.servers.code.analyser.outline.labels import labels_in
+from holdwater.servers.code.analyser.outline.parts import (
+    CROSS_VALIDATIONS,
+    SEARCHES,
+    TEST,
+    TRAIN,
+    first_axis,
+    kept_as,
+    names_in,
+    split_of,
+    splits_of,
 )
-from holdwater.servers.code.analyser.outline.scopes import is_part
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, option, receiver_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -34,127 +37,116 @@ STACKED = Concern(
     say("Are the rows in order of date across all the names?"),
     say("what each of the tables holds"),
 )
-FIT_ON_TEST = FIT._replace(claim=say("This is fitted on the test rows, so each of them is scaled by later ones"))
 
-_TRANSFORMER = re.compile(
-    r"scal|pca|normali[sz]|imput|select|quantiletr|powertr|kmeans|hmm|gmm|mixture|\b(sc|ss|mms)\b"
+_ALWAYS_SHUFFLED = (
+    "random_split",
+    "ShuffleSplit",
+    "StratifiedShuffleSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
 )
-_SEARCHES = ("cross_validate", "GridSearchCV", "RandomizedSearchCV", "CalibratedClassifierCV", "RFECV")
-_TEXT = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
-_MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(")
-_DIVIDES = re.compile(r"train_test_split\(|\.split\(x|(train|tr)\w*(, *\w+)* *=.*(\[.*:.*\]|\[.*[<>].*\]|int\(|mask)")
+_REORDERING = ("shuffle", "permutation", "randperm")
+_TIMELESS = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
+_MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(|random\.(randn?|normal)\(")
+_NAMES = re.compile("ticker|symbol|stock|code")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.source.mentions(*_TEXT):
+    if not routine.says("split", "fold", "cv", "cross_val", "shuffle", "perm", "sample(", "train", "concat", "vstack"):
         return
-    yield from _shuffles(routine)
-    yield from _early_fits(routine)
-    if routine.says("concat", "vstack"):
+    if has_timeless_rows(routine):
+        return
+    for call, weight in (*_by_a_library(routine), *_by_hand(routine)):
+        if not _MADE_UP.search(routine.history(next(iter(call.args), None))):
+            yield SHUFFLED.at(routine, call, min(weight, _weight_of_its_rows(routine, call)), call)
+    if routine.says("concat", "vstack") and not routine.says("sort"):
         yield from _stacked(routine)
 
 
-def _shuffles(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("train_test_split", "random_split", "ShuffleSplit", "StratifiedShuffleSplit"):
-        given, is_own = option(call, "shuffle"), any(each.name == name_of(call) for each in routine.file)
-        is_shuffled = literal(given) is True or (given is None and all(each.arg for each in call.keywords))
-        if is_shuffled and not is_own and key_of(receiver_of(call)) != "self":
-            rows = next(iter(call.args), None)
-            if _MADE_UP.search(routine.history(rows)):
-                continue
-            of_names = re.search("ticker|symbol|files", routine.text(rows))
-            yield SHUFFLED.at(routine, call, Weight.SLIGHT if of_names else Weight.SURE, call)
-    for call in routine.calls_to("KFold", "StratifiedKFold") if not routine.says("adversarial", "domain") else ():
-        yield SHUFFLED.at(routine, call, Weight.SURE if literal(option(call, "shuffle")) else Weight.FAIR, call)
-    for call in routine.calls_to("cross_val_score", "cross_val_predict", *_SEARCHES):
-        if option(call, "cv") is None or isinstance(literal(option(call, "cv")), int):
-            yield SHUFFLED.at(routine, call, Weight.FAIR, call)
-    for call in routine.calls_to("sample", "rand", "random", "choice") if routine.says("train", "frac=") else ():
-        kept_as = routine.text(routine.statement(call)).partition("=")[0]
-        is_a_share = (
-            option(call, "frac") is not None
-            or isinstance(routine.parent[call], ast.Compare)
-            or "replace=false" in routine.text(call)
-        )
-        the_rest = re.search(r"drop\(\w+\.index|\[~|setdiff1d", routine.after(call, 4))
-        is_named = TEST.search(routine.after(call, 4) + kept_as)
-        if is_a_share and the_rest and (is_named or the_rest[0].startswith("drop")):
-            yield SHUFFLED.at(routine, call, Weight.SURE, call)
-    for call in routine.calls_to("shuffle", "permutation", "randperm", "sample"):
-        if name_of(call) == "sample" and option(call, "frac") is None:
-            continue
-        later, own = routine.after(call, 25), routine.text(routine.statement(call))
-        is_cut = bool(_DIVIDES.search(later) and TEST.search(later))
-        is_cut |= bool(re.search(r"(\w+) = int\(.*len\((?s:.*)\[:\1\](?s:.*)\[\1:\]", later))
-        shuffled = next(iter(call.args), None) if name_of(call) == "shuffle" else None
-        if shuffled is not None and name_of(routine.definition(shuffled) or call) != "copy":  # A copy is for a control.
-            is_cut = is_cut or isinstance(split_after(routine, call, shuffled), ast.Subscript)
-        if is_cut and not TRAIN.search(own) and not routine.loop_around(call):
-            yield SHUFFLED.at(routine, call, Weight.SURE, call)
+def has_timeless_rows(routine: Routine) -> bool:
+    """Texts or pictures."""
+    return routine.source.mentions(*_TIMELESS)
 
 
-def _early_fits(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("fit_transform", "fit", "fit_resample"):
-        fitted = routine.history(receiver_of(call))
-        owner = receiver_of(call) or call
-        made_as = routine.text(routine.definition(owner)).partition("(")[0]
-        is_transformer = name_of(call) != "fit" or _TRANSFORMER.search(f"{routine.text(owner)} {made_as}")
-        if (
-            not call.args
-            or not is_transformer
-            or re.search("encod|polynom|vectoriz|pipe|(?<![a-z])le(?![a-z])", fitted)
-            or "components_" in routine.text(call)
-        ):
-            continue
-        rows, written = call.args[0], routine.text(call.args[0])
-        if TEST.search(written) and not TRAIN.search(written):
-            yield FIT_ON_TEST.at(routine, call, Weight.SURE, call)
-        elif TRAIN.search(written) or is_part(routine, rows):
-            if split_after(routine, call, rows) is not None:  # into training and validation rows
-                yield FIT_BEFORE_SPLIT.at(routine, call, Weight.FAIR)
-        elif (split := split_after(routine, call, rows)) is not None:
-            yield FIT_BEFORE_SPLIT.at(routine, call, Weight.SURE, split)
-        elif _TRANSFORMER.search(fitted) and not routine.is_training and not routine.source.mentions("cross-section"):
-            yield FIT.at(routine, call, _unsplit_weight(routine, call))
+def is_of_other_data(routine: Routine) -> bool:
+    """The file loads its own rows, and never speaks of a market or of time."""
+    source = routine.source
+    is_timed = source.is_about_markets or source.mentions("shift(", "rolling(", "date", "timestamp", "price", "return_")
+    return not is_timed and source.mentions("read_csv(", "load_data")
 
 
-def _unsplit_weight(routine: Routine, fit: ast.Call) -> Weight:
-    """Nothing is split here. Rows that are scaled whole, and then handed on or cut into windows, are split later."""
-    fate, later = fate_of(routine, fit), routine.after(fit)
-    if _DIVIDES.search(later) and TEST.search(later):
-        return Weight.SURE
-    given = (each.text(call) for each, call in routine.callers)
-    applied_to = {routine.text(each) for call in routine.calls_to("transform") for each in call.args[:1]}
-    own = routine.text(fit.args[0])
-    if any(
-        split_after(each, call, call) is not None and not TRAIN.search(each.text(call))
-        for each, call in routine.callers
-    ):
-        return Weight.SURE
-    is_for_training = any(map(TRAIN.search, (*given, *routine.parameters))) or applied_to - {own}
-    if is_for_training or Fate.MODELLED in fate or isinstance(routine.parent[routine.statement(fit)], ast.If):
+def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
+    rows = names_in(call.args[0]) if call.args else ""
+    made = routine.definition(call.args[0]) if call.args else None
+    copied = names_in(made) if made is not None and name_of(made) in ("copy", "list", "sorted") else ""
+    if re.search("ticker|symbol|stocks|files|_series", rows + copied):
+        return Weight.SLIGHT
+    # A model that tells two samples apart is meant to mix them.
+    if is_of_other_data(routine) or (routine.name and routine.says("adversarial", "domain", "[0] * ")):
         return Weight.FAIR
-    is_timed = re.search(r"close|seq_?len|sequence_length|look_?back|time_?step|window", routine.code)
-    is_applied = own in applied_to or (name_of(fit) == "fit_transform" and fate.escapes)
-    is_scaler = re.search("scal|pca", routine.history(receiver_of(fit))) and routine.source.is_about_markets
-    return Weight.SURE if is_applied and (is_timed or is_scaler) else Weight.STRONG
+    is_within_training = TRAIN.search(rows) and name_of(call) == "train_test_split"  # A later test may be sound.
+    return Weight.STRONG if is_within_training else Weight.SURE
+
+
+def _by_a_library(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
+    for call in routine.calls_to("train_test_split", "KFold", "StratifiedKFold", *_ALWAYS_SHUFFLED):
+        if callee(routine, call) or key_of(receiver_of(call)) == "self":
+            continue
+        given, is_folded = option(call, "shuffle"), name_of(call) in ("KFold", "StratifiedKFold")
+        is_on = not is_folded if given is None else routine.number(given)
+        if is_on is None or not all(each.arg for each in call.keywords):
+            yield call, Weight.FAIR
+        elif is_on or is_folded:  # Folds in order still train on later rows.
+            yield call, Weight.SURE if is_on else Weight.FAIR
+    for call in routine.calls_to(*CROSS_VALIDATIONS, *SEARCHES):
+        folds = option(call, "cv")
+        if (folds is None or routine.number(folds)) and not callee(routine, call):
+            is_scored = name_of(call) in CROSS_VALIDATIONS and not TRAIN.search(names_in(call))
+            yield call, Weight.STRONG if is_scored else Weight.FAIR
+
+
+def _by_hand(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
+    for call in routine.calls_to(*_REORDERING, "sample", "rand", "random", "choice"):
+        is_a_share = option(call, "frac", "fraction") is not None
+        rows = receiver_of(call) if is_a_share else next(iter(call.args), None)
+        if rows is None or TRAIN.search(names_in(rows)) or _is_a_control(routine, rows):
+            continue
+        is_in_place = isinstance(routine.parent[call], ast.Expr)
+        drawn = carriers(routine, *(reads_after(routine, rows, call) if is_in_place else [call]))
+        is_reordered = name_of(call) in _REORDERING or is_a_share
+        split = split_of(routine, drawn) if is_reordered else None
+        if (split is not None and name_of(split) != "fit") or _picks_one_part(routine, call, drawn):
+            is_asked_for = any(key_of(each) in routine.parameters for each in routine.tests_around(call))
+            yield call, Weight.FAIR if routine.loop_around(call) or is_asked_for else Weight.SURE
+
+
+def _is_a_control(routine: Routine, rows: ast.expr) -> bool:
+    """Labels are shuffled alone to see what chance would score."""
+    return all(any(labels_in(each)) for each in routine.lineage(rows)[:1]) and "len(" not in routine.text(rows)
+
+
+def _picks_one_part(routine: Routine, call: ast.Call, drawn: dict[ast.AST, None]) -> bool:
+    """What is drawn picks the rows of one part, and what is left makes the other."""
+    if name_of(call) == "sample":
+        return option(call, "frac") is not None and bool(re.search(r"drop\(\w+\.index", routine.after(call, 4)))
+    is_a_mask = isinstance(routine.parent[call], ast.Compare) or literal(option(call, "replace")) is False
+    picks = [each for each in routine.nodes(ast.Subscript) if first_axis(each) in drawn and each.value not in drawn]
+    names = [kept_as(routine, each) for each in (call, *picks)]
+    is_a_draw = is_a_mask or name_of(call) in _REORDERING
+    return is_a_draw and any(map(TRAIN.search, names)) and any(map(TEST.search, names))
 
 
 def _stacked(routine: Routine) -> Iterator[Sign]:
     """Tables are put end to end, and cut by position with no sorting by date in between."""
-    for split, _ in splits_of(routine):
-        history = routine.history(split)
-        by_position = (
-            not isinstance(split, ast.Compare)
-            and "shuffle=true" not in history
-            and not re.search("date|time", routine.text(split))
-        )
-        if (
-            by_position
-            and re.search(r"(concat|vstack|concatenate)\((?![\[(]|.*axis ?= ?1)", history)
-            and not re.search("sort", routine.code)
-        ):
-            yield STACKED.at(
-                routine, split, Weight.STRONG if re.search("ticker|symbol|stock|code", routine.code) else Weight.SLIGHT
+    for call in routine.calls_to("concat", "vstack", "concatenate"):
+        is_of_many = call.args and not isinstance(call.args[0], ast.List | ast.Tuple)
+        if not is_of_many or literal(option(call, "axis")) == 1:
+            continue
+        rows = carriers(routine, call)
+        for split, given in splits_of(routine):
+            is_by_position = isinstance(getattr(split, "slice", None), ast.Slice) or (
+                isinstance(split, ast.Call) and literal(option(split, "shuffle")) is False
             )
-            return
+            if is_by_position and given[0] in rows and not re.search("date|time", routine.text(split)):
+                yield STACKED.at(routine, split, Weight.STRONG if _NAMES.search(routine.code) else Weight.SLIGHT)
+                return
