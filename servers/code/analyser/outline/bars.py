@@ -130,7 +130,7 @@ class _Reader:
         if not self.cursors and self.row is not None:
             self._move(self.row)
         column = self.column or next(filter(field_named, self.names), "") or _name_of_the_series(self.names)
-        if not self.cursors and isinstance(origin, ast.Name) and field_named(column):
+        if not self.cursors and not self.column and isinstance(origin, ast.Name) and field_named(column):
             self.cursors.add(GIVEN)
         offset = self.offset or _offset_named(column)
         return BarRead(self.place or start, column.lower(), frozenset(self.cursors), offset, origin) if column else None
@@ -290,6 +290,15 @@ def last_row_of(routine: Routine, node: ast.AST) -> tuple[Cursor, int] | None:
         end, is_included = rows.comparators[0], isinstance(rows.ops[0], ast.LtE)
     found = cursor_of(routine, end)
     return found and (found[0], found[1] - (not is_included))
+
+
+def first_row_of(routine: Routine, node: ast.AST) -> tuple[Cursor, int] | None:
+    """Where a run of rows, or a range of indexes, begins."""
+    if isinstance(node, ast.Call) and name_of(node) == "range" and node.args[1:]:
+        return cursor_of(routine, node.args[0])
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.GtE) and not key_of(node.left).isidentifier():
+        return cursor_of(routine, node.comparators[0])
+    return cursor_of(routine, node.lower) if isinstance(node, ast.Slice) else None
 
 
 def windows_in(routine: Routine, expression: ast.AST) -> Iterator[tuple[ast.AST, Cursor]]:

@@ -87,9 +87,13 @@ def _weight_of(routine: Routine, fill: Fill, price: BarRead) -> Weight | None:
     is_in_doubt = bool(fill.others) or _holds_orders_over(routine) or (fill.is_an_exit and not now)
     is_in_doubt |= LAST in price.cursors and not is_in_a_bar_loop and not gates_of(routine, fill.place)
     is_a_replay = is_in_a_bar_loop or _is_a_replay(routine)
+    if not is_a_replay and fill.others:
+        return None  # The close is only a default, in code that may trade live.
     if not is_a_replay:
         is_named = isinstance(fill.place, ast.Assign) and bool(words_of(fill.name) & {"price", "px", "entry", "fill"})
-        return Weight.FAIR if is_named or (gates_of(routine, fill.place) and routine.says(*_DECIDING)) else None
+        return (
+            Weight.FAIR if is_named or (gates_of(routine, fill.place) and routine.says("signal", "strategy")) else None
+        )
     if not field_named(price.column) and not gates_of(routine, fill.place) and not routine.says(*_DECIDING):
         return None  # Nothing is decided here, and nothing says that these prices are of bars.
     return Weight.FAIR if is_in_doubt else Weight.STRONG

@@ -73,9 +73,8 @@ def _making_of(routine: Routine, node: ast.AST, depth: int) -> Making:
     if isinstance(node, ast.Subscript):
         ends = (literal(node.slice.lower), literal(node.slice.upper)) if isinstance(node.slice, ast.Slice) else ()
         is_moved = ends in ((None, -1), (1, None))
-        return (
-            frozenset([Made.LAGGED if ends[1] else Made.AHEAD]) if is_moved else making_of(routine, node.value, depth)
-        )
+        moved = Made.LAGGED if -1 in ends else Made.AHEAD
+        return frozenset([moved]) if is_moved else making_of(routine, node.value, depth)
     return _together(routine, [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)], depth)
 
 
@@ -138,11 +137,21 @@ def _columns_set(routine: Routine) -> list[tuple[str, ast.expr, ast.expr]]:
     ]
 
 
+@once
+def _preparers(routine: Routine) -> list[Routine]:
+    """Functions of other files that a table is passed through, as in `table = prepare(table)`."""
+    steps = (each.value for each in routine.nodes(ast.Assign) if routine.loop_around(each) is None)
+    calls = (each for each in steps if isinstance(each, ast.Call) and each.args)
+    found = (graph.likely_callee(routine, each) for each in calls)
+    return [each for each in found if each and each.file is not routine.file]
+
+
 def _column(routine: Routine, node: ast.AST, column: str, depth: int) -> Making:
-    """By this function's settings of it, or else by those of the rest of the file."""
+    """By this function's settings of it, or else by those of the rest of the file and of what prepares its tables."""
     if _is_closing(column):
         return frozenset([Made.AT_THE_CLOSE])
     homes = [routine, *(each for each in routine.file if each is not routine and each.says(column.lower()))]
+    homes += [each for each in _preparers(routine) if each.says(column.lower())]
     found = _NOTHING
     for home in homes:
         own = [each for each in _columns_set(home) if each[0] == column]

@@ -13,7 +13,7 @@ from holdwater.servers.code.analyser.outline.branches import blocks_around, gate
 from holdwater.servers.code.analyser.outline.columns import Made, making_of
 from holdwater.servers.code.analyser.outline.grounds import WHOLE_BAR, WINDOW, grounds_for, grounds_of
 from holdwater.servers.code.analyser.outline.pricing import Fill, fills_of, sources_of
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -73,14 +73,23 @@ def _lateness(routine: Routine, read: BarRead, price: BarRead) -> Weight | None:
     if read.field:
         return None  # A high or a low tells whether an order was reached.
     if read.column == WHOLE_BAR:
-        return Weight.FAIR
+        is_the_row = read.origin is not None and key_of(read.origin) == key_of(price.origin)  # and not just its index
+        return (Weight.SURE if is_the_row else Weight.STRONG) if _is_a_strategy(read.node) else Weight.FAIR
     making = making_of(routine, read.node)
     if Made.AT_THE_CLOSE in making:
         return Weight.STRONG if _lags_whole_tables(routine) else Weight.SURE
     words = words_of(read.column)
     if Made.LAGGED in making or not words & _INDICATORS or words & {"ts", "date", "time", "id"}:
         return None
-    return Weight.FAIR if words & {"sig", "signal", "signals"} and routine.source.mentions("shift(") else Weight.STRONG
+    if not words & {"sig", "signal", "signals"}:
+        return Weight.STRONG
+    if routine.source.mentions("shift(", "roll(", "_lag", "lag_", "delay"):
+        return Weight.FAIR
+    # A strategy's signals are for the next bar by their nature, and nothing here lags them.
+    sources = (
+        value for key, each in routine.settings.items() if key.lower().endswith(read.column) for _, value in each
+    )
+    return Weight.SURE if any(map(_is_a_strategy, (*sources, read.origin))) else Weight.STRONG
 
 
 def _lags_whole_tables(routine: Routine) -> bool:
@@ -101,27 +110,41 @@ def _latest(routine: Routine, reads: list[BarRead], price: BarRead) -> tuple[Wei
 
 
 def _decided_later(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
-    if (found := _latest(routine, grounds_for(routine, fill.place), price)) is None:
+    tested = [each for test in tests_over(routine, fill.place) for each in grounds_of(routine, test)]
+    own_bar = {each.price: each for each in tested if each.bars_after(price) == 0}
+    if "open" in own_bar and not fill.is_an_entry:
+        return  # The bar opened beyond a resting order.
+    found = _latest(routine, grounds_for(routine, fill.place), price)
+    extremes = [own_bar[each] for each in ("high", "low") if each in own_bar]
+    if fill.is_an_entry and fill.is_only_at("open") and extremes and "open" not in own_bar:
+        # An order that a high or a low sets off is filled at its level, and not back at the open.
+        reached = Weight.SURE if len(extremes) == 1 else Weight.STRONG, extremes[0]
+        found = found if found and found[0] >= reached[0] else reached
+    if found is None:
         return
     weight, read = found
-    tested = [each for test in tests_over(routine, fill.place) for each in grounds_of(routine, test)]
-    if not fill.is_an_entry and any(each.price == "open" and each.bars_after(price) == 0 for each in tested):
-        return  # The bar opened beyond a resting order.
-    if isinstance(read.node, ast.Call) and name_of(read.node) != "get" and read not in tested:
-        weight = min(weight, Weight.STRONG)  # A helper's veto is often about halts and price limits.
-    if weight < Weight.SURE:
-        yield BEFORE_THE_CLOSE.at(routine, read.node, weight)
+    is_a_veto = isinstance(read.node, ast.Call) and name_of(read.node) != "get" and read not in tested
+    if weight < Weight.SURE or (is_a_veto and not _is_a_strategy(read.node)):  # often about halts and price limits
+        yield BEFORE_THE_CLOSE.at(routine, read.node, min(weight, Weight.STRONG))
         return
-    is_only_listed = has_labels(routine.statement(fill.place))
-    choices = (
-        each.test for each in routine.lineage(price.node) + routine.lineage(fill.place) if isinstance(each, ast.IfExp)
-    )
-    is_a_setting = any("open" in routine.text(each) and "==" in routine.text(each) for each in choices)
-    is_in_doubt = (
-        is_only_listed or is_a_setting or LAST in price.cursors or any(each.bars_after(price) for each in fill.reads)
-    )
-    yield TOO_EARLY.at(routine, fill.place, Weight.STRONG if is_in_doubt else Weight.SURE, read.node)
+    weight = Weight.STRONG if _is_in_doubt(routine, fill, price) else Weight.SURE
+    yield TOO_EARLY.at(routine, fill.place, weight, read.node)
     yield BEFORE_THE_CLOSE.at(routine, read.node, Weight.STRONG)
+
+
+def _is_a_strategy(call: ast.AST | None) -> bool:
+    """By the variable that holds it."""
+    holder = key_of(receiver_of(call)) if isinstance(call, ast.Call) else ""
+    return bool(words_of(holder) & {"strategy", "strat", "agent", "model"})
+
+
+def _is_in_doubt(routine: Routine, fill: Fill, price: BarRead) -> bool:
+    """Events are only listed, a setting chooses the price, or it is not plain which bar this is."""
+    steps = (*routine.lineage(price.node), *routine.lineage(fill.place))
+    choices = [routine.text(each.test) for each in steps if isinstance(each, ast.IfExp)]
+    is_a_setting = any("open" in each and "==" in each for each in choices)
+    is_unclear = LAST in price.cursors or any(each.bars_after(price) for each in fill.reads)
+    return has_labels(routine.statement(fill.place)) or is_a_setting or is_unclear
 
 
 def _sized_later(routine: Routine, opening: BarRead) -> Iterator[Sign]:

@@ -24,6 +24,7 @@ from holdwater.servers.code.analyser.outline.routines import Routine, arguments,
 MOST_NODES = 400
 WINDOW = "[:]"  # in place of a column: all the rows up to a bar
 WHOLE_BAR = "[]"  # in place of a column: a bar, or its index, that is shown to code out of sight
+NO_READS: tuple[BarRead, ...] = ()
 _OF_FORM = word_set("isna isnan notna isnull notnull isfinite isinstance hasattr len range")
 _ARITHMETIC = CONVERSIONS | word_set("min max sum any all floor ceil sqrt log zip enumerate")
 
@@ -45,15 +46,17 @@ def grounds_of(routine: Routine, node: ast.AST) -> list[BarRead]:
 
 
 def grounds_for(routine: Routine, statement: ast.AST) -> list[BarRead]:
-    """What lets a statement run."""
-    return [read for gate in gates_of(routine, statement) for read in grounds_of(routine, gate)]
+    """What lets a statement run: its tests, and the picks or orders that the loops within a bar go through."""
+    loops = [each for each in routine.ancestors(statement) if isinstance(each, ast.For)]
+    picks = [each.iter for each in loops[:-1]]
+    return [read for gate in (*gates_of(routine, statement), *picks) for read in grounds_of(routine, gate)]
 
 
 def grounds_of_a_state(routine: Routine, position: ast.expr) -> list[BarRead]:
     """Also what made this pass take up a position that is carried from bar to bar."""
     loop = routine.loop_around(position)
     values = (value for part in ast.walk(position) for value in reaching(routine, part))
-    taken = [each for each in values if loop in routine.ancestors(each) and literal(each) != 0]
+    taken = [each for each in values if loop and loop in routine.ancestors(each) and literal(each) != 0]
     tests = (test for each in taken for test in tests_over(routine, each))
     return [*grounds_of(routine, position), *(read for test in tests for read in grounds_of(routine, test))]
 
@@ -90,7 +93,9 @@ def _only_checks_the_data(routine: Routine, node: ast.AST) -> bool:
         read = read_of(routine, node.left)
         is_a_price = bool(read and read.field) or bool(words_of(key_of(node.left)) & {"price", "px"})
         return isinstance(node.comparators[0], ast.Constant) and is_a_price
-    return name_of(node) in _OF_FORM or getattr(node, "attr", "") in ("empty", "index", "columns", "shape")
+    if isinstance(node, ast.Attribute) and node.attr == "index":
+        return bool(key_of(node))  # The index of what was picked is the pick.
+    return name_of(node) in _OF_FORM or getattr(node, "attr", "") in ("empty", "columns", "shape")
 
 
 def _set_to(routine: Routine, use: ast.AST, values: list[ast.expr]) -> Iterator[ast.AST | BarRead]:
@@ -126,7 +131,7 @@ def _is_a_bar(routine: Routine, given: ast.expr) -> bool:
     return isinstance(given, ast.Name | ast.Subscript) and not (read and read.field)
 
 
-@graph.summary(())
+@graph.summary(NO_READS)
 def _answer_of(routine: Routine) -> tuple[BarRead, ...]:
     """The bars that what a function returns rests on."""
     returns = routine.nodes(ast.Return)

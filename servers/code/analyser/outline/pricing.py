@@ -10,7 +10,7 @@ from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline import graph
 from holdwater.servers.code.analyser.outline.bars import CONVERSIONS, BarRead, read_of, words_of
 from holdwater.servers.code.analyser.outline.branches import always_precedes, gates_of, reaching, stores
-from holdwater.servers.code.analyser.outline.grounds import carried
+from holdwater.servers.code.analyser.outline.grounds import NO_READS, carried
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
@@ -60,14 +60,17 @@ class Fill(NamedTuple):
         return not self.others and {each.price for each in self.reads} == {price}
 
 
-@graph.summary(())
+_NO_FILLS: tuple[Fill, ...] = ()
+
+
+@graph.summary(_NO_FILLS)
 def fills_of(routine: Routine) -> tuple[Fill, ...]:
     if not routine.says("close", "open", "price", "px", "bar", "entry", "high", "low"):
         return ()
     found: dict[ast.AST, Fill] = {}
     for place, name, price in (*_named(routine), *_booked(routine)):
         found.setdefault(place, Fill(place, name, *sources_of(routine, price)))
-    if routine.source.mentions("entry", "fill", "exec", "buy", "trade", "rebalanc", "order"):
+    if routine.source.mentions("entry", "fill", "exec", "buy", "trade", "rebalanc", "order", "position"):
         found |= {each.place: each for each in _handed_over(routine)}
     return tuple(sorted((each for each in found.values() if each.reads or each.others), key=_position))
 
@@ -245,7 +248,7 @@ def _returned_by(routine: Routine, node: ast.AST) -> list[BarRead]:
     ]
 
 
-@graph.summary(())
+@graph.summary(NO_READS)
 def returned_prices(routine: Routine) -> tuple[BarRead, ...]:
     return tuple(
         read for each in routine.nodes(ast.Return) if each.value for read in sources_of(routine, each.value)[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.bars import BarRead, cursor_of, read_of, words_of
+from holdwater.servers.code.analyser.outline.bars import BarRead, cursor_of, first_row_of, read_of, words_of
 from holdwater.servers.code.analyser.outline.branches import reaching
 from holdwater.servers.code.analyser.outline.columns import Made, Making, making_of
 from holdwater.servers.code.analyser.outline.grounds import WINDOW, grounds_of, grounds_of_a_state
@@ -55,6 +55,8 @@ class Product(NamedTuple):
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
+    if routine.says("for ") and routine.says("pct_change"):
+        yield from _picked_on_the_day(routine)
     if not routine.says("*", ".mul", "@", "dot(") or not re.search(
         r"ret(?!urn )|pct_c|shift\(|diff\(|/|1\]|prev", routine.code
     ):
@@ -204,10 +206,7 @@ def _in_one_pass(routine: Routine, product: Product) -> Iterator[Sign]:
         yield SAME_PASS.at(routine, node, weight, known.node)
         yield SAME_PASS.at(routine, known.node, Weight.STRONG)
     for part in own:
-        first = part.lower if isinstance(part, ast.Slice) else None
-        if isinstance(part, ast.Compare) and isinstance(part.ops[0], ast.GtE) and not key_of(part.left).isidentifier():
-            first = part.comparators[0]
-        found, statement = cursor_of(routine, first), routine.statement(part)
+        found, statement = first_row_of(routine, part), routine.statement(part)
         # Prices from the date on give returns only from the next.
         if found and found[0] in known.cursors and not found[1] and _are_returns(routine, part):
             yield FROM_THE_DATE.at(routine, statement, weight, node)
@@ -226,3 +225,21 @@ def _are_returns(routine: Routine, rows: ast.AST) -> bool:
         return not _OWN_BAR.search(routine.text(routine.statement(rows)))
     table = f"{routine.text(cut.value)} {routine.text(_table_of(routine, cut))}"
     return bool(_OWN_BAR.search(table) or words_of(table) & _RETURNS)
+
+
+def _picked_on_the_day(routine: Routine) -> Iterator[Sign]:
+    """`returns.loc[day, picks]`, where the picks were made from that day's close."""
+    for node in routine.nodes(ast.Subscript):
+        if not isinstance(node.slice, ast.Tuple) or len(node.slice.elts) != 2 or routine.loop_around(node) is None:
+            continue
+        rows, picks = node.slice.elts
+        if not key_of(picks) or not _OWN_BAR.search(routine.text(_table_of(routine, node))):
+            continue
+        row = cursor_of(routine, rows) or first_row_of(routine, rows)
+        is_earned = getattr(routine.parent[node], "attr", "") in ("mean", "sum")
+        if row is None or not is_earned or Made.AHEAD in making_of(routine, node):
+            continue
+        now = (each for each in grounds_of(routine, picks) if each.cursors == {row[0]} and each.offset >= row[1])
+        seen = (each for each in now if each.column == WINDOW or Made.AT_THE_CLOSE in making_of(routine, each.node))
+        if known := next(seen, None):
+            yield SAME_PASS.at(routine, node, Weight.SURE, known.node)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline import graph
-from holdwater.servers.code.analyser.outline.bars import BarRead, Cursor, cursor_of, read_of, words_of
+from holdwater.servers.code.analyser.outline.bars import BarRead, Cursor, cursor_of, first_row_of, read_of, words_of
 from holdwater.servers.code.analyser.outline.branches import (
+    always_precedes,
     blocks_around,
     gates_of,
     leads_to,
@@ -45,6 +46,8 @@ BEFORE_THE_ENTRY = Concern(
 MOST_SETTINGS = 20
 _STOPS = word_set("stop sl stoploss trail trailing tsl")
 _TARGETS = word_set("profit target tp tp1 tp2 tgt take")
+Scan = tuple[ast.AST, Cursor, int]
+_NO_SCANS: tuple[Scan, ...] = ()
 
 
 class Touch(NamedTuple):
@@ -88,9 +91,13 @@ def _moved_then_tested(routine: Routine, touch: Touch) -> Iterator[Sign]:
     is_a_stop = bool(words_of(routine.text(touch.level)) & _STOPS)
     made = [each for each in _settings_behind(routine, touch.level) if _is_of_the_same_pass(routine, each, touch)]
     for value in made:
-        if not _is_a_ratchet(routine, value) and not (is_a_stop and name_of(value) in ("max", "min")):
-            continue
-        movers = {each.price for each in grounds_of(routine, value) if each.bars_after(touch.extreme) == 0}
+        causes: list[ast.expr] = []
+        if _is_a_ratchet(routine, value) or (is_a_stop and name_of(value) in ("max", "min")):
+            causes = [value]
+        elif is_a_stop and words_of(routine.text(value)) & {"entry"} and not _is_beside_an_entry(routine, value):
+            causes = list(tests_over(routine, value))[:1]  # It is moved to break even.
+        reads = (read for each in causes for read in grounds_of(routine, each))
+        movers = {each.price for each in reads if each.bars_after(touch.extreme) == 0}
         if movers - {"", "open", touch.extreme.price}:
             weight = Weight.SURE if is_a_stop and _is_filled_at(routine, touch) else Weight.STRONG
             yield WITHIN_THE_BAR.at(routine, routine.statement(value), weight, touch.test)
@@ -101,6 +108,12 @@ def _is_of_the_same_pass(routine: Routine, value: ast.expr, touch: Touch) -> boo
     return isinstance(routine.statement(value), ast.Assign) and routine.loop_around(value) is routine.loop_around(
         touch.test
     )
+
+
+def _is_beside_an_entry(routine: Routine, value: ast.expr) -> bool:
+    """A trade's first stop is not a move."""
+    entries = [each.place for each in fills_of(routine) if each.is_an_entry]
+    return any(always_precedes(routine, each, value) and any(tests_over(routine, each)) for each in entries)
 
 
 def _is_a_ratchet(routine: Routine, value: ast.expr) -> bool:
@@ -132,7 +145,9 @@ def _is_filled_at(routine: Routine, touch: Touch) -> bool:
     """The level is put to use after the test, so the trade's result takes the move in."""
     level = routine.text(touch.level)
     variables = (*routine.nodes(ast.Name), *routine.nodes(ast.Attribute), *routine.nodes(ast.Subscript))
-    uses = (each for each in variables if isinstance(each.ctx, ast.Load) and routine.text(each) == level)
+    uses = (
+        each for each in variables if isinstance(getattr(each, "ctx", None), ast.Load) and routine.text(each) == level
+    )
     return any(
         leads_to(routine, touch.test, each) and not isinstance(routine.parent[each], ast.Compare) for each in uses
     )
@@ -156,18 +171,19 @@ def _target_first(routine: Routine) -> Iterator[Sign]:
                 yield TARGET_FIRST.at(routine, node, Weight.STRONG)
 
 
-@graph.summary(())
-def _scans(routine: Routine) -> tuple[tuple[ast.AST, Cursor, int], ...]:
+@graph.summary(_NO_SCANS)
+def _scans(routine: Routine) -> tuple[Scan, ...]:
     """Each search of highs and lows for an exit, with the bar that it begins on. Those of its helpers too."""
-    found = []
+    found: list[Scan] = []
     for loop in routine.nodes(ast.For):
         own = [each for each in touches_of(routine) if each.extreme.cursors == {loop} and not each.extreme.offset]
         if not any(_is_an_exit(routine, each) for each in own) or _skips_a_bar(routine, own[0].test, loop):
             continue
         for rows in routine.lineage(loop.iter)[:2]:
-            firsts = [part.lower for part in ast.walk(rows) if isinstance(part, ast.Slice)]
-            firsts += rows.args[:1] if isinstance(rows, ast.Call) and name_of(rows) == "range" and rows.args[1:] else ()
-            found += [(rows, *first) for each in firsts if (first := cursor_of(routine, each))]
+            firsts = [first for each in ast.walk(rows) if (first := first_row_of(routine, each))]
+            found += [(rows, *first) for first in firsts[:1]]
+            if firsts:
+                break
     for name, call in routine.calls:
         if routine.source.mentions(f"def {name.lower()}(") and (target := graph.callee(routine, call)):
             for _, cursor, offset in _scans(target):
@@ -192,6 +208,11 @@ def _scanned_from(routine: Routine, fill: Fill) -> Iterator[Sign]:
     for rows, cursor, offset in _scans(routine):
         if price.cursors == {cursor} and offset == price.offset and leads_to(routine, fill.place, rows):
             yield BEFORE_THE_ENTRY.at(routine, rows, Weight.SURE, fill.place)
+    for call in routine.calls_to("min", "max"):
+        if words_of(routine.text(call)) & {"high", "highs", "low", "lows"} and leads_to(routine, fill.place, call):
+            for part in routine.parts(call):
+                if (first := first_row_of(routine, part)) and price.cursors == {first[0]} and price.offset == first[1]:
+                    yield BEFORE_THE_ENTRY.at(routine, part, Weight.STRONG, fill.place)
 
 
 def _tested_in_the_same_pass(routine: Routine, fill: Fill) -> Iterator[Sign]:
