@@ -11,6 +11,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
+    key_of,
     literal,
     name_of,
     option,
@@ -53,7 +54,7 @@ _SMOOTHERS = (
 )
 _CENTRED = ("rolling", "rolling_max", "rolling_min", "rolling_mean", "rolling_median", "rolling_std")
 _SQL_WINDOW = re.compile(r"(?i)(\w+)\([^()]*\)\s+over\s*\(([^()]*)\)\s+as\s+(\w+)")
-_MAKES_INDICATORS = ("feature", "indicator", "rolling(", "ewm(", "signal", " ta.", "talib")
+_OF_BARS = ("close", "price", "candle", "ohlc", "feature", "indicator", "signal")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -76,24 +77,45 @@ def _backfills(routine: Routine) -> Iterator[Sign]:
         is_backward = name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward")
         if filled is None or not is_backward or how in ("pad", "ffill") or _is_harmless(routine, call):
             continue
-        if is_a_result(routine, filled) or _draws(routine) or re.search("adj|factor", routine.history(filled)):
+        if is_a_result(routine, filled) or _draws(routine) or _is_an_adjustment(routine, filled):
             yield from if_used(routine, call, BACKFILL, Weight.FAIR)
             continue
-        # After a forward fill or a window, only the first rows are empty. That matters where they are a warm-up.
-        is_leading = re.search("ffill|pad|forward|rolling", routine.history(filled) + routine.before(call, 2))
-        is_a_warm_up = routine.says(*_MAKES_INDICATORS) and not _are_raw_prices(routine, filled)
-        is_asked_for = any(re.search("fill|interp", routine.text(each)) for each in routine.tests_around(call))
-        is_doubtful = is_part(routine, filled) or is_asked_for or len(routine.calls) < 3  # or only a wrapper
-        is_sure = (is_a_warm_up or not is_leading) and not is_doubtful
+        is_sure = _fills_rows_that_count(routine, call, filled) and not _may_be_past(routine, filled)
         yield from if_used(routine, call, BACKFILL, Weight.SURE if is_sure else Weight.STRONG)
 
 
-def _are_raw_prices(routine: Routine, filled: ast.expr) -> bool:
-    return bool(re.search(r"close|price|\[col\]", routine.text(filled))) and "rolling" not in routine.history(filled)
+def _fills_rows_that_count(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
+    """Gaps within bars, or the warm-up of indicators. The rows before a first price are most often none."""
+    if any(re.search("fill|interp", routine.text(each)) for each in routine.tests_around(fill)):
+        return False  # A caller has asked for it.
+    history = routine.history(filled)
+    if not re.search(r"ffill|pad|forward|rolling|shift\(", history + routine.before(fill, 2)):
+        return routine.says(*_OF_BARS) and len(routine.calls) > 2  # more than a wrapper of the fill
+    table = key_of(subject_of(filled) if isinstance(filled, ast.Call) else filled) + "."
+    columns = (
+        routine.text(made) for key, each in routine.settings.items() if key.startswith(table) for _, made in each
+    )
+    has_windows = any(re.search(r"rolling\(|ewm\(", each) for each in (history, *columns))
+    is_raw = re.search(r"close|price|ohlc|\[col\]", routine.text(filled))
+    is_a_warm_up = has_windows or (routine.says("feature", "indicator") and not is_raw)
+    return is_a_warm_up and not Trail(routine, fill).ends_in_the_last_rows
+
+
+def _may_be_past(routine: Routine, rows: ast.expr) -> bool:
+    """Training rows, or the window that one forecast is made from."""
+    return routine.is_training or is_part(routine, rows) or bool(re.match("hist|latest", routine.text(rows)))
+
+
+def _is_an_adjustment(routine: Routine, filled: ast.expr) -> bool:
+    return any(
+        re.search(r"adj_?factor|\.factor|factor_(block|by)|ratio_", routine.text(each))
+        for each in routine.lineage(filled)[:2]
+    )
 
 
 def _draws(routine: Routine) -> bool:
-    return bool(re.search(r"\b(plt|fig|axe?s?\d?|go)\.|datasource", routine.code))
+    """A script that ends in a chart may trade as well."""
+    return bool(routine.name and re.search(r"\b(plt|fig|axe?s?\d?|go)\.|datasource", routine.code))
 
 
 def _is_harmless(routine: Routine, fill: ast.Call) -> bool:
@@ -122,7 +144,8 @@ def _two_sided(routine: Routine) -> Iterator[Sign]:
         elif name in _PEAKS:  # Peaks that are only listed are most often the levels of a window that is past.
             is_on_bars = trail.marks_rows or trail.replay is not None
         else:
-            is_on_bars = trail.is_acted_on or (is_of_prices and (trail.marks_rows or name in _CENTRED))
+            is_on_bars = trail.is_acted_on and routine.says(*_OF_BARS, "high", "low")
+            is_on_bars |= is_of_prices and (trail.marks_rows or name in _CENTRED)
         is_sure = is_on_bars and not is_doubtful and not trail.ends_in_the_last_rows
         # A feature that is handed on leaks, whatever the one script that was followed did with it.
         concern = TWO_SIDED._replace(is_beyond_the_flow=trail.is_acted_on and trail.marks_rows)
@@ -155,7 +178,9 @@ def _negative_shifts(routine: Routine) -> Iterator[Sign]:
         elif is_named_so or _is_tested_on_both_sides(routine, call):
             is_lagged = routine.number(periods) == -1 and any(is_a_lag(node) for _, node in trail.steps[:12])
             # A decision may only be moved to the row on which it is booked.
-            is_a_move = re.search("signal|pos|weight|side", routine.text(rows)) and not isinstance(above, ast.Compare)
+            is_a_move = re.search("signal|pos|weight|side|entry|exit", routine.text(rows)) and not isinstance(
+                above, ast.Compare
+            )
             yield LEAD.at(
                 routine, call, Weight.STRONG if is_lagged or is_a_move or trail.is_of_a_window else Weight.SURE
             )
@@ -164,11 +189,11 @@ def _negative_shifts(routine: Routine) -> Iterator[Sign]:
 
 
 def _is_tested_on_both_sides(routine: Routine, lead: ast.Call) -> bool:
-    """A fractal: a price is set against both its earlier and its later values."""
+    """A fractal or a gap: earlier and later prices are in one test."""
     rows = routine.text(receiver_of(lead))
     lags = (each for each in ast.walk(routine.statement(lead)) if isinstance(each, ast.Call) and is_a_lag(each))
     is_tested = isinstance(routine.parent[lead], ast.Compare) and PRICED.search(rows)
-    return bool(is_tested) and any(routine.text(receiver_of(each)) == rows for each in lags)
+    return bool(is_tested) and any(PRICED.search(routine.text(each)) for each in lags)
 
 
 def _in_sql(routine: Routine) -> Iterator[Sign]:

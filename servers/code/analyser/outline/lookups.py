@@ -47,6 +47,7 @@ FORMING = Concern(
     say("Is it dropped before signals are worked out, as it is in a backtest on closed bars?"),
     say("the code that reads the result"),
 )
+_TRADING = ("signal", "entry", "regime")
 _LIVE_BARS = ("fetch_ohlcv", "get_klines", "futures_klines", "copy_rates_from_pos")
 _A_DATE_OF = re.compile(r"\.date\(\)|normalize\(\)|\.floor\(")
 
@@ -72,7 +73,9 @@ def _nearest(routine: Routine) -> Iterator[Sign]:
         if how in ("nearest", "bfill", "backfill", "forward"):
             is_drawn = routine.source.mentions("bokeh", "plotly", "matplotlib") and not routine.says("signal", "price")
             is_drawn |= routine.says("fig.", "plt.", "ax.")
-            is_reported = is_drawn or is_a_result(routine, call) or Trail(routine, call).is_an_outcome
+            trail = Trail(routine, call)
+            starts_a_run = any(isinstance(node, ast.Slice) and node.lower for _, node in trail.steps[:12])
+            is_reported = is_drawn or starts_a_run or is_a_result(routine, call) or trail.is_an_outcome
             # The next row is what a fill or a label wants. The nearest is right for nothing that runs in time.
             weight = (
                 Weight.SURE if how == "nearest" else Weight.FAIR if name_of(call).startswith("get") else Weight.STRONG
@@ -95,7 +98,9 @@ def _searches(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr, ast.expr]]:
         )
         if len(given) < 2 or re.match(r"(end|last|self)", routine.text(given[1])):  # the end of a range, and no moment
             continue
-        is_of_times = TIMES.search(written) or routine.source.mentions("timeframe")
+        is_of_times = TIMES.search(written) or (
+            routine.source.mentions("timeframe") and not re.search("close|price|bin", written)
+        )
         is_backward = name == "asof" or re.search("ffill|pad", written)
         if is_of_times and (is_backward or (re.search(r"right|bisect\(", written) and _steps_back(routine, call))):
             yield call, given[0], given[1]
@@ -115,15 +120,7 @@ def _cuts(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr, ast.expr]]:
     if not routine.says("<", "loc[:") or not routine.says("time", "date", "index <", "loc[:", "ts"):
         return
     for test in routine.nodes(ast.Compare):
-        is_a_filter = isinstance(routine.statement(test), ast.Assign | ast.Return) and not isinstance(
-            routine.parent[test], ast.BinOp | ast.IfExp | ast.BoolOp
-        )
-        if (
-            is_a_filter
-            and isinstance(test.ops[0], ast.LtE | ast.Lt)
-            and _is_a_time(routine, test.left)
-            and literal(test.comparators[0]) is None
-        ):
+        if isinstance(test.ops[0], ast.LtE | ast.Lt) and _is_a_time(routine, test.left) and _picks_rows(routine, test):
             filters = (
                 each for each in routine.ancestors(test) if isinstance(each, ast.Call) and name_of(each) == "filter"
             )
@@ -135,8 +132,21 @@ def _cuts(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr, ast.expr]]:
             yield cut.upper, table, cut.upper
 
 
+def _picks_rows(routine: Routine, test: ast.Compare) -> bool:
+    """A filter with no other bound, or the test that moves a pointer on."""
+    statement, is_alone = (
+        routine.statement(test),
+        not isinstance(routine.parent[test], ast.BinOp | ast.IfExp | ast.BoolOp),
+    )
+    is_a_pointer = isinstance(statement, ast.While) and "[" in routine.text(test.left)
+    return literal(test.comparators[0]) is None and (
+        is_a_pointer or (is_alone and isinstance(statement, ast.Assign | ast.Return))
+    )
+
+
 def _is_a_time(routine: Routine, node: ast.expr) -> bool:
-    return bool(TIMES.search(key_of(node).rpartition(".")[2].lower() or routine.text(node)))
+    name = key_of(node).rpartition(".")[2].lower() or routine.text(node)
+    return name != "idx" and bool(TIMES.search(name))
 
 
 def _is_on_a_boundary(routine: Routine, moment: ast.expr) -> bool:
@@ -151,9 +161,9 @@ def _at_a_moment(
     routine: Routine, node: ast.AST, stamps: ast.expr, moment: ast.expr, otherwise: Weight | None
 ) -> Iterator[Sign]:
     slow, weight = rows_of(routine, stamps), otherwise
-    if slow is Known.IN_TIME or is_moved(routine, stamps):
+    if slow is Known.IN_TIME or (_is_a_time(routine, stamps) and is_moved(routine, stamps)):
         slow, weight = None, Weight.SLIGHT if otherwise else None
-    is_a_range = re.search(r"end|split|start|last|\[-1\]|max\(", routine.text(moment))
+    is_a_range = re.search(r"end|split|start|last|\[-1\]|max[(_]", routine.text(moment))
     if isinstance(slow, Slow) and not is_a_range and not is_moved(routine, moment):
         # The dates before today's are over. The hourly bar that was stamped before 10:15 is not.
         if _is_strict(node) and ((slow.minutes or HIGHER) >= DAY or _is_on_a_boundary(routine, moment)):
@@ -163,7 +173,7 @@ def _at_a_moment(
         is_within_a_day = (slow.minutes or HIGHER) < DAY or (
             shortest_in(routine) < DAY and _is_on_a_boundary(routine, moment)
         )
-        is_plain = is_within_a_day and not drops_the_last
+        is_plain = is_within_a_day and not drops_the_last and not (_is_strict(node) and slow.minutes is None)
         weight = max(by_length if is_plain else min(by_length, Weight.STRONG), otherwise or Weight.SLIGHT)
     if weight:
         yield LOOKUP._replace(is_beyond_the_flow=True).at(routine, node, weight)
@@ -196,14 +206,14 @@ def _weight_of_own_period(routine: Routine, pick: ast.AST, table: ast.expr, *, i
         "close|high|low|regime|trend|atr|signal|bias|vix", routine.text(pick) + routine.after(pick, 3)
     )
     if slow is None:  # Whatever is kept by date may not have been known all day.
-        is_within_a_day = not is_divided and shortest_in(routine.file[0]) < DAY
-        return Weight.FAIR if is_within_a_day and is_of_the_whole else None
+        is_within_a_day = not is_divided and (shortest_in(routine.file[0]) < DAY or routine.says("daily"))
+        return Weight.FAIR if is_within_a_day and is_of_the_whole and routine.source.mentions(*_TRADING) else None
     weight = weight_beside_faster_rows(routine, slow)
-    if weight is Weight.SLIGHT or (slow.minutes or DAY) < HOUR:
+    if (slow.minutes or DAY) < HOUR:
         return None
     if is_divided or (is_of_the_whole and slow.made):
         return weight
-    return min(weight, Weight.STRONG if is_of_the_whole else Weight.FAIR)
+    return min(max(weight, Weight.FAIR), Weight.STRONG if is_of_the_whole else Weight.FAIR)
 
 
 def _is_own_block(routine: Routine, node: ast.AST) -> bool:

@@ -35,11 +35,12 @@ _TO_THE_END = word_set("last max min sum mean median std ohlc agg aggregate appl
 _FROM_THE_START = word_set("first ffill pad asfreq bfill interpolate nearest")
 _ALREADY_SAFE = word_set("merge_informative_pair resampled_merge resample_apply")
 _STAMPS = re.compile(r"index|time|date|stamp|(?<![a-z])(ts|dt)(?![a-z])")
+_A_LENGTH = re.compile(r"\d+[a-z]+|[MHD]\d+")
 _A_SPAN = re.compile(r"delta|offset|duration|period|interval|seconds|minutes|_ms\b|_ns\b|freq|lag|delay")
 _AN_END = re.compile(
     r"close_?(time|ts|at)|end_(time|ts)|bar_end|avail|visible|known|effective|publi|releas|closed|complete"
 )
-_BY_PERIOD = re.compile(r"\.date\b|normalize\(|floor\(|to_period\(|truncate\(|grouper\(")
+BY_PERIOD = re.compile(r"\.date\b|normalize\(|floor\(|to_period\(|truncate\(|grouper\(")
 _A_DAYS_BAR = re.compile(r"high\W+(transform\W+)?max|low\W+(transform\W+)?min|close\W+(transform\W+)?last")
 _PART_OF_A_DAY = re.compile(r"between_time|hour|minute|session|\.time\b|mask|where\(|head\(|opening")
 
@@ -77,7 +78,8 @@ def is_a_lag(node: ast.AST) -> bool:
 def is_moved(routine: Routine, stamps: ast.AST | None) -> bool:
     """Times that have had a bar's length added or taken off, or that are named as the bars' ends."""
     steps = routine.lineage(stamps)[:3] if stamps is not None else []
-    sums = (part for each in steps for part in ast.walk(each) if isinstance(part, ast.BinOp))
+    parts = (part for each in steps for part in ast.walk(each))
+    sums = (each for each in parts if isinstance(each, ast.BinOp) and "now(" not in routine.text(each.left))
     return any(_AN_END.search(routine.text(each)) for each in steps[:2]) or any(
         isinstance(each.op, ast.Add | ast.Sub) and _A_SPAN.search(routine.history(each.right)) for each in sums
     )
@@ -89,7 +91,7 @@ def period_of(routine: Routine, grouping: ast.AST) -> float | None:
     columns = {literal(part) for each in keys for part in ast.walk(each)}
     set_to = [made for name, each in routine.settings.items() if name.rpartition(".")[2] in columns for _, made in each]
     written = " ".join(routine.text(step) for each in (*keys, *set_to) for step in routine.lineage(each)[:2])
-    if _BY_PERIOD.search(written):
+    if BY_PERIOD.search(written):
         return length_named(written) or DAY
     # A column of dates is as often the key of a cross-section, but that has no use for the highest high.
     is_a_days_bar = _A_DAYS_BAR.search(routine.text(routine.statement(grouping)))
@@ -106,13 +108,17 @@ def _rows_of(routine: Routine, node: ast.AST, depth: int) -> Rows:
         return _of_a_variable(routine, node, depth)
     if isinstance(node, ast.Tuple | ast.List) and all(isinstance(literal(each), str) for each in node.elts):
         rules = (str(literal(each)) for each in node.elts)  # the timeframes that a loop goes over
-        return _earliest(_named(each) for each in rules if length_of_rule(each))
+        return _named(" ".join(each for each in rules if length_of_rule(each)))
+    if isinstance(node, ast.Dict) and any(
+        _STAMPS.search(routine.text(key)) and is_moved(routine, value)
+        for key, value in zip(node.keys, node.values, strict=True)
+    ):
+        return Known.IN_TIME
     if isinstance(node, ast.Call):
         return _of_a_call(routine, node, depth)
     if isinstance(node, ast.Subscript):
-        return rows_of(routine, node.value, depth) or (
-            rows_of(routine, node.slice, depth) if isinstance(node.slice, ast.Name) else None
-        )
+        is_by_length = key_of(node.slice) in ("tf", "timeframe")
+        return (rows_of(routine, node.slice, depth) if is_by_length else None) or rows_of(routine, node.value, depth)
     if isinstance(node, ast.BinOp) and _STAMPS.search(routine.text(node.left)) and is_moved(routine, node):
         return Known.IN_TIME
     return _earliest(rows_of(routine, each, depth) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
@@ -134,15 +140,33 @@ def _named(name: str) -> Rows:
 def _of_a_variable(routine: Routine, node: ast.AST, depth: int) -> Rows:
     key, made = key_of(node), routine.definition(node)
     owner = getattr(node, "value", None)
+    if isinstance(node, ast.Subscript) and _A_LENGTH.fullmatch(str(literal(node.slice))):  # tables["4h"]
+        return _after_edits(routine, node, made, rows_of(routine, made, depth) or _named(key.rpartition(".")[2]))
     if made is not None:
-        found = rows_of(routine, made, depth)
+        found = rows_of(routine, made, depth) or _one_of_several(routine, made)
         if is_a_lag(made) or not (isinstance(node, ast.Subscript) and found is None):
-            return _after_edits(routine, node, made, found or _named(key.rpartition(".")[2]))
+            return _after_edits(routine, node, made, _by_its_name(key, found))
     if owner is not None and key_of(owner) != "self":
         # A column's name says where it came from, and nothing about the table that it is now in.
-        is_a_table = isinstance(node, ast.Attribute) or re.fullmatch(r"\d+[a-z]+|[a-zA-Z]\d+", key.rpartition(".")[2])
+        is_a_table = isinstance(node, ast.Attribute)
         return rows_of(routine, owner, depth) or (_named(key.rpartition(".")[2]) if is_a_table else None)
-    return _after_edits(routine, node, None, _from_outside(routine, key, depth) or _named(key))
+    return _after_edits(routine, node, None, _by_its_name(key, _from_outside(routine, key, depth)))
+
+
+def _by_its_name(key: str, found: Rows) -> Rows:
+    """A variable's own name counts for more than those further back, which a shared helper mixes up."""
+    named = _named(key.rpartition(".")[2])
+    if isinstance(found, Slow) and found.made is None and isinstance(named, Slow):
+        return found._replace(minutes=named.minutes)
+    return found or named
+
+
+def _one_of_several(routine: Routine, made: ast.expr) -> Rows:
+    """`for tf, bars in tables.items()`, and `tables[tf]`. All but the shortest are slow."""
+    above = routine.parent.get(made)
+    key = above.target if isinstance(above, ast.For | ast.comprehension) else getattr(made, "slice", None)
+    is_a_table = isinstance(made, ast.Subscript) or name_of(made) == "items"
+    return Slow(None, is_doubtful=True) if is_a_table and re.match(r"\(?(tf|timeframe)\b", routine.text(key)) else None
 
 
 def _from_outside(routine: Routine, key: str, depth: int) -> Rows:
@@ -159,7 +183,9 @@ def _after_edits(routine: Routine, use: ast.AST, made: ast.AST | None, found: Ro
     if not isinstance(found, Slow):
         return found
     table, since = key_of(use) + ".", end_of(made) if made else (0, 0)
-    edits = [pair for name, each in routine.settings.items() if name.startswith(table) for pair in each]
+    edits: list[tuple[ast.expr, ast.AST]] = [
+        pair for name, each in routine.settings.items() if name.startswith(table) for pair in each
+    ]
     edits += [(each.target, each) for each in routine.nodes(ast.AugAssign) if key_of(each.target).startswith(table)]
     stores = (each for each in routine.nodes(ast.Assign) if isinstance(each.targets[0], ast.Subscript))
     edits += [
@@ -202,6 +228,8 @@ def _of_a_call(routine: Routine, call: ast.Call, depth: int) -> Rows:
     passed = _earliest(given)
     if (helper := callee(routine, call)) is None:
         return passed
+    if helper.says("resample(") and any(is_stamped_at_the_end(literal(each)) for each in arguments(call)):
+        return Known.IN_TIME
     returned = _earliest(rows_of(helper, each.value, depth) for each in helper.nodes(ast.Return))
     if isinstance(returned, Slow) and isinstance(passed, Slow) and returned.minutes is None:
         return returned._replace(minutes=passed.minutes)
@@ -221,7 +249,16 @@ def _with_new_columns(routine: Routine, call: ast.Call, table: Slow) -> Rows:
 def _data_in(call: ast.Call) -> list[ast.expr]:
     """A method's arguments are its options, unless it loads something."""
     is_a_function = key_of(receiver_of(call)).partition(".")[0] in _PACKAGES or receiver_of(call) is None
-    return arguments(call) if is_a_function or re.search("load|fetch|get_|candles|download|calc", name_of(call)) else []
+    if not is_a_function and not re.search("load|fetch|get_|candles|download|calc", name_of(call)):
+        return []
+    if key_of(receiver_of(call)) in ("np", "pd"):
+        return arguments(call)
+    # A result has the rows of the first table that is given, or of a timeframe that is asked for.
+    return [
+        each
+        for at, each in enumerate(arguments(call))
+        if at == 0 or not isinstance(each, ast.Name) or each.id.endswith(("tf", "timeframe"))
+    ]
 
 
 def _grouping_under(routine: Routine, call: ast.Call) -> ast.Call | None:
@@ -235,7 +272,9 @@ def _grouping_under(routine: Routine, call: ast.Call) -> ast.Call | None:
 def _of_a_grouping(routine: Routine, grouping: ast.Call) -> Rows:
     if name_of(grouping) in ("groupby", "group_by"):
         minutes = period_of(routine, grouping)
-        return Slow(minutes, grouping, covers_a_part(routine, receiver_of(grouping))) if minutes else None
+        is_of_bars = re.search("high|low|close|volume", routine.text(routine.statement(grouping)))
+        is_doubtful = not is_of_bars or covers_a_part(routine, receiver_of(grouping))
+        return Slow(minutes, grouping, is_doubtful) if minutes else None
     written = option(grouping, "rule", "every") or next(iter(grouping.args), None)
     rule = literal(written and (routine.definition(written) or written))
     label = option(grouping, "label")

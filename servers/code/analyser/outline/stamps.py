@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.fates import Fate, fate_of
@@ -19,6 +20,7 @@ from holdwater.servers.code.analyser.outline.routines import (
 )
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.servers.code.analyser.outline.slow_rows import (
+    BY_PERIOD,
     JOINS,
     Known,
     Slow,
@@ -53,13 +55,14 @@ OWN_PERIOD = Concern(
     say("the code that reads the result"),
 )
 PRICES = ("close", "price", "ohlc", "candle", "kline", "bars")
-_ECONOMIC = re.compile(r"macro|fred|(?<![a-z])(cpi|gdp|pmi|m2)(?![a-z])|funding|open_interest|fear|sentiment")
+_ON_ANOTHER_CLOCK = re.compile(r"macro|funding|open_interest|fear|sentiment|(?<![a-z])(us|mtf)_")
+_FILLS = re.compile(r"ffill|\bpad\b|\bforward(_fill)?\b|interpolate")
 _RESTAMPED = re.compile(r"label ?= ?.right|close_?time")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
     blamed = set()
-    for carry, source, onto in _carries(routine):
+    for carry, source, onto in (*_joins(routine), *_fills(routine)):
         slow = rows_of(routine, source)
         if isinstance(slow, Slow) and (weight := _weight_of_carrying(routine, carry, source, slow, onto)):
             blamed.add(slow.made)
@@ -81,7 +84,9 @@ def weight_beside_faster_rows(routine: Routine, slow: Slow) -> Weight:
     if minutes < HOUR and slow.made is None:
         is_slower = shortest_in(routine) < minutes
         return Weight.STRONG if is_slower else Weight.FAIR
-    is_slower = minutes == HIGHER or shortest_in(routine) < minutes or (slow.made is not None and minutes != DAY)
+    # Days are often resampled from days, to fill the calendar. Rows that are grouped by their date lie within it.
+    is_made_slower = slow.made is not None and (minutes != DAY or name_of(slow.made) != "resample")
+    is_slower = minutes == HIGHER or shortest_in(routine) < minutes or is_made_slower
     if not is_slower and shortest_in(top) >= minutes:
         return Weight.FAIR if slow.made else Weight.SLIGHT
     is_restamped = slow.made is None and _RESTAMPED.search(top.source.lowered)
@@ -89,28 +94,50 @@ def weight_beside_faster_rows(routine: Routine, slow: Slow) -> Weight:
     return Weight.SURE if is_plain and not slow.is_doubtful and not is_restamped else Weight.STRONG
 
 
-def _carries(routine: Routine) -> Iterator[tuple[ast.Call, ast.expr, ast.expr | None]]:
-    """Each call that puts one table's rows onto another's, with the table that is put and the one that takes it."""
-    for call in routine.calls_to("reindex", "reindex_like", "align", "map", "resample", *JOINS):
+class Carry(NamedTuple):
+    """A call that puts one table's rows onto another's."""
+
+    call: ast.Call
+    source: ast.expr
+    onto: ast.expr | None
+
+
+def _joins(routine: Routine) -> Iterator[Carry]:
+    for call in routine.calls_to("reindex", "reindex_like", "align", "map", *JOINS):
         name, receiver = name_of(call), receiver_of(call)
         tables = [*([] if key_of(receiver) == "pd" or receiver is None else [receiver]), *call.args]
         tables += [each.value for each in call.keywords if each.arg in ("left", "right", "index", "other")]
         is_text = isinstance(receiver, ast.Constant) or key_of(receiver).endswith("path")
-        if name == "resample":  # It spreads slow bars out again.
-            is_spread = re.search(
-                r"ffill|pad\(|interpolate", routine.text(routine.statement(call)) + routine.after(call, 1)
-            )
-            slow = rows_of(routine, receiver)
-            if receiver is not None and is_spread and isinstance(slow, Slow) and slow.made:
-                yield call, receiver, None
-        elif len(tables) > 1 and not is_text and (receiver is not None or name != "map"):
-            yield (call, tables[1], tables[0]) if name in ("map", *JOINS) else (call, tables[0], tables[1])
+        if len(tables) > 1 and not is_text and (receiver is not None or name != "map"):
+            yield Carry(call, tables[1], tables[0]) if name in ("map", *JOINS) else Carry(call, tables[0], tables[1])
+
+
+def _fills(routine: Routine) -> Iterator[Carry]:
+    """A fill carries slow bars that were resampled back, concatenated, or stored as a column of faster rows."""
+    for call in routine.calls_to("resample"):
+        rows = receiver_of(call)
+        is_spread = _is_filled_forward(routine, call) and not slow_bars_made_by(routine, call)
+        if rows is not None and is_spread and _is_made_slow(routine, rows):
+            yield Carry(call, rows, None)
+    for call in routine.calls_to("ffill"):
+        filled = receiver_of(call)
+        made = routine.definition(filled) if filled else None
+        whole = made or filled
+        if isinstance(whole, ast.Call) and name_of(whole) == "concat" and whole.args and option(whole, "axis"):
+            tables = getattr(whole.args[0], "elts", [])
+            yield from (Carry(call, each, tables[0]) for each in tables[1:])
+        elif isinstance(filled, ast.Subscript) and made and _is_made_slow(routine, made):
+            is_empty = routine.text(routine.definition(filled.value)).endswith("dataframe()")
+            yield from () if is_empty else [Carry(call, made, filled.value)]
+
+
+def _is_made_slow(routine: Routine, rows: ast.expr) -> bool:
+    return isinstance(slow := rows_of(routine, rows), Slow) and slow.made is not None
 
 
 def _is_filled_forward(routine: Routine, carry: ast.Call) -> bool:
-    return "asof" in name_of(carry) or bool(
-        re.search("ffill|pad|forward|interpolate", routine.text(routine.statement(carry)) + routine.after(carry, 3))
-    )
+    written = routine.text(routine.statement(carry)) + routine.after(carry, 3)
+    return "asof" in name_of(carry) or bool(_FILLS.search(written))
 
 
 def _weight_of_carrying(
@@ -122,6 +149,10 @@ def _weight_of_carrying(
     if is_on_ends or is_beside_its_like or is_a_result(routine, source):
         return None
     weight = weight_beside_faster_rows(routine, slow)
+    if weight is Weight.SLIGHT and HOUR <= (slow.minutes or 0) < DAY:
+        weight = Weight.STRONG  # A table is named for its length where that differs from the rest.
+    if slow.minutes == DAY and BY_PERIOD.search(routine.history(onto)) and name_of(carry) == "map":
+        weight = max(weight, Weight.STRONG)  # Times that are cut down to their dates lie within days.
     is_by_period = (
         name_of(carry) == "map" or period_of(routine, carry) or (slow.made and name_of(slow.made) != "resample")
     )
@@ -131,7 +162,18 @@ def _weight_of_carrying(
     is_lagged = any(is_a_lag(each) for each in routine.ancestors(carry)) or trail.is_held_back
     is_doubtful = is_lagged or trail.is_an_outcome or is_moved(routine, onto) or taker is Known.IN_TIME
     is_doubtful |= option(carry, "allow_exact_matches") is not None or Fate.DRAWN in fate_of(routine, carry)
+    is_doubtful |= taker is None and _may_be_as_slow(routine, slow, onto)
     return min(weight, Weight.STRONG) if is_doubtful else weight
+
+
+def _may_be_as_slow(routine: Routine, slow: Slow, onto: ast.expr | None) -> bool:
+    """Bars that are made here go onto a grid, or onto other rows than those that they were made from."""
+    if onto is None or slow.made is None or slow.made not in routine.parent:
+        return False
+    made_from, takers = (
+        {part.id for part in routine.parts(each) if isinstance(part, ast.Name)} for each in (slow.made, onto)
+    )
+    return "date_range(" in routine.history(onto) or not (made_from & takers) - {"pd", "np", "pl"}
 
 
 def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr) -> Weight | None:
@@ -144,11 +186,15 @@ def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr)
         return None
     history = routine.history(source)
     is_loaded_by_length = re.search(r"(load|fetch|get)\w*\([^;]*(timeframe|\btf\b|interval)", history)
-    if is_loaded_by_length and not re.search(r"shift\(|delta", routine.code):
+    if (
+        is_loaded_by_length
+        and name_of(carry) not in ("merge", "join")
+        and not re.search(r"shift\(|delta", routine.code)
+    ):
         return Weight.SURE
     if routine.says("timeframe", "htf", "_tf"):
         return Weight.STRONG
-    if _ECONOMIC.search(history) or routine.source.mentions("timeframe", "htf"):
+    if _ON_ANOTHER_CLOCK.search(history) or routine.source.mentions("timeframe", "htf"):
         return Weight.FAIR
     is_within_days = routine.says(*PRICES) and shortest_in(routine.file[0]) < DAY
     return Weight.SLIGHT if "asof" in name_of(carry) or is_within_days else None

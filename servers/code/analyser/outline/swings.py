@@ -21,11 +21,12 @@ from holdwater.shared.i18n import say
 
 LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim=say("A later bar is tested, and the current one is marked"))
 _BARS = re.compile(r"(?<![a-z])(clos(e|ing)|high|low|price)s?(?![a-z])")
+_ANY_ROWS = re.compile(r"(series|values|src|arr|h|l|df|data|candles|bars)(\.iloc|\.values)?")
 _SIDE_BY_SIDE = re.compile(r"(swing|pivot|peak|local|trough|level|bin|edge)")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("+") or not routine.says("close", "high", "low", "price", "max(", "min("):
+    if not routine.says("+") or not routine.says("close", "high", "low", "price", "max(", "min(", "all("):
         return
     for loop in routine.nodes(ast.For) if routine.says("range(", "enumerate(") else ():
         if counter := _counter_of(loop):
@@ -88,21 +89,21 @@ def _reads(routine: Routine, scope: ast.AST, counter: str) -> tuple[list[ast.Sub
 
 def _is_of_bars(routine: Routine, read: ast.Subscript) -> bool:
     """As against a list of swings, whose neighbours are compared too."""
-    whole = routine.parent[read] if isinstance(routine.parent[read], ast.Subscript) else read
+    above = routine.parent[read]
     made = [routine.text(each) for each in routine.lineage(read.value)[:2]]
-    is_a_list = _SIDE_BY_SIDE.search(made[0]) or made[-1] == "[]"
-    is_set_against_its_extreme = re.search(
+    if _SIDE_BY_SIDE.search(made[0]) or made[-1] == "[]":
+        return False
+    column = routine.text(above) if isinstance(above, ast.Subscript | ast.Attribute) else ""
+    is_tested = isinstance(above, ast.Compare) or re.search(
         r"max\(|min\(", routine.text(routine.statement(read)) + routine.after(read, 2)
     )
-    is_any_series = (
-        made[0].partition(".")[0] in ("series", "values", "src", "arr", "h", "l") and is_set_against_its_extreme
-    )
-    return not is_a_list and bool(_BARS.search(" ".join([routine.text(whole), *made])) or is_any_series)
+    return bool(_BARS.search(" ".join([column, *made])) or (is_tested and _ANY_ROWS.fullmatch(made[0])))
 
 
 def _dependents(routine: Routine, loop: ast.For, read: ast.AST) -> list[ast.AST]:
     """The statements of a loop that take a value, or that run or not by a test of it."""
-    found, left = [], [read]
+    found: list[ast.AST] = []
+    left = [read]
     for node in left:
         statement = routine.statement(node)
         if statement in found or statement is loop or len(found) > 30:
@@ -123,10 +124,14 @@ def _in_a_loop(routine: Routine, loop: ast.For, counter: str) -> Iterator[Sign]:
         return
     later, earlier = _reads(routine, loop, counter)
     for read in later:
-        records = (_record(routine, each, counter) for each in _dependents(routine, loop, read))
-        weights = [_weight(routine, *each, is_two_sided=bool(earlier)) for each in records if each]
-        if weight := max(filter(None, weights), default=None):
+        if weight := _weight_of_using(routine, loop, read, is_two_sided=bool(earlier)):
             yield (TWO_SIDED if earlier else LATER_ROW).at(routine, read, weight)
+
+
+def _weight_of_using(routine: Routine, loop: ast.For, read: ast.AST, *, is_two_sided: bool) -> Weight | None:
+    records = (_record(routine, each, _counter_of(loop)) for each in _dependents(routine, loop, read))
+    weights = (_weight(routine, *each, is_two_sided=is_two_sided) for each in records if each)
+    return max(filter(None, weights), default=None)
 
 
 def _record(routine: Routine, statement: ast.AST, counter: str) -> tuple[ast.AST, bool] | None:
@@ -150,7 +155,7 @@ def _weight(routine: Routine, kept: ast.AST, is_a_column: bool, *, is_two_sided:
     name = next(iter(trail.names), "")
     if wording.is_outcome(name) or trail.is_an_outcome or wording.has_labels(kept):
         return None
-    is_a_pattern = is_two_sided or is_acted_on(name) or re.search(r"(?i)zone|block|(?<![a-z])(ob|fvg)s?(?![a-z])", name)
+    is_a_pattern = is_two_sided or any(map(is_acted_on, trail.names[:2]))
     if not is_a_pattern or re.match("trade|position", name):
         return Weight.FAIR if is_a_column and trail.is_acted_on else None
     if trail.is_held_back or trail.is_of_a_window:

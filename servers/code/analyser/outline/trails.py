@@ -22,7 +22,8 @@ from holdwater.servers.code.analyser.outline.slow_rows import is_a_lag
 MAX_STEPS = 200
 Step = tuple[Routine, ast.AST]
 _ACCESSORS = ("iloc", "loc", "at", "iat", "values")
-_OVER_BARS = re.compile(r"range\(.*(len\(|\bn\w*\)|shape)|iter(rows|tuples|_rows)")
+_OVER_BARS = re.compile(r"range\(.*(len\(|\bn\w*\)|shape)|iter(rows|tuples|_rows)|(candles|bars|klines)\)?$")
+_PATTERN = re.compile(r"(?i)pattern|zone|order_?block|(?<![a-z])(ob|fvg)s?(?![a-z])")
 _TRADES = re.compile(r"signal|entry|position|trade|buy")
 _WAITS = re.compile(r"confirm|order|right|lag|delay|strength|pivot_len|swing_(len|look|win)")
 _REPORTED = re.compile(r"equity|(?<![a-z])nav|pnl|bench|baseline|portfolio|account|balance|profit|drawdown|cash|asset")
@@ -41,7 +42,7 @@ def name_given(target: ast.AST) -> str:
 def is_acted_on(name: str) -> bool:
     """Named as a signal or an indicator, and not as the price or the profit of one."""
     is_booked = wording.is_outcome(name) or re.search(r"(?i)ret|price|px|date|time|profit|gain|cost", name)
-    return (wording.is_decision(name) or wording.is_indicator(name) or "pattern" in name) and not is_booked
+    return (wording.is_decision(name) or wording.is_indicator(name) or bool(_PATTERN.search(name))) and not is_booked
 
 
 def is_a_result(routine: Routine, value: ast.AST | None) -> bool:
@@ -104,7 +105,10 @@ class Trail:
     def is_held_back(self) -> bool:
         """By more than the one bar that any signal waits."""
         for routine, node in self.steps[1:]:
-            if is_a_lag(node) and isinstance(node, ast.Call) and any(literal(each) != 1 for each in arguments(node)):
+            is_a_long_lag = (
+                isinstance(node, ast.Call) and is_a_lag(node) and any(literal(each) != 1 for each in arguments(node))
+            )
+            if is_a_long_lag and not routine.tests_around(node):
                 return True
             offset = node.slice if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) else node
             offset = routine.definition(offset) or offset if isinstance(node, ast.Subscript) else offset
@@ -130,7 +134,7 @@ class Trail:
     def ends_in_the_last_rows(self) -> bool:
         """Its own function takes only the latest of them, as one does that describes the present."""
         own = (node for routine, node in self.steps if routine is self.steps[0][0])
-        return any(name_of(node) == "tail" or literal(getattr(node, "slice", None)) == -1 for node in own)
+        return any(name_of(node) in ("tail", "head") or literal(getattr(node, "slice", None)) == -1 for node in own)
 
     @cached_property
     def is_of_a_window(self) -> bool:
