@@ -7,7 +7,9 @@ import re
 from enum import IntEnum
 from functools import cached_property
 
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, once, receiver_of
+from holdwater.servers.code.analyser.outline.spreads import Spread, names_in
 
 _PRESENT = (
     r"as_?of(_?(date|time|ts|dt))?|point_in_time|(curr|current|sim|simulation|simulated|historical|backtest|analysis"
@@ -24,11 +26,17 @@ _HELD = re.compile(r"(?:self|ctx|context|state|config|cfg|request|clock|kwargs|p
 _CONTEXTS = re.compile(r"(self\.)?_?(ctx|context|state|config|cfg|request|clock|kwargs|params)|self")
 _READS_THE_CLOCK = re.compile(r"_?get_(datetime|(sim\w*|backtest|as_?of)_?(date|time)\w*)")
 _CUT_OFF = re.compile(r"(date|time|stamp|_at|index|ts|dt)\w*\W{0,4} ?<")
-_OF_DATES = re.compile(r"date_range\(|dates\b|days\b|calendar|(date|time|stamp)\w*\W*(unique\(|\)$)|\.index(\[.*\])?$")
+_OF_DATES = re.compile(
+    r"date_range\(|(?<![a-z])dates\b|days\b|calendar|(date|time|stamp)\w*\W*(unique\(|\)$)|\.index(\[.*\])?$"
+)
 _MAY_STEP_THROUGH_DATES = re.compile(
     r"for .*(?:date|day|stamp|\bdt\b|\bts\b|\.index|calendar)|while .*(?:date|day)|\.loc\[:|dates\[\w\]|index\[\w\]"
-    r"|date\W* <|index <"
+    r"|date\W* <|index <|(?:current_(?:date|time)|as_of) = |while .*<"
 )
+_STEPPED = re.compile(r"(current|sim|bar)_(date|time|ts|dt)|as_?of(_date)?")
+_NOW = re.compile(r"_?(get_)?(utc_?|local_?)?(now|today)(_\w+)?")
+_OF_THE_PAST = re.compile(r"as_?of|point_in|hist|backtest|sim|replay|cutoff")
+_CONVERSIONS = word_set("Timestamp to_datetime strptime fromisoformat normalize date strftime isoformat str")
 _DATED = re.compile(r"date|time|stamp|_at\b|\.index\b|(?<![a-z])(ts|dt)(?![a-z])")
 
 
@@ -55,6 +63,11 @@ class Clock:
     @property
     def is_simulated(self) -> bool:
         return Moment.PRESENT in self.own.values()
+
+    @property
+    def is_plainly_past(self) -> bool:
+        """Live code has a `trade_date` or a `current_time` too, but seldom an `as_of`."""
+        return any(map(_OF_THE_PAST.search, self.own))
 
     def _parameter(self, name: str) -> Moment | None:
         if AS_OF.fullmatch(name):
@@ -93,17 +106,10 @@ class Clock:
         """The variable that a date was converted from."""
         for _ in range(4):
             made = self.routine.definition(node) if isinstance(node, ast.Name) else node
-            if name_of(made or node) not in (
-                "Timestamp",
-                "to_datetime",
-                "strptime",
-                "fromisoformat",
-                "normalize",
-                "date",
-            ):
+            if not isinstance(made, ast.Call) or name_of(made) not in _CONVERSIONS:
                 break
-            assert isinstance(made, ast.Call)
-            node = next(iter(made.args), receiver_of(made) or node)
+            given = [each for each in made.args if not isinstance(each, ast.Constant)]
+            node = next(iter(given), receiver_of(made) or node)
         return key_of(node)
 
     def _held(self) -> set[str]:
@@ -112,7 +118,7 @@ class Clock:
         is_held = routine.says("_date", "as_of", "asof", "_time", "_dt", "_ts", "_day", ".now", "._now") and any(
             AS_OF.fullmatch(name) or name.strip("_") == "now" for name in _HELD.findall(routine.code)
         )
-        if not is_held and not routine.says("get_datetime(", "get_sim", "get_backtest_"):
+        if not is_held and not routine.says("get_datetime(", "get_sim", "get_backtest_", "as_of = ", "as_of_date = "):
             return set()
         found = set()
         for key in routine.loads:
@@ -121,12 +127,19 @@ class Clock:
                 found.add(key)
         for key, settings in routine.settings.items():
             for _, value in settings:
-                if isinstance(value, ast.Call) and _READS_THE_CLOCK.fullmatch(name_of(value)) and not value.args:
+                if (isinstance(value, ast.Call) and _READS_THE_CLOCK.fullmatch(name_of(value)) and not value.args) or (
+                    key.endswith(("as_of", "as_of_date")) and self._is_handed_in(value)
+                ):
                     found.add(key)
                 elif isinstance(value, ast.Call) and name_of(value) == "get" and value.args:
                     is_context = _CONTEXTS.fullmatch(key_of(receiver_of(value)))
                     found |= {key} if is_context and AS_OF.fullmatch(str(literal(value.args[0]))) else set()
         return found
+
+    def _is_handed_in(self, value: ast.expr) -> bool:
+        """It comes from a context, and not from the data or from today's date."""
+        names = {key_of(each) for each in self.routine.parts(value)} - {"self"}
+        return any(map(_CONTEXTS.fullmatch, names)) and not re.search("now|today", self.routine.history(value))
 
     @cached_property
     def loops(self) -> dict[ast.AST, dict[str, Moment]]:
@@ -145,20 +158,27 @@ class Clock:
     def _dates_of(self, loop: ast.For | ast.While) -> set[str]:
         routine = self.routine
         if isinstance(loop, ast.While):
-            steps = (each for each in loop.body if isinstance(each, ast.AugAssign))
-            return {key_of(each.target) for each in steps if re.search("delta|offset", routine.text(each.value))}
+            steps = (each for each in loop.body if isinstance(each, ast.AugAssign | ast.Assign))
+            moved = (each for each in steps if re.search(r"\+.*(delta|offset|step)", routine.text(each)))
+            stepped = {key_of(each.target if isinstance(each, ast.AugAssign) else each.targets[0]) for each in moved}
+            return stepped & names_in(loop.test) if re.search("delta|offset", routine.code) else set()
         names = {key_of(part) for part in ast.walk(loop.target)} - {""}
         is_named = any(AS_OF.fullmatch(name) or ANY_DATE.fullmatch(name) for name in names)
-        if is_named or names & self._upper_bounds or re.search(r"date_range\(|dates\b", routine.text(loop.iter)):
+        if (
+            is_named
+            or names & self._upper_bounds
+            or re.search(r"date_range\(|(?<![a-z])dates\b", routine.text(loop.iter))
+        ):
             return names
-        picks = (each for each in loop.body if isinstance(each, ast.Assign) and isinstance(each.value, ast.Subscript))
-        return {
-            key_of(each.targets[0])
-            for each in picks
-            if isinstance(each.value, ast.Subscript)
-            and key_of(each.value.slice) in names
-            and _OF_DATES.search(routine.text(each.value.value))
-        } - {""}
+        taken = (each for each in loop.body if isinstance(each, ast.Assign) and names & names_in(each.value))
+        return {key_of(each.targets[0]) for each in taken if self._is_a_bars_date(each, names)} - {""}
+
+    def _is_a_bars_date(self, store: ast.Assign, counters: set[str]) -> bool:
+        """It is picked from a list of dates, or is named as the present."""
+        value = store.value
+        if isinstance(value, ast.Subscript) and key_of(value.slice) in counters:
+            return bool(_OF_DATES.search(self.routine.text(value.value)))
+        return bool(_STEPPED.fullmatch(key_of(store.targets[0])))
 
     def at(self, node: ast.AST) -> dict[str, Moment]:
         found = self.own
@@ -173,7 +193,32 @@ class Clock:
         moments = self.at(node)
         return bool(moments) and any(key_of(part) in moments for part in self.routine.parts(node))
 
+    def is_a_moment(self, node: ast.expr) -> bool:
+        """As it came, or converted."""
+        moments = self.at(node)
+        return key_of(node) in moments or (bool(moments) and self._source_of(node) in moments)
+
+    @cached_property
+    def spread(self) -> Spread:
+        """All that may depend on a moment, where `bears_on` is what plainly does."""
+        return Spread(self.routine, [*self.own, *(name for names in self.loops.values() for name in names)])
+
 
 @once
 def clock_of(routine: Routine) -> Clock:
     return Clock(routine)
+
+
+@once
+def wall_clocks(routine: Routine) -> list[ast.Call]:
+    """Each reading of today's date."""
+    calls = routine.calls if routine.says("now", "today") else []
+    return [
+        call for name, call in calls if _NOW.fullmatch(name) and not re.search("self|clock", key_of(receiver_of(call)))
+    ]
+
+
+@once
+def has_a_simulated_clock(top: Routine) -> bool:
+    """Some function of this file answers for a past moment."""
+    return any(clock_of(each).is_simulated for each in top.file)

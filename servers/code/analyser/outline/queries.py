@@ -7,11 +7,15 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.bounds import BY_PERIOD
-from holdwater.servers.code.analyser.outline.clock import clock_of
-from holdwater.servers.code.analyser.outline.fetches import TODAY, UNDATED, WALL_CLOCK, replays_here
+from holdwater.servers.code.analyser.outline.clock import Moment, clock_of, has_a_simulated_clock
+from holdwater.servers.code.analyser.outline.fetches import UNDATED, WALL_CLOCK
+from holdwater.servers.code.analyser.outline.periods import BY_PERIOD
+from holdwater.servers.code.analyser.outline.presents import TODAY
+from holdwater.servers.code.analyser.outline.replays import Replayed, is_replayed
+from holdwater.servers.code.analyser.outline.replies import Cut, cut_of
 from holdwater.servers.code.analyser.outline.routines import Routine
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.servers.code.analyser.outline.sql import BOUNDED, DATE, Query, queries_of
 from holdwater.servers.code.analyser.outline.universes import TODAYS_NAMES
 from holdwater.shared.i18n import say
 
@@ -40,14 +44,13 @@ AHEAD = Concern(
     say("the code that reads the result"),
 )
 
-_DATE = r"(?:\w+\.)?\w*(?:date|time|timestamp|period|_at|\bts|\bdt|\bday)\b"
 _VALUE = r" *(?:\$[\d{]|\?|%s|%\(|:\w|'?\{)"
-_NEWEST = re.compile(rf"order by +(?:[\w.]+, *)*{_DATE} +desc|max\( *{_DATE} *\)")
-_BOUNDED = re.compile(rf"{_DATE}\)? *(?:<|between|= *[$?%:{{']|in *\()")
 _BY_PERIOD = re.compile(
     rf"\b(?:\w+\.)?(?:period|end_date|report_date|report_period|period_end\w*|fiscal\w+) *<=?{_VALUE}"
 )
-_SAME_DAY = re.compile(rf"{_DATE} *<={_VALUE}")
+_SAME_DAY = re.compile(rf"{DATE} *<={_VALUE}")
+_STARTS = re.compile(rf"{DATE} *>=?{_VALUE}")
+_SET_BACK = re.compile(r"- *[\w.]*(delta|offset)\(")
 _AHEAD = re.compile(
     r"\blead\(|\b(?:\d+|unbounded) following|\blag\([^;]*?order by [\w.]+ desc|join .* on .*(?:rowid|\brn|_idx) *\+ *\d"
 )
@@ -56,82 +59,111 @@ _WHOLE_PARTITION = re.compile(
     r"|join *\( *select +(?:strftime|date_trunc|substr)\(.*group by"
 )
 _PUBLISHED = re.compile(r"(?:ann|announce|filing|filed|pub|disclos|available|release)\w*\)? *<")
-_FIGURES = re.compile(
-    r"from +\S*(?:financ|fina_|fundament|macro|income|balance|cash_?flow|earning|report|econom|holder)"
-)
-_MARKET = re.compile(
-    r"from +\S*(?:price|quote|bar|ohlc|kline|candle|daily|news|sentiment|factor|feature|indicator|market)"
-)
-_RECORDS = re.compile(r"from +\S*(?:histor|predict|signal|memor|lesson|outcome|score|rating|event|universe)")
-_NOW = re.compile(r"current_(?:date|timestamp)|\bnow\(\)|\('now'|getdate\(|curdate\(")
-_ONLY_DATES = re.compile(rf"select +(?:distinct +)?(?:(?:(?:min|max|count)\([^)]*\)|{_DATE})(?: +as +\w+)?[, ]+)+from")
-_SORTED = re.compile(rf"{_DATE}\.desc\(|desc\( *[\w.]*{_DATE}|[\"']-{_DATE}|{_DATE}[\"'], *(?:-1|[\w.]*descending)")
+_NOW = re.compile(r"(?:[<>=] *|\()current_(?:date|timestamp)|\bnow\(\)|\('now'|getdate\(|curdate\(")
+_NEWEST_PUBLISHED = re.compile(r"order by +(?:[\w.]+, *)*(?:\w+\.)?(?:ann_|announce|filing|filed|disclos)\w* +desc")
+_NAMES = re.compile(r"from +(stocks|universe|constituents|stock_basic|symbols|tickers)\b")
+_DATA = re.compile(r"price|quote|bar|candle|kline|news|sentiment|factor|feature|financ|fundament|macro|signal|memor")
+_BUILT_BOUND = re.compile(rf"{DATE}\)? *<|__lt|\$lt|between")
+_SORTED = re.compile(rf"{DATE}\.desc\(|desc\( *[\w.]*{DATE}|[\"']-{DATE}|{DATE}[\"'], *(?:-1|[\w.]*descending)")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("select") and routine.says("from"):
-        for node in routine.parent:
-            if _is_whole_string(routine, node) and re.search(r"\bselect\b.*\bfrom\b", query := routine.text(node)):
-                yield from _sql(routine, node, query)
+    for query in queries_of(routine):
+        yield from _rows_of(routine, *query)
+        if not query.is_only_of_dates:
+            yield from [*_by_period(routine, query), *_by_today(routine, query), *_unbounded(routine, query)][:1]
     for call in routine.calls_to("order_by", "sort") if routine.says("desc", '"-', "'-", "-1)") else ():
-        if _SORTED.search(routine.text(call)) and not re.search(r"<|__lt|\$lt|between", routine.code):
-            if clock_of(routine).is_simulated:
-                is_sure = routine.says("limit(", "first(") and not clock_of(routine).bears_on(routine.statement(call))
-                yield UNBOUNDED.at(routine, call, Weight.SURE if is_sure else Weight.STRONG, call)
-            elif routine.project.replays_history and routine.says("limit", "first("):
-                yield UNBOUNDED.at(routine, call, Weight.FAIR if replays_here(routine) else Weight.SLIGHT)
+        if _SORTED.search(routine.text(call)) and not _BUILT_BOUND.search(routine.code):
+            yield from _built(routine, call)
 
 
-def _sql(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
+def _built(routine: Routine, call: ast.Call) -> Iterator[Sign]:
+    """The newest rows of a query that is built by calls."""
     clock = clock_of(routine)
-    of_figures = bool(_FIGURES.search(query))
-    is_data = (of_figures or _MARKET.search(query) or _RECORDS.search(query)) and not _ONLY_DATES.search(query)
-    is_bounded = bool(_BOUNDED.search(routine.outer.code if routine.outer and routine.outer.name else routine.code))
-    if clock.is_simulated and is_bounded and _stands_alone(routine, node):
-        is_bounded = bool(_BOUNDED.search(query))
-    newest = _NEWEST.search(query)
-    if (
-        (found := _BY_PERIOD.search(query))
-        and (of_figures or clock.is_simulated)
-        and not _PUBLISHED.search(routine.code)
-    ):
-        place = _line_of(routine, node, found[0])
-        is_sure = clock.own and (of_figures or newest)
-        if re.search(r"- *[\w.]*(delta|offset)\(", routine.code):
-            return  # The bound is set back.
-        yield BY_PERIOD.at(routine, place, Weight.SURE if is_sure else Weight.STRONG, place)
-    elif is_data and (found := _NOW.search(query)) and routine.project.replays_history:
-        place = _line_of(routine, node, found[0])
-        yield (
-            WALL_CLOCK.at(routine, place, Weight.SURE, place)
-            if clock.is_simulated
-            else TODAY.at(routine, place, Weight.SLIGHT)
+    is_limited = routine.says("limit", "first(")
+    if clock.is_simulated and not clock.spread.reaches(routine.statement(call)):
+        is_data = _DATA.search(routine.history(call))
+        yield from _in_a_replay(UNBOUNDED, routine, call, call, is_plain=bool(is_limited and is_data))
+    elif routine.project.replays_history and is_limited:
+        yield UNBOUNDED.at(routine, call, Weight.FAIR if has_a_simulated_clock(routine.file[0]) else Weight.SLIGHT)
+
+
+def _in_a_replay(concern: Concern, routine: Routine, query: ast.AST, place: ast.AST, is_plain: bool) -> Iterator[Sign]:
+    """A query that leaves out the moment at hand, unless it is for the present or its rows are cut afterwards."""
+    replayed = is_replayed(routine, query)
+    # Where the moment goes with a query that shows no bound, the bound may be in a part that cannot be read.
+    is_built = isinstance(query, ast.JoinedStr) and not BOUNDED.search(routine.text(query))
+    is_cut = cut_of(routine, query) >= (Cut.PERHAPS if is_built else Cut.YES)
+    if replayed is Replayed.PERHAPS or (replayed and is_cut):
+        yield concern.at(routine, place, Weight.FAIR)
+    elif replayed:
+        yield concern.at(routine, place, Weight.SURE if is_plain else Weight.STRONG, place)
+
+
+def _by_period(routine: Routine, query: Query) -> Iterator[Sign]:
+    clock, found = clock_of(routine), _BY_PERIOD.search(query.text)
+    if not found or not (query.is_of_figures or clock.is_simulated) or _PUBLISHED.search(routine.code):
+        return
+    if not _SET_BACK.search(routine.code):
+        place = _line_of(routine, query.node, found[0])
+        is_sure = clock.kind_at(query.node) in (Moment.DATE, Moment.PRESENT) and (
+            query.is_of_figures or query.newest_first
         )
-    elif not is_bounded and clock.is_simulated and (is_data or newest) and not _ONLY_DATES.search(query):
-        place = _line_of(routine, node, newest[0] if newest else "where")
-        is_latest = newest and is_data and ("limit" in query or newest[0].startswith("max"))
-        is_latest = is_latest or (is_data and re.search(rf"{_DATE} *>=?{_VALUE}", query) and routine.says("delta("))
-        yield (UNBOUNDED if newest else UNDATED).at(routine, place, Weight.SURE if is_latest else Weight.STRONG, place)
-    elif (
-        not is_bounded
-        and not _ONLY_DATES.search(query)
-        and (newest or (is_data and "limit" in query and "order by" in query))
-    ):
-        place = _line_of(routine, node, newest[0] if newest else "order by")
-        if replays_here(routine):
-            yield UNBOUNDED.at(routine, place, Weight.STRONG if is_data else Weight.SLIGHT)
-        elif is_data or "limit 1" in query:
-            yield UNBOUNDED.at(routine, place, Weight.FAIR if of_figures else Weight.SLIGHT)
-    elif clock.is_simulated and (found := _SAME_DAY.search(query)):
-        yield SAME_DAY.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
+        yield BY_PERIOD.at(routine, place, Weight.SURE if is_sure else Weight.STRONG, place)
+
+
+def _by_today(routine: Routine, query: Query) -> Iterator[Sign]:
+    if query.is_of_data and (found := _NOW.search(query.text)) and routine.project.replays_history:
+        place = _line_of(routine, query.node, found[0])
+        if clock_of(routine).is_simulated:
+            yield from _in_a_replay(WALL_CLOCK, routine, query.node, place, is_plain=True)
+        else:
+            yield TODAY.at(routine, place, Weight.SLIGHT)
+
+
+def _unbounded(routine: Routine, query: Query) -> Iterator[Sign]:
+    node, text = query
+    kind, newest = clock_of(routine).kind_at(node), query.newest_first
+    if kind and (found := _NEWEST_PUBLISHED.search(text)) and not _PUBLISHED.search(routine.code):
+        yield from _in_a_replay(UNBOUNDED, routine, node, _line_of(routine, node, found[0]), kind is not Moment.END)
+    elif _is_bounded(routine, node, text) or _BY_PERIOD.search(text):
+        if kind is Moment.PRESENT and (found := _SAME_DAY.search(text)):
+            yield SAME_DAY.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
+    elif kind is Moment.PRESENT and (query.is_of_data or newest):
+        has_only_a_start = bool(_STARTS.search(text) and _SET_BACK.search(routine.code))
+        is_plain = query.is_of_data and (query.takes_the_newest or has_only_a_start)
+        place = _line_of(routine, node, newest or "where")
+        yield from _in_a_replay(UNBOUNDED if newest else UNDATED, routine, node, place, is_plain)
+    elif weight := _weight_without_a_moment(routine, query):
+        yield UNBOUNDED.at(routine, _line_of(routine, node, newest or "order by"), weight)
+
+
+def _weight_without_a_moment(routine: Routine, query: Query) -> Weight | None:
+    """Most queries for the newest rows feed a page or a live run."""
+    if not query.newest_first and not (query.is_of_data and "limit" in query.text and "order by" in query.text):
+        return None
+    if not query.is_of_data:
+        return Weight.SLIGHT if "limit 1" in query.text else None
+    if has_a_simulated_clock(routine.file[0]):
+        return Weight.STRONG if query.is_of_figures or query.is_of_outcomes else Weight.FAIR
+    return Weight.FAIR if query.is_of_figures else Weight.SLIGHT
+
+
+def _is_bounded(routine: Routine, node: ast.AST, query: str) -> bool:
+    """In the query itself or, where that is put together in steps, anywhere in the function."""
+    if clock_of(routine).is_simulated and _stands_alone(routine, node):
+        return bool(BOUNDED.search(query))
+    return bool(BOUNDED.search(routine.outer.code if routine.outer and routine.outer.name else routine.code))
+
+
+def _rows_of(routine: Routine, node: ast.AST, query: str) -> Iterator[Sign]:
+    """What a query puts on each row, and which names it takes."""
     if (found := _WHOLE_PARTITION.search(query)) and routine.source.is_about_markets:
         yield WHOLE_PARTITION.at(routine, _line_of(routine, node, found[0]), Weight.FAIR)
-    if (
-        re.search(r"from +(stocks|universe|constituents|stock_basic|symbols|tickers)\b", query)
-        and routine.project.replays_history
-        and not re.search(r"date|code *=|(symbol|ticker) *=|count\(", query)
-    ):
-        yield TODAYS_NAMES.at(routine, _line_of(routine, node, "from"), Weight.SLIGHT)
+    is_for_all_names = not re.search(r"date|code *=|(symbol|ticker) *=|count\(", query)
+    if _NAMES.search(query) and is_for_all_names and routine.project.replays_history:
+        weight = Weight.FAIR if clock_of(routine).is_simulated else Weight.SLIGHT
+        yield TODAYS_NAMES.at(routine, _line_of(routine, node, "from"), weight)
     if found := _AHEAD.search(query):
         yield AHEAD.at(routine, _line_of(routine, node, found[0]), Weight.SLIGHT)
 
@@ -141,11 +173,6 @@ def _stands_alone(routine: Routine, query: ast.AST) -> bool:
     is_built = routine.says("+= ", ".append(", ".format(") or "{" in routine.text(query)
     is_cut = any(clock_of(routine).bears_on(each) for each in routine.nodes(ast.Compare))
     return not is_built and not is_cut and not routine.tests_around(query)
-
-
-def _is_whole_string(routine: Routine, node: ast.AST) -> bool:
-    is_text = isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
-    return is_text and not isinstance(routine.parent[node], ast.JoinedStr | ast.Expr)
 
 
 def _line_of(routine: Routine, string: ast.AST, words: str) -> ast.AST:

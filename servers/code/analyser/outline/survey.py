@@ -15,11 +15,14 @@ from holdwater.servers.code.analyser.outline import (
     fits,
     gaps,
     groups,
+    holdings,
     last_rows,
     leads,
     lookups,
     outcomes,
+    periods,
     preparation,
+    presents,
     products,
     queries,
     samples,
@@ -51,6 +54,8 @@ _READERS = (
     choices,
     outcomes,
     bounds,
+    periods,
+    presents,
     queries,
     stamps,
     lookups,
@@ -66,6 +71,7 @@ _READERS = (
     fetches,
     gaps,
     last_rows,
+    holdings,
 )
 
 
