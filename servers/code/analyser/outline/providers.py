@@ -43,6 +43,7 @@ _VENDORS = word_set("yf yfinance ak akshare pro tushare baostock fred finnhub ob
 _FILE = re.compile(r"read_(csv|parquet|sql\w*|pickle|json|feather)")
 _NOT_DATA = re.compile(
     r"get_loc|indexer|level_values|config|setting|path|dir\b|logger|prompt|template|_key|token|model|session"
+    r"|(stop|limit|entry|exit|fill|execution)_price"
     r"|(columns?|names?|schema|_date|_time|_dates|count|status)$"
 )
 

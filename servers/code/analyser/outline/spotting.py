@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from holdwater.servers.code.analyser.outline.clock import clock_of
-from holdwater.servers.code.analyser.outline.providers import fetches_of, wall_clocks
+from holdwater.servers.code.analyser.outline.clock import clock_of, wall_clocks
+from holdwater.servers.code.analyser.outline.providers import fetches_of
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
 
 Spots = Iterator[ast.AST]
@@ -143,7 +143,7 @@ def _filter_of(routine: Routine, query: ast.expr) -> ast.AST:
 
 def fetches(routine: Routine) -> Spots:
     if routine.says("get", "fetch", "load", "history", "query", ".info"):
-        yield from (each.node for each in fetches_of(routine) if each.supply)
+        yield from (each.node for each in fetches_of(routine).values() if each.supply)
 
 
 def newest(routine: Routine) -> Spots:
