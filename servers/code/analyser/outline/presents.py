@@ -63,7 +63,7 @@ def _snapshot(routine: Routine, fetch: Fetch) -> Iterator[Sign]:
     called = None if fetch.is_seen else body_of(routine, node)
     if (called and not reaches_out(called)) or not Spread(routine, origin=node).is_handed_back():
         return
-    is_near_a_replay = has_a_simulated_clock(routine.file[0]) or routine.source.mentions("backtest")
+    is_near_a_replay = has_a_simulated_clock(routine.file[0])
     is_of_bars = fetch.supply is Supply.QUOTE or bool(re.search("(period|days|limit)=", routine.text(node)))
     is_own = isinstance(node, ast.Call) and key_of(receiver_of(node)) == "self" and not fetch.is_seen
     if now := today_in(routine, node):
@@ -73,5 +73,5 @@ def _snapshot(routine: Routine, fetch: Fetch) -> Iterator[Sign]:
         is_revised = not is_of_bars or "news" in name_of(node)
         is_likely = is_revised and not is_own and (fetch.is_seen or bool(routine.parameters))
         yield SNAPSHOT.at(routine, node, Weight.STRONG if is_likely else Weight.FAIR)
-    elif fetch.is_seen or not (is_own or fetch.supply is Supply.QUOTE):
+    elif fetch.is_seen or not (is_own or is_of_bars):
         yield SNAPSHOT.at(routine, node, Weight.FAIR if fetch.is_seen and not is_of_bars else Weight.SLIGHT)
