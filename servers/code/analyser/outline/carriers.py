@@ -89,8 +89,8 @@ def _onward(routine: Routine, node: ast.AST, through_figures: bool) -> Iterator[
         for target in targets_of(routine, node):
             yield from reads_after(routine, holder_of(target), node)
     elif isinstance(above, ast.For) and node is above.iter:
-        for target in ast.walk(above.target):
-            yield from reads_after(routine, target, node)
+        for part in ast.walk(above.target):
+            yield from reads_after(routine, part, node)
     elif isinstance(above, ast.comprehension) and node is above.iter:
         yield routine.parent[above]
     elif isinstance(above, ast.Call) and name_of(above) in _GATHERING and node is not above.func:

@@ -73,6 +73,15 @@ def signs(routine: Routine) -> Iterator[Sign]:
                 yield ON_TEST.at(routine, node, Weight.FAIR if is_a_trial else weight, node)
     if routine.says(*_WATCHED):
         yield from _stopped_on_the_scored_rows(routine)
+    if (
+        routine.says("thresh")
+        and routine.says("best")
+        and routine.says("prob", "pred")
+        and not routine.says("train", "val_")
+    ):
+        yield from (
+            BEST.at(routine, each.node, Weight.FAIR) for each in _choices(routine)[:1] if each.weight >= Weight.STRONG
+        )
     if routine.says("sharpe") and routine.says("key="):
         for call in routine.calls_to("max", "sorted", "sort"):
             key = routine.text(option(call, "key"))
@@ -109,7 +118,7 @@ def _choices_in_helpers(routine: Routine) -> Iterator[Choice]:
                 yield Choice(call, scores, Weight.STRONG if _has_later_rows(routine) else Weight.SURE)
 
 
-@summary([])
+@summary(list[str]())
 def _choosing_parameters(routine: Routine) -> list[str]:
     """The rows that a function makes a choice on. One that names them as test rows has its own sign."""
     scores = [score for each in _choices(routine) if each.weight == Weight.SURE for score in each.scores]
@@ -237,4 +246,5 @@ def _weight_of_pick(routine: Routine, pick: ast.Call) -> Weight:
         or (isinstance(above := routine.parent[each], ast.Assign) and not isinstance(above.targets[0], ast.Name))
         for each in ranked
     )
-    return Weight.SURE if is_acted_on and not _has_later_rows(routine) else Weight.STRONG
+    is_for_a_chart = routine.name and routine.says("plt.", "fig.") and not routine.says(".fit(")
+    return Weight.SURE if is_acted_on and not is_for_a_chart and not _has_later_rows(routine) else Weight.STRONG

@@ -53,7 +53,8 @@ A_GAP = Concern(
 SHORT_GAP = A_GAP._replace(claim=say("The gap at the split is shorter than the label's horizon"))
 
 _GAP = re.compile(r"purg|embargo|(?<![a-z])gap")
-_MODELS = (".fit(", "y_train", "train_y", "label", "target_col", "torch", "lightgbm", "xgboost", "sklearn", "y[")
+_LIBRARIES = (".fit(", ".train(", "torch", "lightgbm", "xgboost", "sklearn")
+_MODELS = (*_LIBRARIES, "y_train", "train_y", "label", "target_col", "y[")
 _INTRADAY = re.compile(r"intraday|minute|\d ?min\b|[\"'_]\d+m\b|session")
 _CALENDAR = re.compile("day|date|year|yr|month")
 _TRAINING_END = re.compile(r"(?<![a-z])(train|is|tr)_(end|stop)")
@@ -83,21 +84,32 @@ def signs(routine: Routine) -> Iterator[Sign]:
 
 
 def _with_no_gap(routine: Routine, cut: Cut) -> Iterator[Sign]:
-    horizon, is_labelled = horizon_of(routine), _has_labels(routine, cut)
+    horizon = horizon_of(routine)
     if horizon.bars and not horizon.is_long:
         return
-    if not is_labelled and not horizon.is_long:
-        weight = Weight.SLIGHT if cut.gap is None or not routine.source.mentions(*_MODELS) else Weight.FAIR
-    elif not horizon.is_long or cut.gap is None or not (is_labelled or horizon.is_near):
-        weight = Weight.FAIR
-    elif is_labelled and horizon.is_near and not routine.is_training and not _is_between_days(routine, cut):
-        weight = Weight.SURE
-    else:
-        weight = Weight.STRONG
+    weight = _weight_of(routine, cut, horizon)
     if weight > Weight.SLIGHT or not isinstance(cut.node, ast.Subscript | ast.Compare):
         yield NO_GAP.at(routine, cut.node, weight, cut.node)
     if weight >= Weight.STRONG and cut.bound is not None and (made := routine.definition(cut.bound)) is not None:
         yield NO_GAP.at(routine, made, Weight.FAIR)
+
+
+def _weight_of(routine: Routine, cut: Cut, horizon: Horizon) -> Weight:
+    """For a finding, the rows have labels, a long one is made nearby, and the test rows follow at once."""
+    is_labelled, is_adjacent = _has_labels(routine, cut), cut.gap is not None
+    if not horizon.is_long:
+        return Weight.FAIR if is_labelled or (is_adjacent and routine.source.mentions(*_MODELS)) else Weight.SLIGHT
+    if not _has_a_model(routine) or not (is_adjacent or isinstance(cut.node, ast.Compare)):
+        return Weight.FAIR
+    seen = is_labelled + horizon.is_near + is_adjacent
+    if seen == 3 and not _is_between_days(routine, cut):
+        return Weight.SURE
+    return Weight.STRONG if seen >= 2 else Weight.FAIR
+
+
+def _has_a_model(routine: Routine) -> bool:
+    """What an estimator's own `fit` holds back only stops its training."""
+    return not routine.is_training and bool(routine.source.mentions(*_LIBRARIES) or routine.says("yield", "y_train"))
 
 
 def _with_a_gap(routine: Routine, cut: Cut, gap: Sum) -> Iterator[Sign]:
@@ -162,7 +174,7 @@ def _makes_labels(routine: Routine, node: ast.AST) -> bool:
     return helper is not None and bool(reach_of(helper))
 
 
-@summary([])
+@summary(list[str]())
 def _labelled_parameters(routine: Routine) -> list[str]:
     names = routine.parameters[:3] if lessons_of(routine) else []
     return [name for name in names if _bring_labels(routine, carriers(routine, *as_given(routine, name)))]
@@ -204,6 +216,8 @@ def _is_between_days(routine: Routine, cut: Cut) -> bool:
 def _splitters(routine: Routine) -> Iterator[Cut]:
     for name, call in routine.calls if routine.says("split", "purged", "fold") else ():
         gaps = [each.value for each in call.keywords if _GAP.match(each.arg or "")]
+        if any(HORIZON.search(each.arg or "") for each in call.keywords):
+            continue  # The splitter is told the horizon.
         if gaps and re.search("(?i)split|fold|cv", name):
             total = Counter({ONE: 0})
             for each in gaps:
@@ -212,7 +226,7 @@ def _splitters(routine: Routine) -> Iterator[Cut]:
         elif name == "TimeSeriesSplit" or (name == "train_test_split" and literal(option(call, "shuffle")) is False):
             yield Cut(call, Counter())
         elif name.startswith("Purged") and not re.search("t1|horizon|times", routine.text(call)):
-            yield Cut(call, Counter(default=1))
+            yield Cut(call, Counter(["its default gap"]))
 
 
 def _slices(routine: Routine) -> Iterator[Cut]:
@@ -226,7 +240,12 @@ def _slices(routine: Routine) -> Iterator[Cut]:
         starts = [each.lower for each in ranges if each.lower and not TRAIN.search(kept_as(routine, each.node))]
         gaps = [between(routine, upper, start) for start in (*starts, *_rows_forecast(routine))]
         gap = min((each for each in gaps if each is not None and not is_an_overlap(each)), key=len, default=None)
-        if gap is not None or node in learned_from(routine) or _CALENDAR.search(routine.text(node)):
+        if (
+            gap is not None
+            or node in learned_from(routine)
+            or isinstance(node, ast.Compare)
+            or _CALENDAR.search(routine.text(node))
+        ):
             yield Cut(node, gap if gap is not None else _set_back(routine, upper), upper)
 
 
@@ -235,7 +254,8 @@ def _may_be_a_cut(routine: Routine, node: ast.AST, upper: ast.expr) -> bool:
     if isinstance(literal(upper), int | float) and not isinstance(node, ast.Compare):
         return False
     if isinstance(node, ast.Compare):
-        return bool(re.search("date|time|index|day|year|month|yr|dt|ts|split|cut|end", routine.text(node)))
+        written = " ".join(map(routine.text, routine.lineage(node)[:3]))
+        return bool(re.search("date|time|index|day|year|month|yr|split|cut|(?<![a-z])(dt|ts|end)(?![a-z])", written))
     return not re.search("top|feat|col|batch", routine.text(upper)) and (
         not isinstance(node, ast.Subscript) or "path" not in key_of(holder_of(node))
     )

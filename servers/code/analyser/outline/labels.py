@@ -75,7 +75,7 @@ def _bars(routine: Routine, horizon: ast.expr) -> float:
     return float(field[1]) if field else SEVERAL
 
 
-@summary([])
+@summary(list[float]())
 def _reach_with_helpers(routine: Routine) -> list[float]:
     """Only what a helper is asked for, or says of itself, is taken: its own helpers are not searched."""
     found = list(reach_of(routine))

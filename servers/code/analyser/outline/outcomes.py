@@ -16,7 +16,6 @@ from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
     key_of,
-    literal,
     name_of,
     option,
     receiver_of,
@@ -46,6 +45,7 @@ NOT_ENDED = UNFINISHED._replace(
     claim=say("Rows up to this moment are used with their outcomes, and the last outcomes have not yet ended")
 )
 
+PICK_WITHIN_LINES = 25
 _PRESENCE = ("dropna", "drop_nulls", "notna", "notnull", "isfinite", "isnan", "is_not_null")
 _TOPS = ("nlargest", "nsmallest", "top_k", "topk", "head", "tail")
 _BUCKETS = ("qcut", "argsort", "argpartition", "rank", "rankdata")
@@ -69,25 +69,17 @@ def _picked_among_survivors(routine: Routine) -> Iterator[Sign]:
         tested = option(call, "subset") or next(iter(call.args), None) or receiver_of(call) or call
         columns = tested.elts if isinstance(tested, ast.List) else [tested]
         named = [each for each in columns if is_an_outcome(routine, each)]
-        outcomes = named or [each for each in columns if _EARNED.search(names_in(each))]
+        outcomes = {*map(_last_name, named or [each for each in columns if _EARNED.search(names_in(each))])} - {""}
         if not outcomes or re.search("mean_|median_|avg_", routine.text(call)):
             continue
         left = carriers(routine, call)
-        picks = (
-            each
-            for _, each in routine.calls
-            if (each in left or each.func in left) and not _ranks(routine, each, outcomes)
-        )
-        pick = next((each for each in picks if _is_a_pick(routine, each)), None)
-        if pick is None or not _is_one_date(routine, pick):
+        near = (each for _, each in routine.calls if each.func in left or each in left)
+        pick = next((each for each in near if _is_a_pick(routine, each, outcomes)), None)
+        if pick is None or pick.lineno - call.lineno > PICK_WITHIN_LINES or not _is_one_date(routine, pick):
             continue
-        is_earned = any(
-            names_in(each).split()[-1] in routine.after(pick, 8) + routine.text(routine.statement(pick))
-            for each in outcomes
-            if names_in(each)
-        )
+        later = routine.text(routine.statement(pick)) + routine.after(pick, 8)
         is_aimed = arguments(call) or not name_of(call).startswith("drop")
-        if name_of(pick) in _TOPS and (named or is_earned):
+        if name_of(pick) in _TOPS and (named or any(each in later for each in outcomes)):
             yield BY_OUTCOME.at(routine, call, Weight.SURE if is_aimed else Weight.STRONG, pick)
         elif name_of(pick) not in _TOPS and "corr" not in routine.after(call, 12):
             yield BY_OUTCOME.at(
@@ -95,17 +87,21 @@ def _picked_among_survivors(routine: Routine) -> Iterator[Sign]:
             )
 
 
-def _is_a_pick(routine: Routine, call: ast.Call) -> bool:
+def _last_name(column: ast.expr) -> str:
+    return names_in(column.slice if isinstance(column, ast.Subscript) else column).partition(" ")[0]
+
+
+def _is_a_pick(routine: Routine, call: ast.Call, outcomes: set[str]) -> bool:
+    """By anything but the outcomes. To rank those is only to describe them."""
+    ranking: ast.Call | None = call
     if name_of(call) in ("head", "tail"):
-        return any("sort" in routine.text(each) for each in routine.lineage(receiver_of(call) or call)[:2])
-    return name_of(call) in (*_TOPS, *_BUCKETS) or "rank" in name_of(call).split("_")
-
-
-def _ranks(routine: Routine, pick: ast.Call, outcomes: list[ast.expr]) -> bool:
-    """To rank the outcomes themselves is to describe them."""
-    return any(routine.text(each) in routine.text(pick) for each in outcomes if key_of(each) or literal(each)) and (
-        "dropna" not in routine.text(pick) and "notna" not in routine.text(pick)
-    )
+        sources = routine.lineage(receiver_of(call) or call)[:2]
+        calls = (part for each in sources for part in ast.walk(each) if isinstance(part, ast.Call))
+        ranking = next((each for each in calls if "sort" in name_of(each)), None)
+    elif name_of(call) not in (*_TOPS, *_BUCKETS) and "rank" not in name_of(call).split("_"):
+        return False
+    keys = arguments(ranking) or [ranking.func] if ranking else []
+    return bool(keys) and outcomes.isdisjoint(" ".join(map(names_in, keys)).split())
 
 
 def _is_one_date(routine: Routine, pick: ast.Call) -> bool:
@@ -143,7 +139,8 @@ def _outcomes_so_far(routine: Routine) -> Iterator[Sign]:
         uses = " ".join(routine.text(routine.statement(each)) for each in reads)
         is_by_end = re.search("exit|end|resolv|matur|clos", routine.text(getattr(node, "left", None)))
         if not is_by_end and names_an_outcome(routine, uses + routine.text(node)):
-            yield NOT_ENDED.at(routine, node, Weight.STRONG)
+            is_a_period = re.search("end|split|valid", routine.text(upper))  # A study's limit is no moment of decision.
+            yield NOT_ENDED.at(routine, node, Weight.FAIR if is_a_period else Weight.STRONG)
 
 
 def _windows_of_outcomes(routine: Routine) -> Iterator[Sign]:

@@ -196,7 +196,7 @@ def split_of(routine: Routine, values: dict[ast.AST, None]) -> ast.AST | None:
     return None
 
 
-@summary([])
+@summary(list[str]())
 def _split_parameters(routine: Routine) -> list[str]:
     names = routine.parameters[:3] if routine.says(*_SPLIT_WORDS) else []
     return [name for name in names if split_of(routine, carriers(routine, *as_given(routine, name)))]

@@ -20,8 +20,10 @@ from holdwater.servers.code.analyser.outline.fits import FIT, FIT_BEFORE_SPLIT
 from holdwater.servers.code.analyser.outline.graph import likely_callee, summary
 from holdwater.servers.code.analyser.outline.parts import (
     FORECASTS,
+    HELD_OUT,
     TEST,
     TRAIN,
+    kept_as,
     names_in,
     split_of,
     splits_of,
@@ -52,6 +54,7 @@ _STATISTICS = (*_LEVELS, "std", "nanstd", "min", "max", "quantile", "percentile"
 _WINDOWS = re.compile(r"seq_?len|sequence|look_?back|time_?step|window")
 _CALENDAR = re.compile(r"day_?of_|week_?of_|month_?of_")
 _SWITCH = re.compile(r"fit|train|is none|== none|not (?!none)")
+_OF_COLUMNS = re.compile(r"\b((Standard|MinMax|Robust)Scaler|PCA|SimpleImputer|SelectKBest|SMOTE)\(")
 _BARS = re.compile(r"(?<![a-z])(close|ohlcv?|volume|rsi|macd|sma|returns?)(?![a-z])")
 
 
@@ -75,7 +78,9 @@ def signs(routine: Routine) -> Iterator[Sign]:
 @once
 def fits_of(routine: Routine) -> list[ast.Call]:
     """The calls that fit a transformer, which learns from the rows what to do to each."""
-    found = []
+    found: list[ast.Call] = []
+    if routine.source.mentions("cross-section") and not _OF_COLUMNS.search(routine.source.text):
+        return found  # Its transformers are its own, and take one date at a time.
     for call in routine.calls_to("fit_transform", "fit", "fit_resample", "fit_sample"):
         made = _kind_of(routine, call)
         is_known = name_of(call) != "fit" or _SCALER.search(made)
@@ -96,11 +101,11 @@ def _results_of(routine: Routine, fit: ast.Call) -> dict[ast.AST, None]:
 def _own_fit(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
     rows, results = fit.args[0], _results_of(routine, fit)
     names = names_in(rows)
-    if TEST.search(names) and not TRAIN.search(names) and routine.source.mentions("train"):
+    if _are_test_rows(routine, names):
         yield FIT_ON_TEST.at(routine, fit, Weight.SURE if _SCALER.search(_kind_of(routine, fit)) else Weight.FAIR, fit)
     elif (TRAIN.search(names) and not TEST.search(names)) or _is_a_training_part(routine, rows):
         if name_of(fit) != "fit" and (split := split_of(routine, results)):  # into training and validation rows
-            yield FIT_BEFORE_SPLIT.at(routine, fit, Weight.STRONG, split)
+            yield FIT_BEFORE_SPLIT.at(routine, fit, Weight.FAIR if name_of(split) == "fit" else Weight.STRONG, split)
     elif split := split_of(routine, results) or _split_and_applied(routine, fit):
         yield FIT_BEFORE_SPLIT.at(routine, fit, _weight_before(routine, split), split)
     elif is_part(routine, rows) and (routine.loop_around(fit) or not is_returned(routine, results)):
@@ -110,6 +115,12 @@ def _own_fit(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
         yield FIT_BEFORE_SPLIT.at(routine, fit, weight)._replace(use=elsewhere[0].site(elsewhere[1]))
     elif _SCALER.search(_kind_of(routine, fit)) and not routine.is_training:
         yield FIT.at(routine, fit, _unsplit_weight(routine, fit, results))
+
+
+def _are_test_rows(routine: Routine, names: str) -> bool:
+    """With no training rows beside them, `valid` rows are only those that have no holes."""
+    is_named = HELD_OUT.search(names) or (TEST.search(names) and routine.says("train"))
+    return bool(is_named) and not TRAIN.search(names) and routine.source.mentions("train")
 
 
 def _is_a_training_part(routine: Routine, rows: ast.expr) -> bool:
@@ -192,15 +203,16 @@ def _fit_in_a_helper(routine: Routine, call: ast.Call, helper: Routine, fitting:
     most = Weight.STRONG if name_of(fitting.node) in _LEVELS else Weight.SURE
     if TRAIN.search(names):
         return
-    if TEST.search(names):
-        yield FIT_ON_TEST.at(routine, call, Weight.STRONG if has_a_switch else most, call)
+    if _are_test_rows(routine, names):
+        is_rows_again = TEST.search(kept_as(routine, call))
+        yield FIT_ON_TEST.at(routine, call, most if is_rows_again and not has_a_switch else Weight.FAIR, call)
     elif split := split_of(routine, carriers(routine, call)):
         # A helper in this file has its own sign, unless it is this call that asks for the fit.
         most = most if has_a_switch or helper.source is not routine.source else Weight.STRONG
         yield FIT_BEFORE_SPLIT.at(routine, call, min(most, _weight_before(routine, split)), split)
 
 
-@summary([])
+@summary(list[Fitting]())
 def _fittings(routine: Routine) -> list[Fitting]:
     fits = [(fit, fit.args[0], _results_of(routine, fit)) for fit in fits_of(routine)]
     for call in routine.calls_to(*_STATISTICS):

@@ -71,7 +71,7 @@ def has_timeless_rows(routine: Routine) -> bool:
 def is_of_other_data(routine: Routine) -> bool:
     """The file loads its own rows, and never speaks of a market or of time."""
     source = routine.source
-    is_timed = source.is_about_markets or source.mentions("shift(", "rolling(", "date", "timestamp", "price", "return_")
+    is_timed = source.is_about_markets or source.mentions("shift(", "rolling(", "date", "timestamp", "return_")
     return not is_timed and source.mentions("read_csv(", "load_data")
 
 
