@@ -87,8 +87,9 @@ def _weight_of(routine: Routine, fill: Fill, price: BarRead) -> Weight | None:
     is_in_doubt = bool(fill.others) or _holds_orders_over(routine) or (fill.is_an_exit and not now)
     is_in_doubt |= LAST in price.cursors and not is_in_a_bar_loop and not gates_of(routine, fill.place)
     is_a_replay = is_in_a_bar_loop or _is_a_replay(routine)
-    if not is_a_replay and fill.others:
-        return None  # The close is only a default, in code that may trade live.
+    is_given = any(key_of(each) in routine.parameters for each in fill.others)
+    if (fill.others and not is_a_replay) or (is_given and LAST in price.cursors):
+        return None  # The close is only a default for a price that is given.
     if not is_a_replay:
         is_named = isinstance(fill.place, ast.Assign) and bool(words_of(fill.name) & {"price", "px", "entry", "fill"})
         return (
