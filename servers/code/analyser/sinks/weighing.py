@@ -66,5 +66,6 @@ def _line(site: Site) -> tuple[str, int]:
 
 
 def _is_traced(decision: Decision) -> bool:
-    """The position was followed back to prices, so its timing is known."""
-    return any(read.source == BAR for read in decision.reads)
+    """All of the position was followed back to prices, so its timing is known."""
+    is_whole = all(read.hazard != Hazard.UNFOLLOWED for read in decision.reads)
+    return is_whole and any(read.source == BAR for read in decision.reads)
