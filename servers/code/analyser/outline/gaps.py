@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.carriers import as_given, carriers, holder_of
+from holdwater.servers.code.analyser.outline.carriers import as_given, carriers, holder_of, targets_of
 from holdwater.servers.code.analyser.outline.distances import ONE, Sum, between, is_an_overlap, sum_of
 from holdwater.servers.code.analyser.outline.fits import FIT
 from holdwater.servers.code.analyser.outline.graph import likely_callee, summary
@@ -70,6 +70,7 @@ class Cut(NamedTuple):
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
+    yield from _refits(routine)
     if not routine.says("yield", "train", "split", "in_sample", "is_end", "purg", "int(len(", ".fit("):
         return
     learns = routine.source.mentions(*_MODELS, "horizon", "embargo", "timeseriessplit")
@@ -90,7 +91,8 @@ def _with_no_gap(routine: Routine, cut: Cut) -> Iterator[Sign]:
     weight = _weight_of(routine, cut, horizon)
     if weight > Weight.SLIGHT or not isinstance(cut.node, ast.Subscript | ast.Compare):
         yield NO_GAP.at(routine, cut.node, weight, cut.node)
-    if weight >= Weight.STRONG and cut.bound is not None and (made := routine.definition(cut.bound)) is not None:
+    made = routine.definition(cut.bound) if cut.bound is not None else None
+    if weight >= Weight.STRONG and made is not None and isinstance(routine.parent[made], ast.Assign):
         yield NO_GAP.at(routine, made, Weight.FAIR)
 
 
@@ -193,6 +195,20 @@ def _overlaps(routine: Routine) -> Iterator[Sign]:
         if last_row in gaps and _bring_labels(routine, carriers(routine, node)):
             yield FIT.at(routine, node, Weight.SURE if horizon_of(routine).is_near else Weight.STRONG, node)
             return
+
+
+def _refits(routine: Routine) -> Iterator[Sign]:
+    """Each block of a walk forward is filled in by a model that was fitted up to the block's end."""
+    ends = {
+        routine.text(upper): fit
+        for fit in routine.calls_to("fit")
+        for node, _, upper in ranges_of(routine)
+        if upper is not None and fit.args and routine.loop_around(fit) and node in routine.parts(fit.args[0])
+    }
+    for call in routine.calls_to(*FORECASTS) if ends else ():
+        for block in (getattr(each, "slice", None) for each in targets_of(routine, call)):
+            if isinstance(block, ast.Slice) and block.lower and (fit := ends.get(routine.text(block.upper))):
+                yield FIT.at(routine, call, Weight.STRONG, fit)
 
 
 def _compares(node: ast.AST, kind: type[ast.cmpop]) -> bool:

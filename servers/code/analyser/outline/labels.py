@@ -22,11 +22,12 @@ FORWARD = re.compile(
 )
 _LONG_NAME = re.compile(r"(?:fwd|forward|future|target|label)_(?:ret[a-z]*_?)?([2-9]|[1-9]\d+)[a-z]?\b|triple_barrier")
 _LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
+_SHORT_DEFAULT = re.compile(r"horizon\w*(: int)? ?= ?1\b")
 
 
 class Horizon(NamedTuple):
     bars: list[float]  # of each label. Empty if none is seen.
-    is_near: bool  # seen in this file, or in a function that is called
+    is_near: bool  # seen in this file, in a function that it calls, or in a file that it imports
 
     @property
     def is_long(self) -> bool:
@@ -39,10 +40,10 @@ def horizon_of(routine: Routine) -> Horizon:
         return Horizon(bars, True)
     if any(HORIZON.search(each) and each not in routine.defaults for each in routine.parameters):
         return Horizon([SEVERAL], True)
-    texts = map(str.lower, imported_texts(routine.file[0]).values())
-    is_long = routine.project.has_long_labels or any(
-        _LONG_LEAD.search(each) or _LONG_NAME.search(each) for each in texts
-    )
+    texts = [each.lower() for each in imported_texts(routine.file[0]).values()]
+    if any(_LONG_LEAD.search(each) and not _SHORT_DEFAULT.search(each) for each in texts):
+        return Horizon([SEVERAL], True)
+    is_long = routine.project.has_long_labels or any(map(_LONG_NAME.search, texts))
     return Horizon([SEVERAL] if is_long or HORIZON.search(routine.source.lowered) else [], False)
 
 

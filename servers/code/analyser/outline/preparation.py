@@ -167,7 +167,7 @@ def _unsplit_weight(routine: Routine, fit: ast.Call, results: dict[ast.AST, None
     if is_for_training or _switches_of(routine, fit) or is_part(routine, fit.args[0]):
         return Weight.FAIR
     if uses & {"fit", "fit_predict", "partial_fit"}:
-        return Weight.STRONG if uses.intersection(FORECASTS) else Weight.FAIR
+        return Weight.STRONG if uses & {*FORECASTS, "fit_predict"} else Weight.FAIR
     if uses.intersection(FORECASTS) and not routine.says(".fit("):
         return Weight.SURE  # The model was fitted on rows that were scaled otherwise.
     stores = [target for each in results for target in targets_of(routine, each) if isinstance(target, ast.Subscript)]
