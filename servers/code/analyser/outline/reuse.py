@@ -15,9 +15,10 @@ from holdwater.servers.code.analyser.domain.wording import is_outcome, names_in
 from holdwater.servers.code.analyser.outline.axes import NOT_TIME, Axis, axis_of
 from holdwater.servers.code.analyser.outline.fates import Fate, full_fate, is_at_the_end, meetings
 from holdwater.servers.code.analyser.outline.labels import reads_ahead
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, start_of
-from holdwater.servers.code.analyser.outline.shapes import series_in, spine_of
+from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, start_of, subject_of
+from holdwater.servers.code.analyser.outline.shapes import series_in, spine_of, sums_up
 
+FEW_STEPS = 3
 _OVER_ROWS = re.compile(r"range\((.*len\(|(\w+, )?n\b)|iterrows|itertuples|candles|bars")
 
 
@@ -104,21 +105,72 @@ def weight_of(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fate) -> 
     axis = axis_of(routine, rows)
     if Fate.TIMED in fate and axis not in NOT_TIME:
         axis = Axis.TIME
-    if Fate.DECIDED in fate and axis_of(routine, rows, hops=0) is Axis.TIME:
+    elif Fate.DECIDED in fate and axis_of(routine, rows, hops=0) is Axis.TIME:
         axis = Axis.TIME  # Whatever part it is given, it trades that part.
-    if Fate.DECIDED in fate and axis is Axis.UNLIKELY_TIME and Fate.TIMED in fate:
-        axis = Axis.UNKNOWN
-    if (weight := _WEIGHTS.get((use, axis))) is None:
-        return None
+    weight = _WEIGHTS.get((use, axis))
+    if weight is not Weight.SURE:
+        return weight
     is_in_doubt = _makes_a_label(routine, rows, fate) or _is_in_doubt(routine, figure, fate)
-    return min(weight, Weight.STRONG) if is_in_doubt else weight
+    return Weight.SURE if _is_for_trading(routine, figure, rows, fate) and not is_in_doubt else Weight.STRONG
+
+
+def _is_for_trading(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fate) -> bool:
+    """Reports, checks of data and numerical methods scale rows too. A finding needs one of these signs of purpose."""
+    if Fate.DECIDED in fate and fate & (Fate.TIMED | Fate.COLUMN):
+        return True
+    if Fate.TIMED in fate and name_of(figure) in ("rank", "qcut"):
+        return True
+    if Fate.MODELLED in fate and routine.source.mentions("train", "predict("):
+        return not routine.says("outlier", "anomal")
+    if not routine.name:  # A script shows all that it does.
+        return bool(fate & (Fate.TRADED | Fate.TIMED))
+    if _is_written_back(routine, figure):
+        return True
+    if not (routine.source.is_about_markets or routine.project.is_about_markets):
+        return False
+    is_a_feature = Fate.TRADED in fate and Fate.STORED in fate and axis_of(routine, rows) is Axis.TIME
+    is_in_time = Fate.TIMED in fate or axis_of(routine, rows, hops=0) is Axis.TIME
+    is_handed_on = Fate.RETURNED in fate and not routine.says("outlier", "anomal")
+    return is_a_feature or (is_in_time and is_handed_on) or _is_all_that_it_does(routine, fate)
+
+
+def _is_written_back(routine: Routine, figure: ast.AST) -> bool:
+    """Into a table that outlives the call: one that was given, is the object's, or is handed back."""
+    returned = (each.value for each in routine.nodes(ast.Return) if each.value)
+    lasting = {key_of(part) for each in returned for part in _handed_back(each)} | set(routine.parameters)
+    forecasts = (call for name, call in routine.calls if name.startswith("predict"))
+    results = {figure, *(forecasts if name_of(figure) == "fit" else ())}
+    for statement in routine.nodes(ast.Assign):
+        target = statement.targets[0]
+        if not results.isdisjoint((*routine.parts(statement.value), *routine.parts(getattr(target, "slice", target)))):
+            holder = key_of(target.value if isinstance(target, ast.Subscript) else target).removesuffix(".loc")
+            if holder.startswith("self.") or (isinstance(target, ast.Subscript) and holder in lasting):
+                return True
+    is_added = any(name_of(each) in ("with_columns", "assign") for each in routine.ancestors(figure))
+    return (is_added and bool(lasting)) or "inplace=true" in routine.text(routine.statement(figure))
+
+
+def _handed_back(value: ast.AST) -> Iterator[ast.AST]:
+    """The tables in `return a, b.dropna(), pd.DataFrame(c)`."""
+    yield value
+    if isinstance(value, ast.Tuple):
+        for each in value.elts:
+            yield from _handed_back(each)
+    elif isinstance(value, ast.Subscript | ast.Attribute):
+        yield from _handed_back(value.value)
+    elif isinstance(value, ast.Call) and not sums_up(value) and (subject := subject_of(value)):
+        yield from _handed_back(subject)
+
+
+def _is_all_that_it_does(routine: Routine, fate: Fate) -> bool:
+    """A short helper that only scales or clips what it is given, for other files."""
+    return Fate.RETURNED in fate and not routine.callers and len(routine.nodes(ast.Assign)) <= FEW_STEPS
 
 
 def _is_in_doubt(routine: Routine, figure: ast.AST, fate: Fate) -> bool:
     return (
         (Fate.TIMED not in fate and _picks_the_best(routine, figure, fate))
-        or (Fate.DECIDED not in fate and (_is_in_a_report(routine) or _stays_here(routine, figure, fate)))
-        or (routine.name != "" and routine.says("plt.") and not routine.says("signal", "position"))
+        or _is_in_a_report(routine, fate)
         or _is_learned(routine, figure)
         or _is_read_at_its_end(routine, figure)
         or _is_switched_off(routine, figure)
@@ -130,24 +182,15 @@ def _makes_a_label(routine: Routine, rows: ast.expr, fate: Fate) -> bool:
     return Fate.LABELLED in fate and (reads_ahead(routine, rows) or is_outcome(names_in(rows)))
 
 
-def _is_in_a_report(routine: Routine) -> bool:
-    return routine.name != "" and routine.says("risk_free", "rf ", "rfr", "drawdown") and not routine.says("rolling(")
-
-
-def _stays_here(routine: Routine, figure: ast.AST, fate: Fate) -> bool:
-    """It is stored in a table of the function's own, which hands nothing back."""
-    statement = routine.statement(figure)
-    target = statement.targets[0] if isinstance(statement, ast.Assign) else None
-    if not routine.name or not isinstance(target, ast.Subscript) or not isinstance(target.value, ast.Name):
-        return False
-    is_local = target.value.id not in routine.parameters and routine.definition(target.value) is not None
-    hands_back = any(each.value and not isinstance(each.value, ast.Constant) for each in routine.nodes(ast.Return))
-    return is_local and not hands_back and Fate.MODELLED not in fate
+def _is_in_a_report(routine: Routine, fate: Fate) -> bool:
+    is_drawn = routine.says("plt.", "ax.") and not routine.says("signal", "position")
+    is_measured = routine.says("risk_free", "rf ", "rfr", "drawdown") and not routine.says("rolling(")
+    return routine.name != "" and (is_drawn or (is_measured and Fate.DECIDED not in fate))
 
 
 def _picks_the_best(routine: Routine, figure: ast.AST, fate: Fate) -> bool:
     """As a screen of one day's names does."""
-    ordering = re.search(r"nlargest\(|sort_values\((?![^)]*(date|time))[^)]*ascending=false", routine.after(figure))
+    ordering = re.search(r"nlargest\(|sort_values\((?![^)]*(date|time))[^)]*ascending=(?!true)", routine.after(figure))
     return Fate.SORTED in fate or ordering is not None
 
 

@@ -105,7 +105,8 @@ def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
     axis = option(call, "axis", "dim") or (next(iter(call.args[position:]), None) if name in FIGURES else None)
     rows = subject_of(call) if axis is None or literal(axis) in (0, "index") else None
     is_a_span = name in _EXTREMES and re.search(r"date|time|(?<![a-z])(ts|dt)(?![a-z])|\.index", routine.text(rows))
-    return None if is_a_span else rows
+    is_a_date = re.search(r"""(date|time|stamp)s?["'\]]*$""", routine.text(rows))
+    return None if is_a_span or is_a_date else rows
 
 
 def _ranks_every_row(routine: Routine, call: ast.Call) -> bool:
@@ -145,7 +146,7 @@ def _most_weight(
     name, is_in_time = name_of(figure), axis_of(routine, rows) is Axis.TIME
     if name in ("rank", "rankdata") and not is_in_time and not fate & (Fate.TIMED | Fate.MODELLED):
         return Weight.STRONG if name == "rank" else None  # Most ranks are of names, or for a test.
-    if _is_telling(routine, figure, applied) or Fate.MODELLED in fate:
+    if _is_telling(routine, figure, applied) or (Fate.MODELLED in fate and is_in_time):
         return Weight.SURE
     sets_a_column = any(_sets_a_column(routine, each) for each in applied) or _fills_a_column(routine, figure, rows)
     if not is_in_time:
@@ -167,7 +168,9 @@ def _fills_a_column(routine: Routine, figure: ast.Call, rows: ast.expr) -> bool:
     statement = routine.statement(figure)
     if not isinstance(statement, ast.Assign) or statement.value is not figure or not isinstance(rows, ast.Subscript):
         return False
-    return key_of(statement.targets[0]).rpartition(".")[0] == (key_of(rows.value) or None)
+    return receiver_of(figure) is rows and key_of(statement.targets[0]).rpartition(".")[0] == (
+        key_of(rows.value) or None
+    )
 
 
 def _is_a_tail(routine: Routine, figure: ast.Call, applied: list[ast.AST]) -> bool:
