@@ -38,7 +38,7 @@ _OF_RESULTS = _words(
     w samples sims? simulated boot bootstrap null perm batch rewards? rew adv advantages? priorities embeddings?"""
 )
 _STAMPS = _words("dates? times? timestamps? datetime ts index")
-_DRAWN_BY_LOT = re.compile(r"random\.|rng\w*\.")
+_DRAWN_BY_LOT = re.compile(r"random\w*\.|rng\w*\.")
 _ACROSS = re.compile(
     r"cross.?section|(?<![a-z])(xs|cs)(?![a-z])|across (all )?(assets|stocks|symbols|tickers)|截面|neutrali[sz]|中性"
 )

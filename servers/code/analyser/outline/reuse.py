@@ -151,15 +151,16 @@ def _is_written_back(routine: Routine, figure: ast.AST) -> bool:
 
 
 def _handed_back(value: ast.AST) -> Iterator[ast.AST]:
-    """The tables in `return a, b.dropna(), pd.DataFrame(c)`."""
+    """The tables in `return a, b.dropna(), Result(marks=c)`."""
     yield value
     if isinstance(value, ast.Tuple):
         for each in value.elts:
             yield from _handed_back(each)
     elif isinstance(value, ast.Subscript | ast.Attribute):
         yield from _handed_back(value.value)
-    elif isinstance(value, ast.Call) and not sums_up(value) and (subject := subject_of(value)):
-        yield from _handed_back(subject)
+    elif isinstance(value, ast.Call) and not sums_up(value):
+        for each in filter(None, (subject_of(value), *(field.value for field in value.keywords))):
+            yield from _handed_back(each)
 
 
 def _is_all_that_it_does(routine: Routine, fate: Fate) -> bool:
