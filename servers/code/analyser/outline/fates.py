@@ -225,7 +225,7 @@ def _assigned(routine: Routine, statement: ast.Assign | ast.AnnAssign | ast.AugA
     is_a_class = bool(_CLASSES.search(routine.text(statement.value)))
     for target in first.elts if isinstance(first, ast.Tuple) else [first]:
         name = key_of(target).rpartition(".")[2] or wording.names_in(getattr(target, "slice", target))
-        name = "" if is_a_class and name.lower() in ("label", "labels") else name
+        name = re.sub("(?i)labels?", "", name) if is_a_class and isinstance(target, ast.Name) else name
         fate |= _named(name) | (Fate.NONE if isinstance(target, ast.Name) else Fate.STORED)
         if isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Constant | ast.JoinedStr | ast.Name):
             fate |= Fate.COLUMN | _grouped_by(routine, name)
