@@ -28,7 +28,8 @@ class Trait(Bits):
     TRANSPOSED = 1 << 8
     LEVELLED = 1 << 16  # made from the open or a level, whichever a resting order would get
     ORDERED = 1 << 18  # the code shifted it or ran a window along it, so its rows are bars, and not names
-    INHERITED = (1 << 9) - 1 | LEVELLED | ORDERED
+    RISK = 1 << 19  # made from a trailing measure of how much prices vary
+    INHERITED = (1 << 9) - 1 | LEVELLED | ORDERED | RISK
     # These do not.
     ARRAY = 1 << 9  # lines up by position, not by label
     OPAQUE = 1 << 10  # handed in from outside: it may be a table, a column or a number
@@ -66,6 +67,7 @@ class Form(StrEnum):
     TO_THE_HIGH = "<to the high>"  # a return that ends at a bar's high
     FROM_A_LEVEL = "<from a level>"  # the close against the extreme of earlier bars
     BEGUN = "<begun>"  # the slow bars that have begun by a fast bar's time
+    TRAILED = "<trailed>"  # a stop that this bar's close may have moved
     NEXT_ROW = "<next row>"  # the number of the first stored row on or after one date
     SETTING = "<setting>"  # a number from outside the code
     RECORDS = "<records>"  # the rows of a CSV reader

@@ -64,8 +64,8 @@ def execute(run: Run, block: Block) -> Ending:
 
 def _assign(run: Run, node: ast.Assign) -> None:
     value = evaluate(run, node.value)
-    if run.loops and run.guards and isinstance(value, Data) and value.name == Form.EXTREME and value.rows is None:
-        value = fills.as_crossed(run, value, node.value)
+    if run.loops and run.guards and isinstance(value, Data) and value.name in fills.LEVELS and value.rows is None:
+        value = fills.as_crossed(run, value, node)
     if run.loops and isinstance(value, Data) and value.decisions and _is_added_to(node):
         fills.note_paid(value)
     for target in node.targets:

@@ -64,6 +64,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     warm_up,
     windows,
 )
+from holdwater.servers.code.analyser.libraries.indexing import indexed
 from holdwater.servers.code.analyser.libraries.registry import (
     CAUSAL_PACKAGES,
     CHART_PACKAGES,
@@ -300,12 +301,12 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, Data | Frame):
         if polars.is_expression(key) and isinstance(owner, Frame):
             key = polars.resolve(key, owner)
-        return _indexed(run, owner, key, site, Via.BRACKETS)
+        return indexed(run, owner, key, site, Via.BRACKETS)
     if isinstance(owner, Seq | Map):
         return containers.get_item(run, owner, key, site)
     if isinstance(owner, Handle):
         if isinstance(owner, Indexer):
-            return _indexed(run, owner.data, key, site, owner.how)
+            return indexed(run, owner.data, key, site, owner.how)
         if isinstance(owner, LazyBars):
             return subscript(run, python.as_table(Call(run, "list", [], {}, site), owner), key, site, Via.POSITION)
         return call_method(owner, Call(run, "__getitem__", [key], {}, site))
@@ -319,16 +320,6 @@ def get_item(run: Run, owner: Value, key: Value, node: ast.AST) -> Value:
     if isinstance(owner, External) and text(key):
         return run.saved.get(f"{owner.path}.{text(key)}") or opaque(f"{owner.path}.{text(key)}")
     return owner if isinstance(owner, External) else UNKNOWN
-
-
-def _indexed(run: Run, table: Data | Frame, key: Value, site: Site, how: Via) -> Value:
-    if isinstance(key, Function):
-        key = run.engine.invoke(run, key, [table], {}, site.node)
-    if not run.loops:
-        return subscript(run, table, key, site, how)
-    table = dates.with_its_last_bar_open(table, key)
-    found = fills.at_its_extreme(run, table, key, site) or subscript(run, table, key, site, how)
-    return picking.picked_by(run, dates.from_the_next_row(found, key, site), key)
 
 
 def compared(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
@@ -401,8 +392,8 @@ def _calculated(run: Run, op: str, left: Value, right: Value, site: Site) -> Val
 
 
 def _is_a_risk(divisor: Value) -> bool:
-    is_an_amount = as_data(divisor).flags & (Trait.SCORE | Trait.SIGNAL | Trait.QUANTITY)
-    return isinstance(divisor, Data) and is_series(divisor) and divisor.kind is None and not is_an_amount
+    traits = as_data(divisor).flags & (Trait.RISK | Trait.SCORE | Trait.SIGNAL | Trait.QUANTITY)
+    return isinstance(divisor, Data) and is_series(divisor) and divisor.kind is None and traits == Trait.RISK
 
 
 def outside(name: str, whole: Data) -> Value:

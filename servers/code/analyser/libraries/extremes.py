@@ -35,8 +35,9 @@ def _moved_by_the_close(run: Run, extreme: Value, levels: list[Value]) -> Value:
     """A stop that trails this bar's close is a price made from that close."""
     for level in map(as_data, levels) if run.loops and len(levels) == 2 else ():
         kind = level.kind
-        if isinstance(kind, Price) and kind.scaled and (kind.phase, kind.tick) == (CLOSE, run.tick) and not level.rows:
-            return as_data(extreme).but(kind=kind)
+        is_of_this_close = isinstance(kind, Price) and kind.scaled and (kind.phase, kind.tick) == (CLOSE, run.tick)
+        if (is_of_this_close or level.name == Form.TRAILED) and not level.rows:
+            return as_data(extreme).but(name=Form.TRAILED)
     return extreme
 
 

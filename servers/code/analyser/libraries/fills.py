@@ -14,6 +14,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import earn, fill_used, place
 
+LEVELS = (Form.EXTREME, Form.TRAILED)
 AT_NO_FILL = (Form.TO_THE_HIGH, Form.FROM_A_LEVEL)
 
 
@@ -37,6 +38,8 @@ def gated(run: Run, test: Data, returns: Data, result: Data, site: Site) -> Data
         return earn(run, test.unflagged(Trait.SIGNAL), filled, result.rows, site)
     end = returns.kind.end if isinstance(returns.kind, Change) else ROW
     sold = place(run, Use.FILL, site, returns.reads, end, WITHIN, result.rows)
+    for each in (sold, *(each for each in result.decisions if each.site == site)):
+        each.is_aside = True  # Beside another profit, it is only an excursion.
     return result.but(decisions=(*result.decisions, sold))
 
 
@@ -54,19 +57,18 @@ def at_its_extreme(run: Run, prices: Value, key: Value, site: Site) -> Data | No
     return motion.reduce(run, prices, "max", site) if is_ahead else None
 
 
-def as_crossed(run: Run, level: Data, written: ast.expr) -> Data:
-    """A level that the close has passed was last traded at inside the bar."""
+def as_crossed(run: Run, level: Data, node: ast.Assign) -> Data:
+    """A level that is taken as a price, under a test of it that the bar's close had a part in, lies inside the bar."""
+    written = {ast.unparse(part) for part in ast.walk(node.value)} - {ast.unparse(node.targets[0])}
     for guard in run.guards:
-        sides = (
-            side
-            for test in ast.walk(guard.site.node)
-            if isinstance(test, ast.Compare)
-            for side in (test.left, *test.comparators)
-        )
         closes = [read.at for read in guard.reads if read.source == BAR and read.phase == CLOSE and not read.marks]
-        if closes and any(ast.dump(side) == ast.dump(written) for side in sides):
+        tests = (test for test in ast.walk(guard.site.node) if isinstance(test, ast.Compare))
+        if closes and any(ast.unparse(side) in written for test in tests for side in (test.left, *test.comparators)):
             bar = max(closes, key=lambda at: at.const)
-            if all(bar.exceeds(read.at) for read in level.reads):
+            is_earlier = all(bar.exceeds(read.at) for read in level.reads)
+            is_updated = isinstance(node.value, ast.Call) and ast.unparse(node.targets[0]) in ast.unparse(node.value)
+            is_this_bar = not any(read.at.exceeds(bar) for read in guard.reads)
+            if is_this_bar and is_earlier == (level.name == Form.EXTREME) and not is_updated:
                 return level.but(kind=Price(bar, WITHIN, run.tick))
     return level
 

@@ -49,7 +49,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
-from holdwater.servers.code.analyser.libraries.solvers import learned_by_layers, network_state
+from holdwater.servers.code.analyser.libraries.solvers import learned_by, network_state
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
 from holdwater.servers.code.analyser.operations import learning, motion
 from holdwater.servers.code.analyser.operations.selecting import rows_by
@@ -287,7 +287,7 @@ def _model_method(model: Model, call: Call) -> Value:
         return metric(call, call.operands())
     if name == "__call__" and model.trained is None:  # a layer
         return (
-            combine([*call.operands(), learned_by_layers(call.run)])
+            combine([*call.operands(), learned_by(model, call.run)])
             if any(is_series(data) for data in call.operands())
             else model
         )

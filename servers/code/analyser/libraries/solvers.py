@@ -9,7 +9,7 @@ from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site, latest, merge
-from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Handle, Trait, Value
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Data, Handle, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries.registry import (
     Table,
     function,
@@ -21,12 +21,13 @@ from holdwater.servers.code.analyser.libraries.registry import (
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.shared.i18n import say
 
-GRADIENTS, SOLUTION = "<gradients>", "<solution>"  # as the names of saved values
+# The names of saved values.
+LAYERS, GRADIENTS, LOADED, SOLUTION = "<layers>", "<gradients>", "<loaded weights>", "<solution>"
 
 
 @method("backward")
 def _backward(loss: Table, call: Call) -> Value:
-    """Every layer may now have learnt from the rows of this loss."""
+    """The layers that were used since the last such step have now learnt from the rows of this loss."""
     run = call.run
     words = say("{what} is fitted on rows that it is then traded or scored on", what=say("A model"))
     seen = (read for read in as_data(loss).reads if read.cause and not read.per_row and not read.cause.weak)
@@ -35,15 +36,17 @@ def _backward(loss: Table, call: Call) -> Value:
         for read in seen
         if read.cause and read.hazard in (Hazard.STATISTIC, Hazard.OUTCOME_AS_INPUT)
     )
-    if run.uncalled is None:
-        run.saved[GRADIENTS] = Data(merge(as_data(run.saved.get(GRADIENTS)).reads, reads))
+    for layer in getattr(run.saved.pop(LAYERS, None), "items", ()) if run.uncalled is None else ():
+        run.change(layer, learned=merge(layer.learned, reads))
+        run.saved[GRADIENTS] = Data(layer.learned)
     return UNKNOWN
 
 
 @function("torch", "SGD Adam AdamW RMSprop Adagrad")
 def _optimiser(call: Call) -> Value:
     """Another network is about to be trained."""
-    call.run.saved.pop(GRADIENTS, None)
+    for name in (LAYERS, GRADIENTS, LOADED):
+        call.run.saved.pop(name, None)
     return UNKNOWN
 
 
@@ -56,8 +59,11 @@ def _loss(call: Call) -> Value:
     return motion.reduce(call.run, combine(call.operands()), short_name(call), call.site).flagged(Trait.MODELLED)
 
 
-def learned_by_layers(run: Run) -> Data:
-    return as_data(run.saved.get(GRADIENTS)) if run.uncalled is None else UNKNOWN
+def learned_by(layer: Model, run: Run) -> Data:
+    if run.uncalled is not None:
+        return UNKNOWN
+    run.saved[LAYERS] = Seq.of(dict.fromkeys((*getattr(run.saved.get(LAYERS), "items", ()), layer)))
+    return Data(merge(layer.learned, as_data(run.saved.get(LOADED)).reads))
 
 
 @dataclass(eq=False)
@@ -92,9 +98,9 @@ def network_state(call: Call) -> Value | None:
     """A network's weights carry what they were trained on, and what they were picked by."""
     run, given = call.run, call.arg(0)
     if call.name == "state_dict":
-        return Model(call.name, learned=learned_by_layers(run).reads)
+        return Model(call.name, learned=as_data(run.saved.get(GRADIENTS)).reads)
     if call.name != "load_state_dict":
         return None
     if isinstance(given, Model) and (given.sources is None or given.sources & run.sources):
-        run.saved[GRADIENTS] = Data(merge(given.learned, given.chosen))
+        run.saved[LOADED] = Data(merge(given.learned, given.chosen))
     return NONE

@@ -30,6 +30,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Handle,
     OneOf,
     Partial,
+    Trait,
     Value,
 )
 from holdwater.servers.code.analyser.libraries import polars, warm_up
@@ -113,6 +114,8 @@ def _over_window(window: Window, call: Call) -> Value:
                 decision.consumed = True
             data = data.but(decisions=())
         result = motion.window(call.run, data, window.size, window.site, sums=call.name == "sum")
+        if call.name in ("std", "var") or (call.name == "mean" and (data.name == Form.MAGNITUDE or data.kind is None)):
+            result = result.flagged(Trait.RISK)
         if call.name in ("max", "min") and isinstance(data.kind, Price):
             result = result.but(name=Form.EXTREME)
         return warm_up.delayed(result, data, window.size - 1) if window.size and window.is_whole else result
