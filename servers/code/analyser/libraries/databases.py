@@ -95,7 +95,8 @@ def answer(call: Call) -> Value | None:
     if call.name in RUNNING and _STATEMENT.match(query := query_in(run, call.arg(0, "query"))):
         run.saved.pop(LAST_RESULT, None)
         is_of_bars = _BARS.search(query) or re.search(r"(?i)\bover\s*\(", query) or run.source.mentions("duckdb")
-        if _SELECTS.search(query) and (is_of_bars or any(name in query for name in run.saved)):
+        is_in_a_replay = run.loops and run.uncalled is None
+        if _SELECTS.search(query) and (is_of_bars or is_in_a_replay or any(name in query for name in run.saved)):
             found = run.saved[LAST_RESULT] = _rows_of(call, query, call.arg(1, "params", "parameters"))
             return Cursor(found)
     elif call.name in RUNNING:

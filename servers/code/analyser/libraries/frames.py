@@ -475,7 +475,7 @@ def _update(table: Table, call: Call) -> Value:
 
 
 @method(
-    """to_excel to_json to_string to_markdown to_html info to_hdf to_latex to_clipboard glimpse is_sorted has_nulls
+    """to_excel to_string to_markdown to_html info to_latex to_clipboard glimpse is_sorted has_nulls
     first_valid_index is_empty memory_usage equals lower upper format
     startswith endswith contains debug warning error exception write step zero_grad train compile summary"""
 )

@@ -115,7 +115,7 @@ def with_dates(call: Call, frame: Frame) -> Value:
     return stamped(frame, key, call.site) if isinstance(key, Clock) else frame
 
 
-@method("to_csv to_parquet to_pickle to_feather to_sql to_hdf write_csv write_parquet write_ipc sink_parquet")
+@method("to_csv to_parquet to_pickle to_feather to_sql to_hdf to_json write_csv write_parquet write_ipc sink_parquet")
 def _save(saved: Table, call: Call) -> Value:
     data = as_data(saved)
     is_computed = bool(saved.cols) if isinstance(saved, Frame) else bool(data.reads)

@@ -6,12 +6,12 @@ import re
 from dataclasses import replace
 from fnmatch import fnmatch
 
-from holdwater.servers.code.analyser.domain.flow import combine, text, with_rows
+from holdwater.servers.code.analyser.domain.flow import combine, is_series, text, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Frame, Map, Value
+from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Frame, Map, Value
 from holdwater.servers.code.analyser.libraries.records import File
-from holdwater.servers.code.analyser.libraries.registry import function
+from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function
 from holdwater.servers.code.analyser.libraries.scripts import follow_script, take
 from holdwater.servers.code.analyser.operations.deciding import under_guards
 
@@ -45,10 +45,22 @@ def _dump(call: Call) -> Value:
     return UNKNOWN
 
 
+@function("json", "dump")
+def _dump_as_text(call: Call) -> Value:
+    if is_series(call.data(0)):
+        save(call.run, call.arg(1, "fp"), call.args[0])
+    return NONE
+
+
 @function("numpy", "save savez savez_compressed")
 def _save_arrays(call: Call) -> Value:
     save(call.run, call.arg(0, "file"), call.arg(1) or Map(dict(call.kwargs.items())))
     return UNKNOWN
+
+
+@function("json", "load")
+def _load_text(call: Call) -> Value:
+    return saved_as(call, call.arg(0, "fp")) or FUNCTIONS["json", "loads"](call)
 
 
 @function("joblib pickle cloudpickle dill torch", "load")

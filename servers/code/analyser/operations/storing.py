@@ -266,7 +266,8 @@ def _update(run: Run, old: Data, key: Value | None, value: Value, site: Site, ho
             and mask.kind is None
         ):
             return earn(run, Data(chosen, rows, None, Trait.SIGNAL), old, rows, site)
-        if isinstance(new.kind, Change) and chosen and not old.reads and not is_own_test(mask, new):
+        is_a_switch = isinstance(old.kind, Change) and {r.source for r in old.reads} != {r.source for r in new.reads}
+        if isinstance(new.kind, Change) and chosen and (is_a_switch or not old.reads) and not is_own_test(mask, new):
             new = earn(run, Data(chosen, part, None, Trait.SIGNAL), new, part, site)
         new = onto(run, new, part, site, by_position=isinstance(key, Slice) and bool(old.flags & Trait.ARRAY))
         if part.lo != rows.lo and not part.lo.in_loop:

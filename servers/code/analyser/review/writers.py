@@ -13,13 +13,15 @@ _SAVES: tuple[str, ...] = (
     "to_feather(",
     "to_sql(",
     "to_hdf(",
+    "to_json(",
     "write_csv(",
     "write_parquet(",
 )
 _SAVES += ("write_ipc(", "sink_parquet(", "joblib.dump(", "pickle.dump(", ".save", "CREATE ", "create table ")
-_SUFFIX = re.compile(r"\.(?:csv|parquet|pq|pkl|pickle|joblib|feather|h5|npy|npz|pth?|keras|ubj|model)(?=\\?[\"'])")
+_SUFFIX = re.compile(r"\.(?:csv|parquet|pq|pkl|pickle|joblib|feather|h5|npy|npz|pth?|keras|ubj|json|model)(?=\\?[\"'])")
 _STEM = re.compile(r"(?:[\w.-]|\{[^{}]*\})+\Z")
 _TABLE = re.compile(r"to_sql\(\W+(\w+)|(?:TABLE|VIEW|table|view) (?:IF NOT EXISTS )?(\w+) (?:AS|as)\b")
+_SERIES_AS_JSON = re.compile(r"to_json\(|json\.dump\(.*\)\.to_?(?:dict|list)\(\)|save_model\(")
 _CONSTANT = re.compile(r"\s*(?:self\.)?(\w+)\s*(?::[^=]*)?= ")
 _ONLY_READS = re.compile(r"read_|scan_|load\(")
 LONGEST_LINE = 300
@@ -27,7 +29,7 @@ LONGEST_LINE = 300
 
 def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> dict[str, list[str]]:
     """By a name in lower case, with a star for each part that an f-string fills."""
-    savers = {path: text for path, text in texts.items() if any(word in text for word in _SAVES)}
+    savers = {path: text for path, text in texts.items() if any(word in text for word in (*_SAVES, "json.dump("))}
     found: dict[str, dict[str, None]] = {}
     for path, text in texts.items() if savers and len(texts) > 1 else ():
         for name, line in _named(text):
@@ -40,6 +42,8 @@ def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> di
     for key, value in _entries(settings) if len(texts) > 1 else ():
         for name, _ in _named(f"'{value}'"):
             found.setdefault(name, {}).update(_saving(key, savers))
+    for name in (name for name in found if name.endswith(".json")):  # Most hold settings, state or reports.
+        found[name] = {path: None for path in found[name] if _SERIES_AS_JSON.search(texts[path])}
     return {name: list(paths) for name, paths in sorted(found.items()) if paths}
 
 

@@ -25,6 +25,7 @@ from holdwater.servers.code.analyser.libraries.rows import sort_values
 from holdwater.servers.code.analyser.libraries.sql.joins import Bound, bounds_on, conjuncts, mentions, placed
 from holdwater.servers.code.analyser.libraries.sql.terms import Clause, block, column_in, term
 from holdwater.servers.code.analyser.libraries.sql.windows import over
+from holdwater.servers.code.analyser.operations.iteration import Iterated
 from holdwater.servers.code.analyser.operations.selecting import rows_by
 
 DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "tsql")
@@ -69,6 +70,7 @@ def _source(node: exp.Expr, clause: Clause) -> Frame:
         scope = scope.parent
     # DuckDB reads a variable's frame as it does a table.
     variable = scope.names[name] if scope and call.run.source.mentions("duckdb") else None
+    variable = variable.data if isinstance(variable, Iterated) else variable  # an earlier query's relation
     if isinstance(variable, Frame) and name.lower() not in call.run.saved:
         return variable
     return as_frame(as_table(call, stored_table(call, text(clause.given.get(name)) or name)))
