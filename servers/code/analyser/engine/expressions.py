@@ -9,12 +9,12 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, is_series, text
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, depend, is_series, text
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.linear import Lin
 from holdwater.servers.code.analyser.domain.run import CONTINUE, NORMAL, Ending, OutOfBudgetError, Run
-from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Mark
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Mark, marked
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
     MAX_TEXT,
@@ -46,7 +46,7 @@ from holdwater.servers.code.analyser.libraries import containers, dispatch, stri
 from holdwater.servers.code.analyser.libraries.outside import iterated
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
 from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose
-from holdwater.servers.code.analyser.operations.deciding import under_guards
+from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 
@@ -149,6 +149,8 @@ def _call(run: Run, node: ast.Call) -> Value:
     if not isinstance(function, ast.Attribute):
         if isinstance(owner, Class) and args and any(base.startswith("enum.") for base in owner.external_bases()):
             return args[0]  # a member, by its value
+        if isinstance(owner, Class) and run.guards and not owner.find("__init__"):
+            args, kwargs = [_chosen(run, each) for each in args], {k: _chosen(run, v) for k, v in kwargs.items()}
         return calls.invoke(run, owner, args, kwargs, node)
     written_to = kwargs.pop("out", None) if isinstance(owner, External) else None
     result = calls.call_method(run, owner, function.attr, args, kwargs, node)
@@ -161,6 +163,12 @@ def _call(run: Run, node: ast.Call) -> Value:
         else:
             assign(run, function.value, result)
     return result
+
+
+def _chosen(run: Run, field: Value) -> Value:
+    """A constant in a record, such as a signal's side, depends on the bar's tests that the record is made under."""
+    tests = [guard for guard in run.guards if guard.timely]
+    return depend(field, marked(guard_reads(tests), Mark.STATE)) if isinstance(field, Const) else field
 
 
 def _unary(run: Run, node: ast.UnaryOp) -> Value:

@@ -189,7 +189,8 @@ def _rests_at(guard: Guard, change: Change) -> bool:
 
 def _is_past(change: Change, guard: Guard) -> bool:
     """An older balance is kept because the new one fails a test."""
-    return isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end)
+    is_newer = isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end)
+    return is_newer and not any(read.cause for read in guard.reads)
 
 
 def _peeks(guard: Guard) -> bool:

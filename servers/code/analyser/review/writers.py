@@ -29,7 +29,7 @@ LONGEST_LINE = 300
 
 def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> dict[str, list[str]]:
     """By a name in lower case, with a star for each part that an f-string fills."""
-    savers = {path: text for path, text in texts.items() if any(word in text for word in (*_SAVES, "json.dump("))}
+    savers = {path: text for path, text in texts.items() if _saves_data(text)}
     found: dict[str, dict[str, None]] = {}
     for path, text in texts.items() if savers and len(texts) > 1 else ():
         for name, line in _named(text):
@@ -45,6 +45,10 @@ def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> di
     for name in (name for name in found if name.endswith(".json")):  # Most hold settings, state or reports.
         found[name] = {path: None for path in found[name] if _SERIES_AS_JSON.search(texts[path])}
     return {name: list(paths) for name, paths in sorted(found.items()) if paths}
+
+
+def _saves_data(text: str) -> bool:
+    return any(word in text for word in _SAVES) or ("json.dump(" in text and bool(_SERIES_AS_JSON.search(text)))
 
 
 def _named(text: str) -> Iterator[tuple[str, str]]:

@@ -149,6 +149,8 @@ def _of_a_column(decision: Decision, read: Read) -> Guess | None:
         return None if read.per_row and _is_short(decision, read) else Guess.STUDY
     if _is_short(decision, read) or (read.hazard in STATED_LEADS and read.at.is_current and decision.totals):
         return None
+    if read.tag == Tag.PRESENCE and decision.totals and not decision.uncalled:
+        return None
     if read.tag == Tag.TOTAL:
         return Guess.TIME_AXIS
     if _is_made_up(decision) and length_of(read) > LONG_CHAIN:
@@ -170,6 +172,10 @@ def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
         return None if read.hazard in STATED_LEADS else Guess.PROFIT
     if read.hazard not in (None, Hazard.LATER_INDEX) and read.tag != Tag.LAST_ROW:
         return Guess.USE if is_partly_unknown(decision.reads) and length_of(read) > SHORT_CHAIN else None
+    if not decision.uncalled and decision.totals and not is_partly_unknown(decision.reads):
+        is_one_bars_profit = decision.use == Use.PRODUCT and decision.is_signal and read.cause is None
+        if read.tag == Tag.LAST_ROW or (is_one_bars_profit and length_of(read) <= LONG_CHAIN):
+            return None  # A script adds it up, and it pairs no trade's entry with another's exit.
     if _is_stated(read):
         is_plain = _is_in_one_file(read, decision.site) or length_of(read) <= SHORT_CHAIN
     elif read.hazard == Hazard.LATER_INDEX:

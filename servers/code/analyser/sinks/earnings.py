@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
 SHORTEST_CALIBRATION = 100
+_TICKER = re.compile(r"(\w+)\.[A-Z]{1,5}(?:-USD)?")
 
 
 def is_ahead(read: Read, start: Lin, phase: Phase, rows: Rows | None) -> bool | None:
@@ -95,6 +97,10 @@ def _is_certain(decision: Decision, read: Read) -> bool:
     """A column that the code did not compute may have been lagged before it arrived."""
     if read.cause is not None or read.source in (BAR, VOLUME):
         return True
+    if (fund := _TICKER.fullmatch(read.source)) and any(
+        (other := _TICKER.fullmatch(source)) and other[1] == fund[1] for source in decision.sources
+    ):
+        return True  # A table with a column for each name holds prices throughout.
     return any(
         source
         and (source == read.source or read.source.startswith(source + ".") or source.startswith(read.source + "."))
@@ -148,7 +154,8 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
     if read.tag == Tag.UNTIMED and decision.uncalled and decision.use != Use.FORECAST:
         return
     verdicts = [_is_ahead_of(decision, read, rows) for rows in _rows_counted(decision, read)]
-    if False in verdicts and cause is not None and not read.per_row:
+    is_used = decision.use != Use.FILL or bool(decision.totals)
+    if False in verdicts and cause is not None and not read.per_row and is_used:
         found.cleared.add((cause.site, read.at))
     if all(verdicts) and _is_profit(decision, read) and not _either_way(decision, read):
         (found.early if _is_certain(decision, read) else found.unsure).append(Early(decision, read))
