@@ -187,10 +187,9 @@ def _rests_at(guard: Guard, change: Change) -> bool:
     )
 
 
-def _is_past(change: Change, guard: Guard) -> bool:
+def _is_past(change: Change, guard: Guard, now: Lin) -> bool:
     """An older balance is kept because the new one fails a test."""
-    is_newer = isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end)
-    return is_newer and not any(read.cause for read in guard.reads)
+    return isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end) and not change.end.exceeds(now)
 
 
 def _peeks(guard: Guard) -> bool:
@@ -222,7 +221,10 @@ def _booked(run: Run, returns: Data, site: Site) -> Data:
         guard
         for guard in run.guards
         if not (is_gapped and isinstance(guard.kind, Touch) and not guard.kind.is_late)
-        if guard.direct and not guard.choice and not _rests_at(guard, change) and not _is_past(change, guard)
+        if guard.direct
+        and not guard.choice
+        and not _rests_at(guard, change)
+        and not _is_past(change, guard, run.loops[-1].now)
         if not _asks_if_empty(guard, returns)
         if not is_own_test(guard, returns) or (len(run.guards) == 1 and _peeks(guard))
     )

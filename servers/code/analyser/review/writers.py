@@ -23,6 +23,7 @@ _STEM = re.compile(r"(?:[\w.-]|\{[^{}]*\})+\Z")
 _TABLE = re.compile(r"to_sql\(\W+(\w+)|(?:TABLE|VIEW|table|view) (?:IF NOT EXISTS )?(\w+) (?:AS|as)\b")
 _SERIES_AS_JSON = re.compile(r"to_json\(|json\.dump\(.*\)\.to_?(?:dict|list)\(\)|save_model\(")
 _CONSTANT = re.compile(r"\s*(?:self\.)?(\w+)\s*(?::[^=]*)?= ")
+_WRITES = re.compile(r"(?i)\.to_|write|sink_|save|dump|open\(|export|store|copy |(?<![a-z])out")
 _ONLY_READS = re.compile(r"read_|scan_|load\(")
 LONGEST_LINE = 300
 
@@ -33,7 +34,7 @@ def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> di
     found: dict[str, dict[str, None]] = {}
     for path, text in texts.items() if savers and len(texts) > 1 else ():
         for name, line in _named(text):
-            if path in savers and not _ONLY_READS.search(line):
+            if path in savers and not _ONLY_READS.search(line) and _may_be_saved(line, text):
                 found.setdefault(name, {})[path] = None
             if (constant := _CONSTANT.match(line)) and not _ONLY_READS.search(line):
                 found.setdefault(name, {}).update(_saving(constant[1], savers))
@@ -49,6 +50,13 @@ def writers_in(texts: dict[str, str], settings: dict[str, dict[Any, Any]]) -> di
 
 def _saves_data(text: str) -> bool:
     return any(word in text for word in _SAVES) or ("json.dump(" in text and bool(_SERIES_AS_JSON.search(text)))
+
+
+def _may_be_saved(line: str, text: str) -> bool:
+    """The name is given to something that writes, directly, through a variable or on a line of its own."""
+    variable = _CONSTANT.match(line)
+    uses = [each for each in text.split("\n") if variable[1] in each] if variable else [line]
+    return any(_WRITES.search(each) for each in uses) or not (variable or "(" in line)
 
 
 def _named(text: str) -> Iterator[tuple[str, str]]:
