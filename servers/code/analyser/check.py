@@ -187,7 +187,8 @@ def _check(sources: Gathered, about: list[str]) -> Checked:
         checked=[sources.hashes[review.path] for review in analysed],
         calls_llm=llm,
     )
-    basis = fingerprint(sorted([*sources.hashes.values(), *map(repr, sources.named.settings.values())]))
+    named = [*map(repr, sources.named.settings.values()), *sources.named.queries.values()]
+    basis = fingerprint(sorted([*sources.hashes.values(), *named]))
     evidence = Evidence(
         check="code", verdict=verdict, status=result.status, reason=result.summary, basis=basis, about=about, code=facts
     )
