@@ -43,6 +43,7 @@ class Source:
     bodies: dict[ast.AST, str] = field(default_factory=dict)
     movers: dict[ast.AST, bool] = field(default_factory=dict)
     mentioned: dict[tuple[str, ...], bool] = field(default_factory=dict)
+    matched: dict[str, bool] = field(default_factory=dict)
     split: list[str] = field(default_factory=list)
 
     def place(self, line: int) -> tuple[int | None, int]:
@@ -61,6 +62,11 @@ class Source:
         if words not in self.mentioned:
             self.mentioned[words] = any(word in self.lowered for word in words)
         return self.mentioned[words]
+
+    def matches(self, pattern: str) -> bool:
+        if pattern not in self.matched:
+            self.matched[pattern] = bool(re.search(pattern, self.text))
+        return self.matched[pattern]
 
     @cached_property
     def is_about_markets(self) -> bool:

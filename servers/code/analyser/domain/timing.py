@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 from enum import Enum, IntEnum, StrEnum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.bits import Bits
@@ -209,7 +210,7 @@ def merge(*groups: Reads) -> Reads:
         return ()
     if len(filled) == 1 or (len(filled) == 2 and filled[0] is filled[1]):
         return filled[0]
-    return latest(read for group in filled for read in group)
+    return latest(chain.from_iterable(filled))
 
 
 def latest(reads: Iterable[Read]) -> Reads:
@@ -218,7 +219,7 @@ def latest(reads: Iterable[Read]) -> Reads:
         at, phase, source, cause, _, marks = read
         key = (at.terms, cause.site.node, cause.hazard) if cause else (at.terms, source, marks)
         old = kept.get(key)
-        if old is None or (at.const, phase) > (old.at.const, old.phase):
+        if old is None or (old is not read and (at.const, phase) > (old.at.const, old.phase)):
             kept[key] = read
     if len(kept) <= MAX_READS:
         return tuple(kept.values())

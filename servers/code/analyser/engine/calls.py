@@ -118,7 +118,7 @@ def call_function(run: Run, function: Function, args: list[Value], kwargs: dict[
         if run.engine.execute(run, definition.body) == NORMAL:
             activation.returns.append(NONE)
     except OutOfBudgetError:
-        if run.uncalled is None:
+        if run.uncalled is None and (args or kwargs or not run.allowance.is_thrifty):  # `main` would run out again.
             run.called.discard(site)  # The rest of it is still to be followed, in its own right.
         raise
     finally:

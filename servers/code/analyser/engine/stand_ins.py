@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.facts import Audience
@@ -44,11 +45,16 @@ def _is_timeless(run: Run, function: Function, given: Iterable[Value]) -> bool:
     return not any((data.kind and not data.flags & Trait.OPAQUE) or data.flags & timed for data in blocks)
 
 
+@lru_cache(maxsize=1024)
+def _reason(name: str, is_final: bool) -> str:
+    if is_final:
+        return say("`{name}` lies too many steps into other files to follow", name=name)
+    return say("`{name}` is followed from here only if this file is checked alone", name=name)
+
+
 def stand_in(call: Call) -> Value:
-    run, why = call.run, say("`{name}` is followed from here only if this file is checked alone", name=call.name)
-    if run.allowance.is_full:
-        why = say("`{name}` lies too many steps into other files to follow", name=call.name)
-    else:
+    run, why = call.run, _reason(call.name, call.run.allowance.is_full)
+    if not run.allowance.is_full:
         run.facts.put_off.add(call.site)
     given = [value for value in (*call.args, *call.kwargs.values()) if isinstance(value, Data | Frame)]
     for value in given:

@@ -130,7 +130,7 @@ def _waits(run: Run, record: Value) -> bool:
     """It holds a bar or a date that the code tests, so it may lie in its queue until then."""
     dated = [name for name, each in _fields(record).items() if is_row_position(each)]
     tests = (rf"{re.escape(name)}\W* (?:[<>]|==)|(?:[<>]|==)=? \S*{re.escape(name)}" for name in map(str, dated))
-    return any(isinstance(name, int) for name in dated) or any(re.search(test, run.source.text) for test in tests)
+    return any(isinstance(name, int) for name in dated) or any(map(run.source.matches, tests))
 
 
 def is_a_queue(run: Run, value: Seq) -> bool:

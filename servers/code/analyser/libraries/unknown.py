@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, is_series
@@ -48,10 +49,12 @@ def unlisted(call: Call, *operands: Data) -> Data:
     return unfollowed(given, unknown_function(call.name))
 
 
+@lru_cache(maxsize=1024)
 def unknown_function(name: str) -> str:
     return say("`{name}` is not a function that is known", name=name)
 
 
+@lru_cache(maxsize=1024)
 def unknown_method(name: str) -> str:
     return say("`.{name}()` is not a method that is known", name=name)
 

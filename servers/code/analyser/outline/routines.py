@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 MAX_HOPS = 4
 MAX_LINEAGE = 30
 _SCOPES = frozenset((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+_HOLDERS = frozenset(each for each in vars(ast).values() if getattr(each, "_fields", ()))
 _REMARKS = re.compile(r"(?m)(?:^|\s)#.*$")
 
 
@@ -330,10 +331,10 @@ def _children(node: ast.AST) -> list[ast.AST]:
     """Without operators and contexts, which hold nothing."""
     found: list[ast.AST] = []
     for name in node._fields:
-        child = getattr(node, name, None)
+        child: Any = getattr(node, name, None)
         if type(child) is list:
-            found += [each for each in child if isinstance(each, ast.AST) and each._fields]
-        elif isinstance(child, ast.AST) and child._fields:
+            found += [each for each in child if type(each) in _HOLDERS] if child else ()
+        elif type(child) in _HOLDERS:
             found.append(child)
     return found
 
