@@ -10,7 +10,9 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.clock import TIMES, Clock, clock_of
 from holdwater.servers.code.analyser.outline.fetches import PROVIDER, is_set_back
-from holdwater.servers.code.analyser.outline.routines import Routine, once
+from holdwater.servers.code.analyser.outline.providers import fetches_of
+from holdwater.servers.code.analyser.outline.replies import cut_of
+from holdwater.servers.code.analyser.outline.routines import Routine, once, option
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -111,9 +113,16 @@ def _overshoots(clock: Clock) -> Iterator[Sign]:
         if not _is_a_later_end(clock, node) or re.search(r"loc\[ ?:|<= ", routine.after(node, 4)):
             continue
         if clock.is_simulated:
-            yield OVERSHOOT.at(routine, node, Weight.FAIR)
+            yield OVERSHOOT.at(routine, node, Weight.SURE if _lets_in_later_days(routine, node) else Weight.FAIR, node)
         elif isinstance(routine.parent[node], ast.Call | ast.keyword | ast.Compare):
             yield OVERSHOOT.at(routine, node, Weight.SLIGHT)
+
+
+def _lets_in_later_days(routine: Routine, end: ast.BinOp) -> bool:
+    """A window that looks back is fetched with days to spare, and is never cut. One day may be an exclusive bound."""
+    days = routine.number(option(end.right, "days")) if isinstance(end.right, ast.Call) else None
+    windows = (each for each in fetches_of(routine) if end in routine.parts(each) and is_set_back(routine, each))
+    return (days or 0) > 1 and any(not cut_of(routine, each) and "[-1]" in routine.after(each) for each in windows)
 
 
 def _is_a_later_end(clock: Clock, node: ast.BinOp) -> bool:

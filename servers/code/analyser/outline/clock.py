@@ -10,6 +10,7 @@ from functools import cached_property
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, once, receiver_of
 from holdwater.servers.code.analyser.outline.spreads import Spread, names_in
+from holdwater.servers.code.analyser.outline.sql import DATE, queries_of
 
 _PRESENT = (
     r"as_?of(_?(date|time|ts|dt))?|point_in_time|(curr|current|sim|simulation|simulated|historical|backtest|analysis"
@@ -18,7 +19,7 @@ _PRESENT = (
 )
 AS_OF = re.compile(rf"_?({_PRESENT})(_str|_raw)?")
 ANY_DATE = re.compile(
-    r"_?((end|to|ref|reference|query|entry)_?(date|dt|time|ts)|date|dt|day|timestamp|ts|datetime|when)(_str)?"
+    r"_?((end|to|ref|reference|query|entry)_?(date|dt|time|ts)|date|dt|day|timestamp|ts|datetime|when|before(_date)?|until)(_str)?"
 )
 TIMES = re.compile(r"date|time|stamp|_at\b|(?<![a-z])(ts|dt|idx|index|day|now)s?(?![a-z])")
 _START = re.compile(r"start|begin|from|since")
@@ -34,6 +35,7 @@ _MAY_STEP_THROUGH_DATES = re.compile(
     r"|date\W* <|index <|(?:current_(?:date|time)|as_of) = |while .*<"
 )
 _STEPPED = re.compile(r"(current|sim|bar)_(date|time|ts|dt)|as_?of(_date)?")
+_UP_TO = re.compile(rf"{DATE} *<")
 _NOW = re.compile(r"_?(get_)?(utc_?|local_?)?(now|today)(_\w+)?")
 _OF_THE_PAST = re.compile(r"as_?of|point_in|hist|backtest|sim|replay|cutoff")
 _CONVERSIONS = word_set("Timestamp to_datetime strptime fromisoformat normalize date strftime isoformat str")
@@ -79,7 +81,8 @@ class Clock:
             return None
         if any(map(_START.search, self.routine.parameters)):
             return Moment.END
-        return Moment.PRESENT if is_bound else Moment.DATE
+        is_a_query_bound = any(_UP_TO.search(each.text) for each in queries_of(self.routine))
+        return Moment.PRESENT if is_bound or is_a_query_bound or name.startswith("before") else Moment.DATE
 
     @cached_property
     def _upper_bounds(self) -> set[str]:
@@ -155,6 +158,16 @@ class Clock:
                 found[loop] = dict.fromkeys(names, Moment.PRESENT if is_a_replay else Moment.DATE)
         return found
 
+    @cached_property
+    def bar_loops(self) -> list[ast.For]:
+        """Loops that count through the rows of a table."""
+        routine = self.routine
+        loops = routine.nodes(ast.For) if routine.says(".iloc[") and routine.says("range(") else []
+        counted = (each for each in loops if name_of(each.iter) == "range" and isinstance(each.target, ast.Name))
+        return [
+            each for each in counted if re.search(rf"\.iloc\[[^\]]*\b{routine.text(each.target)}\b", routine.text(each))
+        ]
+
     def _dates_of(self, loop: ast.For | ast.While) -> set[str]:
         routine = self.routine
         if isinstance(loop, ast.While):
@@ -201,7 +214,8 @@ class Clock:
     @cached_property
     def spread(self) -> Spread:
         """All that may depend on a moment, where `bears_on` is what plainly does."""
-        return Spread(self.routine, [*self.own, *(name for names in self.loops.values() for name in names)])
+        dates = (name for names in self.loops.values() for name in names)
+        return Spread(self.routine, [*self.own, *dates, *(key_of(each.target) for each in self.bar_loops)])
 
 
 @once

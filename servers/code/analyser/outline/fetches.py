@@ -71,12 +71,13 @@ _TICK = re.compile(r"(time|stamp|ts|dt|now|when)$")
 
 def signs(routine: Routine) -> Iterator[Sign]:
     clock = clock_of(routine)
-    if not clock.own and not clock.loops:
+    if not clock.own and not clock.loops and not clock.bar_loops:
         return
     yield from _unused(clock)
     fetches = fetches_of(routine)
     for node in dict.fromkeys((*fetches, *routine.nodes(ast.Call))):
-        kind = clock.kind_at(node) or (_kind_where_used(clock, node) if node in fetches else None)
+        kind = Moment.PRESENT if _is_in_a_replay(clock, node) else clock.kind_at(node)
+        kind = _kind_where_used(clock, node) or kind if node in fetches and kind in (None, Moment.END) else kind
         is_worth_following = node in fetches or (kind is not Moment.END and _is_kept(routine, node))
         if kind is None or not is_worth_following:
             continue
@@ -89,8 +90,13 @@ def signs(routine: Routine) -> Iterator[Sign]:
 
 def ignored_dates(routine: Routine) -> Iterator[Sign]:
     """All that is looked for in code that is not seen to be about markets."""
-    is_ignored = clock_of(routine).own and _ignores_its_date(routine)
+    is_ignored = clock_of(routine).own and ignores_its_date(routine)
     return (each for each in (signs(routine) if is_ignored else ()) if each.weight is Weight.SURE)
+
+
+def _is_in_a_replay(clock: Clock, node: ast.AST) -> bool:
+    loops = clock.routine.ancestors(node) if clock.loops or clock.bar_loops else ()
+    return any(each in clock.bar_loops or Moment.PRESENT in clock.loops.get(each, {}).values() for each in loops)
 
 
 def _is_kept(routine: Routine, call: ast.AST) -> bool:
@@ -111,9 +117,7 @@ def _is_given_the_moment(clock: Clock, node: ast.AST) -> bool:
     routine = clock.routine
     if not isinstance(node, ast.Call):
         return clock.bears_on(node)
-    if today_in(routine, node):
-        return clock.spread.reaches(node)
-    return clock.spread.reaches(node) or is_given_a_date(routine, node)
+    return not today_in(routine, node) and (clock.spread.reaches(node) or is_given_a_date(routine, node))
 
 
 def _dated(clock: Clock, fetch: Fetch, kind: Moment) -> Iterator[Sign]:
@@ -136,10 +140,22 @@ def _is_outside(call: ast.Call) -> bool:
 
 def _has_only_a_start(clock: Clock, call: ast.Call) -> bool:
     """A start that is set back from the moment. From the moment itself on, rows are an outcome."""
-    dated = [each for each in call.keywords if WHEN.search(each.arg or "date") or clock.bears_on(each.value)]
-    is_plain = not any(map(clock.bears_on, call.args)) and not re.search("limit|count|length", clock.routine.text(call))
-    starts = [each for each in dated if re.match("start|since|from", each.arg or "")]
-    return is_plain and len(dated) == len(starts) == 1 and is_set_back(clock.routine, starts[0].value)
+    options = _options(call)
+    dated = {name: value for name, value in options.items() if WHEN.search(name) or clock.spread.reaches(value)}
+    is_plain = not any(map(clock.spread.reaches, call.args)) and not {"limit", "count", "length"} & options.keys()
+    starts = [value for name, value in dated.items() if re.search("start|since|from", name)]
+    return is_plain and len(dated) == len(starts) == 1 and is_set_back(clock.routine, starts[0])
+
+
+def _options(call: ast.Call) -> dict[str, ast.expr]:
+    """By name, with those in a dictionary that is written into the call."""
+    found: dict[str, ast.expr] = {}
+    for each in call.keywords:
+        if isinstance(each.value, ast.Dict):
+            found |= {str(literal(key)): value for key, value in zip(each.value.keys, each.value.values, strict=True)}
+        else:
+            found[each.arg or "date"] = each.value
+    return found
 
 
 def is_set_back(routine: Routine, date: ast.AST) -> bool:
@@ -159,7 +175,7 @@ def _undated(clock: Clock, node: ast.AST, kind: Moment) -> Iterator[Sign]:
     if called and any(name.startswith("self.") for name in clock_of(called).own):
         return  # The object keeps the clock itself.
     if called and isinstance(node, ast.Call) and (left_out := _left_out(called, node)):
-        is_the_moment = any(AS_OF.fullmatch(name) or name in clock.own for name in left_out)
+        is_the_moment = clock.is_simulated or any(AS_OF.fullmatch(name) or name in clock.own for name in left_out)
         is_sure = is_the_moment and called is not routine and (reaches_out(called) or orders_by(called, left_out))
         yield DROPPED.at(routine, node, Weight.SURE if is_sure else Weight.STRONG, node)
     elif called and (present := present_in(called)):
@@ -194,7 +210,7 @@ def _undated_fetch(clock: Clock, fetch: Fetch, kind: Moment, called: Routine | N
     if now := today_in(routine, node):
         if is_replayed(routine, now):
             yield WALL_CLOCK.at(routine, now, weight, node)
-    elif _ignores_its_date(routine) and (fetch.supply or clock.is_plainly_past):
+    elif ignores_its_date(routine) and (fetch.supply or clock.is_plainly_past):
         is_remote = fetch.supply is Supply.MARKET or (fetch.is_seen and not name_of(node).startswith("read_"))
         is_sure = is_remote and clock.is_simulated and not is_followed and fetch.supply is not Supply.QUOTE
         yield IGNORED.at(routine, node, Weight.SURE if is_sure else max(weight, Weight.STRONG), routine.node)
@@ -232,12 +248,13 @@ def _most_for(clock: Clock, node: ast.AST, kind: Moment) -> Weight | None:
         return Weight.SLIGHT if fetch and fetch.is_seen else None
     if replayed is Replayed.PERHAPS or kind is Moment.END or cut is Cut.YES:
         return Weight.FAIR
-    is_in_a_replay = any(Moment.PRESENT in clock.loops.get(each, {}).values() for each in routine.ancestors(node))
-    is_used = is_in_a_replay or not clock.own or Spread(routine, origin=node).is_handed_back()
+    is_in_a_replay = _is_in_a_replay(clock, node)
+    is_fetched_ahead = bool(clock.loops) and not clock.is_simulated
+    is_used = is_in_a_replay or is_fetched_ahead or Spread(routine, origin=node).is_handed_back()
     if not is_used or (not is_in_a_replay and _is_a_time_of_day(clock)):
         return Weight.FAIR
     is_asked_for_a_day = kind is Moment.PRESENT or (bool(clock.own) and not _is_a_start(clock))
-    return Weight.SURE if is_asked_for_a_day and (not cut or is_a_snapshot) else Weight.STRONG
+    return Weight.SURE if is_asked_for_a_day and (not cut or is_a_snapshot or is_in_a_replay) else Weight.STRONG
 
 
 def _is_a_time_of_day(clock: Clock) -> bool:
@@ -258,7 +275,7 @@ def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
 
 
 @once
-def _ignores_its_date(routine: Routine) -> bool:
+def ignores_its_date(routine: Routine) -> bool:
     """It takes a date, and at most repeats it in a message or as a label on its reply."""
     if not clock_of(routine).own.keys() & set(routine.parameters) or routine.says("locals("):
         return False
@@ -276,7 +293,7 @@ def _unused(clock: Clock) -> Iterator[Sign]:
     is_a_look_up = (
         any(re.match("as_?of", name) for name in routine.parameters) and routine.code.count("\n") < LONGEST_LOOK_UP
     )
-    if is_a_look_up and _ignores_its_date(routine) and not fetches_of(routine):
+    if is_a_look_up and ignores_its_date(routine) and not fetches_of(routine):
         picks = (each for each in routine.nodes(ast.Subscript) if isinstance(each.ctx, ast.Load))
         of_values = (each for each in picks if getattr(routine.parent[each], "annotation", None) is not each)
         yield from [IGNORED.at(routine, each, Weight.STRONG) for each in of_values][:1]

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.outline.bounds import limits_of
 from holdwater.servers.code.analyser.outline.clock import Clock, clock_of
+from holdwater.servers.code.analyser.outline.ends import ends_of, uncut
 from holdwater.servers.code.analyser.outline.fetches import UNDATED
-from holdwater.servers.code.analyser.outline.last_rows import NEWEST, ends_of, uncut
+from holdwater.servers.code.analyser.outline.last_rows import NEWEST
 from holdwater.servers.code.analyser.outline.providers import Supply, fetches_of
 from holdwater.servers.code.analyser.outline.replays import Replayed, is_replayed
 from holdwater.servers.code.analyser.outline.replies import is_given_a_date

@@ -64,10 +64,13 @@ def _cut_by_period(clock: Clock) -> Iterator[Sign]:
     for test, dates, bound, _ in uppers:
         words = " ".join(map(routine.text, routine.lineage(dates)[:2]))
         if _is_a_period(routine, words):
-            is_sure = clock.kind_at(test) is not Moment.END and not _DELAY.search(routine.history(bound) + words)
+            is_moved = _DELAY.search(routine.history(bound) + words) or "earnings" in routine.text(dates)
+            is_sure = clock.kind_at(test) is not Moment.END and not is_moved
             yield BY_PERIOD.at(routine, test, Weight.SURE if is_sure else Weight.FAIR, test)
         elif re.search("columns|date", words) and ACCOUNTS.search(routine.history(dates)) and "snapshot" not in words:
-            yield BY_PERIOD.at(routine, test, Weight.FAIR if _DELAY.search(routine.history(bound)) else Weight.STRONG)
+            is_a_statement = "columns" in routine.history(dates)  # Vendors head a statement's columns with its periods.
+            weight = Weight.SURE if is_a_statement and clock.is_simulated else Weight.STRONG
+            yield BY_PERIOD.at(routine, test, Weight.FAIR if _DELAY.search(routine.history(bound)) else weight, test)
     for text in (*routine.nodes(ast.JoinedStr), *routine.nodes(ast.keyword)):
         if re.search(rf"({PERIOD.pattern})[_.]+lte?=", routine.text(text)) and clock.bears_on(text):
             yield BY_PERIOD.at(routine, text, Weight.SURE, text)
@@ -83,8 +86,8 @@ def _joined_by_period(routine: Routine) -> Iterator[Sign]:
             is_sure = is_as_of and not _DELAY.search(routine.code)
             weight = Weight.SURE if is_sure else Weight.STRONG if is_carried else Weight.SLIGHT
             yield BY_PERIOD.at(routine, call, weight, call)
-        elif is_carried and name_of(call) != "set_index" and (weight := _weight_of_carrying(routine, call)):
-            yield BY_PERIOD.at(routine, call, weight, call)
+        elif is_carried and name_of(call) != "set_index" and (likely := _weight_of_carrying(routine, call)):
+            yield BY_PERIOD.at(routine, call, likely, call)
 
 
 def _weight_of_carrying(routine: Routine, call: ast.Call) -> Weight | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.clock import Clock, clock_of, has_a_simulated_clock, wall_clocks
-from holdwater.servers.code.analyser.outline.fetches import WALL_CLOCK
+from holdwater.servers.code.analyser.outline.fetches import WALL_CLOCK, ignores_its_date
 from holdwater.servers.code.analyser.outline.providers import Fetch, Supply, fetches_of, today_in
 from holdwater.servers.code.analyser.outline.replays import Replayed, is_replayed
 from holdwater.servers.code.analyser.outline.replies import body_of, is_given_a_date, reaches_out
@@ -50,7 +50,8 @@ def _ages(clock: Clock) -> Iterator[Sign]:
         of_records = (each for each in tests if _is_of_records(routine.history(each)))
         is_by_today = any(not clock.spread.reaches(each) for each in of_records)
         if is_by_today and is_replayed(routine, now) is Replayed.YES and not clock.bears_on(routine.statement(now)):
-            yield WALL_CLOCK.at(routine, now, Weight.STRONG if clock.is_plainly_past else Weight.FAIR)
+            weight = Weight.SURE if ignores_its_date(routine) else Weight.STRONG
+            yield WALL_CLOCK.at(routine, now, weight if clock.is_plainly_past else Weight.FAIR, now)
 
 
 def _is_of_records(words: str) -> bool:

@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline.clock import wall_clocks
+from holdwater.servers.code.analyser.outline.clock import clock_of, wall_clocks
 from holdwater.servers.code.analyser.outline.routines import (
     Routine,
     arguments,
@@ -50,7 +50,7 @@ _NOT_DATA = re.compile(
 # What is asked for, going by the words of an address or of a vendor's function.
 _SNAPSHOT = re.compile(
     r"market_?cap|constituent|stock_cons|(company_|\W)overview|(ticker|stock|company|individual)_?(info|details)|_spot(_em)?$"
-    r"|wiki/list_of|shares_outstanding|sector_map"
+    r"|wiki/list_of|(sp|nasdaq|nifty)_?\d+_(tickers|symbols|list)|shares_outstanding|sector_map"
 )
 _RECORDS = re.compile(
     r"news|fundament|financial|fina_|(?<!l)earning|estimate|insider|sentiment|(?<![a-z])rating|analyst|balance_?sheet"
@@ -126,9 +126,17 @@ def _ends_today(routine: Routine, call: ast.Call, supply: Supply) -> bool:
 
 
 def today_in(routine: Routine, call: ast.AST) -> ast.Call | None:
-    """The reading of today's date that a call's arguments are made from."""
-    given = arguments(call) if isinstance(call, ast.Call) else []
-    return next((now for now in wall_clocks(routine) if any(now in routine.parts(each) for each in given)), None)
+    """The reading of today's date that an argument is made from, unless it only stands in for a missing date."""
+    for each in arguments(call) if isinstance(call, ast.Call) and wall_clocks(routine) else ():
+        now = next((now for now in wall_clocks(routine) if now in routine.parts(each)), None)
+        if now and not _is_a_default(routine, now) and not clock_of(routine).spread.reaches(each):
+            return now
+    return None
+
+
+def _is_a_default(routine: Routine, now: ast.Call) -> bool:
+    is_in_an_arm = any(isinstance(each, ast.BoolOp | ast.IfExp | ast.ExceptHandler) for each in routine.ancestors(now))
+    return is_in_an_arm or any(WHEN.search(routine.text(each)) for each in routine.tests_around(now))
 
 
 def _only_computes(routine: Routine, words: str, call: ast.Call) -> bool:

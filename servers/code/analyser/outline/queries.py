@@ -64,7 +64,10 @@ _NEWEST_PUBLISHED = re.compile(r"order by +(?:[\w.]+, *)*(?:\w+\.)?(?:ann_|annou
 _NAMES = re.compile(r"from +(stocks|universe|constituents|stock_basic|symbols|tickers)\b")
 _DATA = re.compile(r"price|quote|bar|candle|kline|news|sentiment|factor|feature|financ|fundament|macro|signal|memor")
 _BUILT_BOUND = re.compile(rf"{DATE}\)? *<|__lt|\$lt|between")
-_SORTED = re.compile(rf"{DATE}\.desc\(|desc\( *[\w.]*{DATE}|[\"']-{DATE}|{DATE}[\"'], *(?:-1|[\w.]*descending)")
+_SORTED = re.compile(
+    rf"{DATE}\.desc\(|desc\( *[\w.]*{DATE}|[\"']-{DATE}|{DATE}[\"'], *(?:-1|[\w.]*descending|desc=true)"
+    rf"|\.latest\(.{DATE}"
+)
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -72,20 +75,21 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _rows_of(routine, *query)
         if not query.is_only_of_dates:
             yield from [*_by_period(routine, query), *_by_today(routine, query), *_unbounded(routine, query)][:1]
-    for call in routine.calls_to("order_by", "sort") if routine.says("desc", '"-', "'-", "-1)") else ():
-        if _SORTED.search(routine.text(call)) and not _BUILT_BOUND.search(routine.code):
+    for call in routine.calls_to("order_by", "order", "sort", "latest"):
+        if _SORTED.search(routine.text(call)):
             yield from _built(routine, call)
 
 
 def _built(routine: Routine, call: ast.Call) -> Iterator[Sign]:
     """The newest rows of a query that is built by calls."""
-    clock = clock_of(routine)
-    is_limited = routine.says("limit", "first(")
-    if clock.is_simulated and not clock.spread.reaches(routine.statement(call)):
-        is_data = _DATA.search(routine.history(call))
-        yield from _in_a_replay(UNBOUNDED, routine, call, call, is_plain=bool(is_limited and is_data))
-    elif routine.project.replays_history and is_limited:
-        yield UNBOUNDED.at(routine, call, Weight.FAIR if has_a_simulated_clock(routine.file[0]) else Weight.SLIGHT)
+    clock, statement = clock_of(routine), routine.statement(call)
+    is_limited = routine.says("limit", "first(", "latest(")
+    if not clock.is_simulated:
+        if routine.project.replays_history and is_limited and not _BUILT_BOUND.search(routine.code):
+            yield UNBOUNDED.at(routine, call, Weight.FAIR if has_a_simulated_clock(routine.file[0]) else Weight.SLIGHT)
+    elif not clock.spread.reaches(statement):
+        is_plain = bool(is_limited and _DATA.search(routine.history(call)))
+        yield from _in_a_replay(UNBOUNDED, routine, call, call, is_plain)
 
 
 def _in_a_replay(concern: Concern, routine: Routine, query: ast.AST, place: ast.AST, is_plain: bool) -> Iterator[Sign]:

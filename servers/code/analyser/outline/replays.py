@@ -48,7 +48,7 @@ def conditions(routine: Routine, node: ast.AST) -> Iterator[tuple[ast.expr, bool
 
 def _leaves(last: ast.stmt) -> bool:
     if isinstance(last, ast.Try):
-        return all(_leaves(each.body[-1]) for each in (last, *last.handlers))
+        return _leaves(last.body[-1]) and all(_leaves(each.body[-1]) for each in last.handlers)
     return isinstance(last, ast.Return | ast.Raise | ast.Continue)
 
 

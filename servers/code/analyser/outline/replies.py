@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from holdwater.servers.code.analyser.outline.clock import clock_of
 from holdwater.servers.code.analyser.outline.graph import callee, likely_callee, summary
@@ -35,7 +35,7 @@ class Present(NamedTuple):
     hops: int
 
 
-@summary(None)
+@summary(cast("Present | None", None))
 def present_in(routine: Routine) -> Present | None:
     """Of a function that knows of no moment, and hands back what it fetches, itself or through those that it calls."""
     if not routine.says("return", "yield") or takes_a_date(routine):
