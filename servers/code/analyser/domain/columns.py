@@ -49,6 +49,7 @@ _ROLES = {
 _PATTERNS = [(role, re.compile(_ROLES[role])) for role in (Role.EXIT, *_ROLES)]
 _CATEGORY = re.compile(r"(?i)sector|industr|countr|categor|regime|bucket|weekday|day_?of|dow$|hour|minute|exchange")
 _ADJUSTMENT = re.compile(r"(?i)(?:adj\w*|[hq]fq|split)[_ ]?factor|cfacpr|复权因子")
+_LOADED = re.compile(r"(?:array)?(?:file(?: of returns )?|vendor|statement)\d|random")
 _PHASES = {Role.OPEN: OPEN, Role.WITHIN: WITHIN, Role.CLOSE: CLOSE}
 _KINDS: dict[Role | None, Kind] = {
     Role.STAMP: Clock(),
@@ -69,6 +70,11 @@ def role_of(name: str) -> Role | None:
     if plain.startswith("{") and plain.endswith("}"):  # a column named by an argument, such as `close_col`
         plain = re.sub(r"_?(col|column|field|name|key)$", "", plain[1:-1].rpartition(".")[2])
     return next((role for role, pattern in _PATTERNS if pattern.fullmatch(plain)), None)
+
+
+def is_market_source(source: str) -> bool:
+    """Prices, or what the code itself loaded or drew, as against whatever a caller or unknown code supplies."""
+    return source in (BAR, VOLUME) or bool(_LOADED.match(source))
 
 
 def is_an_adjustment(source: str) -> bool:

@@ -44,6 +44,7 @@ class Tag(StrEnum):
     OF_A_PERIOD = auto()  # taken in a loop over periods, which most often fills a table with one row for each
     PART_OF_A_DAY = auto()  # the last of the rows at some times of day, which need not be the day's last
     REVERSED = auto()  # on rows that were turned round, which puts them in order if they came newest first
+    QUOTED = auto()  # a later price is only tested for being there
     HELD = auto()  # a statistic of positions that have been traded, which describes the finished run
     BY_PROFIT = auto()  # trained on the profit of a whole bar loop
     TRANSFORMER = auto()  # fitted without labels

@@ -165,7 +165,8 @@ class Decision:
     is_summed: bool = False  # added up or compounded, as against averaged
     statement: ast.AST | None = None
     is_in_parts: bool = False  # the factor is from some times of day, and the return from others
-    is_along_time: bool = True  # the rows of a split are shown to be bars
+    is_along_time: bool = True  # the rows of the factor, or of a split, are shown to be bars
+    is_in_a_script: bool = False  # outside any function
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False

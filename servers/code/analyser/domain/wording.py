@@ -101,6 +101,10 @@ def is_test(name: str) -> bool:
     return bool({"test", "holdout", "oos"} & set(_words(name)))
 
 
+def is_validation(name: str) -> bool:
+    return bool({"val", "valid", "validation"} & set(_words(name)))
+
+
 def is_decision(name: str) -> bool:
     return _says(_DECISION, name)
 

@@ -49,6 +49,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Cause,
     Mark,
     Period,
+    Reads,
     Rows,
     Site,
     marked,
@@ -417,10 +418,20 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
     return Data(date.reads, date.rows, clock, date.flags & Trait.OPAQUE, lin if date.rows is None or lin else None)
 
 
+def as_quoted(reads: Reads) -> Reads:
+    """What a test of whether there is a price reads."""
+    leads = (Hazard.NEGATIVE_SHIFT, Hazard.LATER_INDEX)
+    return tuple(
+        r._replace(cause=r.cause._replace(tag=Tag.QUOTED)) if r.cause and r.hazard in leads else r for r in reads
+    )
+
+
 def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
     # Whether there is a price at all decides nothing.
     left, right = (
-        each.but(reads=tuple(read for read in each.reads if read.cause)) if each.name == Form.SANITY else each
+        each.but(reads=as_quoted(tuple(read for read in each.reads if read.cause)))
+        if each.name == Form.SANITY
+        else each
         for each in (left, right)
     )
     result = fuse([left, right], rows).flagged(Trait.SIGNAL)

@@ -39,7 +39,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     merge,
 )
 from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Trait, Value
-from holdwater.servers.code.analyser.operations.arithmetic import change_between, date_range, is_plain
+from holdwater.servers.code.analyser.operations.arithmetic import as_quoted, change_between, date_range, is_plain
 from holdwater.servers.code.analyser.operations.deciding import LARGEST_REAL_MOVE, earn, floored, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
 from holdwater.shared.i18n import say
@@ -80,8 +80,10 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
         return result.but(reads=(), name=Form.SANITY)  # It only keeps a ratio from dividing by zero.
     is_as_quoted = (isinstance(first.kind, Price) and not first.kind.scaled) or first.flags & Trait.QUANTITY
     if is_as_quoted and second.lin == ZERO and not second.reads and not _is_a_variable(site.node):
-        result = result.but(name=Form.SANITY)
-        if rows is None and first.name and all(read.source in (BAR, VOLUME) and not read.cause for read in first.reads):
+        result = result.but(
+            name=Form.SANITY, reads=as_quoted(result.reads) if rows is None and first.name else result.reads
+        )
+        if rows is None and all(read.source in (BAR, VOLUME) and not read.cause for read in first.reads):
             return result.but(reads=())  # Whether the bar traded at all decides nothing.
     for bar, level in ((first, second), (second, first)):
         known_before = not any(_same_close(read, bar) for read in level.reads)

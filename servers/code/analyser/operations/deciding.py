@@ -38,7 +38,7 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase
         if isinstance(guard.kind, Span) and (first := guard.kind.lo) is not None:  # The first bars are sat out.
             reads = tuple(read for read in reads if read.per_row or read.at.exceeds(first))
     decision = Decision(use, site, reads, start, phase, rows, uncalled=run.uncalled is not None)
-    decision.statement = run.statement
+    decision.statement, decision.is_in_a_script = run.statement, not run.stack
     if decision.uncalled and reads:
         decision.named_as_trade = speaks_of_trading(use, run.statement or site.node)
     if len(run.facts.decisions) < MAX_DECISIONS:
@@ -87,6 +87,7 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         decision.factor = Side.NEITHER if factor.rows is None else side
         parts = {id(each) for each in (factor.rows, returns.rows) if each is not None and each.partial}
         decision.is_in_parts = len(parts) > 1
+        decision.is_along_time = bool(factor.flags & Trait.ORDERED)
         decision.is_array = bool(factor.flags & Trait.ARRAY)
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))

@@ -56,6 +56,8 @@ def note_forecast(run: Run, forecast: Data, inputs: Data, trained: Fit | None, n
     ):
         return
     fitted_on = trained.features.rows if trained is not None else None
+    if rows is not None and rows.lo.in_loop and fitted_on is not None and fitted_on[:2] == rows[:2]:
+        return  # The residuals of a window's own fit. If they are traded, that is judged where they are.
     if rows is not None and rows.lo.share >= 1 and (fitted_on is None or fitted_on.reaches_end or fitted_on.floating):
         return  # The last few rows, to forecast what comes after the sample.
     start = window_end(inputs)

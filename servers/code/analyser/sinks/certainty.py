@@ -10,13 +10,16 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.columns import is_an_adjustment
+from holdwater.servers.code.analyser.domain.columns import is_an_adjustment, is_market_source
+from holdwater.servers.code.analyser.domain.facts import Fit
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
+from holdwater.servers.code.analyser.domain.linear import PASSES, ROW
 from holdwater.servers.code.analyser.domain.timing import (
     BAR,
     DRAWS,
     MATRIX_OF_DRAWS,
+    VOLUME,
     WITHIN,
     Cause,
     Mark,
@@ -30,6 +33,11 @@ from holdwater.servers.code.analyser.sinks.leak import Guess
 PLAIN_CHAIN, SHORT_CHAIN, LONG_CHAIN = 3, 6, 9  # lines
 # Operations that read later rows by their own definition, whatever the rows turn out to be.
 STATED_LEADS = (Hazard.NEGATIVE_SHIFT, Hazard.TWO_SIDED, Hazard.BACKFILL, Hazard.FORWARD_JOIN)
+GUESSED: dict[Tag | None, Guess] = {
+    Tag.LEADING: Guess.HOLES,
+    Tag.PART_OF_A_DAY: Guess.TIME_OF_DAY,
+    Tag.QUOTED: Guess.USE,
+}
 
 
 def length_of(read: Read) -> int:
@@ -46,13 +54,37 @@ def is_written_out(cause: Cause) -> bool:
     return any(isinstance(part, ast.Add) for key in keys for part in ast.walk(key))
 
 
+def is_stated(read: Read) -> bool:
+    cause = read.cause
+    return cause is not None and (
+        cause.hazard in STATED_LEADS or (cause.hazard == Hazard.LATER_INDEX and is_written_out(cause))
+    )
+
+
 def of_cause(read: Read) -> Guess | None:
     """Whether the operation is sure to read ahead, wherever its result goes."""
+    cause = read.cause
     if read.per_row and read.at.in_loop:
         return Guess.ORDER_OF_EVENTS  # It is counted both from its own row and by some loop.
-    if read.cause is not None and is_an_adjustment(read.source):
+    if cause is None:
+        return None
+    if is_an_adjustment(read.source):
         return Guess.SCALE
-    return {Tag.LEADING: Guess.HOLES, Tag.PART_OF_A_DAY: Guess.TIME_OF_DAY}.get(read.tag) if read.tag else None
+    return GUESSED.get(cause.tag)
+
+
+def of_an_input(read: Read, fit: Fit) -> Guess | None:
+    """A model's inputs are a sure sink, so only the cause and the way there can be in doubt."""
+    is_plain = length_of(read) <= SHORT_CHAIN and not is_partly_unknown(fit.features.reads)
+    if read.hazard == Hazard.FORWARD_JOIN and _shares_its_cause(read, fit.label.reads):
+        return Guess.OUTCOME
+    if read.hazard not in (Hazard.FIT, Hazard.STATISTIC) and not is_plain:
+        return Guess.USE  # Labels travel beside the inputs, and what mixes the two may only pick rows or columns.
+    if read.hazard == Hazard.SLOW_BAR and not _is_in_one_file(read, fit.site):
+        return Guess.ORDER_OF_EVENTS  # The model may be of the periods themselves.
+    if read.cause is not None and read.cause.weak and read.source not in (BAR, VOLUME):
+        return of_cause(read) or Guess.USE
+    return of_cause(read)
 
 
 def of_decision(decision: Decision, read: Read) -> Guess | None:
@@ -62,27 +94,16 @@ def of_decision(decision: Decision, read: Read) -> Guess | None:
         return Guess.ROW_ORDER
     if decision.use in (Use.FORECAST, Use.SPLIT):
         return of_cause(read) or _of_a_model(decision, read)
-    if decision.use == Use.ORDER:
-        if decision.uncalled and not _is_stated(read) and not _is_in_one_file(read, decision.site):
-            return Guess.USE
-        return Guess.TIME_AXIS if read.tag == Tag.UNTIMED else of_cause(read)
     if not _is_counted(decision, read) or _makes_the_market(decision, read):
         return Guess.IDLE
-    if decision.is_in_parts and read.cause is None:
-        return Guess.TIME_OF_DAY
-    is_a_position = decision.is_signal or _is_stated(read) or (decision.rows is not None and _is_named(decision))
-    if decision.uncalled and decision.use == Use.PRODUCT and not is_a_position:
-        return Guess.PROFIT
-    found = _of_one_bar(decision, read) if decision.rows is None else _of_a_column(decision, read)
-    return found or of_cause(read)
-
-
-def of_an_input(read: Read, fit: Site) -> Guess | None:
-    if read.tag == Tag.OF_A_PERIOD and not _is_in_one_file(read, fit):
-        return Guess.ORDER_OF_EVENTS  # The model may be of the periods themselves.
-    if read.hazard == Hazard.SURVIVORS and read.tag is None:
-        return Guess.USE  # The columns that are picked may be features, and not names.
-    return of_cause(read)
+    if guess := of_cause(read) or _of_the_rows(decision, read):
+        return guess
+    if decision.use == Use.ORDER:
+        is_known = not decision.uncalled or is_stated(read) or _is_in_one_file(read, decision.site)
+        return None if is_known else Guess.USE
+    if decision.rows is None:
+        return _of_one_bar(decision, read)
+    return _of_a_position(decision, read) or _of_a_path(decision, read)
 
 
 def at_most(severity: Severity, decision: Decision, read: Read) -> Severity:
@@ -90,14 +111,15 @@ def at_most(severity: Severity, decision: Decision, read: Read) -> Severity:
     is_a_profit = decision.use not in (Use.FORECAST, Use.SPLIT)
     may_be_a_window = is_a_profit and decision.uncalled and read.cause is not None and not read.at.is_current
     is_winding = read.marks & Mark.STATE and length_of(read) > LONG_CHAIN
-    return Severity.MEDIUM if severity == Severity.HIGH and (may_be_a_window or is_winding) else severity
-
-
-def _is_stated(read: Read) -> bool:
-    cause = read.cause
-    return cause is not None and (
-        cause.hazard in STATED_LEADS or (cause.hazard == Hazard.LATER_INDEX and is_written_out(cause))
+    is_plain = _is_short(decision, read) or (
+        decision.use != Use.FILL and decision.is_signal and is_market_source(read.source)
     )
+    is_open = (
+        may_be_a_window
+        or is_winding
+        or (is_a_profit and not is_plain and not is_stated(read) and not _is_held(decision))
+    )
+    return Severity.MEDIUM if severity == Severity.HIGH and is_open else severity
 
 
 def _is_named(decision: Decision) -> bool:
@@ -113,59 +135,111 @@ def _is_short(decision: Decision, read: Read) -> bool:
     return length_of(read) <= longest and not is_partly_unknown(decision.reads + decision.outcome)
 
 
-def _is_counted(decision: Decision, read: Read) -> bool:
-    """The result is added up, or failing that is called a profit and has a position in it."""
-    if decision.totals or (decision.is_signal and _is_stated(read)):
-        return True
-    is_a_position = decision.is_signal and decision.start.per_row
-    return _is_named(decision) and (is_a_position or read.hazard == Hazard.NEGATIVE_SHIFT)
-
-
-def _makes_the_market(decision: Decision, read: Read) -> bool:
-    """Draws are standardised, and then become the very prices that are traded."""
-    cause = read.cause
-    if cause is None or cause.hazard != Hazard.STATISTIC or read.source not in (DRAWS, MATRIX_OF_DRAWS):
-        return False
-    return any(each.cause is not None and each.cause.site == cause.site for each in decision.outcome)
+def _is_held(decision: Decision) -> bool:
+    """Each row's factor came through a test, sign, rank or forecast."""
+    return decision.is_signal and decision.start.per_row
 
 
 def _is_made_up(decision: Decision) -> bool:
     return BAR not in decision.sources and bool(decision.sources & {DRAWS, MATRIX_OF_DRAWS})
 
 
-def _of_a_column(decision: Decision, read: Read) -> Guess | None:
-    """A product may as well be a weighted mean, a covariance or a made-up price."""
-    assert decision.rows is not None
-    is_held = decision.is_signal and decision.start.per_row
-    if _is_made_up(decision) and not is_held:
+def _shares_its_cause(read: Read, outcome: Reads) -> bool:
+    return any(each.cause and read.cause and each.cause.site == read.cause.site for each in outcome)
+
+
+def _is_counted(decision: Decision, read: Read) -> bool:
+    """The result is added up, or failing that is called a profit and has a position in it."""
+    if decision.totals or (decision.is_signal and is_stated(read)):
+        return True
+    is_a_weight = decision.uncalled and decision.rows is not None and read.cause is None and read.source == BAR
+    return _is_named(decision) and (_is_held(decision) or read.hazard == Hazard.NEGATIVE_SHIFT or is_a_weight)
+
+
+def _makes_the_market(decision: Decision, read: Read) -> bool:
+    """Draws are standardised, and then become the very prices that are traded."""
+    is_of_draws = read.hazard == Hazard.STATISTIC and read.source in (DRAWS, MATRIX_OF_DRAWS)
+    return is_of_draws and _shares_its_cause(read, decision.outcome)
+
+
+def _of_the_rows(decision: Decision, read: Read) -> Guess | None:
+    """Whether what was read is known to be a later bar."""
+    cause, rows = read.cause, decision.rows
+    if cause is None:
+        if rows is None and (read.at - decision.start).without(PASSES).exceeds(1):
+            return Guess.ORDER_OF_EVENTS  # An older price, such as the entry's, is used again.
+        return Guess.TIME_OF_DAY if decision.is_in_parts else None
+    if cause.tag == Tag.LAST_ROW and decision.use == Use.ORDER:
+        return Guess.ORDER_OF_EVENTS  # To an engine's strategy, the last row is the present.
+    if (
+        cause.hazard in (Hazard.STATISTIC, Hazard.FIT)
+        and read.source
+        and not (cause.is_along_time or is_market_source(read.source))
+    ):
+        return Guess.TIME_AXIS
+    if cause.hazard == Hazard.LATER_INDEX and not is_written_out(cause) and rows is not None and rows.lo.is_untraced:
+        return Guess.ORDER_OF_EVENTS
+    if cause.hazard == Hazard.BACKFILL and cause.weak and decision.totals and rows is not None:
+        is_cut = all(each is not None and each.lo.exceeds(rows.lo + 1) for each in decision.totals)
+        return Guess.HOLES if is_cut else None  # The warm-up may have been all that was filled.
+    return None
+
+
+def _of_a_position(decision: Decision, read: Read) -> Guess | None:
+    """A product of columns may as well be a weighted mean, a covariance or a made-up price."""
+    is_held = _is_held(decision)
+    if decision.is_aside and not decision.is_summed and not (is_stated(read) and read.per_row):
+        # Rows are sorted into buckets and averaged, which describes them unless that is the script's own result.
+        return None if read.per_row and decision.is_in_a_script and _is_short(decision, read) else Guess.STUDY
+    if _is_made_up(decision) and not (is_held and (decision.is_in_a_script or decision.is_along_time)):
         return Guess.PROFIT
+    if read.tag == Tag.LAST_ROW and not is_held:
+        return Guess.PROFIT  # Today's holdings are set against past returns to measure their risk.
     if read.cause is None and read.marks & Mark.LEDGER:
         return Guess.PROFIT  # A price that a position is valued at may be a rate of exchange.
-    is_cut = all(rows is not None and rows.lo.exceeds(decision.rows.lo + 1) for rows in decision.totals)
-    if read.hazard == Hazard.BACKFILL and read.cause and read.cause.weak and decision.totals and is_cut:
-        return Guess.HOLES  # The warm-up may have been all that was filled.
-    if decision.is_aside and not decision.is_summed and not _is_stated(read):
-        # Rows are sorted into buckets and averaged, which describes them unless it is plain that they are traded.
-        return None if read.per_row and _is_short(decision, read) else Guess.STUDY
+    if read.cause is None and not is_held and not decision.is_aside and decision.use == Use.PRODUCT:
+        # With no test in the factor, only prices on both sides show it to be a size.
+        is_of_prices = is_market_source(read.source) and "." not in read.source
+        if not is_of_prices or (decision.phase == WITHIN and decision.start != ROW):
+            return Guess.PROFIT
+    if decision.uncalled:
+        is_supplied = BAR not in decision.sources and read.cause is not None and not read.at.is_current
+        return Guess.PROFIT if is_supplied or not (is_held or _is_named(decision)) else None
+    is_a_covariance = not is_held and not decision.is_aside and read.leads and _shares_its_cause(read, decision.outcome)
+    return Guess.PROFIT if is_a_covariance and not (decision.is_in_a_script or _is_named(decision)) else None
+
+
+def _of_a_path(decision: Decision, read: Read) -> Guess | None:
+    """The longer a chain is, the more the two ends have to show."""
     if _is_short(decision, read) or (read.hazard in STATED_LEADS and read.at.is_current and decision.totals):
         return None
+    is_held, is_near = _is_held(decision), _is_in_one_file(read, decision.site)
     if read.tag == Tag.PRESENCE and decision.totals and not decision.uncalled:
         return None
     if read.tag == Tag.TOTAL:
         return Guess.TIME_AXIS
     if _is_made_up(decision) and length_of(read) > LONG_CHAIN:
         return Guess.PROFIT
-    if (decision.phase == WITHIN and read.cause is None) or (read.tag == Tag.LAST_ROW and not is_held):
+    if decision.phase == WITHIN and read.cause is None:
         return Guess.PROFIT
     if decision.uncalled:
-        return None if is_held and BAR in decision.sources and _is_in_one_file(read, decision.site) else Guess.PROFIT
-    is_a_record = decision.is_summed and not decision.rows.lo.in_loop
-    return None if is_held or is_a_record or _is_in_one_file(read, decision.site) else Guess.PROFIT
+        is_a_position = is_held or length_of(read) <= PLAIN_CHAIN
+        return None if is_a_position and is_near and BAR in decision.sources else Guess.PROFIT
+    is_a_record = decision.is_summed and decision.rows is not None and not decision.rows.lo.in_loop
+    return None if is_held or is_a_record or is_near else Guess.PROFIT
 
 
 def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
     """Joining a loop's branches pairs states that may never meet, such as one trade's stop and another's entry."""
     if not decision.start.is_current:
+        return Guess.PROFIT
+    if decision.uncalled and read.cause is not None and not read.at.is_current:
+        return Guess.USE
+    if decision.consumed and (decision.uncalled or (read.cause is None and decision.use != Use.FILL)):
+        return Guess.PROFIT  # What is tested again may be a level or an indicator.
+    is_open = decision.uncalled or (read.cause is None and not decision.is_in_a_script and not _is_named(decision))
+    is_a_position = decision.is_signal or (is_stated(read) and _is_short(decision, read))
+    if is_open and decision.use == Use.PRODUCT and not is_a_position:
         return Guess.PROFIT
     is_priced = BAR in decision.sources or not decision.sources
     if not is_priced and (decision.use == Use.FILL or decision.uncalled or _is_made_up(decision)):
@@ -176,7 +250,7 @@ def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
         is_one_bars_profit = decision.use == Use.PRODUCT and decision.is_signal and read.cause is None
         if read.tag == Tag.LAST_ROW or (is_one_bars_profit and length_of(read) <= LONG_CHAIN):
             return None  # A script adds it up, and it pairs no trade's entry with another's exit.
-    if _is_stated(read):
+    if is_stated(read):
         is_plain = _is_in_one_file(read, decision.site) or length_of(read) <= SHORT_CHAIN
     elif read.hazard == Hazard.LATER_INDEX:
         is_plain = length_of(read) <= PLAIN_CHAIN and not is_partly_unknown(decision.reads)
@@ -191,11 +265,10 @@ def _of_a_model(decision: Decision, read: Read) -> Guess | None:
     if read.cause is not None and read.hazard == Hazard.TWO_SIDED and read.cause.site == decision.site:
         return Guess.USE  # The last state that is decoded has no later rows.
     rows = decision.rows
-    if rows is None or rows.shuffled or rows.lo.in_loop or read.tag == Tag.NO_GAP:
+    if rows is None or rows.shuffled or read.tag == Tag.NO_GAP:
         return None
     # Any slice is taken for rows that are set aside. Half of them seldom are, and a report takes slices too.
-    is_doubtful = 0 < rows.lo.share <= 0.5 or (
-        decision.use == Use.SPLIT and read.hazard == Hazard.STATISTIC and decision.uncalled
-    )
+    is_half = 0 < rows.lo.share <= 0.5 and not rows.lo.in_loop
+    is_doubtful = is_half or (decision.use == Use.SPLIT and read.hazard == Hazard.STATISTIC and decision.uncalled)
     is_a_test = wording.is_test(wording.names_in(decision.statement or decision.site.node))
     return Guess.USE if is_doubtful and not is_a_test else None

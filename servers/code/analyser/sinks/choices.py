@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.facts import Choice, Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
-from holdwater.servers.code.analyser.domain.kinds import Use
+from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.sinks.earnings import Earnings
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak
 
@@ -24,8 +24,21 @@ def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak
         # The last rows may be a validation set, with the test still to come.
         on_test = hazard == Hazard.TUNING and wording.is_test(wording.names_in(site.node))
         is_open = (traded_after or choice.uncalled) and not on_test
-        guess = Guess.CHOICE if _is_a_range(choice, facts) or "train" in choice.cause.origin.lower() else None
+        is_earlier = "train" in choice.cause.origin.lower() or wording.is_validation(wording.names_in(site.node))
+        # Settings are chosen by errors and likelihoods too, in fits that are no backtest.
+        is_of_profits = (hazard == Hazard.TUNING and bool(facts.forecasts)) or any(map(_is_a_trade, facts.decisions[: choice.decisions_before]))
+        guess = (
+            Guess.CHOICE if (is_earlier and not on_test) or not is_of_profits or _is_a_range(choice, facts) else None
+        )
         yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site, guess=guess)
+
+
+def _is_a_trade(decision: Decision) -> bool:
+    return (
+        bool(decision.totals)
+        and (decision.is_signal or decision.is_aside or decision.use == Use.FILL)
+        and decision.use != Use.SPLIT
+    )
 
 
 def _is_a_range(choice: Choice, facts: Facts) -> bool:

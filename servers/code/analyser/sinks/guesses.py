@@ -24,6 +24,11 @@ ASKED = {
     ),
     Guess.TIME_AXIS: (Weight.FAIR, say("Do these rows run along time?"), say("what the callers pass")),
     Guess.ROW_ORDER: (Weight.FAIR, say("Do the rows arrive oldest first?"), say("what the callers pass")),
+    Guess.OUTCOME: (
+        Weight.FAIR,
+        say("Is this later value only a label or an outcome, or does it reach a signal, a filter or a model's inputs?"),
+        READERS,
+    ),
     Guess.USE: (Weight.FAIR, say("Is the result used to decide on any row but the last?"), READERS),
     Guess.HOLES: (
         Weight.FAIR,

@@ -47,7 +47,7 @@ def leaks(fit: Fit, source: Source) -> Iterator[Leak]:
                 "",
                 read._replace(cause=cause),
                 site,
-                guess=certainty.of_an_input(read, site),
+                guess=certainty.of_an_input(read, fit),
             )
         elif not read.per_row and _is_beyond(read, features.rows) and is_market_data(source, features):
             yield Leak(cause.hazard, severity, cause.site, "", read, site)

@@ -20,6 +20,7 @@ class Guess(Enum):
     ORDER_OF_EVENTS = auto()  # which bar each side of a hand-written engine is on
     TIME_AXIS = auto()  # that the rows are bars
     USE = auto()  # that what is handed on is used on each of its rows
+    OUTCOME = auto()  # that a later value is no label or outcome
     HOLES = auto()  # that there is anything to fill
     ROW_ORDER = auto()  # that the rows came oldest first
     TIME_OF_DAY = auto()  # which of two parts of a day comes first

@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.columns import role_of
+from holdwater.servers.code.analyser.domain.columns import is_market_source, role_of
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts, Output
 from holdwater.servers.code.analyser.domain.flow import is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Change, Outcome, Price
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO
 from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Read
+from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Cause, Mark, Read
 from holdwater.servers.code.analyser.domain.values import Data, Trait
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.operations.storing import flattened
@@ -165,6 +165,12 @@ def _whole_sample_severity(seen: _Seen) -> Severity | None:
     return Severity.MEDIUM if is_plain else Severity.POSSIBLE
 
 
+def _is_plain(seen: _Seen) -> bool:
+    """Later prices are read in so many words, a few lines from the signal that is handed back."""
+    is_near = seen.output.audience != Audience.INNER and certainty.length_of(seen.read) <= certainty.PLAIN_CHAIN
+    return is_near and seen.read.source in (BAR, VOLUME) and certainty.is_stated(seen.read)
+
+
 def _guess(seen: _Seen) -> Guess | None:
     """With no profit in sight, what is handed on has to be known for a value of each bar."""
     output, read, cause = seen.output, seen.read, seen.cause
@@ -172,6 +178,8 @@ def _guess(seen: _Seen) -> Guess | None:
         return None
     if cause.site.file != output.root.file:
         return Guess.USE  # It is judged in its own file too, by what is handed on there.
+    if output.audience == Audience.INNER and not is_market_source(read.source):
+        return Guess.USE
     if cause.tag == Tag.REVERSED:
         return Guess.ROW_ORDER
     if guess := certainty.of_cause(read):
@@ -184,19 +192,27 @@ def _guess(seen: _Seen) -> Guess | None:
 
 
 def _guess_of_a_lead(seen: _Seen) -> Guess | None:
-    cause, is_inner = seen.cause, seen.output.audience == Audience.INNER
-    is_a_test = cause.hazard == Hazard.NEGATIVE_SHIFT and seen.output.data.flags & Trait.SIGNAL
-    if not seen.is_priced and (cause.hazard == Hazard.LATER_INDEX or not (seen.is_named_to_trade or is_a_test)):
+    cause, read, data = seen.cause, seen.read, seen.output.data
+    is_inner, is_a_test = seen.output.audience == Audience.INNER, bool(data.flags & Trait.SIGNAL)
+    is_told = seen.is_named_to_trade or (cause.hazard == Hazard.NEGATIVE_SHIFT and is_a_test)
+    if not is_market_source(read.source) and (cause.hazard == Hazard.LATER_INDEX or not is_told):
         return Guess.TIME_AXIS
-    if cause.hazard == Hazard.SLOW_BAR and role_of(seen.output.name) is not None:
-        return Guess.USE  # Making bars out of ticks is no leak until they are read too early.
-    is_plain = seen.decides and certainty.length_of(seen.read) <= certainty.PLAIN_CHAIN
-    if cause.hazard == Hazard.LATER_INDEX and not (certainty.is_written_out(cause) or is_plain):
-        return Guess.ORDER_OF_EVENTS
-    if (is_inner and cause.hazard == Hazard.LATER_INDEX) or (
-        cause.weak and (is_inner or cause.hazard != Hazard.BACKFILL)
-    ):
+    if cause.weak and (is_inner or cause.hazard != Hazard.BACKFILL):
         return Guess.USE
+    if cause.hazard == Hazard.NEGATIVE_SHIFT:
+        is_a_label = isinstance(data.kind, Outcome) and seen.output.audience == Audience.READER
+        # A later price by itself, or taken from the present one, is a line. An outcome is the other way round.
+        is_a_line = isinstance(data.kind, Price) or (isinstance(data.kind, Change) and data.kind.sign < 0)
+        is_an_indicator = is_told or is_a_line or any(map(wording.is_line, seen.names))
+        return Guess.OUTCOME if is_a_label or read.marks & Mark.LEDGER or not is_an_indicator else None
+    if cause.hazard == Hazard.SLOW_BAR:  # Making bars out of ticks is no leak until they are read too early.
+        is_carried = seen.output.name or data.flags & (Trait.FILLED | Trait.GAPPY)
+        is_used = seen.is_meant_to_trade or (is_carried and role_of(seen.output.name) is None)
+        return None if is_used and read.source in (BAR, VOLUME) else Guess.USE
+    if cause.hazard == Hazard.LATER_INDEX:
+        is_stored = seen.decides and not isinstance(cause.site.node, ast.Call)
+        is_known = certainty.is_written_out(cause) or (is_stored and certainty.length_of(read) <= certainty.PLAIN_CHAIN)
+        return Guess.ORDER_OF_EVENTS if not is_known else Guess.USE if is_inner else None
     return None
 
 
@@ -207,12 +223,16 @@ def _guess_of_a_figure(seen: _Seen) -> Guess | None:
         return Guess.USE  # The figure does not meet the rows that it was taken from.
     if certainty.is_partly_unknown(data.reads) and certainty.length_of(read) > certainty.SHORT_CHAIN:
         return Guess.USE
+    is_own = seen.output.root.holds(seen.cause.site)
+    if not (is_own or seen.is_meant_to_trade):
+        return Guess.USE  # A helper's figure ends up in something that is not called a signal or an indicator.
     is_ordered = seen.cause.is_along_time or bool(data.flags & Trait.ORDERED)
     if read.source not in (BAR, VOLUME):
         is_ordered |= seen.cause.hazard == Hazard.TWO_SIDED and role_of(read.source.rpartition(".")[2]) is not None
+        is_ordered &= is_own or seen.is_priced or certainty.length_of(read) <= certainty.PLAIN_CHAIN
         return None if is_ordered and not certainty.is_partly_unknown(data.reads) else Guess.TIME_AXIS
     is_as_given = data.rows is not None and not (data.rows.ranked or data.rows.floating)
-    is_plain = seen.output.root.holds(seen.cause.site) and certainty.length_of(read) <= certainty.PLAIN_CHAIN
+    is_plain = is_own and certainty.length_of(read) <= certainty.PLAIN_CHAIN
     is_meant = seen.decides or (seen.is_meant_to_trade and data.flags & Trait.SIGNAL)
     return None if is_ordered or (is_as_given and (is_plain or is_meant)) else Guess.TIME_AXIS
 
@@ -278,6 +298,8 @@ def judge(facts: Facts, source: Source) -> Outputs:
             leak = Leak(cause.hazard, severity, cause.site, "", read, output.root, root=output.root)
             leak.guess = _guess(seen)
             is_firm = severity == Severity.HIGH and output.audience != Audience.INNER
+            if severity == Severity.HIGH and output.audience != Audience.ENGINE and not _is_plain(seen):
+                leak.severity = Severity.MEDIUM
             (found.leaks if is_firm else excusable).append(leak)
     found.leaks += [leak for leak in excusable if leak.site not in excused]
     found.doubts = [doubt for doubt in found.doubts if doubt.cause.site not in facts.excused and doubt.cause.text]
