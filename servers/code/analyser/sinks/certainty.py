@@ -199,7 +199,7 @@ def _of_a_position(decision: Decision, read: Read) -> Guess | None:
         return Guess.PROFIT  # A price that a position is valued at may be a rate of exchange.
     if read.cause is None and not is_held and not decision.is_aside and decision.use == Use.PRODUCT:
         # With no test in the factor, only prices on both sides show it to be a size.
-        is_of_prices = is_market_source(read.source) and "." not in read.source
+        is_of_prices = is_market_source(read.source) and ("." not in read.source or decision.is_in_a_script)
         if not is_of_prices or (decision.phase == WITHIN and decision.start != ROW):
             return Guess.PROFIT
     if decision.uncalled:

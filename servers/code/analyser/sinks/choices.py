@@ -10,6 +10,7 @@ from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.facts import Choice, Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
+from holdwater.servers.code.analyser.domain.timing import BAR
 from holdwater.servers.code.analyser.sinks.earnings import Earnings
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak
 
@@ -24,13 +25,17 @@ def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak
         # The last rows may be a validation set, with the test still to come.
         on_test = hazard == Hazard.TUNING and wording.is_test(wording.names_in(site.node))
         is_open = (traded_after or choice.uncalled) and not on_test
-        is_earlier = "train" in choice.cause.origin.lower() or wording.is_validation(wording.names_in(site.node))
-        # Settings are chosen by errors and likelihoods too, in fits that are no backtest.
-        is_of_profits = (hazard == Hazard.TUNING and bool(facts.forecasts)) or any(map(_is_a_trade, facts.decisions[: choice.decisions_before]))
-        guess = (
-            Guess.CHOICE if (is_earlier and not on_test) or not is_of_profits or _is_a_range(choice, facts) else None
-        )
+        guess = Guess.CHOICE if _is_in_doubt(choice, facts) and not on_test else None
         yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site, guess=guess)
+
+
+def _is_in_doubt(choice: Choice, facts: Facts) -> bool:
+    cause = choice.cause
+    is_earlier = "train" in cause.origin.lower() or wording.is_validation(wording.names_in(cause.site.node))
+    # Settings are chosen by errors and likelihoods too, in fits that are no backtest.
+    is_tested = choice.read.source == BAR or any(map(_is_a_trade, facts.decisions[: choice.decisions_before]))
+    is_tested |= cause.hazard == Hazard.TUNING and bool(facts.forecasts)
+    return is_earlier or not is_tested or _is_a_range(choice, facts)
 
 
 def _is_a_trade(decision: Decision) -> bool:
