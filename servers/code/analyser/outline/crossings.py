@@ -50,7 +50,14 @@ KINDS = (
     ),
     Kind(
         Hazard.STATISTIC,
-        4,
+        11,
+        spotting.scales,
+        say("Rows are scaled by a figure. Do the rows that it is taken from end before those that it is used on?"),
+        _CALLERS,
+    ),
+    Kind(
+        Hazard.STATISTIC,
+        3,
         spotting.figures,
         say("One figure is taken from many rows. Is it used at a time before the last of them?"),
         _CALLERS,
@@ -70,8 +77,15 @@ KINDS = (
         _SPLIT,
     ),
     Kind(
+        Hazard.SPLIT,
+        8,
+        spotting.stacks,
+        say("The rows of several names are put together. Are they divided for training by date, across all the names?"),
+        _SPLIT,
+    ),
+    Kind(
         Hazard.OUTCOME_AS_INPUT,
-        5,
+        8,
         spotting.all_but,
         say("Columns are chosen by leaving some out. Is any that remains made from later rows?"),
         say("every place that adds a column to the table"),
@@ -165,6 +179,13 @@ KINDS = (
         4,
         spotting.earnings,
         say("A position meets a return. Was the position known before that return began?"),
+        _ENGINE,
+    ),
+    Kind(
+        Hazard.SAME_BAR,
+        8,
+        spotting.windows,
+        say("These rows end with the current bar. Is what they decide filled on a later one?"),
         _ENGINE,
     ),
     Kind(

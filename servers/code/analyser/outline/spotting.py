@@ -6,9 +6,20 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
+from holdwater.servers.code.analyser.outline.axes import Axis, axis_of
 from holdwater.servers.code.analyser.outline.clock import clock_of, wall_clocks
+from holdwater.servers.code.analyser.outline.fates import meetings
 from holdwater.servers.code.analyser.outline.providers import fetches_of
-from holdwater.servers.code.analyser.outline.routines import Routine, key_of, literal, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.routines import (
+    Routine,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+    subject_of,
+)
+from holdwater.servers.code.analyser.outline.scopes import is_by_name, keys_of
 
 Spots = Iterator[ast.AST]
 _TIME = re.compile(r"(?<![a-z])(date|dt|ts|time|timestamp|datetime|day|index|as_?of|cutoff|now|today)(?![a-z])")
@@ -23,28 +34,55 @@ def calls(names: str) -> Callable[[Routine], list[ast.Call]]:
     return lambda routine: routine.calls_to(*listed)
 
 
-def _over_all_rows(routine: Routine, *names: str) -> Spots:
+def _along_time(routine: Routine, *names: str) -> Spots:
+    """Calls over rows that are not seen to be a trailing window, one date's names, results or dates themselves."""
     for call in routine.calls_to(*names):
-        rows = receiver_of(call)
-        is_trailing = rows is None or name_of(rows) in _TRAILING
-        if not is_trailing and not re.search(r"axis ?= ?-?1", routine.text(call)):
+        rows = subject_of(call)
+        if rows is None or receiver_of(call) is None or name_of(rows) in _TRAILING:
+            continue
+        keys = keys_of(routine, rows)
+        is_across = re.search(r"axis ?= ?-?1", routine.text(call)) or (keys and not is_by_name(keys))
+        if not is_across and axis_of(routine, rows) is not Axis.OTHER:
             yield call
 
 
 def cut_offs(routine: Routine) -> Spots:
-    return _over_all_rows(routine, "quantile", "percentile", "nanquantile", "nanpercentile", "qcut", "rank", "median")
+    return _along_time(routine, "quantile", "percentile", "nanquantile", "nanpercentile", "qcut", "rank", "median")
+
+
+def scales(routine: Routine) -> Spots:
+    """A mean that is taken off, or a spread that is divided by."""
+    for call in _along_time(routine, "mean", "std", "nanmean", "nanstd", "var", "cov", "min", "max"):
+        uses = meetings(routine, call, lambda other: literal(other) is None)
+        wanted = ast.Div if re.search("std|var|cov|max", name_of(call)) else ast.Sub
+        steps = (each for each in uses if isinstance(each, ast.BinOp) and isinstance(each.op, wanted))
+        if any(call in routine.parts(each.right) for each in steps):
+            yield call
 
 
 def figures(routine: Routine) -> Spots:
-    yield from _over_all_rows(routine, "mean", "std", "nanmean", "nanstd", "min", "max")
+    yield from _along_time(routine, "mean", "std", "nanmean", "nanstd", "min", "max")
     yield from (each for each in routine.calls_to("transform") if "groupby(" in routine.text(each))
     yield from routine.calls_to("over")
 
 
 def fits(routine: Routine) -> Spots:
-    yield from routine.calls_to("fit", "fit_transform", "fit_predict", "fit_resample", "polyfit", "linregress", "lstsq")
+    fitting = ("fit", "fit_transform", "fit_predict", "fit_resample", "train", "polyfit", "linregress", "lstsq")
+    for call in routine.calls_to(*fitting):
+        if call.args and not re.search("encod|(?<![a-z])le(?![a-z])", routine.text(call.func)):
+            yield call
     if routine.says("normali", "scale", "standardi", "winsori", "zscore"):
         yield from (call for name, call in routine.calls if call.args and _SCALING.fullmatch(name))
+
+
+def stacks(routine: Routine) -> Spots:
+    """A list of tables is put end to end and left unsorted, in a file that divides rows for a model."""
+    if routine.source.mentions("timeseriessplit", "train_test_split", "x_train", "split_idx"):
+        for call in routine.calls_to("concat", "vstack", "concatenate"):
+            is_a_list = call.args and key_of(call.args[0]) and option(call, "axis") is None
+            if is_a_list and "sort" not in routine.text(routine.statement(call)) + routine.after(call, 8):
+                yield call
+    yield from routine.calls_to("GroupKFold", "StratifiedGroupKFold", "GroupShuffleSplit")
 
 
 def splits(routine: Routine) -> Spots:
@@ -58,7 +96,8 @@ def splits(routine: Routine) -> Spots:
 
 def all_but(routine: Routine) -> Spots:
     if routine.says("columns", "select_dtypes") and routine.source.mentions("feature"):
-        yield from (each for each in routine.nodes(ast.ListComp) if re.search("columns.* not ", routine.text(each)))
+        lists = routine.nodes(ast.ListComp)
+        yield from (each for each in lists if re.search(r"\.columns\s+if .*not ", routine.text(each)))
         yield from routine.calls_to("select_dtypes")
 
 
@@ -99,7 +138,8 @@ def regrained(routine: Routine) -> Spots:
     yield from (each for each in routine.calls_to("normalize", "floor") if _TIME.search(routine.text(each.func)))
     yield from (each for each in routine.calls_to("to_datetime") if "unit=" in routine.text(each))
     for node in routine.nodes(ast.Attribute) if routine.says(".dt.date", "index.date") else ():
-        if node.attr == "date" and getattr(node.value, "attr", "") in ("dt", "index"):
+        is_only_parsed = name_of(getattr(node.value, "value", node)) == "to_datetime"
+        if node.attr == "date" and getattr(node.value, "attr", "") in ("dt", "index") and not is_only_parsed:
             yield node
 
 
@@ -108,7 +148,7 @@ def bounds(routine: Routine) -> Spots:
     for test in routine.nodes(ast.Compare) if routine.says("<") and _TIME.search(routine.code) else ():
         is_of_dates = _TIME.search(routine.text(test.left)) and not isinstance(test.left, ast.Call | ast.BinOp)
         is_upper = isinstance(test.ops[-1], ast.Lt | ast.LtE) and literal(test.comparators[-1]) is None
-        if is_of_dates and is_upper and "len(" not in routine.text(test):
+        if is_of_dates and is_upper and "len(" not in routine.text(test) and key_of(test.left) != "index":
             yield test
     for rows in routine.nodes(ast.Slice) if routine.says(".loc[") else ():
         if rows.upper is not None and routine.text(getattr(routine.parent[rows], "value", None)).endswith(".loc"):
@@ -127,7 +167,8 @@ def queries(routine: Routine) -> Spots:
             if is_whole and re.search(r"\bselect\b.*\bfrom\b", routine.text(node)) and _TIME.search(routine.code):
                 yield _filter_of(routine, node)
     for call in routine.calls_to("order_by", "sort", "sorted", "sort_values"):
-        if re.search(r"(date|time).*(reverse=true|desc|ascending=false)", routine.text(call)):
+        how = routine.text(call).removeprefix(routine.text(call.func))
+        if re.search(r"(date|time).*(reverse=true|desc|ascending=false)", how):
             yield call
 
 
@@ -158,7 +199,7 @@ def newest(routine: Routine) -> Spots:
 
 def bar_prices(routine: Routine) -> Spots:
     """One bar's price, put in a variable or handed back, in a file that simulates trades."""
-    if routine.says("close", "high", "price_col") and routine.source.mentions("backtest", "slippage", "position"):
+    if routine.says("close", "high", "price_col") and _simulates(routine):
         statements: list[ast.Assign | ast.Return] = [*routine.nodes(ast.Assign), *routine.nodes(ast.Return)]
         for node in statements:
             written = routine.text(node.value)
@@ -171,14 +212,22 @@ def bar_prices(routine: Routine) -> Spots:
 def earnings(routine: Routine) -> Spots:
     for node in routine.nodes(ast.BinOp) if routine.says("ret", "pct_change") and routine.says("*") else ():
         written = routine.text(node) if isinstance(node.op, ast.Mult) else ""
-        if re.search("pos|sig|weight|expos|lev", written) and re.search("ret|pct_change", written):
+        if re.search("pos|sig(?!n_|n\\b|ma)|weight|expos|lev", written) and re.search("ret|pct_change", written):
+            yield node
+
+
+def windows(routine: Routine) -> Spots:
+    """All the rows up to the current bar and with it, as they are shown to a strategy."""
+    for node in routine.nodes(ast.Subscript) if routine.says("+ 1]", "+1]") and _simulates(routine) else ():
+        if _ends_on_the_bar(routine, node) and getattr(node.slice, "lower", None) is None:
             yield node
 
 
 def own_bar(routine: Routine) -> Spots:
-    """Trailing figures with no lag, and windows that end on the current bar, in a file that simulates trades."""
-    if routine.source.mentions("backtest", "slippage", "position", "signal"):
-        trailing = routine.calls_to(*_TRAILING, "rolling_mean", "rolling_std")
-        yield from (each for each in trailing if "shift(" not in routine.text(routine.statement(each)))
-        if routine.says("+ 1]", "+1]"):
-            yield from (each for each in routine.nodes(ast.Subscript) if _ends_on_the_bar(routine, each))
+    """Trailing figures with no lag."""
+    trailing = routine.calls_to(*_TRAILING, "rolling_mean", "rolling_std") if _simulates(routine) else ()
+    return (each for each in trailing if "shift(" not in routine.text(routine.statement(each)))
+
+
+def _simulates(routine: Routine) -> bool:
+    return routine.source.mentions("backtest", "slippage", "position", "signal")

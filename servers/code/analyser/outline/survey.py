@@ -75,13 +75,13 @@ _READERS = (
 )
 
 
-def _is_about_series(source: Source) -> bool:
-    """A helper that is checked alone may never name a market, and still speak its language."""
-    return sum(map(source.mentions, _OF_SERIES)) >= FEWEST_WORDS
+def _is_about_series(project: Project, source: Source) -> bool:
+    """A helper may never name a market, and still speak its language. One that is checked alone needs only a word."""
+    return sum(map(source.mentions, _OF_SERIES)) >= (1 if source.path == project.entry else FEWEST_WORDS)
 
 
 def _is_about_markets(project: Project, source: Source) -> bool:
-    return project.is_about_markets or source.is_about_markets or _is_about_series(source)
+    return project.is_about_markets or source.is_about_markets or _is_about_series(project, source)
 
 
 def crossings(project: Project, source: Source) -> list[Crossing]:
