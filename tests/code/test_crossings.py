@@ -45,6 +45,9 @@ def project(folder, others, *, leaks):
         ("x = a.tail(b)", "LA15"),
         ("x = b(a.close)", "LA07"),
         ("x = a.rolling(b)", "LA07"),
+        ("x = a[: b + 1]", "LA07"),
+        ("x = a / b.std()", "LA09"),
+        ("x = GroupKFold(b)", "LA06"),
     ],
 )
 def test_each_kind_of_crossing_is_asked_about_in_a_file_that_is_checked_alone(line, rule):

@@ -29,3 +29,13 @@ def test_a_statistic_is_high_only_where_the_rows_are_seen_to_be_the_whole_sample
     alone, called = holdwater.check_code(function), holdwater.check_code(PRICES + function + "print(run(df))")
     assert [each.severity for each in alone.findings if each.rule == "LA09"] == ["medium"]
     assert [each.severity for each in called.findings if each.rule == "LA09"] == ["high"]
+
+
+def test_a_decision_that_is_lost_among_a_loops_branches_cannot_pass():
+    steps = "".join(f"    s{n + 1} = s{n} * 0.9\n" for n in range(8))
+    loop = "cash = held = 0\nfor i in range(1, len(df)):\n    s0 = c.iloc[i] - c.iloc[i - 1]\n" + steps
+    loop += "    if s8 > 0 and not held:\n        held, paid = 1, df['open'].iloc[FILL]\n"
+    loop += "    elif held:\n        held, cash = 0, cash + c.iloc[i] - paid\nprint(cash)\n"
+    early, late = (holdwater.check_code(PRICES + loop.replace("FILL", bar)) for bar in ("i", "i + 1"))
+    assert (early.verdict, len(early.not_followed)) == ("not_checked", 1)
+    assert late.verdict == "no_findings"

@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.review.language_models import language_mode
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report, Unfollowed
 from holdwater.servers.code.analyser.review.repairs import Repairs
 from holdwater.servers.code.analyser.rules.every import RULES
+from holdwater.servers.code.analyser.sinks import guesses
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Leak
 from holdwater.shared.i18n import say, sentences
@@ -68,7 +69,8 @@ def _review(project: Project, path: str) -> FileReview:
         Asked(kind.hazard, points, place_of(project, site), kind.establish, kind.look_at, is_routine=True)
         for kind, points, site, _ in case.crossings()
     ]
-    review.unfollowed = [_unfollowed(case, site, why) for site, why in case.unfollowed.items()]
+    gaps = guesses.lost_in_a_join(leaks) | case.unfollowed
+    review.unfollowed = [_unfollowed(case, site, why) for site, why in gaps.items()]
     review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
     review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}
     if llm := language_model_use(source):

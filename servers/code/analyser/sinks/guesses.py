@@ -53,6 +53,14 @@ ASKED = {
 }
 
 
+JOINED = say("the branches of a loop were joined, so it is not known whether this decision comes before its price")
+
+
+def lost_in_a_join(leaks: Iterable[Leak]) -> dict[Site, str]:
+    """The other guesses turn on the callers or the data. This one is the interpreter giving up, which cannot pass."""
+    return {leak.site: JOINED for leak in leaks if leak.guess == Guess.ORDER_OF_EVENTS and leak.severity.blocks}
+
+
 def questions(leaks: Iterable[Leak]) -> Iterator[Question]:
     asked = set()
     for leak in leaks:

@@ -30,11 +30,9 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     in_order = {_line(site) for site in facts.in_order}  # which says nothing of how far their labels reach
     reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
-    judged -= {_line(leak.site) for leak in proven if leak.guess}  # The outline may know what was only guessed.
     products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
     # LA15 may yet drop a leak that rests on a guess, so its place stays free.
-    reported = (leak for leak in proven if leak.severity.blocks and not leak.guess)
-    taken = [leak.site for leak in reported if leak.hazard != Hazard.UNPUBLISHED]
+    taken = [leak.site for leak in proven if leak.severity.blocks and leak.hazard != Hazard.UNPUBLISHED]
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
         seen = judged if concern.hazard != Hazard.SAME_BAR else products if sign.use is None else ()
