@@ -59,6 +59,7 @@ _WHOLE_PARTITION = re.compile(
     r"|join *\( *select +(?:strftime|date_trunc|substr)\(.*group by"
 )
 _PUBLISHED = re.compile(r"(?:ann|announce|filing|filed|pub|disclos|available|release)\w*\)? *<")
+_UPPER_BOUND = re.compile(rf"(\w*(?:date|period|time|_at)\w*) *<=?{_VALUE}")
 _NOW = re.compile(r"(?:[<>=] *|\()current_(?:date|timestamp)|\bnow\(\)|\('now'|getdate\(|curdate\(")
 _NEWEST_PUBLISHED = re.compile(r"order by +(?:[\w.]+, *)*(?:\w+\.)?(?:ann_|announce|filing|filed|disclos)\w* +desc")
 _NAMES = re.compile(r"from +(stocks|universe|constituents|stock_basic|symbols|tickers)\b")
@@ -108,7 +109,8 @@ def _by_period(routine: Routine, query: Query) -> Iterator[Sign]:
     clock, found = clock_of(routine), _BY_PERIOD.search(query.text)
     if not found or not (query.is_of_figures or clock.is_simulated) or _PUBLISHED.search(routine.code):
         return
-    if not _SET_BACK.search(routine.code):
+    is_bounded_twice = len(set(_UPPER_BOUND.findall(query.text))) > 1  # The other column may be the day of release.
+    if not _SET_BACK.search(routine.code) and not is_bounded_twice:
         place = _line_of(routine, query.node, found[0])
         is_sure = clock.kind_at(query.node) in (Moment.DATE, Moment.PRESENT) and (
             query.is_of_figures or query.newest_first
