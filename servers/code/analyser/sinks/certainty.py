@@ -31,6 +31,7 @@ from holdwater.servers.code.analyser.domain.timing import (
 from holdwater.servers.code.analyser.sinks.leak import Guess
 
 PLAIN_CHAIN, SHORT_CHAIN, LONG_CHAIN = 3, 6, 9  # lines
+WARM_UP = 60  # rows. Leaving out fewer than these sets nothing aside.
 # Operations that read later rows by their own definition, whatever the rows turn out to be.
 STATED_LEADS = (Hazard.NEGATIVE_SHIFT, Hazard.TWO_SIDED, Hazard.BACKFILL, Hazard.FORWARD_JOIN)
 GUESSED: dict[Tag | None, Guess] = {
@@ -168,9 +169,13 @@ def _of_the_rows(decision: Decision, read: Read) -> Guess | None:
     if cause is None:
         if rows is None and (read.at - decision.start).without(PASSES).exceeds(1):
             return Guess.ORDER_OF_EVENTS  # An older price, such as the entry's, is used again.
+        if rows is not None and rows.lo.is_untraced and not _is_held(decision):
+            return Guess.PROFIT
         return Guess.TIME_OF_DAY if decision.is_in_parts else None
-    if cause.tag == Tag.LAST_ROW and decision.use == Use.ORDER:
-        return Guess.ORDER_OF_EVENTS  # To an engine's strategy, the last row is the present.
+    if cause.tag == Tag.LAST_ROW and (decision.use == Use.ORDER or (decision.use == Use.FILL and not decision.sources)):
+        return Guess.ORDER_OF_EVENTS  # To an engine's strategy or a live account, the last row is the present.
+    if cause.tag == Tag.PRESENCE and read.marks & Mark.STATE and length_of(read) >= PLAIN_CHAIN:
+        return Guess.USE  # A count that only steers a branch is a check of the data, and picks no names.
     if (
         cause.hazard in (Hazard.STATISTIC, Hazard.FIT)
         and read.source
@@ -216,6 +221,10 @@ def _of_a_path(decision: Decision, read: Read) -> Guess | None:
     is_held, is_near = _is_held(decision), _is_in_one_file(read, decision.site)
     if read.tag == Tag.PRESENCE and decision.totals and not decision.uncalled:
         return None
+    if read.cause is None and (decision.is_aside or (decision.uncalled and length_of(read) > SHORT_CHAIN)):
+        return Guess.STUDY if decision.is_aside else Guess.PROFIT
+    if read.marks & Mark.STATE and length_of(read) > LONG_CHAIN and not (is_near or is_stated(read)):
+        return Guess.ORDER_OF_EVENTS
     if read.tag == Tag.TOTAL:
         return Guess.TIME_AXIS
     if _is_made_up(decision) and length_of(read) > LONG_CHAIN:
@@ -233,7 +242,7 @@ def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
     """Joining a loop's branches pairs states that may never meet, such as one trade's stop and another's entry."""
     if not decision.start.is_current:
         return Guess.PROFIT
-    if decision.uncalled and read.cause is not None and not read.at.is_current:
+    if decision.uncalled and read.cause is not None and (not read.at.is_current or decision.use == Use.BRANCH):
         return Guess.USE
     if decision.consumed and (decision.uncalled or (read.cause is None and decision.use != Use.FILL)):
         return Guess.PROFIT  # What is tested again may be a level or an indicator.
@@ -269,6 +278,16 @@ def _of_a_model(decision: Decision, read: Read) -> Guess | None:
         return None
     # Any slice is taken for rows that are set aside. Half of them seldom are, and a report takes slices too.
     is_half = 0 < rows.lo.share <= 0.5 and not rows.lo.in_loop
-    is_doubtful = is_half or (decision.use == Use.SPLIT and read.hazard == Hazard.STATISTIC and decision.uncalled)
+    if (
+        decision.use == Use.SPLIT
+        and not rows.lo.terms
+        and rows.lo.exceeds(0)
+        and rows.reaches_end
+        and rows.lo.const < WARM_UP
+    ):
+        return Guess.USE
+    is_made_up = read.source in (DRAWS, MATRIX_OF_DRAWS)
+    is_a_slice = decision.use == Use.SPLIT and (is_made_up or (read.hazard == Hazard.STATISTIC and decision.uncalled))
+    is_doubtful = is_half or is_a_slice
     is_a_test = wording.is_test(wording.names_in(decision.statement or decision.site.node))
     return Guess.USE if is_doubtful and not is_a_test else None

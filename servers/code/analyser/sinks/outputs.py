@@ -205,6 +205,8 @@ def _guess_of_a_lead(seen: _Seen) -> Guess | None:
         is_a_line = isinstance(data.kind, Price) or (isinstance(data.kind, Change) and data.kind.sign < 0)
         is_an_indicator = is_told or is_a_line or any(map(wording.is_line, seen.names))
         return Guess.OUTCOME if is_a_label or read.marks & Mark.LEDGER or not is_an_indicator else None
+    if cause.hazard == Hazard.UNPUBLISHED and (is_inner or not (seen.is_priced or is_told)):
+        return Guess.USE  # Accounts are joined to each other by period, and are early only beside prices.
     if cause.hazard == Hazard.SLOW_BAR:  # Making bars out of ticks is no leak until they are read too early.
         is_carried = seen.output.name or data.flags & (Trait.FILLED | Trait.GAPPY)
         is_used = seen.is_meant_to_trade or (is_carried and role_of(seen.output.name) is None)
@@ -216,6 +218,12 @@ def _guess_of_a_lead(seen: _Seen) -> Guess | None:
     return None
 
 
+def _is_a_position(cause: Cause) -> bool:
+    """The number of a row, which more often marks where a warm-up ends than decides anything."""
+    node = cause.site.node
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("argmin", "argmax")
+
+
 def _guess_of_a_figure(seen: _Seen) -> Guess | None:
     """A table of names has means and ranks too, and so has a report."""
     data, read = seen.output.data, seen.read
@@ -224,7 +232,10 @@ def _guess_of_a_figure(seen: _Seen) -> Guess | None:
     if certainty.is_partly_unknown(data.reads) and certainty.length_of(read) > certainty.SHORT_CHAIN:
         return Guess.USE
     is_own = seen.output.root.holds(seen.cause.site)
-    if not (is_own or seen.is_meant_to_trade):
+    is_a_series = data.flags & (Trait.TIMED | Trait.ARRAY) or seen.decides or seen.cause.hazard != Hazard.STATISTIC
+    if not (is_a_series or (seen.is_meant_to_trade and seen.cause.is_along_time)) or _is_a_position(seen.cause):
+        return Guess.USE  # It may be one figure, about the last row.
+    if not (is_own or wording.is_decision(seen.own_name) or wording.is_indicator(seen.own_name)):
         return Guess.USE  # A helper's figure ends up in something that is not called a signal or an indicator.
     is_ordered = seen.cause.is_along_time or bool(data.flags & Trait.ORDERED)
     if read.source not in (BAR, VOLUME):
