@@ -80,7 +80,8 @@ def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
         return rows._replace(base=hash((lo, hi)))
     if lo is not None and (lo - rows.lo).sign() == -1 and not lo.in_loop:
         lo = rows.lo
-    if hi is not None and hi.exceeds(rows.hi):
+    # Two dates are a fixed count apart, and a counter is taken to outgrow any fixed count.
+    if hi is not None and hi.exceeds(rows.hi) and not (hi.in_loop and rows.hi.has(DATE) and not rows.hi.in_loop):
         hi = rows.hi
     return rows._replace(lo=lo or rows.lo, hi=hi or rows.hi)
 

@@ -67,6 +67,8 @@ def of_cause(read: Read) -> Guess | None:
     cause = read.cause
     if read.per_row and read.at.in_loop:
         return Guess.ORDER_OF_EVENTS  # It is counted both from its own row and by some loop.
+    if read.at.share > 1:
+        return Guess.ORDER_OF_EVENTS  # There is no such row.
     if cause is None:
         return None
     if is_an_adjustment(read.source):
@@ -109,18 +111,24 @@ def of_decision(decision: Decision, read: Read) -> Guess | None:
 
 def at_most(severity: Severity, decision: Decision, read: Read) -> Severity:
     """High is for what holds whoever calls the code, and whichever way its branches go."""
-    is_a_profit = decision.use not in (Use.FORECAST, Use.SPLIT)
-    may_be_a_window = is_a_profit and decision.uncalled and read.cause is not None and not read.at.is_current
-    is_winding = read.marks & Mark.STATE and length_of(read) > LONG_CHAIN
-    is_plain = _is_short(decision, read) or (
-        decision.use != Use.FILL and decision.is_signal and is_market_source(read.source)
-    )
-    is_open = (
-        may_be_a_window
-        or is_winding
-        or (is_a_profit and not is_plain and not is_stated(read) and not _is_held(decision))
-    )
-    return Severity.MEDIUM if severity == Severity.HIGH and is_open else severity
+    return Severity.MEDIUM if severity == Severity.HIGH and not _is_certain(decision, read) else severity
+
+
+def _is_certain(decision: Decision, read: Read) -> bool:
+    is_direct = not read.marks & Mark.STATE and not is_partly_unknown(decision.reads)
+    if decision.use in (Use.FORECAST, Use.SPLIT):
+        return read.hazard != Hazard.STATISTIC or length_of(read) <= PLAIN_CHAIN
+    if decision.uncalled and read.cause is not None and not read.at.is_current:
+        return False  # The caller may pass a past window.
+    if is_stated(read):
+        return is_direct or length_of(read) <= LONG_CHAIN
+    if decision.rows is not None:
+        return (is_direct and _is_held(decision)) or (
+            _is_short(decision, read) and _is_in_one_file(read, decision.site)
+        )
+    # One bar's figures were paired by following a loop, and a price that is tested again may be only a level.
+    is_a_level = decision.consumed and not decision.is_in_a_script
+    return _is_short(decision, read) and not is_a_level and (read.cause is None or read.at.is_current or is_direct)
 
 
 def _is_named(decision: Decision) -> bool:
