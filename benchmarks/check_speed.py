@@ -17,16 +17,19 @@ import tempfile
 import time
 from pathlib import Path
 
-RUNS = ("holdwater", "after one edit", "after one edit, in a running server", "backtest-auditor")
-# A server has its modules loaded. It checks after one edit, and is timed after the next.
+RUNS = ("holdwater", "after one edit", "after the costliest edit", "after one edit, in a server", "backtest-auditor")
+EDITS = 5
+# A server has its modules loaded, so its first check is not timed.
 SERVER = """
 import holdwater, json, sys, time
-for _ in range(2):
-    with open(sys.argv[2], "a") as stream:
+times = []
+for path in [sys.argv[2], *sys.argv[2:]]:
+    with open(path, "a") as stream:
         stream.write("EDITED = True\\n")
     start, cpu = time.perf_counter(), time.process_time()
     holdwater.check_path(sys.argv[1])
-print(json.dumps([time.perf_counter() - start, time.process_time() - cpu]))
+    times.append([time.perf_counter() - start, time.process_time() - cpu])
+print(json.dumps(sorted(times[1:])[len(times[1:]) // 2]))
 """
 OURS = [sys.executable, "-m", "holdwater", "check", "--json"]
 
@@ -72,16 +75,18 @@ def main() -> None:
 
 
 def one_round(folder: Path, theirs: list[object], home: Path) -> list[tuple[float, float, dict]]:
-    """A check with nothing cached, two after the file of median size is edited, and the peer's."""
+    """A check with nothing cached, the median and the worst after editing files of five sizes, and the peer's."""
     os.environ["HOLDWATER_HOME"] = str(home)
-    first = timed([*OURS, folder])
-    files = sorted(folder.rglob("*.py"), key=lambda path: path.stat().st_size)
-    edited = files[len(files) // 2]
-    with edited.open("a") as stream:
-        stream.write("\nEDITED = True\n")
-    again = timed([*OURS, folder])
-    seconds, cpu = timed([sys.executable, "-c", SERVER, folder, edited])[2]
-    return [first, again, (seconds, cpu, {}), timed([*theirs, folder])]
+    first, again = timed([*OURS, folder]), []
+    files = sorted(folder.rglob("*.py"), key=lambda path: (path.stat().st_size, path))
+    edited = [files[len(files) * n // (EDITS + 1)] for n in range(1, EDITS + 1)]
+    for path in edited:
+        with path.open("a") as stream:
+            stream.write("\nEDITED = True\n")
+        again.append(timed([*OURS, folder]))
+    again.sort(key=lambda run: run[1])
+    seconds, cpu = timed([sys.executable, "-c", SERVER, folder, *edited])[2]
+    return [first, again[EDITS // 2], again[-1], (seconds, cpu, {}), timed([*theirs, folder])]
 
 
 if __name__ == "__main__":
