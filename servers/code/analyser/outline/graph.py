@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.project import Project
@@ -90,10 +90,15 @@ def likely_callee(caller: Routine, call: ast.Call) -> Routine | None:
     if (found := callee(caller, call)) is not None or receiver_of(call) is None:
         return found
     name, top = name_of(call), caller.file[0]
-    paths = [path for path, text in imported_texts(top).items() if f"def {name}(" in text]
+    paths = [path for path, text in imported_texts(top).items() if name in _defined(text)]
     named = [each for path in paths for each in file_at(top.project, path) if each.name == name]
     named += [each for each in caller.file if each.name == name and each.owner not in (None, caller.owner)]
     return named[0] if len(named) == 1 else None
+
+
+@lru_cache(maxsize=64)
+def _defined(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"def (\w+)\(", text))
 
 
 @once

@@ -79,9 +79,10 @@ def signs(routine: Routine) -> Iterator[Sign]:
 def fits_of(routine: Routine) -> list[ast.Call]:
     """The calls that fit a transformer, which learns from the rows what to do to each."""
     found: list[ast.Call] = []
-    if routine.source.mentions("cross-section") and not _OF_COLUMNS.search(routine.source.text):
+    calls = routine.calls_to("fit_transform", "fit", "fit_resample", "fit_sample")
+    if calls and routine.source.mentions("cross-section") and not _OF_COLUMNS.search(routine.source.text):
         return found  # Its transformers are its own, and take one date at a time.
-    for call in routine.calls_to("fit_transform", "fit", "fit_resample", "fit_sample"):
+    for call in calls:
         made = _kind_of(routine, call)
         is_known = name_of(call) != "fit" or _SCALER.search(made)
         if call.args and is_known and not _LEARNS_NOTHING.search(made) and not _CALENDAR.search(routine.text(call)):

@@ -155,8 +155,13 @@ class Routine:
     def calls(self) -> list[tuple[str, ast.Call]]:
         return [(name_of(call), call) for call in self.nodes(ast.Call)]
 
+    @cached_property
+    def _called(self) -> set[str]:
+        return {name for name, _ in self.calls}
+
     def calls_to(self, *names: str) -> list[ast.Call]:
-        if not self.says(*_as_called(names)):
+        is_read = "calls" in vars(self)  # Then its names are quicker to ask than its text.
+        if (is_read and self._called.isdisjoint(names)) or not self.says(*_as_called(names)):
             return []
         return [call for name, call in self.calls if name in names]
 
