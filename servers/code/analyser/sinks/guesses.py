@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
+from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak, Question
 from holdwater.shared.i18n import say
 
