@@ -227,6 +227,8 @@ def _at_an_extreme(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sig
     if not isinstance(fill.place, ast.Assign) or not price.cursors - {GIVEN, LAST}:
         return
     is_the_best = fill.is_an_entry if price.price == "low" else fill.is_an_exit
+    if len(price.column) == 1 and not routine.says("close", "open", "high"):
+        return  # One letter is a bar's low only among the bar's other prices.
     is_long_only = not routine.says("short", "side", "direction")
     is_plain = is_the_best and is_long_only and price.node in ast.walk(fill.place)
     yield AT_AN_EXTREME.at(routine, fill.place, Weight.SURE if is_plain else Weight.FAIR, fill.place)

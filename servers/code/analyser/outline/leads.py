@@ -77,6 +77,8 @@ def _backfills(routine: Routine) -> Iterator[Sign]:
         is_backward = name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward")
         if filled is None or not is_backward or how in ("pad", "ffill") or _is_harmless(routine, call):
             continue
+        if name_of(call) == "backfill" and not {each.arg for each in call.keywords} <= {"axis", "inplace", "limit"}:
+            continue  # Another object's method, which loads history.
         if is_a_result(routine, filled) or _draws(routine) or _is_an_adjustment(routine, filled):
             yield from if_used(routine, call, BACKFILL, Weight.FAIR)
             continue

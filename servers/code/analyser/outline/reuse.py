@@ -117,7 +117,7 @@ def weight_of(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fate) -> 
 def _is_for_trading(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fate) -> bool:
     """Reports, checks of data and numerical methods scale rows too. A finding needs one of these signs of purpose."""
     if Fate.DECIDED in fate and fate & (Fate.TIMED | Fate.COLUMN):
-        return True
+        return not routine.says("anomal") or routine.says("signal", "position")
     if Fate.TIMED in fate and name_of(figure) in ("rank", "qcut"):
         return True
     if Fate.MODELLED in fate and routine.source.mentions("train", "predict("):
@@ -199,13 +199,14 @@ def _is_learned(routine: Routine, figure: ast.AST) -> bool:
     """The figure is handed back beside the rows, to be used on others. So these are meant to be training rows."""
     for value in (each.value for each in routine.nodes(ast.Return)):
         fields = value.values if isinstance(value, ast.Dict) else value.elts if isinstance(value, ast.Tuple) else []
-        if any(routine.definition(each) is figure or _holds(routine, value, each, figure) for each in fields):
+        if any(routine.definition(each) is figure or _holds(routine, each, figure) for each in fields):
             return True
     return False
 
 
-def _holds(routine: Routine, record: ast.AST | None, field: ast.expr, figure: ast.AST) -> bool:
-    return isinstance(record, ast.Dict) and figure in routine.parts(field) and not series_in(routine, field)
+def _holds(routine: Routine, field: ast.expr, figure: ast.AST) -> bool:
+    """A field is the figure, or one number that is worked out from it."""
+    return figure in routine.parts(field) and not series_in(routine, field)
 
 
 def _is_read_at_its_end(routine: Routine, figure: ast.AST) -> bool:

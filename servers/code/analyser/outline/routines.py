@@ -173,6 +173,11 @@ class Routine:
     def statement(self, node: ast.AST) -> ast.AST:
         return next((each for each in (node, *self.ancestors(node)) if isinstance(each, ast.stmt)), node)
 
+    def is_unreachable(self, node: ast.AST) -> bool:
+        """It comes after a `return` or a `raise` at the top of the function."""
+        ends = (each for each in self.node.body if isinstance(each, ast.Return | ast.Raise))
+        return node in self.parent and any(end_of(each) <= start_of(node) for each in ends)
+
     def site(self, node: ast.AST) -> Site:
         return Site(self.source.path, node)
 

@@ -61,6 +61,7 @@ RANKINGS = word_set("rank qcut zscore rankdata winsorize minmax_scale robust_sca
 _OF_A_RANK = word_set("axis method numeric_only na_option ascending pct descending")
 _SETTING_UP = ("__init__", "__post_init__", "init", "reset")
 _SIZED = re.compile(r"\w*(signal|position|weight|forecast)s?")
+_OF_DATES = re.compile(r"date|time|(?<![a-z])(ts|dt)(?![a-z])|\.index|日期|时间|日付")
 _AHEAD = re.compile(r"pred|horizon|forecast|future")
 _BEHIND = re.compile(r"look_?back|seq_?len|context|history|input|past")
 _OF_A_LIST = re.compile(r"= (?:max|min)\(\w+\)|sum\(\w+\) / len\(")
@@ -104,7 +105,7 @@ def _rows_of(routine: Routine, name: str, call: ast.Call) -> ast.expr | None:
     position -= not call.args or subject_of(call) is not call.args[0]
     axis = option(call, "axis", "dim") or (next(iter(call.args[position:]), None) if name in FIGURES else None)
     rows = subject_of(call) if axis is None or literal(axis) in (0, "index") else None
-    is_a_span = name in _EXTREMES and re.search(r"date|time|(?<![a-z])(ts|dt)(?![a-z])|\.index", routine.text(rows))
+    is_a_span = name in _EXTREMES and _OF_DATES.search(routine.text(rows))
     is_a_date = re.search(r"""(date|time|stamp)s?["'\]]*$""", routine.text(rows))
     return None if is_a_span or is_a_date else rows
 

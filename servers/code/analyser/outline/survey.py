@@ -103,5 +103,6 @@ def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
         if not is_about_markets:
             found += fetches.ignored_dates(routine)
             continue
-        found += [sign for reader in _READERS for sign in reader.signs(routine)]
+        signs = (sign for reader in _READERS for sign in reader.signs(routine))
+        found += [sign for sign in signs if not routine.is_unreachable(sign.site.node)]
     return found, consulted(routines[0])

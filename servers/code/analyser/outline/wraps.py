@@ -40,8 +40,9 @@ def _wraps_prices(routine: Routine, roll: ast.Call) -> bool:
     rows, periods = roll.args[:2]
     is_a_null = re.search(r"rand|rng\.", routine.history(periods))  # A test's, by rotation.
     is_mended = re.search(r"\[(0|0? ?: ?[\w. +]+)(, ?:)?\] *=", routine.after(roll, 12))
+    is_cut_off = re.search(r"\[[1-9]\d* ?: ?\]$", routine.text(routine.statement(roll)))
     return bool(PRICED.search(routine.history(rows))) and not (
-        is_a_null or is_mended or isinstance(periods, ast.UnaryOp)
+        is_a_null or is_mended or is_cut_off or isinstance(periods, ast.UnaryOp)
     )
 
 
