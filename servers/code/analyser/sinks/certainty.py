@@ -117,7 +117,11 @@ def at_most(severity: Severity, decision: Decision, read: Read) -> Severity:
 def _is_certain(decision: Decision, read: Read) -> bool:
     is_direct = not read.marks & Mark.STATE and not is_partly_unknown(decision.reads)
     if decision.use in (Use.FORECAST, Use.SPLIT):
-        return read.hazard != Hazard.STATISTIC or length_of(read) <= PLAIN_CHAIN
+        return read.hazard not in (Hazard.STATISTIC, Hazard.LATER_INDEX)
+    if not decision.totals and not decision.uncalled:
+        return False  # The whole script was followed, and never adds it up.
+    if _is_made_up(decision) and not (decision.is_in_a_script or _is_named(decision)):
+        return False
     if decision.uncalled and read.cause is not None and not read.at.is_current:
         return False  # The caller may pass a past window.
     if is_stated(read):
@@ -206,6 +210,8 @@ def _of_a_position(decision: Decision, read: Read) -> Guess | None:
         return None if read.per_row and decision.is_in_a_script and _is_short(decision, read) else Guess.STUDY
     if _is_made_up(decision) and not (is_held and (decision.is_in_a_script or decision.is_along_time)):
         return Guess.PROFIT
+    if read.cause is None and decision.phase == WITHIN and decision.start != ROW:
+        return Guess.PROFIT  # A move from one high or low to the next is an indicator's.
     if read.tag == Tag.LAST_ROW and not is_held:
         return Guess.PROFIT  # Today's holdings are set against past returns to measure their risk.
     if read.cause is None and read.marks & Mark.LEDGER:
@@ -213,7 +219,7 @@ def _of_a_position(decision: Decision, read: Read) -> Guess | None:
     if read.cause is None and not is_held and not decision.is_aside and decision.use == Use.PRODUCT:
         # With no test in the factor, only prices on both sides show it to be a size.
         is_of_prices = is_market_source(read.source) and ("." not in read.source or decision.is_in_a_script)
-        if not is_of_prices or (decision.phase == WITHIN and decision.start != ROW):
+        if not is_of_prices:
             return Guess.PROFIT
     if decision.uncalled:
         is_supplied = BAR not in decision.sources and read.cause is not None and not read.at.is_current
@@ -281,6 +287,8 @@ def _of_a_model(decision: Decision, read: Read) -> Guess | None:
         return Guess.TIME_AXIS
     if read.cause is not None and read.hazard == Hazard.TWO_SIDED and read.cause.site == decision.site:
         return Guess.USE  # The last state that is decoded has no later rows.
+    if read.hazard == Hazard.LATER_INDEX and not is_stated(read):
+        return Guess.USE
     rows = decision.rows
     if rows is None or rows.shuffled or read.tag == Tag.NO_GAP:
         return None
