@@ -39,9 +39,14 @@ _OF_RESULTS = _words(
 )
 _STAMPS = _words("dates? times? timestamps? datetime ts index")
 _DRAWN_BY_LOT = re.compile(r"random\w*\.|rng\w*\.")
-_ACROSS = re.compile(
-    r"cross.?section|(?<![a-z])(xs|cs)(?![a-z])|across (all )?(assets|stocks|symbols|tickers)|截面|neutrali[sz]|中性"
-)
+# One pattern for each, since a search for a literal is many times quicker than one for alternatives.
+_ACROSS = [
+    re.compile(each)
+    for each in (
+        *("cross.?section", "across (all )?(assets|stocks|symbols|tickers)", "neutrali[sz]", "截面", "中性"),
+        *("xs(?![a-z])(?<![a-z]xs)", "cs(?![a-z])(?<![a-z]cs)"),
+    )
+]
 _BY_DATE = re.compile(r"group_?by\((level|[^)]*(date|day|time))|\.over\(.(\w+_)?date")
 _OF_TABLES = ("axis=0", "dim=0", ", 0)", "feature", "factor", "signal", "return_", "returns", "price", "col", "df")
 _OF_SERIES = (".rolling(", ".shift(", ".pct_change(", ".ewm(", "seq_len", "sequence", "lstm", "lookback", "ohlc")
@@ -60,7 +65,7 @@ NOT_TIME = frozenset((Axis.UNLIKELY_TIME, Axis.OTHER))
 
 
 def axis_of(routine: Routine, rows: ast.expr, hops: int = MAX_HOPS) -> Axis:
-    if _are_no_market_data(routine, rows):
+    if are_no_market_data(routine, rows):
         return Axis.OTHER
     if applied_along := _axis_as_applied(routine):
         return applied_along
@@ -90,16 +95,16 @@ def _axis_as_given(caller: Routine, rows: ast.expr, hops: int) -> Axis:
 def _is_said_to_be_across_names(routine: Routine, rows: ast.expr) -> bool:
     near = routine.before(rows, NEAR_LINES) + routine.text(routine.statement(rows)) + routine.after(rows, NEAR_LINES)
     said = f"{routine.code} {ast.get_docstring(routine.node) or ''}".lower() if routine.name else near
-    return bool(_ACROSS.search(said))
+    return any(each.search(said) for each in _ACROSS)
 
 
 @once
 def _has_panels(top: Routine) -> bool:
     """Then its helpers may be meant for one date at a time."""
-    return bool(_ACROSS.search(top.source.lowered) or _BY_DATE.search(top.source.lowered))
+    return any(each.search(top.source.lowered) for each in (*_ACROSS, _BY_DATE))
 
 
-def _are_no_market_data(routine: Routine, rows: ast.expr) -> bool:
+def are_no_market_data(routine: Routine, rows: ast.expr) -> bool:
     named = " ".join((routine.text(rows), *spine_of(routine, rows))).lower()
     steps = (subject_of(part) for part in routine.parts(rows) if isinstance(part, ast.Call) and name_of(part) == "diff")
     if any(_STAMPS.search(routine.text(each)) for each in steps):

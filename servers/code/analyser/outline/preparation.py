@@ -69,7 +69,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
     if not routine.says("fit", "train", "test", "split", ":]") or has_timeless_rows(routine):
         return
     found = [sign for fit in fits_of(routine) for sign in _own_fit(routine, fit)]
-    if splits_of(routine) or routine.says("test", "val"):
+    if splits_of(routine) or routine.says("test", "_val", "val_", "valid)", "valid_", "valid,"):
         found += _fits_in_helpers(routine)
     for sign in found:
         yield sign._replace(weight=min(sign.weight, Weight.FAIR)) if is_of_other_data(routine) else sign

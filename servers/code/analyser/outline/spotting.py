@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from holdwater.servers.code.analyser.outline.axes import Axis, axis_of
+from holdwater.servers.code.analyser.outline.axes import are_no_market_data
 from holdwater.servers.code.analyser.outline.clock import clock_of, wall_clocks
 from holdwater.servers.code.analyser.outline.fates import meetings
 from holdwater.servers.code.analyser.outline.providers import fetches_of
@@ -15,6 +15,7 @@ from holdwater.servers.code.analyser.outline.routines import (
     key_of,
     literal,
     name_of,
+    once,
     option,
     receiver_of,
     subject_of,
@@ -23,6 +24,8 @@ from holdwater.servers.code.analyser.outline.scopes import is_by_name, keys_of
 
 Spots = Iterator[ast.AST]
 _TIME = re.compile(r"(?<![a-z])(date|dt|ts|time|timestamp|datetime|day|index|as_?of|cutoff|now|today)(?![a-z])")
+_CUT_OFFS = ("quantile", "percentile", "nanquantile", "nanpercentile", "qcut", "rank", "median")
+_FIGURES = ("mean", "std", "nanmean", "nanstd", "min", "max")
 _TRAILING = ("rolling", "ewm", "expanding")
 _SCALING = re.compile(r"_?(normali[sz]e|scale|standardi[sz]e|winsori[sz]e|zscore)(_(feature|data|col|input)\w*)?")
 _SPLIT_POINT = re.compile(r"(train_end|test_start|val_start|split(_(idx|index|point|date))?)\w*")
@@ -34,25 +37,28 @@ def calls(names: str) -> Callable[[Routine], list[ast.Call]]:
     return lambda routine: routine.calls_to(*listed)
 
 
-def _along_time(routine: Routine, *names: str) -> Spots:
-    """Calls over rows that are not seen to be a trailing window, one date's names, results or dates themselves."""
-    for call in routine.calls_to(*names):
+@once
+def _summaries(routine: Routine) -> list[ast.Call]:
+    """Figures of rows that are not seen to be a trailing window, one date's names, or results."""
+    found = []
+    for call in routine.calls_to(*_CUT_OFFS, *_FIGURES, "var", "cov"):
         rows = subject_of(call)
         if rows is None or receiver_of(call) is None or name_of(rows) in _TRAILING:
             continue
-        keys = keys_of(routine, rows)
+        keys = keys_of(routine, rows) if routine.says("group", ".over(") else ""
         is_across = re.search(r"axis ?= ?-?1", routine.text(call)) or (keys and not is_by_name(keys))
-        if not is_across and axis_of(routine, rows) is not Axis.OTHER:
-            yield call
+        if not is_across and not are_no_market_data(routine, rows):
+            found.append(call)
+    return found
 
 
 def cut_offs(routine: Routine) -> Spots:
-    return _along_time(routine, "quantile", "percentile", "nanquantile", "nanpercentile", "qcut", "rank", "median")
+    return (each for each in _summaries(routine) if name_of(each) in _CUT_OFFS)
 
 
 def scales(routine: Routine) -> Spots:
     """A mean that is taken off, or a spread that is divided by."""
-    for call in _along_time(routine, "mean", "std", "nanmean", "nanstd", "var", "cov", "min", "max"):
+    for call in (each for each in _summaries(routine) if name_of(each) not in _CUT_OFFS):
         uses = meetings(routine, call, lambda other: literal(other) is None)
         wanted = ast.Div if re.search("std|var|cov|max", name_of(call)) else ast.Sub
         steps = (each for each in uses if isinstance(each, ast.BinOp) and isinstance(each.op, wanted))
@@ -61,7 +67,7 @@ def scales(routine: Routine) -> Spots:
 
 
 def figures(routine: Routine) -> Spots:
-    yield from _along_time(routine, "mean", "std", "nanmean", "nanstd", "min", "max")
+    yield from (each for each in _summaries(routine) if name_of(each) in _FIGURES)
     yield from (each for each in routine.calls_to("transform") if "groupby(" in routine.text(each))
     yield from routine.calls_to("over")
 
