@@ -163,6 +163,7 @@ class Decision:
     is_array: bool = False  # that operand has no labels, and no `shift`
     totals: list[Rows | None] = field(default_factory=list)
     is_summed: bool = False  # added up or compounded, as against averaged
+    needs_a_sum: bool = False  # it only describes the returns, unless they are added up or compounded
     statement: ast.AST | None = None
     is_in_parts: bool = False  # the factor is from some times of day, and the return from others
     is_along_time: bool = True  # the rows of the factor, or of a split, are shown to be bars

@@ -196,6 +196,8 @@ class Loop:
     guards: int = 0  # how many tests the loop as a whole runs under
     sums: dict[str, Site] = field(default_factory=dict)  # variables that add up every pass
     tested: bool = False  # the body compares the counter with something, so its first passes may be skipped
+    dated: Data | None = None  # the dates from which it first took its present moment
+    skips: bool = False  # the body has made a test that reads no data, so it may act only on some dates
     tallies: dict[Map, Site] = field(default_factory=dict)  # tables that add up outcomes by some state
     grown: list[Seq | Map] = field(default_factory=list)
 

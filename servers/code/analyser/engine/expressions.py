@@ -289,7 +289,8 @@ def _conditional(run: Run, node: ast.IfExp) -> Value:
 
 def _formatted(run: Run, node: ast.JoinedStr) -> Value:
     parts = [evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values]
-    return Const("".join(strings.written(run, part) for part in parts)[:MAX_TEXT])
+    made = Const("".join(strings.written(run, part) for part in parts)[:MAX_TEXT])
+    return strings.telling(run, made, parts, run.site(node))
 
 
 def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:

@@ -128,6 +128,8 @@ def _if(run: Run, node: ast.If) -> Ending:
             return ending
         return execute(run, other)  # A script that runs gets past its own checks, so the test was misread.
     guard = guard_for(run, test, node.test)
+    if guard is None and run.loops:
+        run.loops[-1].skips = True
     if guard is not None and any(read.marks & Mark.TOUCH for read in guard.reads) and _books(node):
         guard.reads = tuple(marked((r,), Mark.SETTLED)[0] if r.marks & Mark.TOUCH else r for r in guard.reads)
     arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]

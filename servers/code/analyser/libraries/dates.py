@@ -14,7 +14,7 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Price, Unit
-from holdwater.servers.code.analyser.domain.linear import GAP, LENGTH, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import GAP, LENGTH, REST_OF_PERIOD, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
 from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, Cause, Period, Read, Rows, Site, Step
@@ -33,7 +33,9 @@ from holdwater.servers.code.analyser.domain.values import (
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
 from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS, date_range
 from holdwater.servers.code.analyser.operations.motion import reduce
+from holdwater.servers.code.analyser.operations.periods import every_bar
 from holdwater.servers.code.analyser.operations.ranges import position_in
+from holdwater.servers.code.analyser.operations.selecting import rows_by
 from holdwater.shared.i18n import say
 
 DAYS = {"days": 1, "weeks": 7, "months": 30.5, "years": 365, "hours": 1, "minutes": 1, "seconds": 1}
@@ -68,6 +70,10 @@ def _part(table: Table, call: Call) -> Value:
 def _period(table: Table, call: Call) -> Value:
     data = as_data(table)
     clock, unit = data.kind, text(call.arg(0, "freq", "every"))
+    if call.name == "truncate" and not isinstance(clock, Clock) and "axis" not in call.kwargs:
+        bounds = (call.arg(0, "before"), call.arg(1, "after"))
+        first, last = (None if constant(bound, bound) is None else bound for bound in bounds)
+        return rows_by(call.run, table, Slice(first, last), call.site, Via.LABEL)
     if not isinstance(clock, Clock):
         slow = call.name == "to_period" and table.rows is not None and table.rows.grain
         return with_rows(table, table.rows._replace(periodic=True)) if slow and table.rows else table
@@ -148,6 +154,8 @@ def _duration(call: Call) -> Value:
             Lin(int(digits or 1) * (-1 if text(first).startswith("-") else 1)) if text(first) else call.run.size(first)
         )
         days = days * next((scale for prefix, scale in OFFSET_DAYS.items() if name.startswith(prefix)), 1)
+    if days == ZERO and name.endswith("End") and (bars := every_bar(call.run)) and not bars.base:
+        days = REST_OF_PERIOD  # It rolls forward to the end of the running period.
     return Data(lin=days, name=Form.DURATION)
 
 

@@ -200,6 +200,8 @@ def call_value(callee: Value, call: Call) -> Value:
         return frameworks.delayed_line(data, call)
     if data.rows is None and any(read.hazard == Hazard.FIT for read in data.reads):  # a fitted curve
         return combine([data, *call.operands()])
+    if is_series(data) and any(read.hazard in (Hazard.TWO_SIDED, Hazard.BACKFILL) for read in data.reads):
+        return combine([data, *call.operands()])  # a spline's derivative or integral
     if data.flags & Trait.OPAQUE and data.name in ORDER_METHODS:  # Hosted engines need no imports.
         frameworks.unknown_engine(call.run, call.site, data.name)
     why, tag = say("it is not known which function is called here"), supplier_of(call.run, data)
@@ -346,7 +348,7 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
             if isinstance(own, Instance) and own.of and (defined := own.of.find(f"{prefix}{SPECIAL_METHODS[op]}__")):
                 return run.engine.invoke(run, defined, [own, other], {}, node)
     if op == "%" and text(left):
-        return strings.interpolated(run, text(left), right)
+        return strings.telling(run, strings.interpolated(run, text(left), right), [right], site)
     if isinstance(left, Seq) or isinstance(right, Seq):
         values, other = (left, right) if isinstance(left, Seq) else (right, left)
         assert isinstance(values, Seq)
@@ -366,9 +368,11 @@ def operate(run: Run, op: str, left: Value, right: Value, node: ast.AST) -> Valu
     if op == "|" and isinstance(left, Map) and isinstance(right, Map):
         return left.united(right, left.entries | right.entries)
     if isinstance(left, Const) and isinstance(left.value, str) and not isinstance(right, Const):
-        return operate(run, op, left, Const(strings.written(run, right)), node)
+        made = operate(run, op, left, Const(strings.written(run, right)), node)
+        return strings.telling(run, made, [right], site) if isinstance(made, Const) and text(made) else made
     if isinstance(right, Const) and isinstance(right.value, str) and not isinstance(left, Const):
-        return Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:MAX_TEXT])
+        made = Const(right.value if op == "/" else f"{key_of(left)}{right.value}"[:MAX_TEXT])
+        return strings.telling(run, made, [left], site)
     return lifted(lambda first, second: _calculated(run, op, first, second, site), left, right)
 
 

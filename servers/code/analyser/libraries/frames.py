@@ -6,7 +6,7 @@ import ast
 import re
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
-from holdwater.servers.code.analyser.domain.columns import role_of, runs_through_time
+from holdwater.servers.code.analyser.domain.columns import named, role_of, runs_through_time
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     column,
@@ -168,7 +168,9 @@ def renamed_in_order(table: Table, names: Value) -> Table:
     if not listed:
         return table
     if isinstance(table, Data):
-        return Frame(dict.fromkeys(listed, table.unflagged(Trait.WIDE)), None, table.rows)
+        labels = {name: named(Data(rows=table.rows), name) for name in listed[:-1]}  # from an index that was reset
+        kept = {name: data for name, data in labels.items() if isinstance(data.kind, Clock) or data.kind == ENTITY}
+        return Frame(dict.fromkeys(listed, table.unflagged(Trait.WIDE)) | kept, None, table.rows)
     given = [name for name in listed if "{other}" not in name.lower()]
     if table.cols and len(given) >= len(table.cols):
         return Frame(
@@ -475,9 +477,9 @@ def _update(table: Table, call: Call) -> Value:
 
 
 @method(
-    """to_excel to_string to_markdown to_html info to_latex to_clipboard glimpse is_sorted has_nulls
-    first_valid_index is_empty memory_usage equals lower upper format
-    startswith endswith contains debug warning error exception write step zero_grad train compile summary"""
+    """to_excel info to_latex to_clipboard glimpse is_sorted has_nulls
+    first_valid_index is_empty memory_usage equals format
+    debug warning error exception write step zero_grad train compile summary"""
 )
 def _no_data(table: Table, call: Call) -> Value:
     return UNKNOWN

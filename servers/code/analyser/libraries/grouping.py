@@ -21,11 +21,11 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import ENTITY, PRESENCE, Change, Clock, Outcome, Unit
+from holdwater.servers.code.analyser.domain.kinds import ENTITY, LEVEL, PRESENCE, Change, Clock, Outcome, Unit
 from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
-from holdwater.servers.code.analyser.domain.timing import Cause, Group, Period, Reads, Rows, Site, merge
+from holdwater.servers.code.analyser.domain.timing import VOLUME, Cause, Group, Period, Reads, Rows, Site, merge
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     UNKNOWN_KEY,
@@ -336,6 +336,8 @@ def _group_method(group: Grouped, call: Call) -> Value:
     if name in ("tail", "head") and group.by == By.SERIES:
         single = name == "tail" and constant(call.arg(0, "n")) == 1
         return latest_of_each(table, call) if single else METHODS[name](table, call)
+    if name in ("tail", "head") and group.by == By.PERIOD and table.rows is not None:
+        return with_rows(table, table.rows._replace(base=call.run.new_base()))
     if name in ("tail", "head", "get_group", "ngroup"):
         return best_ranked(table) if name in ("tail", "head") and group.by == By.DATE else table
     if name in ("rolling", "expanding", "ewm", "resample", "cumcount") or name not in METHODS:
@@ -363,12 +365,23 @@ def _applied(group: Grouped, table: Table, what: Value, call: Call) -> Value:
         test = as_data(result)
         if kind == By.SERIES and not test.reads:  # by length, which is known only at the end
             test = motion.reduce(call.run, Data((), rows, PRESENCE), "count", call.site)
-        return with_rows(table, rows._replace(picked=merge(rows.picked, test.reads)))
+        kept_by = test.reads if test.name == Form.SANITY or test.kind == LEVEL else _as_hindsight(test.reads)
+        return with_rows(table, rows._replace(picked=merge(rows.picked, kept_by)))
     if not isinstance(result, Data | Frame):
         result = as_data(result)
     if call.name == "apply" and result.rows is None and kind == By.SERIES:
         return map_columns(result, lambda data: data.flagged(Trait.WIDE))
     return restored(result, rows)
+
+
+def _as_hindsight(reads: Reads) -> Reads:
+    """Periods that are kept or dropped by their own final figures edit any profit that is added up over them."""
+    return tuple(
+        read._replace(cause=read.cause._replace(tag=Tag.LOSSES))
+        if read.cause and read.hazard == Hazard.SLOW_BAR and read.source != VOLUME
+        else read
+        for read in reads
+    )
 
 
 def _named_aggregates(group: Grouped, table: Table, call: Call) -> Value:

@@ -211,6 +211,8 @@ def _reindex(table: Table, call: Call) -> Value:
                 else rows,
             )
         data = onto(call.run, data.but(rows=own._replace(early=None)), rows, call.site).but(rows=rows)
+        if isinstance(labels.kind, Clock) and _is_relabelled(labels, own, call):
+            data = motion.shift(data, labels.kind.lag, call.site)
         if how in ("bfill", "backfill", "nearest"):
             rule = Hazard.FORWARD_JOIN if how == "nearest" else Hazard.BACKFILL
             filled = motion.reach(
@@ -220,6 +222,17 @@ def _reindex(table: Table, call: Call) -> Value:
         return data.flagged(Trait.NONE if how else Trait.GAPPY)
 
     return map_columns(table, placed)
+
+
+def _is_relabelled(labels: Data, own: Rows, call: Call) -> bool:
+    """Values are looked up at each row's date plus a wait, and those later dates are then thrown away."""
+    clock = labels.kind
+    if not (isinstance(clock, Clock) and clock.unit == Unit.STAMP and clock.lag.sign() == -1 and labels.rows == own):
+        return False
+    return not own.early and any(
+        isinstance(node, ast.Attribute) and node.value is call.site.node and node.attr in ("values", "to_numpy")
+        for node in ast.walk(call.run.statement or call.site.node)
+    )
 
 
 @method("align")

@@ -38,6 +38,7 @@ from holdwater.servers.code.analyser.libraries.frames import as_frame, stamped
 from holdwater.servers.code.analyser.libraries.records import File
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
+from holdwater.servers.code.analyser.libraries.strings import shown
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 from holdwater.shared.i18n import say
 
@@ -122,7 +123,7 @@ def _save(saved: Table, call: Call) -> Value:
     if (is_computed or data.flags & Trait.SIGNAL or any(read.cause for read in data.reads)) and is_series(data):
         table = as_frame(saved) if call.name != "to_pickle" else saved
         save(call.run, call.arg(0, "path", "path_or_buf", "name", "file"), table)
-    return UNKNOWN
+    return UNKNOWN if call.args else shown(call.run, saved, call.site)
 
 
 @function("pandas", "read_html")

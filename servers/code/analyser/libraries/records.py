@@ -43,6 +43,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
     method,
     short_name,
 )
+from holdwater.servers.code.analyser.libraries.strings import shown
 from holdwater.servers.code.analyser.operations.iteration import Items, Iterated, Iteration, rows_of
 
 LINES = "array of lines"
@@ -177,7 +178,7 @@ def is_a_line(row: Table) -> bool:
 
 @method("split strip rstrip")
 def _fields(line: Table, call: Call) -> Value:
-    return line if is_a_line(line) else UNKNOWN
+    return line if is_a_line(line) else UNKNOWN if line.rows else shown(call.run, line, call.site)
 
 
 @function("builtins", "open")
@@ -203,6 +204,8 @@ def _joined(call: Call) -> Value:
 @function("json tomllib tomli toml yaml omegaconf", "load loads safe_load full_load")
 def _loads(call: Call) -> Value:
     given = call.arg(0)
+    if call.run.loops and isinstance(given, Data) and given.rows is None and given.flags & Trait.SIGNAL and given.reads:
+        return given.but(name="")  # an agent's answer
     path = given.name if isinstance(given, File) else text(given)
     if (found := call.run.project.named.settings.get(path.rpartition("/")[2])) is not None:
         return _parsed(found)

@@ -40,6 +40,7 @@ from holdwater.servers.code.analyser.libraries.grouping import By, aggregate, cl
 from holdwater.servers.code.analyser.libraries.picking import best_ranked, latest_of_each, picks
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.comparing import survivors
+from holdwater.servers.code.analyser.operations.deciding import best_of_returns
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, column_names, lazily, rows_of
 from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
 from holdwater.servers.code.analyser.operations.selecting import (
@@ -152,6 +153,8 @@ def sort_values(table: Table, call: Call) -> Value:
     table, rows = unstacked(table), table.rows
     if rows is None:
         ranking = combine(keys)
+        if call.name == "nlargest" and by is None:
+            table = map_columns(table, lambda data: best_of_returns(call.run, data, call.site))
         if call.name != "sort_values" and ranking.flags & Trait.SCORE:
             ranking = best_of(call.run, ranking, call.site)
         reads = picks(call.run, ranking.flagged(Trait.WIDE)) if by is not None else ranking.reads

@@ -51,7 +51,7 @@ from holdwater.servers.code.analyser.libraries.unknown import is_unresolved
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
-from holdwater.servers.code.analyser.operations.deciding import earn, floored
+from holdwater.servers.code.analyser.operations.deciding import best_of_returns, earn, floored
 from holdwater.servers.code.analyser.operations.selecting import best_of
 from holdwater.shared.i18n import say
 
@@ -435,6 +435,10 @@ def across(data: Data, name: str, call: Call) -> Data:
         if chosen and not any(read.marks & own == Mark.OWN and read.at == data.kind.end for read in picked):
             data = earn(call.run, Data(chosen, data.rows, None, Trait.SIGNAL), data, data.rows, call.site)
     data = held_names(call.run, data, call.site) if name in ("mean", "sum") else data
+    if name == "max" and isinstance(data.kind, Change) and data.kind.earned and data.flags & Trait.WIDE and data.rows:
+        return motion.across(best_of_returns(call.run, data, call.site), "last")
+    if data.rows is None and any(each.needs_a_sum for each in data.decisions):
+        return motion.across(data, name)  # One row's names are added up, and not the rows.
     if data.rows is None and not call.run.loops:  # a list of trades
         return motion.across(data, name).flagged(motion.total(call.run, data, call.site))
     return motion.across(data, name)

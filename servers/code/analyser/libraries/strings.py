@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
-from holdwater.servers.code.analyser.domain.flow import key_of
-from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.flow import as_data, depend, is_series, key_of
+from holdwater.servers.code.analyser.domain.kinds import Clock, Label
 from holdwater.servers.code.analyser.domain.run import Call, Run
+from holdwater.servers.code.analyser.domain.timing import Site, merge
 from holdwater.servers.code.analyser.domain.values import MAX_TEXT, UNKNOWN, Const, Data, Seq, Value
 from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.libraries.registry import Table, method
+from holdwater.servers.code.analyser.operations.motion import reduce
 
 STRING_METHODS = word_set(
     """lower upper title capitalize strip lstrip rstrip startswith endswith replace split rsplit removeprefix
     removesuffix isdigit isupper islower partition rpartition find count casefold"""
 )
+PROSE = re.compile(r"\S\s+\S")
+QUERY = re.compile(r"\s*(select|with|insert|update|create)\s|[^?]*\w\s*(==|[<>]=?)\s*[{@'\"]", re.IGNORECASE)
 
 
 def written(run: Run, value: Value) -> str:
@@ -23,6 +29,30 @@ def written(run: Run, value: Value) -> str:
         run.saved[spelled] = value
         return spelled
     return str(key_of(value))
+
+
+def telling(run: Run, made: Const, parts: Iterable[Value], site: Site) -> Value:
+    """In a bar loop, prose that quotes figures may be a prompt. Its answer is known no earlier than they are."""
+    if not run.loops or run.uncalled is not None or not PROSE.search(made.value) or QUERY.match(made.value):
+        return made
+    return depend(made, merge(*(shown(run, part, site).reads for part in parts)))
+
+
+def shown(run: Run, value: Value, site: Site) -> Data:
+    """What a reader in a script's bar loop learns from a value that is written out."""
+    data = as_data(value)
+    if not run.loops or run.uncalled is not None or not data.reads or isinstance(data.kind, Clock | Label):
+        return UNKNOWN
+    if data.rows is None:
+        return Data(data.reads)
+    if not is_series(data):
+        return UNKNOWN
+    return Data(reduce(run, Data(data.reads, data.rows, None, data.flags), "to_string", site).reads)
+
+
+@method("to_string to_markdown to_html lower upper startswith endswith contains")
+def _as_text(table: Table, call: Call) -> Value:
+    return shown(call.run, table, call.site) if table.rows is None or call.name.startswith("to_") else UNKNOWN
 
 
 def interpolated(run: Run, pattern: str, given: Value) -> Const:
@@ -40,10 +70,12 @@ def string_method(owner: Const, call: Call) -> Value:
             filled = filled.replace("{}", written(call.run, value), 1)
         for name, value in call.kwargs.items():
             filled = filled.replace("{" + name + "}", written(call.run, value))
-        return Const(filled[:MAX_TEXT])
+        return telling(call.run, Const(filled[:MAX_TEXT]), (*call.args, *call.kwargs.values()), call.site)
     args = [key_of(value) for value in call.args]
     if call.name == "join" and args and isinstance(args[0], tuple):
-        return Const(owner.value.join(map(str, args[0]))[:MAX_TEXT])
+        return telling(call.run, Const(owner.value.join(map(str, args[0]))[:MAX_TEXT]), call.args, call.site)
+    if call.name == "join" and call.args:
+        return shown(call.run, call.args[0], call.site)
     if call.name not in STRING_METHODS or any("{" in str(arg) for arg in args):
         return UNKNOWN
     try:

@@ -21,7 +21,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Unit,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import REST_OF_PERIOD, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     BAR,
@@ -42,6 +42,7 @@ from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Tra
 from holdwater.servers.code.analyser.operations.arithmetic import as_quoted, change_between, date_range, is_plain
 from holdwater.servers.code.analyser.operations.deciding import LARGEST_REAL_MOVE, earn, floored, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
+from holdwater.servers.code.analyser.operations.periods import are_period_ends, is_the_running_period
 from holdwater.shared.i18n import say
 
 STILL_MEMBERS = say("Only names that are still members at the end of the sample are kept")
@@ -176,6 +177,10 @@ def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
     first, after = written or (position or run.fresh(UNTRACED), None)
     if clock is not None and clock.unit != Unit.REPORT and not written:
         first = first + clock.lag
+    if is_the_running_period(run, dates, other):
+        first, after = first - (REST_OF_PERIOD if op == "==" else ZERO), first + REST_OF_PERIOD + 1
+    elif op == ">=" and are_period_ends(run, dates, other):
+        first = first + REST_OF_PERIOD
     after = after or first + 1
     return {
         "<": Span(None, first),

@@ -134,6 +134,29 @@ def floored(run: Run, profit: Data, floor: Data, site: Site) -> Data | None:
     return profit.but(decisions=(*profit.decisions, cut))
 
 
+def best_of_returns(run: Run, returns: Data, site: Site) -> Data:
+    """Each row's best returns. To add them up is to have held whatever turned out best."""
+    change = returns.kind
+    if not isinstance(change, Change) or change.start is None or not change.start.per_row:
+        return returns
+    pick = place(run, Use.PRODUCT, site, returns.reads, change.start, change.phase, returns.rows or Rows())
+    pick.sources, pick.named_as_trade = frozenset(read.source for read in returns.reads), False
+    pick.needs_a_sum = pick.is_aside = True
+    return returns.but(decisions=(pick,) if change.earned else (*returns.decisions, pick))
+
+
+def _held_for_a_period(run: Run, returns: Data, guards: list[Guard], site: Site) -> Data:
+    """A period's returns are kept under a test of that period's own figures."""
+    change, rows = returns.kind, returns.rows
+    reads = tuple(read for read in guard_reads(guards) if read.tag == Tag.OF_A_PERIOD)
+    if not (reads and isinstance(change, Change) and change.start and rows and rows.lo.in_loop and rows.overrun):
+        return returns
+    kept = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)
+    kept.sources, kept.named_as_trade = frozenset(read.source for read in returns.reads), False
+    kept.exact = kept.needs_a_sum = kept.is_aside = True
+    return returns.but(decisions=(*returns.decisions, kept))
+
+
 def is_own_test(test: Data | Guard, returns: Data) -> bool:
     """Whether the test is on the return itself, as when gains and losses are told apart."""
     kind, change = test.kind, returns.kind
@@ -259,6 +282,8 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
         return value.holding(entries) if entries else value
     whole = isinstance(value, Frame | Handle | Instance) or (isinstance(value, Data) and value.rows is not None)
     if whole or not isinstance(value, Const | Data):
+        if isinstance(value, Data) and run.loops:
+            value = _held_for_a_period(run, value, guards, run.site(node))
         position = isinstance(value, Data) and bool(value.flags & Trait.SIGNAL)
         guards = [guard for guard in guards if guard.choice or (guard.verdict and position)]
     elif isinstance(value, Data) and run.loops:
@@ -298,7 +323,10 @@ def hold_selection(run: Run, returns: Data, site: Site, *, sums: bool = False) -
         return
     if change.earned:
         reads = tuple(read for read in returns.reads if read.hazard in (Hazard.SWEEP, Hazard.TUNING, Hazard.SURVIVORS))
-        reads += tuple(read for read in rows.picked if read.tag == Tag.LOSSES)
+        cut = tuple(read for read in rows.picked if read.tag == Tag.LOSSES)
+        is_reported_whole = any(each and not each.picked for made in returns.decisions for each in made.totals)
+        is_a_breakdown = is_reported_whole or not sums
+        reads += tuple(read for read in cut if not (is_a_breakdown and read.hazard == Hazard.SLOW_BAR))
     else:
         own = {read.cause.site for read in returns.reads if read.cause and read.per_row}
         reads = tuple(

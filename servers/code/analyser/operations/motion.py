@@ -377,6 +377,8 @@ def at_row(run: Run, data: Data, position: Lin, cause: Cause | None = None) -> D
         settled = position.share >= 1 or (run.loops and not after.at.exceeds(run.loops[-1].now))
         if before.cause is not None and settled and before.leads:  # It is read late enough, or only live.
             run.facts.excused.add(before.cause.site)
+    if isinstance(data.kind, Clock) and run.loops and position == run.loops[-1].now:
+        run.loops[-1].dated = run.loops[-1].dated or data
     lin = position - data.kind.lag if isinstance(data.kind, Clock) else None
     kind = retime(data.kind, OWN_ROW, position, run.tick)
     return Data(reads, None, kind, data.flags & ~(Trait.OPAQUE | Trait.GAPPY), lin, data.decisions, data.name)

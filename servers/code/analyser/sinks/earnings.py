@@ -74,6 +74,8 @@ def _is_profit(decision: Decision, read: Read) -> bool:
             or (read.hazard == Hazard.LATER_INDEX and decision.use == Use.PRODUCT)
         )
     )
+    if decision.needs_a_sum and not decision.is_summed:
+        return False
     if decision.cancelled or (decision.uncalled and not decision.named_as_trade and not hindsight):
         return False
     if decision.uncalled and decision.use == Use.FILL and decision.sources and BAR not in decision.sources:
