@@ -27,6 +27,7 @@ class Role(Enum):
 
 
 BAR_ROLES = (Role.OPEN, Role.WITHIN, Role.CLOSE, Role.VOLUME)
+KEY_ROLES = (Role.STAMP, Role.PERIOD, Role.ENTITY)
 _AFFIXES = r"(?:(?:adj|adjusted|px|bid|ask|mid|ha|raw)_?)?(?:{})s?(?:_?(?:price|prices|px|adj|series|arr|array|x|y))?"
 _ROLES = {
     Role.OPEN: _AFFIXES.format("open|opening|开盘价?"),

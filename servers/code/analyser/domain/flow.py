@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from holdwater.servers.code.analyser.domain.columns import RETURNS_FILE, named
+from holdwater.servers.code.analyser.domain.columns import KEY_ROLES, RETURNS_FILE, named, role_of
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
@@ -37,6 +37,8 @@ def column(frame: Frame, name: str) -> Data:
     found = frame.cols.get(name)
     if found is None:
         found = _numbered_alike(frame, name) if frame.cols and not name.isalpha() else None
+    if found is None and frame.rest is None and frame.rows and frame.rows.grain and role_of(name) in KEY_ROLES:
+        found = named(Data(rows=frame.rows), name)  # What slow bars were grouped by is kept beside their figures.
     if found is None:
         found = named(frame.rest, name) if frame.rest is not None else as_data(frame).unflagged(Trait.WIDE)
     flags = found.flags & ~(Trait.ARRAY | Trait.INTERLEAVED) | frame.flags & (

@@ -174,6 +174,7 @@ LAST_ROW = LENGTH - 1
 CALENDAR = Lin.symbol("D")
 GAP = Lin.symbol("~gap")
 REST_OF_PERIOD = Lin.symbol("~period")
+WHOLE_PERIOD = Lin.symbol("~whole")  # longer than any position that the code picks in one
 
 
 def later_of(first: Lin, second: Lin) -> Lin:

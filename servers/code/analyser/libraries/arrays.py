@@ -21,7 +21,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Price, Span
 from holdwater.servers.code.analyser.domain.linear import ONE, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.timing import OPEN, Period, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import DRAWS, OPEN, Period, Rows, merge
 from holdwater.servers.code.analyser.domain.values import (
     ROW_NUMBER_FORMS,
     UNKNOWN,
@@ -200,7 +200,8 @@ def _roll(call: Call) -> Value:
         return data
     periods = call.run.lag(call.arg(1, "shift", "shifts"))
     moved = motion.shift(data, periods, call.site).flagged(Trait.ARRAY)
-    is_random = call.arg(1, "shift", "shifts") is UNKNOWN  # a rotation, as the null of a test
+    amount = call.arg(1, "shift", "shifts")  # If it is random, this is a rotation, as the null of a test.
+    is_random = amount is UNKNOWN or any(read.source == DRAWS for read in as_data(amount or UNKNOWN).reads)
     if (
         periods.sign() == 1
         and short_name(call) == "roll"

@@ -22,7 +22,7 @@ from holdwater.servers.code.analyser.domain.flow import (
 )
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, LEVEL, PRESENCE, Change, Clock, Outcome, Unit
-from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, Lin
+from holdwater.servers.code.analyser.domain.linear import ONE, PASSES, REST_OF_PERIOD, WHOLE_PERIOD, Lin
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
 from holdwater.servers.code.analyser.domain.timing import VOLUME, Cause, Group, Period, Reads, Rows, Site, merge
@@ -64,7 +64,6 @@ from holdwater.shared.i18n import say
 AGGREGATES = frozenset((*REDUCTIONS.split(), "first", "last", "size", "ohlc", "len", "nth", "idxmax", "idxmin", "corr"))
 RIGHT_LABELLED = re.compile(r"\d*(B?(M|Q|Y|A)E?|SME?|W)(-\w+)?")
 MISDATED = (Hazard.BACKFILL, Hazard.FORWARD_JOIN, Hazard.SLOW_BAR, Hazard.UNPUBLISHED)
-WHOLE_PERIOD = Lin.symbol("~whole")  # longer than any position that the code picks in one
 STAMPED_EARLY = say("Slow bars are stamped at their start, so each is seen before it has closed")
 
 

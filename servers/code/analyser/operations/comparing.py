@@ -21,7 +21,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Unit,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import REST_OF_PERIOD, ROW, UNTRACED, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import REST_OF_PERIOD, ROW, UNTRACED, WHOLE_PERIOD, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     BAR,
@@ -181,7 +181,8 @@ def _span(run: Run, dates: Data, op: str, bound: Value) -> Span | None:
         first, after = first - (REST_OF_PERIOD if op == "==" else ZERO), first + REST_OF_PERIOD + 1
     elif op == ">=" and are_period_ends(run, dates, other):
         first = first + REST_OF_PERIOD
-    after = after or first + 1
+    is_a_year = clock is not None and clock.unit == Unit.YEAR and first.in_loop and other.kind == clock
+    after = after or first + 1 + (WHOLE_PERIOD if is_a_year else ZERO)
     return {
         "<": Span(None, first),
         "<=": Span(None, after),

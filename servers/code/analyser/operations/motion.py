@@ -280,6 +280,14 @@ def whole(data: Data, cause: Cause) -> Data:
     return Data(merge(data.reads, reads), rows, None, data.flags & ~Trait.OPAQUE, None, data.decisions)
 
 
+def _of_a_part(reads: Reads) -> Reads:
+    """Some times of day, such as the opening range, may be over before any trade."""
+    return tuple(
+        r._replace(cause=r.cause._replace(tag=Tag.PART_OF_A_DAY)) if r.cause and r.tag == Tag.OF_A_PERIOD else r
+        for r in reads
+    )
+
+
 def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.STATISTIC) -> Data:
     """One figure from all the rows."""
     rows = data.rows
@@ -322,7 +330,7 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
     decisions = () if flags & Trait.SCORE else data.decisions
     if name in ("max", "min") and isinstance(data.kind, Price) and rows.overrun and run.loops:
         # The best price of bars still to come: an excursion if it is only noted, a leak if it is traded at.
-        best = place(run, Use.FILL, site, reads, rows.lo, WITHIN, None)
+        best = place(run, Use.FILL, site, _of_a_part(reads) if rows.partial else reads, rows.lo, WITHIN, None)
         best.is_aside = True
         kind, decisions = Price(rows.hi - 1, WITHIN, run.tick), (best,)
     return Data(reads, rows if rows.scope else None, kind, flags, None, decisions)
