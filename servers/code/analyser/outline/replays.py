@@ -28,6 +28,19 @@ def is_replayed(routine: Routine, node: ast.AST) -> Replayed:
     return found
 
 
+def is_only_for_today(routine: Routine, node: ast.AST) -> bool:
+    """A test on the way has shown that the moment is not before today."""
+    for test, outcome in conditions(routine, node):
+        if isinstance(test, ast.Compare) and outcome is not None and _asks_if_today(routine, test):
+            is_first = clock_of(routine).bears_on(test.left)
+            is_past = isinstance(test.ops[0], ast.NotEq | (ast.Lt if is_first else ast.Gt))
+            is_now = isinstance(test.ops[0], ast.Eq | (ast.GtE if is_first else ast.LtE))
+            is_moved = any(isinstance(each, ast.BinOp) for each in routine.parts(test))
+            if (is_now if outcome else is_past) and not is_moved:
+                return True
+    return False
+
+
 def conditions(routine: Routine, node: ast.AST) -> Iterator[tuple[ast.expr, bool | None]]:
     """Each test on the way to a node, with how it came out. None where either outcome may lead there."""
     below = node

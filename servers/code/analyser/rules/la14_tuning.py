@@ -11,7 +11,10 @@ from holdwater.shared.i18n import say
 
 
 def check(case: Case) -> list[Leak]:
-    return [*case.reaching_a_sink(Hazard.TUNING), *choices.unchecked(case.facts, case.earnings, Hazard.TUNING)]
+    return [
+        *case.reaching_a_sink(Hazard.TUNING),
+        *choices.unchecked(case.facts, case.earnings, Hazard.TUNING, case.project),
+    ]
 
 
 RULE = Rule(

@@ -21,7 +21,7 @@ class Case:
         self.earnings = earnings.judge(facts)
         handed_on = outputs.judge(facts, source)
         fitted = (leak for fit in facts.fits for leak in inputs.leaks(fit, project.source(fit.site.file)))
-        self._leaks = [*fitted, *handed_on.leaks, *earnings.leaks(self.earnings)]
+        self._leaks = [*fitted, *handed_on.leaks, *earnings.leaks(self.earnings, project)]
         signs, consulted = survey(project, source)
         weighed = weighing.weigh(signs, facts, self._leaks)
         self._leaks += weighed.leaks

@@ -28,6 +28,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Site,
     lines_of,
 )
+from holdwater.servers.code.analyser.sinks import statistics
 from holdwater.servers.code.analyser.sinks.leak import Guess
 
 PLAIN_CHAIN, SHORT_CHAIN, LONG_CHAIN = 3, 6, 9  # lines
@@ -205,6 +206,11 @@ def _of_the_rows(decision: Decision, read: Read) -> Guess | None:
 def _of_a_position(decision: Decision, read: Read) -> Guess | None:
     """A product of columns may as well be a weighted mean, a covariance or a made-up price."""
     is_held = _is_held(decision)
+    is_centred = read.hazard == Hazard.STATISTIC and _shares_its_cause(read, decision.outcome)
+    if is_centred and statistics.is_with_its_own_lag(decision):
+        return Guess.PROFIT
+    if read.cause is None and statistics.is_a_ratio_of_sides(decision):
+        return Guess.STUDY
     if decision.is_aside and not decision.is_summed and not (is_stated(read) and read.per_row):
         # Rows are sorted into buckets and averaged, which describes them unless that is the script's own result.
         return None if read.per_row and decision.is_in_a_script and _is_short(decision, read) else Guess.STUDY

@@ -10,12 +10,17 @@ from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.facts import Choice, Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
-from holdwater.servers.code.analyser.domain.timing import BAR
+from holdwater.servers.code.analyser.domain.project import Project
+from holdwater.servers.code.analyser.domain.timing import BAR, Site
 from holdwater.servers.code.analyser.sinks.earnings import Earnings
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak
 
+_LEAST = re.compile(r"\b(min|idxmin|argmin|nsmallest)\(")
+_WORST = re.compile(r"worst|weakest|poorest")
+_BY_A_GAIN = re.compile(r"sharpe|sortino|calmar|cagr")
 
-def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak]:
+
+def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard, project: Project) -> Iterator[Leak]:
     for choice in facts.choices:
         site = choice.cause.site
         if choice.cause.hazard != hazard or (site, choice.read.at) in earnings.cleared:
@@ -25,7 +30,8 @@ def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard) -> Iterator[Leak
         # The last rows may be a validation set, with the test still to come.
         on_test = hazard == Hazard.TUNING and wording.is_test(wording.names_in(site.node))
         is_open = (traded_after or choice.uncalled) and not on_test
-        guess = Guess.CHOICE if _is_in_doubt(choice, facts) and not on_test else None
+        is_in_doubt = _is_in_doubt(choice, facts) or _is_the_worst(site, project)
+        guess = Guess.CHOICE if is_in_doubt and not on_test else None
         yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site, guess=guess)
 
 
@@ -36,6 +42,15 @@ def _is_in_doubt(choice: Choice, facts: Facts) -> bool:
     is_tested = choice.read.source == BAR or any(map(_is_a_trade, facts.decisions[: choice.decisions_before]))
     is_tested |= cause.hazard == Hazard.TUNING and bool(facts.forecasts)
     return is_earlier or not is_tested or _is_a_range(choice, facts)
+
+
+def _is_the_worst(site: Site, project: Project) -> bool:
+    """The least of a gain is taken, as in a stress test. The least of a loss or of a negated gain is the best."""
+    words = ast.unparse(site.node).lower()
+    line = project.source(site.file).lines()[site.line - 1].lower()
+    if not _LEAST.search(words) or re.search(r"-|neg|max|best|rank", words) or "best" in line:
+        return False
+    return bool(_WORST.search(line) or _BY_A_GAIN.search(words))
 
 
 def _is_a_trade(decision: Decision) -> bool:

@@ -12,8 +12,9 @@ from holdwater.servers.code.analyser.domain.facts import Facts
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Severity, Tag, Weight
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, Lin
+from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Phase, Read, Rows, Site, parting
-from holdwater.servers.code.analyser.sinks import certainty
+from holdwater.servers.code.analyser.sinks import certainty, gates
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
@@ -171,13 +172,13 @@ def _is_comparison(early: Early, found: Earnings) -> bool:
     return read.cause is not None and read.tag != Tag.WRAP and (read.cause.site, read.at) in found.cleared
 
 
-def leaks(earnings: Earnings) -> Iterator[Leak]:
+def leaks(earnings: Earnings, project: Project) -> Iterator[Leak]:
     """Early decisions that some operation made early. The rest read their own bar, which has a rule of its own."""
     for decision, read in earnings.early:
         if cause := read.cause:
             blamed = parting(read, decision.outcome) if cause.hazard == Hazard.NEGATIVE_SHIFT else None
             severity = certainty.at_most(_severity(decision, read), decision, read)
-            guess = certainty.of_decision(decision, read)
+            guess = certainty.of_decision(decision, read) or gates.of_read(project, read, decision.start)
             yield Leak(cause.hazard, severity, blamed or cause.site, "", read, decision.site, guess=guess)
 
 
