@@ -182,8 +182,7 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
         kept = [
             read
             for read in guard.reads
-            if not read.marks & Mark.TOUCH
-            or not (resting or read.marks & Mark.STATE or (read.at.exceeds(kind.at) and not read.hazard))
+            if not _only_reaches_an_order(read, kind, resting=resting)
             if read.cause or not (read.marks & Mark.LEDGER or guard in outside)
         ]
         if resting and guard.kind == Touch(kind):
@@ -195,6 +194,13 @@ def at_fill(run: Run, price: Data, site: Site) -> Data:
     decision = place(run, Use.FILL, site, reads, kind.at, WITHIN if inside else kind.phase, None)
     decision.sources = frozenset(read.source for read in price.reads)
     return price.but(decisions=(*price.decisions, decision))
+
+
+def _only_reaches_an_order(read: Read, price: Price, *, resting: bool) -> bool:
+    """A high or a low tells whether an order was reached. One that is fetched from beyond the fill tells more."""
+    if not read.marks & Mark.TOUCH:
+        return False
+    return resting or (not read.hazard if read.at.exceeds(price.at) else bool(read.marks & Mark.STATE))
 
 
 def fill_used(price: Data) -> None:
