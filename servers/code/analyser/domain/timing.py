@@ -69,6 +69,14 @@ class Site(NamedTuple):
         return self.line <= other.line <= getattr(self.node, "end_lineno", 0)
 
 
+Halves = tuple[tuple[Site, int], ...]  # each shuffled split that some rows came through, and their side of it
+
+
+def are_apart(first: Halves, second: Halves) -> bool:
+    """Whether one split put them on different sides, so that they share no row."""
+    return next((a[0] == b[0] for a, b in zip(first, second, strict=False) if a != b), False)
+
+
 class Cause(NamedTuple):
     """The operation that made a value read ahead. It is a leak only if the read is still ahead at a sink."""
 
@@ -80,6 +88,8 @@ class Cause(NamedTuple):
     origin: str = ""
     limit: Lin | None = None  # the last row that the operation was given
     is_along_time: bool = False  # the code had shifted those rows, or run a window along them
+    is_of_last_rows: bool = False  # it was given only a window at the end of the sample
+    tuned_on: tuple[Halves, ...] = ()
 
 
 class Step(NamedTuple):
@@ -190,6 +200,7 @@ class Rows(NamedTuple):
     order: Order = Order.ASSUMED
     ranked: Reads = ()  # what they were last sorted by, if not by date
     zero: Lin | None = None  # the row that is labelled 0, once the index has been reset
+    halves: Halves = ()
 
     @property
     def length(self) -> Lin:

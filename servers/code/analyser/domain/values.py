@@ -29,7 +29,8 @@ class Trait(Bits):
     LEVELLED = 1 << 16  # made from the open or a level, whichever a resting order would get
     ORDERED = 1 << 18  # the code shifted it or ran a window along it, so its rows are bars, and not names
     RISK = 1 << 19  # made from a trailing measure of how much prices vary
-    INHERITED = (1 << 9) - 1 | LEVELLED | ORDERED | RISK
+    DRAWN = 1 << 20  # made from an array of random numbers, in a function that nothing calls
+    INHERITED = (1 << 9) - 1 | LEVELLED | ORDERED | RISK | DRAWN
     # These do not.
     ARRAY = 1 << 9  # lines up by position, not by label
     OPAQUE = 1 << 10  # handed in from outside: it may be a table, a column or a number
@@ -51,6 +52,7 @@ class Form(StrEnum):
     """Stands as the `name` of a value that is no column of the user's."""
 
     PICKED_ROWS = "<picked rows>"  # the numbers of the rows that a test picked
+    SORTED_ROWS = "<sorted rows>"  # the numbers of the rows, in order of their values
     ROWS_AFTER = "<rows after>"  # for each date, the number of the row after it
     ROWS_BEFORE = "<rows before>"
     ANY_ROWS = "<any rows>"

@@ -101,6 +101,10 @@ def is_test(name: str) -> bool:
     return bool({"test", "holdout", "oos"} & set(_words(name)))
 
 
+def is_one_bar(name: str) -> bool:
+    return not {"bar", "kline", "candle", "tick", "quote"}.isdisjoint(_words(name)[-1:])
+
+
 def is_validation(name: str) -> bool:
     return bool({"val", "valid", "validation"} & set(_words(name)))
 

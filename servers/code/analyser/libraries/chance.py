@@ -86,4 +86,6 @@ def _random(call: Call) -> Value:
         shape = (*call.args, *call.kwargs.values())[-1]
         is_matrix = len(sizes) > 1 if is_by_axis else isinstance(shape, Seq) and len(shape.items) > 1
         return Data((Read(ROW, CLOSE, MATRIX_OF_DRAWS if is_matrix else DRAWS),), Rows(), Change(ROW - 1), Trait.ARRAY)
-    return UNKNOWN
+    shape_at = 0 if short_name(call) in ("rand", "randn", "random", "standard_normal") else 2
+    is_an_array = call.run.uncalled is not None and call.arg(shape_at, "size") is not None
+    return UNKNOWN.flagged(Trait.DRAWN) if is_an_array else UNKNOWN

@@ -74,7 +74,8 @@ def as_array(run: Run, values: Seq) -> Data:
     length = values.filler
     if length is not None and not is_series(data):
         return data.but(rows=run.lengths.get(length) or Rows(ZERO, length, floating=True))
-    if data.rows is not None and len(values.items) > 1:  # One series after another: time runs across.
+    is_several = len(values.items) > 1 or (not values.exact and data.flags & Trait.ORDERED)  # One item stands for all.
+    if data.rows is not None and is_several:  # One series after another: time runs across.
         return data.flagged(Trait.WIDE | Trait.TRANSPOSED)
     return data if is_series(data) or not data.reads else data.flagged(Trait.WIDE)
 

@@ -302,7 +302,7 @@ def end_to_end(call: Call, items: list[Value]) -> Value:
     whole = rows._replace(lo=lo, hi=hi, scope=None, picked=merge(*(table.rows.picked for table in dated if table.rows)))
 
     origins = [table.rows.origin for table in dated if table.rows is not None]
-    whole = whole._replace(origin=next(filter(wording.is_test, origins), whole.origin))
+    whole = whole._replace(origin=next(filter(wording.is_test, origins), whole.origin), halves=())
 
     def widened(data: Data) -> Data:
         own = data.rows

@@ -22,7 +22,7 @@ from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.linear import ONE
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Site, merge
+from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, Site, are_apart, merge
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -160,9 +160,9 @@ def _stopped_on(model: Model, call: Call) -> Reads:
         return ()
     cause = call.cause(Hazard.TUNING, say("Training is stopped by its score on rows that the model is then judged on"))
     pairs = watched.items if isinstance(watched, Seq) else (watched,)
-    return merge(
-        *(motion.summarise(call.run, as_data(pair).but(reads=_own_row(as_data(pair))), cause) for pair in pairs)
-    )
+    blocks = [as_data(pair) for pair in pairs]
+    cause = cause._replace(tuned_on=tuple(data.rows.halves for data in blocks if data.rows))
+    return merge(*(motion.summarise(call.run, data.but(reads=_own_row(data)), cause) for data in blocks))
 
 
 def _own_row(data: Data) -> Reads:
@@ -204,6 +204,7 @@ def fit(model: Model, inputs: Value | None, labels: Value | None, call: Call) ->
         cause = cause._replace(weak=True)
     if "SearchCV" in name:
         cause = call.cause(Hazard.TUNING, say("Settings are tuned on rows that the model is then judged on"))
+        cause = cause._replace(tuned_on=(features.rows.halves,) if features.rows else ())
         iterations = model.settings.get("n_iter")
         grid = model.settings.get("param_grid") or next(iter(model.parts[1:]), None)
         run.note_sweep(call.site, iterations.value if isinstance(iterations, Const) else _grid_size(grid) or 1)
@@ -228,6 +229,18 @@ def _on_this_data(model: Model, run: Run) -> Model:
     if model.sources is None or model.sources & run.sources:
         return model
     return replace(model, learned=(), chosen=(), trained=None)
+
+
+def _on_these_rows(model: Model, rows: Rows | None) -> Model:
+    """Tuning on one side of a shuffled split has not seen the other. The shuffle is a fault of its own."""
+    if rows is None or not rows.halves:
+        return model
+    learned = tuple(
+        read
+        for read in model.learned
+        if not (read.cause and read.cause.tuned_on and all(are_apart(rows.halves, on) for on in read.cause.tuned_on))
+    )
+    return replace(model, learned=learned)
 
 
 def transform(model: Model, value: Value | None, call: Call) -> Value:
@@ -257,6 +270,7 @@ def predict(model: Model, value: Value | None, call: Call) -> Data:
         )
     for decision in data.decisions:
         decision.consumed = decision.decided = True
+    model = _on_these_rows(model, data.rows)
     result = _applied(model, data).but(decisions=()).flagged(Trait.SIGNAL | Trait.MODELLED, Trait.WIDE)
     result = result.flagged(Trait.SWEPT if call.run.variants != 1 else Trait.NONE)
     learning.note_forecast(call.run, result, data, trained, model.name, call.site)

@@ -497,6 +497,7 @@ def _ranked(table: Table, call: Call) -> Value:
             read._replace(cause=read.cause._replace(origin="")) if read.cause else read
             for read in motion.summarise(call.run, each, cause)
         )
-        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name="").flagged(signal)
+        form = Form.SORTED_ROWS if call.name.startswith("arg") and each.name != Form.SORTED_ROWS else ""
+        return each.but(reads=merge(each.reads, reads), kind=outcome, lin=None, name=form).flagged(signal)
 
     return map_columns(table, ranked)

@@ -75,6 +75,8 @@ def _train_test_split(call: Call) -> Value:
             rows = as_cut(table, rows, call.site)
             cut = rows.lo + _training_length(call, rows)
             halves = [rows, rows] if rows.shuffled else [rows._replace(hi=cut), rows._replace(lo=cut)]
+        if halves[0].shuffled:
+            halves = [half._replace(halves=(*rows.halves, (call.site, side))) for side, half in enumerate(halves)]
         note_split(call.run, table, halves[1], call.site, explicit=True)
         parts += [with_rows(table, half) for half in halves]
     return Seq.of(parts)

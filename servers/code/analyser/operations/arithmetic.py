@@ -157,7 +157,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
             return left if left.flags & Trait.SIZED else right
         if lin is None and op == "*" and any(each.lin and each.lin.sign() == -1 for each in (left, right)):
             lin = -SOME_SIZE
-        return Data(flags=(left.flags | right.flags) & (Trait.SIGNAL | Trait.WIDE), lin=lin)
+        return Data(flags=(left.flags | right.flags) & (Trait.SIGNAL | Trait.WIDE | Trait.DRAWN), lin=lin)
     if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (
         left.flags | right.flags
     ) & Trait.SIGNAL:

@@ -11,7 +11,7 @@ from holdwater.servers.code.analyser.domain.linear import DATE, PASSES, ROW, SIZ
 from holdwater.servers.code.analyser.domain.project import Source
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, VOLUME, Read, Rows, Site
-from holdwater.servers.code.analyser.domain.values import Data, Frame, Trait
+from holdwater.servers.code.analyser.domain.values import Data, Form, Frame, Trait
 from holdwater.servers.code.analyser.operations.deciding import is_trailing, place
 
 
@@ -73,6 +73,7 @@ def note_forecast(run: Run, forecast: Data, inputs: Data, trained: Fit | None, n
     decision = place(run, Use.FORECAST, site, reads, start, CLOSE, rows)
     decision.is_signal = decision.named_as_trade = True
     decision.is_along_time = _is_along_time(run, inputs)
+    decision.sources = frozenset(read.source for read in inputs.reads)
     decision.totals.append(rows)
     if trained is not None and held_out:
         run.facts.forecasts.append(Forecast(trained, name))
@@ -90,6 +91,8 @@ def note_split(
     ):
         return
     data = as_data(table)
+    if data.name == Form.SORTED_ROWS and not explicit:
+        return  # A slice of them is a quantile, and no period.
     if data.rows and data.rows.picked and data.rows.lo.share > 0 and not (explicit or (cut - data.rows.lo).terms):
         return  # A look at some of the rows that were set aside earlier.
     reads = tuple(

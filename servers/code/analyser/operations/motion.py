@@ -217,7 +217,9 @@ def summarise(run: Run, data: Data, cause: Cause) -> Reads:
     if rows.scope == Group.DATE or (rows.scope == Group.PERIOD and (data.flags & Trait.PARTIAL or rows.partial)):
         return data.reads
     last = ROW + REST_OF_PERIOD if rows.scope == Group.PERIOD else end_of(run, rows)
-    blame: Cause | None = cause._replace(origin=rows.origin, is_along_time=bool(data.flags & Trait.ORDERED))
+    blame: Cause | None = cause._replace(
+        origin=rows.origin, is_along_time=bool(data.flags & Trait.ORDERED), is_of_last_rows=rows.lo.share >= 1
+    )
     if rows.scope == Group.PERIOD:
         blame = Cause(
             Hazard.SLOW_BAR, cause.site, say("A figure for the whole period is written onto the period's earlier bars")

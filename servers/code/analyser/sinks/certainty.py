@@ -25,6 +25,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Mark,
     Read,
     Reads,
+    Rows,
     Site,
     lines_of,
 )
@@ -288,6 +289,13 @@ def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
     return None if is_plain else Guess.ORDER_OF_EVENTS
 
 
+def _is_of_another_table(decision: Decision, rows: Rows, read: Read) -> bool:
+    """The fit was on a table from outside, whose dates are not known, and the forecast's inputs are not from it."""
+    cause = read.cause
+    is_foreign = cause is not None and cause.hazard == Hazard.FIT and cause.origin not in ("", rows.origin)
+    return is_foreign and read.source not in decision.sources
+
+
 def _of_a_model(decision: Decision, read: Read) -> Guess | None:
     if not decision.is_along_time:
         return Guess.TIME_AXIS
@@ -298,6 +306,8 @@ def _of_a_model(decision: Decision, read: Read) -> Guess | None:
     rows = decision.rows
     if rows is None or rows.shuffled or read.tag == Tag.NO_GAP:
         return None
+    if decision.use == Use.FORECAST and _is_of_another_table(decision, rows, read):
+        return Guess.USE
     # Any slice is taken for rows that are set aside. Half of them seldom are, and a report takes slices too.
     is_half = 0 < rows.lo.share <= 0.5 and not rows.lo.in_loop
     if (

@@ -224,6 +224,15 @@ def _is_a_position(cause: Cause) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("argmin", "argmax")
 
 
+def _is_one_bars_answer(seen: _Seen) -> bool:
+    """A figure of the last rows meets an argument that may be the present bar, and not the table that it came from."""
+    data, cause = seen.output.data, seen.cause
+    if not (cause.is_of_last_rows and data.flags & Trait.OPAQUE and data.rows):
+        return False
+    origin = data.rows.origin
+    return bool(seen.read.marks & Mark.STATE) or cause.origin not in ("", origin) or wording.is_one_bar(origin)
+
+
 def _guess_of_a_figure(seen: _Seen) -> Guess | None:
     """A table of names has means and ranks too, and so has a report."""
     data, read = seen.output.data, seen.read
@@ -231,6 +240,10 @@ def _guess_of_a_figure(seen: _Seen) -> Guess | None:
         return Guess.USE  # The figure does not meet the rows that it was taken from.
     if certainty.is_partly_unknown(data.reads) and certainty.length_of(read) > certainty.SHORT_CHAIN:
         return Guess.USE
+    if _is_one_bars_answer(seen):
+        return Guess.USE
+    if data.flags & Trait.DRAWN and not seen.decides:
+        return Guess.USE  # Made-up prices are scaled to fit.
     is_own = seen.output.root.holds(seen.cause.site)
     is_a_series = data.flags & (Trait.TIMED | Trait.ARRAY) or seen.decides or seen.cause.hazard != Hazard.STATISTIC
     if not (is_a_series or (seen.is_meant_to_trade and seen.cause.is_along_time)) or _is_a_position(seen.cause):
