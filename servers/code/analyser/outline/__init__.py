@@ -1,1 +1,1 @@
-"""Each function read alone, for what the interpreter cannot follow: queries, providers, clocks and unknown data."""
+"""Functions read by their outlines, for what the interpreter cannot follow: queries, providers and unseen callers."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.outline import spotting
-from holdwater.servers.code.analyser.outline.clock import Moment, clock_of
-from holdwater.servers.code.analyser.outline.routines import Routine
+from holdwater.servers.code.analyser.outline.functions.routines import Routine
+from holdwater.servers.code.analyser.outline.moments.clock import Moment, clock_of
 from holdwater.servers.code.analyser.outline.spotting import calls
 from holdwater.shared.i18n import say
 

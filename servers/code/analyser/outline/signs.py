@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.timing import Site
-from holdwater.servers.code.analyser.outline.routines import Routine
+from holdwater.servers.code.analyser.outline.functions.routines import Routine
 
 
 class Concern(NamedTuple):

@@ -6,11 +6,8 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from holdwater.servers.code.analyser.outline.axes import are_no_market_data
-from holdwater.servers.code.analyser.outline.clock import clock_of, wall_clocks
-from holdwater.servers.code.analyser.outline.fates import meetings
-from holdwater.servers.code.analyser.outline.providers import fetches_of
-from holdwater.servers.code.analyser.outline.routines import (
+from holdwater.servers.code.analyser.outline.functions.fates import meetings
+from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     key_of,
     literal,
@@ -20,7 +17,10 @@ from holdwater.servers.code.analyser.outline.routines import (
     receiver_of,
     subject_of,
 )
-from holdwater.servers.code.analyser.outline.scopes import is_by_name, keys_of
+from holdwater.servers.code.analyser.outline.functions.scopes import is_by_name, keys_of
+from holdwater.servers.code.analyser.outline.learning.axes import are_no_market_data
+from holdwater.servers.code.analyser.outline.moments.clock import clock_of, wall_clocks
+from holdwater.servers.code.analyser.outline.moments.providers import fetches_of
 
 Spots = Iterator[ast.AST]
 _TIME = re.compile(r"(?<![a-z])(date|dt|ts|time|timestamp|datetime|day|index|as_?of|cutoff|now|today)(?![a-z])")

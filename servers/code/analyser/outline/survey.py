@@ -4,38 +4,32 @@ from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.words import word_set
-from holdwater.servers.code.analyser.outline import (
-    bounds,
+from holdwater.servers.code.analyser.outline.alignment import leads, lookups, stamps, swings, wraps
+from holdwater.servers.code.analyser.outline.crossings import Crossing, crossings_in
+from holdwater.servers.code.analyser.outline.functions.graph import consulted, file_at
+from holdwater.servers.code.analyser.outline.learning import (
     choices,
-    closes,
-    entries,
     features,
-    fetches,
-    fills,
     fits,
     gaps,
     groups,
-    holdings,
-    last_rows,
-    leads,
-    lookups,
     outcomes,
-    periods,
     preparation,
-    presents,
-    products,
-    queries,
     samples,
     splits,
-    stamps,
-    stops,
-    swings,
-    universes,
-    wraps,
 )
-from holdwater.servers.code.analyser.outline.crossings import Crossing, crossings_in
-from holdwater.servers.code.analyser.outline.graph import consulted, file_at
+from holdwater.servers.code.analyser.outline.moments import (
+    bounds,
+    fetches,
+    holdings,
+    last_rows,
+    periods,
+    presents,
+    queries,
+    universes,
+)
 from holdwater.servers.code.analyser.outline.signs import Sign
+from holdwater.servers.code.analyser.outline.trades import closes, entries, fills, products, stops
 
 FEWEST_WORDS = 3
 _OF_SERIES = sorted(

@@ -10,9 +10,9 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.linear import PASSES, Lin
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.domain.timing import Read, Site, lines_of
-from holdwater.servers.code.analyser.outline.graph import file_at, likely_callee
-from holdwater.servers.code.analyser.outline.replays import conditions, is_only_for_today
-from holdwater.servers.code.analyser.outline.routines import Routine, literal, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.functions.graph import file_at, likely_callee
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, literal, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.moments.replays import conditions, is_only_for_today
 from holdwater.servers.code.analyser.sinks.leak import Guess
 
 _WHEN_KNOWN = re.compile(r"known|resol[vu]|matur|availab|settle|exit|reali[sz]ed_(at|on)|(label|outcome)_(end|date)")

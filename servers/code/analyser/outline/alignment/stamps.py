@@ -1,0 +1,231 @@
+"""Slow bars that are joined onto faster rows before they have closed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.alignment.slow_rows import (
+    BY_PERIOD,
+    JOINS,
+    Known,
+    Slow,
+    covers_a_part,
+    is_a_lag,
+    is_moved,
+    period_of,
+    rows_of,
+    slow_bars_made_by,
+)
+from holdwater.servers.code.analyser.outline.alignment.timeframes import DAY, HIGHER, HOUR, shortest_in
+from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result
+from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+)
+from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
+
+STAMPING = say("where the bars are loaded or built, and the vendor's docs")
+CARRIED = Concern(
+    Hazard.SLOW_BAR,
+    say("Slower bars are carried onto faster ones from their stamp, with no lag, so each is seen before it has closed"),
+    say("Is each of the slower rows stamped at or after the time when it was complete?"),
+    STAMPING,
+)
+RESAMPLED = Concern(
+    Hazard.SLOW_BAR,
+    say("Resampling stamps each bar with its start"),
+    say("Is each of these bars used only after it has closed?"),
+    say("where they meet faster bars or a clock"),
+)
+OWN_PERIOD = Concern(
+    Hazard.SLOW_BAR,
+    say("Each row is given a figure for the whole of its own day or period, later rows included"),
+    say("Is the figure read only after that period has ended?"),
+    say("the code that reads the result"),
+)
+PRICES = ("close", "price", "ohlc", "candle", "kline", "bars")
+_ON_ANOTHER_CLOCK = re.compile(r"macro|funding|open_interest|fear|sentiment|(?<![a-z])(us|mtf)_")
+_FILLS = re.compile(r"ffill|\bpad\b|\bforward(_fill)?\b|interpolate")
+_RESTAMPED = re.compile(r"label ?= ?.right|close_?time")
+
+
+def signs(routine: Routine) -> Iterator[Sign]:
+    blamed = set()
+    for carry, source, onto in (*_joins(routine), *_fills(routine)):
+        slow = rows_of(routine, source)
+        if isinstance(slow, Slow) and (weight := _weight_of_carrying(routine, carry, source, slow, onto)):
+            blamed.add(slow.made)
+            if slow.made and slow.made in routine.parent:
+                yield CARRIED.at(routine, slow.made, weight, carry)
+                weight = min(weight, Weight.STRONG)
+            yield CARRIED._replace(is_beyond_the_flow=slow.made is None).at(routine, carry, weight)
+        elif slow is None and (weight := _weight_of_unknown_rows(routine, carry, source)):
+            yield CARRIED.at(routine, carry, weight)
+    yield from (each for each in _resampled(routine) if each.site.node not in blamed)
+    yield from _own_periods(routine)
+
+
+def weight_beside_faster_rows(routine: Routine, slow: Slow) -> Weight:
+    """For slow bars that are used at the times of rows whose own length is not known."""
+    minutes, top = slow.minutes or HIGHER, routine.file[0]
+    if minutes > DAY and slow.made is None:
+        return Weight.FAIR  # Weeks and months mostly bear the stamp of their end.
+    if minutes < HOUR and slow.made is None:
+        is_slower = shortest_in(routine) < minutes
+        return Weight.STRONG if is_slower else Weight.FAIR
+    # Days are often resampled from days, to fill the calendar. Rows that are grouped by their date lie within it.
+    is_made_slower = slow.made is not None and (minutes != DAY or name_of(slow.made) != "resample")
+    is_slower = minutes == HIGHER or shortest_in(routine) < minutes or is_made_slower
+    if not is_slower and shortest_in(top) >= minutes:
+        return Weight.FAIR if slow.made else Weight.SLIGHT
+    is_restamped = slow.made is None and _RESTAMPED.search(top.source.lowered)
+    is_plain = is_slower or slow.made is not None or minutes < DAY
+    return Weight.SURE if is_plain and not slow.is_doubtful and not is_restamped else Weight.STRONG
+
+
+class Carry(NamedTuple):
+    """A call that puts one table's rows onto another's."""
+
+    call: ast.Call
+    source: ast.expr
+    onto: ast.expr | None
+
+
+def _joins(routine: Routine) -> Iterator[Carry]:
+    for call in routine.calls_to("reindex", "reindex_like", "align", "map", *JOINS):
+        name, receiver = name_of(call), receiver_of(call)
+        tables = [*([] if key_of(receiver) == "pd" or receiver is None else [receiver]), *call.args]
+        tables += [each.value for each in call.keywords if each.arg in ("left", "right", "index", "other")]
+        is_text = isinstance(receiver, ast.Constant) or key_of(receiver).endswith("path")
+        if len(tables) > 1 and not is_text and (receiver is not None or name != "map"):
+            yield Carry(call, tables[1], tables[0]) if name in ("map", *JOINS) else Carry(call, tables[0], tables[1])
+
+
+def _fills(routine: Routine) -> Iterator[Carry]:
+    """A fill carries slow bars that were resampled back, concatenated, or stored as a column of faster rows."""
+    for call in routine.calls_to("resample"):
+        rows = receiver_of(call)
+        is_spread = _is_filled_forward(routine, call) and not slow_bars_made_by(routine, call)
+        if rows is not None and is_spread and _is_made_slow(routine, rows):
+            yield Carry(call, rows, None)
+    for call in routine.calls_to("ffill"):
+        filled = receiver_of(call)
+        made = routine.definition(filled) if filled else None
+        whole = made or filled
+        if isinstance(whole, ast.Call) and name_of(whole) == "concat" and whole.args and option(whole, "axis"):
+            tables = getattr(whole.args[0], "elts", [])
+            yield from (Carry(call, each, tables[0]) for each in tables[1:])
+        elif isinstance(filled, ast.Subscript) and made and _is_made_slow(routine, made):
+            is_empty = routine.text(routine.definition(filled.value)).endswith("dataframe()")
+            yield from () if is_empty else [Carry(call, made, filled.value)]
+
+
+def _is_made_slow(routine: Routine, rows: ast.expr) -> bool:
+    return isinstance(slow := rows_of(routine, rows), Slow) and slow.made is not None
+
+
+def _is_filled_forward(routine: Routine, carry: ast.Call) -> bool:
+    written = routine.text(routine.statement(carry)) + routine.after(carry, 3)
+    return "asof" in name_of(carry) or bool(_FILLS.search(written))
+
+
+def _weight_of_carrying(
+    routine: Routine, carry: ast.Call, source: ast.expr, slow: Slow, onto: ast.expr | None
+) -> Weight | None:
+    taker = rows_of(routine, onto)
+    is_on_ends = any(is_moved(routine, each) for each in (option(carry, "right_on"), option(carry, "on")))
+    is_beside_its_like = isinstance(taker, Slow) and (taker.minutes or HIGHER) >= (slow.minutes or HIGHER)
+    if is_on_ends or is_beside_its_like or is_a_result(routine, source):
+        return None
+    weight = weight_beside_faster_rows(routine, slow)
+    if weight is Weight.SLIGHT and HOUR <= (slow.minutes or 0) < DAY:
+        weight = Weight.STRONG  # A table is named for its length where that differs from the rest.
+    if slow.minutes == DAY and BY_PERIOD.search(routine.history(onto)) and name_of(carry) == "map":
+        weight = max(weight, Weight.STRONG)  # Times that are cut down to their dates lie within days.
+    is_by_period = (
+        name_of(carry) == "map" or period_of(routine, carry) or (slow.made and name_of(slow.made) != "resample")
+    )
+    if not _is_filled_forward(routine, carry) and not is_by_period:  # Rows that match one for one are of one length.
+        return min(weight, Weight.STRONG if slow.made else Weight.FAIR) if weight > Weight.FAIR else None
+    trail = Trail(routine, carry)
+    is_lagged = any(is_a_lag(each) for each in routine.ancestors(carry)) or trail.is_held_back
+    is_doubtful = is_lagged or trail.is_an_outcome or is_moved(routine, onto) or taker is Known.IN_TIME
+    is_doubtful |= option(carry, "allow_exact_matches") is not None or Fate.DRAWN in fate_of(routine, carry)
+    is_doubtful |= taker is None and _may_be_as_slow(routine, slow, onto)
+    return min(weight, Weight.STRONG) if is_doubtful else weight
+
+
+def _may_be_as_slow(routine: Routine, slow: Slow, onto: ast.expr | None) -> bool:
+    """Bars that are made here go onto a grid, or onto other rows than those that they were made from."""
+    if onto is None or slow.made is None or slow.made not in routine.parent:
+        return False
+    made_from, takers = (
+        {part.id for part in routine.parts(each) if isinstance(part, ast.Name)} for each in (slow.made, onto)
+    )
+    return "date_range(" in routine.history(onto) or not (made_from & takers) - {"pd", "np", "pl"}
+
+
+def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr) -> Weight | None:
+    """Nothing says how long the rows that are filled forward are."""
+    if (
+        not _is_filled_forward(routine, carry)
+        or is_a_result(routine, source)
+        or is_moved(routine, option(carry, "right_on"))
+    ):
+        return None
+    history = routine.history(source)
+    is_loaded_by_length = re.search(r"(load|fetch|get)\w*\([^;]*(timeframe|\btf\b|interval)", history)
+    if (
+        is_loaded_by_length
+        and name_of(carry) not in ("merge", "join")
+        and not re.search(r"shift\(|delta", routine.code)
+    ):
+        return Weight.SURE
+    if routine.says("timeframe", "htf", "_tf"):
+        return Weight.STRONG
+    if _ON_ANOTHER_CLOCK.search(history) or routine.source.mentions("timeframe", "htf"):
+        return Weight.FAIR
+    is_within_days = routine.says(*PRICES) and shortest_in(routine.file[0]) < DAY
+    return Weight.SLIGHT if "asof" in name_of(carry) or is_within_days else None
+
+
+def _resampled(routine: Routine) -> Iterator[Sign]:
+    """Bars that leave the function, or stay in it, under the stamp of their start."""
+    made = [call for call in routine.calls_to("resample", "group_by_dynamic") if slow_bars_made_by(routine, call)]
+    made += [call for call in routine.calls_to("to_timestamp") if not arguments(call) and routine.says("to_period(")]
+    for call in made if routine.says("close", "ohlc", "last(") else ():
+        is_restamped = re.search(r"shift\((?! ?-)|timedelta|offset|close_?time", routine.after(call, 15))
+        if not is_restamped and not is_a_result(routine, call.func) and "return" not in routine.text(call.func):
+            is_one_of_several = routine.says("merge", "htf", "timeframes", "time_frames")
+            yield RESAMPLED.at(routine, call, Weight.STRONG if is_one_of_several else Weight.FAIR)
+
+
+def _own_periods(routine: Routine) -> Iterator[Sign]:
+    """`groupby(day).transform("max")`, and polars' `max().over(day)`."""
+    for call in routine.calls_to("transform", "over"):
+        rows = receiver_of(call)
+        if name_of(call) == "over":
+            figure, grouping = name_of(rows or call), call
+        else:
+            figure = str(literal(next(iter(call.args), None)))
+            groupings = (each for each in routine.parts(call.func) if name_of(each) in ("groupby", "resample"))
+            grouping = next((each for each in groupings if isinstance(each, ast.Call)), call)
+        is_by_period = name_of(grouping) == "resample" or period_of(routine, grouping)
+        if figure in ("max", "min", "last", "sum", "mean", "std") and is_by_period:
+            trail = Trail(routine, call)
+            if not trail.is_an_outcome:
+                is_doubtful = covers_a_part(routine, rows) or any(is_a_lag(node) for _, node in trail.steps)
+                is_of_bars = re.search("high|low|close|volume", routine.text(call))
+                is_sure = is_of_bars and not is_doubtful and (trail.is_acted_on or trail.marks_rows)
+                yield OWN_PERIOD.at(routine, call, Weight.SURE if is_sure else Weight.STRONG)

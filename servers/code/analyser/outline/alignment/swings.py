@@ -1,0 +1,165 @@
+"""Loops over bars that read a later one, and record the answer at their own: swings, pivots, fractals, zones."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.alignment.leads import LEAD, TWO_SIDED
+from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    key_of,
+    literal,
+    name_of,
+)
+from holdwater.servers.code.analyser.outline.signs import Sign
+from holdwater.shared.i18n import say
+
+LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim=say("A later bar is tested, and the current one is marked"))
+_BARS = re.compile(r"(?<![a-z])(clos(e|ing)|high|low|price)s?(?![a-z])")
+_ANY_ROWS = re.compile(r"(series|values|src|arr|h|l|df|data|candles|bars)(\.iloc|\.values)?")
+_SIDE_BY_SIDE = re.compile(r"(swing|pivot|peak|local|trough|level|bin|edge)")
+
+
+def signs(routine: Routine) -> Iterator[Sign]:
+    if not routine.says("+") or not routine.says("close", "high", "low", "price", "max(", "min(", "all("):
+        return
+    for loop in routine.nodes(ast.For) if routine.says("range(", "enumerate(") else ():
+        if counter := _counter_of(loop):
+            yield from _in_a_loop(routine, loop, counter)
+    for counter in {"i", "idx", "index"} & set(routine.parameters):
+        later, earlier = _reads(routine, routine.node, counter)
+        if later and earlier:  # a helper that says whether one bar is a swing
+            yield TWO_SIDED.at(routine, later[0], Weight.FAIR)
+
+
+def _counter_of(loop: ast.For) -> str:
+    """Empty for a loop that takes steps, which runs backwards or cuts its rows into blocks."""
+    if name_of(loop.iter) == "enumerate" and isinstance(loop.target, ast.Tuple):
+        return key_of(loop.target.elts[0])
+    is_a_count = isinstance(loop.iter, ast.Call) and name_of(loop.iter) == "range" and len(loop.iter.args) < 3
+    return key_of(loop.target) if is_a_count else ""
+
+
+def _sides(routine: Routine, index: ast.AST | None, counter: str, depth: int = 0) -> set[int]:
+    """Where an index can lie: before the counter (-1), on it (0) or after it (1)."""
+    if index is None or depth > 3:
+        return set()
+    if key_of(index) == counter:
+        return {0}
+    if isinstance(index, ast.BinOp) and isinstance(index.op, ast.Add | ast.Sub):
+        base, step = _sides(routine, index.left, counter, depth), 1 if isinstance(index.op, ast.Add) else -1
+        is_either_way = re.match(r"range\(-", routine.text(routine.definition(index.right)))
+        is_a_window_back = step < 0 and literal(getattr(index.left, "right", None)) == 1  # i + 1 - length
+        return {-1, 1} if base and is_either_way else {step if is_a_window_back else each or step for each in base}
+    if isinstance(index, ast.Slice):
+        return _span(routine, index.lower, index.upper, counter, depth)
+    if isinstance(index, ast.Call) and name_of(index) == "range" and len(index.args) == 2:
+        return _span(routine, index.args[0], index.args[1], counter, depth)
+    if isinstance(index, ast.Tuple) or name_of(index) in ("min", "max"):
+        return {side for each in ast.iter_child_nodes(index) for side in _sides(routine, each, counter, depth)}
+    if isinstance(index, ast.Subscript):  # df.index[i]
+        return _sides(routine, index.slice, counter, depth) if routine.text(index.value).endswith("index") else set()
+    return _sides(routine, routine.definition(index), counter, depth + 1)
+
+
+def _span(routine: Routine, first: ast.AST | None, end: ast.AST | None, counter: str, depth: int) -> set[int]:
+    """The end is left out, so `i + 1` reaches only the bar itself."""
+    ends_here = re.search(
+        rf"(?<![\w+]){counter}\+1(?![\w+])", routine.text(end and (routine.definition(end) or end)).replace(" ", "")
+    )
+    return _sides(routine, first, counter, depth) | ({0} if ends_here else _sides(routine, end, counter, depth))
+
+
+def _reads(routine: Routine, scope: ast.AST, counter: str) -> tuple[list[ast.Subscript], list[ast.Subscript]]:
+    """Of prices: those of later bars, and those of earlier ones."""
+    later, earlier = [], []
+    for node in routine.nodes(ast.Subscript):
+        if isinstance(node.ctx, ast.Load) and not key_of(node) and scope in routine.ancestors(node):
+            sides = _sides(routine, node.slice, counter)
+            if sides - {0} and _is_of_bars(routine, node):
+                later += [node] if 1 in sides else []
+                earlier += [node] if -1 in sides else []
+    return later, earlier
+
+
+def _is_of_bars(routine: Routine, read: ast.Subscript) -> bool:
+    """As against a list of swings, whose neighbours are compared too."""
+    above = routine.parent[read]
+    made = [routine.text(each) for each in routine.lineage(read.value)[:2]]
+    if _SIDE_BY_SIDE.search(made[0]) or made[-1] == "[]":
+        return False
+    column = routine.text(above) if isinstance(above, ast.Subscript | ast.Attribute) else ""
+    is_tested = isinstance(above, ast.Compare) or re.search(
+        r"max\(|min\(", routine.text(routine.statement(read)) + routine.after(read, 2)
+    )
+    return bool(_BARS.search(" ".join([column, *made])) or (is_tested and _ANY_ROWS.fullmatch(made[0])))
+
+
+def _dependents(routine: Routine, loop: ast.For, read: ast.AST) -> list[ast.AST]:
+    """The statements of a loop that take a value, or that run or not by a test of it."""
+    found: list[ast.AST] = []
+    left = [read]
+    for node in left:
+        statement = routine.statement(node)
+        if statement in found or statement is loop or len(found) > 30:
+            continue
+        inside = [each for each in ast.walk(statement) if isinstance(each, ast.stmt)]
+        if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Continue):
+            inside += [each for each in loop.body if each.lineno > statement.lineno]
+        found += [each for each in inside if each not in found]
+        variables = (each for each in inside if isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Name))
+        for each in variables:
+            if not wording.is_outcome(key_of(each.targets[0])):
+                left += [use for use in routine.uses(each.targets[0], each.value) if loop in routine.ancestors(use)]
+    return [each for statement in found for each in ast.walk(statement) if isinstance(each, ast.Assign | ast.Expr)]
+
+
+def _in_a_loop(routine: Routine, loop: ast.For, counter: str) -> Iterator[Sign]:
+    if not re.search(rf"\b{counter} ?\+", routine.text(loop)):
+        return
+    later, earlier = _reads(routine, loop, counter)
+    for read in later:
+        if weight := _weight_of_using(routine, loop, read, is_two_sided=bool(earlier)):
+            yield (TWO_SIDED if earlier else LATER_ROW).at(routine, read, weight)
+
+
+def _weight_of_using(routine: Routine, loop: ast.For, read: ast.AST, *, is_two_sided: bool) -> Weight | None:
+    records = (_record(routine, each, _counter_of(loop)) for each in _dependents(routine, loop, read))
+    weights = (_weight(routine, *each, is_two_sided=is_two_sided) for each in records if each)
+    return max(filter(None, weights), default=None)
+
+
+def _record(routine: Routine, statement: ast.AST, counter: str) -> tuple[ast.AST, bool] | None:
+    """What is kept under the current bar, and whether as one of its columns rather than in a list."""
+    if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Subscript):
+        return (target, True) if not key_of(target) and _sides(routine, target.slice, counter) == {0} else None
+    call = getattr(statement, "value", None)
+    if not isinstance(call, ast.Call) or name_of(call) != "append" or not call.args:
+        return None
+    # A list that is given something on every pass is a column too.
+    appends = [each for each in routine.calls_to("append") if key_of(each.func) == key_of(call.func)]
+    if any(literal(each.args[0]) in (0, False) or "nan" in routine.text(each) for each in appends if each.args):
+        return call.args[0], True
+    written = " ".join(map(routine.text, routine.lineage(call.args[0])[:2]))
+    bears_a_later_time = re.search(rf"(index|time|ts|date)\w*\W*(iloc\[)?{counter} ?\+|[(,:=] ?{counter} ?\+", written)
+    return None if bears_a_later_time else (call.args[0], False)
+
+
+def _weight(routine: Routine, kept: ast.AST, is_a_column: bool, *, is_two_sided: bool) -> Weight | None:
+    trail = Trail(routine, kept)
+    name = next(iter(trail.names), "")
+    if wording.is_outcome(name) or trail.is_an_outcome or wording.has_labels(kept):
+        return None
+    is_a_pattern = is_two_sided or any(map(is_acted_on, trail.names[:2]))
+    if not is_a_pattern or re.match("trade|position", name):
+        return Weight.FAIR if is_a_column and trail.is_acted_on else None
+    if trail.is_held_back or trail.is_of_a_window:
+        return Weight.FAIR
+    if is_a_column or trail.replay is not None:
+        return Weight.STRONG if routine.says("confirm") else Weight.SURE
+    return Weight.STRONG if routine.source.mentions("backtest") else Weight.FAIR

@@ -1,0 +1,1 @@
+"""Reading a function: its variables, its branches, its calls, and where a value goes."""

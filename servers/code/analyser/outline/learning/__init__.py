@@ -1,0 +1,1 @@
+"""Figures, fits and choices, and the rows that they may learn from."""

@@ -1,0 +1,159 @@
+"""Splits that take no account of time."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.functions.carriers import carriers, reads_after
+from holdwater.servers.code.analyser.outline.functions.graph import callee
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+)
+from holdwater.servers.code.analyser.outline.learning.labels import labels_in
+from holdwater.servers.code.analyser.outline.learning.parts import (
+    CROSS_VALIDATIONS,
+    SEARCHES,
+    TEST,
+    TRAIN,
+    first_axis,
+    kept_as,
+    names_in,
+    split_of,
+    splits_of,
+)
+from holdwater.servers.code.analyser.outline.signs import Concern, Sign
+from holdwater.shared.i18n import say
+
+SHUFFLED = Concern(
+    Hazard.SPLIT,
+    say("Rows are split without regard to time, so training rows surround the test rows"),
+    say("Do these rows run along time, or overlap in it?"),
+    say("how the rows and their labels are built"),
+)
+STACKED = Concern(
+    Hazard.SPLIT,
+    say("Tables are put end to end and then split by position, so both parts can cover the same dates"),
+    say("Are the rows in order of date across all the names?"),
+    say("what each of the tables holds"),
+)
+
+_ALWAYS_SHUFFLED = (
+    "random_split",
+    "ShuffleSplit",
+    "StratifiedShuffleSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+)
+_REORDERING = ("shuffle", "permutation", "randperm")
+_TIMELESS = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
+_MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(|random\.(randn?|normal)\(")
+_NAMES = re.compile("ticker|symbol|stock|code")
+
+
+def signs(routine: Routine) -> Iterator[Sign]:
+    if not routine.says("split", "fold", "cv", "cross_val", "shuffle", "perm", "sample(", "train", "concat", "vstack"):
+        return
+    if has_timeless_rows(routine):
+        return
+    for call, weight in (*_by_a_library(routine), *_by_hand(routine)):
+        if not _MADE_UP.search(routine.history(next(iter(call.args), None))):
+            yield SHUFFLED.at(routine, call, min(weight, _weight_of_its_rows(routine, call)), call)
+    if routine.says("concat", "vstack") and not routine.says("sort"):
+        yield from _stacked(routine)
+
+
+def has_timeless_rows(routine: Routine) -> bool:
+    """Texts or pictures."""
+    return routine.source.mentions(*_TIMELESS)
+
+
+def is_of_other_data(routine: Routine) -> bool:
+    """The file loads its own rows, and never speaks of a market or of time."""
+    source = routine.source
+    is_timed = source.is_about_markets or source.mentions("shift(", "rolling(", "date", "timestamp", "return_")
+    return not is_timed and source.mentions("read_csv(", "load_data")
+
+
+def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
+    rows = names_in(call.args[0]) if call.args else ""
+    made = routine.definition(call.args[0]) if call.args else None
+    copied = names_in(made) if made is not None and name_of(made) in ("copy", "list", "sorted") else ""
+    if re.search("ticker|symbol|stocks|files|_series", rows + copied):
+        return Weight.SLIGHT
+    # A model that tells two samples apart is meant to mix them.
+    if is_of_other_data(routine) or (routine.name and routine.says("adversarial", "domain", "[0] * ")):
+        return Weight.FAIR
+    is_within_training = TRAIN.search(rows) and name_of(call) == "train_test_split"  # A later test may be sound.
+    return Weight.STRONG if is_within_training else Weight.SURE
+
+
+def _by_a_library(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
+    for call in routine.calls_to("train_test_split", "KFold", "StratifiedKFold", *_ALWAYS_SHUFFLED):
+        if callee(routine, call) or key_of(receiver_of(call)) == "self":
+            continue
+        given, is_folded = option(call, "shuffle"), name_of(call) in ("KFold", "StratifiedKFold")
+        is_on = not is_folded if given is None else routine.number(given)
+        if is_on is None or not all(each.arg for each in call.keywords):
+            yield call, Weight.FAIR
+        elif is_on or is_folded:  # Folds in order still train on later rows.
+            yield call, Weight.SURE if is_on else Weight.FAIR
+    for call in routine.calls_to(*CROSS_VALIDATIONS, *SEARCHES):
+        folds = option(call, "cv")
+        if (folds is None or routine.number(folds)) and not callee(routine, call):
+            is_scored = name_of(call) in CROSS_VALIDATIONS and not TRAIN.search(names_in(call))
+            yield call, Weight.STRONG if is_scored else Weight.FAIR
+
+
+def _by_hand(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
+    for call in routine.calls_to(*_REORDERING, "sample", "rand", "random", "choice"):
+        is_a_share = option(call, "frac", "fraction") is not None
+        rows = receiver_of(call) if is_a_share else next(iter(call.args), None)
+        if rows is None or TRAIN.search(names_in(rows)) or _is_a_control(routine, rows):
+            continue
+        is_in_place = isinstance(routine.parent[call], ast.Expr)
+        drawn = carriers(routine, *(reads_after(routine, rows, call) if is_in_place else [call]))
+        is_reordered = name_of(call) in _REORDERING or is_a_share
+        split = split_of(routine, drawn) if is_reordered else None
+        if (split is not None and name_of(split) != "fit") or _picks_one_part(routine, call, drawn):
+            is_asked_for = any(key_of(each) in routine.parameters for each in routine.tests_around(call))
+            yield call, Weight.FAIR if routine.loop_around(call) or is_asked_for else Weight.SURE
+
+
+def _is_a_control(routine: Routine, rows: ast.expr) -> bool:
+    """Labels are shuffled alone to see what chance would score."""
+    return all(any(labels_in(each)) for each in routine.lineage(rows)[:1]) and "len(" not in routine.text(rows)
+
+
+def _picks_one_part(routine: Routine, call: ast.Call, drawn: dict[ast.AST, None]) -> bool:
+    """What is drawn picks the rows of one part, and what is left makes the other."""
+    if name_of(call) == "sample":
+        return option(call, "frac") is not None and bool(re.search(r"drop\(\w+\.index", routine.after(call, 4)))
+    is_a_mask = isinstance(routine.parent[call], ast.Compare) or literal(option(call, "replace")) is False
+    picks = [each for each in routine.nodes(ast.Subscript) if first_axis(each) in drawn and each.value not in drawn]
+    names = [kept_as(routine, each) for each in (call, *picks)]
+    is_a_draw = is_a_mask or name_of(call) in _REORDERING
+    return is_a_draw and any(map(TRAIN.search, names)) and any(map(TEST.search, names))
+
+
+def _stacked(routine: Routine) -> Iterator[Sign]:
+    """Tables are put end to end, and cut by position with no sorting by date in between."""
+    for call in routine.calls_to("concat", "vstack", "concatenate"):
+        is_of_many = call.args and not isinstance(call.args[0], ast.List | ast.Tuple)
+        if not is_of_many or literal(option(call, "axis")) == 1:
+            continue
+        rows = carriers(routine, call)
+        for split, given in splits_of(routine):
+            is_by_position = isinstance(getattr(split, "slice", None), ast.Slice) or (
+                isinstance(split, ast.Call) and literal(option(split, "shuffle")) is False
+            )
+            if is_by_position and given[0] in rows and not re.search("date|time", routine.text(split)):
+                yield STACKED.at(routine, split, Weight.STRONG if _NAMES.search(routine.code) else Weight.SLIGHT)
+                return

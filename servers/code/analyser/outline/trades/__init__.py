@@ -1,0 +1,1 @@
+"""When, within a bar, a trade is decided and filled."""
