@@ -80,3 +80,18 @@ def test_a_file_that_is_not_python_is_listed_only_if_it_can_decide_trades(tmp_pa
     (tmp_path / name).write_text(text)
     (tmp_path / "b.py").write_text("x = 1\n")
     assert (holdwater.check_path(tmp_path).verdict == "not_checked") == is_skipped
+
+
+def test_a_kept_review_is_dropped_when_a_summary_that_it_rests_on_changes(tmp_path, monkeypatch):
+    from holdwater.servers.code.analyser.review import cache
+
+    monkeypatch.setattr(cache, "SMALLEST_WORTH_KEEPING", 0)
+    folder = tmp_path / "project"
+    folder.mkdir()
+    tool = "from middle import figures\ndef brief(name, as_of):\n    return as_of, figures(name)\n"
+    (folder / "a_tool.py").write_text(PREAMBLE + tool)
+    (folder / "middle.py").write_text("from source import read\ndef figures(name):\n    return read(name)\n")
+    (folder / "source.py").write_text("def read(name):\n    return len(name)\n")
+    assert holdwater.check_path(folder).n_medium == 0
+    (folder / "source.py").write_text("import yfinance as yf\ndef read(name):\n    return yf.Ticker(name).info\n")
+    assert "a_tool.py" in {Path(each.file).name for each in holdwater.check_path(folder).findings}

@@ -45,7 +45,9 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
         is_seen = concern.hazard != Hazard.UNPUBLISHED and not concern.is_beyond_the_flow
         is_settled = is_seen and sign.routine in facts.traded_through
-        if sign.weight < Weight.SURE or (is_settled and not facts.unfollowed):
+        # A fault of a whole function, such as a date that it ignores, is one finding.
+        is_a_repeat = sign.use == sign.routine and any(each.sink == sign.use for each in found.leaks)
+        if sign.weight < Weight.SURE or (is_settled and not facts.unfollowed) or is_a_repeat:
             words = say("{cause}. {question}", cause=concern.claim, question=concern.establish)
             found.questions.append(Question(concern.hazard, sign.weight, site, words, concern.look_at))
         elif not any(each.file == site.file and abs(each.line - site.line) <= SAME_LEAK_LINES for each in taken):

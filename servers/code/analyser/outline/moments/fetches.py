@@ -186,8 +186,17 @@ def _undated(clock: Clock, node: ast.AST, kind: Moment) -> Iterator[Sign]:
         yield UNDATED.at(
             routine, node, min(weight, Weight.STRONG) if present.routine.file is routine.file else weight, node
         )
+    elif called and clock.is_simulated and ignores_its_date(routine) and _asks_a_server(called):
+        yield IGNORED.at(routine, node, Weight.SURE, routine.node)
     elif fetch and (called is None or reaches_out(called)):
         yield from _undated_fetch(clock, fetch, kind, called)
+
+
+def _asks_a_server(called: Routine) -> bool:
+    """Whatever it is called and whatever it asks for, it cannot be told a date and hands back a server's reply."""
+    replies = (node for node in fetches_of(called) if name_of(node) in ("get", "post", "urlopen"))
+    is_handed_back = any(Spread(called, origin=each).is_handed_back() for each in replies)
+    return is_handed_back and not takes_a_date(called)
 
 
 def _left_out(called: Routine, call: ast.Call) -> list[str]:
