@@ -39,3 +39,8 @@ def test_a_decision_that_is_lost_among_a_loops_branches_cannot_pass():
     early, late = (holdwater.check_code(PRICES + loop.replace("FILL", bar)) for bar in ("i", "i + 1"))
     assert (early.verdict, len(early.not_followed)) == ("not_checked", 1)
     assert late.verdict == "no_findings"
+
+
+def test_a_plain_position_is_high_though_its_returns_are_only_saved():
+    result = holdwater.check_code(PRICES + "held = c > c.rolling(200).mean()\n(held * r).to_csv('returns.csv')\n")
+    assert [(each.rule, each.severity) for each in result.findings if each.rule != "CO01"] == [("LA07", "high")]

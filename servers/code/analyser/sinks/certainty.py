@@ -120,7 +120,7 @@ def _is_certain(decision: Decision, read: Read) -> bool:
     is_direct = not read.marks & Mark.STATE and not is_partly_unknown(decision.reads)
     if decision.use in (Use.FORECAST, Use.SPLIT):
         return read.hazard not in (Hazard.STATISTIC, Hazard.LATER_INDEX)
-    if not decision.totals and not decision.uncalled:
+    if not decision.totals and not decision.uncalled and not _is_plainly_held(decision, read):
         return False  # The whole script was followed, and never adds it up.
     if _is_made_up(decision) and not (decision.is_in_a_script or _is_named(decision)):
         return False
@@ -155,6 +155,23 @@ def _is_held(decision: Decision) -> bool:
     return decision.is_signal and decision.start.per_row
 
 
+def _is_plainly_held(decision: Decision, read: Read) -> bool:
+    """A script may only save its returns, for another program to add up."""
+    is_a_product = decision.use == Use.PRODUCT and not decision.uncalled and not _is_made_up(decision)
+    is_an_indicator = read.cause is None and _keeps_one_side(decision)
+    return is_a_product and _is_held(decision) and length_of(read) <= LONG_CHAIN and not is_an_indicator
+
+
+def _keeps_one_side(decision: Decision) -> bool:
+    """As in `step * (step > 0)`, which is how an indicator keeps its gains."""
+    product = decision.site.node
+    if not isinstance(product, ast.BinOp):
+        return False
+    pairs = ((product.left, product.right), (product.right, product.left))
+    tested = ((own, part.left) for own, other in pairs for part in ast.walk(other) if isinstance(part, ast.Compare))
+    return any(ast.dump(own) == ast.dump(left) for own, left in tested)
+
+
 def _is_made_up(decision: Decision) -> bool:
     return BAR not in decision.sources and bool(decision.sources & {DRAWS, MATRIX_OF_DRAWS})
 
@@ -164,8 +181,8 @@ def _shares_its_cause(read: Read, outcome: Reads) -> bool:
 
 
 def _is_counted(decision: Decision, read: Read) -> bool:
-    """The result is added up, or failing that is called a profit and has a position in it."""
-    if decision.totals or (decision.is_signal and is_stated(read)):
+    """The result is added up, or plainly has a position in it, or failing that is called a profit."""
+    if decision.totals or (decision.is_signal and is_stated(read)) or _is_plainly_held(decision, read):
         return True
     is_a_weight = decision.uncalled and decision.rows is not None and read.cause is None and read.source == BAR
     return _is_named(decision) and (_is_held(decision) or read.hazard == Hazard.NEGATIVE_SHIFT or is_a_weight)
