@@ -109,6 +109,10 @@ def is_validation(name: str) -> bool:
     return bool({"val", "valid", "validation"} & set(_words(name)))
 
 
+def is_a_result(name: str) -> bool:
+    return _says(_PROFIT, name) or name.lower() in ("ret", "return", "returns")
+
+
 def is_decision(name: str) -> bool:
     return _says(_DECISION, name)
 

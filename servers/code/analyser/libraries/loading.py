@@ -35,6 +35,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.libraries.frames import as_frame, stamped
+from holdwater.servers.code.analyser.libraries.performance import count_results
 from holdwater.servers.code.analyser.libraries.records import File
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
@@ -119,6 +120,7 @@ def with_dates(call: Call, frame: Frame) -> Value:
 @method("to_csv to_parquet to_pickle to_feather to_sql to_hdf to_json write_csv write_parquet write_ipc sink_parquet")
 def _save(saved: Table, call: Call) -> Value:
     data = as_data(saved)
+    count_results(call, saved)
     is_computed = bool(saved.cols) if isinstance(saved, Frame) else bool(data.reads)
     if (is_computed or data.flags & Trait.SIGNAL or any(read.cause for read in data.reads)) and is_series(data):
         table = as_frame(saved) if call.name != "to_pickle" else saved

@@ -1,10 +1,11 @@
-"""Packages that measure a finished run."""
+"""What measures a finished run: packages, and whoever reads the returns that a script saves."""
 
 from __future__ import annotations
 
-from holdwater.servers.code.analyser.domain.flow import combine
+from holdwater.servers.code.analyser.domain.flow import as_data, combine
 from holdwater.servers.code.analyser.domain.run import Call
-from holdwater.servers.code.analyser.domain.values import UNKNOWN, Value
+from holdwater.servers.code.analyser.domain.values import UNKNOWN, Frame, Value
+from holdwater.servers.code.analyser.domain.wording import is_a_result
 from holdwater.servers.code.analyser.domain.words import PERFORMANCE_FIGURES
 from holdwater.servers.code.analyser.libraries.registry import function, short_name
 from holdwater.servers.code.analyser.operations import motion
@@ -22,3 +23,13 @@ def _figure(call: Call) -> Value:
 def _tear_sheet(call: Call) -> Value:
     motion.total(call.run, call.data(0, "returns"), call.site)
     return UNKNOWN
+
+
+def count_results(call: Call, saved: Value) -> None:
+    """A series that is saved alone is there to be added up. A table may hold features, so its columns go by name."""
+    if call.run.uncalled is not None:
+        return
+    is_a_table = isinstance(saved, Frame)
+    for name, data in saved.cols.items() if isinstance(saved, Frame) else [("", as_data(saved))]:
+        if data.decisions and (not is_a_table or is_a_result(name)):
+            motion.total(call.run, data, call.site)
