@@ -110,6 +110,7 @@ class Run:
     variants: int = 1  # how many variants the enclosing loops try
     uncalled: Function | None = None  # the uncalled function being followed
     callback: Phase | None = None  # inside an engine's per-bar callback: the phase at which orders are decided
+    bases: dict[tuple[int, int], tuple[object, int]] = field(default_factory=dict)  # with the maker, to keep it alive
     lengths: dict[Lin, Rows] = field(default_factory=dict)
     called: set[Site] = field(default_factory=set)
     driven: set[Class] = field(default_factory=set)
@@ -139,6 +140,12 @@ class Run:
     def new_base(self) -> int:
         self.serial += 1
         return self.serial
+
+    def base_for(self, maker: object, part: int) -> int:
+        """The same for the same maker. Bases are ordered, so an address would let results vary from run to run."""
+        if (id(maker), part) not in self.bases:
+            self.bases[id(maker), part] = maker, self.new_base()
+        return self.bases[id(maker), part][1]
 
     def give_up(self, site: Site, why: str) -> None:
         """A limit was reached, or the code cannot be read. The check then cannot pass."""

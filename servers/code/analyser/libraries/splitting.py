@@ -70,7 +70,7 @@ def _train_test_split(call: Call) -> Value:
                 say("`train_test_split` shuffles, so training rows surround the test rows"),
                 origin=rows.origin,
             )
-            halves = [rows._replace(shuffled=cause, base=hash((call.site, half))) for half in (0, 1)]
+            halves = [rows._replace(shuffled=cause, base=call.run.base_for(call.site.node, half)) for half in (0, 1)]
         else:
             rows = as_cut(table, rows, call.site)
             cut = rows.lo + _training_length(call, rows)

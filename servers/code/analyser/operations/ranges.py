@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from zlib import crc32
+
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     constant,
@@ -77,7 +79,7 @@ def sliced(run: Run, rows: Rows, key: Slice, how: Via, site: Site) -> Rows:
 
 def narrowed(rows: Rows, lo: Lin | None, hi: Lin | None) -> Rows:
     if rows.shuffled:  # Any part of shuffled rows still spans them all.
-        return rows._replace(base=hash((lo, hi)))
+        return rows._replace(base=crc32(repr((lo, hi)).encode()))
     if lo is not None and (lo - rows.lo).sign() == -1 and not lo.in_loop:
         lo = rows.lo
     # Two dates are a fixed count apart, and a counter is taken to outgrow any fixed count.
@@ -128,7 +130,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
     return rows._replace(
         lo=later_of(rows.lo, other.lo),
         hi=earlier_of(rows.hi, other.hi),
-        base=other.base if same else hash((other.base, id(key))),
+        base=other.base if same else run.base_for(key, other.base),
         shuffled=other.shuffled or rows.shuffled,
         picked=chosen,
         partial=rows.partial or other.partial or (isinstance(kind, Clock) and not same),
