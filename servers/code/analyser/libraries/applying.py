@@ -28,8 +28,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
+from holdwater.servers.code.analyser.libraries.reductions import reduction
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, method
-from holdwater.servers.code.analyser.libraries.series import is_across, reduction
+from holdwater.servers.code.analyser.libraries.series import is_across
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import matched_by_period

@@ -57,6 +57,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     python,
     queries,
     records,
+    reductions,
     rows,
     series,
     splitting,

@@ -45,6 +45,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.libraries.frames import key_columns
 from holdwater.servers.code.analyser.libraries.picking import best_ranked, latest_of_each
+from holdwater.servers.code.analyser.libraries.reductions import REDUCTIONS, across
 from holdwater.servers.code.analyser.libraries.registry import (
     HANDLES,
     METHODS,
@@ -54,7 +55,6 @@ from holdwater.servers.code.analyser.libraries.registry import (
     handle_attribute,
     method,
 )
-from holdwater.servers.code.analyser.libraries.series import REDUCTIONS, across
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.deciding import earn, hold_selection, is_own_test
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iterated, Iteration

@@ -29,7 +29,10 @@ def count_results(call: Call, saved: Value) -> None:
     """A series that is saved alone is there to be added up. A table may hold features, so its columns go by name."""
     if call.run.uncalled is not None:
         return
-    is_a_table = isinstance(saved, Frame)
-    for name, data in saved.cols.items() if isinstance(saved, Frame) else [("", as_data(saved))]:
-        if data.decisions and (not is_a_table or is_a_result(name)):
+    if isinstance(saved, Frame):
+        results = [data for name, data in saved.cols.items() if is_a_result(name)]
+    else:
+        results = [as_data(saved)]
+    for data in results:
+        if data.decisions:
             motion.total(call.run, data, call.site)

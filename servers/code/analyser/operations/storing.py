@@ -374,14 +374,6 @@ def grow(run: Run, target: Seq | Map, value: Value, site: Site, at: Lin | None =
         loop.grown.append(target)
 
 
-def relabel(table: Table, key: Data, site: Site) -> Table:
-    """The table, indexed by the dates in `key`."""
-    rows, clock = table.rows, key.kind
-    if rows is None or not isinstance(clock, Clock):
-        return table
-    return with_rows(table, keyed(rows, clock, site))
-
-
 def keyed(rows: Rows, clock: Clock, site: Site) -> Rows:
     """Rows that are looked up by these dates."""
     if clock.unit == Unit.REPORT or (clock.period == Period.RELEASE and clock.unit == Unit.PERIOD):

@@ -21,6 +21,7 @@ from holdwater.servers.code.analyser.outline.functions.scopes import is_by_name,
 from holdwater.servers.code.analyser.outline.learning.axes import are_no_market_data
 from holdwater.servers.code.analyser.outline.moments.clock import clock_of, wall_clocks
 from holdwater.servers.code.analyser.outline.moments.providers import fetches_of
+from holdwater.servers.code.analyser.outline.moments.sql import queries_of
 
 Spots = Iterator[ast.AST]
 _TIME = re.compile(r"(?<![a-z])(date|dt|ts|time|timestamp|datetime|day|index|as_?of|cutoff|now|today)(?![a-z])")
@@ -166,12 +167,7 @@ def bounds(routine: Routine) -> Spots:
 
 
 def queries(routine: Routine) -> Spots:
-    if routine.says("select") and routine.says("from"):
-        strings: list[ast.expr] = [*routine.nodes(ast.Constant), *routine.nodes(ast.JoinedStr)]
-        for node in strings:
-            is_whole = not isinstance(routine.parent[node], ast.JoinedStr | ast.Expr)
-            if is_whole and re.search(r"\bselect\b.*\bfrom\b", routine.text(node)) and _TIME.search(routine.code):
-                yield _filter_of(routine, node)
+    yield from (_filter_of(routine, each.node) for each in queries_of(routine) if _TIME.search(routine.code))
     for call in routine.calls_to("order_by", "sort", "sorted", "sort_values"):
         how = routine.text(call).removeprefix(routine.text(call.func))
         if re.search(r"(date|time).*(reverse=true|desc|ascending=false)", how):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain import wording
+from holdwater.servers.code.analyser.domain.project import LONG_LEAD
 from holdwater.servers.code.analyser.outline.functions.graph import imported_texts, likely_callee, summary
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -28,7 +29,7 @@ FORWARD = re.compile(
     r"(?<![a-z])(?<!walk_)(fwd|forward|future|next)_?(?!fill|pe\b|test|date|day\b|open|time|start|end|s\b)[a-z{]|outcome"
 )
 _LONG_NAME = re.compile(r"(?:fwd|forward|future|target|label)_(?:ret[a-z]*_?)?([2-9]|[1-9]\d+)[a-z]?\b|triple_barrier")
-_LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
+
 _SHORT_DEFAULT = re.compile(r"horizon\w*(: int)? ?= ?1\b")
 
 
@@ -48,7 +49,7 @@ def horizon_of(routine: Routine) -> Horizon:
     if any(HORIZON.search(each) and each not in routine.defaults for each in routine.parameters):
         return Horizon([SEVERAL], True)
     texts = [each.lower() for each in imported_texts(routine.file[0]).values()]
-    if any(_LONG_LEAD.search(each) and not _SHORT_DEFAULT.search(each) for each in texts):
+    if any(LONG_LEAD.search(each) and not _SHORT_DEFAULT.search(each) for each in texts):
         return Horizon([SEVERAL], True)
     is_long = routine.project.has_long_labels or any(map(_LONG_NAME.search, texts))
     return Horizon([SEVERAL] if is_long or HORIZON.search(routine.source.lowered) else [], False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -278,13 +277,6 @@ def is_a_look_up(routine: Routine, node: ast.AST) -> bool:
     )
 
 
-def reads_in(routine: Routine, expression: ast.AST) -> Iterator[BarRead]:
-    """Of one bar each, in an expression and in what its variables were made from."""
-    for part in routine.parts(expression):
-        if is_a_look_up(routine, part) and (read := read_of(routine, part)) and read.cursors:
-            yield read
-
-
 def last_row_of(routine: Routine, node: ast.AST) -> tuple[Cursor, int] | None:
     """Where a run of rows ends."""
     if not isinstance(node, ast.Subscript):
@@ -306,11 +298,3 @@ def first_row_of(routine: Routine, node: ast.AST) -> tuple[Cursor, int] | None:
     if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.GtE) and not key_of(node.left).isidentifier():
         return cursor_of(routine, node.comparators[0])
     return cursor_of(routine, node.lower) if isinstance(node, ast.Slice) else None
-
-
-def windows_in(routine: Routine, expression: ast.AST) -> Iterator[tuple[ast.AST, Cursor]]:
-    """The runs of rows that an expression was made from, and that end with the current bar itself."""
-    for part in routine.parts(expression):
-        end = last_row_of(routine, part)
-        if end and not end[1] and end[0] != LAST and ":-1]" not in routine.text(routine.statement(part)):
-            yield part, end[0]
