@@ -1,4 +1,7 @@
-"""The clock, queries, providers and helpers. The cases are model-written and model-labelled."""
+"""The clock, queries, providers and helpers. The cases are model-written and model-labelled.
+
+In `services`, `# LA15` marks a finding and `# ?LA15` a question. No other line may have either.
+"""
 
 import re
 from pathlib import Path
