@@ -28,6 +28,8 @@ LONG_LEAD = re.compile(r"shift\(- ?(?!1 ?[,)])")
 MAX_LINES = 200_000
 MAX_PARSED_BYTES = 4_000_000
 MAX_UNCOLLECTED = 3_000_000  # objects
+SCANS_FOR_AN_INDEX = 20  # Indexing every call costs about as much as this many searches for one name.
+_CALLED = re.compile(r"\((\w+)")  # on reversed text, where it is quick to find
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -108,6 +110,11 @@ class Source:
         return self.split
 
 
+def called_names(text: str) -> list[str]:
+    """Each name that stands before a bracket, as often as it does."""
+    return " ".join(_CALLED.findall(text[::-1]))[::-1].split()
+
+
 def _speaks_of_markets(text: str) -> bool:
     return len(list(islice(MARKET.finditer(text.lower()), 2))) > 1
 
@@ -182,6 +189,7 @@ class Project:
         self.outlines: dict[str, list[Any]] = {}  # by path; the outline layer keeps its routines here
         self.summaries: dict[Hashable, list[Any]] = {}  # of what scripts save
         self.found: dict[tuple[str, str, int], str | None] = {}
+        self._scanned: dict[str, list[str]] = {}
         self.folders: set[str] = set()
         self.by_name: dict[str, list[str]] = {}
         for path in texts:
@@ -225,6 +233,23 @@ class Project:
         found = self.parsed[path]
         if isinstance(found, UnreadableError):
             raise found
+        return found
+
+    def calling(self, name: str) -> list[str]:
+        """The files in which a name stands before a bracket."""
+        if len(self._scanned) >= SCANS_FOR_AN_INDEX:
+            return self._calls.get(name, [])
+        if name not in self._scanned:
+            likely = (path for path, text in self.texts.items() if name + "(" in text)
+            self._scanned[name] = [path for path in likely if name in called_names(self.texts[path])]
+        return self._scanned[name]
+
+    @cached_property
+    def _calls(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path, text in self.texts.items():
+            for name in set(called_names(text)):
+                found.setdefault(name, []).append(path)
         return found
 
     def forget_if_large(self) -> None:

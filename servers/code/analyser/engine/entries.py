@@ -13,7 +13,7 @@ from holdwater.servers.code.analyser.domain.columns import opaque, table
 from holdwater.servers.code.analyser.domain.facts import Audience, Facts
 from holdwater.servers.code.analyser.domain.flow import number
 from holdwater.servers.code.analyser.domain.linear import PASSES, ZERO, Lin
-from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.project import Project, Source, called_names
 from holdwater.servers.code.analyser.domain.run import OutOfBudgetError, Run
 from holdwater.servers.code.analyser.domain.timing import Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
@@ -38,7 +38,6 @@ from holdwater.shared.i18n import say
 
 FILE_STEPS = 2_500_000
 
-CALLED = re.compile(r"\((\w+)")  # on reversed text, where it is quick to find
 BAR_INDEX = re.compile(
     r"i|idx|index|t|bar|bar_i(dx|ndex)|(cur|curr|current)_?(i|idx|index|bar|step|pos)|row_?i(dx|ndex)"
 )
@@ -104,7 +103,7 @@ class _Entries:
         self.run, self.source = run, source
         self.top = run.scope
         self.steps_left = FILE_STEPS
-        self.mentions = Counter(word[::-1] for word in CALLED.findall(source.text[::-1]))
+        self.mentions = Counter(called_names(source.text))
 
     def attempt(self, node: ast.AST, action: Callable[[], object]) -> None:
         """Follow one entry point. If it cannot be followed to its end, that is reported and the rest go on."""

@@ -68,3 +68,4 @@ class FileReview:
     is_empty: bool = False
     round: Round = Round.FIRST
     rests_on: list[str] = field(default_factory=list)  # the other files that were followed
+    sought: list[str] = field(default_factory=list)  # the functions whose callers were looked for

@@ -11,6 +11,7 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.engine.entries import follow
+from holdwater.servers.code.analyser.outline.functions.callers import sought
 from holdwater.servers.code.analyser.review.language_models import language_model_use
 from holdwater.servers.code.analyser.review.records import Asked, FileReview, Place, Report, Unfollowed
 from holdwater.servers.code.analyser.review.repairs import Repairs
@@ -71,6 +72,7 @@ def _review(project: Project, path: str) -> FileReview:
     ]
     gaps = guesses.lost_in_a_join(leaks) | case.unfollowed
     review.unfollowed = [_unfollowed(case, site, why) for site, why in gaps.items()]
+    review.sought = sorted(sought(project, case.files | {path}))
     review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
     review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}
     if llm := language_model_use(source):

@@ -52,7 +52,7 @@ def consulted(top: Routine) -> set[str]:
     found, left = set(), [top.source.path]
     while left:
         found.add(path := left.pop())
-        left += [each for routine in top.project.outlines.get(path, ())[:1] for each in _reached(routine) - found]
+        left += [each for routine in top.project.outlines.get(path, ())[:1] for each in reached(routine) - found]
     return found
 
 
@@ -202,10 +202,11 @@ def _within(imported: Imported) -> str:
 def _path_of(top: Routine, module: str, level: int) -> str | None:
     stem = top.project.find(top.source.path, module, level)
     if path := stem and top.project.file_of(stem):
-        _reached(top).add(path)
+        reached(top).add(path)
     return path or None
 
 
 @once
-def _reached(top: Routine) -> set[str]:
+def reached(top: Routine) -> set[str]:
+    """The files that have been looked into for this one."""
     return set()

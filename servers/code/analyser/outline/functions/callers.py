@@ -1,0 +1,55 @@
+"""The call graph read backwards: who calls a function, anywhere in the project."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterable
+
+from holdwater.servers.code.analyser.domain.project import Project
+from holdwater.servers.code.analyser.outline.functions.graph import file_at, likely_callee, reached
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, once, receiver_of
+
+NEAREST_FILES = 12
+_DISTINCTIVE = re.compile(r"_*(?!to_|fit_|predict_|set_)[a-z0-9]+_\w+")  # unlike the methods of libraries
+
+
+@once
+def callers_of(routine: Routine) -> list[tuple[Routine, ast.Call]]:
+    """Those in its own file, then those in the nearest others. Unit tests make up their data, and are left out."""
+    name = routine.owner.name if routine.owner and routine.name == "__init__" else routine.name
+    if not name or name.startswith("__") or (routine.outer is not None and routine.outer.name):
+        return routine.callers
+    project, top, own = routine.project, routine.file[0], routine.source.path
+    _sought(top).add(name)
+    paths = [path for path in project.calling(name) if path != own and "def test_" not in project.texts[path]]
+    paths.sort(key=lambda path: (-len(posixpath.commonpath([own, path])), path))
+    reached(top).update(nearest := paths[:NEAREST_FILES])
+    others = (each for path in nearest for each in file_at(project, path))
+    calls = ((each, call) for each in others for call in each.calls_to(name))
+    return routine.callers + [(caller, call) for caller, call in calls if _reaches(caller, call, routine)]
+
+
+def sought(project: Project, paths: Iterable[str]) -> set[str]:
+    """The names whose callers were looked for in these files. A new call to one may change what is known of them."""
+    return {name for path in paths for top in project.outlines.get(path, ())[:1] for name in _sought(top)}
+
+
+def _reaches(caller: Routine, call: ast.Call, routine: Routine) -> bool:
+    found = likely_callee(caller, call)
+    if found is routine:
+        return True
+    if routine.owner is None or receiver_of(call) is None:
+        return False
+    if found is not None:  # A call to a base class's method may reach one that overrides it.
+        bases = {key_of(each).rpartition(".")[2] for each in routine.owner.bases}
+        return found.owner is not None and found.owner.name in bases
+    # An object that is handed in has no class in sight, so the name and the arguments have to fit.
+    fits = len(call.args) <= len(routine.parameters) and set(routine.given(call)) <= set(routine.parameters)
+    return fits and bool(_DISTINCTIVE.fullmatch(routine.name))
+
+
+@once
+def _sought(top: Routine) -> set[str]:
+    return set()
