@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg")
-_MOST_FOLDERS_UP = 6
+MOST_FOLDERS_UP = 6
 
 
 class Module(NamedTuple):
@@ -41,7 +41,7 @@ def imports_in(tree: ast.AST) -> Iterator[Import]:
 
 def search_roots(script: Path) -> list[str]:
     """A script's folder, those above it up to the top of its package or project, and the `src` of each."""
-    folders = list(script.parents)[: _MOST_FOLDERS_UP + 1]
+    folders = list(script.parents)[: MOST_FOLDERS_UP + 1]
     top = 0
     while top + 1 < len(folders) and (folders[top] / "__init__.py").exists():
         top += 1

@@ -253,3 +253,24 @@ sharpe = lambda x: x.mean() / x.std() * 252**0.5
 print([sharpe({held} * ret) for _ in range(50)])
 """
     assert holdwater.check_code(source).variants == variants
+
+
+@pytest.mark.parametrize(
+    ("helper", "imports", "is_brought"),
+    [
+        ("lab/tools/leads.py", "from lab.tools.leads import ahead", True),
+        ("src/lab/leads.py", "from lab.leads import ahead", True),
+        ("leads.py", "import sys\nsys.path.append(TOP)\nfrom leads import ahead", True),
+        ("lib/py/leads.py", "import sys\nsys.path.insert(0, str(TOP / 'lib' / 'py'))\nfrom leads import ahead", True),
+        ("lib/leads.py", "import sys\nsys.path.append('../../lib')\nfrom leads import ahead", True),
+        ("leads.py", "from leads import ahead", False),
+    ],
+)
+def test_a_file_finds_its_imports_where_nothing_marks_the_top_of_the_project(tmp_path, helper, imports, is_brought):
+    trade = "c = pd.read_csv('p.csv')['close']\nprint(((ahead(c) > c).shift() * c.pct_change()).sum())\n"
+    texts = {helper: "def ahead(x):\n    return x.shift(-1)\n", "runs/daily/main.py": f"{imports}\n{trade}"}
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    verdict = holdwater.check_path(tmp_path / "runs/daily/main.py").verdict
+    assert verdict == ("leaks_found" if is_brought else "not_checked")

@@ -258,7 +258,10 @@ def _next_steps(result: CheckResult) -> list[str]:
         )
     if result.not_followed:
         steps.append(
-            say("Check a folder that holds the code under not_followed, or run probe_backtest, which sees into it.")
+            say(
+                "To pass, the code under not_followed must be followed: check a folder that holds it, or write it more "
+                "plainly. probe_backtest can prove a leak there, but cannot clear it."
+            )
         )
     if result.verdict == "not_checked" and not steps:
         steps.append(say("Give a path that holds the backtest's Python files or notebooks."))

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdwater.servers.code.analyser.domain.project import NamedFiles, parse_source
+from holdwater.servers.code.analyser.domain.project import NamedFiles
+from holdwater.servers.code.analyser.review.imported import with_imports
 from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, not_read, other_language
 from holdwater.servers.code.analyser.review.named_files import named_files
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.i18n import say
-from holdwater.shared.source.imports import Import, Resolver, imports_in, search_roots
 from holdwater.shared.source.text import UnreadableError, python_text
 from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint, current_work
@@ -71,7 +71,7 @@ def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
         raise InputError(
             "path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder."
         )
-    paths = _walk(path, include_glob, found) if path.is_dir() else _with_imports(path, found)
+    paths = _walk(path, include_glob, found) if path.is_dir() else with_imports(path, found.texts, _is_own)
     for count, each in enumerate(paths):
         checkpoint()
         if count < max_files:
@@ -131,15 +131,3 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
                 yield path
             elif wanted and path.is_file():
                 found.sniff(path)
-
-
-def _with_imports(first: Path, found: Gathered) -> Iterator[Path]:
-    """A file, and the project's modules that it imports. Each is read by the caller before its imports are sought."""
-
-    def imports_of(path: str) -> Iterator[Import]:
-        try:
-            return imports_in(parse_source(path, found.texts.get(path, "")).tree)
-        except UnreadableError:
-            return iter(())  # Its own review reports this.
-
-    return map(Path, Resolver(_is_own).reached(first.as_posix(), search_roots(first), imports_of))
