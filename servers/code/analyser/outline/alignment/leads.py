@@ -1,4 +1,4 @@
-"""Operations that read later rows outright: backfill, two-sided filters and negative shifts."""
+"""Operations that read later rows outright: two-sided filters and negative shifts."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.alignment.slow_rows import (
-    is_a_lag,
-)
-from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result, is_acted_on
+from holdwater.servers.code.analyser.outline.alignment import backfills
+from holdwater.servers.code.analyser.outline.alignment.slow_rows import is_a_lag
+from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on
+from holdwater.servers.code.analyser.outline.alignment.uses import READERS, draws, if_used
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
-    key_of,
     literal,
     name_of,
     option,
@@ -26,13 +25,6 @@ from holdwater.servers.code.analyser.outline.functions.scopes import is_part
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
-READERS = say("the code that reads the result")
-BACKFILL = Concern(
-    Hazard.BACKFILL,
-    say("This copies later values onto earlier rows"),
-    say("Which rows are empty here, and are any of them traded, trained or scored on?"),
-    say("the gaps in the data, and the code that reads the result"),
-)
 TWO_SIDED = Concern(
     Hazard.TWO_SIDED,
     say("Each value depends on the rows on both sides of it"),
@@ -48,101 +40,36 @@ LEAD = Concern(
 PRICED = re.compile("close|price|high|low")
 _PEAKS = ("argrelextrema", "argrelmax", "argrelmin", "find_peaks")
 _FILTERS = ("savgol_filter", "filtfilt", "sosfiltfilt", "gaussian_filter1d", "hpfilter")
-_SMOOTHERS = (
-    *("convolve", "gradient", "uniform_filter1d", "maximum_filter1d", "minimum_filter1d", "medfilt", "lowess"),
-    *("detrend", "seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert"),
-)
+_SMOOTHERS = ("convolve", "gradient", "uniform_filter1d", "maximum_filter1d", "minimum_filter1d", "medfilt")
+_DECOMPOSITIONS = ("lowess", "detrend", "seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert")
 _CENTRED = ("rolling", "rolling_max", "rolling_min", "rolling_mean", "rolling_median", "rolling_std")
 _SQL_WINDOW = re.compile(r"(?i)(\w+)\([^()]*\)\s+over\s*\(([^()]*)\)\s+as\s+(\w+)")
 _OF_BARS = ("close", "price", "candle", "ohlc", "feature", "indicator", "signal")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    yield from _backfills(routine)
+    yield from backfills.signs(routine)
     yield from _two_sided(routine)
     yield from _negative_shifts(routine)
     yield from _in_sql(routine)
 
 
-def if_used(routine: Routine, call: ast.Call, concern: Concern, weight: Weight) -> Iterator[Sign]:
-    """Nothing for a value that is only drawn, or goes nowhere."""
-    fate = fate_of(routine, call) | (Fate.STORED if literal(option(call, "inplace")) else Fate.NONE)
-    if Fate.TRADED in fate or (fate.escapes and Fate.DRAWN not in fate):
-        yield concern.at(routine, call, min(weight, Weight.STRONG) if Fate.LABELLED in fate else weight)
-
-
-def _backfills(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("bfill", "backfill", "fillna", "interpolate", "backward_fill", "fill_null"):
-        how, filled = literal(option(call, "method", "strategy")), receiver_of(call)
-        is_backward = name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward")
-        if filled is None or not is_backward or how in ("pad", "ffill") or _is_harmless(routine, call):
-            continue
-        if name_of(call) == "backfill" and not {each.arg for each in call.keywords} <= {"axis", "inplace", "limit"}:
-            continue  # Another object's method, which loads history.
-        if is_a_result(routine, filled) or _draws(routine) or _is_an_adjustment(routine, filled):
-            yield from if_used(routine, call, BACKFILL, Weight.FAIR)
-            continue
-        is_sure = _fills_rows_that_count(routine, call, filled) and not _may_be_past(routine, filled)
-        yield from if_used(routine, call, BACKFILL, Weight.SURE if is_sure else Weight.STRONG)
-
-
-def _fills_rows_that_count(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
-    """Gaps within bars, or the warm-up of indicators. The rows before a first price are most often none."""
-    if any(re.search("fill|interp", routine.text(each)) for each in routine.tests_around(fill)):
-        return False  # A caller has asked for it.
-    history = routine.history(filled)
-    if not re.search(r"ffill|pad|forward|rolling|shift\(", history + routine.before(fill, 2)):
-        return routine.says(*_OF_BARS) and len(routine.calls) > 2  # more than a wrapper of the fill
-    table = key_of(subject_of(filled) if isinstance(filled, ast.Call) else filled) + "."
-    columns = (
-        routine.text(made) for key, each in routine.settings.items() if key.startswith(table) for _, made in each
-    )
-    has_windows = any(re.search(r"rolling\(|ewm\(", each) for each in (history, *columns))
-    is_raw = re.search(r"close|price|ohlc|\[col\]", routine.text(filled))
-    is_a_warm_up = has_windows or (routine.says("feature", "indicator") and not is_raw)
-    return is_a_warm_up and not Trail(routine, fill).ends_in_the_last_rows
-
-
-def _may_be_past(routine: Routine, rows: ast.expr) -> bool:
-    """Training rows, or the window that one forecast is made from."""
-    return routine.is_training or is_part(routine, rows) or bool(re.match("hist|latest", routine.text(rows)))
-
-
-def _is_an_adjustment(routine: Routine, filled: ast.expr) -> bool:
-    return any(
-        re.search(r"adj_?factor|\.factor|factor_(block|by)|ratio_", routine.text(each))
-        for each in routine.lineage(filled)[:2]
-    )
-
-
-def _draws(routine: Routine) -> bool:
-    """A script that ends in a chart may trade as well."""
-    return bool(routine.name and re.search(r"\b(plt|fig|axe?s?\d?|go)\.|datasource", routine.code))
-
-
-def _is_harmless(routine: Routine, fill: ast.Call) -> bool:
-    """It runs across columns, or only finds a first value, or the caller has asked for this kind of fill by name."""
-    tests = (each for each in routine.tests_around(fill) if isinstance(each, ast.Compare))
-    return (
-        literal(option(fill, "axis")) in (1, "columns")
-        or "fill().iloc[0]" in routine.text(routine.statement(fill))
-        or any(re.search("fill|interp|method", routine.text(each)) for each in tests)
-    )
-
-
 def _two_sided(routine: Routine) -> Iterator[Sign]:
     centred = routine.calls_to(*_CENTRED) if routine.says("center") else []
     calls = [each for each in centred if literal(option(each, "center")) is True]
-    for call in (*calls, *routine.calls_to(*_PEAKS, *_FILTERS, *_SMOOTHERS)):
-        name, trail = name_of(call), Trail(routine, call)
+    calls += routine.calls_to("smooth") if routine.says("kalman", "kf.smooth") else []
+    for call in (*calls, *routine.calls_to(*_PEAKS, *_FILTERS, *_SMOOTHERS, *_DECOMPOSITIONS)):
+        name, trail = name_of(call), Trail(routine, call, leaves_the_file=True)
         if name == "convolve" and "same" not in routine.text(call):
             continue
         rows = receiver_of(call) if name in _CENTRED else next(iter(call.args), None)
         is_past = trail.is_of_a_window or (rows is not None and name not in _CENTRED and is_part(routine, rows))
-        is_doubtful = is_past or trail.is_held_back or trail.is_an_outcome or routine.says("confirm") or _draws(routine)
+        is_doubtful = is_past or trail.is_held_back or trail.is_an_outcome or routine.says("confirm") or draws(routine)
         is_of_prices = bool(PRICED.search(routine.history(rows)))
         if name in _SMOOTHERS:  # These serve for much else than series in time.
             is_on_bars = trail.is_acted_on and trail.marks_rows and is_of_prices
+        elif name in _DECOMPOSITIONS:
+            is_on_bars = trail.marks_rows and is_of_prices
         elif name in _PEAKS:  # Peaks that are only listed are most often the levels of a window that is past.
             is_on_bars = trail.marks_rows or trail.replay is not None
         else:

@@ -1,4 +1,4 @@
-"""One bar that is looked up by a time: the last before it, the one of its date, or the nearest."""
+"""The last bar that is stamped by a moment, which need not have closed by then."""
 
 from __future__ import annotations
 
@@ -7,29 +7,33 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.alignment.slow_rows import (
-    Known,
-    Slow,
-    is_moved,
-    rows_of,
-)
+from holdwater.servers.code.analyser.outline.alignment import nearest, own_periods
+from holdwater.servers.code.analyser.outline.alignment.columns import are_known_at_the_start, columns_read
+from holdwater.servers.code.analyser.outline.alignment.cuts import Cut, Form, cuts_of, is_a_time
+from holdwater.servers.code.analyser.outline.alignment.origins import START, story_of
+from holdwater.servers.code.analyser.outline.alignment.slow_rows import Known, Rows, Slow, is_moved, rows_of
 from holdwater.servers.code.analyser.outline.alignment.stamps import (
-    OWN_PERIOD,
     PRICES,
+    RESAMPLED,
     STAMPING,
+    is_restamped,
     weight_beside_faster_rows,
 )
-from holdwater.servers.code.analyser.outline.alignment.timeframes import DAY, HIGHER, HOUR, shortest_in
-from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result
-from holdwater.servers.code.analyser.outline.functions.routines import (
-    Routine,
-    key_of,
-    literal,
-    name_of,
-    option,
-    receiver_of,
+from holdwater.servers.code.analyser.outline.alignment.timeframes import (
+    A_TIMEFRAME,
+    DAY,
+    HIGHER,
+    length_numbered,
+    shortest_in,
 )
-from holdwater.servers.code.analyser.outline.moments.clock import TIMES, clock_of
+from holdwater.servers.code.analyser.outline.alignment.trails import Trail
+from holdwater.servers.code.analyser.outline.alignment.uses import draws
+from holdwater.servers.code.analyser.outline.functions.branches import reaching
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal
+from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
+from holdwater.servers.code.analyser.outline.functions.spreads import holder_of
+from holdwater.servers.code.analyser.outline.moments.clock import Moment, clock_of
+from holdwater.servers.code.analyser.outline.moments.sql import queries_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -38,195 +42,251 @@ LOOKUP = Concern(
     say("This takes the last bar that is stamped at or before a moment"),
     say("Is a bar stamped at its start? If so, its close was still to come at that moment."),
     STAMPING,
+    is_beyond_the_flow=True,
 )
-NEAREST = Concern(
-    Hazard.FORWARD_JOIN,
-    say("This takes the nearest or the next row to a date, which can be a later one"),
-    say("Is the row used to decide, or only as a fill or an outcome?"),
-    say("the code that reads the result"),
-)
-
+UNCLOSED = LOOKUP._replace(claim=say("This takes bars by their start, so the last of them may not have closed yet"))
 FORMING = Concern(
     Hazard.SLOW_BAR,
     say("The last bar that an exchange sends is still forming"),
     say("Is it dropped before signals are worked out, as it is in a backtest on closed bars?"),
     say("the code that reads the result"),
 )
-_TRADING = ("signal", "entry", "regime")
 _LIVE_BARS = ("fetch_ohlcv", "get_klines", "futures_klines", "copy_rates_from_pos")
-_A_DATE_OF = re.compile(r"\.date\(\)|normalize\(\)|\.floor\(")
+_AN_END = re.compile(r"(?<![a-z])(end|split|start|last|max|train|expiry)(?![a-z])|\[-1\]")
+_NOW = re.compile(r"(self\.)?_?(current_|now|clock|sim_)")
+_STARTS = re.compile(rf"{START}|\[0\][^;]* in \w*(klines|ohlcv)")
+_EVENTS = re.compile(r"funding|news|event|ticks|trades|fills|earning|liquidation")
+_NO_BARS = re.compile(r"trades|positions|orders|sessions|market_open")
+_EARLIER = re.compile(r"prev|prior|yesterday|closed|complete")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    yield from _nearest(routine)
+    yield from nearest.signs(routine)
+    yield from own_periods.signs(routine)
     if not routine.source.mentions(*PRICES, "timeframe"):
         return
-    for node, stamps, moment in _searches(routine):
-        yield from _at_a_moment(routine, node, stamps, moment, Weight.FAIR if routine.says(*PRICES) else Weight.SLIGHT)
-    for node, stamps, moment in _cuts(routine):
-        is_now = clock_of(routine).bears_on(moment) or routine.text(moment).startswith(("current_", "now"))
-        is_asked = is_now and routine.says(*PRICES, "tail(", "iloc[-1]") and not _is_strict(node)
-        otherwise = Weight.SLIGHT if routine.text(moment).startswith("end") else Weight.FAIR
-        yield from _at_a_moment(routine, node, stamps, moment, otherwise if is_asked else None)
-    yield from _by_own_period(routine)
+    for cut in cuts_of(routine):
+        yield from _at_a_moment(routine, cut)
+    yield from _in_sql(routine)
     yield from _still_forming(routine)
 
 
-def _nearest(routine: Routine) -> Iterator[Sign]:
-    for call in routine.calls_to("get_indexer", "get_loc", "merge_asof", "reindex", "join_asof"):
-        how = literal(option(call, "method", "direction", "strategy"))
-        if how in ("nearest", "bfill", "backfill", "forward"):
-            is_drawn = routine.source.mentions("bokeh", "plotly", "matplotlib") and not routine.says("signal", "price")
-            is_drawn |= routine.says("fig.", "plt.", "ax.")
-            trail = Trail(routine, call)
-            starts_a_run = any(isinstance(node, ast.Slice) and node.lower for _, node in trail.steps[:12])
-            is_reported = is_drawn or starts_a_run or is_a_result(routine, call) or trail.is_an_outcome
-            # The next row is what a fill or a label wants. The nearest is right for nothing that runs in time.
-            weight = (
-                Weight.SURE if how == "nearest" else Weight.FAIR if name_of(call).startswith("get") else Weight.STRONG
-            )
-            yield NEAREST.at(routine, call, Weight.FAIR if is_reported else weight)
-    for call in routine.calls_to("argmin", "idxmin", "min") if routine.says("abs") else ():
-        written = routine.text(call)
-        is_pick = name_of(call) != "min" or option(call, "key") is not None
-        is_by_time = re.search(r"(?<!candi)date|time(?!step|frame)|\.index -", written) and "expir" not in written
-        if is_pick and is_by_time and "abs" in written:
-            yield NEAREST.at(routine, call, Weight.STRONG)
-
-
-def _searches(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr, ast.expr]]:
-    """Each search for the last stamp at or before a moment, with the stamps and the moment."""
-    for call in routine.calls_to("searchsorted", "bisect_right", "bisect", "asof", "get_indexer", "get_loc"):
-        written, name, receiver = routine.text(call), name_of(call), receiver_of(call)
-        given = (
-            call.args if key_of(receiver) in ("np", "bisect", "torch") or receiver is None else [receiver, *call.args]
-        )
-        if len(given) < 2 or re.match(r"(end|last|self)", routine.text(given[1])):  # the end of a range, and no moment
-            continue
-        is_of_times = TIMES.search(written) or (
-            routine.source.mentions("timeframe") and not re.search("close|price|bin", written)
-        )
-        is_backward = name == "asof" or re.search("ffill|pad", written)
-        if is_of_times and (is_backward or (re.search(r"right|bisect\(", written) and _steps_back(routine, call))):
-            yield call, given[0], given[1]
-
-
-def _steps_back(routine: Routine, search: ast.Call) -> bool:
-    """The place that was found is used less one, or as the end of the rows so far."""
-    for _, node in Trail(routine, search).steps[:8]:
-        is_less_one = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub) and literal(node.right) == 1
-        if is_less_one or (isinstance(node, ast.Slice) and node.upper is not None and not key_of(node.lower)):
-            return True
-    return False
-
-
-def _cuts(routine: Routine) -> Iterator[tuple[ast.AST, ast.expr, ast.expr]]:
-    """Each `bars.index <= moment` and `bars.loc[:moment]`."""
-    if not routine.says("<", "loc[:") or not routine.says("time", "date", "index <", "loc[:", "ts"):
+def _at_a_moment(routine: Routine, cut: Cut) -> Iterator[Sign]:
+    if _ends_a_range(routine, cut):
+        if cut.form is Form.BOUND and not cut.is_strict and _is_now(routine, cut) and _takes_a_timeframe(routine):
+            yield LOOKUP.at(routine, cut.node, Weight.SLIGHT)
         return
-    for test in routine.nodes(ast.Compare):
-        if isinstance(test.ops[0], ast.LtE | ast.Lt) and _is_a_time(routine, test.left) and _picks_rows(routine, test):
-            filters = (
-                each for each in routine.ancestors(test) if isinstance(each, ast.Call) and name_of(each) == "filter"
-            )
-            yield test, next(map(receiver_of, filters), None) or test.left, test.comparators[0]
-    for cut in routine.nodes(ast.Slice):
-        table = getattr(routine.parent[cut], "value", None)
-        is_returned = isinstance(routine.parent[routine.parent[cut]], ast.Return)
-        if cut.lower is None and cut.upper and table and routine.text(table).endswith(".loc") and not is_returned:
-            yield cut.upper, table, cut.upper
-
-
-def _picks_rows(routine: Routine, test: ast.Compare) -> bool:
-    """A filter with no other bound, or the test that moves a pointer on."""
-    statement, is_alone = (
-        routine.statement(test),
-        not isinstance(routine.parent[test], ast.BinOp | ast.IfExp | ast.BoolOp),
-    )
-    is_a_pointer = isinstance(statement, ast.While) and "[" in routine.text(test.left)
-    return literal(test.comparators[0]) is None and (
-        is_a_pointer or (is_alone and isinstance(statement, ast.Assign | ast.Return))
-    )
-
-
-def _is_a_time(routine: Routine, node: ast.expr) -> bool:
-    name = key_of(node).rpartition(".")[2].lower() or routine.text(node)
-    return name != "idx" and bool(TIMES.search(name))
-
-
-def _is_on_a_boundary(routine: Routine, moment: ast.expr) -> bool:
-    return bool(re.search(r"floor|normalize\(|replace\(|\.date\(\)|//", routine.history(moment)))
-
-
-def _is_strict(node: ast.AST) -> bool:
-    return isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt)
-
-
-def _at_a_moment(
-    routine: Routine, node: ast.AST, stamps: ast.expr, moment: ast.expr, otherwise: Weight | None
-) -> Iterator[Sign]:
-    slow, weight = rows_of(routine, stamps), otherwise
-    if slow is Known.IN_TIME or (_is_a_time(routine, stamps) and is_moved(routine, stamps)):
-        slow, weight = None, Weight.SLIGHT if otherwise else None
-    is_a_range = re.search(r"end|split|start|last|\[-1\]|max[(_]", routine.text(moment))
-    if isinstance(slow, Slow) and not is_a_range and not is_moved(routine, moment):
-        # The dates before today's are over. The hourly bar that was stamped before 10:15 is not.
-        if _is_strict(node) and ((slow.minutes or HIGHER) >= DAY or _is_on_a_boundary(routine, moment)):
-            return
-        drops_the_last = re.search(r": ?-1\]|\[-2\]|(idx|pos|\)) ?- ?2\b", routine.after(node, 8))
-        by_length = weight_beside_faster_rows(routine, slow)
-        is_within_a_day = (slow.minutes or HIGHER) < DAY or (
-            shortest_in(routine) < DAY and _is_on_a_boundary(routine, moment)
-        )
-        is_plain = is_within_a_day and not drops_the_last and not (_is_strict(node) and slow.minutes is None)
-        weight = max(by_length if is_plain else min(by_length, Weight.STRONG), otherwise or Weight.SLIGHT)
-    if weight:
-        yield LOOKUP._replace(is_beyond_the_flow=True).at(routine, node, weight)
-
-
-def _by_own_period(routine: Routine) -> Iterator[Sign]:
-    """`daily.loc[now.date()]`, and `slow[i // 4]`."""
-    if not routine.says(".date()", "normalize()", ".floor(", "//"):
+    slow = _rows_cut(routine, cut)
+    if not (weight := _weight(routine, cut, slow)) or _reads_no_close(routine, cut):
         return
-    picks = [
-        (each, each.value, each.slice)
-        for each in routine.nodes(ast.Subscript)
-        if isinstance(each.ctx, ast.Load) and not key_of(each)
-    ]
-    gets = [(call, call.func, call.args[0]) for call in routine.calls_to("get") if call.args]
-    for node, table, key in (*picks, *gets):
-        steps = routine.lineage(key)[:3]
-        written = " ".join(map(routine.text, steps))
-        is_dated = _A_DATE_OF.search(written) and not re.search(r"[<>]|prev|delta|offset|- ?1", written)
-        is_divided = any(_is_own_block(routine, part) for each in steps for part in ast.walk(each))
-        if (is_dated or is_divided) and (weight := _weight_of_own_period(routine, node, table, is_divided=is_divided)):
-            yield OWN_PERIOD.at(routine, node, weight)
+    if weight is Weight.SURE and not _may_be_harmless(routine, cut):
+        # No caller can mend it, so the line is its own use.
+        yield UNCLOSED.at(routine, cut.node, Weight.SURE, cut.node)
+        if isinstance(slow, Slow) and slow.made in routine.parent and slow.made:
+            yield RESAMPLED.at(routine, slow.made, Weight.STRONG)
+    else:
+        yield LOOKUP.at(routine, cut.node, min(weight, Weight.STRONG))
 
 
-def _weight_of_own_period(routine: Routine, pick: ast.AST, table: ast.expr, *, is_divided: bool) -> Weight | None:
-    slow = rows_of(routine, table)
-    if slow is Known.IN_TIME or is_a_result(routine, table) or re.search(r"\w ?- ?1\]", routine.text(pick)):
-        return None
-    is_of_the_whole = re.search(
-        "close|high|low|regime|trend|atr|signal|bias|vix", routine.text(pick) + routine.after(pick, 3)
-    )
-    if slow is None:  # Whatever is kept by date may not have been known all day.
-        is_within_a_day = not is_divided and (shortest_in(routine.file[0]) < DAY or routine.says("daily"))
-        return Weight.FAIR if is_within_a_day and is_of_the_whole and routine.source.mentions(*_TRADING) else None
-    weight = weight_beside_faster_rows(routine, slow)
-    if (slow.minutes or DAY) < HOUR:
-        return None
-    if is_divided or (is_of_the_whole and slow.made):
+def _weight(routine: Routine, cut: Cut, slow: Rows) -> Weight | None:
+    doubt = _weight_of_any_rows(routine, cut)
+    if slow is Known.IN_TIME or (isinstance(slow, Slow) and slow.minutes == _length_at(routine, cut.moment)):
+        return doubt and Weight.SLIGHT
+    is_slower = isinstance(slow, Slow) and (slow.minutes or HIGHER) > _length_at(routine, cut.moment)
+    by_length = _weight_of_slow_bars(routine, cut, slow) if isinstance(slow, Slow) and is_slower else None
+    by_stamps = _weight_of_starts(routine, cut)
+    if by_stamps is Weight.STRONG and by_length is Weight.STRONG and _length_at(routine, cut.moment):
+        by_stamps = Weight.SURE  # Each settles what the other leaves open.
+    weight = max(filter(None, (doubt, by_length, by_stamps)), default=None)
+    if not weight or not _allows_for_a_length(routine, cut):
         return weight
-    return min(max(weight, Weight.FAIR), Weight.STRONG if is_of_the_whole else Weight.FAIR)
+    is_on_one_branch = len(reaching(routine, cut.moment)) > 1
+    return min(weight, Weight.FAIR) if is_on_one_branch else None
 
 
-def _is_own_block(routine: Routine, node: ast.AST) -> bool:
-    """A row's number divided by the rows in a slow bar, with nothing taken off."""
-    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.FloorDiv):
+def _allows_for_a_length(routine: Routine, cut: Cut) -> bool:
+    """Something is added to the stamps or taken off the moment, or the last of the rows is left out."""
+    if is_a_time(routine, cut.stamps) and is_moved(routine, cut.stamps):
+        return True
+    if any(isinstance(each, ast.BinOp) and isinstance(each.op, ast.Add) for each in routine.lineage(cut.stamps)[:2]):
+        return True
+    made = routine.lineage(cut.moment)[:2]
+    parts = (part for each in made for part in ast.walk(each))
+    if any(
+        isinstance(each, ast.BinOp) and isinstance(each.op, ast.Sub) and _is_a_span(routine, each) for each in parts
+    ):
+        return True
+    is_worked_out = any(A_TIMEFRAME.fullmatch(key_of(given)) for each in made for given in getattr(each, "args", ()))
+    is_earlier = _EARLIER.search(" ".join(map(routine.text, made)))
+    return is_worked_out or bool(is_earlier) or _drops_the_last(routine, cut)
+
+
+def _is_a_span(routine: Routine, difference: ast.BinOp) -> bool:
+    """As against rounding a time down, or an earlier row's number."""
+    return "%" not in routine.text(difference.right) and not isinstance(routine.parent.get(difference), ast.Subscript)
+
+
+def _drops_the_last(routine: Routine, cut: Cut) -> bool:
+    steps = [node for inside, node in Trail(routine, cut.node).steps[:20] if inside is routine]
+    if any(re.search(r"\[: ?-1\]$|\[-2\]$", routine.text(each)) for each in steps):
+        return True
+    sums = [each for each in steps if isinstance(each, ast.BinOp)] if isinstance(cut.node, ast.Call) else []
+    back = sum(1 if isinstance(each.op, ast.Sub) else -1 for each in sums if literal(each.right) == 1)
+    is_an_end = any(isinstance(each, ast.Slice) and each.upper in steps for each in steps)
+    is_picked = any(
+        isinstance(each, ast.Subscript) and each.slice in steps and not isinstance(each.slice, ast.Slice)
+        for each in steps
+    )
+    return any(literal(each.right) == 2 for each in sums) or back > 1 or (back == 1 and is_an_end and not is_picked)
+
+
+def _may_be_harmless(routine: Routine, cut: Cut) -> bool:
+    """It serves a chart or an outcome, or the code knows about the bars' ends and may have dealt with them."""
+    is_aware = bool(re.search(r": ?-1\]|\[-2\]|is_closed|close_?time", routine.after(cut.node, 8)))
+    is_aware |= is_moved(routine, cut.moment) and not re.search(START, routine.text(cut.stamps))
+    return (
+        is_aware
+        or draws(routine)
+        or Trail(routine, cut.node).is_made_as_an_outcome
+        or "exit" in routine.text(cut.moment)
+    )
+
+
+def _ends_a_range(routine: Routine, cut: Cut) -> bool:
+    """The end of a sample, or a split, and no moment at which anything is decided."""
+    moment, last = cut.moment, key_of(cut.moment).rpartition(".")[2]
+    if last.isupper() or _AN_END.search(routine.text(moment) if not last else last.lower()):
+        return True
+    return not clock_of(routine).at(moment) and bool(re.search(r"\(.\d{4}-", routine.text(routine.definition(moment))))
+
+
+def _is_now(routine: Routine, cut: Cut) -> bool:
+    return bool(_NOW.match(key_of(cut.moment))) or clock_of(routine).bears_on(cut.moment)
+
+
+def _is_a_clock(routine: Routine, cut: Cut) -> bool:
+    """One time that the function is asked about, or that a loop has come to. Not one of two that bound a range."""
+    if re.search(r"(?<![a-z])(to|until|hi|stop)(?![a-z])", routine.text(cut.moment)):
         return False
-    made = routine.definition(node.left) or node.left
-    return name_of(made) in ("range", "arange") and not isinstance(routine.parent[node], ast.BinOp)
+    is_walked = any(isinstance(routine.parent[each], ast.For) for each in routine.lineage(cut.moment)[1:3])
+    return _is_now(routine, cut) or (is_walked and is_a_time(routine, cut.moment))
+
+
+def _is_simulated(routine: Routine, cut: Cut) -> bool:
+    """As against today's date, by which a live feed has nothing later to show."""
+    if re.search(r"now\(|time\.time\(|today\(", routine.history(cut.moment)):
+        return False
+    moments = clock_of(routine).at(cut.moment)
+    is_given = any(moments.get(key_of(each)) is Moment.PRESENT for each in routine.parts(cut.moment))
+    return is_given or bool(_NOW.match(key_of(cut.moment))) or routine.loop_around(cut.node) is not None
+
+
+def _takes_a_timeframe(routine: Routine) -> bool:
+    return any(map(A_TIMEFRAME.fullmatch, routine.parameters))
+
+
+def _rows_cut(routine: Routine, cut: Cut) -> Rows:
+    """`bars_75` is taken for a length only beside a moment from other bars, since `sma_75` is none."""
+    found = rows_of(routine, cut.rows)
+    minutes = length_numbered(spine_of(routine, cut.rows)) if found is None else None
+    return Slow(minutes) if minutes and _length_at(routine, cut.moment) else found
+
+
+def _length_at(routine: Routine, moment: ast.expr) -> float:
+    """Of the bars that a moment is the stamp of. Zero if that is not known."""
+    own = rows_of(routine, moment)
+    return (own.minutes if isinstance(own, Slow) else length_numbered(spine_of(routine, moment))) or 0
+
+
+def _is_its_own_stamp(routine: Routine, cut: Cut) -> bool:
+    table = holder_of(cut.rows)
+    walked = routine.definition(next((each for each in ast.walk(cut.rows) if key_of(each) == table), cut.rows))
+    is_an_item = walked is not None and isinstance(routine.parent[walked], ast.For | ast.comprehension)
+    return (holder_of(walked) if is_an_item else table) in spine_of(routine, cut.moment)
+
+
+def _weight_of_any_rows(routine: Routine, cut: Cut) -> Weight | None:
+    """Nothing says how long they are, or how they are stamped."""
+    is_asked = cut.form is Form.BOUND and _is_now(routine, cut) and routine.says(*PRICES, "tail(", "iloc[-1]")
+    if cut.is_strict or not (is_asked or cut.form is Form.SEARCH):
+        return None
+    if _NO_BARS.search(" ".join(spine_of(routine, cut.rows))):
+        return Weight.SLIGHT
+    if not routine.says(*PRICES):
+        return Weight.FAIR if is_asked else Weight.SLIGHT
+    return Weight.STRONG if _takes_a_timeframe(routine) else Weight.FAIR
+
+
+def _weight_of_slow_bars(routine: Routine, cut: Cut, slow: Slow) -> Weight | None:
+    if (slow.minutes or HIGHER) <= 1 or _is_its_own_stamp(routine, cut):
+        return None
+    history, minutes = routine.history(cut.moment), slow.minutes or HIGHER
+    is_rounded = re.search(r"floor|normalize\(|replace\(|\.date\(\)|//", history)
+    if cut.is_strict and (is_rounded or (minutes >= DAY and not _length_at(routine, cut.moment))):
+        return None  # The dates before today's are over. The hourly bar that was stamped before 10:15 is not.
+    is_faster = bool(_length_at(routine, cut.moment)) or (minutes == DAY and _lies_within_a_day(routine, cut, slow))
+    if cut.form is Form.TEST and not is_faster and not _is_a_clock(routine, cut):
+        return None
+    if slow.minutes is None and slow.made is None:  # Of a store's timeframes, all but the shortest are slow.
+        if not _is_simulated(routine, cut):
+            return Weight.FAIR
+        return Weight.STRONG if cut.is_strict or is_restamped(routine) else Weight.SURE
+    weight = weight_beside_faster_rows(routine, slow, is_faster=is_faster)
+    is_plain = is_faster or (minutes < DAY and not (cut.is_strict and slow.minutes is None))
+    return weight if is_plain else min(weight, Weight.STRONG)
+
+
+def _lies_within_a_day(routine: Routine, cut: Cut, slow: Slow) -> bool:
+    """A time of day was cut down to its date, or the function goes on to that day's faster bars."""
+    is_cut_down = re.search(r"(_time|(?<![a-z])(ts|now))\W*(dt\.)?(normalize\(|date\b)", routine.history(cut.moment))
+    has_faster_bars = slow.made is not None or shortest_in(routine.file[0]) < DAY
+    walked = (rows_of(routine, each.iter) for each in routine.nodes(ast.For) if each.lineno > cut.moment.lineno)
+    goes_on = any(isinstance(each, Slow) and (each.minutes or DAY) < DAY for each in walked)
+    return goes_on or bool(has_faster_bars and (is_cut_down or _is_a_cut_down_column(routine, cut.moment)))
+
+
+def _is_a_cut_down_column(routine: Routine, moment: ast.expr) -> bool:
+    columns = {key_of(each).rpartition(".")[2] for each in routine.lineage(moment)} - {""}
+    made = (value for key, each in routine.settings.items() if key.partition(".")[2] in columns for _, value in each)
+    return any(re.search(r"time\W*dt\.(normalize|date)", routine.text(each)) for each in made)
+
+
+def _weight_of_starts(routine: Routine, cut: Cut) -> Weight | None:
+    """The stamps are plainly the bars' opening times. That is harmless at the stamp of a bar of the same length."""
+    source = routine.source
+    if not source.mentions("open_t", "opent", "open_ms", "_start", "klines", "ohlcv"):
+        return None
+    is_named = re.search(START, routine.history(cut.stamps))
+    if not is_named and (cut.form is not Form.SEARCH or not source.mentions("kline", "open_time")):
+        is_a_kline = routine.text(cut.stamps).endswith("[0]") and re.search("klines|ohlcv", routine.history(cut.rows))
+        if not is_a_kline:
+            return None
+    elif not is_named and not _STARTS.search(story_of(routine, cut.stamps)):
+        return None
+    if _NO_BARS.search(routine.history(cut.rows)) or _is_its_own_stamp(routine, cut):
+        return None
+    if isinstance(cut.stamps, ast.Name) and cut.form is not Form.SEARCH:
+        return None  # One time, such as the market's opening.
+    is_of_any_length = _takes_a_timeframe(routine) and _is_simulated(routine, cut) and not cut.is_strict
+    is_between_bars = _EVENTS.search(story_of(routine, cut.moment))
+    return Weight.SURE if is_of_any_length or is_between_bars else Weight.FAIR if cut.is_strict else Weight.STRONG
+
+
+def _reads_no_close(routine: Routine, cut: Cut) -> bool:
+    """Only a date is taken, or what is known from the bar's start."""
+    is_of_dates = cut.form is not Form.SEARCH and re.fullmatch(r"(\w+_)?(dates|calendar|days)", key_of(cut.rows))
+    if is_of_dates and not routine.says(*PRICES):
+        return rows_of(routine, cut.rows) is None
+    return are_known_at_the_start(routine, columns_read(routine, cut.node))
+
+
+def _in_sql(routine: Routine) -> Iterator[Sign]:
+    for query in queries_of(routine) if routine.says("open_t", "bar_start") else ():
+        is_up_to = re.search(rf"({START}) *<=? *[?$%:{{]", query.text) and not re.search(rf"({START}) *>", query.text)
+        if is_up_to and "close_time <" not in query.text and not routine.says("delta", "_ms -", "duration"):
+            is_simulated = clock_of(routine).is_simulated or any(map(_NOW.match, routine.parameters))
+            is_sure = query.takes_the_newest and _takes_a_timeframe(routine) and is_simulated
+            yield (UNCLOSED if is_sure else LOOKUP).at(routine, query.node, Weight.SURE if is_sure else Weight.STRONG)
 
 
 def _still_forming(routine: Routine) -> Iterator[Sign]:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.alignment.timeframes import (
+    A_TIMEFRAME,
     DAY,
     is_stamped_at_the_end,
     length_named,
     length_of_rule,
 )
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -23,6 +25,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     key_of,
     literal,
     name_of,
+    once,
     option,
     receiver_of,
     start_of,
@@ -34,6 +37,7 @@ _PACKAGES = word_set("np numpy pd pandas pl ta talib qtpylib self vbt")
 _TO_THE_END = word_set("last max min sum mean median std ohlc agg aggregate apply count prod size")
 _FROM_THE_START = word_set("first ffill pad asfreq bfill interpolate nearest")
 _ALREADY_SAFE = word_set("merge_informative_pair resampled_merge resample_apply")
+_MATCHING = ("asof", "searchsorted", "bisect", 'ffill"', "ffill'", "index <=")
 _STAMPS = re.compile(r"index|time|date|stamp|(?<![a-z])(ts|dt)(?![a-z])")
 _A_LENGTH = re.compile(r"\d+[a-z]+|[MHD]\d+")
 _A_SPAN = re.compile(r"delta|offset|duration|period|interval|seconds|minutes|_ms\b|_ns\b|freq|lag|delay")
@@ -42,12 +46,14 @@ _AN_END = re.compile(
 )
 BY_PERIOD = re.compile(r"\.date\b|normalize\(|floor\(|to_period\(|truncate\(|grouper\(")
 _A_DAYS_BAR = re.compile(r"high\W+(transform\W+)?max|low\W+(transform\W+)?min|close\W+(transform\W+)?last")
+_A_HIGH = re.compile(r"high\W*[:=][^,]*max\(")
+_LOADS = re.compile(r"_?(load|fetch|read|download)_")
 _PART_OF_A_DAY = re.compile(r"between_time|hour|minute|session|\.time\b|mask|where\(|head\(|opening")
 
 
 class Slow(NamedTuple):
     minutes: float | None
-    made: ast.Call | None = None  # the resampling or grouping. Without one, only a name says that the bars are slow.
+    made: ast.Call | None = None  # what sums them up. Without that, only a name says that the bars are slow.
     is_doubtful: bool = False  # some of its columns are lagged, or it covers only a part of its period
 
 
@@ -81,7 +87,10 @@ def is_moved(routine: Routine, stamps: ast.AST | None) -> bool:
     parts = (part for each in steps for part in ast.walk(each))
     sums = (each for each in parts if isinstance(each, ast.BinOp) and "now(" not in routine.text(each.left))
     return any(_AN_END.search(routine.text(each)) for each in steps[:2]) or any(
-        isinstance(each.op, ast.Add | ast.Sub) and _A_SPAN.search(routine.history(each.right)) for each in sums
+        isinstance(each.op, ast.Add | ast.Sub)
+        and "%" not in routine.text(each.right)
+        and _A_SPAN.search(routine.history(each.right))
+        for each in sums
     )
 
 
@@ -117,8 +126,15 @@ def _rows_of(routine: Routine, node: ast.AST, depth: int) -> Rows:
     if isinstance(node, ast.Call):
         return _of_a_call(routine, node, depth)
     if isinstance(node, ast.Subscript):
-        is_by_length = key_of(node.slice) in ("tf", "timeframe")
-        return (rows_of(routine, node.slice, depth) if is_by_length else None) or rows_of(routine, node.value, depth)
+        is_by_length = A_TIMEFRAME.fullmatch(key_of(node.slice).rpartition(".")[2])
+        found = (rows_of(routine, node.slice, depth) if is_by_length else None) or rows_of(routine, node.value, depth)
+        return found or _one_of_several(routine, node)
+    if isinstance(node, ast.JoinedStr):  # a file's name
+        return _named(" ".join(str(literal(each)) for each in node.values)) if "." in routine.text(node) else None
+    if isinstance(node, ast.ListComp | ast.DictComp | ast.GeneratorExp):
+        made = node.key if isinstance(node, ast.DictComp) else node.elt
+        is_an_end = _STAMPS.search(routine.text(made)) and is_moved(routine, made)
+        return Known.IN_TIME if is_an_end else rows_of(routine, node.generators[0].iter, depth)
     if isinstance(node, ast.BinOp) and _STAMPS.search(routine.text(node.left)) and is_moved(routine, node):
         return Known.IN_TIME
     return _earliest(rows_of(routine, each, depth) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
@@ -132,7 +148,7 @@ def _earliest(parts: Iterable[Rows]) -> Rows:
 
 
 def _named(name: str) -> Rows:
-    if (minutes := length_named(name)) is None:
+    if (minutes := length_named(name)) is None or "funding" in name:  # A rate is paid at its stamp.
         return None
     return Known.IN_TIME if re.search("prev|prior|lag|shift|closed|complete|yesterday", name) else Slow(minutes)
 
@@ -143,7 +159,7 @@ def _of_a_variable(routine: Routine, node: ast.AST, depth: int) -> Rows:
     if isinstance(node, ast.Subscript) and _A_LENGTH.fullmatch(str(literal(node.slice))):  # tables["4h"]
         return _after_edits(routine, node, made, rows_of(routine, made, depth) or _named(key.rpartition(".")[2]))
     if made is not None:
-        found = rows_of(routine, made, depth) or _one_of_several(routine, made)
+        found = _of_a_member(routine, key, made, depth)
         if is_a_lag(made) or not (isinstance(node, ast.Subscript) and found is None):
             return _after_edits(routine, node, made, _by_its_name(key, found))
     if owner is not None and key_of(owner) != "self":
@@ -151,6 +167,19 @@ def _of_a_variable(routine: Routine, node: ast.AST, depth: int) -> Rows:
         is_a_table = isinstance(node, ast.Attribute)
         return rows_of(routine, owner, depth) or (_named(key.rpartition(".")[2]) if is_a_table else None)
     return _after_edits(routine, node, None, _by_its_name(key, _from_outside(routine, key, depth)))
+
+
+def _of_a_member(routine: Routine, key: str, made: ast.expr, depth: int) -> Rows:
+    """Of `fast, slow = load()`, only its own part of what the helper hands back."""
+    statement = routine.parent[made]
+    names = list(map(key_of, getattr(statement.targets[0], "elts", ()))) if isinstance(statement, ast.Assign) else []
+    helper = callee(routine, made) if key in names and isinstance(made, ast.Call) else None
+    returned = [getattr(each.value, "elts", ()) for each in helper.nodes(ast.Return)] if helper else []
+    members = [each[names.index(key)] for each in returned if len(each) == len(names)]
+    if helper and members and isinstance(made, ast.Call):
+        own = _earliest(rows_of(helper, each, depth) for each in members)
+        return own or (rows_of(routine, made.args[0], depth) if made.args else None)
+    return rows_of(routine, made, depth) or _one_of_several(routine, made)
 
 
 def _by_its_name(key: str, found: Rows) -> Rows:
@@ -164,15 +193,24 @@ def _by_its_name(key: str, found: Rows) -> Rows:
 def _one_of_several(routine: Routine, made: ast.expr) -> Rows:
     """`for tf, bars in tables.items()`, and `tables[tf]`. All but the shortest are slow."""
     above = routine.parent.get(made)
-    key = above.target if isinstance(above, ast.For | ast.comprehension) else getattr(made, "slice", None)
-    is_a_table = isinstance(made, ast.Subscript) or name_of(made) == "items"
-    return Slow(None, is_doubtful=True) if is_a_table and re.match(r"\(?(tf|timeframe)\b", routine.text(key)) else None
+    key: ast.AST | None = getattr(made, "slice", None)
+    if name_of(made) == "items" and isinstance(above, ast.For | ast.comprehension):
+        key = getattr(above.target, "elts", [None])[0]
+    elif isinstance(made, ast.Call) and name_of(made) == "get" and made.args:
+        key = made.args[0]
+    written = key and routine.definition(key)
+    written = written if isinstance(written, ast.Tuple | ast.JoinedStr) else key
+    parts = getattr(written, "elts", None) or [getattr(each, "value", None) for each in getattr(written, "values", ())]
+    names = map(key_of, parts or [written])
+    return Slow(None, is_doubtful=True) if any(map(A_TIMEFRAME.fullmatch, names)) else None
 
 
 def _from_outside(routine: Routine, key: str, depth: int) -> Rows:
-    """A parameter is what the file's callers pass, and an attribute what the other methods set."""
+    """A parameter is what the callers pass, and an attribute what the other methods set."""
     if key in routine.parameters:
-        return _earliest(rows_of(each, routine.given(call).get(key), depth) for each, call in routine.callers)
+        # Other files are sought only for a function that matches rows by time.
+        callers = callers_of(routine) if routine.says(*_MATCHING) else routine.callers
+        return _earliest(rows_of(each, routine.given(call).get(key), depth) for each, call in callers)
     methods = (each for each in routine.file if each.owner is routine.owner and key.startswith("self."))
     homes = (each for each in methods if each is not routine and each.says(key.lower() + " ="))
     return _earliest(rows_of(each, made, depth) for each in homes for _, made in each.settings.get(key, ())[-1:])
@@ -226,16 +264,41 @@ def _of_a_call(routine: Routine, call: ast.Call, depth: int) -> Rows:
         for each in _data_in(call)
     )
     passed = _earliest(given)
+    loaded = _named(name.replace("minutes", "minute")) if _LOADS.match(name) else None
     if (helper := callee(routine, call)) is None:
-        return passed
+        return passed or loaded
     if helper.says("resample(") and any(is_stamped_at_the_end(literal(each)) for each in arguments(call)):
         return Known.IN_TIME
-    returned = _earliest(rows_of(helper, each.value, depth) for each in helper.nodes(ast.Return))
+    returned = _built_by_hand(helper) or _earliest(
+        rows_of(helper, each.value, depth) for each in helper.nodes(ast.Return)
+    )
     if isinstance(returned, Slow) and isinstance(passed, Slow) and returned.minutes is None:
         return returned._replace(minutes=passed.minutes)
     if isinstance(returned, Slow) and isinstance(passed, Slow) and returned.made is passed.made:
         return passed  # The helper adds indicators, and the lags within those settle nothing.
-    return returned or passed
+    return returned or passed or loaded
+
+
+@once
+def _built_by_hand(helper: Routine) -> Rows:
+    """A loop that takes the highest high of each run of rows, and lists the bars that it makes."""
+    if not all(map(helper.says, ("for ", "max(", "high", "open", "close"))) or helper.says("resample("):
+        return None
+    highs = (each for each in helper.calls_to("max") if _A_HIGH.search(helper.text(helper.statement(each))))
+    high = next((each for each in highs if helper.loop_around(each)), None)
+    records = [
+        *(zip(map(helper.text, each.keys), each.values, strict=True) for each in helper.nodes(ast.Dict)),
+        *(((part.arg or "", part.value) for part in call.keywords) for _, call in helper.calls),
+    ]
+    bars = ({name.strip("'\""): value for name, value in each} for each in records)
+    bar = next((each for each in bars if {"open", "high", "low"} <= set(each)), {})
+    stamp = next((value for name, value in bar.items() if _STAMPS.search(name)), None)
+    if high is None or stamp is None:
+        return None
+    if is_moved(helper, stamp) or re.search(r"\[-1\]|end", helper.text(stamp)):
+        return Known.IN_TIME
+    loop = helper.loop_around(high)
+    return Slow(period_of(helper, loop.iter) if isinstance(loop, ast.For) else None, high)
 
 
 def _with_new_columns(routine: Routine, call: ast.Call, table: Slow) -> Rows:
@@ -276,7 +339,11 @@ def _of_a_grouping(routine: Routine, grouping: ast.Call) -> Rows:
         is_doubtful = not is_of_bars or covers_a_part(routine, receiver_of(grouping))
         return Slow(minutes, grouping, is_doubtful) if minutes else None
     written = option(grouping, "rule", "every") or next(iter(grouping.args), None)
-    rule = literal(written and (routine.definition(written) or written))
+    written = written and (routine.definition(written) or written)
+    rules = [
+        literal(each) for each in ((written.body, written.orelse) if isinstance(written, ast.IfExp) else [written])
+    ]
+    rule = next((each for each in rules if not is_stamped_at_the_end(each)), rules[0])
     label = option(grouping, "label")
     is_at_the_end = (
         literal(label) != "left" if label else name_of(grouping) == "resample" and is_stamped_at_the_end(rule)

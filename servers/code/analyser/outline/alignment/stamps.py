@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.alignment.columns import are_known_at_the_start, columns_in
+from holdwater.servers.code.analyser.outline.alignment.origins import START
 from holdwater.servers.code.analyser.outline.alignment.slow_rows import (
     BY_PERIOD,
     JOINS,
     Known,
     Slow,
-    covers_a_part,
-    is_a_lag,
     is_moved,
     period_of,
     rows_of,
     slow_bars_made_by,
 )
-from holdwater.servers.code.analyser.outline.alignment.timeframes import DAY, HIGHER, HOUR, shortest_in
+from holdwater.servers.code.analyser.outline.alignment.timeframes import DAY, HIGHER, HOUR, length_of_rule, shortest_in
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
@@ -32,6 +32,8 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     option,
     receiver_of,
 )
+from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
+from holdwater.servers.code.analyser.outline.functions.spreads import names_in
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -48,16 +50,14 @@ RESAMPLED = Concern(
     say("Is each of these bars used only after it has closed?"),
     say("where they meet faster bars or a clock"),
 )
-OWN_PERIOD = Concern(
-    Hazard.SLOW_BAR,
-    say("Each row is given a figure for the whole of its own day or period, later rows included"),
-    say("Is the figure read only after that period has ended?"),
-    say("the code that reads the result"),
-)
 PRICES = ("close", "price", "ohlc", "candle", "kline", "bars")
 _ON_ANOTHER_CLOCK = re.compile(r"macro|funding|open_interest|fear|sentiment|(?<![a-z])(us|mtf)_")
 _FILLS = re.compile(r"ffill|\bpad\b|\bforward(_fill)?\b|interpolate")
-_RESTAMPED = re.compile(r"label ?= ?.right|close_?time")
+_ROUNDED = re.compile(r"(time|stamp|ts|index)\W*(dt\.)?(date\b|normalize\(|floor\(|truncate\()")
+_OF_BARS = re.compile(r"(?<![a-z])(close|high|low|rsi|atr|ema|sma|trend|regime)(?![a-z])")
+_RESTAMPED = re.compile(
+    r"label ?= ?.right|close_?time|(index|time\w*\W+|stamp\W+) ?(\+=|= .*\+) .*(delta|offset|duration)"
+)
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -73,25 +73,30 @@ def signs(routine: Routine) -> Iterator[Sign]:
         elif slow is None and (weight := _weight_of_unknown_rows(routine, carry, source)):
             yield CARRIED.at(routine, carry, weight)
     yield from (each for each in _resampled(routine) if each.site.node not in blamed)
-    yield from _own_periods(routine)
 
 
-def weight_beside_faster_rows(routine: Routine, slow: Slow) -> Weight:
-    """For slow bars that are used at the times of rows whose own length is not known."""
+def is_restamped(routine: Routine) -> bool:
+    """Somewhere in the file bars are given the stamp of their end, and these may be they."""
+    return bool(_RESTAMPED.search(routine.source.lowered))
+
+
+def weight_beside_faster_rows(routine: Routine, slow: Slow, *, is_faster: bool = False) -> Weight:
+    """For slow bars that are used at the times of other rows, which are known to be faster or only may be."""
     minutes, top = slow.minutes or HIGHER, routine.file[0]
     if minutes > DAY and slow.made is None:
         return Weight.FAIR  # Weeks and months mostly bear the stamp of their end.
-    if minutes < HOUR and slow.made is None:
+    if minutes < HOUR and slow.made is None and not is_faster:
         is_slower = shortest_in(routine) < minutes
         return Weight.STRONG if is_slower else Weight.FAIR
     # Days are often resampled from days, to fill the calendar. Rows that are grouped by their date lie within it.
     is_made_slower = slow.made is not None and (minutes != DAY or name_of(slow.made) != "resample")
-    is_slower = minutes == HIGHER or shortest_in(routine) < minutes or is_made_slower
+    is_slower = is_faster or minutes == HIGHER or shortest_in(routine) < minutes or is_made_slower
     if not is_slower and shortest_in(top) >= minutes:
-        return Weight.FAIR if slow.made else Weight.SLIGHT
-    is_restamped = slow.made is None and _RESTAMPED.search(top.source.lowered)
+        # A table is named for its hours where those differ from the rest.
+        return Weight.FAIR if slow.made else Weight.STRONG if minutes < DAY else Weight.SLIGHT
+    is_doubtful = slow.is_doubtful or (slow.made is None and is_restamped(routine))
     is_plain = is_slower or slow.made is not None or minutes < DAY
-    return Weight.SURE if is_plain and not slow.is_doubtful and not is_restamped else Weight.STRONG
+    return Weight.SURE if is_plain and not is_doubtful else Weight.STRONG
 
 
 class Carry(NamedTuple):
@@ -116,7 +121,10 @@ def _fills(routine: Routine) -> Iterator[Carry]:
     """A fill carries slow bars that were resampled back, concatenated, or stored as a column of faster rows."""
     for call in routine.calls_to("resample"):
         rows = receiver_of(call)
-        is_spread = _is_filled_forward(routine, call) and not slow_bars_made_by(routine, call)
+        summed = rows_of(routine, next((each for each in routine.ancestors(call) if isinstance(each, ast.Call)), None))
+        is_spread = (
+            _is_filled_forward(routine, call) and summed is not Known.IN_TIME and not slow_bars_made_by(routine, call)
+        )
         if rows is not None and is_spread and _is_made_slow(routine, rows):
             yield Carry(call, rows, None)
     for call in routine.calls_to("ffill"):
@@ -146,34 +154,60 @@ def _weight_of_carrying(
     taker = rows_of(routine, onto)
     is_on_ends = any(is_moved(routine, each) for each in (option(carry, "right_on"), option(carry, "on")))
     is_beside_its_like = isinstance(taker, Slow) and (taker.minutes or HIGHER) >= (slow.minutes or HIGHER)
-    if is_on_ends or is_beside_its_like or is_a_result(routine, source):
+    if is_on_ends or is_beside_its_like or (slow.minutes or HIGHER) <= 1 or is_a_result(routine, source):
         return None
-    weight = weight_beside_faster_rows(routine, slow)
-    if weight is Weight.SLIGHT and HOUR <= (slow.minutes or 0) < DAY:
-        weight = Weight.STRONG  # A table is named for its length where that differs from the rest.
+    if are_known_at_the_start(routine, columns_in(source)):
+        return None
+    is_keyed = _is_keyed_by_period(routine, carry, onto)
+    is_faster = isinstance(taker, Slow) and taker.minutes is not None
+    is_faster |= is_keyed and slow.made is None and bool(_OF_BARS.search(_columns_of(routine, source)))
+    weight = weight_beside_faster_rows(routine, slow, is_faster=is_faster)
     if slow.minutes == DAY and BY_PERIOD.search(routine.history(onto)) and name_of(carry) == "map":
         weight = max(weight, Weight.STRONG)  # Times that are cut down to their dates lie within days.
     is_by_period = (
-        name_of(carry) == "map" or period_of(routine, carry) or (slow.made and name_of(slow.made) != "resample")
+        name_of(carry) == "map"
+        or is_keyed
+        or period_of(routine, carry)
+        or (slow.made and name_of(slow.made) != "resample")
     )
     if not _is_filled_forward(routine, carry) and not is_by_period:  # Rows that match one for one are of one length.
         return min(weight, Weight.STRONG if slow.made else Weight.FAIR) if weight > Weight.FAIR else None
     trail = Trail(routine, carry)
-    is_lagged = any(is_a_lag(each) for each in routine.ancestors(carry)) or trail.is_held_back
-    is_doubtful = is_lagged or trail.is_an_outcome or is_moved(routine, onto) or taker is Known.IN_TIME
+    # A lag of one fast bar does not wait for a slow one.
+    is_doubtful = trail.is_held_back or trail.is_an_outcome or is_moved(routine, onto) or taker is Known.IN_TIME
     is_doubtful |= option(carry, "allow_exact_matches") is not None or Fate.DRAWN in fate_of(routine, carry)
-    is_doubtful |= taker is None and _may_be_as_slow(routine, slow, onto)
+    is_doubtful |= taker is None and _may_be_as_slow(routine, source, slow, onto)
     return min(weight, Weight.STRONG) if is_doubtful else weight
 
 
-def _may_be_as_slow(routine: Routine, slow: Slow, onto: ast.expr | None) -> bool:
-    """Bars that are made here go onto a grid, or onto other rows than those that they were made from."""
-    if onto is None or slow.made is None or slow.made not in routine.parent:
+def _may_be_as_slow(routine: Routine, source: ast.expr, slow: Slow, onto: ast.expr | None) -> bool:
+    """Bars that the code makes go onto a grid, or onto other rows than those that they were made from."""
+    if onto is None or slow.made is None:
         return False
-    made_from, takers = (
-        {part.id for part in routine.parts(each) if isinstance(part, ast.Name)} for each in (slow.made, onto)
-    )
-    return "date_range(" in routine.history(onto) or not (made_from & takers) - {"pd", "np", "pl"}
+    if slow.made not in routine.parent:  # Most tables have a row for each day.
+        given = {
+            name for each in routine.lineage(source) if isinstance(each, ast.Call) for name in map(key_of, each.args)
+        }
+        return slow.minutes == DAY and given.isdisjoint(spine_of(routine, onto))
+    reads = (each for each in routine.parts(onto) if name_of(each).startswith("read_"))
+    shared = spine_of(routine, slow.made) & spine_of(routine, onto)
+    return "date_range(" in routine.history(onto) or not shared.difference(*map(names_in, reads))
+
+
+def _is_keyed_by_period(routine: Routine, carry: ast.Call, onto: ast.expr | None) -> bool:
+    """The rows that receive are matched by their times, rounded down. So several lie in one period."""
+    written = option(carry, "left_on", "on")
+    keys = {literal(each) for each in ast.walk(written)} if written else set()
+    table = key_of(onto)
+    made = (value for key in keys for _, value in routine.settings.get(f"{table}.{key}", ()))
+    return any(_ROUNDED.search(routine.text(each)) for each in made)
+
+
+def _columns_of(routine: Routine, table: ast.expr) -> str:
+    """Those that are picked from it, and how they were made."""
+    names = {literal(each) for each in ast.walk(table)}
+    made = (value for key, each in routine.settings.items() if key.partition(".")[2] in names for _, value in each)
+    return " ".join(map(routine.text, (table, *made)))
 
 
 def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr) -> Weight | None:
@@ -185,6 +219,14 @@ def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr)
     ):
         return None
     history = routine.history(source)
+    grid = routine.history(next(iter(carry.args), None)) if name_of(carry) == "reindex" else ""
+    is_on_its_own_grid = re.search(rf"date_range\([^;]*\b{re.escape(routine.text(source))}\.index", grid)
+    is_strict = literal(option(carry, "allow_exact_matches")) is False and not routine.says("timeframe", "htf", "_tf")
+    if is_on_its_own_grid or is_strict or re.search("lagged|shifted", routine.text(source)):
+        return None
+    if "asof" in name_of(carry) and re.search(START, routine.text(option(carry, "right_on", "on"))):
+        is_of_another_length = routine.says("timeframe", "interval", "_tf") and not routine.says("shift(", "delta")
+        return Weight.SURE if is_of_another_length else Weight.FAIR
     is_loaded_by_length = re.search(r"(load|fetch|get)\w*\([^;]*(timeframe|\btf\b|interval)", history)
     if (
         is_loaded_by_length
@@ -205,27 +247,13 @@ def _resampled(routine: Routine) -> Iterator[Sign]:
     made = [call for call in routine.calls_to("resample", "group_by_dynamic") if slow_bars_made_by(routine, call)]
     made += [call for call in routine.calls_to("to_timestamp") if not arguments(call) and routine.says("to_period(")]
     for call in made if routine.says("close", "ohlc", "last(") else ():
-        is_restamped = re.search(r"shift\((?! ?-)|timedelta|offset|close_?time", routine.after(call, 15))
-        if not is_restamped and not is_a_result(routine, call.func) and "return" not in routine.text(call.func):
-            is_one_of_several = routine.says("merge", "htf", "timeframes", "time_frames")
-            yield RESAMPLED.at(routine, call, Weight.STRONG if is_one_of_several else Weight.FAIR)
-
-
-def _own_periods(routine: Routine) -> Iterator[Sign]:
-    """`groupby(day).transform("max")`, and polars' `max().over(day)`."""
-    for call in routine.calls_to("transform", "over"):
-        rows = receiver_of(call)
-        if name_of(call) == "over":
-            figure, grouping = name_of(rows or call), call
-        else:
-            figure = str(literal(next(iter(call.args), None)))
-            groupings = (each for each in routine.parts(call.func) if name_of(each) in ("groupby", "resample"))
-            grouping = next((each for each in groupings if isinstance(each, ast.Call)), call)
-        is_by_period = name_of(grouping) == "resample" or period_of(routine, grouping)
-        if figure in ("max", "min", "last", "sum", "mean", "std") and is_by_period:
-            trail = Trail(routine, call)
-            if not trail.is_an_outcome:
-                is_doubtful = covers_a_part(routine, rows) or any(is_a_lag(node) for _, node in trail.steps)
-                is_of_bars = re.search("high|low|close|volume", routine.text(call))
-                is_sure = is_of_bars and not is_doubtful and (trail.is_acted_on or trail.marks_rows)
-                yield OWN_PERIOD.at(routine, call, Weight.SURE if is_sure else Weight.STRONG)
+        is_moved_on = re.search(r"shift\((?! ?-)|delta|offset|close_?(time|ns|ts)", routine.after(call, 15))
+        is_reported = is_a_result(routine, call.func) or re.search(r"return|\bret\b|stats", routine.text(call.func))
+        if not is_moved_on and not is_reported and not re.search(r"\Wprod\(", routine.text(routine.statement(call))):
+            is_one_of_several = (
+                routine.says("merge", "htf", "timeframes", "time_frames") and name_of(call) != "to_timestamp"
+            )
+            is_of_ticks = length_of_rule(literal(next(iter(call.args), None))) == 1
+            yield RESAMPLED.at(
+                routine, call, Weight.SLIGHT if is_of_ticks else Weight.STRONG if is_one_of_several else Weight.FAIR
+            )

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.alignment.leads import LEAD, TWO_SIDED
-from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on
+from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on, name_given
+from holdwater.servers.code.analyser.outline.functions.branches import always_precedes, stores
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     key_of,
@@ -20,17 +21,22 @@ from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.shared.i18n import say
 
 LATER_ROW = LEAD._replace(hazard=Hazard.LATER_INDEX, claim=say("A later bar is tested, and the current one is marked"))
+MARKED_BACK = TWO_SIDED._replace(claim=say("An earlier bar is marked once the current one has confirmed it"))
 _BARS = re.compile(r"(?<![a-z])(clos(e|ing)|high|low|price)s?(?![a-z])")
 _ANY_ROWS = re.compile(r"(series|values|src|arr|h|l|df|data|candles|bars)(\.iloc|\.values)?")
-_SIDE_BY_SIDE = re.compile(r"(swing|pivot|peak|local|trough|level|bin|edge)")
+_TURNS = re.compile(r"(?i)swing|pivot|peak|trough|zig_?zag|fractal")
+_SIDE_BY_SIDE = re.compile(r"(swing|pivot|peak|local|trough|level|bin|edge|hist$|cum|prefix)")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("+") or not routine.says("close", "high", "low", "price", "max(", "min(", "all("):
+    if not routine.says("+", "pivot", "swing") or not routine.says(
+        "close", "high", "low", "price", "max(", "min(", "all("
+    ):
         return
     for loop in routine.nodes(ast.For) if routine.says("range(", "enumerate(") else ():
         if counter := _counter_of(loop):
             yield from _in_a_loop(routine, loop, counter)
+            yield from _marked_afterwards(routine, loop, counter)
     for counter in {"i", "idx", "index"} & set(routine.parameters):
         later, earlier = _reads(routine, routine.node, counter)
         if later and earlier:  # a helper that says whether one bar is a swing
@@ -128,6 +134,40 @@ def _in_a_loop(routine: Routine, loop: ast.For, counter: str) -> Iterator[Sign]:
             yield (TWO_SIDED if earlier else LATER_ROW).at(routine, read, weight)
 
 
+def _marked_afterwards(routine: Routine, loop: ast.For, counter: str) -> Iterator[Sign]:
+    """`tops[i - k] = 1`, or a zigzag's `tops[last] = 1`, under a test of that bar against the current one."""
+    for target, _ in (pair for each in stores(routine).values() for pair in each):
+        if routine.loop_around(target) is not loop or not _is_an_earlier_bar(routine, target.slice, counter):
+            continue
+        parts = [
+            part
+            for test in routine.tests_around(target)
+            if loop in routine.ancestors(test)
+            for part in routine.parts(test)
+        ]
+        reads = [
+            each
+            for each in parts
+            if isinstance(each, ast.Subscript) and not key_of(each) and _is_of_bars(routine, each)
+        ]
+        if not any(0 in _sides(routine, each.slice, counter) for each in reads):
+            continue
+        is_tested = any(routine.text(each.slice) == routine.text(target.slice) for each in reads)
+        is_a_turn = _TURNS.search(name_given(target))
+        if (is_a_turn or (is_tested and routine.says("max(", "min(", "all("))) and (
+            weight := _weight(routine, target, True, is_two_sided=True)
+        ):
+            yield MARKED_BACK.at(routine, target, weight)
+
+
+def _is_an_earlier_bar(routine: Routine, index: ast.expr, counter: str) -> bool:
+    """The counter less something, or a variable that remembers it from an earlier pass."""
+    made = [value for _, value in routine.settings.get(key_of(index), ())]
+    taken = [each for each in made if key_of(each) == counter]
+    is_remembered = len(made) > 1 and bool(taken) and not any(always_precedes(routine, each, index) for each in taken)
+    return is_remembered or _sides(routine, index, counter) == {-1}
+
+
 def _weight_of_using(routine: Routine, loop: ast.For, read: ast.AST, *, is_two_sided: bool) -> Weight | None:
     records = (_record(routine, each, _counter_of(loop)) for each in _dependents(routine, loop, read))
     weights = (_weight(routine, *each, is_two_sided=is_two_sided) for each in records if each)
@@ -151,7 +191,7 @@ def _record(routine: Routine, statement: ast.AST, counter: str) -> tuple[ast.AST
 
 
 def _weight(routine: Routine, kept: ast.AST, is_a_column: bool, *, is_two_sided: bool) -> Weight | None:
-    trail = Trail(routine, kept)
+    trail = Trail(routine, kept, leaves_the_file=True)
     name = next(iter(trail.names), "")
     if wording.is_outcome(name) or trail.is_an_outcome or wording.has_labels(kept):
         return None

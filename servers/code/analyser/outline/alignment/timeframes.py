@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, once
@@ -10,9 +11,11 @@ from holdwater.servers.code.analyser.outline.functions.routines import Routine, 
 HOUR, DAY = 60.0, 1440.0
 HIGHER = 90.0  # "the higher timeframe", which is only known to be longer than the bars that are traded
 _MINUTES = {"s": 1 / 60, "m": 1, "min": 1, "t": 1, "h": HOUR, "hr": HOUR, "hour": HOUR, "d": DAY, "w": 7 * DAY}
+_OF_CONTEXT = ("higher", "trend", "regime", "bias", "context", "slow")
 _BY_WORD = {
-    **dict.fromkeys(("htf", "higher_tf", "higher_timeframe", "informative", "coarse"), HIGHER),
-    **dict.fromkeys(("ltf", "intraday", "minute"), 1.0),
+    **dict.fromkeys(("htf", "informative", "coarse", "higher_df", "df_higher", "higher_bars"), HIGHER),
+    **{f"{role}_{word}": HIGHER for role in _OF_CONTEXT for word in ("tf", "timeframe", "interval")},
+    **dict.fromkeys(("ltf", "intraday", "minute", "entry_tf", "entry_timeframe", "lower_tf"), 1.0),
     "hourly": HOUR,
     "daily": DAY,
     "eod": DAY,
@@ -22,6 +25,8 @@ _BY_WORD = {
 # Only the lengths that bars come in: `ret_20d` is a window over daily bars.
 _COUNTED = r"(?:1|3|5|10|15|30|60|75)(?:m|min)|(?:1|2|4|6|8|12)(?:h|hr)|1[dw]|m(?:1|5|15|30)|h[14]|d1"
 _NAMED = re.compile(rf"(?<![a-z0-9])({'|'.join(_BY_WORD)}|{_COUNTED})(?![a-z0-9])")
+_NUMBERED = re.compile(r"[a-z]_?(5|15|30|60|75|240)(?:_[a-z]+)?$")
+A_TIMEFRAME = re.compile(r"(\w+_)?(timeframe|tf|timestep|interval|resolution|granularity)")
 _RULE = re.compile(r"(\d*)([a-z]+)(-\w+)?")
 _STAMPED_AT_THE_END = re.compile(r"\d*(B?[MQYA]E?|W|w|SME?)(-\w+)?")
 
@@ -35,6 +40,11 @@ def length_named(name: str) -> float | None:
     """In minutes. `df_4h`, `h1_bars`, `htf` and `"1d"` each name one. `h1` alone is as often a first high."""
     words = _NAMED.findall(name.lower())
     return max(map(_length_of, words)) if words else None
+
+
+def length_numbered(names: Iterable[str]) -> float | None:
+    """In minutes, of tables such as `bars_15`."""
+    return max((int(found[1]) for name in names if (found := _NUMBERED.search(name))), default=None)
 
 
 def length_of_rule(rule: object) -> float | None:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.outline.alignment.slow_rows import is_a_lag
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     arguments,
@@ -23,6 +24,7 @@ MAX_STEPS = 200
 Step = tuple[Routine, ast.AST]
 _ACCESSORS = ("iloc", "loc", "at", "iat", "values")
 _OVER_BARS = re.compile(r"range\(.*(len\(|\bn\w*\)|shape)|iter(rows|tuples|_rows)|(candles|bars|klines)\)?$")
+_LAST_ROWS = re.compile(r"\[\[?-(1\]?|\w+:)\]$")
 _PATTERN = re.compile(r"(?i)pattern|zone|order_?block|(?<![a-z])(ob|fvg)s?(?![a-z])")
 _TRADES = re.compile(r"signal|entry|position|trade|buy")
 _WAITS = re.compile(r"confirm|order|right|lag|delay|strength|pivot_len|swing_(len|look|win)")
@@ -51,9 +53,10 @@ def is_a_result(routine: Routine, value: ast.AST | None) -> bool:
 
 
 class Trail:
-    """Within one file: through variables, columns, lists, helpers and callers, until it is named as an outcome."""
+    """Through variables, columns, lists, helpers and callers, until it is named as an outcome."""
 
-    def __init__(self, routine: Routine, start: ast.AST) -> None:
+    def __init__(self, routine: Routine, start: ast.AST, *, leaves_the_file: bool = False) -> None:
+        self._leaves_the_file = leaves_the_file
         self.names: list[str] = []  # that it is given, nearest first
         self.steps: list[Step] = [(routine, start)]
         seen = {start}
@@ -62,12 +65,15 @@ class Trail:
             seen.update(each for _, each in fresh)
             self.steps += fresh if len(self.steps) < MAX_STEPS else ()
 
+    def _callers(self, routine: Routine) -> list[tuple[Routine, ast.Call]]:
+        return callers_of(routine) if self._leaves_the_file else routine.callers
+
     def _onward(self, routine: Routine, node: ast.AST) -> Iterator[Step]:
         above = routine.parent.get(node)
         if isinstance(getattr(node, "ctx", None), ast.Store):
             yield from self._stored(routine, node)
         elif isinstance(above, ast.Return):
-            yield from routine.callers
+            yield from self._callers(routine)
         elif isinstance(above, ast.Assign | ast.AnnAssign | ast.AugAssign):
             yield routine, above.targets[0] if isinstance(above, ast.Assign) else above.target
         elif isinstance(above, ast.For | ast.comprehension) and node is above.iter:
@@ -121,6 +127,11 @@ class Trail:
     def is_an_outcome(self) -> bool:
         return any(map(wording.is_outcome, self.names)) and not self.is_acted_on
 
+    @property
+    def is_made_as_an_outcome(self) -> bool:
+        """By its own name. Nearly everything goes into some outcome in the end."""
+        return any(map(wording.is_outcome, self.names[:1]))
+
     @cached_property
     def is_acted_on(self) -> bool:
         return any(map(is_acted_on, self.names))
@@ -134,14 +145,15 @@ class Trail:
     def ends_in_the_last_rows(self) -> bool:
         """Its own function takes only the latest of them, as one does that describes the present."""
         own = (node for routine, node in self.steps if routine is self.steps[0][0])
-        return any(name_of(node) in ("tail", "head") or literal(getattr(node, "slice", None)) == -1 for node in own)
+        routine = self.steps[0][0]
+        return any(name_of(node) in ("tail", "head") or _LAST_ROWS.search(routine.text(node)) for node in own)
 
     @cached_property
     def is_of_a_window(self) -> bool:
         """Worked out afresh on each pass of a caller's loop over bars, so presumably from the bars so far."""
-        home = self.steps[0][0]
-        loops = (each.loop_around(call) for each, call in home.callers)
-        return bool(home.callers) and all(
+        callers = self._callers(self.steps[0][0])
+        loops = (each.loop_around(call) for each, call in callers)
+        return bool(callers) and all(
             isinstance(loop, ast.For) and _OVER_BARS.search(ast.unparse(loop.iter)) for loop in loops
         )
 

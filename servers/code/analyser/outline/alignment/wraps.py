@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.alignment.leads import PRICED, READERS, if_used
+from holdwater.servers.code.analyser.outline.alignment.leads import PRICED
+from holdwater.servers.code.analyser.outline.alignment.origins import is_made_up
+from holdwater.servers.code.analyser.outline.alignment.uses import READERS, if_used
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     key_of,
@@ -42,7 +44,7 @@ def _wraps_prices(routine: Routine, roll: ast.Call) -> bool:
     is_mended = re.search(r"\[(0|0? ?: ?[\w. +]+)(, ?:)?\] *=", routine.after(roll, 12))
     is_cut_off = re.search(r"\[[1-9]\d* ?: ?\]$", routine.text(routine.statement(roll)))
     return bool(PRICED.search(routine.history(rows))) and not (
-        is_a_null or is_mended or is_cut_off or isinstance(periods, ast.UnaryOp)
+        is_a_null or is_mended or is_cut_off or isinstance(periods, ast.UnaryOp) or is_made_up(routine, rows)
     )
 
 
