@@ -39,6 +39,8 @@ _RAW = re.compile(r"close|price|ohlc|open|volume|\[col\]")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
+    if not routine.says("bfill", "backfill", "backward", "interp"):
+        return
     for call in routine.calls_to("bfill", "backfill", "fillna", "interpolate", "backward_fill", "fill_null"):
         how, filled = literal(option(call, "method", "strategy")), receiver_of(call)
         is_backward = name_of(call) not in ("fillna", "fill_null") or how in ("bfill", "backfill", "backward")

@@ -40,7 +40,7 @@ class Cut(NamedTuple):
 
 def cuts_of(routine: Routine) -> Iterator[Cut]:
     yield from _searches(routine)
-    if routine.says("<", "break", ">=") and routine.says("time", "date", "index", "ts", "[0] <"):
+    if routine.says("<", "break", ">=") and routine.says("time", "date", "index", "ts", "[0] <", '"t"]', "'t']"):
         yield from _tests(routine)
     yield from _slices(routine)
     yield from _by_a_method(routine)
@@ -48,7 +48,7 @@ def cuts_of(routine: Routine) -> Iterator[Cut]:
 
 def is_a_time(routine: Routine, node: ast.expr) -> bool:
     name = key_of(node).rpartition(".")[2].lower() or routine.text(node)
-    return name != "idx" and bool(TIMES.search(name))
+    return name != "idx" and (bool(TIMES.search(name)) or name.endswith(('["t"]', "['t']")))
 
 
 def sought_in(call: ast.Call) -> list[ast.expr]:

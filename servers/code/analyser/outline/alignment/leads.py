@@ -11,8 +11,9 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.alignment import backfills
 from holdwater.servers.code.analyser.outline.alignment.slow_rows import is_a_lag
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on
-from holdwater.servers.code.analyser.outline.alignment.uses import READERS, draws, if_used
+from holdwater.servers.code.analyser.outline.alignment.uses import READERS, draws, if_used, waits_for_confirmation
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     literal,
@@ -38,7 +39,15 @@ LEAD = Concern(
     READERS,
 )
 PRICED = re.compile("close|price|high|low")
-_PEAKS = ("argrelextrema", "argrelmax", "argrelmin", "find_peaks")
+_PEAKS = (
+    "argrelextrema",
+    "argrelmax",
+    "argrelmin",
+    "find_peaks",
+    "find_peaks_cwt",
+    "swing_highs_lows",
+    "peak_valley_pivots",
+)
 _FILTERS = ("savgol_filter", "filtfilt", "sosfiltfilt", "gaussian_filter1d", "hpfilter")
 _SMOOTHERS = ("convolve", "gradient", "uniform_filter1d", "maximum_filter1d", "minimum_filter1d", "medfilt")
 _DECOMPOSITIONS = ("lowess", "detrend", "seasonal_decompose", "STL", "waverec", "ifft", "irfft", "hilbert")
@@ -60,11 +69,13 @@ def _two_sided(routine: Routine) -> Iterator[Sign]:
     calls += routine.calls_to("smooth") if routine.says("kalman", "kf.smooth") else []
     for call in (*calls, *routine.calls_to(*_PEAKS, *_FILTERS, *_SMOOTHERS, *_DECOMPOSITIONS)):
         name, trail = name_of(call), Trail(routine, call, leaves_the_file=True)
-        if name == "convolve" and "same" not in routine.text(call):
+        if (name == "convolve" and "same" not in routine.text(call)) or callee(routine, call):
             continue
         rows = receiver_of(call) if name in _CENTRED else next(iter(call.args), None)
         is_past = trail.is_of_a_window or (rows is not None and name not in _CENTRED and is_part(routine, rows))
-        is_doubtful = is_past or trail.is_held_back or trail.is_an_outcome or routine.says("confirm") or draws(routine)
+        is_doubtful = (
+            is_past or trail.is_held_back or trail.is_an_outcome or waits_for_confirmation(routine) or draws(routine)
+        )
         is_of_prices = bool(PRICED.search(routine.history(rows)))
         if name in _SMOOTHERS:  # These serve for much else than series in time.
             is_on_bars = trail.is_acted_on and trail.marks_rows and is_of_prices

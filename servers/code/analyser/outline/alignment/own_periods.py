@@ -40,6 +40,7 @@ _OF_THE_WHOLE = re.compile(r"(?<![a-z])(close|high|low|regime|trend|atr|signal|b
 _ACTS = re.compile(r"signal|entry|buy|sell|order|position")
 _BOOKED = re.compile(r"pnl|profit|exit|gain|(?<![a-z])(ret|r)(?![a-z])|return|outcome|fwd|future|move")
 _A_DAY = re.compile(r"(\w+_)?(day|date|session|d)")
+_OVER_DAYS = re.compile(rf"for \(?{_A_DAY.pattern}[, ].*:")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
@@ -169,7 +170,7 @@ def _is_a_key(routine: Routine, use: ast.AST) -> bool:
 
 
 def _loops_over_days(routine: Routine) -> Iterator[ast.For]:
-    for loop in routine.nodes(ast.For) if routine.says("for ") and routine.says("day", "date") else ():
+    for loop in routine.nodes(ast.For) if routine.says("for ") and _OVER_DAYS.search(routine.code) else ():
         if _A_DAY.fullmatch(_day_of(loop).lower()):
             yield loop
 

@@ -144,7 +144,11 @@ def _earliest(parts: Iterable[Rows]) -> Rows:
     """One part that is seen too early is enough."""
     found = [each for each in parts if each]
     slow = [each for each in found if isinstance(each, Slow)]
-    return min(slow, key=lambda each: (each.made is None, each.is_doubtful)) if slow else next(iter(found), None)
+    return (
+        min(slow, key=lambda each: (each.made is None, each.is_doubtful, -(each.minutes or 0)))
+        if slow
+        else next(iter(found), None)
+    )
 
 
 def _named(name: str) -> Rows:
@@ -312,7 +316,7 @@ def _with_new_columns(routine: Routine, call: ast.Call, table: Slow) -> Rows:
 def _data_in(call: ast.Call) -> list[ast.expr]:
     """A method's arguments are its options, unless it loads something."""
     is_a_function = key_of(receiver_of(call)).partition(".")[0] in _PACKAGES or receiver_of(call) is None
-    if not is_a_function and not re.search("load|fetch|get_|candles|download|calc", name_of(call)):
+    if not is_a_function and not re.search("load|fetch|get_|candles|klines|copy_rates|download|calc", name_of(call)):
         return []
     if key_of(receiver_of(call)) in ("np", "pd"):
         return arguments(call)

@@ -20,7 +20,14 @@ from holdwater.servers.code.analyser.outline.alignment.slow_rows import (
     rows_of,
     slow_bars_made_by,
 )
-from holdwater.servers.code.analyser.outline.alignment.timeframes import DAY, HIGHER, HOUR, length_of_rule, shortest_in
+from holdwater.servers.code.analyser.outline.alignment.timeframes import (
+    DAY,
+    HIGHER,
+    HOUR,
+    length_named,
+    length_of_rule,
+    shortest_in,
+)
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
@@ -139,6 +146,10 @@ def _fills(routine: Routine) -> Iterator[Carry]:
             yield from () if is_empty else [Carry(call, made, filled.value)]
 
 
+def _never_lags(routine: Routine) -> bool:
+    return not routine.says("shift(", "delta") and not is_restamped(routine)
+
+
 def _is_made_slow(routine: Routine, rows: ast.expr) -> bool:
     return isinstance(slow := rows_of(routine, rows), Slow) and slow.made is not None
 
@@ -161,6 +172,8 @@ def _weight_of_carrying(
     is_keyed = _is_keyed_by_period(routine, carry, onto)
     is_faster = isinstance(taker, Slow) and taker.minutes is not None
     is_faster |= is_keyed and slow.made is None and bool(_OF_BARS.search(_columns_of(routine, source)))
+    if slow.minutes is None and slow.made is None and _never_lags(routine) and routine.loop_around(carry):
+        slow = Slow(None)  # Each of several timeframes is carried onto one table.
     weight = weight_beside_faster_rows(routine, slow, is_faster=is_faster)
     if slow.minutes == DAY and BY_PERIOD.search(routine.history(onto)) and name_of(carry) == "map":
         weight = max(weight, Weight.STRONG)  # Times that are cut down to their dates lie within days.
@@ -225,14 +238,14 @@ def _weight_of_unknown_rows(routine: Routine, carry: ast.Call, source: ast.expr)
     if is_on_its_own_grid or is_strict or re.search("lagged|shifted", routine.text(source)):
         return None
     if "asof" in name_of(carry) and re.search(START, routine.text(option(carry, "right_on", "on"))):
-        is_of_another_length = routine.says("timeframe", "interval", "_tf") and not routine.says("shift(", "delta")
+        is_of_another_length = routine.says("timeframe", "interval", "_tf") and _never_lags(routine)
         return Weight.SURE if is_of_another_length else Weight.FAIR
     is_loaded_by_length = re.search(r"(load|fetch|get)\w*\([^;]*(timeframe|\btf\b|interval)", history)
-    if (
-        is_loaded_by_length
-        and name_of(carry) not in ("merge", "join")
-        and not re.search(r"shift\(|delta", routine.code)
-    ):
+    statement = routine.statement(carry)
+    is_kept_as_slow = (
+        isinstance(statement, ast.Assign) and HOUR <= (length_named(routine.text(statement.targets[0])) or 0) < DAY
+    )
+    if (is_loaded_by_length or is_kept_as_slow) and name_of(carry) not in ("merge", "join") and _never_lags(routine):
         return Weight.SURE
     if routine.says("timeframe", "htf", "_tf"):
         return Weight.STRONG

@@ -10,7 +10,9 @@ from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.alignment.leads import LEAD, TWO_SIDED
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on, name_given
+from holdwater.servers.code.analyser.outline.alignment.uses import waits_for_confirmation
 from holdwater.servers.code.analyser.outline.functions.branches import always_precedes, stores
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     key_of,
@@ -39,8 +41,18 @@ def signs(routine: Routine) -> Iterator[Sign]:
             yield from _marked_afterwards(routine, loop, counter)
     for counter in {"i", "idx", "index"} & set(routine.parameters):
         later, earlier = _reads(routine, routine.node, counter)
-        if later and earlier:  # a helper that says whether one bar is a swing
-            yield TWO_SIDED.at(routine, later[0], Weight.FAIR)
+        if later and earlier and (weight := _weight_of_asking(routine, counter)):
+            yield TWO_SIDED.at(routine, later[0], weight)
+
+
+def _weight_of_asking(helper: Routine, counter: str) -> Weight | None:
+    """A helper says whether one bar is a swing. Its callers may ask about their current bar, or an earlier one."""
+    sides: set[int] = set()
+    for caller, call in callers_of(helper):
+        loop = caller.loop_around(call)
+        own = _counter_of(loop) if isinstance(loop, ast.For) else ""
+        sides |= (_sides(caller, helper.given(call).get(counter), own) if own else set()) or {1}
+    return None if sides == {-1} else Weight.STRONG if 0 in sides else Weight.FAIR
 
 
 def _counter_of(loop: ast.For) -> str:
@@ -201,5 +213,5 @@ def _weight(routine: Routine, kept: ast.AST, is_a_column: bool, *, is_two_sided:
     if trail.is_held_back or trail.is_of_a_window:
         return Weight.FAIR
     if is_a_column or trail.replay is not None:
-        return Weight.STRONG if routine.says("confirm") else Weight.SURE
+        return Weight.STRONG if waits_for_confirmation(routine) else Weight.SURE
     return Weight.STRONG if routine.source.mentions("backtest") else Weight.FAIR

@@ -22,6 +22,13 @@ def if_used(routine: Routine, call: ast.Call, concern: Concern, weight: Weight) 
         yield concern.at(routine, call, min(weight, Weight.STRONG) if Fate.LABELLED in fate else weight)
 
 
+def waits_for_confirmation(routine: Routine) -> bool:
+    """It works out a later bar that it calls the confirming one."""
+    return bool(
+        re.search(r"confirm\w*\W* (=.*\+|<=?) |(\+ |shift\()[\w.]*confirm|confirm\w*\W* = .*shift\(", routine.code)
+    )
+
+
 def draws(routine: Routine) -> bool:
     """A script that ends in a chart may trade as well."""
     return bool(routine.name and re.search(r"\b(plt|fig|axe?s?\d?|go)\.|datasource", routine.code))
