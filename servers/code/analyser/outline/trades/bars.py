@@ -121,6 +121,7 @@ class _Reader:
         self.cursors: set[Cursor] = set()
         self.place: ast.AST | None = None
         self.is_of_one_instrument = False
+        self.is_one_row = False  # so that its first or its last is the bar that picked it
         self.names: list[str] = []  # of the variables passed before a column was named
         self.row: ast.AST | None = None  # the last variable that the column was looked up in
 
@@ -133,6 +134,8 @@ class _Reader:
             if key_of(node) and self.column:
                 self.row = node
             origin, node = node, self._step(node)
+        if self.is_one_row and len(self.cursors) > 1:
+            self.cursors.discard(LAST)
         if not self.cursors and self.row is not None:
             self._move(self.row)
         column = self.column or next(filter(field_named, self.names), "") or _name_of_the_series(self.names)
@@ -182,7 +185,9 @@ class _Reader:
             self._take(node, name)
         elif isinstance(index, ast.Compare) and isinstance(index.ops[0], ast.Eq):
             self._move(index.comparators[0])
+            self.is_one_row = True
         elif not isinstance(index, ast.Slice | ast.Compare):
+            self.is_one_row |= literal(index) == 0
             self._move(index)
         elif self.cursors == {LAST} and (end := last_row_of(self.routine, node)):
             self.cursors, self.offset = {end[0]}, self.offset + end[1]
@@ -200,7 +205,11 @@ class _Reader:
             self._indexed(call, first)
         elif name == "tail" and literal(first) == 1:
             self.cursors.add(LAST)
-        elif name not in _SAME_ROWS:
+        elif "get" in words_of(name) and len(call.args) == 2 and isinstance(first, ast.Subscript) and key_of(first):
+            self._take(call, "")  # A helper that takes one row of a column.
+            self._move(call.args[1])
+            return first
+        elif name not in _SAME_ROWS and name != "tail":
             self._looked_up(call)
             return None
         return receiver_of(call)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
@@ -20,8 +21,8 @@ from holdwater.servers.code.analyser.outline.trades.bars import (
     read_of,
     words_of,
 )
-from holdwater.servers.code.analyser.outline.trades.columns import Made, making_of
 from holdwater.servers.code.analyser.outline.trades.grounds import WHOLE_BAR, WINDOW, grounds_for, grounds_of
+from holdwater.servers.code.analyser.outline.trades.lateness import is_lagged, latest
 from holdwater.servers.code.analyser.outline.trades.pricing import Fill, fills_of, returned_prices
 from holdwater.shared.i18n import say
 
@@ -37,7 +38,17 @@ SAME_EVENT = Concern(
     say("Are they filled at that bar's prices, or held until the next bar?"),
     say("the code that fills an order"),
 )
+NOT_AS_STATED = AT_THE_CLOSE._replace(
+    claim=say("The code says that it trades on the next bar, and fills at the very close that decided the trade"),
+    is_beyond_the_flow=True,
+)
 
+_NEXT_BAR = re.compile(
+    r"(execut|fill|enter|trade)\w* (\w+ ){0,2}(at|on) (the )?next[ -](bar|day|candle|session|open)"
+    r"|next[ -](bar|day|candle|session)?\W?s? ?open (execution|fill|entry)|(次日|下一?根.{0,3})开盘|翌日?(の)?始値"
+)
+_HEDGED = re.compile(r"\b(not|no|would|could|should|instead|rather|unless|if|or|todo|live|real\w*|approx\w*|proxy)\b")
+_NAMES = word_set("orders signals trades symbols tickers strategies scenarios scenario positions configs")
 _DECIDING = word_set("signal signals sig strategy predict decide decision action score weights agent")
 _EXECUTING = word_set("execute fill submit process match")
 
@@ -55,6 +66,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
         shown = min(weight, Weight.FAIR) if rank else weight
         is_in_a_helper = isinstance(fill.place, ast.Call) and fill.place is read.node and name_of(fill.place) != "get"
         concern = SAME_EVENT if is_in_a_helper else AT_THE_CLOSE
+        if not rank and (decided := _against_its_word(routine, fill, read)):
+            yield NOT_AS_STATED.at(routine, read.node, Weight.SURE, decided.node)
         yield concern.at(routine, read.node, shown)
         yield concern.at(routine, fill.place, shown)
         if not rank and weight == Weight.STRONG:
@@ -79,12 +92,15 @@ def _weight_of(routine: Routine, fill: Fill, price: BarRead) -> Weight | None:
     if not is_in_a_bar_loop and _is_the_last_sale(routine, fill, price):
         return None
     grounds = [each for each in grounds_for(routine, fill.place) if each.bars_after(price) is not None]
-    now = [each for each in grounds if each.offset >= 0 and not _is_lagged(routine, each)]
+    now = [each for each in grounds if each.offset >= 0 and not is_lagged(routine, each)]
     if not now and grounds:
         return None
     if fill.at("open") and fill.reads[0] != price:
         return Weight.SLIGHT  # The close stands in for a missing open.
-    is_in_doubt = bool(fill.others) or _holds_orders_over(routine) or (fill.is_an_exit and not now)
+    is_decided = _deciding_close(routine, fill, price) is not None
+    if fill.is_an_exit and not is_decided and _holds_orders_over(routine):
+        return None  # Time or the data ran out.
+    is_in_doubt = bool(fill.others) or (not is_decided and _holds_orders_over(routine)) or (fill.is_an_exit and not now)
     is_in_doubt |= LAST in price.cursors and not is_in_a_bar_loop and not gates_of(routine, fill.place)
     is_a_replay = is_in_a_bar_loop or _is_a_replay(routine)
     is_given = any(key_of(each) in routine.parameters for each in fill.others)
@@ -100,17 +116,32 @@ def _weight_of(routine: Routine, fill: Fill, price: BarRead) -> Weight | None:
     return Weight.FAIR if is_in_doubt else Weight.STRONG
 
 
+def _deciding_close(routine: Routine, fill: Fill, price: BarRead) -> BarRead | None:
+    """What is seen to have read this close, on the way to the fill."""
+    found = latest(routine, grounds_for(routine, fill.place), price._replace(column="open"))
+    return found[1] if found and found[0] == Weight.SURE else None
+
+
+def _against_its_word(routine: Routine, fill: Fill, price: BarRead) -> BarRead | None:
+    """Its docstring or a comment promises the next bar, and no fill in the file keeps that promise."""
+    if not fill.is_only_at("close") or fill.is_an_exit or not routine.source.mentions("next", "开盘", "始値"):
+        return None
+    described = (ast.get_docstring(each) or "" for each in (routine.source.tree, routine.owner) if each)
+    body = routine.source.lines()[getattr(routine.node, "lineno", 1) - 1 : getattr(routine.node, "end_lineno", None)]
+    lines = "\n".join((*described, *body)).lower().splitlines()
+    if not any(_NEXT_BAR.search(each) and not _HEDGED.search(each) for each in lines):
+        return None
+    if routine.says("pending") or any(map(_holds_orders_over, routine.file)) or any(each.offset for each in fill.reads):
+        return None
+    return _deciding_close(routine, fill, price)
+
+
 def _is_the_last_sale(routine: Routine, fill: Fill, price: BarRead) -> bool:
     """What is still held when the bars run out was not sold on any signal."""
     loops = (each for each in routine.nodes(ast.For) if counts_bars(each))
     return (LAST in price.cursors or not fill.is_an_entry) and any(
         leads_to(routine, each, fill.place) for each in loops
     )
-
-
-def _is_lagged(routine: Routine, read: BarRead) -> bool:
-    making = making_of(routine, read.node)
-    return read.column not in (WINDOW, WHOLE_BAR) and Made.LAGGED in making and Made.AT_THE_CLOSE not in making
 
 
 def _holds_orders_over(routine: Routine) -> bool:
@@ -150,7 +181,7 @@ def _left_to_others(routine: Routine) -> Iterator[Sign]:
         yield from _one_bar_for_both(routine)
     if words_of(routine.name) & {"price", "prices"} and _is_a_replay(routine) and not routine.says("open"):
         for read in returned_prices(routine)[:1]:
-            if field_named(read.column) == "close" and not read.offset:
+            if field_named(read.column) == "close" and not read.offset and read.cursors:
                 yield AT_THE_CLOSE.at(routine, read.node, Weight.STRONG if _is_traded_at(routine) else Weight.FAIR)
 
 
@@ -196,5 +227,5 @@ def _one_bar_for_both(routine: Routine) -> Iterator[Sign]:
 
 def _runs_through_bars(routine: Routine, call: ast.Call, cursor: object) -> bool:
     loops = [each for each in routine.ancestors(call) if isinstance(each, ast.For)]
-    is_outermost = cursor in loops[-1:] and not words_of(routine.text(loops[-1].iter)) & {"orders", "signals", "trades"}
+    is_outermost = cursor in loops[-1:] and not words_of(routine.text(loops[-1].iter)) & _NAMES
     return is_outermost or any(cursor is each and counts_bars(each) for each in loops)

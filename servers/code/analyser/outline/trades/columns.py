@@ -8,6 +8,7 @@ from enum import Enum, auto
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.functions import graph
 from holdwater.servers.code.analyser.outline.functions.branches import reaching, stores
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     arguments,
@@ -19,16 +20,22 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     receiver_of,
     start_of,
 )
-from holdwater.servers.code.analyser.outline.trades.bars import Cursor, cursor_of, field_named, words_of
+from holdwater.servers.code.analyser.outline.trades.bars import Cursor, cursor_of, field_named, read_of, words_of
 from holdwater.servers.code.analyser.outline.trades.grounds import WHOLE_BAR, WINDOW, grounds_for, grounds_of_a_state
+from holdwater.servers.code.analyser.outline.trades.strategies import answerers
 
 MAX_DEPTH = 40
+MOST_CALLERS, MOST_HOPS = 6, 2
 _PACKAGES = word_set("np numpy pd pandas pl talib ta math torch")
 _SHAPE_ONLY = word_set("index columns shape size")
 _ROW_BY_ROW = word_set(
     """rolling ewm expanding mean std var sum min max median quantile abs clip astype fillna ffill where mask replace
-    rank div mul sub add gt lt ge le copy to_numpy dropna reindex cumsum cummax cumprod float int apply map round"""
+    rank div mul sub add gt lt ge le copy to_numpy dropna reindex cumsum cummax cumprod float int apply map round
+    groupby transform over alias cast when then otherwise fill_null rolling_mean rolling_std rolling_sum rolling_max
+    rolling_min rolling_median ewm_mean sign pow sqrt log between isin to_frame stack unstack rename enumerate zip"""
 )
+_WITH_SETTINGS = word_set("rolling ewm reindex astype fillna clip rank groupby over cast alias rename")
+_OF_THE_WHOLE_BAR = word_set("price prices pct_chg pctchg turnover_rate 涨跌幅 成交额 换手率")
 
 
 class Made(Enum):
@@ -53,8 +60,38 @@ def making_of(routine: Routine, node: ast.AST | None, depth: int = 0) -> Making:
     return found
 
 
+def traced_making(routine: Routine, node: ast.AST | None, hops: int = MOST_HOPS) -> Making:
+    """With each parameter, and each column of a table that is handed in, as the function's callers make it."""
+    found = set(making := making_of(routine, node))
+    column = _column_read(routine, node) if making == {Made.UNSEEN} else ""
+    given = [each for each in making if isinstance(each, str)]
+    for caller, call in callers_of(routine)[:MOST_CALLERS] if hops and (given or column) else ():
+        for name in given:
+            found |= {
+                Made.UNSEEN if isinstance(each, str) else each
+                for each in traced_making(caller, routine.given(call).get(name), hops - 1)
+            }
+        if column and caller.file is not routine.file:
+            found |= {each for each in _column(caller, call, column, 0) if isinstance(each, Made)}
+    return frozenset(found)
+
+
+def _column_read(routine: Routine, node: ast.AST | None) -> str:
+    read = read_of(routine, node) if node else None
+    parts = ast.walk(read.node) if read else ()
+    names = (_column_in(each) or literal(each) for each in parts)
+    return next((each for each in names if read and isinstance(each, str) and each.lower() == read.column), "")
+
+
 def _together(routine: Routine, nodes: list[ast.expr], depth: int) -> Making:
     return _NOTHING.union(*(making_of(routine, each, depth) for each in nodes))
+
+
+def _either(routine: Routine, choices: list[ast.expr], depth: int) -> Making:
+    """Where a setting chooses between a lag and none, the lag is taken to be on."""
+    found = _together(routine, choices, depth)
+    is_optional = any(making_of(routine, each, depth) == {Made.LAGGED} for each in choices)
+    return frozenset([Made.LAGGED]) if is_optional else found
 
 
 def _making_of(routine: Routine, node: ast.AST, depth: int) -> Making:
@@ -70,6 +107,8 @@ def _making_of(routine: Routine, node: ast.AST, depth: int) -> Making:
         return _column(routine, node, column, depth)
     if isinstance(node, ast.Name):
         return _variable(routine, node, depth)
+    if isinstance(node, ast.IfExp) and making_of(routine, node.test, depth).isdisjoint([Made.AT_THE_CLOSE]):
+        return _either(routine, [node.body, node.orelse], depth)
     if isinstance(node, ast.Subscript):
         ends = (literal(node.slice.lower), literal(node.slice.upper)) if isinstance(node.slice, ast.Slice) else ()
         is_moved = ends in ((None, -1), (1, None))
@@ -80,6 +119,8 @@ def _making_of(routine: Routine, node: ast.AST, depth: int) -> Making:
 
 def _column_in(node: ast.AST) -> str:
     """The name in `table["name"]`, `table.loc[rows, "name"]` or `row.name`."""
+    if isinstance(node, ast.Attribute) and key_of(node.value) == "self":
+        return key_of(node)  # A setting may have the name of a column.
     if isinstance(node, ast.Attribute):
         return "" if node.attr in ("iloc", "loc", "at", "iat", "values", "T") else node.attr
     index = getattr(node, "slice", None)
@@ -88,7 +129,7 @@ def _column_in(node: ast.AST) -> str:
 
 
 def _is_closing(name: str) -> bool:
-    return field_named(name) not in ("", "open") or name.lower() in ("price", "prices")
+    return field_named(name) not in ("", "open") or name.lower() in _OF_THE_WHOLE_BAR
 
 
 def _variable(routine: Routine, name: ast.Name, depth: int) -> Making:
@@ -97,7 +138,7 @@ def _variable(routine: Routine, name: ast.Name, depth: int) -> Making:
         given: Made | str = name.id if name.id in routine.parameters else Made.UNSEEN
         is_a_setting = name.id.isupper() or name.id in _PACKAGES
         return _NOTHING if is_a_setting else frozenset([Made.AT_THE_CLOSE if _is_closing(name.id) else given])
-    found = _together(routine, values, depth)
+    found = _either(routine, values, depth)
     for target, value in stores(routine).get(name.id, ()):
         if end_of(values[-1]) <= start_of(target) < start_of(name):
             found |= _stored(routine, target, value, depth)
@@ -125,40 +166,50 @@ def _in_a_loop(routine: Routine, value: ast.expr, row: tuple[Cursor, int] | None
     now = [each for each in own if row and each.offset >= row[1]]
     if any(each.column == WINDOW or Made.AT_THE_CLOSE in making_of(routine, each.node, depth) for each in now):
         return frozenset([Made.AT_THE_CLOSE])
-    return frozenset([Made.LAGGED if own and not now else Made.UNSEEN])
+    given = {part for each in now for part in making_of(routine, each.node, depth) if isinstance(part, str)}
+    return frozenset([Made.LAGGED if own and not now else Made.UNSEEN, *given])
 
 
 @once
-def _columns_set(routine: Routine) -> list[tuple[str, ast.expr, ast.expr]]:
-    return [
+def columns_set(routine: Routine) -> list[tuple[str, ast.expr, ast.expr]]:
+    """Each column's name, with its target and its value. One that a call names is its own target."""
+    found = [
         (name, each.targets[0], each.value)
         for each in routine.nodes(ast.Assign)
         if (name := _column_in(each.targets[0]))
     ]
+    for call in routine.calls_to("alias", "assign", "with_columns"):
+        found += [(each.arg, each.value, each.value) for each in call.keywords if each.arg]
+        if name_of(call) == "alias" and isinstance(named := literal(next(iter(call.args), None)), str):
+            found.append((named, call, call))
+    return sorted(found, key=lambda each: end_of(each[2]))
 
 
 @once
 def _preparers(routine: Routine) -> list[Routine]:
     """Functions of other files that a table is passed through, as in `table = prepare(table)`."""
-    steps = (each.value for each in routine.nodes(ast.Assign) if routine.loop_around(each) is None)
-    calls = (each for each in steps if isinstance(each, ast.Call) and each.args)
-    found = (graph.likely_callee(routine, each) for each in calls)
+    steps: list[ast.Assign | ast.Expr] = [*routine.nodes(ast.Assign), *routine.nodes(ast.Expr)]
+    calls = (each.value for each in steps if routine.loop_around(each) is None)
+    found: list[Routine | None] = []
+    for call in (each for each in calls if isinstance(each, ast.Call) and each.args):
+        found += answerers(routine, call) or [graph.likely_callee(routine, call)]
     return [each for each in found if each and each.file is not routine.file]
 
 
 def _column(routine: Routine, node: ast.AST, column: str, depth: int) -> Making:
     """By this function's settings of it, or else by those of the rest of the file and of what prepares its tables."""
-    if _is_closing(column):
+    if _is_closing(column.removeprefix("self.")):
         return frozenset([Made.AT_THE_CLOSE])
     homes = [routine, *(each for each in routine.file if each is not routine and each.says(column.lower()))]
     homes += [each for each in _preparers(routine) if each.says(column.lower())]
     found = _NOTHING
     for home in homes:
-        own = [each for each in _columns_set(home) if each[0] == column]
+        own = [each for each in columns_set(home) if each[0] == column]
         own = [each for each in own if home is not routine or end_of(each[2]) <= start_of(node)]
         made = _NOTHING
         for _, target, value in own:
-            made = (_NOTHING if key_of(target) else made) | _stored(home, target, value, depth)
+            is_whole = (key_of(target) or target is value) and not isinstance(value, ast.Constant)
+            made = (_NOTHING if is_whole else made) | _stored(home, target, value, depth)
         if own and home is routine:
             return made
         found |= {Made.UNSEEN if isinstance(each, str) else each for each in made}
@@ -173,7 +224,7 @@ def _called(routine: Routine, call: ast.Call, depth: int) -> Making:
     if name in ("shift", "roll"):
         is_ahead = any(isinstance(each, ast.UnaryOp) for each in arguments(call))
         return frozenset([Made.AHEAD if is_ahead else Made.LAGGED])
-    if name in ("get", "col") and isinstance(column := literal(next(iter(call.args), None)), str):
+    if name in ("get", "col", "select") and isinstance(column := literal(next(iter(call.args), None)), str):
         return _column(routine, call, column, depth)
     if name in ("len", "range") or words_of(name) & {"zeros", "ones", "full", "empty"}:
         return _NOTHING
@@ -183,17 +234,20 @@ def _called(routine: Routine, call: ast.Call, depth: int) -> Making:
         found = _together(routine, inputs[:1], depth)
         return found if found & {Made.LAGGED, Made.AHEAD} or name == "diff" else frozenset([Made.AT_THE_CLOSE])
     if is_of_a_package or name in _ROW_BY_ROW:
-        is_a_setting = name in ("rolling", "ewm", "reindex", "astype", "fillna", "clip", "rank")
-        return _together(routine, inputs[:1] if is_a_setting else inputs, depth)
-    if (target := graph.callee(routine, call)) is None:
+        return _together(routine, inputs[:1] if name in _WITH_SETTINGS else inputs, depth)
+    if not (targets := answerers(routine, call)):
         return _together(routine, inputs, depth) & {Made.LAGGED, Made.AHEAD} | {Made.UNSEEN}
-    given = target.given(call)
     parts = (
-        making_of(routine, given.get(each), depth) if isinstance(each, str) else {each} for each in _result(target)
+        making_of(routine, target.given(call).get(each), depth) if isinstance(each, str) else {each}
+        for target in targets
+        for each in _result(target)
     )
-    return _NOTHING.union(*parts)
+    found = _NOTHING.union(*parts)
+    # A helper that reads closes from a table that was lagged as a whole is lagged with it.
+    is_handed_a_lag = any(making_of(routine, each, depth) == {Made.LAGGED} for each in call.args[:1])
+    return found - {Made.AT_THE_CLOSE} | {Made.LAGGED} if is_handed_a_lag else found
 
 
 @graph.summary(_NOTHING)
 def _result(routine: Routine) -> Making:
-    return _together(routine, [each.value for each in routine.nodes(ast.Return) if each.value], 0)
+    return _either(routine, [each.value for each in routine.nodes(ast.Return) if each.value], 0)

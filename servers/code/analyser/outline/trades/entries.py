@@ -29,15 +29,9 @@ NOT_LAGGED = Concern(
     say("Is it known as early as they are?"),
     say("when the decision that reads these columns is made"),
 )
-OWN_BAR = Concern(
-    Hazard.SAME_BAR,
-    say("This trailing figure includes its own bar, and the file prices or sizes trades"),
-    say("Is it used for a trade that is made before that bar has closed?"),
-    say("the code that reads the column"),
-)
 
 _EVENT = re.compile(
-    r"(signal|sig|event|filing|announce\w*|ann|rebal\w*|decision|news|earnings|alert)_?(date|dt|time|ts)"
+    r"(signal|sig|event|filing|announce\w*|ann|rebal\w*|decision|news|earnings|alert)[_.]?(date|dt|time|ts)"
 )
 
 
@@ -49,11 +43,6 @@ def signs(routine: Routine) -> Iterator[Sign]:
             yield NO_LAG.at(routine, call, Weight.STRONG)
     if routine.code.count("shift(1)") >= 2:
         yield from _odd_one_out(routine)
-    if routine.says("rolling") and routine.source.mentions("slippage", "participation", "position_size"):
-        for call in routine.calls_to("rolling", "rolling_mean", "rolling_std"):
-            statement = routine.text(routine.statement(call))
-            if re.search("vol|atr|adv", statement) and "shift(" not in statement + routine.after(call, 3):
-                yield OWN_BAR.at(routine, call, Weight.FAIR)
 
 
 def _from_the_signal(routine: Routine) -> Iterator[Sign]:

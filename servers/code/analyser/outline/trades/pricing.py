@@ -68,9 +68,9 @@ def fills_of(routine: Routine) -> tuple[Fill, ...]:
     if not routine.says("close", "open", "price", "px", "bar", "entry", "high", "low"):
         return ()
     found: dict[ast.AST, Fill] = {}
-    for place, name, price in (*_named(routine), *_booked(routine)):
+    for place, name, price in (*_named(routine), *_booked(routine), *_earned_from(routine)):
         found.setdefault(place, Fill(place, name, *sources_of(routine, price)))
-    if routine.source.mentions("entry", "fill", "exec", "buy", "trade", "rebalanc", "order", "position"):
+    if routine.source.mentions("entry", "enter", "fill", "exec", "buy", "trade", "rebalanc", "order", "position"):
         found |= {each.place: each for each in _handed_over(routine)}
     return tuple(sorted((each for each in found.values() if each.reads or each.others), key=_position))
 
@@ -127,14 +127,33 @@ def _booked(routine: Routine) -> Iterator[tuple[ast.AST, str, ast.expr]]:
             is_bought = isinstance(node.op, ast.Div | ast.FloorDiv) and bool(words_of(name) & _QUANTITIES)
             sides = [node.right, node.left] if is_paid else [node.right] if is_bought else []
             price = next((each for each in sides if _is_a_price(routine, each)), None)
-            if price is not None and (gates_of(routine, statement) or (is_bought and routine.loop_around(node))):
+            is_a_trade = is_bought or (
+                price is not None and _is_an_open(routine, price)
+            )  # Holdings are marked at closes.
+            if price is not None and (gates_of(routine, statement) or (is_a_trade and routine.loop_around(node))):
                 yield statement, "buy" if is_bought else "", price
+
+
+def _earned_from(routine: Routine) -> Iterator[tuple[ast.AST, str, ast.expr]]:
+    """A return is counted from a bar's open to a later bar's price."""
+    for node in routine.nodes(ast.BinOp) if routine.says("open") and routine.says("for ", "while ") else ():
+        start = read_of(routine, node.right) if isinstance(node.op, ast.Div) else None
+        if start is None or start.price != "open" or routine.loop_around(node) is None:
+            continue
+        is_a_gain = isinstance(node.left, ast.BinOp) and isinstance(node.left.op, ast.Sub)
+        ends = sources_of(routine, getattr(node.left, "left", node.left) if is_a_gain else node.left)[0]
+        if any((each.bars_after(start) or 0) > 0 for each in ends):
+            yield routine.statement(start.node), "entry", node.right
 
 
 def _is_a_payment(statement: ast.AugAssign | ast.Assign, name: str) -> bool:
     """As against adding up what the holdings are worth."""
     is_taken_off = isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Sub)
     return is_taken_off or bool(words_of(name) & _ACCOUNTS - {"equity"})
+
+
+def _is_an_open(routine: Routine, node: ast.expr) -> bool:
+    return any(each.price == "open" for each in sources_of(routine, node)[0])
 
 
 def _is_a_price(routine: Routine, node: ast.expr) -> bool:
@@ -208,6 +227,8 @@ def _made_of(routine: Routine, node: ast.AST) -> list[ast.expr] | None:
             literal(node.left) is not None or _is_a_price(routine, node.right)
         )
         is_a_ratio = isinstance(node.op, ast.Div | ast.Sub) and _is_a_price(routine, node.right)
+        if isinstance(node.op, ast.Add) and _is_an_average(routine, node):
+            return [node.left, node.right]
         return None if is_a_ratio else [node.right if is_swapped else node.left]
     if isinstance(node, ast.IfExp | ast.BoolOp):
         return [node.body, node.orelse] if isinstance(node, ast.IfExp) else node.values
@@ -224,6 +245,12 @@ def _made_of(routine: Routine, node: ast.AST) -> list[ast.expr] | None:
         prices = [each for each in arguments(node) if _is_a_price(routine, each)]
         return prices if len(prices) == 1 else node.args[:1] if name_of(node) in CONVERSIONS else None
     return None
+
+
+def _is_an_average(routine: Routine, total: ast.BinOp) -> bool:
+    """Of a bar's prices, as in `(high + low) / 2`."""
+    is_a_total = isinstance(total.left, ast.BinOp) and _is_an_average(routine, total.left)
+    return _is_a_price(routine, total.right) and (is_a_total or _is_a_price(routine, total.left))
 
 
 def _is_remembered(routine: Routine, use: ast.AST, values: list[ast.expr]) -> bool:

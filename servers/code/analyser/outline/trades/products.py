@@ -1,245 +1,233 @@
-"""A position that earns the return of the bar that it was decided on."""
+"""A column of positions that earns the returns of the bars that it was decided on."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.functions.branches import reaching
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, name_of, receiver_of, subject_of
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.functions.shapes import series_in
-from holdwater.servers.code.analyser.outline.signs import Concern, Sign
-from holdwater.servers.code.analyser.outline.trades.bars import BarRead, cursor_of, first_row_of, read_of, words_of
-from holdwater.servers.code.analyser.outline.trades.columns import Made, Making, making_of
-from holdwater.servers.code.analyser.outline.trades.grounds import WINDOW, grounds_of, grounds_of_a_state
+from holdwater.servers.code.analyser.outline.signs import Sign
+from holdwater.servers.code.analyser.outline.trades import passes
+from holdwater.servers.code.analyser.outline.trades.bars import (
+    words_of,
+)
+from holdwater.servers.code.analyser.outline.trades.columns import Made, Making, making_of, traced_making
+from holdwater.servers.code.analyser.outline.trades.factors import (
+    ALREADY_LAGGED,
+    NAMES,
+    POSITIONS,
+    WEIGHTS,
+    Product,
+    chains_of,
+    products_of,
+    windows_in,
+)
+from holdwater.servers.code.analyser.outline.trades.grounds import drawn_from
+from holdwater.servers.code.analyser.outline.trades.lateness import SIGNALS
+from holdwater.servers.code.analyser.outline.trades.moves import (
+    RETURNS,
+    bare,
+    first_open_of,
+    is_made_so_elsewhere,
+    table_of,
+    unshifted,
+)
+from holdwater.servers.code.analyser.outline.trades.strategies import answerers, is_a_strategy
 from holdwater.shared.i18n import say
 
-UNLAGGED = Concern(
-    Hazard.SAME_BAR,
-    say("A position is multiplied by a return of the same row, with no lag in sight"),
-    say("Was the position lagged before it arrived, or is the return that of the next bar?"),
-    say("where both are computed"),
+UNLAGGED = passes.SAME_PASS._replace(
+    claim=say("A position is multiplied by a return of the same row, with no lag in sight")
 )
-SAME_PASS = UNLAGGED._replace(
-    claim=say("A position is set from the rows up to this bar, and then earns this bar's return")
+BY_ITS_OWN_RETURN = UNLAGGED._replace(
+    claim=say("A return is scaled by a trailing figure that includes that same return"), is_beyond_the_flow=True
 )
-FROM_THE_DATE = Concern(
-    Hazard.SAME_BAR,
-    say("A position is given the returns from its own date on, and that date's return ends at its close"),
-    say("Was the position decided before that date's return began?"),
-    say("the last row that the position is made from"),
-)
+FROM_AN_OPEN = UNLAGGED._replace(claim=say("The return begins at an open, before the close that decides the position"))
 
-_SIGNALS = word_set("signal signals sig")
-_POSITIONS = _SIGNALS | word_set(
-    "pos position positions weight weights w exposure leverage lev holding holdings action"
-)
-_RETURNS = word_set("return returns ret rets")
-_PROFITS = _RETURNS | word_set("pnl gross net strat strategy equity profit")
-_ALREADY_LAGGED = word_set("lag lagged prev previous delayed held executed shifted")
-_TO_COME = word_set("fwd forward next future expected target mean cov")
-_OWN_BAR = re.compile(  # the ways to write the move that ends on a row
-    r"pct_change\((1|fill_method=\w+)?\)|/.*shift\(1?\)|log\(.*diff\(\)|close\W* / (\w+\W+)?open|/.*- ?1\]\S* ?- ?1"
-)
-
-
-class Product(NamedTuple):
-    node: ast.expr
-    position: ast.expr
-    earned: ast.expr
-    is_own_bar: bool  # The return is seen to end on its own row. Otherwise it is only called a return.
+_PROFITS = word_set("pnl gross net strat strategy equity profit port portfolio scaled managed targeted overlay")
+_SCALES = word_set("scale scalar scaler scaling multiplier mult size sizing")
+_DECISION = re.compile(r"np\.(where|sign)\(|[<>].*astype\(")
+_EARLIER_ROW = re.compile(r"- ?(1|\w*(lag|delay)\w*)\]")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.says("for ") and routine.says("pct_change"):
-        yield from _picked_on_the_day(routine)
-    if not routine.says("*", ".mul", "@", "dot(") or not re.search(
-        r"ret(?!urn )|pct_c|shift\(|diff\(|/|1\]|prev", routine.code
-    ):
-        return
-    if routine.name == "step" and routine.says("+= 1"):
-        return  # An environment moves on a bar between the action and its reward.
-    for product in _products(routine):
-        yield from list(_in_one_pass(routine, product)) or _row_by_row(routine, product)
-
-
-def _products(routine: Routine) -> Iterator[Product]:
-    """Each factor that is multiplied by a return."""
-    chains = [(each, _factors(each)) for each in routine.nodes(ast.BinOp) if _multiplies(each)]
-    found: list[tuple[ast.expr, list[ast.expr]]] = [each for each in chains if not _multiplies(routine.parent[each[0]])]
-    for call in routine.calls_to("mul", "multiply", "dot"):
-        if call.args and (subject := subject_of(call)) is not None:
-            found.append((call, [subject, call.args[-1]]))
-    for node, chain in found:
-        factors = [each for each in chain if not isinstance(getattr(each, "op", None), ast.Pow)]
-        written = {each: f"{routine.text(each)} {routine.text(_table_of(routine, each))}" for each in factors}
-        own = [each for each in factors if _OWN_BAR.search(written[each]) or _end_of_the_move(routine, each)]
-        named = [each for each in factors if words_of(routine.text(each)) & _RETURNS]
-        for earned in (own or named)[:1]:
-            if not words_of(written[earned]) & _TO_COME and Made.AHEAD not in making_of(routine, earned):
-                others = (
-                    each
-                    for each in factors
-                    if each not in (*own, *named) and (key_of(each) or series_in(routine, each))
-                )
-                yield from (Product(node, each, earned, bool(own)) for each in others)
-
-
-def _end_of_the_move(routine: Routine, factor: ast.expr) -> BarRead | None:
-    """In a loop: the later close, where a factor is made of two closes in a row."""
-    if routine.loop_around(factor) is None or not isinstance(routine.definition(factor) or factor, ast.BinOp):
-        return None
-    reads = grounds_of(routine, factor)
-    if not reads or any(each.price != "close" for each in reads):
-        return None
-    last = max(reads, key=lambda each: each.offset)
-    return last if {each.bars_after(last) for each in reads} == {0, -1} else None
-
-
-def _multiplies(node: ast.AST) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.MatMult)
-
-
-def _factors(node: ast.expr) -> list[ast.expr]:
-    return (
-        [*_factors(node.left), *_factors(node.right)] if isinstance(node, ast.BinOp) and _multiplies(node) else [node]
-    )
-
-
-def _table_of(routine: Routine, node: ast.AST) -> ast.AST:
-    """The computation that some rows or cells are picked from."""
-    for _ in range(12):
-        inner = routine.definition(node) or (node.value if isinstance(node, ast.Subscript | ast.Attribute) else None)
-        if isinstance(node, ast.Call) and name_of(node) in ("fillna", "dropna", "reindex", "to_numpy", "copy"):
-            inner = receiver_of(node)
-        if inner is None:
-            break
-        node = inner
-    return node
+    yield from passes.signs(routine)
+    for product in products_of(routine):
+        found = [*passes.in_one_pass(routine, product), *_by_its_own_return(routine, product)]
+        yield from found or _row_by_row(routine, product)
+    if routine.says("open") and routine.says("pct_change", "shift("):
+        yield from _from_an_open(routine)
 
 
 def _row_by_row(routine: Routine, product: Product) -> Iterator[Sign]:
-    node, position = product.node, product.position
-    words, history = words_of(routine.text(position)), routine.history(position)
-    making = _with_what_is_given(routine, making_of(routine, position))
-    is_decided = product.is_own_bar and bool(re.search(r"np\.(where|sign)\(|[<>].*astype\(", history))
-    if (
-        not making
-        or not series_in(routine, position)
-        or not (words & _POSITIONS or is_decided)
-        or words & _ALREADY_LAGGED
-        or _is_lagged_after(routine, node)
-    ):
+    node, position, earned, is_own_bar = product
+    words = words_of(
+        " ".join(routine.text(each) for each in routine.lineage(position) if each is position or key_of(each))
+    )
+    is_decided = name_of(node) == "where" or (is_own_bar and bool(_DECISION.search(routine.history(position))))
+    is_named = is_decided or bool(words & POSITIONS)
+    if not (is_named or (is_own_bar and _is_compounded(routine, node))) or _is_no_position(routine, product):
         return
-    if (Made.LAGGED in making and Made.AT_THE_CLOSE not in making) or re.search(r"- ?1\]", history):
+    making = traced_making(routine, position)
+    is_seen = Made.AT_THE_CLOSE in making
+    is_lagged = Made.LAGGED in making or (words & ALREADY_LAGGED and not key_of(routine.definition(position)))
+    if not making or (is_lagged and not is_seen) or Made.AHEAD in traced_making(routine, earned):
         return
-    if routine.number(position) is not None:
-        return  # A setting.
-    is_signal = bool(words_of(history) & _SIGNALS) or is_decided
+    is_own_bar = is_own_bar or is_made_so_elsewhere(routine, earned)
+    is_signal = is_decided or bool(words_of(routine.history(position)) & SIGNALS) or _is_an_answer(routine, position)
     is_a_matrix_product = name_of(node) == "dot" or isinstance(getattr(node, "op", None), ast.MatMult)
     if is_a_matrix_product and routine.loop_around(node) is None and not is_signal:
         return  # One set of weights over a window of returns is a risk figure.
-    is_a_profit = bool(words_of(routine.text(routine.statement(node)).partition("=")[0]) & _PROFITS)
-    is_a_position = is_signal or bool(words & _POSITIONS - {"weight", "w"})
-    is_seen = Made.AT_THE_CLOSE in making and (
-        is_signal or words & _POSITIONS - {"weights"} or _varies(routine, position)
-    )
-    is_never_lagged = (
-        is_signal and routine.definition(position) and not routine.source.mentions("shift(", "roll(", "lag")
-    )
-    if product.is_own_bar and is_a_profit and is_a_position and (is_seen or is_never_lagged):
+    is_held = is_signal or bool(words & POSITIONS - WEIGHTS) or _is_held_row_by_row(routine, product)
+    is_unlagged = is_seen or (is_signal and _is_never_lagged(routine, position, making))
+    if is_own_bar and is_held and is_unlagged and _is_a_profit(routine, node, is_named):
         yield UNLAGGED.at(routine, node, Weight.SURE)
-    elif is_signal or (product.is_own_bar and words & _POSITIONS - {"weight"}):
+    elif is_signal or (is_own_bar and words & POSITIONS - {"weight"}):
         yield UNLAGGED.at(routine, node, Weight.STRONG)
         yield UNLAGGED.at(routine, routine.definition(position) or node, Weight.STRONG)  # where a lag would go
-    elif routine.source.mentions("backtest", "sharpe"):
+    elif words_of(routine.text(position)) & POSITIONS and routine.source.mentions("backtest", "sharpe"):
         yield UNLAGGED.at(routine, node, Weight.SLIGHT if routine.source.mentions("shift(") else Weight.FAIR)
 
 
-def _with_what_is_given(routine: Routine, making: Making) -> Making:
-    """A parameter is what the file's callers pass for it."""
-    found = set(making)
-    for name in (each for each in making if isinstance(each, str)):
-        for caller, call in routine.callers:
-            found |= making_of(caller, routine.given(call).get(name))
-    return frozenset(found)
+def _is_no_position(routine: Routine, product: Product) -> bool:
+    """It is one figure for all the bars, or an earlier row's, or the product is an indicator."""
+    node, position = product.node, product.position
+    if not series_in(routine, position) or _is_one_figure(routine, position) or _is_an_indicator(routine, node):
+        return True
+    loop, settings = routine.loop_around(node), routine.settings.get(key_of(position), ())
+    in_the_loop = [value for _, value in settings if loop in routine.ancestors(value)]
+    if in_the_loop and not {*in_the_loop} & {*reaching(routine, position)}:
+        return True  # It is carried over from the last pass.
+    is_a_stray_mask = name_of(node) == "where" and not (
+        _kept_as(routine, node) & _PROFITS or _is_returned(routine, node) or _is_compounded(routine, node)
+    )
+    return is_a_stray_mask or bool(_EARLIER_ROW.search(routine.history(position)))
 
 
-def _varies(routine: Routine, position: ast.expr) -> bool:
-    """From row to row, as against one set of weights."""
-    return any(name_of(each) in ("rolling", "ewm", "DataFrame", "ffill") for each in routine.parts(position))
+def _is_one_figure(routine: Routine, position: ast.expr) -> bool:
+    """A setting, or one weight for each name in a dictionary."""
+    if routine.number(position) is not None:
+        return True
+    source = drawn_from(routine, position) or routine.definition(position) or position
+    is_by_name = name_of(source) in ("items", "values", "get")
+    if isinstance(source, ast.Subscript) and isinstance(source.slice, ast.Name):
+        names = drawn_from(routine, source.slice) or routine.definition(source.slice)
+        is_by_name = bool(words_of(routine.text(names)) & NAMES)
+    return is_by_name and not words_of(routine.text(position)) & POSITIONS - WEIGHTS
 
 
-def _is_lagged_after(routine: Routine, product: ast.expr) -> bool:
-    """A product that is shifted as a whole is an indicator."""
+def _is_an_indicator(routine: Routine, product: ast.expr) -> bool:
+    """The product is shifted as a whole, or a window is run along it at once."""
     kept_as = routine.text(routine.statement(product)).partition("=")[0].strip()
     later = (routine.text(each) for each in routine.calls_to("shift") if each.lineno >= product.lineno)
-    return any(each.startswith(kept_as + ".") or routine.text(product) in each for each in later)
+    is_shifted = any(each.startswith(kept_as + ".") or routine.text(product) in each for each in later)
+    return is_shifted or any(name_of(each) in ("rolling", "ewm") for each in routine.ancestors(product))
 
 
-def _in_one_pass(routine: Routine, product: Product) -> Iterator[Sign]:
-    """In a loop over bars, where the order of the statements says what was known."""
-    node, position, earned, is_own_bar = product
-    loops = [each for each in routine.ancestors(node) if isinstance(each, ast.For)]
-    if not loops or not any(loops[-1] in routine.ancestors(each) for each in _settings_of(routine, position)):
+def _is_held_row_by_row(routine: Routine, product: Product) -> bool:
+    """As against one set of weights."""
+    varies = any(name_of(each) in ("rolling", "ewm", "DataFrame", "ffill") for each in routine.parts(product.position))
+    is_across_names = "axis=1" in routine.text(routine.statement(product.node))
+    return varies and (is_across_names or _is_compounded(routine, product.node))
+
+
+def _is_a_profit(routine: Routine, product: ast.AST, is_named: bool) -> bool:
+    if _kept_as(routine, product) & (_PROFITS | RETURNS) or _is_compounded(routine, product):
+        return True
+    return is_named and _is_returned(routine, product)
+
+
+def _is_returned(routine: Routine, product: ast.AST) -> bool:
+    return isinstance(routine.statement(product), ast.Return)
+
+
+def _is_compounded(routine: Routine, product: ast.AST) -> bool:
+    return any(product in routine.parts(each) for each in routine.calls_to("cumprod"))
+
+
+def _kept_as(routine: Routine, node: ast.AST) -> frozenset[str]:
+    """The words that name a result."""
+    statement = routine.statement(node)
+    aliases = (each for each in routine.ancestors(node) if isinstance(each, ast.Call) and name_of(each) == "alias")
+    if name := next((each.args[0] for each in aliases if each.args), None):
+        return words_of(routine.text(name))
+    return words_of(routine.text(statement).partition("=")[0] if not isinstance(statement, ast.Return) else "")
+
+
+def _is_an_answer(routine: Routine, position: ast.AST) -> bool:
+    """A strategy gave a row of it for each bar. A model's inputs may be lagged, and so its forecasts."""
+    answer = table_of(routine, position)
+    return is_a_strategy(answer) and name_of(answer) != "predict"
+
+
+def _makers_of(routine: Routine, position: ast.AST) -> list[Routine]:
+    answer = table_of(routine, position)
+    return answerers(routine, answer) if isinstance(answer, ast.Call) else []
+
+
+def _is_never_lagged(routine: Routine, position: ast.AST, making: Making) -> bool:
+    """How it is made was not followed, and nothing that may have made it holds a series back."""
+    makers = _makers_of(routine, position)
+    if _is_an_answer(routine, position) and makers:
+        return not any(map(_lags_anything, makers))
+    is_given = any(isinstance(each, str) for each in making) and not _is_an_answer(routine, position)
+    return (
+        routine.definition(position) is not None and not is_given and not any(map(_lags_anything, [routine, *makers]))
+    )
+
+
+def _lags_anything(routine: Routine) -> bool:
+    """Its file holds a series back, other than to take a change of it."""
+    if routine.source.matches(r"roll\(|(?<![a-z])(lag|delay)(?![a-z])"):
+        return True
+    shifts = ((home, call) for home in routine.file for call in home.calls_to("shift"))
+    return not all(_only_takes_a_change(home, call) for home, call in shifts)
+
+
+def _only_takes_a_change(routine: Routine, shift: ast.Call) -> bool:
+    steps = (each for each in routine.ancestors(shift) if isinstance(each, ast.BinOp | ast.Compare))
+    step = next(steps, None)
+    return step is not None and routine.text(step.left) == routine.text(receiver_of(shift))
+
+
+def _by_its_own_return(routine: Routine, product: Product) -> Iterator[Sign]:
+    """A volatility target or a brake on drawdowns. It reads ahead whichever bar's return it is handed."""
+    node, position, earned = product.node, product.position, key_of(bare(routine, product.earned))
+    history = routine.history(position)
+    is_a_size = bool(words_of(routine.text(position)) & (POSITIONS | _SCALES)) or "target" in history
+    if not earned or not is_a_size or routine.loop_around(node) or "shift(" in history:
         return
-    own = routine.parts(earned)
-    now = [each for each in grounds_of_a_state(routine, position) if not each.offset and each.cursors <= {*loops}]
-    now = [each for each in now if each.node not in own]
-    seen = [each for each in now if each.column == WINDOW or each.price == "close"]
-    seen += [each for each in now if not each.field and Made.AT_THE_CLOSE in making_of(routine, each.node)]
-    is_a_position = bool(words_of(routine.text(position)) & _POSITIONS) or any(each.column == WINDOW for each in seen)
-    if not is_a_position:
-        return
-    signals = [
-        each for each in now if words_of(each.column) & _SIGNALS and Made.LAGGED not in making_of(routine, each.node)
-    ]
-    if (known := next(iter(seen or signals), None)) is None or words_of(routine.text(position)) & _ALREADY_LAGGED:
-        return
-    weight = Weight.SURE if is_own_bar and seen else Weight.STRONG
-    read = _end_of_the_move(routine, earned) or read_of(routine, earned)
-    if read is not None and read.bars_after(known) == 0:
-        yield SAME_PASS.at(routine, node, weight, known.node)
-        yield SAME_PASS.at(routine, known.node, Weight.STRONG)
-    for part in own:
-        found, statement = first_row_of(routine, part), routine.statement(part)
-        # Prices from the date on give returns only from the next.
-        if found and found[0] in known.cursors and not found[1] and _are_returns(routine, part):
-            yield FROM_THE_DATE.at(routine, statement, weight, node)
-            return
+    making = making_of(routine, position)
+    is_from_it = any(earned in map(key_of, routine.parts(each)) for each in windows_in(routine, position))
+    is_from_it |= earned in making and Made.UNSEEN not in making
+    if (
+        is_from_it
+        and Made.LAGGED not in making
+        and not _is_no_position(routine, product)
+        and _is_a_profit(routine, node, True)
+    ):
+        yield BY_ITS_OWN_RETURN.at(routine, node, Weight.SURE, node)
 
 
-def _settings_of(routine: Routine, position: ast.expr) -> Iterator[ast.expr]:
-    for part in ast.walk(position):
-        yield from reaching(routine, part)
-
-
-def _are_returns(routine: Routine, rows: ast.AST) -> bool:
-    """The rows are cut from a table of returns, and not from the prices that returns are then made of."""
-    cut = next((each for each in routine.ancestors(rows) if isinstance(each, ast.Subscript)), None)
-    if cut is None:
-        return not _OWN_BAR.search(routine.text(routine.statement(rows)))
-    table = f"{routine.text(cut.value)} {routine.text(_table_of(routine, cut))}"
-    return bool(_OWN_BAR.search(table) or words_of(table) & _RETURNS)
-
-
-def _picked_on_the_day(routine: Routine) -> Iterator[Sign]:
-    """`returns.loc[day, picks]`, where the picks were made from that day's close."""
-    for node in routine.nodes(ast.Subscript):
-        if not isinstance(node.slice, ast.Tuple) or len(node.slice.elts) != 2 or routine.loop_around(node) is None:
+def _from_an_open(routine: Routine) -> Iterator[Sign]:
+    """A lag of one bar is too short for the return from one open to the next."""
+    for node, factors in chains_of(routine):
+        starts = {each: first for each in factors if (first := first_open_of(routine, each)) is not None}
+        if len(starts) != 1 or not _is_a_profit(routine, node, True):
             continue
-        rows, picks = node.slice.elts
-        if not key_of(picks) or not _OWN_BAR.search(routine.text(_table_of(routine, node))):
-            continue
-        row = cursor_of(routine, rows) or first_row_of(routine, rows)
-        is_earned = getattr(routine.parent[node], "attr", "") in ("mean", "sum")
-        if row is None or not is_earned or Made.AHEAD in making_of(routine, node):
-            continue
-        now = (each for each in grounds_of(routine, picks) if each.cursors == {row[0]} and each.offset >= row[1])
-        seen = (each for each in now if each.column == WINDOW or Made.AT_THE_CLOSE in making_of(routine, each.node))
-        if known := next(seen, None):
-            yield SAME_PASS.at(routine, node, Weight.SURE, known.node)
+        for factor in (each for each in factors if each not in starts):
+            position, lag = unshifted(routine, factor)
+            if -lag < max(starts.values()) or not words_of(routine.text(factor)) & POSITIONS:
+                continue
+            making = traced_making(routine, position)
+            is_an_answer = Made.LAGGED not in making and _is_an_answer(routine, position)
+            if Made.AT_THE_CLOSE in making or (
+                is_an_answer and not any(map(_lags_anything, _makers_of(routine, position)))
+            ):
+                yield FROM_AN_OPEN.at(routine, node, Weight.SURE)
+            elif Made.LAGGED not in making and making:
+                yield FROM_AN_OPEN.at(routine, node, Weight.STRONG)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
@@ -21,6 +21,7 @@ from holdwater.servers.code.analyser.outline.functions.branches import (
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, name_of, once
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.servers.code.analyser.outline.trades.bars import (
+    GIVEN,
     BarRead,
     Cursor,
     cursor_of,
@@ -28,7 +29,7 @@ from holdwater.servers.code.analyser.outline.trades.bars import (
     read_of,
     words_of,
 )
-from holdwater.servers.code.analyser.outline.trades.grounds import grounds_of
+from holdwater.servers.code.analyser.outline.trades.grounds import carried, grounds_of
 from holdwater.servers.code.analyser.outline.trades.pricing import Fill, fills_of
 from holdwater.shared.i18n import say
 
@@ -44,8 +45,8 @@ TARGET_FIRST = WITHIN_THE_BAR._replace(
 )
 BEFORE_THE_ENTRY = Concern(
     Hazard.SAME_BAR,
-    say("The trade is opened at a bar's close, and its exits are looked for from that same bar on"),
-    say("Can the entry bar's own high or low, which came before the entry, close the trade?"),
+    say("The trade is opened once a bar has closed, and its exits are looked for from that same bar on"),
+    say("Can that bar's own high or low, which came before the entry, close the trade?"),
     say("where the search for an exit begins"),
     is_beyond_the_flow=True,
 )
@@ -53,6 +54,8 @@ BEFORE_THE_ENTRY = Concern(
 MOST_SETTINGS = 20
 _STOPS = word_set("stop sl stoploss trail trailing tsl")
 _TARGETS = word_set("profit target tp tp1 tp2 tgt take")
+_ABOUT_STOPS = _STOPS | word_set("stops exit exits update check")
+StopRead = tuple[str, BarRead]  # the field that holds a stop, and the price that moves or tests it
 Scan = tuple[ast.AST, Cursor, int]
 _NO_SCANS: tuple[Scan, ...] = ()
 
@@ -71,9 +74,18 @@ def signs(routine: Routine) -> Iterator[Sign]:
     if touches_of(routine):
         yield from _target_first(routine)
     for fill in fills_of(routine):
-        if fill.is_an_entry and fill.is_only_at("close"):
-            yield from _scanned_from(routine, fill)
-            yield from _tested_in_the_same_pass(routine, fill)
+        if fill.is_an_entry and (over := _last_bar_before(fill)):
+            yield from _scanned_from(routine, fill, over)
+            yield from _tested_in_the_same_pass(routine, fill, over)
+    if routine.source.mentions("trail", "stop") and routine.source.mentions("low"):
+        yield from _moved_by_a_helper(routine)
+
+
+def _last_bar_before(fill: Fill) -> BarRead | None:
+    """The bar that was over when the trade began."""
+    if fill.is_only_at("open") and all(each.offset == 1 for each in fill.reads):
+        return fill.reads[0]._replace(offset=0)
+    return fill.reads[0] if fill.is_only_at("close") else None
 
 
 @once
@@ -160,6 +172,61 @@ def _is_filled_at(routine: Routine, touch: Touch) -> bool:
     )
 
 
+def _moved_by_a_helper(routine: Routine) -> Iterator[Sign]:
+    """The same, where a position keeps its stop and the move or the test is a function of its own."""
+    calls = [(name, call) for name, call in routine.calls if call.args] if routine.says("trail", "stop", "exit") else []
+    helpers = [(call, graph.likely_callee(routine, call)) for name, call in calls if words_of(name) & _ABOUT_STOPS]
+    moves = [*_moves(routine), *_as_called(routine, helpers, _moves)] if helpers else []
+    tests = [*_tests(routine), *_as_called(routine, helpers, _tests)] if moves else []
+    for stop, moved in moves:
+        for tested in (read for name, read in tests if name == stop and read.bars_after(moved) == 0):
+            is_apart = any(call in (moved.node, tested.node) for call, _ in helpers)
+            if is_apart and moved.price != tested.price and leads_to(routine, moved.node, tested.node):
+                yield WITHIN_THE_BAR.at(routine, moved.node, Weight.SURE, tested.node)
+                return
+
+
+def _as_called(
+    routine: Routine, helpers: list[tuple[ast.Call, Routine | None]], summary: Callable[[Routine], list[StopRead]]
+) -> Iterator[StopRead]:
+    for call, helper in helpers:
+        for stop, read in summary(helper) if helper else ():
+            if helper and (found := carried(routine, call, helper, read) or _given_price(routine, call, helper, read)):
+                yield stop, found
+
+
+def _given_price(routine: Routine, call: ast.Call, helper: Routine, read: BarRead) -> BarRead | None:
+    given = helper.given(call).get(key_of(read.origin)) if GIVEN in read.cursors else None
+    found = read_of(routine, given) if given else None
+    return found._replace(node=call) if found and found.price else None
+
+
+def _kept_as(level: ast.AST) -> str:
+    """The field of a position that holds a stop."""
+    owner, _, field = key_of(level).rpartition(".")
+    return field if owner and words_of(field) & _STOPS else ""
+
+
+@once
+def _moves(routine: Routine) -> list[StopRead]:
+    if any(each.is_an_entry and each.reads for each in fills_of(routine)):
+        return []  # A trade's first stop is not a move.
+    return [
+        (field, read._replace(node=value))
+        for settings in routine.settings.values()
+        for target, value in settings
+        if (field := _kept_as(target))
+        for read in grounds_of(routine, value)
+        if read.price not in ("", "open")
+    ]
+
+
+@once
+def _tests(routine: Routine) -> list[StopRead]:
+    levels = ((routine.definition(each.level) or each.level, each) for each in touches_of(routine))
+    return [(field, each.extreme._replace(node=each.test)) for level, each in levels if (field := _kept_as(level))]
+
+
 def _target_first(routine: Routine) -> Iterator[Sign]:
     def kind(branch: ast.AST | None) -> str:
         parts = routine.parts(branch.test) if isinstance(branch, ast.If) else []
@@ -174,8 +241,13 @@ def _target_first(routine: Routine) -> Iterator[Sign]:
         other = next(iter(node.orelse or (block[block.index(node) + 1 :] if is_final else ())), None)
         if other and kind(node) == "target" and kind(other) == "stop":
             before = [routine.parent[node], *block[: block.index(node)]]
-            if "stop" not in map(kind, before):
+            if "stop" not in map(kind, before) and not _follows_the_candle(routine, node):
                 yield TARGET_FIRST.at(routine, node, Weight.STRONG)
+
+
+def _follows_the_candle(routine: Routine, node: ast.If) -> bool:
+    """The bar's path is guessed from its open, so the stop comes first on other bars."""
+    return any(read.price == "open" for test in tests_over(routine, node) for read in grounds_of(routine, test))
 
 
 @graph.summary(_NO_SCANS)
@@ -210,8 +282,7 @@ def _skips_a_bar(routine: Routine, node: ast.AST, loop: ast.For | ast.While) -> 
     return False
 
 
-def _scanned_from(routine: Routine, fill: Fill) -> Iterator[Sign]:
-    price = fill.reads[0]
+def _scanned_from(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
     for rows, cursor, offset in _scans(routine):
         if price.cursors == {cursor} and offset == price.offset and leads_to(routine, fill.place, rows):
             yield BEFORE_THE_ENTRY.at(routine, rows, Weight.SURE, fill.place)
@@ -222,14 +293,14 @@ def _scanned_from(routine: Routine, fill: Fill) -> Iterator[Sign]:
                     yield BEFORE_THE_ENTRY.at(routine, part, Weight.STRONG, fill.place)
 
 
-def _tested_in_the_same_pass(routine: Routine, fill: Fill) -> Iterator[Sign]:
+def _tested_in_the_same_pass(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
     """The entry's branch falls through to the tests of its own stop or target."""
     loop, branch = routine.loop_around(fill.place), blocks_around(routine, fill.place)[0][0]
     kept = {
         key_of(part) for each in branch for part in ast.walk(each) if isinstance(getattr(part, "ctx", 0), ast.Store)
     }
     for touch in touches_of(routine) if loop else ():
-        is_later = touch.extreme.bars_after(fill.reads[0]) == 0 and leads_to(routine, fill.place, touch.test)
+        is_later = touch.extreme.bars_after(price) == 0 and leads_to(routine, fill.place, touch.test)
         if loop and is_later and _is_an_exit(routine, touch) and not _skips_a_bar(routine, touch.test, loop):
             is_its_own = any(key_of(each) in kept - {""} for each in routine.parts(touch.level))
             yield BEFORE_THE_ENTRY.at(routine, touch.test, Weight.SURE if is_its_own else Weight.STRONG, fill.place)
