@@ -99,7 +99,7 @@ def _is_no_position(routine: Routine, product: Product) -> bool:
     if not series_in(routine, position) or _is_one_figure(routine, position) or _is_an_indicator(routine, node):
         return True
     loop, settings = routine.loop_around(node), routine.settings.get(key_of(position), ())
-    in_the_loop = [value for _, value in settings if loop in routine.ancestors(value)]
+    in_the_loop = [value for _, value in settings if loop and loop in routine.ancestors(value)]
     if in_the_loop and not {*in_the_loop} & {*reaching(routine, position)}:
         return True  # It is carried over from the last pass.
     is_a_stray_mask = name_of(node) == "where" and not (
@@ -121,7 +121,9 @@ def _is_one_figure(routine: Routine, position: ast.expr) -> bool:
 
 
 def _is_an_indicator(routine: Routine, product: ast.expr) -> bool:
-    """The product is shifted as a whole, or a window is run along it at once."""
+    """The product is a weighted mean, or is shifted as a whole, or a window is run along it at once."""
+    if _kept_as(routine, product) & {"mean", "avg", "average"}:
+        return True
     kept_as = routine.text(routine.statement(product)).partition("=")[0].strip()
     later = (routine.text(each) for each in routine.calls_to("shift") if each.lineno >= product.lineno)
     is_shifted = any(each.startswith(kept_as + ".") or routine.text(product) in each for each in later)
