@@ -44,3 +44,28 @@ def test_a_decision_that_is_lost_among_a_loops_branches_cannot_pass():
 def test_a_plain_position_is_high_though_its_returns_are_only_saved():
     result = holdwater.check_code(PRICES + "held = c > c.rolling(200).mean()\n(held * r).to_csv('returns.csv')\n")
     assert [(each.rule, each.severity) for each in result.findings if each.rule != "CO01"] == [("LA07", "high")]
+
+
+@pytest.mark.parametrize(
+    ("gain", "loss"), [("out.append(a / o[i] - 1)", "out.append(b / o[i] - 1)"), ("cash += 2 * unit", "cash -= unit")]
+)
+def test_the_gain_is_tested_before_the_loss(gain, loss):
+    start = "h, l, o, out, cash, unit = df['high'].values, df['low'].values, df['open'].values, [], 0, 5\n"
+    start += "for i in range(len(df)):\n    a, b = o[i] * 1.02, o[i] * 0.99\n"
+    arms = [f"if h[i] >= a:\n        {gain}\n", f"if l[i] <= b:\n        {loss}\n"]
+    for (first, second), is_asked in ((arms, True), (arms[::-1], False)):
+        result = holdwater.check_code(f"{PRICES}{start}    {first}    el{second}print(sum(out), cash)\n")
+        assert any("came first" in each.question for each in result.questions) == is_asked
+
+
+def test_picked_returns_are_averaged_in_main():
+    main = "def main():\n    print(r[c > c.rolling(20).mean()].mean())\nmain()\n"
+    assert holdwater.check_code(PRICES + main).verdict == "leaks_found"
+
+
+@pytest.mark.parametrize(("use", "is_found"), [("s.to_csv('s.csv')", True), ("print((s.shift(3) * r).sum())", False)])
+def test_another_profit_does_not_clear_a_helper(tmp_path, use, is_found):
+    (tmp_path / "helper.py").write_text("def f(df):\n    signal = df.close.shift(-2) > df.close\n    return signal\n")
+    script = f"from helper import f\nprint(((r > 0).shift() * r).sum())\ns = f(df)\n{use}\n"
+    (tmp_path / "main.py").write_text(PRICES + script)
+    assert (holdwater.check_path(tmp_path).verdict != "no_findings") == is_found

@@ -98,6 +98,7 @@ class Facts:
     put_off_by_script: set[Site] = field(default_factory=set)
     entries: list[Site] = field(default_factory=list)  # the functions that were followed with no caller
     traded_through: set[Site] = field(default_factory=set)  # functions that a script with a profit or a model calls
+    touches: dict[Site, bool] = field(default_factory=dict)  # tests that a level is reached: true if by the high
     files: set[str] = field(default_factory=set)  # all that were followed
     steps: int = 0  # expressions followed
     charges_costs: bool = False

@@ -8,7 +8,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from holdwater.servers.code.analyser.domain.linear import ROW, Lin
-from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Phase, Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Face, Phase, Reads, Rows, Site
 
 
 class Price(NamedTuple):
@@ -45,6 +45,7 @@ class Outcome(NamedTuple):
 
     of: Change
     tail: Tail = Tail.NEITHER
+    is_a_mask: bool = False  # a bare yes or no, as against a sign or a side
 
 
 class Touch(NamedTuple):
@@ -69,6 +70,7 @@ class Clock(NamedTuple):
     lag: Lin = Lin(0)
     period: str = ""
     steps: int = 0  # whole periods that were added
+    face: Face | None = None
 
 
 class Span(NamedTuple):
@@ -155,6 +157,8 @@ class Decision:
     outcome: Reads = ()  # what the return itself reads
     exact: bool = False  # the decision is one figure, held from the first of `rows`
     is_signal: bool = False  # the factor came through a test, sign, rank or forecast
+    is_one_sided: bool = False  # the factor is a bare test of this very return, which keeps its gains or its losses
+    is_sized: bool = False  # the factor came from a trailing measure of risk
     is_aside: bool = False  # a side figure, such as an excursion, which gives way to a main profit
     uncalled: bool = False  # in a function that nothing calls, whose arguments are unknown
     named_as_trade: bool = False  # the statement's own variables speak of trading
@@ -167,7 +171,7 @@ class Decision:
     statement: ast.AST | None = None
     is_in_parts: bool = False  # the factor is from some times of day, and the return from others
     is_along_time: bool = True  # the rows of the factor, or of a split, are shown to be bars
-    is_in_a_script: bool = False  # outside any function
+    is_in_a_script: bool = False  # at the top level, or in a `main()` that it calls
     consumed: bool = False  # went on to be an input of something else
     decided: bool = False  # went on to be part of a position
     cancelled: bool = False

@@ -89,6 +89,7 @@ class Cause(NamedTuple):
     limit: Lin | None = None  # the last row that the operation was given
     is_along_time: bool = False  # the code had shifted those rows, or run a window along them
     is_of_last_rows: bool = False  # it was given only a window at the end of the sample
+    is_a_score: bool = False  # it measures how one of several variants did
     tuned_on: tuple[Halves, ...] = ()
 
 
@@ -176,6 +177,13 @@ class Order(Enum):
     TURNED = auto()  # reversed as soon as they were loaded, so presumably they came newest first
 
 
+class Face(NamedTuple):
+    """The clock that the code has put stamps on."""
+
+    name: str  # a time zone, or a fixed hour
+    is_bare: bool = False  # they no longer say so, and are matched with others by their digits
+
+
 class Rows(NamedTuple):
     """Rows `lo` up to, but not including, `hi`."""
 
@@ -201,6 +209,7 @@ class Rows(NamedTuple):
     ranked: Reads = ()  # what they were last sorted by, if not by date
     zero: Lin | None = None  # the row that is labelled 0, once the index has been reset
     halves: Halves = ()
+    face: Face | None = None
 
     @property
     def length(self) -> Lin:

@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.domain.flow import as_data, is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Guard, Span, Touch
 from holdwater.servers.code.analyser.domain.run import ABSENT, Ending, Journal, Run
-from holdwater.servers.code.analyser.domain.timing import Mark, Read, merge
+from holdwater.servers.code.analyser.domain.timing import Mark, Read, lines_of, merge
 from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
@@ -67,7 +67,12 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
     repeated = (data.flags & Trait.SWEPT and run.variants != 1) or (
         data.flags & Trait.MODELLED and (run.loops or run.repeats)
     )
-    if data.flags & Trait.SCORE and repeated and not any(read.at.in_loop for read in data.reads) and _is_ordering(node):
+    if (
+        data.flags & Trait.SCORE
+        and repeated
+        and not any(read.at.in_loop for read in data.reads)
+        and _keeps_the_best(run.statement, node)
+    ):
         data = data.flagged(Trait.SWEPT)
         return Guard(site, best_of(run, data, site).reads, choice=True)
     if (
@@ -90,6 +95,32 @@ def _is_ordering(node: ast.expr) -> bool:
     )
 
 
+def _keeps_the_best(statement: ast.AST | None, test: ast.expr) -> bool:
+    """One side of the test takes the place of the other. A score that is only set against a baseline picks nothing."""
+    if not _is_ordering(test):
+        return False
+    if not isinstance(statement, ast.If | ast.Assign):
+        return True
+    tested = _variables(test)
+    block = statement.body + statement.orelse if isinstance(statement, ast.If) else [statement]
+    for step in (each for part in block for each in ast.walk(part)):
+        if isinstance(step, ast.Continue | ast.Return | ast.Break):
+            return True  # It is kept further on.
+        if isinstance(step, ast.Assign | ast.AnnAssign) and step.value is not None:
+            targets = step.targets if isinstance(step, ast.Assign) else [step.target]
+            kept = tested & set().union(*map(_variables, targets))
+            if kept and _variables(step.value) & tested - kept:
+                return True
+        elif isinstance(step, ast.Attribute) and step.attr == "update" and _variables(step.value) & tested:
+            return True
+    return False
+
+
+def _variables(node: ast.AST) -> set[str]:
+    parts = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+    return {each.id if isinstance(each, ast.Name) else each.attr for each in parts} - {"self"}
+
+
 def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
     """The guard as one arm sees it."""
     negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
@@ -99,6 +130,13 @@ def arm_of(guard: Guard, arm: bool, node: ast.expr) -> Guard:
     direct = arm != negated or not (joint or touch)
     kind = Span(guard.kind.hi, guard.kind.lo) if isinstance(guard.kind, Span) and not arm else guard.kind
     return replace(guard, direct=direct, arm=arm, kind=kind)
+
+
+def is_reached_later(run: Run, guard: Guard) -> bool:
+    """The test is whether a later bar reaches a level, as against whether it falls short of an order."""
+    later = [read for read in guard.reads if read.marks & Mark.TOUCH and read.cause]
+    lines = {(site.file, site.line) for read in later for site in (guard.site, *lines_of(read))}
+    return bool(lines) and any((site.file, site.line) in lines for site in run.facts.touches)
 
 
 def tentatively(run: Run, block: Callable[[], Ending]) -> tuple[Ending, Changes]:

@@ -47,6 +47,7 @@ from holdwater.servers.code.analyser.libraries.outside import iterated
 from holdwater.servers.code.analyser.operations.arithmetic import invert, negate
 from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, choose
 from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
+from holdwater.servers.code.analyser.operations.defining import as_a_test, guards_a_division
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 
@@ -177,7 +178,7 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
         known = truth(value)
         if known is not None:
             return FALSE if known else TRUE
-        return invert(as_data(value)).flagged(Trait.SIGNAL) if isinstance(value, Data) else UNKNOWN
+        return invert(as_data(as_a_test(value))).flagged(Trait.SIGNAL) if isinstance(value, Data) else UNKNOWN
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
@@ -197,7 +198,7 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
         value = evaluate(run, part)
         known = truth(value)
         if known is None:
-            open_parts.append(value)
+            open_parts.append(value if decisive else as_a_test(value))
         elif known == decisive:
             run.skipped_arm = True
             if not open_parts or (not decisive and isinstance(value, Const)):
@@ -210,7 +211,7 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
         return join(first, value) if not first.flags & Trait.OPAQUE or not isinstance(value, Const) else first
     parts = [data for each in open_parts if isinstance(each, Data) and not (data := each).flags & Trait.OPAQUE]
     if len(open_parts) == 1:
-        return first
+        return value if truth(value) is None else first
     touches = [data.kind for data in parts if isinstance(data.kind, Touch)]
     if touches and not decisive and _waits_for_the_close(parts):
         touches = []
@@ -268,12 +269,13 @@ def _compare(run: Run, node: ast.Compare) -> Value:
 
 
 def _conditional(run: Run, node: ast.IfExp) -> Value:
-    test = evaluate(run, node.test)
+    test = as_a_test(evaluate(run, node.test))
     known = truth(test)
     if known is not None:
         run.skipped_arm = True
         return evaluate(run, node.body if known else node.orelse)
-    guard = guard_for(run, test, node.test)
+    is_a_guard = isinstance(test, Data) and test.reads and guards_a_division(node.test, node.body)
+    guard = None if is_a_guard else guard_for(run, test, node.test)
     arms = [evaluate(run, node.body), evaluate(run, node.orelse)]
     if guard is None:
         return join(arms[1], arms[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,15 @@ from holdwater.servers.code.analyser.domain.values import (
     Style,
     Value,
 )
-from holdwater.servers.code.analyser.engine.branches import Changes, arm_of, commit, guard_for, tentatively, truth
+from holdwater.servers.code.analyser.engine.branches import (
+    Changes,
+    arm_of,
+    commit,
+    guard_for,
+    is_reached_later,
+    tentatively,
+    truth,
+)
 from holdwater.servers.code.analyser.engine.clocks import hidden_clock
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
 from holdwater.servers.code.analyser.engine.handlers import work_of
@@ -43,6 +52,7 @@ from holdwater.servers.code.analyser.libraries.outside import iterated
 from holdwater.servers.code.analyser.libraries.records import Option
 from holdwater.servers.code.analyser.libraries.results import note_examples, note_returned_profit
 from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_used, under_guards
+from holdwater.servers.code.analyser.operations.defining import as_a_test
 from holdwater.servers.code.analyser.operations.iteration import Items
 from holdwater.servers.code.analyser.operations.motion import total
 
@@ -97,7 +107,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
     if run.loops and isinstance(added, Data) and not isinstance(old, Frame) and as_data(old).rows is None:
         if isinstance(added.kind, Change):  # A running profit, or compounded equity.
             booked = as_data(under_guards(run, added, node))
-            scored = total(run, booked, site)
+            scored = total(run, booked, site, sums=True)
             assign(run, node.target, dispatch.accumulated(as_data(old), booked, scored))
             return
         if isinstance(added.kind, Price) and op in "+-":  # Cash paid or received.
@@ -118,7 +128,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
 def _if(run: Run, node: ast.If) -> Ending:
     if len(node.body) == 1 and _refuses(node.body) and not _binds(node.test):
         return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
-    test = evaluate(run, node.test)
+    test = as_a_test(evaluate(run, node.test))
     known = truth(test)
     if known is not None:
         run.skipped_arm = True
@@ -130,15 +140,21 @@ def _if(run: Run, node: ast.If) -> Ending:
     guard = guard_for(run, test, node.test)
     if guard is None and run.loops:
         run.loops[-1].skips = True
-    if guard is not None and any(read.marks & Mark.TOUCH for read in guard.reads) and _books(node):
+    if guard is not None and any(read.marks & Mark.TOUCH for read in guard.reads) and _books(node.body):
         guard.reads = tuple(marked((r,), Mark.SETTLED)[0] if r.marks & Mark.TOUCH else r for r in guard.reads)
     arms = [arm_of(guard, arm, node.test) if guard else None for arm in (True, False)]
+    if arms[1] is not None and _only(node.body, ast.Continue) and is_reached_later(run, arms[1]):
+        arms[1].direct = True  # Nothing is booked at the level, so it is no stop: the trade is never made.
     return _alternatives(run, [(node.body, arms[0]), (node.orelse, arms[1])])
 
 
-def _books(branch: ast.If) -> bool:
+def _only(block: Block, kind: type[ast.stmt]) -> bool:
+    return len(block) == 1 and isinstance(block[0], kind)
+
+
+def _books(block: Block) -> bool:
     """It adds to a balance or a list of trades, as against only setting the position."""
-    for node in (each for statement in branch.body for each in ast.walk(statement)):
+    for node in (each for statement in block for each in ast.walk(statement)):
         if isinstance(node, ast.AugAssign | ast.Assign) and not isinstance(node.value, ast.Constant):
             if isinstance(node, ast.AugAssign) or isinstance(node.value, ast.BinOp):
                 return True
@@ -209,11 +225,21 @@ def _for(run: Run, node: ast.For) -> Ending:
         source = Seq(source.fresh, loose=True)
     iteration = as_settings(iterated(run, source, node, node), node, node)
 
+    depth, passed = len(run.guards), list[Guard]()
+
     def body(item: Value) -> Ending:
         assign(run, node.target, item, guarded=False)
-        return execute(run, node.body)
+        ending = execute(run, node.body)
+        passed[:] = run.guards[depth:] if node.orelse else ()
+        return ending
 
-    return repeat(run, iteration, body) or execute(run, node.orelse)
+    if (ending := repeat(run, iteration, body)) or not node.orelse:
+        return ending
+    breaks = [each.test for each in node.body if isinstance(each, ast.If) and _only(each.body, ast.Break)]
+    unbroken = [each for each in passed if each.site.node in breaks and is_reached_later(run, each)]
+    if not unbroken or all(isinstance(each, ast.Assign) for each in node.orelse):  # It may only replace a default.
+        return execute(run, node.orelse)
+    return _alternatives(run, [(node.orelse, replace(unbroken[0], direct=True)), ([], None)])
 
 
 def _while(run: Run, node: ast.While) -> Ending:

@@ -29,6 +29,11 @@ _COMPUTES = re.compile(r"(?is)\bover\s*[(\w]|\bjoin\b|\bgroup\s+by\b|\(\s*select
 _BARS = re.compile(r"(?i)\b(?:adj_?)?(?:open|close|high|low|bars|ohlcv?|candles|prices|ret|returns)\b(?!')")
 # A string, or a parameter in any driver's style, or what an f-string left open.
 _HOLE = re.compile(r"'?(\{[^{}]*\})'?(?!\w)|'[^']*'|(\?|%s)|%\((\w+)\)s|(?<![:\w])[:$](\w+)")
+_OPEN_PART = re.compile(r"\{[^{}]*\}")
+_BEFORE_A_VALUE = r"""[=<>'"]|\b(?:from|join|where|and|between|limit|in\s*\(|(?:lead|lag)\(\w+,)"""
+_OPEN_VALUE = re.compile(rf"(?i)(?:{_BEFORE_A_VALUE})\s*{_OPEN_PART.pattern}")
+_LOOKS_AHEAD = r"(?i)\blead\s*\([^\n]*\)\s*over\b|\b(rows|range)\s+between\b[^\n]*\bfollowing\b"
+PIECED = say("the query is put together as the code runs, and one of its pieces may read later rows")
 
 
 def query_in(run: Run, value: Value | None) -> str:
@@ -56,7 +61,23 @@ def _with_parameters(call: Call, query: str, parameters: Value | None) -> tuple[
     return _HOLE.sub(name_for, query), given
 
 
+def _may_look_ahead(run: Run, query: str) -> bool:
+    """Some of the query's text is not known, and the code holds a piece of SQL that reads later rows."""
+    if query and not _OPEN_PART.search(_OPEN_VALUE.sub("", query)):
+        return False
+    sources = (run.project.source(path) for path in run.modules)
+    return any(each.mentions("lead", "following") and each.matches(_LOOKS_AHEAD) for each in sources)
+
+
+def _marked(call: Call, query: str, found: Value) -> Value:
+    return depend(found, (not_followed(call.site, PIECED),)) if _may_look_ahead(call.run, query) else found
+
+
 def _rows_of(call: Call, query: str, parameters: Value | None) -> Frame:
+    return as_frame(as_table(call, _marked(call, query, _as_written(call, query, parameters))))
+
+
+def _as_written(call: Call, query: str, parameters: Value | None) -> Frame:
     from holdwater.servers.code.analyser.libraries.sql.selects import follow
 
     if (found := follow(call, *_with_parameters(call, query, parameters))) is not None:
@@ -75,7 +96,7 @@ def _read_sql(call: Call) -> Value:
     query = query_in(call.run, given)
     if _STATEMENT.match(query):
         return with_dates(call, _rows_of(call, query, call.arg(None, "params")))
-    found = stored_table(call, query)
+    found = _marked(call, query, stored_table(call, query))
     return (
         depend(found, (not_followed(call.site, say("the query cannot be read")),)) if isinstance(given, File) else found
     )
@@ -101,6 +122,9 @@ def answer(call: Call) -> Value | None:
             return Cursor(found)
     elif call.name in RUNNING:
         run.saved.pop(LAST_RESULT, None)
+        if call.name in ("execute", "sql") and call.args and _may_look_ahead(run, query):
+            found = run.saved[LAST_RESULT] = as_frame(as_table(call, _marked(call, query, stored_table(call, ""))))
+            return Cursor(found)
     elif call.name == "register" and text(call.arg(0)) and isinstance(frame := call.arg(1), Frame):
         run.saved[text(call.arg(0)).lower()] = frame
         return UNKNOWN

@@ -17,7 +17,7 @@ from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Clock, Pr
 from holdwater.servers.code.analyser.domain.linear import GAP, LENGTH, REST_OF_PERIOD, ROW, UNTRACED, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.spacing import DAY, seconds_of
-from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, Cause, Period, Read, Rows, Site, Step
+from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, Cause, Face, Period, Read, Rows, Site, Step
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Const,
@@ -96,6 +96,20 @@ def _to_timestamp(table: Table, call: Call) -> Value:
         Hazard.SLOW_BAR, say("Slow bars are stamped at their start, so each is seen before it has closed")
     )
     return with_rows(table, table.rows._replace(periodic=False, early=None if at_end else table.rows.early or early))
+
+
+@method("tz_convert convert_time_zone tz_localize replace_time_zone")
+def _zoned(table: Table, call: Call) -> Value:
+    clock = table.kind if isinstance(table, Data) and isinstance(table.kind, Clock) else None
+    face = (clock and clock.face) or (table.rows.face if table.rows else None)
+    zone = call.arg(0, "tz", "time_zone")
+    if "convert" in call.name:
+        face = Face(text(zone).lower(), is_bare=zone is None or bool(face and face.is_bare))
+    elif face is not None:  # The zone is dropped, or its own name is put back.
+        face = face._replace(is_bare=text(zone).lower() != face.name)
+    if isinstance(table, Data) and clock is not None:
+        return table.but(kind=clock._replace(face=face))
+    return with_rows(table, table.rows and table.rows._replace(face=face) if face else table.rows)
 
 
 @method("offset_by")

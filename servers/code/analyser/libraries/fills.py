@@ -13,6 +13,7 @@ from holdwater.servers.code.analyser.domain.values import Data, Form, Trait, Val
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import earn, fill_used, place
+from holdwater.servers.code.analyser.operations.defining import guards_a_division
 
 LEVELS = (Form.EXTREME, Form.TRAILED)
 AT_NO_FILL = (Form.TO_THE_HIGH, Form.FROM_A_LEVEL)
@@ -45,6 +46,9 @@ def gated(run: Run, test: Data, returns: Data, result: Data, site: Site) -> Data
 
 def chosen(run: Run, test: Data, value: Value, otherwise: Value, site: Site) -> Data:
     """`where`."""
+    given = site.node.args if isinstance(site.node, ast.Call) else []
+    if len(given) == 3 and guards_a_division(given[0], given[1]):
+        test = test.but(name=Form.SANITY)
     result = choose(run, test, value, otherwise, site)
     return gated(run, test, value, result, site) if isinstance(value, Data) and constant(otherwise) == 0 else result
 

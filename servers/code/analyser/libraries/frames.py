@@ -152,7 +152,7 @@ def stamped(table: Table, clock: Clock, site: Site) -> Table:
     """The table, keyed by dates that may have been moved from its own."""
     if table.rows is None:
         return table
-    rows = table.rows._replace(zero=None)
+    rows = table.rows._replace(zero=None, face=clock.face or table.rows.face)
     if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
         cause = Cause(Hazard.FORWARD_JOIN, site, say("Rows are given earlier dates than their own"))
         return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))

@@ -40,6 +40,7 @@ from holdwater.servers.code.analyser.libraries.records import File
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
 from holdwater.servers.code.analyser.libraries.strings import shown
+from holdwater.servers.code.analyser.operations.deciding import hold_selection
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 from holdwater.shared.i18n import say
 
@@ -121,6 +122,8 @@ def with_dates(call: Call, frame: Frame) -> Value:
 def _save(saved: Table, call: Call) -> Value:
     data = as_data(saved)
     count_results(call, saved)
+    if isinstance(saved, Data) and not saved.flags & Trait.WIDE:
+        hold_selection(call.run, saved, call.site)  # Another program adds up the returns that were picked.
     is_computed = bool(saved.cols) if isinstance(saved, Frame) else bool(data.reads)
     if (is_computed or data.flags & Trait.SIGNAL or any(read.cause for read in data.reads)) and is_series(data):
         table = as_frame(saved) if call.name != "to_pickle" else saved

@@ -49,7 +49,7 @@ def note_returned_profit(result: Data, function: Function) -> None:
         return  # Its caller may switch a lag on.
     for each in result.decisions if change.earned and change.phase != WITHIN and not change.scaled else ():
         is_of_prices = all(read.source == BAR for read in each.reads)
-        each.named_as_trade |= each.is_signal and is_of_prices and isinstance(each.site.node, ast.BinOp)
+        each.named_as_trade |= each.is_signal and is_of_prices
 
 
 def as_example(item: Value) -> Value:

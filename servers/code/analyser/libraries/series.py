@@ -48,6 +48,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
 from holdwater.servers.code.analyser.operations.deciding import floored
+from holdwater.servers.code.analyser.operations.faces import at_hour
 from holdwater.shared.i18n import say
 
 LARGEST_LEVERAGE = 5  # A figure that is clipped more widely than this is not thereby a position.
@@ -86,7 +87,7 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
 
 
 @method(
-    """astype cast copy clone round squeeze to_series ravel flatten item tz_localize tz_convert to_frame
+    """astype cast copy clone round squeeze to_series ravel flatten item to_frame
     alias infer_objects convert_dtypes collect lazy to_pandas detach cpu float double long int unsqueeze view
     contiguous to rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric
     rechunk droplevel swaplevel set_axis permute persist compute cache set_sorted explode real as_unit
@@ -318,6 +319,8 @@ def _fill(data: Data, call: Call) -> Data:
 
 @method("fillna fill_null replace combine_first coalesce fill")
 def _fillna(table: Table, call: Call) -> Value:
+    if "hour" in call.kwargs and isinstance(table, Data) and isinstance(table.kind, Clock):  # a date's `replace`
+        return table.but(kind=table.kind._replace(face=at_hour(constant(call.kwargs["hour"]))))
     how = text(call.arg(None, "method", "strategy"))
     if how in ("mean", "min", "max"):
         return map_columns(

@@ -12,6 +12,7 @@ from typing import Any
 from holdwater.servers.code.analyser.domain.flow import align, as_data, column, fuse, is_series, map_columns, move
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import (
+    LEVEL,
     MISSING,
     PRESENCE,
     Change,
@@ -56,6 +57,7 @@ from holdwater.servers.code.analyser.domain.timing import (
 )
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
+from holdwater.servers.code.analyser.operations.faces import hour_added
 from holdwater.servers.code.analyser.operations.motion import across, reduce
 from holdwater.shared.i18n import say
 
@@ -161,7 +163,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if (isinstance(left.kind, Clock) or isinstance(right.kind, Clock)) and not (
         left.flags | right.flags
     ) & Trait.SIGNAL:
-        return _dated(op, left, right, lin)
+        return _dated(op, left, right, lin, site)
     if op == "/" and run.uncalled is not None:
         left = _over_the_unknown(left, right)
     if op == "@" and _are_coefficients(left, right):
@@ -331,7 +333,9 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
     if rows is None and isinstance(second, Price) and run.loops:
         if second.tick != run.tick and right.decisions and left.reads:  # an exit level against the entry price
             return fuse([left, right], rows, Change(None, tick=run.tick)).but(decisions=right.decisions)
-        if op != "-" and (not left.reads or left.flags & Trait.SIGNAL or any(read.marks for read in left.reads)):
+        is_cash = not left.reads or left.flags & Trait.SIGNAL or any(read.marks for read in left.reads)
+        is_a_distance = any(each in left.decisions and not each.totals for each in right.decisions)  # from that price
+        if op != "-" and is_cash and not is_a_distance:
             fill_used(right if right.decisions else at_fill(run, right, site))  # cash over price gives a quantity
             return fuse([left, right], rows).but(decisions=()).flagged(Trait.SIGNAL)
     return fuse([left, right], rows).flagged(left.flags & right.flags & Trait.QUANTITY if op == "-" else Trait.NONE)
@@ -382,7 +386,10 @@ def _sum_kind(left: Data, right: Data) -> Kind:
     if isinstance(first, Change) and isinstance(second, Change):
         if first.start is None or second.start is None:
             return first
-        return first._replace(start=earlier_of(first.start, second.start), end=later_of(first.end, second.end))
+        phase = second.phase if first.start.exceeds(second.start) else first.phase
+        return first._replace(
+            phase=phase, start=earlier_of(first.start, second.start), end=later_of(first.end, second.end)
+        )
     if isinstance(first, Price) and isinstance(second, Price) and first.at == second.at:
         return first._replace(phase=first.phase if first.phase == second.phase else WITHIN)
     for own, other in ((left, right), (right, left)):
@@ -399,7 +406,7 @@ def _is_a_made_up_price(noise: Data, level: Lin | None) -> bool:
     return is_noise and noise.rows is not None and level is not None and not level.terms and level.const > 1
 
 
-def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
+def _dated(op: str, left: Data, right: Data, lin: Lin | None, site: Site) -> Data:
     date, other = (left, right) if isinstance(left.kind, Clock) else (right, left)
     clock = date.kind
     assert isinstance(clock, Clock)
@@ -412,6 +419,8 @@ def _dated(op: str, left: Data, right: Data, lin: Lin | None) -> Data:
     clock = clock._replace(lag=clock.lag + (-wait if op == "+" else wait))
     if clock.unit == Unit.PERIOD and other.name != Form.DURATION and not wait.terms and clock.period != Period.RELEASE:
         clock = clock._replace(steps=clock.steps + int(wait.const if op == "+" else -wait.const))
+    if clock.period == Period.DAY and op == "+" and other.name == Form.DURATION:
+        clock = clock._replace(face=hour_added(site.node))
     days = PUBLICATION_DAYS.get(clock.period)
     if days and op == "+" and other.name == Form.DURATION and (wait.terms or wait.const >= days):
         clock = Clock()
@@ -449,7 +458,7 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
         return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
     if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
         return result.but(kind=Outcome(first.of))
-    for kind in (first, second):
+    for kind in (second, first) if first == PRESENCE and second == LEVEL else (first, second):
         if (
             isinstance(kind, Span)
             or (isinstance(kind, Clock) and type(first) is type(second))

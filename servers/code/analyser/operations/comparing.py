@@ -71,7 +71,7 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
     consume(second)
     kind = _test_kind(run, first, second, rows)
     if isinstance(kind, Outcome):
-        kind = kind._replace(tail=_tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first))
+        kind = Outcome(kind.of, _tail(first, op, second) or _tail(second, MIRRORED.get(op, op), first), is_a_mask=True)
     is_level = rows is not None and not second.reads and (isinstance(first.kind, Price) or first.flags & Trait.QUANTITY)
     is_level = is_level and not any(read.leads for read in first.reads)
     if is_level or (first.name == Form.MAGNITUDE and second.lin is not None and second.lin.const >= LARGEST_REAL_MOVE):
@@ -86,11 +86,14 @@ def compare(run: Run, op: str, left: Value, right: Value, site: Site) -> Data:
         )
         if rows is None and all(read.source in (BAR, VOLUME) and not read.cause for read in first.reads):
             return result.but(reads=())  # Whether the bar traded at all decides nothing.
-    for bar, level in ((first, second), (second, first)):
+    for bar, level, relation in ((first, second, op), (second, first, MIRRORED.get(op, op))):
         known_before = not any(_same_close(read, bar) for read in level.reads)
         if isinstance(bar.kind, Price) and bar.kind.phase == WITHIN and bar.kind.tick == run.tick and known_before:
-            own = tuple(read for read in bar.reads if read.source == BAR and not read.marks)
+            own = tuple(r for r in bar.reads if (r.source == BAR or r.hazard == Hazard.LATER_INDEX) and not r.marks)
             touch = Touch(level.kind if isinstance(level.kind, Price) else None)
+            is_missed = bar.name.lower().endswith("low" if relation[0] == ">" else "high")
+            if own and not is_missed and relation[0] in "<>":
+                run.facts.touches[site] = relation[0] == ">"
             if own and rows is None:
                 result = result.but(reads=merge(marked(own, Mark.TOUCH), level.reads), kind=touch)
             elif own and rows is not None and result.kind is None and level.reads and bar.kind.at == ROW:
@@ -202,15 +205,15 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
             keeps_gains = (test.kind.tail == Tail.WITHOUT_LOSSES) == (own is first)
             if keeps_gains and (capped := floored(run, own, floor, site)) is not None:
                 return capped
+    is_an_exit = isinstance(test.kind, Touch) or (
+        rows is None and any(r.marks & Mark.TOUCH for r in test.reads if r.cause)
+    )
     for own, other in ((first, second), (second, first)):
         if not isinstance(own.kind, Change) or own.flags & Trait.SIGNAL or (own.kind.phase == WITHIN and rows is None):
             continue
         opposed = isinstance(other.kind, Change) and other.kind.sign != own.kind.sign
         plain_test = (
-            not test.reads
-            or test.name == Form.SANITY
-            or test.kind == LEVEL
-            or (isinstance(test.kind, Touch) and bool(other.reads))
+            not test.reads or test.name == Form.SANITY or test.kind == LEVEL or (is_an_exit and bool(other.reads))
         )
         opposed |= isinstance(other.kind, Change) and {r.source for r in own.reads} != {r.source for r in other.reads}
         flat = (not other.reads and other.lin in (None, ZERO)) or (
@@ -223,7 +226,7 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
     live = [part for part in (first, second) if part.reads and not is_plain(part)]
     kind: Kind = None
     if not live:
-        kind = test.kind if isinstance(test.kind, Outcome) else None
+        kind = test.kind._replace(is_a_mask=False) if isinstance(test.kind, Outcome) else None
     elif len(live) == 1 or type(first.kind) is type(second.kind):
         kind = live[0].kind if not isinstance(live[0].kind, Price) or rows is not None else None
     signal = not live or any(part.flags & Trait.SIGNAL for part in live)

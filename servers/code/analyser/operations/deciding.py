@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.flow import decisions_of, depend, fuse, is_series
+from holdwater.servers.code.analyser.domain.flow import as_data, decisions_of, depend, fuse, is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Side, Span, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
@@ -38,7 +38,7 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase
         if isinstance(guard.kind, Span) and (first := guard.kind.lo) is not None:  # The first bars are sat out.
             reads = tuple(read for read in reads if read.per_row or read.at.exceeds(first))
     decision = Decision(use, site, reads, start, phase, rows, uncalled=run.uncalled is not None)
-    decision.statement, decision.is_in_a_script = run.statement, not run.stack
+    decision.statement, decision.is_in_a_script = run.statement, _is_in_a_script(run)
     if decision.uncalled and reads:
         decision.named_as_trade = speaks_of_trading(use, run.statement or site.node)
     if len(run.facts.decisions) < MAX_DECISIONS:
@@ -46,6 +46,15 @@ def place(run: Run, use: Use, site: Site, reads: Reads, start: Lin, phase: Phase
     elif reads:
         run.give_up(site, say("the file makes more than {n:,} decisions", n=MAX_DECISIONS))
     return decision
+
+
+def _is_in_a_script(run: Run) -> bool:
+    """A function that the top level calls with nothing is the script itself."""
+    if len(run.stack) != 1:
+        return not run.stack
+    function = run.stack[0].function
+    is_main = function is not None and all(each.arg == "argv" for each in function.node.args.args)
+    return is_main and run.uncalled is None
 
 
 def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, side: Side = Side.NEITHER) -> Data:
@@ -88,6 +97,9 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         parts = {id(each) for each in (factor.rows, returns.rows) if each is not None and each.partial}
         decision.is_in_parts = len(parts) > 1
         decision.is_along_time = bool(factor.flags & Trait.ORDERED)
+        is_a_mask = isinstance(factor.kind, Outcome) and factor.kind.is_a_mask
+        decision.is_one_sided = is_a_mask and is_own_test(factor, returns)
+        decision.is_sized = bool(factor.flags & Trait.RISK) and factor.kind is None
         decision.is_array = bool(factor.flags & Trait.ARRAY)
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
@@ -160,7 +172,11 @@ def _held_for_a_period(run: Run, returns: Data, guards: list[Guard], site: Site)
 def is_own_test(test: Data | Guard, returns: Data) -> bool:
     """Whether the test is on the return itself, as when gains and losses are told apart."""
     kind, change = test.kind, returns.kind
-    return isinstance(kind, Outcome) and isinstance(change, Change) and kind.of[:3] == change[:3]
+    if not (isinstance(kind, Outcome) and isinstance(change, Change) and kind.of[:3] == change[:3]):
+        return False
+    # Nobody tells today's gains from its losses by reading tomorrow's price and lagging the answer.
+    is_a_lagged_lead = any(read.hazard == Hazard.NEGATIVE_SHIFT for read in test.reads)
+    return not is_a_lagged_lead or any(read.cause for read in returns.reads)
 
 
 def guard_reads(guards: list[Guard]) -> Reads:
@@ -219,7 +235,9 @@ def _rests_at(guard: Guard, change: Change) -> bool:
 
 def _is_past(change: Change, guard: Guard, now: Lin) -> bool:
     """An older balance is kept because the new one fails a test."""
-    return isinstance(guard.kind, Outcome) and guard.kind.of.end.exceeds(change.end) and not change.end.exceeds(now)
+    tested = guard.kind.of.end if isinstance(guard.kind, Outcome) else change.end
+    is_stated = any(read.hazard == Hazard.NEGATIVE_SHIFT for read in guard.reads)
+    return tested.exceeds(change.end) and not change.end.exceeds(now) and not is_stated
 
 
 def _peeks(guard: Guard) -> bool:
@@ -286,6 +304,8 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
     if isinstance(value, Map) and value.timeline is None and depth < 2:
         entries = {key: under_guards(run, item, node, since, depth + 1) for key, item in value.entries.items()}
         return value.holding(entries) if entries else value
+    if isinstance(value, Frame) and value.rows is None and value.rest and not value.cols and run.loops:
+        value = as_data(value) if isinstance(value.rest.kind, Change) else value  # one return of an unknown argument
     whole = isinstance(value, Frame | Handle | Instance) or (isinstance(value, Data) and value.rows is not None)
     if whole or not isinstance(value, Const | Data):
         if isinstance(value, Data) and run.loops:
@@ -346,6 +366,8 @@ def hold_selection(run: Run, returns: Data, site: Site, *, sums: bool = False) -
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are picked by another series' later return"))
         others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)
         reads += tuple(r.moved(r.at, cause._replace(site=r.cause.site)) for r in others if r.cause)
+        if sums and not own:  # These are not the later returns that were tested, so no gains are told from losses.
+            reads += tuple(r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source in sources)
     if reads:
         decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)
         decision.sources, decision.is_aside = frozenset(read.source for read in returns.reads), not change.earned

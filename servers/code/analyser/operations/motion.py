@@ -322,6 +322,8 @@ def reduce(run: Run, data: Data, name: str, site: Site, hazard: Hazard = Hazard.
         cause = cause._replace(tag=Tag.TOTAL)  # As often across assets as along time, where the shape is unknown.
     if data.flags & Trait.SIGNAL and any(each.reads == data.reads for each in run.facts.decisions[-RECENT_DECISIONS:]):
         cause = cause._replace(tag=Tag.HELD)
+    if flags & Trait.SCORE and (flags & Trait.SWEPT or run.variants != 1):
+        cause = cause._replace(is_a_score=True)
     reads = summarise(run, data, cause)
     kind: Kind = None
     if name in ("sum", "prod") and isinstance(data.kind, Change) and data.kind.start and rows.lo.in_loop:

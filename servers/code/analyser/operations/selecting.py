@@ -460,6 +460,8 @@ def one_row(run: Run, table: Table, position: Lin, site: Site, index: Lin | None
         )
     if cause is not None and rows.partial and position == rows.hi - 1:
         cause = cause._replace(tag=cause.tag or Tag.PART_OF_A_DAY)
+    if position.in_loop and position.without(PASSES).exceeds(rows.lo):  # The loop starts after the first row.
+        table = map_columns(table, unwrapped)
     row = map_columns(table, lambda data: at_row(run, data, position, cause))
     chosen = tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in rows.picked if read.cause)
     result = depend(row, chosen) if chosen else row

@@ -39,6 +39,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.operations.comparing import settled
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test, is_trailing
+from holdwater.servers.code.analyser.operations.faces import mismatch
 from holdwater.servers.code.analyser.operations.ranges import position_in, rows_for
 from holdwater.servers.code.analyser.operations.selecting import Table, is_everything, is_name
 from holdwater.shared.i18n import say
@@ -116,6 +117,8 @@ def onto(run: Run, data: Data, rows: Rows, site: Site, *, by_position: bool = Fa
     else:
         if own.early and (own.grain != rows.grain or not rows.early):
             data = to_dates(data, rows)
+        if own.face != rows.face and data.reads:
+            data = data.but(reads=merge(data.reads, mismatch(own, rows, site)))
         first = own.lo if own.lo != ZERO else rows.lo
         if own.base != rows.base or own.grain != rows.grain:
             data = data.flagged(Trait.GAPPY if own.picked or own.grain != rows.grain else Trait.NONE)
@@ -142,6 +145,8 @@ def set_column(run: Run, frame: Frame, name: str, value: Value, site: Site) -> N
             data = data.but(kind=Clock())
     if name.lower() == "close" and isinstance(data.kind, Price):  # whatever stands in for a missing one
         data = data.but(kind=data.kind._replace(phase=CLOSE))
+    elif isinstance(data.kind, Change) and role_of(name) == Role.VOLUME:  # drawn at random
+        data = data.but(kind=None).flagged(Trait.QUANTITY)
     if any(read.leads for read in data.reads):
         run.outcome_names.add(name)
     if name == UNKNOWN_KEY and name in frame.cols:

@@ -10,14 +10,16 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.outline.crossings import Crossing
 from holdwater.servers.code.analyser.outline.survey import crossings, survey
-from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, weighing
+from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, races, weighing
 from holdwater.servers.code.analyser.sinks.gaps import gaps_in
+from holdwater.servers.code.analyser.sinks.helpers import lost_sight_of
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Question
 
 
 class Case:
     def __init__(self, project: Project, source: Source, facts: Facts) -> None:
         self.project, self.source, self.facts = project, source, facts
+        facts.traded_through -= lost_sight_of(facts, source.path)
         self.earnings = earnings.judge(facts)
         handed_on = outputs.judge(facts, source)
         fitted = (leak for fit in facts.fits for leak in inputs.leaks(fit, project.source(fit.site.file)))
@@ -25,7 +27,7 @@ class Case:
         signs, consulted = survey(project, source)
         weighed = weighing.weigh(signs, facts, self._leaks)
         self._leaks += weighed.leaks
-        self._questions = weighed.questions
+        self._questions = [*weighed.questions, *races.questions(facts, source)]
         self.files = facts.files | consulted
         self._doubts = handed_on.doubts + self.earnings.doubts
         self.unfollowed = gaps_in(facts, source)

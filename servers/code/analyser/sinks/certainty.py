@@ -29,7 +29,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Site,
     lines_of,
 )
-from holdwater.servers.code.analyser.sinks import statistics
+from holdwater.servers.code.analyser.sinks import forms, statistics
 from holdwater.servers.code.analyser.sinks.leak import Guess
 
 PLAIN_CHAIN, SHORT_CHAIN, LONG_CHAIN = 3, 6, 9  # lines
@@ -122,14 +122,14 @@ def _is_certain(decision: Decision, read: Read) -> bool:
         return read.hazard not in (Hazard.STATISTIC, Hazard.LATER_INDEX)
     if not decision.totals and not decision.uncalled and not _is_plainly_held(decision, read):
         return False  # The whole script was followed, and never adds it up.
-    if _is_made_up(decision) and not (decision.is_in_a_script or _is_named(decision)):
+    if _is_made_up(decision) and not (decision.is_in_a_script or _is_meant(decision)):
         return False
     if decision.uncalled and read.cause is not None and not read.at.is_current:
         return False  # The caller may pass a past window.
     if is_stated(read):
         return is_direct or length_of(read) <= LONG_CHAIN
     if decision.rows is not None:
-        return (is_direct and _is_held(decision)) or (
+        return (is_direct and forms.is_held(decision)) or (
             _is_short(decision, read) and _is_in_one_file(read, decision.site)
         )
     # One bar's figures were paired by following a loop, and a price that is tested again may be only a level.
@@ -137,8 +137,10 @@ def _is_certain(decision: Decision, read: Read) -> bool:
     return _is_short(decision, read) and not is_a_level and (read.cause is None or read.at.is_current or is_direct)
 
 
-def _is_named(decision: Decision) -> bool:
-    return decision.named_as_trade or wording.speaks_of_trading(decision.use, decision.statement or decision.site.node)
+def _is_meant(decision: Decision) -> bool:
+    return forms.is_meant_as_a_trade(decision) or wording.speaks_of_trading(
+        decision.use, decision.statement or decision.site.node
+    )
 
 
 def _is_in_one_file(read: Read, sink: Site) -> bool:
@@ -150,26 +152,11 @@ def _is_short(decision: Decision, read: Read) -> bool:
     return length_of(read) <= longest and not is_partly_unknown(decision.reads + decision.outcome)
 
 
-def _is_held(decision: Decision) -> bool:
-    """Each row's factor came through a test, sign, rank or forecast."""
-    return decision.is_signal and decision.start.per_row
-
-
 def _is_plainly_held(decision: Decision, read: Read) -> bool:
     """A script may only save its returns, for another program to add up."""
     is_a_product = decision.use == Use.PRODUCT and not decision.uncalled and not _is_made_up(decision)
-    is_an_indicator = read.cause is None and _keeps_one_side(decision)
-    return is_a_product and _is_held(decision) and length_of(read) <= LONG_CHAIN and not is_an_indicator
-
-
-def _keeps_one_side(decision: Decision) -> bool:
-    """As in `step * (step > 0)`, which is how an indicator keeps its gains."""
-    product = decision.site.node
-    if not isinstance(product, ast.BinOp):
-        return False
-    pairs = ((product.left, product.right), (product.right, product.left))
-    tested = ((own, part.left) for own, other in pairs for part in ast.walk(other) if isinstance(part, ast.Compare))
-    return any(ast.dump(own) == ast.dump(left) for own, left in tested)
+    is_an_indicator = read.cause is None and decision.is_one_sided
+    return is_a_product and forms.is_held(decision) and length_of(read) <= LONG_CHAIN and not is_an_indicator
 
 
 def _is_made_up(decision: Decision) -> bool:
@@ -185,7 +172,8 @@ def _is_counted(decision: Decision, read: Read) -> bool:
     if decision.totals or (decision.is_signal and is_stated(read)) or _is_plainly_held(decision, read):
         return True
     is_a_weight = decision.uncalled and decision.rows is not None and read.cause is None and read.source == BAR
-    return _is_named(decision) and (_is_held(decision) or read.hazard == Hazard.NEGATIVE_SHIFT or is_a_weight)
+    is_a_position = forms.is_held(decision) or read.hazard == Hazard.NEGATIVE_SHIFT or is_a_weight
+    return is_a_position and _is_meant(decision)
 
 
 def _makes_the_market(decision: Decision, read: Read) -> bool:
@@ -200,11 +188,15 @@ def _of_the_rows(decision: Decision, read: Read) -> Guess | None:
     if cause is None:
         if rows is None and (read.at - decision.start).without(PASSES).exceeds(1):
             return Guess.ORDER_OF_EVENTS  # An older price, such as the entry's, is used again.
-        if rows is not None and rows.lo.is_untraced and not _is_held(decision):
+        if rows is not None and rows.lo.is_untraced and not forms.is_held(decision):
             return Guess.PROFIT
         return Guess.TIME_OF_DAY if decision.is_in_parts else None
     if cause.tag == Tag.LAST_ROW and (decision.use == Use.ORDER or (decision.use == Use.FILL and not decision.sources)):
         return Guess.ORDER_OF_EVENTS  # To an engine's strategy or a live account, the last row is the present.
+    if cause.is_a_score and not _is_short(decision, read):
+        return Guess.CHOICE  # The fault, if any, is where a variant is picked, and not where it is measured.
+    if cause.tag == Tag.OF_A_PERIOD and rows is None and decision.consumed and not decision.is_aside:
+        return Guess.TIME_OF_DAY  # Each period has become one bar or record, and its figures are levels.
     if cause.tag == Tag.PRESENCE and read.marks & Mark.STATE and length_of(read) >= PLAIN_CHAIN:
         return Guess.USE  # A count that only steers a branch is a check of the data, and picks no names.
     if (
@@ -223,7 +215,7 @@ def _of_the_rows(decision: Decision, read: Read) -> Guess | None:
 
 def _of_a_position(decision: Decision, read: Read) -> Guess | None:
     """A product of columns may as well be a weighted mean, a covariance or a made-up price."""
-    is_held = _is_held(decision)
+    is_held = forms.is_held(decision)
     is_centred = read.hazard == Hazard.STATISTIC and _shares_its_cause(read, decision.outcome)
     if is_centred and statistics.is_with_its_own_lag(decision):
         return Guess.PROFIT
@@ -246,17 +238,17 @@ def _of_a_position(decision: Decision, read: Read) -> Guess | None:
         if not is_of_prices:
             return Guess.PROFIT
     if decision.uncalled:
-        is_supplied = BAR not in decision.sources and read.cause is not None and not read.at.is_current
-        return Guess.PROFIT if is_supplied or not (is_held or _is_named(decision)) else None
+        is_supplied = not decision.sources & {BAR, read.source} and read.cause is not None and not read.at.is_current
+        return Guess.PROFIT if is_supplied or not (is_held or _is_meant(decision)) else None
     is_a_covariance = not is_held and not decision.is_aside and read.leads and _shares_its_cause(read, decision.outcome)
-    return Guess.PROFIT if is_a_covariance and not (decision.is_in_a_script or _is_named(decision)) else None
+    return Guess.PROFIT if is_a_covariance and not (decision.is_in_a_script or _is_meant(decision)) else None
 
 
 def _of_a_path(decision: Decision, read: Read) -> Guess | None:
     """The longer a chain is, the more the two ends have to show."""
     if _is_short(decision, read) or (read.hazard in STATED_LEADS and read.at.is_current and decision.totals):
         return None
-    is_held, is_near = _is_held(decision), _is_in_one_file(read, decision.site)
+    is_held, is_near = forms.is_held(decision), _is_in_one_file(read, decision.site)
     if read.tag == Tag.PRESENCE and decision.totals and not decision.uncalled:
         return None
     if read.cause is None and (decision.is_aside or (decision.uncalled and length_of(read) > SHORT_CHAIN)):
@@ -281,10 +273,14 @@ def _of_one_bar(decision: Decision, read: Read) -> Guess | None:
     if not decision.start.is_current:
         return Guess.PROFIT
     if decision.uncalled and read.cause is not None and (not read.at.is_current or decision.use == Use.BRANCH):
-        return Guess.USE
+        is_plain = decision.use == Use.BRANCH and decision.is_summed and _is_short(decision, read)
+        if not is_plain or read.hazard == Hazard.LATER_INDEX:  # A loop over later bars may work out how a trade ended.
+            return Guess.USE
     if decision.consumed and (decision.uncalled or (read.cause is None and decision.use != Use.FILL)):
         return Guess.PROFIT  # What is tested again may be a level or an indicator.
-    is_open = decision.uncalled or (read.cause is None and not decision.is_in_a_script and not _is_named(decision))
+    if decision.consumed and read.cause is None and decision.phase == WITHIN and not decision.is_summed:
+        return Guess.PROFIT  # A high or a low is kept as a level.
+    is_open = decision.uncalled or (read.cause is None and not decision.is_in_a_script and not _is_meant(decision))
     is_a_position = decision.is_signal or (is_stated(read) and _is_short(decision, read))
     if is_open and decision.use == Use.PRODUCT and not is_a_position:
         return Guess.PROFIT

@@ -15,12 +15,13 @@ from holdwater.servers.code.analyser.domain.timing import BAR, Site
 from holdwater.servers.code.analyser.sinks.earnings import Earnings
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak
 
-_LEAST = re.compile(r"\b(min|idxmin|argmin|nsmallest)\(")
+_LEAST = re.compile(r"\b(min|idxmin|argmin|nsmallest)\(|<=? \w*(min|worst)")
 _WORST = re.compile(r"worst|weakest|poorest")
 _BY_A_GAIN = re.compile(r"sharpe|sortino|calmar|cagr")
 
 
 def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard, project: Project) -> Iterator[Leak]:
+    reported = set[int]()
     for choice in facts.choices:
         site = choice.cause.site
         if choice.cause.hazard != hazard or (site, choice.read.at) in earnings.cleared:
@@ -32,6 +33,10 @@ def unchecked(facts: Facts, earnings: Earnings, hazard: Hazard, project: Project
         is_open = (traded_after or choice.uncalled) and not on_test
         is_in_doubt = _is_in_doubt(choice, facts) or _is_the_worst(site, project)
         guess = Guess.CHOICE if is_in_doubt and not on_test else None
+        if guess is None and not is_open:
+            if choice.decisions_before in reported:
+                continue  # Nothing was traded since the last pick, so these are the same results.
+            reported.add(choice.decisions_before)
         yield Leak(hazard, Severity.POSSIBLE if is_open else Severity.MEDIUM, site, "", choice.read, site, guess=guess)
 
 

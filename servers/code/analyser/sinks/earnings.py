@@ -14,7 +14,7 @@ from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, PASSES, ROW, Lin
 from holdwater.servers.code.analyser.domain.project import Project
 from holdwater.servers.code.analyser.domain.timing import BAR, VOLUME, Phase, Read, Rows, Site, parting
-from holdwater.servers.code.analyser.sinks import certainty, gates
+from holdwater.servers.code.analyser.sinks import certainty, forms, gates
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak
 
 # Statistics of fewer opening rows than this are seeds of a recursion, not a calibration.
@@ -77,7 +77,7 @@ def _is_profit(decision: Decision, read: Read) -> bool:
     )
     if decision.needs_a_sum and not decision.is_summed:
         return False
-    if decision.cancelled or (decision.uncalled and not decision.named_as_trade and not hindsight):
+    if decision.cancelled or (decision.uncalled and not hindsight and not forms.is_meant_as_a_trade(decision)):
         return False
     if decision.uncalled and decision.use == Use.FILL and decision.sources and BAR not in decision.sources:
         return False  # Any unknown field could be a price, and most are not.
@@ -138,7 +138,7 @@ def judge(facts: Facts) -> Earnings:
         for read in decision.reads:
             if decision.touched_in in facts.resting and read.cause is None and read.at == ROW:
                 continue
-            _judge_read(decision, read, found)
+            _judge_read(decision, forms.along_time(decision, read), found)
     has_main = any(each.use == Use.PRODUCT and not each.is_aside and each.totals for each in facts.decisions)
     found.early = [
         each for each in found.early if not (each.decision.is_aside and has_main) and not _is_comparison(each, found)

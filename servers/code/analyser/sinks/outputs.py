@@ -207,6 +207,9 @@ def _guess_of_a_lead(seen: _Seen) -> Guess | None:
         return Guess.OUTCOME if is_a_label or read.marks & Mark.LEDGER or not is_an_indicator else None
     if cause.hazard == Hazard.UNPUBLISHED and (is_inner or not (seen.is_priced or is_told)):
         return Guess.USE  # Accounts are joined to each other by period, and are early only beside prices.
+    is_a_rule = seen.decides and not read.marks & Mark.STATE
+    if cause.tag == Tag.OF_A_PERIOD and data.rows is not None and data.rows.floating and not is_a_rule:
+        return Guess.USE  # one record for each period
     if cause.hazard == Hazard.SLOW_BAR:  # Making bars out of ticks is no leak until they are read too early.
         is_carried = seen.output.name or data.flags & (Trait.FILLED | Trait.GAPPY)
         is_used = seen.is_meant_to_trade or (is_carried and role_of(seen.output.name) is None)
