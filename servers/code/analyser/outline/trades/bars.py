@@ -40,6 +40,7 @@ _FIELDS = {
     }.items()
     for word in words.split()
 }
+_BY_NUMBER: dict[object, str] = dict(enumerate(("open", "high", "low", "close", "volume"), 1))
 _EARLIER, _LATER = word_set("prev previous prior yesterday pre lagged"), word_set("next nxt tomorrow")
 _PLAIN = word_set(
     """adj adjusted raw bar candle cur curr current day today spot latest last now price prices px p arr array np val
@@ -149,6 +150,9 @@ class _Reader:
             return self._named(node)
         if isinstance(node, ast.Subscript):
             self.place = self.place or node
+            if not self.column and (field := self._field_by_number(node)):
+                self.column = field
+                return node.value
             for index in node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]:
                 self._indexed(node, index)
             return node.value
@@ -161,6 +165,17 @@ class _Reader:
         if isinstance(node, ast.DictComp | ast.ListComp):
             return node.value if isinstance(node, ast.DictComp) else node.elt
         return self._called(node) if isinstance(node, ast.Call) else None
+
+    def _field_by_number(self, cell: ast.Subscript) -> str:
+        """An exchange's candle is a list: its time, open, high, low, close and volume."""
+        if (number := literal(cell.slice)) not in _BY_NUMBER:
+            return ""
+        row = self.routine.definition(cell.value) or cell.value
+        is_a_row = isinstance(self.routine.parent.get(row), ast.For) or (
+            isinstance(row, ast.Subscript) and not isinstance(row.slice, ast.Slice) and not key_of(row)
+        )
+        is_of_candles = words_of(self.routine.text(row)) & {"candles", "klines", "ohlcv"}
+        return _BY_NUMBER[number] if is_a_row and is_of_candles else ""
 
     def _take(self, node: ast.AST, column: str) -> None:
         self.place, self.column = self.place or node, self.column or column

@@ -50,6 +50,9 @@ def products_of(routine: Routine) -> list[Product]:
 
 
 def _paired(routine: Routine, node: ast.expr, factors: list[ast.expr]) -> Iterator[Product]:
+    factors = [each for each in factors if literal(each) is None]
+    if len(factors) < 2:
+        return
     own = [each for each in factors if ends_on_its_row(routine, each)]
     named = [each for each in factors if words_of(routine.text(each)) & RETURNS]
     # A position may be made from a window of returns, and so look like one.

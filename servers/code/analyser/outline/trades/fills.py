@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.domain.wording import has_labels
-from holdwater.servers.code.analyser.outline.functions.branches import always_precedes, gates_of, tests_over
+from holdwater.servers.code.analyser.outline.functions.branches import always_precedes, gates_of, leads_to, tests_over
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, name_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.servers.code.analyser.outline.trades import terms
@@ -44,6 +44,13 @@ AT_A_LEVEL = Concern(
     say("when the order is placed"),
     is_beyond_the_flow=True,
 )
+OUT_OF_ORDER = Concern(
+    Hazard.SAME_BAR,
+    say("A sale at this bar's close is booked before a purchase at its open"),
+    say("Does the purchase use the cash or the place that the sale frees?"),
+    say("the order of the two trades"),
+    is_beyond_the_flow=True,
+)
 AT_ITS_OWN_LEVEL = Concern(
     Hazard.SAME_BAR,
     say("The order's level is made from this bar's close, and the same bar's high or low fills it"),
@@ -71,7 +78,17 @@ def signs(routine: Routine) -> Iterator[Sign]:
             yield from _at_an_extreme(routine, fill, price)
         if fill.is_only_at("open") and (mask := picked_by(routine, price)):
             yield TOO_EARLY.at(routine, price.node, Weight.SURE, mask)
+    yield from _bought_after_the_close(routine)
     yield from terms.signs(routine)
+
+
+def _bought_after_the_close(routine: Routine) -> Iterator[Sign]:
+    sales = [each for each in fills_of(routine) if each.is_an_exit and each.is_only_at("close")]
+    for fill in (each for each in fills_of(routine) if sales and each.is_an_entry and each.is_only_at("open")):
+        same = (each for each in sales if each.reads[0].bars_after(fill.reads[0]) == 0)
+        if sale := next((each for each in same if leads_to(routine, each.place, fill.place)), None):
+            yield OUT_OF_ORDER.at(routine, fill.place, Weight.STRONG, sale.place)
+            return
 
 
 def _is_at_an_average(routine: Routine, fill: Fill) -> bool:
@@ -144,7 +161,7 @@ def _at_its_own_level(routine: Routine, fill: Fill) -> Iterator[Sign]:
 
 def _at_a_level(routine: Routine, fill: Fill) -> Iterator[Sign]:
     """A resting order is filled whenever its level is touched, whatever the bar goes on to do."""
-    if not fill.others or not routine.says("close", "vol") or not isinstance(fill.place, ast.Assign):
+    if not fill.others or not routine.says("close", "vol") or isinstance(fill.place, ast.Call):
         return
     if any(each.price == "close" for each in fill.reads):
         return
@@ -156,7 +173,9 @@ def _at_a_level(routine: Routine, fill: Fill) -> Iterator[Sign]:
         return  # The level is itself set at the close, for a later bar.
     found = latest(routine, grounds_for(routine, fill.place), bar)
     if found and fill.is_an_entry:
-        yield AT_A_LEVEL.at(routine, fill.place, found[0], found[1].node)
+        # A signal for the newest bar, or a record of one, may only name the level of an order to come.
+        is_booked = isinstance(fill.place, ast.Assign) and LAST not in bar.cursors
+        yield AT_A_LEVEL.at(routine, fill.place, found[0] if is_booked else min(found[0], Weight.STRONG), found[1].node)
     elif found and found[1].field and all(each.price == "close" for each in met):
         yield AT_A_LEVEL.at(routine, fill.place, Weight.STRONG)
 
@@ -172,7 +191,7 @@ def _meetings(routine: Routine, fill: Fill) -> Iterator[BarRead]:
 
 
 def _at_an_extreme(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sign]:
-    if not isinstance(fill.place, ast.Assign) or not price.cursors - {GIVEN, LAST}:
+    if isinstance(fill.place, ast.Call) or not price.cursors - {GIVEN, LAST}:
         return
     is_the_best = fill.is_an_entry if price.price == "low" else fill.is_an_exit
     if len(price.column) == 1 and not routine.says("close", "open", "high"):

@@ -86,29 +86,25 @@ def _attribute_in(routine: Routine, factor: ast.expr) -> str:
 
 def end_of_the_move(routine: Routine, factor: ast.expr) -> BarRead | None:
     """In a loop: the later close, where a factor is made of two closes in a row."""
-    if routine.loop_around(factor) is None or not isinstance(routine.definition(factor) or factor, ast.BinOp):
+    made = routine.definition(factor) or factor
+    if not isinstance(made, ast.BinOp) or routine.loop_around(factor) is None:
         return None
-    reads = grounds_of(routine, factor)
-    if (now := _since_the_last_pass(routine, factor)) is not None:
-        return now
+    steps = (each for each in ast.walk(made) if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Sub | ast.Div))
+    moves = [(step, now) for step in steps if (now := read_of(routine, step.left)) and now.price == "close"]
+    if kept := next((now for step, now in moves if _is_since_the_last_pass(routine, step)), None):
+        return kept
+    reads = grounds_of(routine, factor) if moves else []
     if not reads or any(each.price != "close" for each in reads):
         return None
     last = max(reads, key=lambda each: each.offset)
     return last if {each.bars_after(last) for each in reads} == {0, -1} else None
 
 
-def _since_the_last_pass(routine: Routine, factor: ast.expr) -> BarRead | None:
-    """As in `close / last - 1`, where `last` is given that close later in the pass."""
-    for step in ast.walk(routine.definition(factor) or factor):
-        is_a_move = isinstance(step, ast.BinOp) and isinstance(step.op, ast.Sub | ast.Div)
-        if isinstance(step, ast.BinOp) and is_a_move and (now := read_of(routine, step.left)) and now.price == "close":
-            later = (
-                value for _, value in routine.settings.get(key_of(step.right), ()) if leads_to(routine, step, value)
-            )
-            kept = (each for each in later if routine.text(each) == routine.text(step.left))
-            if any(routine.parent[routine.statement(each)] is routine.loop_around(step) for each in kept):
-                return now
-    return None
+def _is_since_the_last_pass(routine: Routine, move: ast.BinOp) -> bool:
+    """As in `close / last`, where `last` is given that close later in the pass."""
+    later = (value for _, value in routine.settings.get(key_of(move.right), ()) if leads_to(routine, move, value))
+    kept = (each for each in later if routine.text(each) == routine.text(move.left))
+    return any(routine.parent[routine.statement(each)] is routine.loop_around(move) for each in kept)
 
 
 def unshifted(routine: Routine, node: ast.AST) -> tuple[ast.AST, int]:

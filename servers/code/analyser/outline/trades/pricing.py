@@ -27,6 +27,7 @@ _CLOSING = word_set("exit sell cover")
 _DEALING = _OPENING | _CLOSING | word_set("fill filled exec execution executed trade deal effective order")
 _PRICES = word_set("price prices px p")
 _QUALIFIERS = word_set("raw base avg actual adj adjusted new long short last ref net final open close")
+_LEGS = word_set("a b x y spot perp")
 _ACCOUNTS = word_set("cash capital balance equity proceeds cost revenue money funds")
 _QUANTITIES = word_set("shares qty quantity units size position positions lots amount holdings contracts coins")
 _COSTS = word_set("slip slippage spread impact friction")
@@ -34,7 +35,7 @@ _ORDERS = word_set("buy sell fill rebalance execute enter exit trade order posit
 _NO_ORDERS = word_set("log update mark check should can calc calculate compute get is validate value size plot print")
 _WITH_ORDERS = word_set(
     """open close long short market place submit process simulate record create try signal signals trades orders
-    positions stock portfolio target percent"""
+    positions stock portfolio target percent event"""
 )
 _LEVELS = word_set("sl tp stop limit target profit")
 
@@ -81,8 +82,8 @@ def _position(fill: Fill) -> tuple[int, int]:
 
 def _is_a_fill(name: str) -> bool:
     words = words_of(name)
-    is_a_price = bool(words & _PRICES) or words in ({"entry"}, {"fill"})
-    return is_a_price and bool(words & _DEALING) and words <= _DEALING | _PRICES | _QUALIFIERS
+    is_a_price = bool(words & _PRICES) or words - _LEGS in ({"entry"}, {"fill"})
+    return is_a_price and bool(words & _DEALING) and words <= _DEALING | _PRICES | _QUALIFIERS | _LEGS
 
 
 def _name_of_target(target: ast.expr) -> str:
@@ -214,7 +215,7 @@ def sources_of(routine: Routine, price: ast.AST) -> tuple[tuple[BarRead, ...], t
             left += [each for each in inner if each not in left]
         elif (read := read_of(routine, node)) and read.price:
             reads.append(read)
-        elif returned := _returned_by(routine, node):
+        elif returned := _returned_by(routine, node) or _kept_by_the_object(routine, node):
             reads += returned
         elif not isinstance(node, ast.Constant | ast.Dict):
             others.append(node)
@@ -273,6 +274,22 @@ def _returned_by(routine: Routine, node: ast.AST) -> list[BarRead]:
         carried(routine, node, target, each) or each._replace(node=node, cursors=frozenset())
         for each in returned_prices(target)
     ]
+
+
+def _kept_by_the_object(routine: Routine, node: ast.AST) -> list[BarRead]:
+    """A broker's newest price, which another of its methods takes from each bar's close."""
+    held = receiver_of(node) if isinstance(node, ast.Call) and name_of(node) == "get" else node
+    key = key_of(held) or key_of(getattr(held, "value", None))
+    if not key.startswith("self.") or not words_of(key) & {"last", "latest", "current", "mark", "market"}:
+        return []
+    homes = (
+        each for each in routine.file if each.owner is routine.owner and each.says(key.lower()) and each.says("close")
+    )
+    values = ((home, value) for home in homes for _, value in (*home.settings.get(key, ()), *stores(home).get(key, ())))
+    reads = (
+        read for home, value in values if (read := read_of(home, value)) and read.price == "close" and not read.offset
+    )
+    return [each._replace(node=node, cursors=frozenset(), origin=None) for each in reads][:1]
 
 
 @graph.summary(NO_READS)

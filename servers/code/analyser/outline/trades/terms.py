@@ -173,16 +173,24 @@ def _made_for_an_open(routine: Routine) -> Iterator[Sign]:
         settings = [each for column, _, each in columns_set(routine) if column == name]
         if value is not settings[-1] or lags_whole_tables(top):
             continue
-        making = making_of(routine, value)
-        is_of_the_bar = Made.AT_THE_CLOSE in making or "vol" in words_of(routine.text(value))
-        if is_of_the_bar and Made.LAGGED not in making and _is_read_at_an_open(top, name):
+        if _is_read_at_an_open(top, name) and _includes_its_close(routine, value):
             yield READ_AT_THE_OPEN.at(routine, value, Weight.SURE, value)
         elif trades and words_of(name) & {"vol", "volume", "volatility", "atr", "adv"}:
             yield OWN_BAR.at(routine, value, Weight.SLIGHT)
 
 
+def _includes_its_close(routine: Routine, figure: ast.expr) -> bool:
+    making = making_of(routine, figure)
+    return Made.LAGGED not in making and (Made.AT_THE_CLOSE in making or "vol" in words_of(routine.text(figure)))
+
+
 def _is_read_at_an_open(top: Routine, column: str) -> bool:
     texts = graph.imported_texts(top).items()
-    paths = [path for path, text in texts if column in text and "open" in text.lower() and "shift(" not in text]
+    quoted = (f'"{column}"', f"'{column}'")
+    paths = [
+        path
+        for path, text in texts
+        if any(each in text for each in quoted) and "open" in text.lower() and "shift(" not in text
+    ]
     readers = (each for path in paths for each in graph.file_at(top.project, path) if each.says("open"))
     return any(read.column == column.lower() for each in readers for _, _, read in _terms_at_the_open(each))
