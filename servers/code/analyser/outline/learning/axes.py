@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from holdwater.servers.code.analyser.outline.functions import scopes
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -22,6 +23,7 @@ from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
 from holdwater.servers.code.analyser.outline.learning.parts import TEST
 
 MAX_HOPS = 2  # through callers
+MAX_CALLERS = 8
 NEAR_LINES = 6  # in a script
 
 
@@ -35,8 +37,11 @@ _OF_BARS = _words("close closes high low volumes? spread atr rsi vix macd obv vo
 _OF_ONE_DATE = _words("importances? scores? row day group grp g snap snapshot candidates logits?")
 _OF_RESULTS = _words(
     """pnls? profits? equity drawdowns? trades errors? loss losses metrics ics? p_?values? sharpes? durations? weights?
-    w samples sims? simulated boot bootstrap null perm batch rewards? rew adv advantages? priorities embeddings?"""
+    w samples sims? simulated boot bootstrap null perm batch rewards? rew adv advantages? priorities embeddings?
+    counts components p_?vals"""
 )
+_OF_ITEMS = re.compile(r"components_|\.t\b|corr(elation)?_?mat|\.corr\(\)|embedding")
+_ITEMS = _words("results strategies items")
 _STAMPS = _words("dates? times? timestamps? datetime ts index")
 _DRAWN_BY_LOT = re.compile(r"random\w*\.|rng\w*\.")
 # One pattern for each, since a search for a literal is many times quicker than one for alternatives.
@@ -47,6 +52,7 @@ _ACROSS = [
         *("xs(?![a-z])(?<![a-z]xs)", "cs(?![a-z])(?<![a-z]cs)"),
     )
 ]
+_ALONG = re.compile(r"(?i)temporal|(over|across|along) time")
 _BY_DATE = re.compile(r"group_?by\((level|[^)]*(date|day|time))|\.over\(.(\w+_)?date")
 _OF_TABLES = ("axis=0", "dim=0", ", 0)", "feature", "factor", "signal", "return_", "returns", "price", "col", "df")
 _OF_SERIES = (".rolling(", ".shift(", ".pct_change(", ".ewm(", "seq_len", "sequence", "lstm", "lookback", "ohlc")
@@ -64,12 +70,25 @@ class Axis(Enum):
 NOT_TIME = frozenset((Axis.UNLIKELY_TIME, Axis.OTHER))
 
 
+@once
+def is_a_fixture(routine: Routine) -> bool:
+    """It is part of a unit test, whose leaks are made on purpose."""
+    source, outer = routine.source, routine.outer
+    if not source.has_unit_tests or outer is None:
+        return False
+    is_private = routine.name.startswith("_") and routine.owner is None
+    return source.is_a_unit_test(outer.node) or (
+        is_private and all(source.is_a_unit_test(caller.node) for caller, _ in routine.callers)
+    )
+
+
 def axis_of(routine: Routine, rows: ast.expr, hops: int = MAX_HOPS) -> Axis:
     if are_no_market_data(routine, rows):
         return Axis.OTHER
     if applied_along := _axis_as_applied(routine):
         return applied_along
-    given = {_axis_as_given(caller, value, hops - 1) for caller, value in (_given_as(routine, rows) if hops else ())}
+    passed = _given_as(routine, rows) if hops else ()
+    given = {_axis_as_given(caller, value, hops - 1, caller.source is routine.source) for caller, value in passed}
     if given and given <= NOT_TIME:
         return Axis.UNLIKELY_TIME
     is_across = _is_said_to_be_across_names(routine, rows)
@@ -77,19 +96,23 @@ def axis_of(routine: Routine, rows: ast.expr, hops: int = MAX_HOPS) -> Axis:
         return Axis.UNKNOWN if is_across else Axis.TIME
     if is_across or _OF_ONE_DATE.search(routine.text(rows)):
         return Axis.UNLIKELY_TIME
+    if routine.name and _ALONG.search(ast.get_docstring(routine.node) or ""):
+        return Axis.TIME
     if _has_panels(routine.file[0]):
         return Axis.UNKNOWN
     if _OF_BARS.search(routine.history(rows)) or _come_from_a_stepping_helper(routine, rows):
         return Axis.TIME
     if routine.says(*_OF_TABLES) or Axis.LIKELY_TIME in given:
         return Axis.LIKELY_TIME
-    return Axis.AMONG_SERIES if routine.source.mentions(*_OF_SERIES) else Axis.UNKNOWN
+    return Axis.AMONG_SERIES if works_on_series(routine) else Axis.UNKNOWN
 
 
-def _axis_as_given(caller: Routine, rows: ast.expr, hops: int) -> Axis:
-    """Test rows are a part, but their own figure is from their future."""
-    is_a_part = scopes.limits_of(caller, rows) and not TEST.search(caller.text(rows))
-    return Axis.UNLIKELY_TIME if is_a_part else axis_of(caller, rows, hops)
+def _axis_as_given(caller: Routine, rows: ast.expr, hops: int, is_near: bool) -> Axis:
+    """Test rows are a part, but their own figure is from their future. Another file's wording clears nothing."""
+    if scopes.limits_of(caller, rows) and not TEST.search(caller.text(rows)):
+        return Axis.UNLIKELY_TIME
+    axis = axis_of(caller, rows, hops)
+    return axis if is_near or axis is not Axis.UNLIKELY_TIME else Axis.UNKNOWN
 
 
 def _is_said_to_be_across_names(routine: Routine, rows: ast.expr) -> bool:
@@ -110,6 +133,19 @@ def are_no_market_data(routine: Routine, rows: ast.expr) -> bool:
     if any(_STAMPS.search(routine.text(each)) for each in steps):
         return True  # the gaps between stamps
     return bool(_OF_RESULTS.search(named) or _DRAWN_BY_LOT.search(routine.history(rows)))
+
+
+def works_on_series(routine: Routine) -> bool:
+    return routine.source.mentions(*_OF_SERIES)
+
+
+def are_items(routine: Routine, rows: ast.expr) -> bool:
+    """A row for each name or result: a matrix that is turned round or holds correlations, or gathered records."""
+    if _OF_ITEMS.search(routine.history(rows)):
+        return True
+    lists = {key_of(each) for each in routine.parts(rows)} - {""}
+    loops = (routine.loop_around(each) for each in routine.calls_to("append") if key_of(receiver_of(each)) in lists)
+    return any(isinstance(each, ast.For) and _ITEMS.search(routine.text(each.iter)) for each in loops)
 
 
 def _are_stepped_along(routine: Routine, rows: ast.expr) -> bool:
@@ -136,9 +172,9 @@ def _stepped_columns(top: Routine) -> set[str]:
 
 
 def _given_as(routine: Routine, rows: ast.expr) -> Iterator[tuple[Routine, ast.expr]]:
-    """What the callers in its file pass for the parameter that these rows come from."""
+    """What the callers pass for the parameter that these rows come from."""
     own = spine_of(routine, rows)
-    for caller, call in routine.callers:
+    for caller, call in callers_of(routine)[:MAX_CALLERS] if own.intersection(routine.parameters) else ():
         yield from ((caller, value) for name, value in routine.given(call).items() if name in own)
 
 

@@ -8,21 +8,32 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.functions import scopes
-from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of, full_fate
+from holdwater.servers.code.analyser.outline.functions.carriers import carriers, is_returned, targets_of
+from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of, full_fate, meetings
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
+    end_of,
     key_of,
     name_of,
     once,
+    option,
     receiver_of,
     start_of,
     subject_of,
 )
-from holdwater.servers.code.analyser.outline.functions.shapes import series_in, sums_up
-from holdwater.servers.code.analyser.outline.learning.axes import NOT_TIME, Axis, axis_of
-from holdwater.servers.code.analyser.outline.learning.parts import TEST, TRAIN, split_after
+from holdwater.servers.code.analyser.outline.functions.shapes import series_in, spine_of, sums_up
+from holdwater.servers.code.analyser.outline.learning.axes import NOT_TIME, Axis, are_items, axis_of, is_a_fixture
+from holdwater.servers.code.analyser.outline.learning.parts import (
+    SEARCHES,
+    TEST,
+    TRAIN,
+    names_in,
+    split_after,
+    splits_of,
+)
 from holdwater.servers.code.analyser.outline.learning.reuse import Use, fate_of_all, put_back, use_of, weight_of
+from holdwater.servers.code.analyser.outline.learning.windows import limits_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -33,11 +44,17 @@ FIT = Concern(
     say("what the callers pass, and where the rows are split"),
 )
 FIT_BEFORE_SPLIT = FIT._replace(claim=say("This is fitted before the rows are split, so it has seen the test rows"))
+IN_SAMPLE = FIT._replace(is_beyond_the_flow=True)
 ON_ALL_ROWS = Concern(
     Hazard.FIT,
     say("The model is fitted on a part of the rows, and forecasts all of them"),
     say("Are the training rows left out of everything that is traded or scored?"),
     say("the code that reads the result"),
+)
+TO_THE_END = FIT._replace(
+    claim=say("This is worked out up to the end of the test rows, so the early ones may see the later"),
+    establish=say("Does the value for each row depend only on the rows before it?"),
+    look_at=say("the function that is called"),
 )
 DECODED = Concern(
     Hazard.FIT,
@@ -56,13 +73,14 @@ LOADED = Concern(
 _REGRESSIONS = ("polyfit", "linregress", "lstsq", "OLS", "WLS", "cov", "coint_johansen")
 _OF_EVERY_ROW = re.compile(r"conditional_volatility|smoothed_\w+|resid|fittedvalues|labels_")
 _STATES = re.compile(r"hmm|mixture|kmeans|gmm|regime|isolationforest")
+_TESTS_END = re.compile(r"(test|oos|val)_end$")
 _PAIRS = ("spread", "hedge")
 _ESTIMATES = (*_PAIRS, "beta", "mu,", "mean,", "thr =", "threshold =", "lo, hi", "lower, upper")
 _FIGURES = ("mean", "std", "median", "quantile", "percentile", "nanpercentile")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.is_training:
+    if routine.is_training or is_a_fixture(routine):
         return
     for call in routine.calls_to(*_REGRESSIONS):
         yield from _regression(routine, call)
@@ -73,6 +91,8 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _estimates_from_helpers(routine)
     if routine.says("predict", "decode(") and routine.source.mentions("hmmlearn"):
         yield from _decoded(routine)
+    if routine.says("test_end", "oos_end", "val_end"):
+        yield from _built_up_to_the_tests_end(routine)
     if routine.says("backtest(", "simulate(") and routine.says("train", "fit"):
         yield from _trained_then_traded(routine)
     if routine.says("load") and routine.says("predict") and routine.source.mentions("backtest", "sharpe", "pnl"):
@@ -85,14 +105,16 @@ def _regressed(routine: Routine, call: ast.Call) -> list[ast.expr]:
     """The rows that go into a regression. None if any is a window or a group."""
     receiver = receiver_of(call) if name_of(call) == "cov" else None
     given = [*call.args[:2], *([receiver] if receiver and series_in(routine, receiver) else ())]
-    is_a_part = any(scopes.limits_of(routine, each) for each in given) or scopes.is_inside_a_group(routine, call)
+    is_a_part = any(limits_of(routine, each) for each in given) or scopes.is_inside_a_group(routine, call)
     return [] if is_a_part else given
 
 
 def _regression(routine: Routine, call: ast.Call) -> Iterator[Sign]:
     if not (given := _regressed(routine, call)):
         return
-    fate = fate_of_all(routine, call, put_back(routine, call, *given)) | _fate_of_its_rows(routine, call)
+    line = meetings(routine, call, lambda other: key_of(other) == (key_of(given[0]) or None))  # over a count of rows
+    applied = put_back(routine, call, *given) or line
+    fate = fate_of_all(routine, call, applied) | _fate_of_its_rows(routine, call)
     if len(given) == 1 and name_of(call) == "cov":  # A covariance matrix leaks if its own rows are compounded by it.
         if Fate.TIMED in fate and routine.says("cumprod(") and axis_of(routine, given[0]) not in NOT_TIME:
             yield FIT.at(routine, call, Weight.STRONG)
@@ -171,8 +193,12 @@ def _model(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
         use = asked.get(routine.text(getattr(whole, "value", None)).removesuffix(".iloc").removesuffix(".loc"))
         if use is not None and fate_of(routine, use) & (Fate.TRADED | Fate.COLUMN):
             yield ON_ALL_ROWS.at(routine, use, Weight.STRONG)
-    elif routine.says("feature_importances_") and (split := split_after(routine, fit, rows)):
+    elif (routine.says("feature_importances_") and (split := split_after(routine, fit, rows))) or (
+        _is_a_search(routine, fit) and (split := _scored_split_after(routine, fit, rows))
+    ):
         yield FIT_BEFORE_SPLIT.at(routine, fit, Weight.SURE, split)
+    elif set(asked) == {routine.text(rows)} and (use := _acted_on(routine, fit, forecasts)):
+        yield IN_SAMPLE.at(routine, fit, Weight.SURE, use)
     elif set(asked) <= {routine.text(rows)}:  # With forecasts of other rows too, these are its training rows.
         fate = fate_of_all(routine, fit, [*forecasts, *_coefficients_put_back(routine, fit)])
         made = routine.history(receiver_of(fit))
@@ -182,8 +208,43 @@ def _model(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
         is_supervised = len(fit.args) > 1 and (fate & (Fate.COLUMN | Fate.TRADED) or routine.says(*_PAIRS))
         if _STATES.search(made) or is_supervised:
             may_sort_names = not is_supervised and "hmm" not in made and not _are_states(routine, rows)
+            if are_items(routine, rows):
+                return
             for sign in _weighed(routine, fit, rows, fate):
                 yield sign._replace(weight=min(sign.weight, Weight.STRONG)) if may_sort_names else sign
+
+
+def _is_a_search(routine: Routine, fit: ast.Call) -> bool:
+    return name_of(routine.definition(receiver_of(fit) or fit) or fit) in SEARCHES and routine.says("best_")
+
+
+def _scored_split_after(routine: Routine, fit: ast.Call, rows: ast.expr) -> ast.AST | None:
+    later = (each for each in splits_of(routine) if start_of(each.node) > end_of(fit))
+    return next((node for node, given in later if key_of(rows) in {*map(key_of, given)} - {""}), None)
+
+
+def _acted_on(routine: Routine, fit: ast.Call, forecasts: list[ast.Call]) -> ast.Call | None:
+    """A model's forecast of its own rows that becomes their signal or regime."""
+    if TRAIN.search(names_in(fit.args[0])) or axis_of(routine, fit.args[0]) in NOT_TIME or routine.says("resid"):
+        return None
+    for call in forecasts:
+        if full_fate(routine, call) & (Fate.NEWEST | Fate.DRAWN):
+            continue
+        made = carriers(routine, call)
+        signs = [
+            each
+            for each in made
+            if name_of(each) in ("where", "sign") and re.search(r"sign\(|, ?-?1\b", routine.text(each))
+        ]
+        if len(fit.args) > 1 and signs and is_returned(routine, carriers(routine, *signs)):
+            return call
+        columns = [each for each in targets_of(routine, call) if isinstance(each, ast.Subscript)]
+        if any(
+            "regime" in routine.text(each.slice) and key_of(each.value) in spine_of(routine, fit.args[0])
+            for each in columns
+        ):
+            return call
+    return None
 
 
 def _are_states(routine: Routine, rows: ast.expr) -> bool:
@@ -229,6 +290,14 @@ def _is_a_markov_model(routine: Routine, call: ast.Call) -> bool:
         return False
     has_others = routine.source.mentions("classifier", "regressor", "mixture(", "kmeans(", "xgb", "lgb")
     return "hmm" in routine.history(receiver_of(call)) or not has_others
+
+
+def _built_up_to_the_tests_end(routine: Routine) -> Iterator[Sign]:
+    """A function is told how far it may learn, and that is the last test row. A plain fetch has to go that far."""
+    for name, call in routine.calls:
+        cutoff = routine.text(option(call, "cutoff", "cutoff_date", "train_end", "fit_end", "fit_until"))
+        if call.args and _TESTS_END.search(cutoff) and not re.search("load|fetch", name):
+            yield TO_THE_END.at(routine, call, Weight.STRONG)
 
 
 def _trained_then_traded(routine: Routine) -> Iterator[Sign]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.functions.carriers import carriers, holder_of
-from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
+from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of, meetings
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     arguments,
@@ -17,11 +17,15 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     option,
     receiver_of,
 )
+from holdwater.servers.code.analyser.outline.functions.shapes import series_in, spine_of
+from holdwater.servers.code.analyser.outline.learning.axes import is_a_fixture
+from holdwater.servers.code.analyser.outline.learning.horizons import horizon_of
 from holdwater.servers.code.analyser.outline.learning.labels import (
     FORWARD,
     columns_ahead,
     is_an_outcome,
     names_an_outcome,
+    reads_ahead,
 )
 from holdwater.servers.code.analyser.outline.learning.parts import names_in, ranges_of
 from holdwater.servers.code.analyser.outline.moments.clock import clock_of
@@ -55,10 +59,13 @@ _PRESENCE = ("dropna", "drop_nulls", "notna", "notnull", "isfinite", "isnan", "i
 _TOPS = ("nlargest", "nsmallest", "top_k", "topk", "head", "tail")
 _BUCKETS = ("qcut", "argsort", "argpartition", "rank", "rankdata")
 _EARNED = re.compile(r"(?<![a-z])(ret|rets|returns?|target|label|actual|reali[sz]ed|y_true)(?![a-z])")
+_AVERAGED = re.compile("mean_|median_|avg_")  # a row of a summary
 _WINDOWS = ("rolling", "expanding", "ewm", "rolling_mean", "rolling_quantile", "rolling_std")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
+    if is_a_fixture(routine):
+        return
     if routine.says(*_PRESENCE) and routine.says("nlargest", "nsmallest", "top", "sort", "qcut", "rank"):
         yield from _picked_among_survivors(routine)
     if routine.says(
@@ -75,7 +82,7 @@ def _picked_among_survivors(routine: Routine) -> Iterator[Sign]:
         columns = tested.elts if isinstance(tested, ast.List) else [tested]
         named = [each for each in columns if is_an_outcome(routine, each)]
         outcomes = {*map(_last_name, named or [each for each in columns if _EARNED.search(names_in(each))])} - {""}
-        if not outcomes or re.search("mean_|median_|avg_", routine.text(call)):
+        if not outcomes or _AVERAGED.search(routine.text(call)):
             continue
         left = carriers(routine, call)
         near = (each for _, each in routine.calls if each.func in left or each in left)
@@ -116,11 +123,17 @@ def _is_one_date(routine: Routine, pick: ast.Call) -> bool:
 
 def _picked_by_outcome(routine: Routine) -> Iterator[Sign]:
     for call in routine.calls_to("nlargest", "nsmallest", "sort_values", "idxmax"):
-        if FORWARD.search(" ".join(map(routine.text, arguments(call) or [receiver_of(call) or call]))):
+        by = " ".join(map(routine.text, arguments(call) or [receiver_of(call) or call]))
+        if FORWARD.search(by) and not _AVERAGED.search(by):
             yield RANKED_BY_OUTCOME.at(routine, call, Weight.FAIR)
     for node in routine.nodes(ast.Assign) if routine.source.mentions(".fit(", "backtest", "signal") else ():
         if any(names_an_outcome(routine, routine.text(each.left)) for each in _narrowed_by(node)):
-            yield RANKED_BY_OUTCOME.at(routine, node, Weight.STRONG)
+            left = carriers(routine, node.value)
+            outcomes = {_last_name(each.left) for each in _narrowed_by(node)}
+            picks = (each for _, each in routine.calls if each in left and name_of(each) in _TOPS)
+            pick = next((each for each in picks if _is_a_pick(routine, each, outcomes)), None)
+            is_known = any(reads_ahead(routine, each.left) for each in _narrowed_by(node))
+            yield RANKED_BY_OUTCOME.at(routine, node, Weight.SURE if pick and is_known else Weight.STRONG, pick)
 
 
 def _narrowed_by(node: ast.Assign) -> list[ast.Compare]:
@@ -157,4 +170,14 @@ def _windows_of_outcomes(routine: Routine) -> Iterator[Sign]:
         around = written + routine.text(routine.statement(call)) + routine.after(call, 4)
         lags, fate = re.findall(r"shift\( ?([^-)][^)]*)", around), fate_of(routine, call)
         if all(lag == "1" for lag in lags) and Fate.LABELLED not in fate and fate.escapes:
-            yield UNFINISHED.at(routine, call, Weight.SURE if Fate.TRADED in fate and not lags else Weight.STRONG)
+            is_acted_on = Fate.TRADED in fate or _weighs_its_factor(routine, call)
+            is_too_soon = not lags or (horizon_of(routine).is_near and min(horizon_of(routine).bars) > 1)
+            yield UNFINISHED.at(routine, call, Weight.SURE if is_acted_on and is_too_soon else Weight.STRONG)
+
+
+def _weighs_its_factor(routine: Routine, skill: ast.Call) -> bool:
+    """How well a factor went with the outcomes becomes its weight."""
+    measures = [each for each in routine.parts(skill) if isinstance(each, ast.Call) and "corr" in name_of(each)]
+    factors = frozenset().union(*(spine_of(routine, receiver_of(each)) for each in measures))
+    met = meetings(routine, skill, lambda other: bool(factors & series_in(routine, other)))
+    return any(name_of(each) == "mul" or isinstance(getattr(each, "op", None), ast.Mult) for each in met)

@@ -30,8 +30,10 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
 )
 from holdwater.servers.code.analyser.outline.functions.scopes import is_part
 from holdwater.servers.code.analyser.outline.functions.shapes import sums_up
+from holdwater.servers.code.analyser.outline.learning.axes import are_items, is_a_fixture
 from holdwater.servers.code.analyser.outline.learning.fits import FIT, FIT_BEFORE_SPLIT
 from holdwater.servers.code.analyser.outline.learning.parts import (
+    CROSS_VALIDATIONS,
     FORECASTS,
     HELD_OUT,
     TEST,
@@ -46,6 +48,10 @@ from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.shared.i18n import say
 
 FIT_ON_TEST = FIT._replace(claim=say("This is fitted on the test rows, so each of them is scaled by later ones"))
+REFITTED = FIT._replace(
+    claim=say("This is fitted afresh on the rows that are forecast, so each of them is scaled by later ones"),
+    is_beyond_the_flow=True,
+)
 
 _SCALER = re.compile(r"scal|pca|normali[sz]|standardi[sz]|imput|select|rfe|quantiletr|powertr|discreti|\b(sc|ss|mms)\b")
 _LEARNS_NOTHING = re.compile(r"encod|polynom|vectoriz|tsne|umap|(?<![a-z])le(?![a-z])|(?<![a-z_.])normalizer\(")
@@ -66,7 +72,7 @@ class Fitting(NamedTuple):
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("fit", "train", "test", "split", ":]") or has_timeless_rows(routine):
+    if not routine.says("fit", "train", "test", "split", ":]") or has_timeless_rows(routine) or is_a_fixture(routine):
         return
     found = [sign for fit in fits_of(routine) for sign in _own_fit(routine, fit)]
     if splits_of(routine) or routine.says("test", "_val", "val_", "valid)", "valid_", "valid,"):
@@ -114,8 +120,14 @@ def _own_fit(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
     elif elsewhere := _split_elsewhere(routine, fit, results):
         weight = Weight.FAIR if _switches_of(routine, fit) else Weight.SURE  # The call that asks for it has the sign.
         yield FIT_BEFORE_SPLIT.at(routine, fit, weight)._replace(use=elsewhere[0].site(elsewhere[1]))
-    elif _SCALER.search(_kind_of(routine, fit)) and not routine.is_training:
-        yield FIT.at(routine, fit, _unsplit_weight(routine, fit, results))
+    elif _SCALER.search(_kind_of(routine, fit)) and not routine.is_training and not are_items(routine, rows):
+        weight = _unsplit_weight(routine, fit, results)
+        is_refitted = weight is Weight.SURE and _feeds_an_earlier_model(routine, results)
+        yield REFITTED.at(routine, fit, weight, fit) if is_refitted else FIT.at(routine, fit, weight)
+
+
+def _feeds_an_earlier_model(routine: Routine, results: dict[ast.AST, None]) -> bool:
+    return not routine.says(".fit(") and any(name_of(each) in FORECASTS for each in results)
 
 
 def _are_test_rows(routine: Routine, names: str) -> bool:
@@ -130,8 +142,9 @@ def _is_a_training_part(routine: Routine, rows: ast.expr) -> bool:
 
 
 def _weight_before(routine: Routine, split: ast.AST) -> Weight:
-    """An estimator's `fit` is given only training rows, and a search or a stop only picks a setting."""
-    return Weight.STRONG if routine.is_training or name_of(split) == "fit" else Weight.SURE
+    """A search or a stop only picks a setting, as does an estimator's `fit` unless it scores folds of its own."""
+    is_scored = name_of(split) in CROSS_VALIDATIONS or (name_of(split) == "split" and routine.says(*FORECASTS))
+    return Weight.STRONG if (routine.is_training and not is_scored) or name_of(split) == "fit" else Weight.SURE
 
 
 def _split_and_applied(routine: Routine, fit: ast.Call) -> ast.AST | None:
@@ -169,8 +182,8 @@ def _unsplit_weight(routine: Routine, fit: ast.Call, results: dict[ast.AST, None
         return Weight.FAIR
     if uses & {"fit", "fit_predict", "partial_fit"}:
         return Weight.STRONG if uses & {*FORECASTS, "fit_predict"} else Weight.FAIR
-    if uses.intersection(FORECASTS) and not routine.says(".fit("):
-        return Weight.SURE  # The model was fitted on rows that were scaled otherwise.
+    if _feeds_an_earlier_model(routine, results):
+        return Weight.SURE
     stores = [target for each in results for target in targets_of(routine, each) if isinstance(target, ast.Subscript)]
     is_put_back = any(key_of(holder_of(each)).lower() in routine.history(fit.args[0]) for each in stores)
     if (is_put_back and _BARS.search(routine.code)) or _is_cut_into_windows(routine, results):

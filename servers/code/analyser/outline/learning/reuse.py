@@ -12,6 +12,8 @@ from enum import Enum, auto
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.wording import is_outcome, names_in
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.carriers import carriers, targets_of
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, full_fate, is_at_the_end, meetings
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -22,10 +24,11 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     subject_of,
 )
 from holdwater.servers.code.analyser.outline.functions.shapes import series_in, spine_of, sums_up
-from holdwater.servers.code.analyser.outline.learning.axes import NOT_TIME, Axis, axis_of
+from holdwater.servers.code.analyser.outline.learning.axes import MAX_CALLERS, NOT_TIME, Axis, axis_of, works_on_series
 from holdwater.servers.code.analyser.outline.learning.labels import reads_ahead
 
 FEW_STEPS = 3
+_TINY = re.compile(r"(?i)(?<![a-z])(eps|epsilon|tol|tolerance)(?![a-z])")
 _OVER_ROWS = re.compile(r"range\((.*len\(|(\w+, )?n\b)|iterrows|itertuples|candles|bars")
 
 
@@ -53,8 +56,19 @@ _WEIGHTS = {
 def put_back(routine: Routine, figure: ast.AST, *rows: ast.expr) -> list[ast.AST]:
     """The operations in which a figure meets the rows that it was taken from."""
     own = frozenset().union(*(spine_of(routine, each) for each in rows))
+    own |= {f"pl.col({routine.text(each.slice)})" for each in rows if isinstance(each, ast.Subscript)}
     met = meetings(routine, figure, lambda other: bool(own & series_in(routine, other)))
+    met = met or _applied_from_a_store(routine, figure, own)
     return [*met, *(each for each in _applied_through_closures(routine, figure) if own & series_in(routine, each))]
+
+
+def _applied_from_a_store(routine: Routine, figure: ast.AST, own: frozenset[str]) -> list[ast.AST]:
+    """The figure is filed under a key, and read back."""
+    if not any(isinstance(each, ast.Subscript) and not key_of(each) for each in targets_of(routine, figure)):
+        return []
+    held = carriers(routine, figure)
+    steps = (each for each in held if isinstance(each, ast.BinOp) and each.right in held and each.left not in held)
+    return [each for each in steps if own & series_in(routine, each.left)]
 
 
 def _applied_through_closures(routine: Routine, figure: ast.AST) -> Iterator[ast.Call]:
@@ -72,6 +86,16 @@ def fate_of_all(routine: Routine, figure: ast.AST, applied: list[ast.AST]) -> Fa
         fate |= full_fate(routine, node) | _fate_in_place(routine, node)
         if _is_for_one_bar(routine, node, figure):
             fate |= Fate.TRADED | Fate.DECIDED | Fate.TIMED
+    return _with_other_files(routine, fate) if Fate.UNSEEN in fate and not routine.callers else fate
+
+
+def _with_other_files(routine: Routine, fate: Fate) -> Fate:
+    """Of a result that only other files take."""
+    theirs = [full_fate(caller, call) for caller, call in callers_of(routine)[:MAX_CALLERS]]
+    if theirs and all(each & (Fate.DRAWN | Fate.NEWEST) and not each.lasts for each in theirs):
+        return fate & ~Fate.UNSEEN | Fate.NEWEST
+    for each in theirs:
+        fate |= each & (Fate.MODELLED | Fate.DECIDED | Fate.TRADED | Fate.TIMED | Fate.COLUMN | Fate.STORED)
     return fate
 
 
@@ -84,12 +108,18 @@ def _is_for_one_bar(routine: Routine, meeting: ast.AST, figure: ast.AST) -> bool
     """A loop over the rows tests each against the figure, or the function is told which bar is the current one."""
     cursors = {name for name in routine.parameters if routine.says(f".iloc[{name.lower()}]")}
     loop = routine.loop_around(meeting)
-    if isinstance(loop, ast.For) and isinstance(meeting, ast.Compare) and _OVER_ROWS.search(routine.history(loop.iter)):
+    if isinstance(loop, ast.For) and isinstance(meeting, ast.Compare) and walks_the_bars(routine, loop, figure):
         cursors |= {key_of(each) for each in ast.walk(loop.target)} - {""}
     may_be_a_window = loop is None or loop is routine.loop_around(figure)
     if not cursors or (may_be_a_window and any(key_of(part) in cursors for part in routine.parts(figure))):
         return False
     return any(key_of(part) in cursors for part in routine.parts(meeting))
+
+
+def walks_the_bars(routine: Routine, loop: ast.For, figure: ast.AST | None = None) -> bool:
+    """As against the buckets that a figure makes, or rows that were put in order of size."""
+    written = routine.history(loop.iter)
+    return bool(_OVER_ROWS.search(written)) and "argsort" not in written and figure not in routine.parts(loop.iter)
 
 
 def use_of(fate: Fate) -> Use | None:
@@ -98,6 +128,8 @@ def use_of(fate: Fate) -> Use | None:
         return Use.DECIDES
     if Fate.DRAWN in fate and Fate.DECIDED not in fate:
         return None
+    if Fate.GROUPED in fate and not fate & (Fate.DECIDED | Fate.RETURNED | Fate.TIMED):
+        return None  # buckets for a table of results
     only_picks = Fate.HANDED in fate and not fate & (Fate.STORED | Fate.TRADED | Fate.TIMED)
     if fate.lasts and Fate.GROUPED not in fate and not only_picks:
         return Use.LASTS
@@ -107,7 +139,7 @@ def use_of(fate: Fate) -> Use | None:
 
 
 def weight_of(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fate) -> Weight | None:
-    if (use := use_of(fate)) is None:
+    if (use := use_of(fate)) is None or (use is not Use.DECIDES and _is_only_regressed(routine, figure)):
         return None
     axis = axis_of(routine, rows)
     if Fate.TIMED in fate and axis not in NOT_TIME:
@@ -131,12 +163,12 @@ def _is_for_trading(routine: Routine, figure: ast.AST, rows: ast.expr, fate: Fat
         return not routine.says("outlier", "anomal")
     if not routine.name:  # A script shows all that it does.
         return bool(fate & (Fate.TRADED | Fate.TIMED))
-    if _is_written_back(routine, figure):
+    if _is_written_back(routine, figure) or (Fate.RETURNED in fate and _is_written_back_by_a_caller(routine)):
         return True
     if not (routine.source.is_about_markets or routine.project.is_about_markets):
         return False
     is_a_feature = Fate.TRADED in fate and Fate.STORED in fate and axis_of(routine, rows) is Axis.TIME
-    is_in_time = Fate.TIMED in fate or axis_of(routine, rows, hops=0) is Axis.TIME
+    is_in_time = Fate.TIMED in fate or axis_of(routine, rows) is Axis.TIME
     is_handed_on = Fate.RETURNED in fate and not routine.says("outlier", "anomal")
     return is_a_feature or (is_in_time and is_handed_on) or _is_all_that_it_does(routine, fate)
 
@@ -153,8 +185,24 @@ def _is_written_back(routine: Routine, figure: ast.AST) -> bool:
             holder = key_of(target.value if isinstance(target, ast.Subscript) else target).removesuffix(".loc")
             if holder.startswith("self.") or (isinstance(target, ast.Subscript) and holder in lasting):
                 return True
-    is_added = any(name_of(each) in ("with_columns", "assign") for each in routine.ancestors(figure))
+    is_added = any(name_of(each) in ("with_columns", "assign") for each in carriers(routine, figure))
     return (is_added and bool(lasting)) or "inplace=true" in routine.text(routine.statement(figure))
+
+
+def _is_written_back_by_a_caller(routine: Routine) -> bool:
+    """A table's column is passed, and the result becomes a column of that table."""
+    for caller, call in callers_of(routine)[:MAX_CALLERS]:
+        tables = {key_of(each.value) for each in call.args if isinstance(each, ast.Subscript)} - {""}
+        stored = (target for each in carriers(caller, call) for target in targets_of(caller, each))
+        if tables and any(isinstance(each, ast.Subscript) and key_of(each.value) in tables for each in stored):
+            return works_on_series(caller) and not routine.says("outlier", "anomal")
+    return False
+
+
+def _is_only_regressed(routine: Routine, figure: ast.AST) -> bool:
+    """A regression fits as well whatever its inputs are scaled by, and one that forecasts nothing only describes."""
+    callers = [caller for caller, _ in routine.callers] if name_of(figure) in ("mean", "std") else []
+    return bool(callers) and all(each.says("lstsq(", "ols(", "pinv(") and not each.says("predict") for each in callers)
 
 
 def _handed_back(value: ast.AST) -> Iterator[ast.AST]:
@@ -182,7 +230,13 @@ def _is_in_doubt(routine: Routine, figure: ast.AST, fate: Fate) -> bool:
         or _is_learned(routine, figure)
         or _is_read_at_its_end(routine, figure)
         or _is_switched_off(routine, figure)
+        or _is_a_tolerance(routine, figure)
     )
+
+
+def _is_a_tolerance(routine: Routine, figure: ast.AST) -> bool:
+    steps = (each for each in carriers(routine, figure) if isinstance(each, ast.BinOp))
+    return any(isinstance(each.op, ast.Mult) and _TINY.search(key_of(each.right)) for each in steps)
 
 
 def _makes_a_label(routine: Routine, rows: ast.expr, fate: Fate) -> bool:
@@ -238,8 +292,11 @@ def _is_cut_to_its_end(routine: Routine, use: ast.AST) -> bool:
 
 
 def _is_switched_off(routine: Routine, figure: ast.AST) -> bool:
-    """It runs only if a caller turns off a parameter that is on by default."""
+    """It runs only if a caller turns off a parameter that is on by default, or has left out an earlier fit."""
+    if any(re.search(r"not .*(fitted|trained)", routine.text(each)) for each in routine.tests_around(figure)):
+        return True
     on = {name for name, default in routine.defaults.items() if literal(default) is True}
-    on -= {name for _, call in routine.callers for name in routine.given(call)}
+    passed = (pair for _, call in (callers_of(routine) if on else ()) for pair in routine.given(call).items())
+    on -= {name for name, value in passed if literal(value) is False}
     around = set(routine.ancestors(figure))
     return any(isinstance(each, ast.If) and key_of(each.test) in on and around & {*each.orelse} for each in around)

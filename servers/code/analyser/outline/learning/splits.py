@@ -17,9 +17,12 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     option,
     receiver_of,
 )
+from holdwater.servers.code.analyser.outline.learning import stacks
+from holdwater.servers.code.analyser.outline.learning.axes import is_a_fixture
 from holdwater.servers.code.analyser.outline.learning.labels import labels_in
 from holdwater.servers.code.analyser.outline.learning.parts import (
     CROSS_VALIDATIONS,
+    FORECASTS,
     SEARCHES,
     TEST,
     TRAIN,
@@ -27,7 +30,6 @@ from holdwater.servers.code.analyser.outline.learning.parts import (
     kept_as,
     names_in,
     split_of,
-    splits_of,
 )
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
@@ -37,12 +39,6 @@ SHUFFLED = Concern(
     say("Rows are split without regard to time, so training rows surround the test rows"),
     say("Do these rows run along time, or overlap in it?"),
     say("how the rows and their labels are built"),
-)
-STACKED = Concern(
-    Hazard.SPLIT,
-    say("Tables are put end to end and then split by position, so both parts can cover the same dates"),
-    say("Are the rows in order of date across all the names?"),
-    say("what each of the tables holds"),
 )
 
 _ALWAYS_SHUFFLED = (
@@ -55,19 +51,20 @@ _ALWAYS_SHUFFLED = (
 _REORDERING = ("shuffle", "permutation", "randperm")
 _TIMELESS = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
 _MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(|random\.(randn?|normal)\(")
-_NAMES = re.compile("ticker|symbol|stock|code")
+_OF_TIME = r"(?i)shift\(|rolling\(|(?<![a-z])date|timestamp|return_"
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if not routine.says("split", "fold", "cv", "cross_val", "shuffle", "perm", "sample(", "train", "concat", "vstack"):
+    if not routine.says(
+        "split", "fold", "cv", "cross_val", "shuffle", "perm", "sample(", "train", "concat", "vstack", "sort"
+    ):
         return
-    if has_timeless_rows(routine):
+    if has_timeless_rows(routine) or is_a_fixture(routine):
         return
     for call, weight in (*_by_a_library(routine), *_by_hand(routine)):
         if not _MADE_UP.search(routine.history(next(iter(call.args), None))):
             yield SHUFFLED.at(routine, call, min(weight, _weight_of_its_rows(routine, call)), call)
-    if routine.says("concat", "vstack") and not routine.says("sort"):
-        yield from _stacked(routine)
+    yield from stacks.signs(routine)
 
 
 def has_timeless_rows(routine: Routine) -> bool:
@@ -76,10 +73,15 @@ def has_timeless_rows(routine: Routine) -> bool:
 
 
 def is_of_other_data(routine: Routine) -> bool:
-    """The file loads its own rows, and never speaks of a market or of time."""
+    """The file loads or makes its own rows, and never speaks of a market or of time."""
     source = routine.source
-    is_timed = source.is_about_markets or source.mentions("shift(", "rolling(", "date", "timestamp", "return_")
-    return not is_timed and source.mentions("read_csv(", "load_data")
+    is_own = not routine.name or source.mentions("read_csv(", "load_data")
+    return is_own and not source.is_about_markets and not source.matches(_OF_TIME)
+
+
+def _is_scored(routine: Routine) -> bool:
+    """Folds that are fitted here and never forecast give only importances or coefficients."""
+    return not routine.calls_to("fit") or routine.says(*FORECASTS, "yield", "cv=", "eval", "_test", "_val")
 
 
 def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
@@ -90,6 +92,8 @@ def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
         return Weight.SLIGHT
     # A model that tells two samples apart is meant to mix them.
     if is_of_other_data(routine) or (routine.name and routine.says("adversarial", "domain", "[0] * ")):
+        return Weight.FAIR
+    if routine.name and not _is_scored(routine):
         return Weight.FAIR
     is_within_training = TRAIN.search(rows) and name_of(call) == "train_test_split"  # A later test may be sound.
     return Weight.STRONG if is_within_training else Weight.SURE
@@ -104,12 +108,25 @@ def _by_a_library(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
         if is_on is None or not all(each.arg for each in call.keywords):
             yield call, Weight.FAIR
         elif is_on or is_folded:  # Folds in order still train on later rows.
-            yield call, Weight.SURE if is_on else Weight.FAIR
+            yield call, Weight.SURE if is_on else _weight_of_ordered_folds(routine, call)
     for call in routine.calls_to(*CROSS_VALIDATIONS, *SEARCHES):
         folds = option(call, "cv")
         if (folds is None or routine.number(folds)) and not callee(routine, call):
             is_scored = name_of(call) in CROSS_VALIDATIONS and not TRAIN.search(names_in(call))
-            yield call, Weight.STRONG if is_scored else Weight.FAIR
+            yield call, Weight.FAIR if not is_scored else Weight.SURE if _is_of_bars(routine) else Weight.STRONG
+
+
+def _weight_of_ordered_folds(routine: Routine, call: ast.Call) -> Weight:
+    """They are sound within the training rows, and are often meant where they are purged."""
+    uses = (each for each in carriers(routine, call) if name_of(each) in ("split", *CROSS_VALIDATIONS))
+    rows = [names_in(each) for each in uses]
+    is_plain = rows and not any(map(TRAIN.search, rows)) and not routine.source.mentions("purg", "embargo")
+    return Weight.SURE if is_plain and _is_of_bars(routine) else Weight.FAIR
+
+
+def _is_of_bars(routine: Routine) -> bool:
+    """The score is one of trading, and not only a step in a search or in an estimator's own fit."""
+    return routine.source.is_about_markets and not routine.is_training and not routine.says(".suggest_")
 
 
 def _by_hand(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
@@ -141,19 +158,3 @@ def _picks_one_part(routine: Routine, call: ast.Call, drawn: dict[ast.AST, None]
     names = [kept_as(routine, each) for each in (call, *picks)]
     is_a_draw = is_a_mask or name_of(call) in _REORDERING
     return is_a_draw and any(map(TRAIN.search, names)) and any(map(TEST.search, names))
-
-
-def _stacked(routine: Routine) -> Iterator[Sign]:
-    """Tables are put end to end, and cut by position with no sorting by date in between."""
-    for call in routine.calls_to("concat", "vstack", "concatenate"):
-        is_of_many = call.args and not isinstance(call.args[0], ast.List | ast.Tuple)
-        if not is_of_many or literal(option(call, "axis")) == 1:
-            continue
-        rows = carriers(routine, call)
-        for split, given in splits_of(routine):
-            is_by_position = isinstance(getattr(split, "slice", None), ast.Slice) or (
-                isinstance(split, ast.Call) and literal(option(split, "shuffle")) is False
-            )
-            if is_by_position and given[0] in rows and not re.search("date|time", routine.text(split)):
-                yield STACKED.at(routine, split, Weight.STRONG if _NAMES.search(routine.code) else Weight.SLIGHT)
-                return
