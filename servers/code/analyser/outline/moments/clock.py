@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 
@@ -20,18 +21,21 @@ from holdwater.servers.code.analyser.outline.functions.spreads import Spread, na
 from holdwater.servers.code.analyser.outline.moments.sql import DATE, queries_of
 
 _PRESENT = (
-    r"as_?of(_?(date|time|ts|dt))?|point_in_time|(curr|current|sim|simulation|simulated|historical|backtest|analysis"
+    r"as_?of(_?(date|time|ts|dt|ms|utc|day|datetime))?|point_in_time|pit_date|"
+    r"(curr|current|sim|simulation|simulated|historical|backtest|analysis"
     r"|decision|cutoff|signal|rebalance|trade|trading|target|eval|evaluation|today|replay|scan|prediction)"
     r"_?(date|dt|datetime|time|ts|timestamp|day)"
 )
 AS_OF = re.compile(rf"_?({_PRESENT})(_str|_raw)?")
 ANY_DATE = re.compile(
-    r"_?((end|to|ref|reference|query|entry)_?(date|dt|time|ts)|date|dt|day|timestamp|ts|datetime|when|before(_date)?|until)(_str)?"
+    r"_?((end|to|ref|reference|query|entry|valuation|snapshot|screen|screening|selection|base|calc|effective|forecast)"
+    r"_?(date|dt|time|ts)|date|dt|day|timestamp|ts|datetime|when|before(_date)?|until)(_str)?"
 )
 TIMES = re.compile(r"date|time|stamp|_at\b|(?<![a-z])(ts|dt|idx|index|day|now)s?(?![a-z])")
 _START = re.compile(r"start|begin|from|since")
 _HELD = re.compile(r"(?:self|ctx|context|state|config|cfg|request|clock|kwargs|params)(?:\.get\(.|\[.|\.)(\w+)")
 _CONTEXTS = re.compile(r"(self\.)?_?(ctx|context|state|config|cfg|request|clock|kwargs|params)|self")
+_ASKED_FOR = re.compile(r"as_of(_date)?|analysis_date")
 _READS_THE_CLOCK = re.compile(r"_?get_(datetime|(sim\w*|backtest|as_?of)_?(date|time)\w*)")
 _CUT_OFF = re.compile(r"(date|time|stamp|_at|index|ts|dt)\w*\W{0,4} ?<")
 _OF_DATES = re.compile(
@@ -41,6 +45,7 @@ _MAY_STEP_THROUGH_DATES = re.compile(
     r"for .*(?:date|day|stamp|\bdt\b|\bts\b|\.index|calendar)|while .*(?:date|day)|\.loc\[:|dates\[\w\]|index\[\w\]"
     r"|date\W* <|index <|(?:current_(?:date|time)|as_of) = |while .*<"
 )
+_OVER_BARS = re.compile(r"for (\w+, *)?(bar|candle|kline) in ")
 _STEPPED = re.compile(r"(current|sim|bar)_(date|time|ts|dt)|as_?of(_date)?")
 _UP_TO = re.compile(rf"{DATE} *<")
 _NOW = re.compile(r"_?(get_)?(utc_?|local_?)?(now|today)(_\w+)?")
@@ -66,7 +71,7 @@ class Clock:
         inherited = clock_of(routine.outer).own if routine.outer and routine.outer.name else {}
         given = {name: kind for name in routine.parameters if (kind := self._parameter(name))}
         is_unpacked = routine.says("end_date = ") and re.search(r"end_date = \w+(\[|\.get\().end_date", routine.code)
-        given |= {"end_date": Moment.END} if is_unpacked else {}
+        given |= {"end_date": Moment.END if routine.says("start") else Moment.DATE} if is_unpacked else {}
         return inherited | given | dict.fromkeys(self._held(), Moment.PRESENT)
 
     @property
@@ -128,15 +133,20 @@ class Clock:
         is_held = routine.says("_date", "as_of", "asof", "_time", "_dt", "_ts", "_day", ".now", "._now") and any(
             AS_OF.fullmatch(name) or name.strip("_") == "now" for name in _HELD.findall(routine.code)
         )
-        if not is_held and not routine.says("get_datetime(", "get_sim", "get_backtest_", "as_of = ", "as_of_date = "):
+        if not is_held and not routine.says(
+            ".as_of", ".analysis_date", "get_datetime(", "get_sim", "get_backtest_", "as_of = ", "as_of_date = "
+        ):
             return set()
         found = set()
         for key in routine.loads:
             owner, _, last = key.rpartition(".")
-            if _CONTEXTS.fullmatch(owner) and (AS_OF.fullmatch(last.lower()) or last.strip("_") == "now"):
-                found.add(key)
+            if (_CONTEXTS.fullmatch(owner) and (AS_OF.fullmatch(last.lower()) or last.strip("_") == "now")) or (
+                owner in routine.parameters and _ASKED_FOR.fullmatch(last)
+            ):
+                found |= set() if _is_only_ever_today(routine, key) else {key}
         for key, settings in routine.settings.items():
-            for _, value in settings:
+            for _, given in settings:
+                value = given.values[0] if isinstance(given, ast.BoolOp) else given
                 if (isinstance(value, ast.Call) and _READS_THE_CLOCK.fullmatch(name_of(value)) and not value.args) or (
                     key.endswith(("as_of", "as_of_date")) and self._is_handed_in(value)
                 ):
@@ -167,7 +177,17 @@ class Clock:
 
     @cached_property
     def bar_loops(self) -> list[ast.For]:
-        """Loops that count through the rows of a table."""
+        """Loops that count through the rows of a table, or that take a backtest's bars one by one."""
+        return [*self._counted_loops(), *self._loops_over_bars()]
+
+    def _loops_over_bars(self) -> list[ast.For]:
+        routine = self.routine
+        if not routine.says("close") or not _OVER_BARS.search(routine.code) or not routine.source.mentions("backtest"):
+            return []
+        loops = (each for each in routine.nodes(ast.For) if _OVER_BARS.match(routine.text(each)))
+        return list(loops)
+
+    def _counted_loops(self) -> list[ast.For]:
         routine = self.routine
         loops = routine.nodes(ast.For) if routine.says(".iloc[") and routine.says("range(") else []
         counted = (each for each in loops if name_of(each.iter) == "range" and isinstance(each.target, ast.Name))
@@ -222,7 +242,30 @@ class Clock:
     def spread(self) -> Spread:
         """All that may depend on a moment, where `bears_on` is what plainly does."""
         dates = (name for names in self.loops.values() for name in names)
-        return Spread(self.routine, [*self.own, *dates, *(key_of(each.target) for each in self.bar_loops)])
+        bars = (name for each in self.bar_loops for name in names_in(each.target))
+        return Spread(self.routine, [*self.own, *dates, *bars, *self._searched_for()])
+
+    def _searched_for(self) -> Iterator[str]:
+        """Variables that keep an item of a loop if it compares well with the moment."""
+        routine = self.routine
+        for name, settings in routine.settings.items() if self.own and routine.says("for ") else ():
+            for _, value in settings:
+                loop = routine.loop_around(value) if isinstance(value, ast.Name) else None
+                if isinstance(loop, ast.For) and key_of(value) in names_in(loop.target):
+                    yield from [name] if any(map(self.bears_on, routine.tests_around(value))) else ()
+
+    @property
+    def is_the_engines(self) -> bool:
+        """The moment comes from an engine, which bounds what its own methods and functions give."""
+        return self.routine.says("self.get_datetime(", "context.current_dt", "context.now")
+
+
+def _is_only_ever_today(routine: Routine, key: str) -> bool:
+    """Its object works it out from the wall clock, and is never handed one."""
+    methods = (each for each in routine.file if each.owner is routine.owner and each.says(f"{key.lower()} ="))
+    stores = [(each, value) for each in methods for _, value in each.settings.get(key, ())]
+    spans = (value for each, value in stores if isinstance(value, ast.BinOp) and value.left in wall_clocks(each))
+    return key.startswith("self.") and 0 < len(stores) == len(list(spans))
 
 
 @once

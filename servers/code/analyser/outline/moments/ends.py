@@ -17,9 +17,11 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     literal,
     name_of,
     once,
+    option,
     receiver_of,
     start_of,
 )
+from holdwater.servers.code.analyser.outline.functions.scopes import is_by_name
 from holdwater.servers.code.analyser.outline.functions.spreads import Spread, names_in
 from holdwater.servers.code.analyser.outline.moments.clock import clock_of
 
@@ -28,6 +30,8 @@ _KEEPS_THE_END = word_set(
     sort_index sort_values reset_index groupby"""
 )
 _NOT_VALUES = re.compile(r"(index|shape|columns|dates?|days|dts|times?|timestamps?|datetime)\W*(iloc|values)?$")
+_NEWEST_FIRST = re.compile(r"sort_(index\(|values\((by=)?.\w*(date|time|period)\w*., )ascending=false")
+_A_NAME = re.compile(r"s|sym|symbol|ticker|code|ts_code|asset|stock|pair")
 BAR = re.compile(r"i|idx|(bar|current|curr|cur|row)_(i|idx|index)")
 
 
@@ -39,12 +43,13 @@ class End(NamedTuple):
 @once
 def ends_of(routine: Routine) -> list[End]:
     """Where the function itself reads the last values of a whole table."""
-    if not routine.says("[-", ".tail(", ".last()", ".max()"):
+    if not routine.says("[-", ".tail(", ".last()", ".max()", "[max(", "keep=", "ascending=false"):
         return []
     picks: list[tuple[ast.AST, ast.AST | None]] = [(call, receiver_of(call)) for call in routine.calls_to("tail")]
-    picks += [(each, each.value) for each in routine.nodes(ast.Subscript) if _is_at_the_end(each)]
+    picks += [(each, each.value) for each in routine.nodes(ast.Subscript) if _is_at_the_end(routine, each)]
+    picks += [(call, receiver_of(call)) for call in routine.calls_to("head") if _is_newest_first(routine, call)]
     of_values = ((node, rows) for node, rows in picks if not _NOT_VALUES.search(routine.text(rows)))
-    newest = (call for call in routine.calls_to("last", "max") if _is_the_newest(routine, call))
+    newest = (call for call in routine.calls_to("last", "max", "drop_duplicates") if _is_the_newest(routine, call))
     found = (*of_values, *((call, receiver_of(call)) for call in newest))
     return [End(node, table) for node, rows in found if (table := uncut(routine, rows))]
 
@@ -53,6 +58,9 @@ def _is_the_newest(routine: Routine, call: ast.Call) -> bool:
     """Each name's last row, or the last date as a key to pick rows by."""
     if name_of(call) == "last":
         return name_of(receiver_of(call) or call) == "groupby"
+    if name_of(call) == "drop_duplicates":
+        subset = " ".join(map(routine.text, call.args or filter(None, [option(call, "subset")])))
+        return is_by_name(subset) and (literal(option(call, "keep")) == "last") != _is_newest_first(routine, call)
     if "date" not in routine.text(receiver_of(call)):
         return False
     last = Spread(routine, origin=call)
@@ -60,10 +68,20 @@ def _is_the_newest(routine: Routine, call: ast.Call) -> bool:
     return any(isinstance(routine.parent[each], ast.Subscript) and last.reaches(each.comparators[0]) for each in keys)
 
 
-def _is_at_the_end(pick: ast.Subscript) -> bool:
+def _is_at_the_end(routine: Routine, pick: ast.Subscript) -> bool:
     rows = pick.slice
+    if not isinstance(pick.ctx, ast.Load):
+        return False
+    if isinstance(rows, ast.Call) and name_of(rows) == "max" and len(rows.args) == 1 and not rows.keywords:
+        return routine.text(rows.args[0]).removesuffix(".keys()") == routine.text(pick.value)
+    if literal(rows) == 0:
+        return _is_newest_first(routine, pick)
     is_a_tail = isinstance(rows, ast.Slice) and isinstance(rows.lower, ast.UnaryOp) and rows.upper is None
-    return isinstance(pick.ctx, ast.Load) and (literal(rows) == -1 or is_a_tail)
+    return literal(rows) == -1 or is_a_tail
+
+
+def _is_newest_first(routine: Routine, rows: ast.AST) -> bool:
+    return routine.says("ascending=false") and bool(_NEWEST_FIRST.search(routine.history(rows)))
 
 
 def ends_in_callees(routine: Routine, tables: set[str], within: ast.AST | None = None) -> Iterator[End]:
@@ -84,6 +102,23 @@ def _read_at_the_end(routine: Routine) -> frozenset[str]:
     parameters = set(routine.parameters)
     ends = (each for each in (*ends_of(routine), *ends_in_callees(routine, parameters)) if each.table in parameters)
     return frozenset(table for node, table in ends if is_plain(routine, node))
+
+
+@summary(tuple[tuple[Routine, End], ...]())
+def held_ends(routine: Routine) -> tuple[tuple[Routine, End], ...]:
+    """Where a method that is told no moment reads the last rows of its object's tables, itself or through others."""
+    if clock_of(routine).own or any(map(BAR.fullmatch, routine.parameters)):
+        return ()
+    own = (each for each in ends_of(routine) if each.table.startswith("self.") and is_plain(routine, each.node))
+    inner = (each for called in own_methods(routine).values() for each in held_ends(called))
+    return tuple(dict.fromkeys((*((routine, each) for each in own), *inner)))
+
+
+def own_methods(routine: Routine) -> dict[ast.Call, Routine]:
+    """The calls on `self` whose results are kept."""
+    calls = (call for _, call in routine.calls if key_of(receiver_of(call)) == "self")
+    kept = (call for call in calls if not isinstance(routine.parent[call], ast.Expr))
+    return {call: called for call in kept if (called := likely_callee(routine, call))}
 
 
 def is_plain(routine: Routine, end: ast.AST) -> bool:
@@ -117,7 +152,13 @@ def uncut(routine: Routine, node: ast.AST | None) -> str:
 
 def _keeps_rows(node: ast.AST) -> bool:
     is_a_column = isinstance(node, ast.Subscript) and "col" in key_of(node.slice)
-    return bool(key_of(node) or is_a_column) or isinstance(node, ast.Attribute) or name_of(node) in _KEEPS_THE_END
+    key = node.args[0] if isinstance(node, ast.Call) and name_of(node) == "get" and node.args else None
+    is_of_one_name = _A_NAME.fullmatch(key_of(key or getattr(node, "slice", None)))
+    test = getattr(node, "slice", None)
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq):
+        is_of_one_name = _A_NAME.fullmatch(key_of(test.left).rpartition(".")[2])
+    is_a_part = key_of(node) or is_a_column or is_of_one_name or isinstance(node, ast.Attribute)
+    return bool(is_a_part) or name_of(node) in _KEEPS_THE_END
 
 
 def _is_cut(routine: Routine, name: str) -> bool:

@@ -19,7 +19,8 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     start_of,
 )
 from holdwater.servers.code.analyser.outline.functions.spreads import Spread
-from holdwater.servers.code.analyser.outline.moments.clock import AS_OF, Clock, Moment, clock_of
+from holdwater.servers.code.analyser.outline.moments.clock import AS_OF, Clock, Moment, clock_of, wall_clocks
+from holdwater.servers.code.analyser.outline.moments.limits import limits_of
 from holdwater.servers.code.analyser.outline.moments.providers import WHEN, Fetch, Supply, fetches_of, today_in
 from holdwater.servers.code.analyser.outline.moments.replays import Replayed, is_replayed
 from holdwater.servers.code.analyser.outline.moments.replies import (
@@ -33,6 +34,7 @@ from holdwater.servers.code.analyser.outline.moments.replies import (
     reaches_out,
     takes_a_date,
 )
+from holdwater.servers.code.analyser.outline.moments.sql import queries_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -64,7 +66,7 @@ WALL_CLOCK = Concern(
     say("the callers that replay history"),
 )
 
-MOST_HOPS = 2  # from the moment to the source, for a finding
+MOST_HOPS = 2  # to the source, for a finding, from a date that is not seen to be simulated
 LONGEST_LOOK_UP = 60  # lines
 _TICK = re.compile(r"(time|stamp|ts|dt|now|when)$")
 
@@ -92,6 +94,18 @@ def ignored_dates(routine: Routine) -> Iterator[Sign]:
     """All that is looked for in code that is not seen to be about markets."""
     is_ignored = clock_of(routine).own and ignores_its_date(routine)
     return (each for each in (signs(routine) if is_ignored else ()) if each.weight is Weight.SURE)
+
+
+def drops_the_moment(clock: Clock, call: ast.Call, *, may_be_cut: bool) -> bool:
+    """The call is made for a past moment and is not told it, and its reply is used as it comes."""
+    routine = clock.routine
+    kind = Moment.PRESENT if _is_in_a_replay(clock, call) else clock.kind_at(call)
+    is_a_backtest = clock.is_plainly_past or routine.source.mentions("backtest")
+    is_for_the_past = kind is not Moment.END if is_a_backtest else kind is Moment.PRESENT and not wall_clocks(routine)
+    if kind is None or not is_for_the_past or clock.is_the_engines or not _is_kept(routine, call):
+        return False
+    is_told = any(map(clock.is_a_moment, arguments(call))) or is_given_a_date(routine, call)
+    return not is_told and _most_for(clock, call, kind, may_be_cut=may_be_cut) is Weight.SURE
 
 
 def _is_in_a_replay(clock: Clock, node: ast.AST) -> bool:
@@ -122,9 +136,11 @@ def _is_given_the_moment(clock: Clock, node: ast.AST) -> bool:
 
 def _dated(clock: Clock, fetch: Fetch, kind: Moment) -> Iterator[Sign]:
     routine, call = clock.routine, fetch.node
-    if not isinstance(call, ast.Call) or kind is Moment.END or not fetch.supply or not clock.bears_on(call):
+    if not isinstance(call, ast.Call) or not fetch.supply or not is_replayed(routine, call):
         return
-    if not is_replayed(routine, call):
+    if kind is Moment.END or not clock.bears_on(call):
+        if fetch.is_seen and routine.project.replays_history and _never_reads(routine, _ends_of_ranges(clock)):
+            yield NO_END.at(routine, call, Weight.SURE if fetch.supply >= Supply.RECENT else Weight.STRONG, call)
         return
     if kind is Moment.PRESENT and _has_only_a_start(clock, call) and not cut_of(routine, call):
         yield NO_END.at(routine, call, Weight.SURE, call)
@@ -132,6 +148,20 @@ def _dated(clock: Clock, fetch: Fetch, kind: Moment) -> Iterator[Sign]:
         yield HONOURED.at(routine, call, Weight.FAIR if fetch.supply >= Supply.RECENT else Weight.SLIGHT)
     elif fetch.supply is Supply.MARKET and _ends_at_the_moment(clock, call):
         yield HONOURED.at(routine, call, Weight.SLIGHT)
+
+
+def _ends_of_ranges(clock: Clock) -> set[str]:
+    return {name for name in clock.routine.parameters if clock.own.get(name) is Moment.END and "end" in name}
+
+
+def unbounded_sources(routine: Routine, rows: ast.AST) -> Iterator[Fetch]:
+    """The fetches that some rows come from, and that were not given the moment."""
+    clock = clock_of(routine)
+    for node, fetch in fetches_of(routine).items():
+        if not _is_given_the_moment(clock, node) and Spread(routine, origin=node).reaches(rows):
+            called = None if fetch.is_seen else body_of(routine, node)
+            if called is None or (_goes_outside(called) and not clock_of(called).own):
+                yield fetch
 
 
 def _is_outside(call: ast.Call) -> bool:
@@ -174,18 +204,24 @@ def _undated(clock: Clock, node: ast.AST, kind: Moment) -> Iterator[Sign]:
     called = None if fetch and fetch.is_seen else body_of(routine, node)
     if called and any(name.startswith("self.") for name in clock_of(called).own):
         return  # The object keeps the clock itself.
+    is_on_itself = isinstance(node, ast.Call) and key_of(receiver_of(node)) in ("self", "")
+    is_on_itself &= not (fetch and fetch.is_seen)
+    if clock.is_the_engines and is_on_itself and not (called and called.file is routine.file and present_in(called)):
+        return
     if called and isinstance(node, ast.Call) and (left_out := _left_out(called, node)):
-        is_the_moment = clock.is_simulated or any(AS_OF.fullmatch(name) or name in clock.own for name in left_out)
+        if kind is Moment.END:
+            return  # A range need not hold for all that is asked beside it.
+        is_the_moment = kind is Moment.PRESENT or any(AS_OF.fullmatch(name) or name in clock.own for name in left_out)
         is_sure = is_the_moment and called is not routine and (reaches_out(called) or orders_by(called, left_out))
         yield DROPPED.at(routine, node, Weight.SURE if is_sure else Weight.STRONG, node)
     elif called and (present := present_in(called)):
-        weight = _weight(clock, present.fetch) if present.hops < MOST_HOPS else Weight.FAIR
+        is_near = present.hops < MOST_HOPS or (kind is Moment.PRESENT and present.fetch.is_seen)
+        weight = _weight(clock, present.fetch) if is_near else Weight.FAIR
         place = present.routine.site(present.fetch.node)
         yield Sign(REACHED, weight, place, routine.site(node), routine.site(routine.node))
-        # A fix changes both places, but one finding in a file is enough.
-        yield UNDATED.at(
-            routine, node, min(weight, Weight.STRONG) if present.routine.file is routine.file else weight, node
-        )
+        # A fix changes both places. One finding in a file is enough, unless the caller has a fault of its own.
+        is_a_repeat = present.routine.file is routine.file and not ignores_its_date(routine)
+        yield UNDATED.at(routine, node, min(weight, Weight.STRONG) if is_a_repeat else weight, node)
     elif called and clock.is_simulated and ignores_its_date(routine) and _asks_a_server(called):
         yield IGNORED.at(routine, node, Weight.SURE, routine.node)
     elif fetch and (called is None or reaches_out(called)):
@@ -225,6 +261,8 @@ def _undated_fetch(clock: Clock, fetch: Fetch, kind: Moment, called: Routine | N
         yield IGNORED.at(routine, node, Weight.SURE if is_sure else max(weight, Weight.STRONG), routine.node)
     elif fetch.supply >= Supply.RECENT:
         yield UNDATED.at(routine, node, weight, node)
+    elif _is_left_whole(clock, fetch, is_followed=is_followed):
+        yield UNDATED.at(routine, node, Weight.SURE, node)
     elif _is_the_odd_one_out(clock, node):
         yield UNDATED.at(routine, node, Weight.STRONG)
     elif kind is Moment.PRESENT and (fetch.supply or owner != "self"):
@@ -239,34 +277,44 @@ def _goes_outside(called: Routine) -> bool:
 def _weight(clock: Clock, fetch: Fetch) -> Weight:
     """By the sort of data alone."""
     if fetch.supply is Supply.QUOTE and not fetch.is_seen:
-        return Weight.SURE if clock.is_plainly_past else Weight.FAIR
+        return Weight.SURE if clock.is_plainly_past or _is_told_elsewhere(clock, fetch) else Weight.FAIR
     return Weight.SURE if fetch.supply >= Supply.RECENT else Weight.STRONG if fetch.supply else Weight.SLIGHT
 
 
-def _most_for(clock: Clock, node: ast.AST, kind: Moment) -> Weight | None:
+def _is_told_elsewhere(clock: Clock, fetch: Fetch) -> bool:
+    """The same source was first asked for the moment, so it keeps no clock, and the quote stands in for its answer."""
+    routine = clock.routine
+    source = key_of(receiver_of(fetch.node)) if isinstance(fetch.node, ast.Call) else ""
+    tested = (part for test in routine.tests_around(fetch.node) for part in routine.parts(test))
+    asked = (each for each in tested if isinstance(each, ast.Call) and key_of(receiver_of(each)) == source)
+    return source not in ("", "self") and any(clock.is_a_moment(given) for each in asked for given in arguments(each))
+
+
+def _most_for(clock: Clock, node: ast.AST, kind: Moment, *, may_be_cut: bool = True) -> Weight | None:
     """Each doubt about whether a reply reaches a past decision uncut sets a limit to its weight."""
     routine, fetch = clock.routine, fetches_of(clock.routine).get(node)
     if not (replayed := is_replayed(routine, node)):
         return None
-    is_a_history = fetch is not None and fetch.supply <= Supply.MARKET
+    is_a_history = fetch is not None and (fetch.supply <= Supply.MARKET or today_in(routine, node) is not None)
     is_a_snapshot = fetch is not None and fetch.supply is Supply.SNAPSHOT
-    cut = cut_of(routine, node)
+    cut = cut_of(routine, node) if may_be_cut else Cut.NO
     if cut and is_a_history:
         return None
     if cut is Cut.YES and not is_a_snapshot:  # What is left may have been revised since.
         return Weight.SLIGHT if fetch and fetch.is_seen else None
-    if replayed is Replayed.PERHAPS or kind is Moment.END or cut is Cut.YES:
+    is_a_range = kind is Moment.END and not (routine.project.replays_history and ignores_its_date(routine))
+    if replayed is Replayed.PERHAPS or is_a_range or cut is Cut.YES:
         return Weight.FAIR
     is_in_a_replay = _is_in_a_replay(clock, node)
     is_fetched_ahead = bool(clock.loops) and not clock.is_simulated
     is_used = is_in_a_replay or is_fetched_ahead or Spread(routine, origin=node).is_handed_back()
-    if not is_used or (not is_in_a_replay and _is_a_time_of_day(clock)):
+    if not is_used or (not is_in_a_replay and is_a_time_of_day(clock)):
         return Weight.FAIR
     is_asked_for_a_day = kind is Moment.PRESENT or (bool(clock.own) and not _is_a_start(clock))
     return Weight.SURE if is_asked_for_a_day and (not cut or is_a_snapshot or is_in_a_replay) else Weight.STRONG
 
 
-def _is_a_time_of_day(clock: Clock) -> bool:
+def is_a_time_of_day(clock: Clock) -> bool:
     """Live code hands round the time of its latest tick, which is no past moment."""
     return bool(clock.own) and not clock.is_plainly_past and all(map(_TICK.search, clock.own))
 
@@ -274,6 +322,23 @@ def _is_a_time_of_day(clock: Clock) -> bool:
 def _is_a_start(clock: Clock) -> bool:
     """What has happened since an entry is an outcome."""
     return all("entry" in name for name in clock.own)
+
+
+def _is_left_whole(clock: Clock, fetch: Fetch, *, is_followed: bool) -> bool:
+    """One way out of the function gives a history up to the moment, and another gives one that runs to today."""
+    routine = clock.routine
+    if (
+        not clock.is_simulated
+        or not (fetch.supply or fetch.is_seen)
+        or is_followed
+        or len(results := routine.nodes(ast.Return)) < 2
+    ):
+        return False
+    others = (each.node for each in fetches_of(routine).values() if each.supply and clock.bears_on(each.node))
+    bounded = {*others, *(each.test for each in limits_of(routine) if each.is_upper)}
+    is_whole = any(each.value and fetch.node in routine.lineage(each.value)[:2] for each in results)
+    is_whole &= not clock.spread.reaches(routine.statement(fetch.node)) and not queries_of(routine)
+    return is_whole and any(not bounded.isdisjoint(routine.parts(each)) for each in results)
 
 
 def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
@@ -286,9 +351,14 @@ def _is_the_odd_one_out(clock: Clock, node: ast.AST) -> bool:
 @once
 def ignores_its_date(routine: Routine) -> bool:
     """It takes a date, and at most repeats it in a message or as a label on its reply."""
-    if not clock_of(routine).own.keys() & set(routine.parameters) or routine.says("locals("):
+    own = clock_of(routine).own
+    dates = {name for name in routine.parameters if name in own or WHEN.search(name)}
+    return bool(own.keys() & dates) and _never_reads(routine, dates)
+
+
+def _never_reads(routine: Routine, dates: set[str]) -> bool:
+    if not dates or routine.says("locals("):
         return False
-    dates = {name for name in routine.parameters if name in clock_of(routine).own or WHEN.search(name)}
     body = [part for statement in routine.node.body for part in ast.walk(statement)]
     echoed = {part for each in body if only_says(each) for part in ast.walk(each)}
     labels = (each.value for each in body if isinstance(each, ast.Return) and isinstance(each.value, ast.Dict))

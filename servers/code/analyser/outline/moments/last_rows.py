@@ -17,9 +17,20 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     start_of,
 )
 from holdwater.servers.code.analyser.outline.functions.spreads import Spread, holder_of, names_in
-from holdwater.servers.code.analyser.outline.moments.bounds import limits_of
-from holdwater.servers.code.analyser.outline.moments.clock import Clock, Moment, clock_of
-from holdwater.servers.code.analyser.outline.moments.ends import BAR, End, ends_in_callees, ends_of, is_plain, uncut
+from holdwater.servers.code.analyser.outline.moments.clock import TIMES, Clock, Moment, clock_of
+from holdwater.servers.code.analyser.outline.moments.ends import (
+    BAR,
+    End,
+    ends_in_callees,
+    ends_of,
+    held_ends,
+    is_plain,
+    own_methods,
+    uncut,
+)
+from holdwater.servers.code.analyser.outline.moments.fallbacks import FALLBACK, on_uncut_rows, stands_in
+from holdwater.servers.code.analyser.outline.moments.fetches import is_a_time_of_day, unbounded_sources
+from holdwater.servers.code.analyser.outline.moments.limits import limits_of
 from holdwater.servers.code.analyser.outline.moments.providers import Supply, fetches_of
 from holdwater.servers.code.analyser.outline.moments.replays import Replayed, conditions, is_replayed
 from holdwater.servers.code.analyser.outline.moments.replies import Cut, cut_of
@@ -49,13 +60,7 @@ NEWEST = Concern(
     say("Was the data cut at that moment before it arrived?"),
     say("what the callers pass"),
 )
-FALLBACK = Concern(
-    Hazard.UNPUBLISHED,
-    say("When nothing is found for the moment, this falls back on rows that were not cut there"),
-    say("Can the row that it falls back on be later than the moment?"),
-    say("the dates that the data covers"),
-)
-
+ALL_ROWS = NEWEST._replace(claim=say("The table is cut at the moment, and this figure is taken from all of its rows"))
 HANDED_WHOLE = WHOLE_HISTORY._replace(claim=say("One table is cut at the current bar, and another is handed on whole"))
 
 _A_TABLE = re.compile(r"(^|_|\.)(df|bars|candles|ohlcv|prices)(_|$)")
@@ -95,9 +100,44 @@ def _in_a_replay(clock: Clock, loop: ast.For) -> Iterator[Sign]:
         is_told_the_bar = clock.spread.reaches(call) and table not in walked
         yield WHOLE_HISTORY.at(routine, node, Weight.STRONG if is_told_the_bar else Weight.SURE, call)
     for node, table in ends_of(routine):
-        if table in others - walked and loop in routine.ancestors(node) and _is_tested_in(routine, node, loop):
+        if loop not in routine.ancestors(node):
+            continue
+        if (table in others - walked and _is_tested_in(routine, node, loop)) or (
+            table in walked - _written_in(routine, loop) and _runs_on_every_pass(routine, node, loop)
+        ):
             yield NEWEST.at(routine, node, Weight.SURE, node)
+    if held := {each for each in walked | _cut_in(routine, loop) if each.startswith("self.")}:
+        yield from _through_own_methods(routine, loop, held)
     yield from _beside_a_window(routine, loop, counters, others)
+
+
+def _runs_on_every_pass(routine: Routine, end: ast.AST, loop: ast.For) -> bool:
+    """Its value is kept, and it is not for the final pass or for a missing date."""
+    tests = [test for test, _ in conditions(routine, end) if start_of(test) > start_of(loop)]
+    is_a_case = any(
+        re.search(r"len\(.*- ?1|last|final|\[-1\]|\bend| in |is none", routine.text(each)) for each in tests
+    )
+    is_handled = any(isinstance(each, ast.ExceptHandler) for each in routine.ancestors(end))
+    return isinstance(routine.statement(end), ast.Assign | ast.If) and not is_a_case and not is_handled
+
+
+def _cut_in(routine: Routine, loop: ast.For) -> set[str]:
+    limits = (each for each in limits_of(routine) if each.is_upper and loop in routine.ancestors(each.test))
+    return {uncut(routine, each.dates) for each in limits}
+
+
+def _written_in(routine: Routine, loop: ast.For) -> set[str]:
+    stores = (each for each in routine.nodes(ast.Subscript) if isinstance(each.ctx, ast.Store))
+    return {holder_of(each) for each in stores if loop in routine.ancestors(each)}
+
+
+def _through_own_methods(routine: Routine, loop: ast.For, tables: set[str]) -> Iterator[Sign]:
+    """The loop looks its object's tables up by date, and calls a method that reads them at their end."""
+    for call, called in own_methods(routine).items():
+        if loop in routine.ancestors(call) and _runs_on_every_pass(routine, call, loop):
+            for home, (node, table) in held_ends(called):
+                if table in tables - _set_in(routine, loop):
+                    yield Sign(NEWEST, Weight.SURE, home.site(node), routine.site(call), routine.site(routine.node))
 
 
 def _beside_a_window(routine: Routine, loop: ast.For, counters: set[str], whole: set[str]) -> Iterator[Sign]:
@@ -131,8 +171,9 @@ def _before_a_loop(routine: Routine, loop: ast.For) -> Iterator[Sign]:
     for node, table in ends_of(routine):
         is_walked = end_of(node) < start_of(loop) and any(key_of(each) == table for each in routine.parts(loop.iter))
         if is_walked and isinstance(routine.statement(node), ast.Assign) and _is_tested_in(routine, node, loop):
-            is_picked_from = f"{table}.".lower() in routine.text(loop) or ".index" in routine.history(loop.iter)
-            yield LAST_ROW.at(routine, routine.statement(node), Weight.STRONG if is_picked_from else Weight.SLIGHT)
+            is_of_rows = f"{table}.".lower() in routine.text(loop) or ".index" in routine.history(loop.iter)
+            if is_of_rows and ".columns" not in routine.text(loop.iter):
+                yield LAST_ROW.at(routine, routine.statement(node), Weight.STRONG)
 
 
 def _is_tested_in(routine: Routine, end: ast.AST, loop: ast.For) -> bool:
@@ -155,21 +196,41 @@ def _past_a_given_bar(clock: Clock) -> Iterator[Sign]:
 
 def _past_the_moment(clock: Clock) -> Iterator[Sign]:
     routine = clock.routine
-    cut = {uncut(routine, each.dates) for each in limits_of(routine) if each.is_upper} - {""}
+    limits = limits_of(routine)
+    split = {uncut(routine, each.dates) for each in limits if not each.is_upper and clock.is_a_moment(each.bound)}
+    split.update(re.findall(r"(\w+)\.loc\[\w+ ?:\]", routine.code))  # Its later rows are a sample of their own.
+    cut = {uncut(routine, each.dates) for each in limits if each.is_upper} - split - {""}
+    picked = _picked_by_date(clock)
     handed_on = ends_in_callees(routine, cut) if cut and clock.is_simulated else ()
     for end in (*ends_of(routine), *handed_on):
         kind = clock.kind_at(end.node)
         if kind is None or clock.bears_on(end.node) or is_replayed(routine, end.node) is not Replayed.YES:
             continue
-        if _stands_in(clock, end):
+        if stands_in(clock, end):
             is_sure = _is_of_rows(routine, end) and kind is not Moment.END
             yield FALLBACK.at(routine, end.node, Weight.SURE if is_sure else Weight.FAIR, end.node)
-        elif clock.own and not clock.spread.reaches(end.node) and (weight := _weight(clock, end, cut)):
+        elif clock.own and not clock.spread.reaches(end.node) and (weight := _weight(clock, end, cut, picked)):
             yield NEWEST.at(routine, end.node, weight, end.node)
-    for store in routine.nodes(ast.Assign) if cut else ():
-        table = routine.text(store.value).removesuffix(".copy()")
-        if table in cut and routine.tests_around(store) and _stands_in(clock, End(store, table)):
-            yield FALLBACK.at(routine, store, Weight.SURE if clock.is_simulated else Weight.STRONG, store)
+    yield from on_uncut_rows(clock)
+    yield from _of_all_rows(clock, cut) if clock.is_simulated else ()
+
+
+def _picked_by_date(clock: Clock) -> set[str]:
+    """The tables of many dates, from which the moment's own rows are taken."""
+    routine = clock.routine
+    tests = (each for each in routine.nodes(ast.Compare) if isinstance(routine.parent[each], ast.Subscript))
+    equal = (each for each in tests if isinstance(each.ops[0], ast.Eq) and clock.is_a_moment(each.comparators[0]))
+    return {uncut(routine, each.left) for each in equal} - {""}
+
+
+def _of_all_rows(clock: Clock, cut: set[str]) -> Iterator[Sign]:
+    routine = clock.routine
+    for call in routine.calls_to("mean", "std", "max", "min", "median", "quantile") if cut else ():
+        column = receiver_of(call)
+        is_of_values = isinstance(column, ast.Subscript) and key_of(column) and not TIMES.search(key_of(column).lower())
+        is_whole = is_of_values and uncut(routine, column) in cut and not clock.spread.reaches(call)
+        if is_whole and is_replayed(routine, call) is Replayed.YES and is_plain(routine, call):
+            yield ALL_ROWS.at(routine, call, Weight.SURE, call)
 
 
 def _is_of_rows(routine: Routine, end: End) -> bool:
@@ -177,20 +238,31 @@ def _is_of_rows(routine: Routine, end: End) -> bool:
     return not isinstance(end.node, ast.Subscript) or ".iloc[" in routine.text(end.node)
 
 
-def _weight(clock: Clock, end: End, cut: set[str]) -> Weight | None:
+def _weight(clock: Clock, end: End, cut: set[str], picked: set[str]) -> Weight | None:
     """A function that cuts tables at the moment does not count on its callers to have done so."""
     routine = clock.routine
     is_a_price = bool(re.search("close|price", routine.history(end.node)))
     if _is_cut_by_callers(routine) or not (is_a_price or _is_of_rows(routine, end)):
         return None
+    if _is_loaded_whole(clock, end):
+        return Weight.SURE
     if not clock.is_simulated:
-        return Weight.SLIGHT if is_a_price else None
+        return Weight.SLIGHT if is_a_price and _is_of_rows(routine, end) else None
     if _runs_to_today(routine, end.node):
         return Weight.SURE
     is_handed_in = end.table in routine.parameters or end.table.startswith("self.")
-    if end.table in cut or (cut and is_handed_in):
+    if end.table in cut or ((cut or picked - {end.table}) and is_handed_in):
         return Weight.SURE if _is_of_rows(routine, end) and is_plain(routine, end.node) else Weight.STRONG
     return Weight.FAIR
+
+
+def _is_loaded_whole(clock: Clock, end: End) -> bool:
+    """It is loaded here without the moment, and is never cut. A provider that cannot be seen may keep the clock."""
+    routine = clock.routine
+    if not clock.is_simulated or is_a_time_of_day(clock) or not is_plain(routine, end.node):
+        return False
+    sources = (each for each in unbounded_sources(routine, end.node) if not cut_of(routine, each.node))
+    return any(each.supply <= Supply.MARKET and (each.is_seen or clock.is_plainly_past) for each in sources)
 
 
 def _runs_to_today(routine: Routine, end: ast.AST) -> bool:
@@ -202,29 +274,3 @@ def _runs_to_today(routine: Routine, end: ast.AST) -> bool:
 def _is_cut_by_callers(routine: Routine) -> bool:
     calls = [each.history(call) for each, call in routine.callers]
     return bool(calls and all(re.search(r"loc\[ ?:|<=? ", each) for each in calls)) or routine.says("assert ")
-
-
-def _stands_in(clock: Clock, end: End) -> bool:
-    """It is reached when the same table had nothing for the moment."""
-    routine = clock.routine
-    searches: list[ast.AST] = [
-        test for test, outcome in conditions(routine, end.node) if _finds_none(routine, test, outcome)
-    ]
-    handlers = (each for each in routine.ancestors(end.node) if isinstance(each, ast.ExceptHandler))
-    searches += [first for each in handlers for first in getattr(routine.parent[each], "body", [])[:1]]
-    # Where no row comes from the moment on, the last one is in its past.
-    onwards = [each.test for each in limits_of(routine) if not each.is_upper]
-    return any(
-        clock.bears_on(each)
-        and end.table in map(key_of, routine.parts(each))
-        and not {*onwards} & {*routine.parts(each)}
-        for each in searches
-    )
-
-
-def _finds_none(routine: Routine, test: ast.expr, outcome: bool | None) -> bool:
-    words = routine.text(test)
-    if outcome is None or not re.search(r"empty|len\(| in |any\(", words):
-        return False
-    says_none = bool(re.search(r"empty| not in |len\(.*\) *(<|== 0)", words))
-    return outcome == (says_none != words.startswith("not "))

@@ -10,7 +10,7 @@ from enum import IntEnum
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, start_of
 from holdwater.servers.code.analyser.outline.moments.clock import clock_of, wall_clocks
 
-_MODE = re.compile(r"(?<![a-z])(live|paper|online)|backtest|historical|real_?time|is_today|replay|simulat")
+_MODE = re.compile(r"(?<![a-z])(live|paper|online)|backtest|historical|real_?time|is_today|replay|simulat|runmode")
 
 
 class Replayed(IntEnum):

@@ -10,14 +10,23 @@ from itertools import chain
 from typing import NamedTuple, cast
 
 from holdwater.servers.code.analyser.outline.functions.graph import callee, likely_callee, summary
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, arguments, end_of, name_of, receiver_of
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    arguments,
+    end_of,
+    key_of,
+    name_of,
+    receiver_of,
+)
 from holdwater.servers.code.analyser.outline.functions.spreads import Spread, names_in
-from holdwater.servers.code.analyser.outline.moments.clock import clock_of
+from holdwater.servers.code.analyser.outline.moments.clock import clock_of, wall_clocks
 from holdwater.servers.code.analyser.outline.moments.providers import WHEN, Fetch, Supply, fetches_of, today_in
 from holdwater.servers.code.analyser.outline.moments.replays import Replayed, is_replayed
-from holdwater.servers.code.analyser.outline.moments.sql import BOUNDED, queries_of
+from holdwater.servers.code.analyser.outline.moments.sql import BOUNDED, BUILT_BOUND, DATA, newest_built, queries_of
 
-_SAYS = re.compile(r"print|debug|info|warn(ing)?|error|exception|log|isinstance|format|dumps|append|update")
+_SAYS = re.compile(
+    r"print|debug|info|warn(ing)?|error|exception|log|isinstance|format\w*|dumps|append|update|partial|a?invoke|render"
+)
 _LOOKS_UP = ("asof", "truncate", "get", "searchsorted", "query", "filter", "reindex", "xs")
 
 
@@ -42,7 +51,7 @@ def present_in(routine: Routine) -> Present | None:
         return None
     found = (
         each
-        for node, each in _presents(routine)
+        for node, each in presents_in(routine)
         if is_replayed(routine, node) is Replayed.YES and Spread(routine, origin=node).is_handed_back()
     )
     return next(found, None)
@@ -52,10 +61,16 @@ def takes_a_date(routine: Routine) -> bool:
     return bool(clock_of(routine).own) or any(map(WHEN.search, routine.parameters))
 
 
-def _presents(routine: Routine) -> Iterator[tuple[ast.AST, Present]]:
+def presents_in(routine: Routine) -> Iterator[tuple[ast.AST, Present]]:
+    """Each place where today's data comes into a function."""
     for query in queries_of(routine):
         if query.takes_the_newest and query.is_of_data and not BOUNDED.search(routine.code):
             yield query.node, Present(routine, Fetch(query.node, Supply.RECENT, True), 0)
+    for built in newest_built(routine):
+        if built.is_of_data and not BUILT_BOUND.search(routine.code):
+            yield built.node, Present(routine, Fetch(built.node, Supply.RECENT, True), 0)
+    for now in windows_from_today(routine):
+        yield now, Present(routine, Fetch(now, Supply.RECENT, False), 0)
     fetches = fetches_of(routine)
     for node, fetch in fetches.items():
         is_of_today = fetch.supply >= Supply.RECENT and not is_given_a_date(routine, node)
@@ -70,6 +85,17 @@ def _presents(routine: Routine) -> Iterator[tuple[ast.AST, Present]]:
             if called and called.name != "__init__" and (found := present_in(called)):
                 is_a_wrapper = isinstance(routine.statement(call), ast.Return)
                 yield call, found._replace(hops=found.hops + (not is_a_wrapper))
+
+
+def windows_from_today(routine: Routine) -> Iterator[ast.Call]:
+    """Each reading of today's date from which a span is taken off, to pick the records since then."""
+    for now in wall_clocks(routine) if routine.says("delta(") and DATA.search(routine.name + routine.code) else ():
+        step = routine.parent[now]
+        if isinstance(step, ast.BinOp) and isinstance(step.op, ast.Sub) and "days" in routine.text(step.right):
+            tests = (each for each in routine.nodes(ast.Compare) if now in routine.parts(each))
+            picks = (above for each in tests for above in routine.ancestors(each))
+            if any(isinstance(each, ast.Subscript | ast.comprehension) or name_of(each) == "filter" for each in picks):
+                yield now
 
 
 def _inner(routine: Routine) -> list[Routine]:
@@ -141,11 +167,18 @@ def _cut_by(routine: Routine, call: ast.Call) -> Cut:
     return Cut.YES if orders_by(called, dates) else Cut.PERHAPS
 
 
-def orders_by(routine: Routine, parameters: list[str]) -> bool:
-    """It compares something with one of these, or slices at it."""
+def orders_by(routine: Routine, parameters: list[str], hops: int = 2) -> bool:
+    """It compares something with one of these, or slices at it, itself or in a function that it calls."""
     given = Spread(routine, parameters)
     tests = (each for each in routine.nodes(ast.Compare) if not isinstance(each.ops[0], ast.Is | ast.IsNot))
-    return any(map(given.reaches, (*tests, *routine.nodes(ast.Slice))))
+    if any(map(given.reaches, (*tests, *routine.nodes(ast.Slice)))):
+        return True
+    for _, call in routine.calls if hops else ():
+        if given.reaches(call) and (called := callee(routine, call)):
+            passed = [name for name, value in called.given(call).items() if key_of(value) in parameters]
+            if passed and orders_by(called, passed, hops - 1):
+                return True
+    return False
 
 
 def only_says(node: ast.AST) -> bool:
