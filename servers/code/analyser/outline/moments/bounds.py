@@ -53,6 +53,8 @@ _MADE = re.compile(r"(entry|open|opened|signal|decision|prediction)_(date|time|t
 _PUBLICATION = re.compile("pub|created|posted|ann_|filing|filed")
 _NEWS = re.compile("news|sentiment|headline|article|tweet")
 _SCHEDULED = re.compile("expir|matur|calendar|holiday|event|earning|schedule|holding|horizon|forward|future|label|exit")
+# The dates of what has happened, as against those of what is due.
+_OBSERVED = re.compile(r"(?<![a-z_])(index|(trade_)?date|datetime|time(stamp)?|ts|pub\w+|created\w*)\b")
 _LOGS = re.compile("trades|orders|positions|fills")
 _A_LATER_END = re.compile(r"end|to$|to_|until")
 
@@ -224,7 +226,11 @@ def _weight_as_a_limit(clock: Clock, end: ast.BinOp, days: float | None) -> Weig
         return None
     limit = moved[0]
     starts_later = any(not each.is_upper and not is_set_back(routine, each.bound) for each in limits)
-    if starts_later or not _is_a_filter(routine, limit.test, limit.dates) or _SCHEDULED.search(limit.column(routine)):
+    is_observed = _OBSERVED.search(limit.name or routine.text(limit.dates)) or isinstance(limit.test, ast.Subscript)
+    is_taken_back = isinstance(getattr(routine.parent[end], "op", None), ast.Sub)
+    if starts_later or is_taken_back or not is_observed or not _is_a_filter(routine, limit.test, limit.dates):
+        return None
+    if _SCHEDULED.search(limit.column(routine)):
         return None
     if days is None:
         return Weight.STRONG

@@ -15,7 +15,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     receiver_of,
 )
 from holdwater.servers.code.analyser.outline.moments.clock import Clock, Moment, clock_of
-from holdwater.servers.code.analyser.outline.moments.figures import BY_PERIOD, are_slow, heeds_publication
+from holdwater.servers.code.analyser.outline.moments.figures import ACCOUNTS, BY_PERIOD, are_slow, heeds_publication
 from holdwater.servers.code.analyser.outline.signs import Sign
 from holdwater.shared.i18n import say
 
@@ -36,7 +36,8 @@ def by_own_period(routine: Routine) -> Iterator[Sign]:
     clock = clock_of(routine)
     for place, figures in _look_ups(clock) if clock.own or clock.loops else ():
         if clock.kind_at(place) is not Moment.END and are_slow(figures):
-            yield OWN_PERIOD.at(routine, place, Weight.SURE, place)
+            # An index of prices may only deflate a report.
+            yield OWN_PERIOD.at(routine, place, Weight.SURE if ACCOUNTS.search(figures) else Weight.STRONG, place)
     yield from _joins(routine)
 
 

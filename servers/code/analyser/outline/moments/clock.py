@@ -83,6 +83,11 @@ class Clock:
         """Live code has a `trade_date` or a `current_time` too, but seldom an `as_of`."""
         return any(map(_OF_THE_PAST.search, self.own))
 
+    @property
+    def is_replayed(self) -> bool:
+        """By the name of its moment, or by the file that it is in."""
+        return self.is_plainly_past or "curr_date" in self.own or self.routine.source.mentions("backtest", "回测")
+
     def _parameter(self, name: str) -> Moment | None:
         if AS_OF.fullmatch(name):
             return Moment.PRESENT

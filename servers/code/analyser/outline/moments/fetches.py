@@ -100,8 +100,9 @@ def drops_the_moment(clock: Clock, call: ast.Call, *, may_be_cut: bool) -> bool:
     """The call is made for a past moment and is not told it, and its reply is used as it comes."""
     routine = clock.routine
     kind = Moment.PRESENT if _is_in_a_replay(clock, call) else clock.kind_at(call)
-    is_a_backtest = clock.is_plainly_past or routine.source.mentions("backtest")
-    is_for_the_past = kind is not Moment.END if is_a_backtest else kind is Moment.PRESENT and not wall_clocks(routine)
+    is_for_the_past = (
+        kind is not Moment.END if clock.is_replayed else kind is Moment.PRESENT and not wall_clocks(routine)
+    )
     if kind is None or not is_for_the_past or clock.is_the_engines or not _is_kept(routine, call):
         return False
     is_told = any(map(clock.is_a_moment, arguments(call))) or is_given_a_date(routine, call)
@@ -327,12 +328,8 @@ def _is_a_start(clock: Clock) -> bool:
 def _is_left_whole(clock: Clock, fetch: Fetch, *, is_followed: bool) -> bool:
     """One way out of the function gives a history up to the moment, and another gives one that runs to today."""
     routine = clock.routine
-    if (
-        not clock.is_simulated
-        or not (fetch.supply or fetch.is_seen)
-        or is_followed
-        or len(results := routine.nodes(ast.Return)) < 2
-    ):
+    is_a_history = fetch.supply or (fetch.is_seen and routine.says("cache", ".to_csv(", ".to_parquet("))
+    if not clock.is_simulated or not is_a_history or is_followed or len(results := routine.nodes(ast.Return)) < 2:
         return False
     others = (each.node for each in fetches_of(routine).values() if each.supply and clock.bears_on(each.node))
     bounded = {*others, *(each.test for each in limits_of(routine) if each.is_upper)}

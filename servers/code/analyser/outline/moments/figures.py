@@ -26,7 +26,8 @@ PUBLISHED = re.compile(
     r"|release|accepted|notice_date|known_|vintage|realtime_|datekey|公告|(?<![a-z])lag"
 )
 ACCOUNTS = re.compile(
-    r"fundament|financial(?!modeling|dataset| )|fina_|quarterly_(?!ret|clo|pri)|balance_?sheet|income|cash_?flow"
+    r"fundament|financial(?!modeling|dataset| |_?news)|fina_|quarterly_(?!ret|clo|pri)|balance_?sheet|cash_?flow(?!s)"
+    r"|net.?income|income_?st|\.income\("
     r"|(?<![a-z])roe(?![a-z])|[\"'.]eps(?![a-z])|fiscal_?year|query_(profit|growth|balance|dupont)_|财务|净利润"
 )
 MONTHLY = re.compile(r"(?<![a-z])(cpi(aucsl)?|gdp|pmi|m2sl|unrate|payems|payrolls?|unemployment|indpro|cot)(?![a-z])")

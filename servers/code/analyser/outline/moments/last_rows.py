@@ -30,10 +30,12 @@ from holdwater.servers.code.analyser.outline.moments.ends import (
 )
 from holdwater.servers.code.analyser.outline.moments.fallbacks import FALLBACK, on_uncut_rows, stands_in
 from holdwater.servers.code.analyser.outline.moments.fetches import is_a_time_of_day, unbounded_sources
+from holdwater.servers.code.analyser.outline.moments.figures import are_slow
 from holdwater.servers.code.analyser.outline.moments.limits import limits_of
 from holdwater.servers.code.analyser.outline.moments.providers import Supply, fetches_of
 from holdwater.servers.code.analyser.outline.moments.replays import Replayed, conditions, is_replayed
 from holdwater.servers.code.analyser.outline.moments.replies import Cut, cut_of
+from holdwater.servers.code.analyser.outline.moments.sql import DATA
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -63,6 +65,7 @@ NEWEST = Concern(
 ALL_ROWS = NEWEST._replace(claim=say("The table is cut at the moment, and this figure is taken from all of its rows"))
 HANDED_WHOLE = WHOLE_HISTORY._replace(claim=say("One table is cut at the current bar, and another is handed on whole"))
 
+_OWN_RECORD = re.compile(r"equity|(?<![a-z])nav|weight|position|portfolio|pnl|trades")
 _A_TABLE = re.compile(r"(^|_|\.)(df|bars|candles|ohlcv|prices)(_|$)")
 
 
@@ -102,9 +105,11 @@ def _in_a_replay(clock: Clock, loop: ast.For) -> Iterator[Sign]:
     for node, table in ends_of(routine):
         if loop not in routine.ancestors(node):
             continue
-        if (table in others - walked and _is_tested_in(routine, node, loop)) or (
-            table in walked - _written_in(routine, loop) and _runs_on_every_pass(routine, node, loop)
-        ):
+        is_tested = _is_tested_in(routine, node, loop)
+        # The last price alone may close a trade or a benchmark.
+        is_an_input = is_tested or re.search(r"tail\(|rolling|ewm", routine.text(node))
+        is_its_own = is_an_input and table in walked - _written_in(routine, loop)
+        if (is_tested and table in others - walked) or (is_its_own and _runs_on_every_pass(routine, node, loop)):
             yield NEWEST.at(routine, node, Weight.SURE, node)
     if held := {each for each in walked | _cut_in(routine, loop) if each.startswith("self.")}:
         yield from _through_own_methods(routine, loop, held)
@@ -118,7 +123,9 @@ def _runs_on_every_pass(routine: Routine, end: ast.AST, loop: ast.For) -> bool:
         re.search(r"len\(.*- ?1|last|final|\[-1\]|\bend| in |is none", routine.text(each)) for each in tests
     )
     is_handled = any(isinstance(each, ast.ExceptHandler) for each in routine.ancestors(end))
-    return isinstance(routine.statement(end), ast.Assign | ast.If) and not is_a_case and not is_handled
+    statement = routine.statement(end)
+    is_an_exit = isinstance(statement, ast.Assign) and re.search("exit|final|end", key_of(statement.targets[0]))
+    return isinstance(statement, ast.Assign | ast.If) and not (is_a_case or is_handled or is_an_exit)
 
 
 def _cut_in(routine: Routine, loop: ast.For) -> set[str]:
@@ -251,15 +258,25 @@ def _weight(clock: Clock, end: End, cut: set[str], picked: set[str]) -> Weight |
     if _runs_to_today(routine, end.node):
         return Weight.SURE
     is_handed_in = end.table in routine.parameters or end.table.startswith("self.")
-    if end.table in cut or ((cut or picked - {end.table}) and is_handed_in):
+    is_beside_a_cut = is_handed_in and (cut or (picked - {end.table} and clock.is_replayed))
+    if end.table in cut or (is_beside_a_cut and _is_of_markets(routine, end)):
         return Weight.SURE if _is_of_rows(routine, end) and is_plain(routine, end.node) else Weight.STRONG
     return Weight.FAIR
+
+
+def _is_of_markets(routine: Routine, end: End) -> bool:
+    """As against the run's own record, which ends at the present, and a table of names."""
+    words = routine.history(end.node)
+    is_dated = DATA.search(words) or are_slow(words) or re.search("close|volume|date|rsi|vix", words)
+    return bool(is_dated) and not _OWN_RECORD.search(routine.text(end.node))
 
 
 def _is_loaded_whole(clock: Clock, end: End) -> bool:
     """It is loaded here without the moment, and is never cut. A provider that cannot be seen may keep the clock."""
     routine = clock.routine
-    if not clock.is_simulated or is_a_time_of_day(clock) or not is_plain(routine, end.node):
+    if not clock.is_simulated or not clock.is_replayed or is_a_time_of_day(clock):
+        return False
+    if not _is_of_markets(routine, end) or not is_plain(routine, end.node):
         return False
     sources = (each for each in unbounded_sources(routine, end.node) if not cut_of(routine, each.node))
     return any(each.supply <= Supply.MARKET and (each.is_seen or clock.is_plainly_past) for each in sources)

@@ -56,7 +56,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
 def _is_a_period(routine: Routine, words: str) -> bool:
     """`report_date` and `end_date` have other meanings, away from accounts."""
     found = PERIOD.search(words)
-    if found and not re.fullmatch("(report|stat)_?date", found[0]):
+    if found and not re.fullmatch("(report|stat)_?date", found[0]) and not routine.says("window", "fold"):
         return True
     return bool((found or re.search(r"[\"'.]end_date", words)) and ACCOUNTS.search(routine.code))
 
@@ -82,7 +82,7 @@ def _cut_by_period(clock: Clock) -> Iterator[Sign]:
             and clock.is_a_moment(end)
             and clock.kind_at(call) is not Moment.END
         ):
-            yield BY_PERIOD.at(routine, call, Weight.SURE if MONTHLY.search(routine.code) else Weight.STRONG, call)
+            yield BY_PERIOD.at(routine, call, Weight.SURE if MONTHLY.search(routine.code) else Weight.FAIR, call)
 
 
 def _picks_the_same_rows(routine: Routine, one: Limit, other: Limit) -> bool:
@@ -156,9 +156,14 @@ def _guessed(routine: Routine) -> Iterator[Sign]:
     named += [(routine.text(each.values[0]), each) for each in routine.nodes(ast.BoolOp) if isinstance(each.op, ast.Or)]
     for name, value in named:
         written = routine.text(value)
-        if not PUBLISHED.search(name.lower()) or "lag" in name.lower() or _LONG_DELAY.search(written):
+        if (
+            not PUBLISHED.search(name.lower())
+            or re.search("lag|period$|type|title|note", name.lower())
+            or _LONG_DELAY.search(written)
+        ):
             continue
         if len(written) < LONGEST_GUESS and (PERIOD.search(written) or re.search("[\"']end_date", written)):
-            is_always = key_of(value) and not PUBLISHED.search(written) and not routine.tests_around(value)
+            is_a_day = re.search(r"(date|_at|_on|_from|time|filed)$", name.lower()) and "year" not in written
+            is_always = is_a_day and key_of(value) and not PUBLISHED.search(written) and not routine.tests_around(value)
             weight = Weight.SURE if is_always else Weight.FAIR if _DELAY.search(written) else Weight.STRONG
             yield GUESSED.at(routine, value, weight, value)

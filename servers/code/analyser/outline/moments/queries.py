@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.alignment.lookups import NEAREST
+from holdwater.servers.code.analyser.outline.alignment.nearest import NEAREST
 from holdwater.servers.code.analyser.outline.functions.routines import Routine
 from holdwater.servers.code.analyser.outline.moments.bounds import (
     OUTCOME,

@@ -25,13 +25,14 @@ ON_EVERY_ROW = Concern(
     say("the code that reads the result"),
 )
 
-_CALLBACKS = re.compile(r"next|populate_(indicators|(entry|exit|buy|sell)_trend)|handle_data|on_trading_iteration")
+_CALLBACKS = re.compile(r"next|populate_(indicators|(entry|exit|buy|sell)_trend)|on_trading_iteration")
 _A_HISTORY = re.compile(r"\.(download|history)\(")
 _PRICES = re.compile(r"\W(adj )?(close|volume)\W*$")
 
 
 def signs(routine: Routine) -> Iterator[Sign]:
-    if routine.owner and routine.owner.bases and _CALLBACKS.fullmatch(routine.name):
+    bases = routine.owner.bases if routine.owner and _CALLBACKS.fullmatch(routine.name) else []
+    if any("Strategy" in key_of(each) for each in bases):
         yield from _in_a_callback(routine)
     if routine.says("info", "fundament", "market_cap", "overview", "sentiment") and routine.says("close", "df[", "ry("):
         yield from _on_every_row(routine)
@@ -68,8 +69,8 @@ def _columns_set(routine: Routine, figures: Spread) -> Iterator[ast.stmt | ast.e
             if table not in names_in(store.value) and _runs_along_time(routine, column.value):
                 yield store
     for call in routine.calls_to("assign", "with_columns"):
-        table = receiver_of(call) or call
-        if not figures.reaches(table) and figures.reaches(call) and _runs_along_time(routine, table):
+        rows = receiver_of(call) or call
+        if not figures.reaches(rows) and figures.reaches(call) and _runs_along_time(routine, rows):
             yield call
 
 

@@ -64,7 +64,9 @@ def weight_of_listing(routine: Routine, test: ast.AST) -> Weight | None:
     if _KEEPS_THE_DELISTED.search(routine.code) or not (replayed := is_replayed(routine, test)):
         return None
     is_for_the_past = clock_of(routine).kind_at(test) is Moment.PRESENT and replayed is Replayed.YES
-    return Weight.SURE if is_for_the_past and Spread(routine, origin=test).is_handed_back() else Weight.SLIGHT
+    if not is_for_the_past or not Spread(routine, origin=test).is_handed_back():
+        return Weight.SLIGHT
+    return Weight.SURE if clock_of(routine).is_replayed and not routine.says('how="left"') else Weight.STRONG
 
 
 def _survivors(routine: Routine) -> Iterator[Sign]:
