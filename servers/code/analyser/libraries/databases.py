@@ -29,9 +29,8 @@ _COMPUTES = re.compile(r"(?is)\bover\s*[(\w]|\bjoin\b|\bgroup\s+by\b|\(\s*select
 _BARS = re.compile(r"(?i)\b(?:adj_?)?(?:open|close|high|low|bars|ohlcv?|candles|prices|ret|returns)\b(?!')")
 # A string, or a parameter in any driver's style, or what an f-string left open.
 _HOLE = re.compile(r"'?(\{[^{}]*\})'?(?!\w)|'[^']*'|(\?|%s)|%\((\w+)\)s|(?<![:\w])[:$](\w+)")
-_OPEN_PART = re.compile(r"\{[^{}]*\}")
-_BEFORE_A_VALUE = r"""[=<>'"]|\b(?:from|join|where|and|between|limit|in\s*\(|(?:lead|lag)\(\w+,)"""
-_OPEN_VALUE = re.compile(rf"(?i)(?:{_BEFORE_A_VALUE})\s*{_OPEN_PART.pattern}")
+# What an f-string left open, where a column, a frame or a whole statement would stand.
+_OPEN_PART = re.compile(r"(?i)(?:^|\bselect|\bover\s*\([^()]*|\bas\s*\(|,(?![^(]*\)))\s*\{[^{}]*\}")
 _LOOKS_AHEAD = r"(?i)\blead\s*\([^\n]*\)\s*over\b|\b(rows|range)\s+between\b[^\n]*\bfollowing\b"
 PIECED = say("the query is put together as the code runs, and one of its pieces may read later rows")
 
@@ -63,9 +62,9 @@ def _with_parameters(call: Call, query: str, parameters: Value | None) -> tuple[
 
 def _may_look_ahead(run: Run, query: str) -> bool:
     """Some of the query's text is not known, and the code holds a piece of SQL that reads later rows."""
-    if query and not _OPEN_PART.search(_OPEN_VALUE.sub("", query)):
+    if query and not _OPEN_PART.search(query):
         return False
-    sources = (run.project.source(path) for path in run.modules)
+    sources = (run.project.source(path) for path in (run.scope.file, run.path))
     return any(each.mentions("lead", "following") and each.matches(_LOOKS_AHEAD) for each in sources)
 
 

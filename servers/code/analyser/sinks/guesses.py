@@ -12,14 +12,14 @@ from holdwater.shared.i18n import say
 READERS = say("the code that reads the result")
 # How often a leak lies behind the guess, what to establish, and where.
 ASKED = {
-    Guess.PROFIT: (Weight.FAIR, say("Is this a position and the return that it earns, or a trade's price?"), READERS),
+    Guess.PROFIT: (Weight.SLIGHT, say("Is this a position and the return that it earns, or a trade's price?"), READERS),
     Guess.STUDY: (
-        Weight.FAIR,
+        Weight.SLIGHT,
         say("Do the rows that are picked stand for trades, or are they only described?"),
         READERS,
     ),
     Guess.ORDER_OF_EVENTS: (
-        Weight.STRONG,
+        Weight.FAIR,
         say("Which bar is each value from, and is the decision made before the price that it gets?"),
         say("the loop that steps through the bars"),
     ),
