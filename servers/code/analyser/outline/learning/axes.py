@@ -91,6 +91,8 @@ def axis_of(routine: Routine, rows: ast.expr, hops: int = MAX_HOPS) -> Axis:
     given = {_axis_as_given(caller, value, hops - 1, caller.source is routine.source) for caller, value in passed}
     if given and given <= NOT_TIME:
         return Axis.UNLIKELY_TIME
+    if _is_a_whole_panel(routine, rows):
+        return Axis.TIME
     is_across = _is_said_to_be_across_names(routine, rows)
     if _are_stepped_along(routine, rows) or (Axis.TIME in given and Axis.UNLIKELY_TIME not in given):
         return Axis.UNKNOWN if is_across else Axis.TIME
@@ -113,6 +115,13 @@ def _axis_as_given(caller: Routine, rows: ast.expr, hops: int, is_near: bool) ->
         return Axis.UNLIKELY_TIME
     axis = axis_of(caller, rows, hops)
     return axis if is_near or axis is not Axis.UNLIKELY_TIME else Axis.UNKNOWN
+
+
+def _is_a_whole_panel(routine: Routine, rows: ast.expr) -> bool:
+    """A column of a table that was just put in order of date and name, whatever the comments say."""
+    table = routine.definition(rows.value) if isinstance(rows, ast.Subscript) else None
+    order = re.search(r"sort_values\(([^)]*)", routine.text(table))
+    return bool(order and "date" in order[1] and scopes.NAMES.search(order[1]) and "==" not in routine.text(table))
 
 
 def _is_said_to_be_across_names(routine: Routine, rows: ast.expr) -> bool:

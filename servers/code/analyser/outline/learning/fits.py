@@ -74,6 +74,7 @@ _REGRESSIONS = ("polyfit", "linregress", "lstsq", "OLS", "WLS", "cov", "coint_jo
 _OF_EVERY_ROW = re.compile(r"conditional_volatility|smoothed_\w+|resid|fittedvalues|labels_")
 _STATES = re.compile(r"hmm|mixture|kmeans|gmm|regime|isolationforest")
 _TESTS_END = re.compile(r"(test|oos|val)_end$")
+_LEARNING = re.compile(r"_?(train|fit|optimi[sz]e|calibrate|(find|select)\w*pairs)")
 _PAIRS = ("spread", "hedge")
 _ESTIMATES = (*_PAIRS, "beta", "mu,", "mean,", "thr =", "threshold =", "lo, hi", "lower, upper")
 _FIGURES = ("mean", "std", "median", "quantile", "percentile", "nanpercentile")
@@ -91,9 +92,11 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _estimates_from_helpers(routine)
     if routine.says("predict", "decode(") and routine.source.mentions("hmmlearn"):
         yield from _decoded(routine)
+    if routine.says("params", "tune", "best") and routine.says("train"):
+        yield from _tuned_before_the_split(routine)
     if routine.says("test_end", "oos_end", "val_end"):
         yield from _built_up_to_the_tests_end(routine)
-    if routine.says("backtest(", "simulate(") and routine.says("train", "fit"):
+    if routine.says("backtest(", "simulate(") and routine.says("train", "fit", "optimi", "calibrate", "pairs"):
         yield from _trained_then_traded(routine)
     if routine.says("load") and routine.says("predict") and routine.source.mentions("backtest", "sharpe", "pnl"):
         for call in routine.calls_to("load", "load_model"):
@@ -223,6 +226,17 @@ def _scored_split_after(routine: Routine, fit: ast.Call, rows: ast.expr) -> ast.
     return next((node for node, given in later if key_of(rows) in {*map(key_of, given)} - {""}), None)
 
 
+def _tuned_before_the_split(routine: Routine) -> Iterator[Sign]:
+    """A helper searches all the rows for a model's settings, and they are split only afterwards."""
+    for _, call in routine.calls:
+        is_kept = call.args and isinstance(routine.parent[call], ast.Assign) and not TRAIN.search(names_in(call))
+        split = _scored_split_after(routine, call, call.args[0]) if is_kept else None
+        if split and (helper := callee(routine, call)) and helper.parameters:
+            fits = (each for each in helper.calls_to("fit") if each.args and _is_a_search(helper, each))
+            if any(key_of(each.args[0]) == helper.parameters[0] for each in fits):
+                yield FIT_BEFORE_SPLIT.at(routine, call, Weight.SURE, split)
+
+
 def _acted_on(routine: Routine, fit: ast.Call, forecasts: list[ast.Call]) -> ast.Call | None:
     """A model's forecast of its own rows that becomes their signal or regime."""
     if TRAIN.search(names_in(fit.args[0])) or axis_of(routine, fit.args[0]) in NOT_TIME or routine.says("resid"):
@@ -305,7 +319,7 @@ def _trained_then_traded(routine: Routine) -> Iterator[Sign]:
     for name, run in routine.calls:
         models = (routine.definition(each) for each in run.args) if re.search("backtest|simulate", name) else ()
         for made in models:
-            if isinstance(made, ast.Call) and re.match("_?(train|fit)", name_of(made)) and made.args:
+            if isinstance(made, ast.Call) and _LEARNING.match(name_of(made)) and made.args:
                 table = made.args[0]
                 if (
                     key_of(table) in {*map(key_of, run.args)} - {""}

@@ -26,6 +26,7 @@ from holdwater.servers.code.analyser.outline.learning.settings import numbers_of
 from holdwater.servers.code.analyser.outline.learning.teaching import (
     LIBRARIES,
     are_labelled_later,
+    are_trimmed,
     bring_labels,
     has_labels,
     is_handed_out,
@@ -57,6 +58,7 @@ IN_ROWS = A_GAP._replace(
     claim=say("The gap at the split is counted in a panel's rows, and each date has a row for every name")
 )
 
+BARS_IN_A_MONTH = 23
 _MODELS = (*LIBRARIES, "y_train", "train_y", "label", "target_col", "y[")
 _INTRADAY = re.compile(r"intraday|minute|\d ?min\b|[\"'_]\d+m\b|session")
 _OVER_DAYS = re.compile(r"(fwd|forward|future|target|label)[a-z_]*(\d+|})d(?![a-z])")
@@ -75,12 +77,12 @@ def signs(routine: Routine) -> Iterator[Sign]:
     for cut in cuts_of(routine):
         if cut.gap is not None and (cut.gap.keys() - {ONE} or cut.gap[ONE] > 1):
             yield from _with_a_gap(routine, cut, cut.gap)
-        elif not _is_purged(routine, cut):
+        else:
             yield from _with_no_gap(routine, cut)
 
 
 def _with_no_gap(routine: Routine, cut: Cut) -> Iterator[Sign]:
-    if (weight := _weight_of(routine, cut)) is None:
+    if (weight := _weight_of(routine, cut)) is None or _is_purged(routine, cut):
         return
     if weight > Weight.SLIGHT or not isinstance(cut.node, ast.Subscript | ast.Compare):
         yield NO_GAP.at(routine, cut.node, weight, cut.node)
@@ -106,7 +108,7 @@ def _weight_of(routine: Routine, cut: Cut) -> Weight | None:
     ):
         return Weight.FAIR
     seen = bool(is_labelled) + horizon.is_near + is_adjacent
-    if seen == 3 and not _is_between_days(routine, cut):
+    if seen == 3 and not _may_end_in_time(routine, cut, horizon):
         return Weight.SURE
     return Weight.STRONG if seen >= 2 else Weight.FAIR
 
@@ -150,7 +152,7 @@ def _is_beside_its_labels(routine: Routine) -> bool:
     """A splitter that nothing calls is for the labels that its file makes, or that it is told of."""
     if routine.says("yield"):
         return routine.source.mentions("horizon", "label")
-    return any(label_reach_of(each) for each in routine.file if each is not routine)
+    return any(label_reach_of(each) for each in routine.file)
 
 
 def _with_a_gap(routine: Routine, cut: Cut, gap: Sum) -> Iterator[Sign]:
@@ -216,15 +218,19 @@ def _is_purged(routine: Routine, cut: Cut) -> bool:
     """The last training rows are taken off again, or the rows are cut by when their labels end."""
     if isinstance(cut.node, ast.Compare) and re.search("label|exit|_end|t1|horizon", routine.text(cut.node.left)):
         return True
+    rows = carriers(routine, cut.node)
+    if are_trimmed(routine, rows) or any(are_trimmed(*each) for each in received_by(routine, cut.node)):
+        return True
     later = routine.text(routine.statement(cut.node)) + routine.after(cut.node, 10)
     is_set_back = re.search(rf"- ?\(?[\w.]*(?:{HORIZON.pattern})", later)
     return bool(GAP.search(later) or is_set_back or re.search(r"train\w*(\.iloc)?\[ ?: ?-|\]\[: ?-", later))
 
 
-def _is_between_days(routine: Routine, cut: Cut) -> bool:
-    """Labels that end within the day do not cross such a cut."""
+def _may_end_in_time(routine: Routine, cut: Cut, horizon: Horizon) -> bool:
+    """Labels that end within the day do not cross a cut between days, nor do a month's if the rows are monthly."""
     written = " ".join(map(routine.text, routine.lineage(cut.node)[:3]))
-    return bool(CALENDAR.search(written)) and _is_intraday(routine)
+    is_monthly = re.search("month|rebal", written) and max(horizon.bars) <= BARS_IN_A_MONTH
+    return bool(is_monthly or (CALENDAR.search(written) and _is_intraday(routine)))
 
 
 def _is_intraday(routine: Routine) -> bool:

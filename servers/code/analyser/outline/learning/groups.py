@@ -76,6 +76,7 @@ def _across_dates(routine: Routine, figure: ast.Call, groups: ast.expr, back: as
     is_seasonal = bool(_SEASONS.search(made)) and "year" not in keys.replace("ofyear", "")
     is_of_kinds = isinstance(literal(by), str) and not scopes.DATES.search(keys) and not _ONE_PERIOD.search(keys)
     is_an_outcome = is_label(column) or names_an_outcome(routine, column)
+    is_of_kinds &= not isinstance(routine.parent[back], ast.BinOp)  # An outcome less its peers' is an outcome again.
     if not (scopes.is_by_name(keys) or is_seasonal or (is_of_kinds and is_an_outcome)):
         return None
     fate = fate_of(routine, back)

@@ -37,8 +37,7 @@ def sign_of(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
 
 def _kept(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
     """An object keeps the figure, and its other methods use it."""
-    statement = routine.statement(figure)
-    kept_as = key_of(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    kept_as = key_of(next(iter(targets_of(routine, figure)), None))
     if not re.fullmatch(r"self\.\w+", kept_as):
         return None
     methods = [each for each in routine.file if each.owner is routine.owner and each is not routine]

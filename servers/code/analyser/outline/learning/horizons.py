@@ -151,5 +151,6 @@ def _reach_in_file(top: Routine) -> list[float]:
     """Failing any shift, a setting or a column's name may tell."""
     if found := [bars for routine in top.file for bars in reach_of(routine)]:
         return found
-    settings = re.findall(rf"(?:{HORIZON.pattern})\w*(?:: int)? ?= ?(\d+)\b", top.source.lowered)
-    return [float(each) for each in settings if each != "0"] or _reach_by_name(top.source.lowered)
+    settings = re.findall(rf"({HORIZON.pattern})\w*(?:: int)? ?= ?(\d+)\b", top.source.lowered)
+    bars = [float(size) for name, size in settings if size != "0" and "hold" not in name]  # That may be only a trade's.
+    return bars or _reach_by_name(top.source.lowered)

@@ -110,6 +110,8 @@ def _own_fit(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
     names = names_in(rows)
     if _are_test_rows(routine, names):
         yield FIT_ON_TEST.at(routine, fit, Weight.SURE if _SCALER.search(_kind_of(routine, fit)) else Weight.FAIR, fit)
+    elif _joins_both_parts(routine, rows):
+        yield FIT_ON_TEST.at(routine, fit, Weight.SURE, fit)
     elif (TRAIN.search(names) and not TEST.search(names)) or _is_a_training_part(routine, rows):
         if name_of(fit) != "fit" and (split := split_of(routine, results)):  # into training and validation rows
             yield FIT_BEFORE_SPLIT.at(routine, fit, Weight.FAIR if name_of(split) == "fit" else Weight.STRONG, split)
@@ -134,6 +136,12 @@ def _are_test_rows(routine: Routine, names: str) -> bool:
     """With no training rows beside them, `valid` rows are only those that have no holes."""
     is_named = HELD_OUT.search(names) or (TEST.search(names) and routine.says("train"))
     return bool(is_named) and not TRAIN.search(names) and routine.source.mentions("train")
+
+
+def _joins_both_parts(routine: Routine, rows: ast.expr) -> bool:
+    made = routine.definition(rows) or rows
+    names = names_in(made) if name_of(made) in ("concat", "concatenate", "vstack") else ""
+    return bool(TRAIN.search(names) and HELD_OUT.search(names))
 
 
 def _is_a_training_part(routine: Routine, rows: ast.expr) -> bool:

@@ -110,10 +110,17 @@ def _is_for_one_bar(routine: Routine, meeting: ast.AST, figure: ast.AST) -> bool
     loop = routine.loop_around(meeting)
     if isinstance(loop, ast.For) and isinstance(meeting, ast.Compare) and walks_the_bars(routine, loop, figure):
         cursors |= {key_of(each) for each in ast.walk(loop.target)} - {""}
+    if _is_only_counted(routine.statement(meeting)):
+        return False
     may_be_a_window = loop is None or loop is routine.loop_around(figure)
     if not cursors or (may_be_a_window and any(key_of(part) in cursors for part in routine.parts(figure))):
         return False
     return any(key_of(part) in cursors for part in routine.parts(meeting))
+
+
+def _is_only_counted(test: ast.AST) -> bool:
+    steps = test.body if isinstance(test, ast.If) else []
+    return bool(steps) and all(isinstance(each, ast.AugAssign) and literal(each.value) == 1 for each in steps)
 
 
 def walks_the_bars(routine: Routine, loop: ast.For, figure: ast.AST | None = None) -> bool:

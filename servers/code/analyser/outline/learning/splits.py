@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     option,
     receiver_of,
 )
+from holdwater.servers.code.analyser.outline.functions.scopes import is_part
 from holdwater.servers.code.analyser.outline.learning import stacks
 from holdwater.servers.code.analyser.outline.learning.axes import is_a_fixture
 from holdwater.servers.code.analyser.outline.learning.labels import labels_in
@@ -51,6 +52,7 @@ _ALWAYS_SHUFFLED = (
 _REORDERING = ("shuffle", "permutation", "randperm")
 _TIMELESS = ("tfidf", "tokeniz", "countvectorizer", "mnist", "load_iris")
 _MADE_UP = re.compile(r"make_(classification|regression|blobs|moons|circles)\(|random\.(randn?|normal)\(")
+_OF_NAMES = re.compile("ticker|symbol|stocks|files|_series")
 _OF_TIME = r"(?i)shift\(|rolling\(|(?<![a-z])date|timestamp|return_"
 
 
@@ -88,7 +90,7 @@ def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
     rows = names_in(call.args[0]) if call.args else ""
     made = routine.definition(call.args[0]) if call.args else None
     copied = names_in(made) if made is not None and name_of(made) in ("copy", "list", "sorted") else ""
-    if re.search("ticker|symbol|stocks|files|_series", rows + copied):
+    if _OF_NAMES.search(rows + copied):
         return Weight.SLIGHT
     # A model that tells two samples apart is meant to mix them.
     if is_of_other_data(routine) or (routine.name and routine.says("adversarial", "domain", "[0] * ")):
@@ -113,6 +115,7 @@ def _by_a_library(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
         folds = option(call, "cv")
         if (folds is None or routine.number(folds)) and not callee(routine, call):
             is_scored = name_of(call) in CROSS_VALIDATIONS and not TRAIN.search(names_in(call))
+            is_scored = is_scored and not any(is_part(routine, each) for each in call.args[1:2])
             yield call, Weight.FAIR if not is_scored else Weight.SURE if _is_of_bars(routine) else Weight.STRONG
 
 
@@ -120,7 +123,8 @@ def _weight_of_ordered_folds(routine: Routine, call: ast.Call) -> Weight:
     """They are sound within the training rows, and are often meant where they are purged."""
     uses = (each for each in carriers(routine, call) if name_of(each) in ("split", *CROSS_VALIDATIONS))
     rows = [names_in(each) for each in uses]
-    is_plain = rows and not any(map(TRAIN.search, rows)) and not routine.source.mentions("purg", "embargo")
+    is_of_all = rows and not any(TRAIN.search(each) or _OF_NAMES.search(each) for each in rows)
+    is_plain = is_of_all and not routine.source.mentions("purg", "embargo")
     return Weight.SURE if is_plain and _is_of_bars(routine) else Weight.FAIR
 
 

@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.outline.functions.carriers import carriers,
 from holdwater.servers.code.analyser.outline.functions.graph import likely_callee
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal, option, receiver_of
 from holdwater.servers.code.analyser.outline.functions.scopes import DATES, keys_of
-from holdwater.servers.code.analyser.outline.learning.parts import splits_of
+from holdwater.servers.code.analyser.outline.learning.parts import TRAIN, kept_as, splits_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.shared.i18n import say
 
@@ -41,7 +41,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
         ):
             inside, split = found
             weight = Weight.STRONG if _NAMES.search(routine.code) else Weight.SLIGHT
-            if _is_gathered_name_by_name(routine, call.args[0]):
+            if _is_gathered_name_by_name(routine, call.args[0]) and not TRAIN.search(kept_as(routine, call)):
                 weight = Weight.SURE
             if inside is routine or weight is Weight.SURE:
                 yield _placed(STACKED, routine, call, weight, inside, split)

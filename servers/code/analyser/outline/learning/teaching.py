@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.outline.learning.parts import lessons_of
 MAX_HOPS = 2  # through helpers
 LIBRARIES = (".fit(", ".train(", "torch", "lightgbm", "xgboost", "sklearn")
 _TAUGHT = re.compile(r"y_tr|train_?y\b|(target|label)_col|\.backward\(")
+_TRIMMING = re.compile(r"^: ?-(?!1$)|(label|target|exit)_?(end|date|time)\w*\W* ?<|t1\W* ?<")
 _COPYING = word_set("copy list array append to_numpy reset_index tolist dict range arange slice isin dropna where")
 
 
@@ -42,6 +43,15 @@ def are_labelled_later(routine: Routine, rows: dict[ast.AST, None]) -> bool:
     kept = (each for each in rows if isinstance(each, ast.Call) and isinstance(routine.parent[each], ast.Assign))
     helpers = (likely_callee(routine, each) for each in kept)
     return any(map(lead_of, rows)) or any(each is not None and reach_of(each) for each in helpers)
+
+
+def are_trimmed(routine: Routine, rows: dict[ast.AST, None]) -> bool:
+    """The last of them are taken off: by a count, by when their labels end, or by a function that is for that."""
+    for each in rows:
+        pick = routine.text(each.slice) if isinstance(each, ast.Subscript) and not key_of(each) else ""
+        if _TRIMMING.search(pick) or re.search("purg|embargo|overlap", name_of(each)):
+            return True
+    return False
 
 
 def received_by(routine: Routine, part: ast.AST) -> list[tuple[Routine, dict[ast.AST, None]]]:
