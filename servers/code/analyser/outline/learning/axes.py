@@ -111,7 +111,9 @@ def axis_of(routine: Routine, rows: ast.expr, hops: int = MAX_HOPS) -> Axis:
 
 def _axis_as_given(caller: Routine, rows: ast.expr, hops: int, is_near: bool) -> Axis:
     """Test rows are a part, but their own figure is from their future. Another file's wording clears nothing."""
-    if scopes.limits_of(caller, rows) and not TEST.search(caller.text(rows)):
+    limits = scopes.limits_of(caller, rows)
+    is_one_table = isinstance(rows, ast.Subscript) and all(isinstance(each, ast.Dict) for each in limits)
+    if limits and not is_one_table and not TEST.search(caller.text(rows)):
         return Axis.UNLIKELY_TIME
     axis = axis_of(caller, rows, hops)
     return axis if is_near or axis is not Axis.UNLIKELY_TIME else Axis.UNKNOWN

@@ -83,7 +83,8 @@ def is_of_other_data(routine: Routine) -> bool:
 
 def _is_scored(routine: Routine) -> bool:
     """Folds that are fitted here and never forecast give only importances or coefficients."""
-    return not routine.calls_to("fit") or routine.says(*FORECASTS, "yield", "cv=", "eval", "_test", "_val")
+    is_held_back = routine.says(*FORECASTS, "yield", "cv=", "eval") or TEST.search(routine.code)
+    return not routine.calls_to("fit") or bool(is_held_back)
 
 
 def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
