@@ -15,6 +15,8 @@ PRICES += 'c = df["close"]\nr = c.pct_change()\n'
         ('print((np.sign(r.at_time("16:00")).values * r.at_time("10:00")).mean())', "LA07", "part of the day"),
         ('print(((c / df["adj_factor"].iloc[-1] > 5).shift(1) * r).sum())', "LA09", "fixed level"),
         ("print(((c > c.rolling(300).mean().bfill()).shift(1) * r).iloc[20:].sum())", "LA03", "first rows"),
+        ("def f(x): return (x > x.rolling(9).mean()) * x.pct_change()", "LA07", "return that it earns"),
+        ('def f(d): d["v"] = np.sign(d.close.diff(9)) * d.close.pct_change()', "LA07", "return that it earns"),
     ],
 )
 def test_a_leak_that_rests_on_a_guess_is_asked_about(code, rule, words):

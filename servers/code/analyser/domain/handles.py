@@ -25,6 +25,15 @@ class Super(Handle):
 
 
 @dataclass(eq=False)
+class Future(Handle):
+    data: Value = field()
+
+
+def awaited(value: Value) -> Value:
+    return value.data if isinstance(value, Future) else value
+
+
+@dataclass(eq=False)
 class Indexer(Handle):
     """`loc` or `iloc`."""
 

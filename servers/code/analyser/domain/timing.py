@@ -109,7 +109,7 @@ class Read(NamedTuple):
     marks: Mark = Mark.NONE
 
     def moved(self, at: Lin, cause: Cause | None = None) -> Read:
-        if cause is None:
+        if cause is None or self.hazard is Hazard.UNFOLLOWED:  # Nothing that is done to a value makes it understood.
             return Read(at, self.phase, self.source, self.cause, self.trail, self.marks)
         return Read(at, self.phase, self.source, cause, Step(cause.site, None), self.marks)
 

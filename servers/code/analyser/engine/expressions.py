@@ -10,6 +10,7 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, combine, constant, depend, is_series, text
+from holdwater.servers.code.analyser.domain.handles import awaited
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import EXIT, Change, Touch
 from holdwater.servers.code.analyser.domain.linear import Lin
@@ -437,7 +438,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], Value]] = {
     ast.Lambda: lambda run, node: Function(node, run.scope),
     ast.NamedExpr: _walrus,
     ast.Starred: lambda run, node: evaluate(run, node.value),
-    ast.Await: lambda run, node: evaluate(run, node.value),
+    ast.Await: lambda run, node: awaited(evaluate(run, node.value)),
     ast.Yield: _yield,
     ast.YieldFrom: _yield,
 }

@@ -39,6 +39,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     applying,
     arrays,
     chance,
+    concurrency,
     containers,
     databases,
     dates,
@@ -78,6 +79,7 @@ from holdwater.servers.code.analyser.libraries.registry import (
 )
 from holdwater.servers.code.analyser.libraries.solvers import network_state
 from holdwater.servers.code.analyser.libraries.unknown import (
+    depend_on,
     from_outside,
     is_given_a_bar,
     note_effects,
@@ -85,6 +87,7 @@ from holdwater.servers.code.analyser.libraries.unknown import (
     unfollowed,
     unknown_function,
     unknown_method,
+    work_undone,
 )
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import compare
@@ -123,7 +126,7 @@ def call_external(call: Call) -> Value:
         if package not in CAUSAL_PACKAGES and package != INHERITED:
             frameworks.unknown_engine(call.run, call.site, package)
     if package in CAUSAL_PACKAGES:
-        return combine(operands)
+        return depend_on(combine(operands), work_undone(call, unknown_function(call.name)))
     why = unknown_function(call.name)
     if is_chart(name):
         charted(call)
@@ -152,6 +155,8 @@ def call_method(owner: Value, call: Call) -> Value:
     if isinstance(owner, Const) and owner.value is not None:
         is_a_path = call.name in ("open", "read_text", "read_bytes")
         return records.File(text(owner)) if is_a_path else strings.string_method(owner, call)
+    if isinstance(owner, Function | Partial):  # A library's decorator has given it methods.
+        call = call.like(call.name, [owner, *call.args])
     return unfollowed(call, unknown_method(call.name))
 
 
@@ -176,7 +181,7 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
     if is_chart(name):
         charted(call, data)
     elif tag is None:
-        note_effects(call, why)
+        note_effects(call, why, owner)
     if data.flags & Trait.OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
         marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
         if is_given_a_bar(call):
@@ -208,7 +213,7 @@ def call_value(callee: Value, call: Call) -> Value:
     why, tag = say("it is not known which function is called here"), supplier_of(call.run, data)
     if tag is None:
         note_effects(call, why)
-    return unfollowed(call, why, tag=tag)
+    return depend_on(unfollowed(call, why, tag=tag), tuple(r for r in data.reads if r.hazard == Hazard.UNFOLLOWED))
 
 
 def call_inherited(owner: Instance, call: Call) -> Value:
@@ -223,6 +228,8 @@ def call_inherited(owner: Instance, call: Call) -> Value:
         return Instance(owner.of, owner.attrs | {str(key): value for key, value in update.entries.items()})
     if call.name in ("to", "cuda", "cpu", "eval", "train", "double"):  # a network
         return owner
+    if call.name == "start" and owner.of is not None and (work := owner.of.find("run")):  # a thread or a process
+        return call.apply(work, owner)
     if call.name == "fit_transform" and owner.of is not None and (fit := owner.of.find("fit")):
         call.apply(fit, owner, *call.args)
         return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])

@@ -355,6 +355,11 @@ def _wrapper(call: Call) -> Value:
     return call.arg(0) or External("builtins.list")
 
 
+@function("joblib", "Memory")
+def _memory(call: Call) -> Value:
+    return External("joblib")
+
+
 @function("joblib", "Parallel")
 def _parallel(call: Call) -> Value:
     return External("builtins.list")

@@ -35,7 +35,6 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.libraries.registry import (
-    FUNCTIONS,
     METHODS,
     Table,
     function,
@@ -281,48 +280,6 @@ def _option(call: Call) -> Value:
     name = next((each for each in names if each.isidentifier()), max(names, key=len, default=""))
     default = call.arg(None, "default")
     return Option({name.partition("/")[0].lstrip("-").replace("-", "_"): default} if default else {})
-
-
-@dataclass(eq=False)
-class Pool(Handle):
-    """Threads or processes. Work that is given to them is followed at once."""
-
-
-@dataclass(eq=False)
-class Future(Handle):
-    data: Value = field()
-
-
-@function("concurrent multiprocessing", "ThreadPoolExecutor ProcessPoolExecutor Pool ThreadPool")
-def _pool(call: Call) -> Value:
-    return Pool()
-
-
-@handle(Pool)
-def _pool_method(pool: Pool, call: Call) -> Value:
-    work, second = call.arg(0, "func", "fn") or UNKNOWN, call.arg(1, "args", "iterable") or Seq()
-    if call.name == "submit":
-        return Future(call.apply(work, *call.args[1:], **call.kwargs))
-    if call.name in ("apply", "apply_async"):
-        result = call.apply(work, *(second.items if isinstance(second, Seq) else (second,)))
-    elif call.name.startswith("starmap") and isinstance(second, Seq):
-        groups = (each.items if isinstance(each, Seq) else (each,) for each in second.items)
-        result = Seq.of((call.apply(work, *group) for group in groups), second.exact)
-    elif "map" in call.name:
-        result = FUNCTIONS["builtins", "map"](call.like("map", [work, second, *call.args[2:]], {}))
-    else:
-        return UNKNOWN
-    return Future(result) if call.name.endswith("_async") else result
-
-
-@handle(Future)
-def _result(future: Future, call: Call) -> Value:
-    return future.data if call.name in ("result", "get") else UNKNOWN
-
-
-@function("concurrent", "as_completed")
-def _completed(call: Call) -> Value:
-    return call.arg(0, "fs") or UNKNOWN
 
 
 @dataclass(eq=False)

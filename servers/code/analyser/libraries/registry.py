@@ -31,7 +31,8 @@ CAUSAL_PACKAGES = word_set(
     typing dataclasses enum datetime dateutil pytz zoneinfo calendar time os sys pathlib io re json csv pickle
     joblib yaml toml tomllib argparse logging warnings tqdm random string textwrap pprint tabulate rich IPython
     abc contextlib heapq bisect numba bottleneck talib finta tulipy stockstats torch tensorflow keras jax
-    sklearn cvxpy empyrical quantstats pyfolio ffn alphalens concurrent multiprocessing glob types"""
+    sklearn cvxpy empyrical quantstats pyfolio ffn alphalens concurrent multiprocessing glob types asyncio
+    threading hashlib base64 loguru structlog"""
 )
 CHART_PACKAGES = word_set("matplotlib seaborn plotly bokeh mplfinance altair pylab streamlit pyecharts")
 KNOWN_PACKAGES = word_set("pandas numpy polars scipy sklearn statsmodels talib backtrader backtesting vectorbt")

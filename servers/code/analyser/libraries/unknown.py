@@ -19,7 +19,10 @@ from holdwater.servers.code.analyser.domain.values import (
     Data,
     Form,
     Frame,
+    Function,
+    Instance,
     Map,
+    Partial,
     Seq,
     Trait,
     Value,
@@ -39,8 +42,23 @@ def unfollowed(call: Call, why: str, *receiver: Data, tag: Tag | None = None) ->
     if result.rows is not None and result.rows.hi.in_loop and one_by_one:
         return flattened(result).unflagged(Trait.WIDE)  # A strategy that is shown some bars may use them all.
     if not (is_series(result) or is_given_a_table(call)) or not result.reads:
-        return result
+        return depend_on(result, work_undone(call, why, tag))
     return result.but(reads=merge(result.reads, (not_followed(call.site, why, tag),)))
+
+
+def work_undone(call: Call, why: str, tag: Tag | None = None) -> Reads:
+    """The mark for a call that can reach the bars through what it is handed: a function, or an object with a table."""
+    return (not_followed(call.site, why, tag),) if any(map(_leads_to_bars, call.args)) else ()
+
+
+def _leads_to_bars(value: Value) -> bool:
+    if isinstance(value, Instance):
+        return any(isinstance(each, Data | Frame) and is_series(as_data(each)) for each in value.attrs.values())
+    return isinstance(value, Function | Partial)
+
+
+def depend_on(result: Data, marks: Reads) -> Data:
+    return result.but(reads=merge(result.reads, marks)) if marks else result
 
 
 def unlisted(call: Call, *operands: Data) -> Data:
@@ -80,16 +98,19 @@ def is_given_a_table(call: Call) -> bool:
 def from_outside(call: Call, name: str, why: str, reads: Reads, tag: Tag | None = None) -> Frame:
     """What unknown code gives back when it is given no series: anything at all."""
     made = opaque(name)
-    reads += (not_followed(call.site, why, tag),) if is_given_a_table(call) else ()
+    reads += (not_followed(call.site, why, tag),) if is_given_a_table(call) else work_undone(call, why, tag)
     if not reads or made.rest is None:
         return made
     return Frame({}, made.rest.but(reads=made.rest.reads + reads), made.rows, Trait.OPAQUE)
 
 
-def note_effects(call: Call, why: str) -> None:
-    """Code that is not followed may fill the lists that it is given, add columns, or trade on positions."""
+def note_effects(call: Call, why: str, owner: Value | None = None) -> None:
+    """Code that is not followed may keep a series, fill the lists that it is given, add columns, or trade."""
     run = call.run
     is_for_effect = isinstance(run.statement, ast.Expr) and run.statement.value is call.site.node
+    is_an_object = isinstance(owner, Frame) and owner.flags & Trait.OPAQUE and not is_series(as_data(owner))
+    if is_for_effect and is_an_object and isinstance(owner, Frame) and any(map(is_series, call.operands())):
+        owner.rest = owner.rest and depend_on(owner.rest, (not_followed(call.site, why),))
     for value in (*call.args, *call.kwargs.values()):
         if isinstance(value, Seq | Map) and is_for_effect and value.exact:
             run.change(value, loose=True)

@@ -366,7 +366,7 @@ def hold_selection(run: Run, returns: Data, site: Site, *, sums: bool = False) -
         cause = Cause(Hazard.OUTCOME_AS_INPUT, site, say("Rows are picked by another series' later return"))
         others = (r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source not in sources)
         reads += tuple(r.moved(r.at, cause._replace(site=r.cause.site)) for r in others if r.cause)
-        if sums and not own:  # These are not the later returns that were tested, so no gains are told from losses.
+        if not own:  # These are not the later returns that were tested, so no gains are told from losses.
             reads += tuple(r for r in rows.picked if r.marks & Mark.OWN and r.leads and r.cause and r.source in sources)
     if reads:
         decision = place(run, Use.PRODUCT, site, reads, change.start, change.phase, rows)

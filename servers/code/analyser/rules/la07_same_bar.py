@@ -17,9 +17,9 @@ from holdwater.servers.code.analyser.rules.editing.edit import Edit, swap
 from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.editing.lagging import one_bar_later
 from holdwater.servers.code.analyser.rules.rule import Rule
-from holdwater.servers.code.analyser.sinks import certainty
+from holdwater.servers.code.analyser.sinks import certainty, guesses
 from holdwater.servers.code.analyser.sinks.case import Case
-from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.servers.code.analyser.sinks.leak import Guess, Leak, Question
 from holdwater.shared.i18n import say
 
 WORDS = {
@@ -53,6 +53,10 @@ def check(case: Case) -> Iterator[Leak]:
 
 
 def ask(case: Case) -> Iterator[Question]:
+    yield from guesses.questions(
+        Leak(Hazard.SAME_BAR, Severity.MEDIUM, decision.site, WORDS[decision.use], guess=Guess.PROFIT)
+        for decision, _ in case.earnings.unnamed
+    )
     for decision, read in case.earnings.unsure:
         column = read.source.rpartition(".")[2]
         if column.isidentifier() and (decision.is_signal or decision.use == Use.FILL):

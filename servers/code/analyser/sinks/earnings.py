@@ -128,6 +128,7 @@ class Early(NamedTuple):
 class Earnings:
     early: list[Early] = field(default_factory=list)
     unsure: list[Early] = field(default_factory=list)  # unless a column was lagged before it arrived
+    unnamed: list[Early] = field(default_factory=list)  # a profit, or a feature of the same form
     doubts: list[Doubt] = field(default_factory=list)  # ahead of something that may be no trade
     cleared: set[tuple[Site, Lin]] = field(default_factory=set)
 
@@ -164,6 +165,8 @@ def _judge_read(decision: Decision, read: Read, found: Earnings) -> None:
         (found.early if _is_certain(decision, read) else found.unsure).append(Early(decision, read))
     elif all(verdicts) and cause is not None and decision.is_signal and not decision.cancelled:
         found.doubts.append(Doubt(cause, Weight.FAIR))
+    elif all(verdicts) and forms.may_be_a_trade(decision) and _is_certain(decision, read):
+        found.unnamed.append(Early(decision, read))
 
 
 def _is_comparison(early: Early, found: Earnings) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.timing import BAR, OPEN, VOLUME, WITHIN, Read
+from holdwater.servers.code.analyser.domain.wording import names_in
 
 
 def is_held(decision: Decision) -> bool:
@@ -14,6 +15,14 @@ def is_held(decision: Decision) -> bool:
 
 def is_meant_as_a_trade(decision: Decision) -> bool:
     return decision.named_as_trade or (decision.uncalled and _has_the_form_of_a_trade(decision))
+
+
+def may_be_a_trade(decision: Decision) -> bool:
+    """A side times one bar's return, which is left to the caller. A feature can be made in the same way."""
+    if "abs" in names_in(decision.site.node).split():
+        return False  # Returns are told apart by their size, as jumps and outliers are.
+    is_left = decision.uncalled and not (decision.consumed or decision.cancelled or decision.is_one_sided)
+    return is_left and decision.use == Use.PRODUCT and is_held(decision) and decision.phase != WITHIN
 
 
 def _has_the_form_of_a_trade(decision: Decision) -> bool:

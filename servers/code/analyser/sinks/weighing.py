@@ -10,10 +10,12 @@ from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.timing import BAR, Site
 from holdwater.servers.code.analyser.outline.crossings import Crossing
 from holdwater.servers.code.analyser.outline.signs import Sign
-from holdwater.servers.code.analyser.sinks.leak import Leak, Question
+from holdwater.servers.code.analyser.sinks.leak import Guess, Leak, Question
 from holdwater.shared.i18n import say
 
 SAME_LEAK_LINES = 4
+# A sure sign shows that there is a use, or a gap to fill. A doubt about what the rows are holds against it too.
+_ANSWERED_BY_A_SIGN = (Guess.IDLE, Guess.USE, Guess.PROFIT, Guess.HOLES)
 
 
 @dataclass
@@ -32,7 +34,8 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
     products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
     # LA15 may yet drop a leak that rests on a guess, so its place stays free.
-    taken = [leak.site for leak in proven if leak.severity.blocks and leak.hazard != Hazard.UNPUBLISHED]
+    settled = (leak for leak in proven if leak.severity.blocks and leak.guess not in _ANSWERED_BY_A_SIGN)
+    taken = [leak.site for leak in settled if leak.hazard != Hazard.UNPUBLISHED]
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
         seen = judged if concern.hazard != Hazard.SAME_BAR else products if sign.use is None else ()
