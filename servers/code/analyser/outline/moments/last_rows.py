@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     arguments,
@@ -249,10 +250,12 @@ def _weight(clock: Clock, end: End, cut: set[str], picked: set[str]) -> Weight |
     """A function that cuts tables at the moment does not count on its callers to have done so."""
     routine = clock.routine
     is_a_price = bool(re.search("close|price", routine.history(end.node)))
-    if _is_cut_by_callers(routine) or not (is_a_price or _is_of_rows(routine, end)):
+    if not (is_a_price or _is_of_rows(routine, end)):
         return None
     if _is_loaded_whole(clock, end):
         return Weight.SURE
+    if _is_cut_by_callers(routine):
+        return None
     if not clock.is_simulated:
         return Weight.SLIGHT if is_a_price and _is_of_rows(routine, end) else None
     if _runs_to_today(routine, end.node):
@@ -289,5 +292,5 @@ def _runs_to_today(routine: Routine, end: ast.AST) -> bool:
 
 
 def _is_cut_by_callers(routine: Routine) -> bool:
-    calls = [each.history(call) for each, call in routine.callers]
+    calls = [each.history(call) for each, call in callers_of(routine)]
     return bool(calls and all(re.search(r"loc\[ ?:|<=? ", each) for each in calls)) or routine.says("assert ")

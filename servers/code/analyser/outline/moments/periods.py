@@ -146,7 +146,12 @@ def _weight_of_carrying(routine: Routine, call: ast.Call) -> Weight | None:
     if not is_filled_here or not are_slow(words) or "resample" in words:
         return Weight.FAIR
     # The interpreter follows a script's own figures, and another function may have moved their dates.
-    return Weight.SURE if routine.name and not any(map(heeds_publication, routine.file)) else Weight.STRONG
+    return Weight.SURE if routine.name and not any(map(_may_delay_figures, routine.file)) else Weight.STRONG
+
+
+def _may_delay_figures(routine: Routine) -> bool:
+    """As against one that dates news or ratings by their publication."""
+    return (routine.says("lag") or are_slow(routine.name + routine.code)) and heeds_publication(routine)
 
 
 def _guessed(routine: Routine) -> Iterator[Sign]:
