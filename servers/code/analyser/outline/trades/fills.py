@@ -12,6 +12,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import Routine, 
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
 from holdwater.servers.code.analyser.outline.trades import terms
 from holdwater.servers.code.analyser.outline.trades.bars import GIVEN, LAST, BarRead, read_of
+from holdwater.servers.code.analyser.outline.trades.columns import Made, making_of
 from holdwater.servers.code.analyser.outline.trades.grounds import grounds_for, grounds_of, picks_over
 from holdwater.servers.code.analyser.outline.trades.lateness import (
     is_a_signal,
@@ -67,7 +68,7 @@ def signs(routine: Routine) -> Iterator[Sign]:
         yield from _at_its_own_level(routine, fill)
         if (opening := fill.at("open")) and (found := latest(routine, queued_for(routine, fill), opening)):
             yield TOO_EARLY.at(routine, fill.place, found[0], found[1].node)
-        if not fill.reads or fill.others:
+        if not fill.reads or fill.others or _is_moved_up(routine, fill.reads[0]):
             continue
         price = fill.reads[0]
         if _is_at_an_average(routine, fill):
@@ -89,6 +90,11 @@ def _bought_after_the_close(routine: Routine) -> Iterator[Sign]:
         if sale := next((each for each in same if leads_to(routine, each.place, fill.place)), None):
             yield OUT_OF_ORDER.at(routine, fill.place, Weight.STRONG, sale.place)
             return
+
+
+def _is_moved_up(routine: Routine, price: BarRead) -> bool:
+    """The column of opens has been overwritten with the next bar's."""
+    return routine.source.mentions("shift(-") and not price.offset and Made.AHEAD in making_of(routine, price.node)
 
 
 def _is_at_an_average(routine: Routine, fill: Fill) -> bool:

@@ -84,7 +84,7 @@ def _row_by_row(routine: Routine, product: Product) -> Iterator[Sign]:
         return  # One set of weights over a window of returns is a risk figure.
     is_held = is_signal or bool(words & POSITIONS - WEIGHTS) or _is_held_row_by_row(routine, product)
     is_unlagged = is_seen or (is_signal and _is_never_lagged(routine, position, making))
-    if is_own_bar and is_held and is_unlagged and _is_a_profit(routine, node, is_named):
+    if is_own_bar and is_held and is_unlagged and _is_a_profit(routine, node, bool(words & POSITIONS)):
         yield UNLAGGED.at(routine, node, Weight.SURE)
     elif is_signal or (is_own_bar and words & POSITIONS - {"weight"}):
         yield UNLAGGED.at(routine, node, Weight.STRONG)
@@ -138,9 +138,10 @@ def _is_held_row_by_row(routine: Routine, product: Product) -> bool:
 
 
 def _is_a_profit(routine: Routine, product: ast.AST, is_named: bool) -> bool:
-    if _kept_as(routine, product) & (_PROFITS | RETURNS) or _is_compounded(routine, product):
+    """Indicators are compounded and handed back too, so that counts only for what is called a position."""
+    if _kept_as(routine, product) & (_PROFITS | RETURNS):
         return True
-    return is_named and _is_returned(routine, product)
+    return is_named and (_is_returned(routine, product) or _is_compounded(routine, product))
 
 
 def _is_returned(routine: Routine, product: ast.AST) -> bool:
@@ -201,7 +202,7 @@ def _by_its_own_return(routine: Routine, product: Product) -> Iterator[Sign]:
     node, position, earned = product.node, product.position, key_of(bare(routine, product.earned))
     history = routine.history(position)
     is_a_size = bool(words_of(routine.text(position)) & (POSITIONS | _SCALES)) or "target" in history
-    if not earned or not is_a_size or routine.loop_around(node) or "shift(" in history:
+    if not earned or not is_a_size or routine.loop_around(node) or "shift(" in history or "random" in history:
         return
     making = making_of(routine, position)
     is_from_it = any(earned in map(key_of, routine.parts(each)) for each in windows_in(routine, position))

@@ -50,7 +50,9 @@ READ_AT_THE_OPEN = OWN_BAR._replace(
 )
 
 _QUANTITIES = word_set("shares qty quantity units size lots")
-_TERMS = _QUANTITIES | word_set("stop sl tp target slippage slip impact cost risk")
+_SET_AT_ONCE = _QUANTITIES | word_set("stop sl slippage slip")  # as against what may be worked out after the exit
+_TERMS = _SET_AT_ONCE | word_set("tp target impact cost risk")
+_QUALIFIERS = word_set("loss price px level initial position pos order trade entry long short dist distance pct bps")
 _OUTCOMES = word_set("hit pnl ret return exit reached")
 _TRAILING = ("rolling", "ewm", "rolling_mean", "rolling_std", "rolling_median", "ewm_mean")
 
@@ -83,8 +85,9 @@ def _terms_at_the_open(routine: Routine) -> list[tuple[Fill, ast.AST, BarRead]]:
     paid = {read.node for fill in fills_of(routine) for read in fill.reads}  # A setting may choose among them.
     for fill in fills_of(routine):
         if (opening := fill.at("open")) and fill.is_only_at("open") and LAST not in opening.cursors:
-            for term in _terms_of(routine, fill):
-                reads = (each for each in grounds_of(routine, term) if each.bars_after(opening) == 0)
+            for words, term in _terms_of(routine, fill):
+                reads = [each for each in grounds_of(routine, term) if each.bars_after(opening) == 0]
+                reads = reads if words - _QUALIFIERS <= _SET_AT_ONCE else [each for each in reads if not each.price]
                 found += [
                     (fill, term, each)
                     for each in reads
@@ -93,7 +96,7 @@ def _terms_at_the_open(routine: Routine) -> list[tuple[Fill, ast.AST, BarRead]]:
     return found
 
 
-def _terms_of(routine: Routine, fill: Fill) -> Iterator[ast.expr]:
+def _terms_of(routine: Routine, fill: Fill) -> Iterator[tuple[frozenset[str], ast.expr]]:
     """What is kept as a size, a stop or a cost in the trade's own branch, before the bar is tested for an exit."""
     blocks = blocks_around(routine, fill.place)
     block, step = blocks[0]
@@ -109,7 +112,7 @@ def _terms_of(routine: Routine, fill: Fill) -> Iterator[ast.expr]:
             if words & _TERMS and not words & _OUTCOMES and not isinstance(value, ast.Compare | ast.BoolOp):
                 is_with_the_fill = leads_to(routine, fill.place, value) or leads_to(routine, value, fill.place)
                 if is_with_the_fill and not any(leads_to(routine, each, value) for each in touches):
-                    yield value
+                    yield words, value
 
 
 def _named_in(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
