@@ -27,7 +27,7 @@ _CLOSING = word_set("exit sell cover")
 _DEALING = _OPENING | _CLOSING | word_set("fill filled exec execution executed trade deal effective order")
 _PRICES = word_set("price prices px p")
 _QUALIFIERS = word_set("raw base avg actual adj adjusted new long short last ref net final open close")
-_LEGS = word_set("a b x y spot perp")
+_LEGS = word_set("a b x y")
 _ACCOUNTS = word_set("cash capital balance equity proceeds cost revenue money funds")
 _QUANTITIES = word_set("shares qty quantity units size position positions lots amount holdings contracts coins")
 _COSTS = word_set("slip slippage spread impact friction")
@@ -82,7 +82,7 @@ def _position(fill: Fill) -> tuple[int, int]:
 
 def _is_a_fill(name: str) -> bool:
     words = words_of(name)
-    is_a_price = bool(words & _PRICES) or words - _LEGS in ({"entry"}, {"fill"})
+    is_a_price = bool(words & _PRICES) or words - _LEGS - {"open"} in ({"entry"}, {"fill"})
     return is_a_price and bool(words & _DEALING) and words <= _DEALING | _PRICES | _QUALIFIERS | _LEGS
 
 

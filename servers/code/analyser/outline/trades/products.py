@@ -82,6 +82,8 @@ def _row_by_row(routine: Routine, product: Product) -> Iterator[Sign]:
     is_a_matrix_product = name_of(node) == "dot" or isinstance(getattr(node, "op", None), ast.MatMult)
     if is_a_matrix_product and routine.loop_around(node) is None and not is_signal:
         return  # One set of weights over a window of returns is a risk figure.
+    if not is_seen and "predict(" in routine.history(position) and _lags_anything(routine):
+        is_own_bar = product.is_own_bar  # A model's inputs are most often the lags that the file makes.
     is_held = is_signal or bool(words & POSITIONS - WEIGHTS) or _is_held_row_by_row(routine, product)
     is_unlagged = is_seen or (is_signal and _is_never_lagged(routine, position, making))
     if is_own_bar and is_held and is_unlagged and _is_a_profit(routine, node, bool(words & POSITIONS)):
