@@ -25,7 +25,7 @@ from holdwater.servers.code.analyser.outline.trades.orders import picked_by, que
 from holdwater.servers.code.analyser.outline.trades.pricing import Fill, fills_of, sources_of
 from holdwater.servers.code.analyser.outline.trades.stops import touches_of
 from holdwater.servers.code.analyser.outline.trades.strategies import is_a_strategy
-from holdwater.servers.code.analyser.outline.trades.terms import BEFORE_THE_CLOSE
+from holdwater.servers.code.analyser.outline.trades.terms import BEFORE_THE_CLOSE, LEFT_BEHIND
 from holdwater.shared.i18n import say
 
 TOO_EARLY = BEFORE_THE_CLOSE._replace(
@@ -121,8 +121,9 @@ def _decided_later(routine: Routine, fill: Fill, price: BarRead) -> Iterator[Sig
     if found is None:
         return
     weight, read = found
-    if weight == Weight.STRONG and is_left_behind(routine, read, grounds):
-        weight = Weight.SURE
+    if weight == Weight.STRONG and is_left_behind(routine, read, grounds) and not _is_in_doubt(routine, fill, price):
+        yield LEFT_BEHIND.at(routine, read.node, Weight.SURE, fill.place)
+        return
     picked = [each for picks in picks_over(routine, fill.place) for each in grounds_of(routine, picks)]
     is_a_veto = isinstance(read.node, ast.Call) and name_of(read.node) != "get" and read not in (*tested, *picked)
     if weight < Weight.SURE or (is_a_veto and not is_a_strategy(read.node)):  # often about halts and price limits

@@ -38,6 +38,10 @@ BEFORE_THE_CLOSE = Concern(
     say("Does the value depend on that bar's high, low, close or volume, and does it gate or size the trade?"),
     say("where the column is computed, and whether it is lagged"),
 )
+LEFT_BEHIND = BEFORE_THE_CLOSE._replace(
+    claim=say("The signal is held back until this bar's open, and this value is read from the bar itself"),
+    is_beyond_the_flow=True,  # The interpreter takes no view of a column that it did not see made.
+)
 OWN_BAR = Concern(
     Hazard.SAME_BAR,
     say("This trailing figure includes its own bar, and the file prices or sizes trades"),
@@ -128,14 +132,15 @@ def _set_later(routine: Routine) -> Iterator[Sign]:
     for fill, term, read in _terms_at_the_open(routine):
         if fill.is_an_exit:
             continue
+        concern = BEFORE_THE_CLOSE
         weight = Weight.SURE if read.price else lateness(routine, read, fill.reads[0])
         if weight == Weight.STRONG and is_left_behind(routine, read, grounds_for(routine, fill.place)):
-            weight = Weight.SURE
+            weight, concern = Weight.SURE, LEFT_BEHIND
         # A cap by the bar's volume stands for an order that is worked through the bar.
         if weight and (read.field == "volume" or not fill.is_an_entry):
             weight = min(weight, Weight.STRONG)
         if weight:
-            yield BEFORE_THE_CLOSE.at(routine, read.node, weight, term)
+            yield concern.at(routine, read.node, weight, term)
 
 
 def _beside_the_open(routine: Routine, opening: BarRead) -> Iterator[Sign]:
