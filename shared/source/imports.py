@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg")
+PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg")
 MOST_FOLDERS_UP = 6
 
 
@@ -45,7 +45,7 @@ def search_roots(script: Path) -> list[str]:
     top = 0
     while top + 1 < len(folders) and (folders[top] / "__init__.py").exists():
         top += 1
-    marked = (at for at, folder in enumerate(folders) if any((folder / mark).exists() for mark in _PROJECT_MARKS))
+    marked = (at for at, folder in enumerate(folders) if any((folder / mark).exists() for mark in PROJECT_MARKS))
     roots = folders[: max(top, next(marked, 0)) + 1]
     return [root.as_posix() for root in (*roots, *(root / "src" for root in roots))]
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+import holdwater
 from holdwater.servers.code.analyser.domain import project as projects
 from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import file_at
+from holdwater.servers.code.analyser.review import cache
 
 TEXTS = {
     "/p/store.py": """from base import Source
@@ -44,3 +46,47 @@ def test_calls_are_told_from_their_namesakes(monkeypatch, scans, name, callers):
     monkeypatch.setattr(projects, "SCANS_FOR_AN_INDEX", scans)
     (routine,) = (each for each in file_at(projects.Project(TEXTS), "/p/store.py") if each.name == name)
     assert [caller.name for caller, _ in callers_of(routine)] == callers
+
+
+PROVIDER = '''"""Stock prices and reports, for a backtest."""
+class Reports:
+    def newest_report(self, name):
+        return self.db.execute("SELECT * FROM reports WHERE name = ? ORDER BY end_date DESC LIMIT 1", [name])
+'''
+REPLAY = """def backtest(reports, prices, name):
+    for day in prices.index:
+        decide(day, prices.loc[:day, "close"], reports.newest_report(name))
+"""
+
+
+@pytest.fixture
+def service(tmp_path):
+    (tmp_path / "project/data").mkdir(parents=True)
+    (tmp_path / "project/data/reports.py").write_text(PROVIDER)
+    (tmp_path / "project/run.py").write_text("x = 1\n")
+    return tmp_path / "project"
+
+
+@pytest.mark.parametrize("target", ["", "data/reports.py"])
+def test_a_new_caller_changes_a_kept_review(service, monkeypatch, target):
+    monkeypatch.setattr(cache, "SMALLEST_WORTH_KEEPING", 0)
+    (service / "pyproject.toml").touch()
+    assert holdwater.check_path(service / target).verdict == "no_findings"
+    (service / "run.py").write_text(REPLAY)
+    result = holdwater.check_path(service / target)
+    assert {each.rule for each in result.findings} == {"LA15"}
+    assert result.files_checked == (1 if target else 2)
+
+
+def test_a_file_that_is_in_no_project_is_read_alone(service):
+    (service / "data/run.py").write_text(REPLAY)
+    assert holdwater.check_path(service / "data/reports.py").verdict == "no_findings"
+
+
+def test_a_lone_files_check_is_stale_once_its_caller_changes(service):
+    (service / "pyproject.toml").touch()
+    (service / "run.py").write_text(REPLAY)
+    audit_id = holdwater.start_audit(subject="s", project_dir=str(service)).audit_id
+    holdwater.check_path(service / "data/reports.py", audit_id=audit_id)
+    (service / "run.py").write_text("x = 1\n")
+    assert {each.name: each.status for each in holdwater.audit_verdict(audit_id).checks}["code"] == "stale"

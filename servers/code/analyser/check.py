@@ -105,7 +105,7 @@ def _named(place: Place) -> str:
 
 
 def _reviews(sources: Gathered) -> list[FileReview]:
-    project = Project(sources.texts, sources.named, sources.entry)
+    project = Project(sources.texts | sources.around, sources.named, sources.entry, frozenset(sources.around))
     cache = Cache(sources, project)
     reviews = cache.still_good()
     wanted = [path for path in sorted(sources.texts) if path not in reviews]
@@ -121,6 +121,8 @@ def _reviews(sources: Gathered) -> list[FileReview]:
     follow(wanted, Round.FIRST)
     follow([] if sources.skipped else short_of_a_pass(list(reviews.values())), Round.FULL)
     follow(worth_a_second_round(list(reviews.values())), Round.SECOND)
+    for path in {path for review in reviews.values() for path in review.rests_on if path in sources.around}:
+        files.track(path, "path")
     return [reviews[path] for path in sorted(reviews)]
 
 

@@ -36,7 +36,7 @@ class Allowance(NamedTuple):
 
 
 def allowance_for(project: Project, source: Source) -> Allowance:
-    files = len(project.texts)
+    files = len(project.texts) - len(project.around)
     if project.round == Round.FULL or source.path == project.entry or files == 1:
         return Allowance(STEPS_TO_SHARE, STEPS_TO_SHARE, is_full=True)
     share = STEPS_TO_SHARE // files

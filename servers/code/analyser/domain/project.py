@@ -6,7 +6,7 @@ import ast
 import gc
 import posixpath
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -180,8 +180,11 @@ class Round(IntEnum):
 class Project:
     """Texts by path. Paths use forward slashes."""
 
-    def __init__(self, texts: dict[str, str], named: NamedFiles | None = None, entry: str = "") -> None:
+    def __init__(
+        self, texts: dict[str, str], named: NamedFiles | None = None, entry: str = "", around: Collection[str] = ()
+    ) -> None:
         self.texts = texts
+        self.around = around  # those of the texts that are not reviewed, and are only there to be searched for callers
         self.named = named or NamedFiles()
         self.entry = entry  # the one file that was asked about, if the rest are only its imports
         self.round = Round.FIRST
@@ -264,7 +267,7 @@ class Project:
 
     def with_source(self, source: Source) -> Project:
         """The same project with one file replaced."""
-        other = Project({}, self.named, self.entry)
+        other = Project({}, self.named, self.entry, self.around)
         other.texts, other.folders, other.by_name = self.texts, self.folders, self.by_name
         other.round = self.round
         other.parsed = {**self.parsed, source.path: source}
@@ -288,13 +291,16 @@ class Project:
 
     def _search(self, importer: str, dotted: str, level: int) -> str | None:
         relative = dotted.replace(".", "/")
-        resolver = Resolver(self.texts.__contains__, self.folders.__contains__)
+        hidden = () if importer in self.around else self.around  # What is followed into must also be reviewed.
+        resolver = Resolver(lambda path: path in self.texts and path not in hidden, self.folders.__contains__)
         if module := resolver.find(Import(dotted, level), importer, search_folders(importer, 0)):
             return module.stem
         if level == 0:  # A source root such as src/, which the importer is not under.
             roots = self.by_name.get(dotted.partition(".")[0], [])
             stems = [posixpath.join(posixpath.dirname(root), relative) for root in roots]
-            stems = [stem for stem in stems if self.file_of(stem) not in (None, importer)]
+            stems = [
+                stem for stem in stems if (path := self.file_of(stem)) not in (None, importer) and path not in hidden
+            ]
             return stems[0] if len(stems) == 1 else None
         return None
 

@@ -34,11 +34,12 @@ def _analyser_version() -> str:
 
 class Cache:
     def __init__(self, sources: Gathered, project: Project) -> None:
-        self._hashes, self._texts = sources.hashes, sources.texts
+        self._hashes, self._texts = sources.hashes, project.texts
         self._file: Path | None = None
         if sources.characters >= SMALLEST_WORTH_KEEPING:
+            self._hashes = sources.hashes | {path: _digest(text) for path, text in sources.around.items()}
             # Which files there are decides what an import means, so another list is another entry.
-            entry = _digest(_analyser_version(), sorted(sources.texts), project.traits)
+            entry = _digest(_analyser_version(), sorted(sources.texts), sorted(sources.around), project.traits)
             self._file = store_path().parent / "reviews" / f"{entry}.json"
 
     def still_good(self) -> dict[str, FileReview]:

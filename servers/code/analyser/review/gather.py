@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from holdwater.servers.code.analyser.domain.project import NamedFiles
-from holdwater.servers.code.analyser.review.imported import with_imports
+from holdwater.servers.code.analyser.review.folders import SUFFIXES, is_foreign
+from holdwater.servers.code.analyser.review.imported import Imports
 from holdwater.servers.code.analyser.review.languages import SUFFIXES_TO_SNIFF, not_read, other_language
 from holdwater.servers.code.analyser.review.named_files import named_files
+from holdwater.servers.code.analyser.review.surroundings import surroundings
 from holdwater.shared import files
 from holdwater.shared.errors import InputError
 from holdwater.shared.i18n import say
@@ -21,13 +23,10 @@ from holdwater.shared.source.text import UnreadableError, python_text
 from holdwater.shared.text import quote
 from holdwater.shared.work import checkpoint, current_work
 
-SUFFIXES = (".py", ".pyw", ".ipynb")
 MAX_SOURCE_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000  # mostly stored output
 MAX_TOTAL_CHARACTERS = 400_000_000
 SNIFFED_BYTES = 100_000
-SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages", "dist-packages", "build", "dist"))
-ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass
@@ -38,6 +37,7 @@ class Gathered:
     hashes: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # folders that are not the project's own code
+    around: dict[str, str] = field(default_factory=dict)  # the texts of a lone file's surroundings
     characters: int = 0
     entry: str = ""
     named: NamedFiles = field(default_factory=NamedFiles)
@@ -71,13 +71,17 @@ def gather(path: Path, include_glob: str | None, max_files: int) -> Gathered:
         raise InputError(
             "path", f"{quote(path.name)} is not a Python file or notebook", "Give a .py or .ipynb file, or a folder."
         )
-    paths = _walk(path, include_glob, found) if path.is_dir() else with_imports(path, found.texts, _is_own)
+    imports = Imports(path, found.texts, _is_own)
+    paths = _walk(path, include_glob, found) if path.is_dir() else imports.reached()
     for count, each in enumerate(paths):
         checkpoint()
         if count < max_files:
             found.read(each)
         else:
             found.skipped[each.as_posix()] = say("over the limit of {n:,} files", n=max_files)
+    if "def " in found.texts.get(found.entry, "") and not include_glob:
+        others = surroundings(path, imports.roots, _is_own).items()
+        found.around = {name: text for name, text in others if name not in found.texts and name not in found.skipped}
     found.named = named_files(found.texts, _is_own)
     return found
 
@@ -96,14 +100,6 @@ def _matches(relative: str, pattern: str | None) -> bool:
     return any(fnmatch.fnmatch(name, each) for name in names for each in (pattern, pattern.replace("**/", "")))
 
 
-def _is_foreign(folder: Path) -> bool:
-    name = folder.name
-    if name in ("build", "dist") and any(path.suffix in SUFFIXES for path in folder.glob("*")):
-        return False  # Build tools put code only in folders below these.
-    named = name.startswith(".") or name in SKIPPED_FOLDERS or name.endswith(".egg-info")
-    return named or any(os.path.exists(folder / mark) for mark in ENVIRONMENT_MARKS)
-
-
 def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         found.skipped[Path(error.filename).as_posix()] = say(
@@ -113,7 +109,7 @@ def _walk(top: Path, pattern: str | None, found: Gathered) -> Iterator[Path]:
     for folder, folders, names in os.walk(top, onerror=unreadable):
         checkpoint()
         here = Path(folder)
-        foreign = [name for name in folders if _is_foreign(here / name)]
+        foreign = [name for name in folders if is_foreign(here / name)]
         found.left_out += [
             (here / name).relative_to(top).as_posix() for name in foreign if name not in ("__pycache__", ".git")
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 
 from holdwater.servers.code.analyser.domain.project import parse_source
@@ -14,34 +15,37 @@ _PATH_CHANGE = re.compile(r"sys\.path\.\w+\(.*")
 _FOLDER = re.compile(r"""["'](?:\.*/)*([\w-][\w/-]*)["']""")
 
 
-def with_imports(first: Path, texts: Mapping[str, str], may_read: Callable[[str], bool]) -> Iterator[Path]:
+class Imports:
     """The caller reads each file into `texts` before it takes the next."""
 
-    def imports_of(path: str) -> list[Import]:
+    def __init__(self, script: Path, texts: Mapping[str, str], may_read: Callable[[str], bool]) -> None:
+        self._script, self._path, self._texts = script, script.as_posix(), texts
+        self._resolver = Resolver(may_read)
+        self._imports_of = cache(self._read)
+
+    def reached(self) -> Iterator[Path]:
+        yield self._script
+        paths = self._resolver.reached(self._path, self.roots, self._imports_of)
+        yield from (Path(each) for each in paths if each != self._path)
+
+    @cached_property
+    def roots(self) -> list[str]:
+        """Where nothing marks the top of a project, the imports themselves show it."""
+        roots, changes = search_roots(self._script), _PATH_CHANGE.findall(self._texts.get(self._path, ""))
+        named = ["", "src", *("/".join(_FOLDER.findall(each)) for each in changes)]
+        above = self._script.parents[: MOST_FOLDERS_UP + 1]
+        further = [(folder / name).as_posix() for folder in above for name in named]
+        for wanted in self._imports_of(self._path):
+            # A bare `utils.py` further up may be any project's, unless the script looks there.
+            if not wanted.level and (changes or "." in wanted.module) and not self._is_under(wanted, roots):
+                roots += [root for root in further if self._is_under(wanted, [root])][:1]
+        return roots
+
+    def _is_under(self, wanted: Import, roots: list[str]) -> bool:
+        return bool(self._resolver.files(wanted, self._path, roots))
+
+    def _read(self, path: str) -> list[Import]:
         try:
-            return list(imports_in(parse_source(path, texts.get(path, "")).tree))
+            return list(imports_in(parse_source(path, self._texts.get(path, "")).tree))
         except UnreadableError:
             return []  # Its own review reports this.
-
-    yield first
-    resolver, path = Resolver(may_read), first.as_posix()
-    own = imports_of(path)
-    roots = _roots(first, texts.get(path, ""), own, resolver)
-    reached = resolver.reached(path, roots, lambda each: own if each == path else imports_of(each))
-    yield from (Path(each) for each in reached if each != path)
-
-
-def _roots(script: Path, text: str, imports: list[Import], resolver: Resolver) -> list[str]:
-    """Where nothing marks the top of a project, the imports themselves show it."""
-    roots, changes = search_roots(script), _PATH_CHANGE.findall(text)
-    named = ["", "src", *("/".join(_FOLDER.findall(each)) for each in changes)]
-    further = [(folder / name).as_posix() for folder in script.parents[: MOST_FOLDERS_UP + 1] for name in named]
-
-    def is_under(wanted: Import, folders: list[str]) -> bool:
-        return bool(resolver.files(wanted, script.as_posix(), folders))
-
-    for wanted in imports:
-        # A bare `utils.py` further up may be any project's, unless the script looks there.
-        if not wanted.level and (changes or "." in wanted.module) and not is_under(wanted, roots):
-            roots += [root for root in further if is_under(wanted, [root])][:1]
-    return roots

@@ -22,13 +22,18 @@ def callers_of(routine: Routine) -> list[tuple[Routine, ast.Call]]:
     if not name or name.startswith("__") or (routine.outer is not None and routine.outer.name):
         return routine.callers
     project, top, own = routine.project, routine.file[0], routine.source.path
-    _sought(top).add(name)
-    paths = [path for path in project.calling(name) if path != own and "def test_" not in project.texts[path]]
+    paths = [path for path in files_naming(top, name) if path != own]
     paths.sort(key=lambda path: (-len(posixpath.commonpath([own, path])), path))
     reached(top).update(nearest := paths[:NEAREST_FILES])
     others = (each for path in nearest for each in file_at(project, path))
     calls = ((each, call) for each in others for call in each.calls_to(name))
     return routine.callers + [(caller, call) for caller, call in calls if _reaches(caller, call, routine)]
+
+
+def files_naming(top: Routine, name: str) -> list[str]:
+    """Those that call or define a function of this name, other than tests."""
+    _sought(top).add(name)
+    return [path for path in top.project.calling(name) if "def test_" not in top.project.texts[path]]
 
 
 def sought(project: Project, paths: Iterable[str]) -> set[str]:

@@ -6,6 +6,7 @@ import ast
 
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.outline.functions import graph
+from holdwater.servers.code.analyser.outline.functions.callers import files_naming
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, name_of, receiver_of
 from holdwater.servers.code.analyser.outline.trades.bars import words_of
 
@@ -35,8 +36,7 @@ def _methods_for(routine: Routine, call: ast.Call) -> list[Routine]:
     is_asked = is_a_strategy(call) or words_of(name) & _ANSWERS
     if receiver_of(call) is None or not is_asked or name in ("get", "fit", "predict", "transform", "copy"):
         return []
-    texts = ((path, project.texts[path]) for path in project.calling(name))
-    paths = [path for path, text in texts if f"def {name}(" in text and "def test_" not in text][:MOST_FILES]
+    paths = [path for path in files_naming(routine.file[0], name) if f"def {name}(" in project.texts[path]][:MOST_FILES]
     graph.reached(routine.file[0]).update(paths)
     methods = [each for path in paths for each in graph.file_at(project, path) if each.name == name]
     return [each for each in methods if each.is_a_method and _answers(each)]
