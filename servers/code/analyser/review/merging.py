@@ -9,7 +9,7 @@ from holdwater.servers.code.analyser.review.records import Asked, FileReview, Pl
 from holdwater.shared.i18n import say, sentences
 
 MOST_QUESTIONS_IN_A_FILE = 5
-FILES_FOR_A_DOUBT = 12  # A folder with a finding or a question for this many of its files is looked at more closely.
+FILES_FOR_A_DOUBT = 18  # A folder with a finding or a question for this many of its files is looked at more closely.
 FEWEST_POINTS_IN_A_FOLDER = 5
 SAME_PLACE_LINES, SAME_CALCULATION_LINES = 2, 5
 
