@@ -9,10 +9,17 @@ from collections.abc import Iterator
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.alignment.origins import is_made_up, story_of
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_a_result, is_acted_on
-from holdwater.servers.code.analyser.outline.alignment.uses import draws, if_used
+from holdwater.servers.code.analyser.outline.alignment.uses import (
+    draws,
+    if_used,
+    is_an_adjustment,
+    serves_only_the_newest_row,
+)
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import likely_callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
+    arguments,
     key_of,
     literal,
     name_of,
@@ -35,6 +42,8 @@ _OF_BARS = ("close", "price", "candle", "ohlc", "feature", "indicator", "signal"
 _WARMS_UP = re.compile(r"rolling\w*\(|ewm\(|(?<![a-z])(ta|talib|qtpylib)\.\w|np\.inf\b")
 _MAKES_GAPS = re.compile(r"reindex\(|resample\(|asfreq\(|upsample\(|how ?= ?.(left|outer)")
 _FILLED_FORWARD = re.compile(r"ffill|\bpad\b|forward")
+_OF_A_NAME = re.compile(r"ticker|symbol|name|isin|cusip|currency|exchange|country|sector|industry")
+_NEWEST_FIRST = re.compile(r"sort_(?:index\(|values\(\W*\w*(?:date|time)\w*\W*)ascending=false")
 _RAW = re.compile(r"close|price|ohlc|open|volume|\[col\]")
 
 
@@ -57,19 +66,23 @@ def signs(routine: Routine) -> Iterator[Sign]:
 
 
 def _weight(routine: Routine, fill: ast.Call, filled: ast.expr) -> Weight:
-    if is_a_result(routine, filled) or draws(routine) or _is_an_adjustment(routine, filled):
+    if is_a_result(routine, filled) or draws(routine) or is_an_adjustment(routine, filled):
         return Weight.FAIR
     trail = Trail(routine, fill)
     if trail.is_made_as_an_outcome or re.search("strike|tenor|maturit|moneyness", routine.history(filled)):
         return Weight.SLIGHT  # What comes next, as a label has it, or a curve that does not run along time.
-    if _may_be_past(routine, fill) or trail.ends_in_the_last_rows:
+    if _describes_a_name(routine, filled):
+        return Weight.SLIGHT
+    if _may_be_past(routine, fill) or trail.ends_in_the_last_rows or serves_only_the_newest_row(routine):
         return Weight.STRONG
     if any(re.search("bfill|backfill|backward|interp", routine.text(each)) for each in routine.tests_around(fill)):
         return Weight.STRONG  # A caller has asked for it.
     history = routine.history(filled)
+    if history.count("sort_") == 1 and _NEWEST_FIRST.search(history) and "[::-1]" not in history:
+        return Weight.STRONG  # While the newest row comes first, the fill runs forward in time.
     if _has_a_warm_up(routine, fill, filled):
         is_cut_off = re.search(r"iloc\[[\w.]{2,} ?:\]", routine.text(routine.statement(fill)) + routine.after(fill, 12))
-        return Weight.STRONG if is_cut_off else Weight.SURE
+        return Weight.STRONG if is_cut_off or _is_skipped(routine, fill, filled) else Weight.SURE
     if _FILLED_FORWARD.search(history + routine.before(fill, 2)):
         return Weight.STRONG  # That leaves the rows before the first value, and most often there are none.
     is_a_wrapper = len(routine.calls) <= 2
@@ -102,11 +115,30 @@ def _may_be_past(routine: Routine, rows: ast.expr) -> bool:
     return routine.is_training or is_part(routine, rows) or bool(re.match("hist|latest", routine.text(rows)))
 
 
-def _is_an_adjustment(routine: Routine, filled: ast.expr) -> bool:
-    return any(
-        re.search(r"adj_?factor|\.factor|factor_(block|by)|ratio_", routine.text(each))
-        for each in routine.lineage(filled)[:2]
+def _describes_a_name(routine: Routine, filled: ast.expr) -> bool:
+    """Columns that are the same on every date."""
+    if not isinstance(filled, ast.Subscript):
+        return False
+    picked = routine.definition(filled.slice) or filled.slice
+    return all(_OF_A_NAME.fullmatch(str(literal(each)).lower()) for each in getattr(picked, "elts", [picked]))
+
+
+def _is_skipped(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
+    """The loop over the bars, here or in every caller, starts after the windows have filled."""
+    windows = [each for each in routine.parts(filled) if isinstance(each, ast.Call) and name_of(each) == "rolling"]
+    lengths = [routine.number(next(iter(arguments(each)), None)) for each in windows]
+    if not lengths or None in lengths:
+        return False
+    warm_up = sum(filter(None, lengths)) - 1
+    return _starts_after(routine, fill, warm_up) or (
+        bool(callers := callers_of(routine)) and all(_starts_after(*each, warm_up) for each in callers)
     )
+
+
+def _starts_after(routine: Routine, node: ast.AST, rows: float) -> bool:
+    spans = (each.iter for each in routine.nodes(ast.For) if start_of(each) > start_of(node))
+    walks = [each for each in spans if isinstance(each, ast.Call) and "len(" in routine.history(each)]
+    return bool(walks) and all(len(each.args) > 1 and (routine.number(each.args[0]) or 0) >= rows for each in walks)
 
 
 def _is_harmless(routine: Routine, fill: ast.Call) -> bool:

@@ -11,7 +11,13 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.alignment import backfills
 from holdwater.servers.code.analyser.outline.alignment.slow_rows import is_a_lag
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on
-from holdwater.servers.code.analyser.outline.alignment.uses import READERS, draws, if_used, waits_for_confirmation
+from holdwater.servers.code.analyser.outline.alignment.uses import (
+    READERS,
+    draws,
+    if_used,
+    is_an_adjustment,
+    waits_for_confirmation,
+)
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
@@ -113,7 +119,8 @@ def _negative_shifts(routine: Routine) -> Iterator[Sign]:
         name, above = next(iter(trail.names), ""), routine.parent[call]
         is_a_fill = isinstance(above, ast.Assign) and not wording.is_indicator(name)  # entry = close.shift(-1)
         is_named_so = is_acted_on(name) and not is_earned and not is_a_fill
-        if trail.is_held_back or (is_a_fill and "price" in routine.text(rows) and fate.escapes):
+        is_a_factor = name_of(rows or call) == "bfill" and is_an_adjustment(routine, call)
+        if trail.is_held_back or is_a_factor or (is_a_fill and "price" in routine.text(rows) and fate.escapes):
             yield LEAD.at(routine, call, Weight.SLIGHT)
         elif is_named_so or _is_tested_on_both_sides(routine, call):
             is_lagged = routine.number(periods) == -1 and any(is_a_lag(node) for _, node in trail.steps[:12])

@@ -29,6 +29,8 @@ from holdwater.servers.code.analyser.outline.alignment.timeframes import (
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail
 from holdwater.servers.code.analyser.outline.alignment.uses import draws
 from holdwater.servers.code.analyser.outline.functions.branches import reaching
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.carriers import carriers
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal
 from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
 from holdwater.servers.code.analyser.outline.functions.spreads import holder_of
@@ -118,7 +120,36 @@ def _allows_for_a_length(routine: Routine, cut: Cut) -> bool:
         return True
     is_worked_out = any(A_TIMEFRAME.fullmatch(key_of(given)) for each in made for given in getattr(each, "args", ()))
     is_earlier = _EARLIER.search(" ".join(map(routine.text, made)))
-    return is_worked_out or bool(is_earlier) or _drops_the_last(routine, cut)
+    return is_worked_out or bool(is_earlier) or _drops_the_last(routine, cut) or _is_cut_by_its_end(routine, cut)
+
+
+def _rows_kept(routine: Routine, cut: Cut) -> ast.AST:
+    above = routine.parent[cut.node]
+    return routine.parent[above] if isinstance(above, ast.comprehension) else cut.node
+
+
+def _is_cut_by_its_end(routine: Routine, cut: Cut) -> bool:
+    """The same rows must also have ended by the same moment."""
+    rows = carriers(routine, _rows_kept(routine, cut))
+    return any(
+        each.node is not cut.node
+        and routine.text(each.moment) == routine.text(cut.moment)
+        and (_rows_kept(routine, each) in rows or routine.parent[each.node] is routine.parent[cut.node])
+        and not isinstance(getattr(routine.parent[each.node], "op", None), ast.Or | ast.BitOr)
+        and (is_moved(routine, each.stamps) or isinstance(getattr(each.stamps, "op", None), ast.Add))
+        for each in cuts_of(routine)
+    )
+
+
+def _takes_off_the_last(routine: Routine, rows: ast.AST) -> bool:
+    """By `pop()`, `del rows[-1]`, `head(-1)`, `[:-1]` or `*closed, forming = rows`."""
+    for _, node in (each for each in Trail(routine, rows).steps[:20] if each[0] is routine):
+        if isinstance(node, ast.Tuple) and [type(each) for each in node.elts] == [ast.Starred, ast.Name]:
+            return True
+        is_deleted = isinstance(getattr(node, "ctx", None), ast.Del) and routine.text(node).endswith("[-1]")
+        if is_deleted or re.search(r"(\.pop\((-1)?\)|\.head\(-1\)|\[: ?-1\])$", routine.text(node)):
+            return True
+    return False
 
 
 def _is_a_span(routine: Routine, difference: ast.BinOp) -> bool:
@@ -128,7 +159,9 @@ def _is_a_span(routine: Routine, difference: ast.BinOp) -> bool:
 
 def _drops_the_last(routine: Routine, cut: Cut) -> bool:
     steps = [node for inside, node in Trail(routine, cut.node).steps[:20] if inside is routine]
-    if any(re.search(r"\[: ?-1\]$|\[-2\]$", routine.text(each)) for each in steps):
+    if _takes_off_the_last(routine, _rows_kept(routine, cut)) or any(
+        routine.text(each).endswith("[-2]") for each in steps
+    ):
         return True
     sums = [each for each in steps if isinstance(each, ast.BinOp)] if isinstance(cut.node, ast.Call) else []
     back = sum(1 if isinstance(each.op, ast.Sub) else -1 for each in sums if literal(each.right) == 1)
@@ -149,6 +182,7 @@ def _may_be_harmless(routine: Routine, cut: Cut) -> bool:
         or draws(routine)
         or Trail(routine, cut.node).is_made_as_an_outcome
         or "exit" in routine.text(cut.moment)
+        or (bool(callers := callers_of(routine)) and all(_takes_off_the_last(*each) for each in callers))
     )
 
 

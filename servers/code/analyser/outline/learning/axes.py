@@ -19,7 +19,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     receiver_of,
     subject_of,
 )
-from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
+from holdwater.servers.code.analyser.outline.functions.shapes import spine_of, sums_up
 from holdwater.servers.code.analyser.outline.learning.parts import TEST
 
 MAX_HOPS = 2  # through callers
@@ -154,9 +154,20 @@ def are_items(routine: Routine, rows: ast.expr) -> bool:
     """A row for each name or result: a matrix that is turned round or holds correlations, or gathered records."""
     if _OF_ITEMS.search(routine.history(rows)):
         return True
+    tables = (routine.definition(each) for each in routine.parts(rows) if isinstance(each, ast.Name))
+    if any(map(_is_a_table_of_figures, tables)):
+        return True
     lists = {key_of(each) for each in routine.parts(rows)} - {""}
     loops = (routine.loop_around(each) for each in routine.calls_to("append") if key_of(receiver_of(each)) in lists)
     return any(isinstance(each, ast.For) and _ITEMS.search(routine.text(each.iter)) for each in loops)
+
+
+def _is_a_table_of_figures(made: ast.expr | None) -> bool:
+    """As `DataFrame({"mean": returns.mean(), "risk": returns.std()})` is, with a row for each name."""
+    given = made.args[0] if isinstance(made, ast.Call) and name_of(made) == "DataFrame" and made.args else None
+    columns = given.values if isinstance(given, ast.Dict) else []
+    figures = [each.left if isinstance(each, ast.BinOp) else each for each in columns]
+    return bool(figures) and all(isinstance(each, ast.Call) and sums_up(each) for each in figures)
 
 
 def _are_stepped_along(routine: Routine, rows: ast.expr) -> bool:

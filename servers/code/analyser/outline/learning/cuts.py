@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from holdwater.servers.code.analyser.outline.functions.carriers import holder_of
+from holdwater.servers.code.analyser.outline.functions.carriers import carriers, holder_of
 from holdwater.servers.code.analyser.outline.functions.distances import ONE, Sum, between, is_an_overlap, sum_of
 from holdwater.servers.code.analyser.outline.functions.graph import callee
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal, option
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal, name_of, option
 from holdwater.servers.code.analyser.outline.learning.horizons import HORIZON
 from holdwater.servers.code.analyser.outline.learning.parts import (
     FORECASTS,
     TRAIN,
+    Range,
     is_for_training,
     kept_as,
     learned_from,
@@ -76,9 +77,13 @@ def _slices(routine: Routine) -> Iterator[Cut]:
         if upper is not None and _may_be_a_cut(routine, node, upper) and is_for_training(routine, node):
             ends.setdefault(routine.text(upper), (node, upper))
     for node, upper in ends.values():
-        starts = [each.lower for each in ranges if each.lower and not TRAIN.search(kept_as(routine, each.node))]
-        gaps = [_distance(routine, upper, start) for start in (*starts, *rows_forecast(routine))]
+        others = [each for each in ranges if not TRAIN.search(kept_as(routine, each.node))]
+        gaps = [_distance(routine, upper, each.lower) for each in others if each.lower]
+        gaps += [_distance(routine, upper, start) for start in rows_forecast(routine)]
         gap = min((each for each in gaps if each is not None and not is_an_overlap(each)), key=len, default=None)
+        if gap is not None and (skipped := _skipped_at_the_start(routine, upper, others)):
+            gap = Counter(gap)
+            gap.update(sum_of(routine, skipped))
         if (
             gap is not None
             or node in learned_from(routine)
@@ -86,6 +91,18 @@ def _slices(routine: Routine) -> Iterator[Cut]:
             or CALENDAR.search(routine.text(node))
         ):
             yield Cut(node, gap if gap is not None else _set_back(routine, upper), upper)
+
+
+def _skipped_at_the_start(routine: Routine, end: ast.expr, others: list[Range]) -> ast.expr | None:
+    """The gap may be taken out of the test rows after the cut, as in `test = test.iloc[horizon:]`."""
+    rest = [each.node for each in others if each.lower and routine.text(each.lower) == routine.text(end)]
+    for node, lower, upper in others:
+        is_a_trim = isinstance(node, ast.Subscript) and node not in rest and upper is None
+        if is_a_trim and lower and not routine.text(lower).startswith("-") and node in carriers(routine, *rest):
+            is_kept = isinstance(routine.parent[node], ast.Assign) or name_of(routine.parent[node]) in FORECASTS
+            if is_kept and any(name_of(each) in FORECASTS for each in carriers(routine, node)):
+                return lower
+    return None
 
 
 def _distance(routine: Routine, end: ast.expr, start: ast.expr) -> Sum | None:

@@ -62,6 +62,7 @@ BARS_IN_A_MONTH = 23
 _MODELS = (*LIBRARIES, "y_train", "train_y", "label", "target_col", "y[")
 _INTRADAY = re.compile(r"intraday|minute|\d ?min\b|[\"'_]\d+m\b|session")
 _OVER_DAYS = re.compile(r"(fwd|forward|future|target|label)[a-z_]*(\d+|})d(?![a-z])")
+_STRIDE = re.compile(r"\[:: ?([\w.]+)\]")
 _OPEN_AT_WEEKENDS = ("crypto", "btc", "usdt", "binance", "ccxt", "calendar")
 
 
@@ -229,6 +230,8 @@ def _is_purged(routine: Routine, cut: Cut) -> bool:
 def _may_end_in_time(routine: Routine, cut: Cut, horizon: Horizon) -> bool:
     """Labels that end within the day do not cross a cut between days, nor do a month's if the rows are monthly."""
     written = " ".join(map(routine.text, routine.lineage(cut.node)[:3]))
+    if any(HORIZON.search(step) for step in _STRIDE.findall(routine.source.lowered)):
+        return True  # With one row for each horizon, a label ends where the next row begins.
     is_monthly = re.search("month|rebal", written) and max(horizon.bars) <= BARS_IN_A_MONTH
     return bool(is_monthly or (CALENDAR.search(written) and _is_intraday(routine)))
 

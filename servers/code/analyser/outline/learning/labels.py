@@ -7,11 +7,19 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, arguments, literal, name_of, once
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    arguments,
+    key_of,
+    literal,
+    name_of,
+    once,
+)
 
 FORWARD = re.compile(
     r"(?<![a-z])(?<!walk_)(fwd|forward|future|next)_?(?!fill|pe\b|test|date|day\b|open|time|start|end|s\b)[a-z{]|outcome"
 )
+_LATER_DATES = re.compile(r"(date|time|stamp|index|to_series)\W*\.shift\(-")
 
 
 def lead_of(node: ast.AST) -> ast.expr | None:
@@ -56,6 +64,16 @@ def columns_ahead(routine: Routine) -> set[str]:
 
 def _names_a_column_ahead(routine: Routine, code: str) -> bool:
     return any(re.search(rf"[\"'.]{re.escape(name)}\b", code) for name in columns_ahead(routine))
+
+
+def is_a_labels_end(routine: Routine, node: ast.AST) -> bool:
+    """A column of dates that were taken from later rows."""
+    column = key_of(node).rpartition(".")[2].lower()
+    if column not in columns_ahead(routine):
+        return False
+    made = ((home, target) for home in routine.file if (target := columns_made_ahead(home).get(column)))
+    values = (home.text(getattr(home.parent[target], "value", None)) for home, target in made)
+    return any(_LATER_DATES.search(each) for each in values)
 
 
 def reads_ahead(routine: Routine, node: ast.AST) -> bool:

@@ -23,6 +23,7 @@ from holdwater.servers.code.analyser.outline.learning.horizons import horizon_of
 from holdwater.servers.code.analyser.outline.learning.labels import (
     FORWARD,
     columns_ahead,
+    is_a_labels_end,
     is_an_outcome,
     names_an_outcome,
     reads_ahead,
@@ -127,7 +128,8 @@ def _picked_by_outcome(routine: Routine) -> Iterator[Sign]:
         if FORWARD.search(by) and not _AVERAGED.search(by):
             yield RANKED_BY_OUTCOME.at(routine, call, Weight.FAIR)
     for node in routine.nodes(ast.Assign) if routine.source.mentions(".fit(", "backtest", "signal") else ():
-        if any(names_an_outcome(routine, routine.text(each.left)) for each in _narrowed_by(node)):
+        bounded = (each.left for each in _narrowed_by(node) if not is_a_labels_end(routine, each.left))
+        if any(names_an_outcome(routine, routine.text(each)) for each in bounded):
             left = carriers(routine, node.value)
             outcomes = {_last_name(each.left) for each in _narrowed_by(node)}
             picks = (each for _, each in routine.calls if each in left and name_of(each) in _TOPS)

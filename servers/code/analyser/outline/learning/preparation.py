@@ -26,6 +26,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     once,
     option,
     receiver_of,
+    start_of,
     subject_of,
 )
 from holdwater.servers.code.analyser.outline.functions.scopes import is_part
@@ -39,6 +40,7 @@ from holdwater.servers.code.analyser.outline.learning.parts import (
     TEST,
     TRAIN,
     kept_as,
+    lessons_of,
     names_in,
     split_of,
     splits_of,
@@ -59,6 +61,7 @@ _LEVELS = ("mean", "median", "nanmean", "nanmedian")  # Alone, these are often t
 _STATISTICS = (*_LEVELS, "std", "nanstd", "min", "max", "quantile", "percentile")
 _WINDOWS = re.compile(r"seq_?len|sequence|look_?back|time_?step|window")
 _CALENDAR = re.compile(r"day_?of_|week_?of_|month_?of_")
+_UP_TO_A_DATE = re.compile(r"(date|time|year|index)\w* ?<|after ?=")
 _SWITCH = re.compile(r"fit|train|is none|== none|not (?!none)")
 _OF_COLUMNS = re.compile(r"\b((Standard|MinMax|Robust)Scaler|PCA|SimpleImputer|SelectKBest|SMOTE)\(")
 _BARS = re.compile(r"(?<![a-z])(close|ohlcv?|volume|rsi|macd|sma|returns?)(?![a-z])")
@@ -111,7 +114,8 @@ def _own_fit(routine: Routine, fit: ast.Call) -> Iterator[Sign]:
     if _are_test_rows(routine, names):
         yield FIT_ON_TEST.at(routine, fit, Weight.SURE if _SCALER.search(_kind_of(routine, fit)) else Weight.FAIR, fit)
     elif _joins_both_parts(routine, rows):
-        yield FIT_ON_TEST.at(routine, fit, Weight.SURE, fit)
+        if not _is_a_last_fit(routine, fit, results):
+            yield FIT_ON_TEST.at(routine, fit, Weight.SURE, fit)
     elif (TRAIN.search(names) and not TEST.search(names)) or _is_a_training_part(routine, rows):
         if name_of(fit) != "fit" and (split := split_of(routine, results)):  # into training and validation rows
             yield FIT_BEFORE_SPLIT.at(routine, fit, Weight.FAIR if name_of(split) == "fit" else Weight.STRONG, split)
@@ -144,7 +148,20 @@ def _joins_both_parts(routine: Routine, rows: ast.expr) -> bool:
     return bool(TRAIN.search(names) and HELD_OUT.search(names))
 
 
+def _is_a_last_fit(routine: Routine, fit: ast.Call, results: dict[ast.AST, None]) -> bool:
+    """The test is over, and the model that will be used is taught all the rows."""
+    tests = routine.calls_to(*FORECASTS)
+    is_over = bool(tests) and all(start_of(each) < start_of(fit) for each in tests)
+    applied = (each for each in routine.calls_to("transform") if each in results and each.args)
+    is_applied_to_others = any(routine.text(each.args[0]) != routine.text(fit.args[0]) for each in applied)
+    is_taught = any(each.args and each.args[0] in results for each in lessons_of(routine))
+    return is_over and is_taught and not is_applied_to_others and not split_of(routine, results)
+
+
 def _is_a_training_part(routine: Routine, rows: ast.expr) -> bool:
+    picks = (each for each in routine.lineage(rows)[:2] if name_of(each) in ("query", "truncate"))
+    if any(_UP_TO_A_DATE.search(routine.text(each)) for each in picks):
+        return True
     parts = (carriers(routine, node) for node, _ in splits_of(routine) if isinstance(node, ast.Subscript))
     return any(rows in each for each in parts) or (isinstance(rows, ast.Subscript) and is_part(routine, rows))
 

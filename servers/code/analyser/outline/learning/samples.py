@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.words import word_set
+from holdwater.servers.code.analyser.outline.alignment.uses import serves_only_the_newest_row
 from holdwater.servers.code.analyser.outline.functions import scopes
 from holdwater.servers.code.analyser.outline.functions.carriers import carriers
 from holdwater.servers.code.analyser.outline.functions.fates import Fate
@@ -146,6 +147,8 @@ def _of_all(routine: Routine, figure: ast.Call, rows: ast.expr) -> Sign | None:
         return None
     weight = weight_of(routine, figure, rows, fate)
     most = weight and _most_weight(routine, figure, rows, applied, fate)
+    if weight is most is Weight.SURE and serves_only_the_newest_row(routine):
+        most = Weight.FAIR
     return STATISTIC.at(routine, figure, min(weight, most)) if weight and most else None
 
 

@@ -18,6 +18,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     receiver_of,
 )
 from holdwater.servers.code.analyser.outline.functions.scopes import is_part
+from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
 from holdwater.servers.code.analyser.outline.learning import stacks
 from holdwater.servers.code.analyser.outline.learning.axes import is_a_fixture
 from holdwater.servers.code.analyser.outline.learning.labels import labels_in
@@ -93,6 +94,8 @@ def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
     copied = names_in(made) if made is not None and name_of(made) in ("copy", "list", "sorted") else ""
     if _OF_NAMES.search(rows + copied):
         return Weight.SLIGHT
+    if _is_of_one_date(routine, call):
+        return Weight.FAIR
     # A model that tells two samples apart is meant to mix them.
     if is_of_other_data(routine) or (routine.name and routine.says("adversarial", "domain", "[0] * ")):
         return Weight.FAIR
@@ -100,6 +103,20 @@ def _weight_of_its_rows(routine: Routine, call: ast.Call) -> Weight:
         return Weight.FAIR
     is_within_training = TRAIN.search(rows) and name_of(call) == "train_test_split"  # A later test may be sound.
     return Weight.STRONG if is_within_training else Weight.SURE
+
+
+def _is_of_one_date(routine: Routine, split: ast.Call) -> bool:
+    """The rows that are split, by this call or with these folds, are the names of one day."""
+    takers = (each for each in carriers(routine, split) if name_of(each) in ("split", *CROSS_VALIDATIONS))
+    call = next((each for each in takers if isinstance(each, ast.Call)), split)
+    rows = next(iter(call.args[name_of(call) in CROSS_VALIDATIONS :]), None)
+    tests = (each for each in routine.parts(rows) if isinstance(each, ast.Compare)) if rows else ()
+    return any(
+        isinstance(each.ops[0], ast.Eq)
+        and key_of(each.left).lower().endswith("date")
+        and key_of(getattr(routine.parent[each], "value", None)).removesuffix(".loc") in spine_of(routine, rows)
+        for each in tests
+    )
 
 
 def _by_a_library(routine: Routine) -> Iterator[tuple[ast.Call, Weight]]:
@@ -125,7 +142,10 @@ def _weight_of_ordered_folds(routine: Routine, call: ast.Call) -> Weight:
     uses = (each for each in carriers(routine, call) if name_of(each) in ("split", *CROSS_VALIDATIONS))
     rows = [names_in(each) for each in uses]
     is_of_all = rows and not any(TRAIN.search(each) or _OF_NAMES.search(each) for each in rows)
-    is_plain = is_of_all and not routine.source.mentions("purg", "embargo")
+    loops = (routine.parent[each] for each in carriers(routine, call) if name_of(each) == "split")
+    firsts = (each.target.elts[0] for each in loops if isinstance(each, ast.For) and isinstance(each.target, ast.Tuple))
+    is_only_for_tests = any(key_of(each) and key_of(each) not in routine.loads for each in firsts)
+    is_plain = is_of_all and not is_only_for_tests and not routine.source.mentions("purg", "embargo")
     return Weight.SURE if is_plain and _is_of_bars(routine) else Weight.FAIR
 
 

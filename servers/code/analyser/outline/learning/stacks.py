@@ -10,7 +10,14 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
 from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.carriers import carriers, is_returned
 from holdwater.servers.code.analyser.outline.functions.graph import likely_callee
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal, option, receiver_of
+from holdwater.servers.code.analyser.outline.functions.routines import (
+    Routine,
+    key_of,
+    literal,
+    name_of,
+    option,
+    receiver_of,
+)
 from holdwater.servers.code.analyser.outline.functions.scopes import DATES, keys_of
 from holdwater.servers.code.analyser.outline.learning.parts import TRAIN, kept_as, splits_of
 from holdwater.servers.code.analyser.outline.signs import Concern, Sign
@@ -28,6 +35,8 @@ BY_NAME = STACKED._replace(
 
 _NAMES = re.compile("ticker|symbol|stock|code")
 _ONE_NAME = re.compile(r"unique\(|(ticker|symbol|code)\W* ?==|== ?\w*(ticker|symbol|code)|\.(xs|get_group)\(")
+_A_COLUMN_OF_DATES = re.compile(r"(?i)\.\w*(date|time)\w*\.drop_duplicates")
+_SUMMING = ("mean", "sum", "median", "agg", "last", "first")
 _EACH_NAME = re.compile(r"(?<![a-z])(tickers?|sym(bol)?s?|stocks?|(ts_|stock_)?codes?|coins?|assets?)(?![a-z])")
 
 
@@ -88,6 +97,8 @@ def _split_in_this_order(routine: Routine, start: ast.Call, hops: int = 1) -> tu
     rows = carriers(routine, start)
     for split, given in splits_of(routine):
         if given[0] in rows and _is_by_position(routine, split) and not _is_for_one_name(routine, split):
+            if _are_regrouped(routine, given[0], start):
+                continue
             helpers = (
                 likely_callee(routine, each) for each in rows if isinstance(each, ast.Call) and each is not start
             )
@@ -106,3 +117,22 @@ def _is_by_position(routine: Routine, split: ast.AST) -> bool:
 def _is_for_one_name(routine: Routine, split: ast.AST) -> bool:
     is_in_turn = _is_over_names(routine, routine.loop_around(split))
     return bool(is_in_turn or _ONE_NAME.search(routine.history(split)))
+
+
+def _are_regrouped(routine: Routine, rows: ast.AST | None, start: ast.AST) -> bool:
+    """Since they were stacked, they have become one row for each date, or one group's rows."""
+    last_step = ""
+    while rows is not None and rows is not start:
+        name, made = name_of(rows), routine.definition(rows)
+        if name in ("pivot", "pivot_table", "unstack"):
+            return True
+        if isinstance(rows, ast.Call) and name == "drop_duplicates" and _A_COLUMN_OF_DATES.search(key_of(rows.func)):
+            return True
+        if name == "groupby":
+            is_walked = isinstance(routine.parent[rows], ast.For)
+            return is_walked or (last_step in _SUMMING and not _EACH_NAME.search(keys_of(routine, rows)))
+        if name in ("stack", "melt"):
+            return False
+        last_step = name or last_step
+        rows = made or (receiver_of(rows) if isinstance(rows, ast.Call) else getattr(rows, "value", None))
+    return False

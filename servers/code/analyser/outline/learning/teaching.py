@@ -11,13 +11,14 @@ from holdwater.servers.code.analyser.outline.functions.carriers import as_given,
 from holdwater.servers.code.analyser.outline.functions.graph import likely_callee
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, arguments, key_of, name_of, once
 from holdwater.servers.code.analyser.outline.learning.horizons import reach_of
-from holdwater.servers.code.analyser.outline.learning.labels import labels_in, lead_of
+from holdwater.servers.code.analyser.outline.learning.labels import is_a_labels_end, labels_in, lead_of
 from holdwater.servers.code.analyser.outline.learning.parts import lessons_of
 
 MAX_HOPS = 2  # through helpers
 LIBRARIES = (".fit(", ".train(", "torch", "lightgbm", "xgboost", "sklearn")
 _TAUGHT = re.compile(r"y_tr|train_?y\b|(target|label)_col|\.backward\(")
 _TRIMMING = re.compile(r"^: ?-(?!1$)|(label|target|exit)_?(end|date|time)\w*\W* ?<|t1\W* ?<")
+_DROPPING = re.compile(r"\.head\(-(?!1\))|\.drop\(\w+\.(tail\((?!1\))|index\[-(?!1:)[\w.]+:)")
 _COPYING = word_set("copy list array append to_numpy reset_index tolist dict range arange slice isin dropna where")
 
 
@@ -50,6 +51,11 @@ def are_trimmed(routine: Routine, rows: dict[ast.AST, None]) -> bool:
     for each in rows:
         pick = routine.text(each.slice) if isinstance(each, ast.Subscript) and not key_of(each) else ""
         if _TRIMMING.search(pick) or re.search("purg|embargo|overlap", name_of(each)):
+            return True
+        if name_of(each) in ("head", "drop") and _DROPPING.search(routine.text(each)):
+            return True
+        bounded = each.left if isinstance(each, ast.Compare) and isinstance(each.ops[0], ast.Lt | ast.LtE) else None
+        if bounded and is_a_labels_end(routine, bounded):
             return True
     return False
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -16,6 +17,7 @@ from holdwater.servers.code.analyser.outline.functions.routines import (
     option,
     receiver_of,
 )
+from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
 from holdwater.servers.code.analyser.outline.moments.calendars import by_own_period
 from holdwater.servers.code.analyser.outline.moments.clock import Clock, Moment, clock_of
 from holdwater.servers.code.analyser.outline.moments.figures import (
@@ -74,6 +76,7 @@ def _cut_by_period(clock: Clock) -> Iterator[Sign]:
         if weight := _weight_of_cutting(clock, limit):
             moves = routine.history(limit.bound) + routine.history(limit.dates)
             is_a_doubt = limit.is_aged or _DELAY.search(moves) or clock.kind_at(limit.test) is Moment.END
+            is_a_doubt = is_a_doubt or _are_given_as_published(routine, limit.dates)
             if not _LONG_DELAY.search(moves):
                 yield BY_PERIOD.at(routine, limit.test, Weight.FAIR if is_a_doubt else weight, limit.test)
     for call in routine.nodes(ast.Call) if routine.says("observation_end") else ():
@@ -83,6 +86,17 @@ def _cut_by_period(clock: Clock) -> Iterator[Sign]:
             and clock.kind_at(call) is not Moment.END
         ):
             yield BY_PERIOD.at(routine, call, Weight.SURE if MONTHLY.search(routine.code) else Weight.FAIR, call)
+
+
+def _are_given_as_published(routine: Routine, rows: ast.AST) -> bool:
+    """Every caller has already cut this table by a day of publication."""
+    tables = spine_of(routine, rows).intersection(routine.parameters)
+    given = [(caller, routine.given(call).get(name)) for name in tables for caller, call in callers_of(routine)]
+    return bool(given) and all(
+        table is not None
+        and any(isinstance(each, ast.Compare) and PUBLISHED.search(caller.text(each)) for each in caller.parts(table))
+        for caller, table in given
+    )
 
 
 def _picks_the_same_rows(routine: Routine, one: Limit, other: Limit) -> bool:
@@ -115,11 +129,17 @@ def _joined_by_period(routine: Routine) -> Iterator[Sign]:
         is_carried = is_as_of or routine.says("ffill")
         keys = " ".join(map(routine.text, arguments(call))) + (_period_named_date(routine, call) if is_as_of else "")
         if _is_a_period(routine, keys) or (is_as_of and PERIOD.search(keys) and not routine.says("earning")):
-            is_sure = is_as_of and not _DELAY.search(routine.code)
+            is_sure = is_as_of and not _DELAY.search(routine.code) and not _moves_a_period(routine)
             weight = Weight.SURE if is_sure else Weight.STRONG if is_carried else Weight.SLIGHT
             yield BY_PERIOD.at(routine, call, weight, call)
         elif is_carried and name_of(call) != "set_index" and (likely := _weight_of_carrying(routine, call)):
             yield BY_PERIOD.at(routine, call, likely, call)
+
+
+def _moves_a_period(routine: Routine) -> bool:
+    """Something is added to a column of periods, whatever it is called."""
+    sums = (each for each in routine.nodes(ast.BinOp) if isinstance(each.op, ast.Add))
+    return any(PERIOD.search(key_of(each.left).lower()) for each in sums)
 
 
 def _period_named_date(routine: Routine, join: ast.Call) -> str:

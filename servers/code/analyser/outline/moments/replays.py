@@ -7,10 +7,13 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, start_of
+from holdwater.servers.code.analyser.outline.functions.callers import NEAREST_FILES, files_naming
+from holdwater.servers.code.analyser.outline.functions.graph import file_at, reached
+from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, once, start_of
 from holdwater.servers.code.analyser.outline.moments.clock import clock_of, wall_clocks
 
 _MODE = re.compile(r"(?<![a-z])(live|paper|online)|backtest|historical|real_?time|is_today|replay|simulat|runmode")
+_LIVE_CLASS = re.compile(r"_?(Live|Paper|Real[Tt]ime)[A-Z]")
 
 
 class Replayed(IntEnum):
@@ -21,11 +24,27 @@ class Replayed(IntEnum):
 
 def is_replayed(routine: Routine, node: ast.AST) -> Replayed:
     found = min((_judge(routine, *each) for each in conditions(routine, node)), default=Replayed.YES)
+    if found is Replayed.YES and _is_the_live_counterpart(routine):
+        return Replayed.PERHAPS
     outer = routine.outer
     if outer is not None and outer.name:  # An inner function runs no sooner than it is called.
         uses = outer.loads.get(routine.name, [outer.node.body[-1]])
         return min(found, max(is_replayed(outer, each) for each in uses))
     return found
+
+
+@once
+def _is_the_live_counterpart(routine: Routine) -> bool:
+    """Its class is for live use, another answers the same call, and no code that walks through dates makes one."""
+    if routine.owner is None or not _LIVE_CLASS.match(routine.owner.name):
+        return False
+    project, top, name = routine.project, routine.file[0], routine.owner.name
+    paths = files_naming(top, routine.name)[:NEAREST_FILES] + files_naming(top, name)[:NEAREST_FILES]
+    reached(top).update(paths)
+    others = [each for path in {routine.source.path, *paths} for each in file_at(project, path)]
+    makers = (each for each in others if each.calls_to(name))
+    has_a_twin = any(each.name == routine.name and each.owner not in (None, routine.owner) for each in others)
+    return has_a_twin and not any(clock_of(each).loops or "backtest" in each.name + each.code for each in makers)
 
 
 def is_only_for_today(routine: Routine, node: ast.AST) -> bool:

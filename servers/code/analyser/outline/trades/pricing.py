@@ -255,7 +255,11 @@ def _is_an_average(routine: Routine, total: ast.BinOp) -> bool:
 
 
 def _is_remembered(routine: Routine, use: ast.AST, values: list[ast.expr]) -> bool:
-    """The price of an entry that may have been made on an earlier bar."""
+    """The price of an entry that may have been made on an earlier bar, or of an order that was left on one."""
+    if isinstance(routine.definition(use), ast.Constant) and (loop := routine.loop_around(use)):
+        is_blank = all(isinstance(each, ast.Constant) and loop not in routine.ancestors(each) for each in values)
+        if is_blank and any(loop in routine.ancestors(each) for _, each in routine.settings[key_of(use)]):
+            return True
     loops = {routine.loop_around(each) for each in values} - {None, *routine.ancestors(use)}
     is_an_entry = bool(words_of(key_of(use)) & _OPENING)
     return bool(loops) or (is_an_entry and not always_precedes(routine, values[0], use))
