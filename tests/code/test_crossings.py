@@ -66,10 +66,10 @@ def test_a_script_that_was_followed_to_its_profit_gets_none():
     assert holdwater.check_code(HEAD + code + "level = r.quantile(0.05)\n").questions == []
 
 
-def test_a_folder_gets_them_only_once_it_has_raised_a_doubt_for_every_twelve_files(tmp_path):
-    assert routine(project(tmp_path, 10, leaks=False)) == []
-    assert routine(project(tmp_path, 10, leaks=True)) == [("levels.py", 5, "LA09")]
-    assert routine(project(tmp_path, 11, leaks=True)) == []
+def test_a_folder_gets_them_only_once_it_has_raised_a_doubt_for_every_eighteen_files(tmp_path):
+    assert routine(project(tmp_path, 16, leaks=False)) == []
+    assert routine(project(tmp_path, 16, leaks=True)) == [("levels.py", 5, "LA09")]
+    assert routine(project(tmp_path, 17, leaks=True)) == []
 
 
 def test_a_file_that_is_checked_alone_gets_none_for_its_imports(tmp_path):
