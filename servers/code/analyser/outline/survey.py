@@ -88,7 +88,7 @@ def survey(project: Project, source: Source) -> tuple[list[Sign], set[str]]:
     """The signs, and the files that were consulted."""
     is_about_markets = _is_about_markets(project, source)
     if not is_about_markets and not source.mentions("asof", "as_of", "_date", "point_in_time", "ticker("):
-        return [], set()
+        return [], {path for top in project.outlines.get(source.path, ())[:1] for path in consulted(top)}
     routines = file_at(project, source.path)
     found: list[Sign] = []
     for routine in routines:

@@ -17,7 +17,7 @@ from holdwater.servers.code.analyser.rules.editing.edit import Edit, swap
 from holdwater.servers.code.analyser.rules.editing.fault import Fault
 from holdwater.servers.code.analyser.rules.editing.lagging import one_bar_later
 from holdwater.servers.code.analyser.rules.rule import Rule
-from holdwater.servers.code.analyser.sinks import certainty, guesses
+from holdwater.servers.code.analyser.sinks import alibis, certainty, guesses
 from holdwater.servers.code.analyser.sinks.case import Case
 from holdwater.servers.code.analyser.sinks.leak import Guess, Leak, Question
 from holdwater.shared.i18n import say
@@ -48,7 +48,7 @@ def check(case: Case) -> Iterator[Leak]:
                 site,
                 decision.factor,
                 is_a_fill=decision.use == Use.FILL,
-                guess=certainty.of_decision(decision, read),
+                guess=certainty.of_decision(decision, read) or alibis.for_own_bar(case.project, decision),
             )
 
 

@@ -10,7 +10,7 @@ from holdwater.servers.code.analyser.domain.project import Project, Source
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.outline.crossings import Crossing
 from holdwater.servers.code.analyser.outline.survey import crossings, survey
-from holdwater.servers.code.analyser.sinks import earnings, inputs, outputs, races, weighing
+from holdwater.servers.code.analyser.sinks import alibis, earnings, inputs, outputs, races, weighing
 from holdwater.servers.code.analyser.sinks.gaps import gaps_in
 from holdwater.servers.code.analyser.sinks.helpers import lost_sight_of
 from holdwater.servers.code.analyser.sinks.leak import Doubt, Leak, Question
@@ -24,6 +24,9 @@ class Case:
         handed_on = outputs.judge(facts, source)
         fitted = (leak for fit in facts.fits for leak in inputs.leaks(fit, project.source(fit.site.file)))
         self._leaks = [*fitted, *handed_on.leaks, *earnings.leaks(self.earnings, project)]
+        for leak in self._leaks:
+            if leak.guess is None and leak.severity.blocks:
+                leak.guess = alibis.for_leak(project, leak)
         signs, consulted = survey(project, source)
         weighed = weighing.weigh(signs, facts, self._leaks)
         self._leaks += weighed.leaks

@@ -28,13 +28,28 @@ def is_a_ratio_of_sides(decision: Decision) -> bool:
         ):
             own = ast.unparse(returns)
         case _:
-            return False
+            return _shares_its_mask(decision)
     ratios = (
         each
         for each in ast.walk(decision.statement or test)
         if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) and test in ast.walk(each)
     )
     return ast.unparse(test.left) == own and any(_weighs(r.left, own) and _weighs(r.right, own) for r in ratios)
+
+
+def _shares_its_mask(decision: Decision) -> bool:
+    """One variable weighs a total above the line and another below it."""
+    ratios = (each for each in ast.walk(decision.statement or decision.site.node) if isinstance(each, ast.BinOp))
+    sides = [(_factors(each.left), _factors(each.right)) for each in ratios if isinstance(each.op, ast.Div)]
+    own = _factors(decision.site.node)
+    return any(
+        own in (above, below) and len(above) == len(below) == 2 and len(above & below) == 1 for above, below in sides
+    )
+
+
+def _factors(total: ast.AST) -> set[str]:
+    products = (each for each in ast.walk(total) if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mult))
+    return {side.id for each in products for side in (each.left, each.right) if isinstance(side, ast.Name)}
 
 
 def _weighs(total: ast.expr, returns: str) -> bool:

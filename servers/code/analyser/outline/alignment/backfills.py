@@ -71,7 +71,7 @@ def _weight(routine: Routine, fill: ast.Call, filled: ast.expr) -> Weight:
     trail = Trail(routine, fill)
     if trail.is_made_as_an_outcome or re.search("strike|tenor|maturit|moneyness", routine.history(filled)):
         return Weight.SLIGHT  # What comes next, as a label has it, or a curve that does not run along time.
-    if _describes_a_name(routine, filled):
+    if describes_a_name(routine, filled):
         return Weight.SLIGHT
     if _may_be_past(routine, fill) or trail.ends_in_the_last_rows or serves_only_the_newest_row(routine):
         return Weight.STRONG
@@ -82,7 +82,7 @@ def _weight(routine: Routine, fill: ast.Call, filled: ast.expr) -> Weight:
         return Weight.STRONG  # While the newest row comes first, the fill runs forward in time.
     if _has_a_warm_up(routine, fill, filled):
         is_cut_off = re.search(r"iloc\[[\w.]{2,} ?:\]", routine.text(routine.statement(fill)) + routine.after(fill, 12))
-        return Weight.STRONG if is_cut_off or _is_skipped(routine, fill, filled) else Weight.SURE
+        return Weight.STRONG if is_cut_off or is_skipped(routine, fill, filled) else Weight.SURE
     if _FILLED_FORWARD.search(history + routine.before(fill, 2)):
         return Weight.STRONG  # That leaves the rows before the first value, and most often there are none.
     is_a_wrapper = len(routine.calls) <= 2
@@ -115,7 +115,7 @@ def _may_be_past(routine: Routine, rows: ast.expr) -> bool:
     return routine.is_training or is_part(routine, rows) or bool(re.match("hist|latest", routine.text(rows)))
 
 
-def _describes_a_name(routine: Routine, filled: ast.expr) -> bool:
+def describes_a_name(routine: Routine, filled: ast.expr) -> bool:
     """Columns that are the same on every date."""
     if not isinstance(filled, ast.Subscript):
         return False
@@ -123,7 +123,7 @@ def _describes_a_name(routine: Routine, filled: ast.expr) -> bool:
     return all(_OF_A_NAME.fullmatch(str(literal(each)).lower()) for each in getattr(picked, "elts", [picked]))
 
 
-def _is_skipped(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
+def is_skipped(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
     """The loop over the bars, here or in every caller, starts after the windows have filled."""
     windows = [each for each in routine.parts(filled) if isinstance(each, ast.Call) and name_of(each) == "rolling"]
     lengths = [routine.number(next(iter(arguments(each)), None)) for each in windows]

@@ -45,6 +45,12 @@ def serves_only_the_newest_row(routine: Routine) -> bool:
     return bool(callers) and all(_ends_in_the_newest_row(*each) for each in callers)
 
 
+def is_only_drawn(routine: Routine) -> bool:
+    """Every caller draws its result, and neither keeps it nor hands it on."""
+    fates = [fate_of(*each) for each in callers_of(routine)] if routine.name else []
+    return bool(fates) and all(Fate.DRAWN in each and not each.escapes and Fate.TRADED not in each for each in fates)
+
+
 def _ends_in_the_newest_row(routine: Routine, rows: ast.AST) -> bool:
     above = routine.parent[rows]
     if isinstance(above, ast.Subscript) and rows is above.value:

@@ -215,6 +215,12 @@ def _size_of(routine: Routine, gap: Sum) -> float | None:
     return total
 
 
+def has_a_row_for_each_horizon(routine: Routine) -> bool:
+    """Then a label ends where the next row begins."""
+    code = routine.source.lowered
+    return any(HORIZON.search(step) or f"shift(-{step})" in code for step in _STRIDE.findall(code) if step != "1")
+
+
 def _is_purged(routine: Routine, cut: Cut) -> bool:
     """The last training rows are taken off again, or the rows are cut by when their labels end."""
     if isinstance(cut.node, ast.Compare) and re.search("label|exit|_end|t1|horizon", routine.text(cut.node.left)):
@@ -230,8 +236,8 @@ def _is_purged(routine: Routine, cut: Cut) -> bool:
 def _may_end_in_time(routine: Routine, cut: Cut, horizon: Horizon) -> bool:
     """Labels that end within the day do not cross a cut between days, nor do a month's if the rows are monthly."""
     written = " ".join(map(routine.text, routine.lineage(cut.node)[:3]))
-    if any(HORIZON.search(step) for step in _STRIDE.findall(routine.source.lowered)):
-        return True  # With one row for each horizon, a label ends where the next row begins.
+    if has_a_row_for_each_horizon(routine):
+        return True
     is_monthly = re.search("month|rebal", written) and max(horizon.bars) <= BARS_IN_A_MONTH
     return bool(is_monthly or (CALENDAR.search(written) and _is_intraday(routine)))
 
