@@ -59,6 +59,7 @@ _NOW = re.compile(r"(self\.)?_?(current_|now|clock|sim_)")
 _STARTS = re.compile(rf"{START}|\[0\][^;]* in \w*(klines|ohlcv)")
 _EVENTS = re.compile(r"funding|news|event|ticks|trades|fills|earning|liquidation")
 _NO_BARS = re.compile(r"trades|positions|orders|sessions|market_open")
+_END_RULE, _START_RULE = r"""["'](ME|QE|W-FRI)["']""", r"""["']([MQY]S|\d+(h|H|T|min))["']"""  # for `resample`
 _EARLIER = re.compile(r"prev|prior|yesterday|closed|complete")
 
 
@@ -177,8 +178,10 @@ def _may_be_harmless(routine: Routine, cut: Cut) -> bool:
     """It serves a chart or an outcome, or the code knows about the bars' ends and may have dealt with them."""
     is_aware = bool(re.search(r": ?-1\]|\[-2\]|is_closed|close_?time", routine.after(cut.node, 8)))
     is_aware |= is_moved(routine, cut.moment) and not re.search(START, routine.text(cut.stamps))
+    is_aware |= routine.source.matches(_END_RULE) and not routine.source.matches(_START_RULE)
     return (
         is_aware
+        or _is_of_dates(routine, cut)
         or draws(routine)
         or Trail(routine, cut.node).is_made_as_an_outcome
         or "exit" in routine.text(cut.moment)
@@ -306,10 +309,14 @@ def _weight_of_starts(routine: Routine, cut: Cut) -> Weight | None:
     return Weight.SURE if is_of_any_length or is_between_bars else Weight.FAIR if cut.is_strict else Weight.STRONG
 
 
+def _is_of_dates(routine: Routine, cut: Cut) -> bool:
+    is_named = cut.form is not Form.SEARCH and re.fullmatch(r"(\w+_)?(dates|calendar|days)", key_of(cut.rows))
+    return bool(is_named) and not routine.says(*PRICES)
+
+
 def _reads_no_close(routine: Routine, cut: Cut) -> bool:
     """Only a date is taken, or what is known from the bar's start."""
-    is_of_dates = cut.form is not Form.SEARCH and re.fullmatch(r"(\w+_)?(dates|calendar|days)", key_of(cut.rows))
-    if is_of_dates and not routine.says(*PRICES):
+    if _is_of_dates(routine, cut):
         return rows_of(routine, cut.rows) is None
     return are_known_at_the_start(routine, columns_read(routine, cut.node))
 
