@@ -197,5 +197,8 @@ def _join_lists(first: Seq, second: Seq, depth: int) -> Seq:
         pairs = list(zip(first.items, second.items, strict=True))
         joined = {pair: join(*pair, depth + 1) for pair in dict.fromkeys(pairs)}
         items = tuple(joined[pair] for pair in pairs)
-        return replace(second.holding(items), loose=first.loose or second.loose, ranked=second.ranked or first.ranked)
-    return Seq.of(dict.fromkeys(first.items + second.items), exact=False)
+        made = replace(second.holding(items), loose=first.loose or second.loose, ranked=second.ranked or first.ranked)
+    else:
+        made = Seq.of(dict.fromkeys(first.items + second.items), exact=False)
+    made.chosen = merge(first.chosen, second.chosen)
+    return made

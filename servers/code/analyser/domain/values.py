@@ -11,7 +11,7 @@ from typing import Any
 from holdwater.servers.code.analyser.domain.bits import Bits
 from holdwater.servers.code.analyser.domain.kinds import Decision, Kind
 from holdwater.servers.code.analyser.domain.linear import ONE, Lin
-from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, Site
+from holdwater.servers.code.analyser.domain.timing import Cause, Reads, Rows, Site, merge
 
 
 class Trait(Bits):
@@ -219,6 +219,7 @@ class Seq(Value):
     folds: tuple[Value, Loop] | None = None  # the range of rows that each pass of a loop appended
     fresh: tuple[Value, ...] = ()  # the records that a running bar loop has added and not taken out again
     is_tuple: bool = False  # written as one, so as an index it picks rows and columns
+    chosen: Reads = ()  # the bars' tests that it was made or added to under
 
     @staticmethod
     def of(items: Iterable[Value], exact: bool = True) -> Seq:
@@ -234,7 +235,9 @@ class Seq(Value):
         return made
 
     def copy(self, born: int = 0) -> Seq:
-        return Seq(self.items, (), born, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds)
+        made = Seq(self.items, (), born, self.loose, self.count, self.timeline, self.filler, self.ranked, self.folds)
+        made.chosen = self.chosen
+        return made
 
 
 @dataclass(eq=False)
@@ -247,6 +250,7 @@ class Map(Value):
     loose: bool = False  # it may have other keys
     timeline: Data | Frame | None = None  # what a bar loop has stored by date
     factory: Value | None = None  # what a `defaultdict` calls for a key that it lacks
+    chosen: Reads = ()  # the bars' tests that it was made or added to under
 
     @property
     def exact(self) -> bool:
@@ -256,13 +260,12 @@ class Map(Value):
         return self.keys.get(key) or Const(key)
 
     def holding(self, entries: dict[Hashable, Value]) -> Map:
-        return Map(entries, dict(self.keys), 0, self.loose, self.timeline, self.factory)
+        return Map(entries, dict(self.keys), 0, self.loose, self.timeline, self.factory, self.chosen)
 
     def united(self, other: Map, entries: dict[Hashable, Value]) -> Map:
         factory = self.factory if other.factory is None else other.factory
-        return Map(
-            entries, self.keys | other.keys, 0, self.loose or other.loose, other.timeline or self.timeline, factory
-        )
+        loose, timeline = self.loose or other.loose, other.timeline or self.timeline
+        return Map(entries, self.keys | other.keys, 0, loose, timeline, factory, merge(self.chosen, other.chosen))
 
 
 @dataclass(slots=True, eq=False)
@@ -296,6 +299,7 @@ class Function(Value):
     owner: Class | None = None
     wrapped: Function | None = None  # what this stands for, if it is a decorator's wrapper
     options: dict[str, Value] | None = None  # the defaults that a command line gives its parameters
+    attrs: dict[str, Value] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -340,6 +344,7 @@ class Class(Value):
 class Instance(Value):
     of: Class | None
     attrs: dict[str, Value]
+    chosen: Reads = ()  # the bars' tests that it was made under
 
 
 def attributes_of(instance: Instance) -> Map:

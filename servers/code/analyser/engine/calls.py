@@ -8,7 +8,7 @@ from functools import partial
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import opaque
-from holdwater.servers.code.analyser.domain.flow import as_data, combine
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, depend
 from holdwater.servers.code.analyser.domain.handles import Method, Super
 from holdwater.servers.code.analyser.domain.linear import WIDTH
 from holdwater.servers.code.analyser.domain.run import NORMAL, Activation, Call, Ending, OutOfBudgetError, Run
@@ -18,6 +18,7 @@ from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
     Class,
     Const,
+    Count,
     Data,
     External,
     Frame,
@@ -30,6 +31,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Scope,
     Seq,
     Style,
+    Trait,
     Value,
     attributes_of,
 )
@@ -39,11 +41,13 @@ from holdwater.servers.code.analyser.engine.stand_ins import is_put_off, stand_i
 from holdwater.servers.code.analyser.libraries import dispatch, frameworks
 from holdwater.servers.code.analyser.libraries.unknown import unfollowed
 from holdwater.servers.code.analyser.operations.iteration import yielded
+from holdwater.servers.code.analyser.operations.presence import presence_of, tests_passed
 from holdwater.shared.i18n import say
 
 MAX_DEPTH = 14
 MAX_DEPTH_UNCALLED = 6
 MAX_OPTIONS = 40
+CONTAINERS = {"TypedDict": "builtins.dict", "dict": "builtins.dict", "list": "builtins.list"}
 
 
 def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
@@ -176,14 +180,28 @@ def fields_of(cls: Class) -> list[str]:
     ]
 
 
+def _container_of(cls: Class) -> str | None:
+    """The built-in container that a class is, if it adds no behaviour."""
+    base = cls.bases[0] if len(cls.bases) == 1 else None
+    if isinstance(base, Class):
+        made = _container_of(base)
+    else:
+        made = CONTAINERS.get(base.path.rpartition(".")[2]) if isinstance(base, External) else None
+    return None if made is None or any(isinstance(each, Function) for each in cls.names.values()) else made
+
+
 def instantiate(run: Run, cls: Class, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
-    instance = Instance(cls, {})
+    if (plain := _container_of(cls)) is not None:
+        return invoke(run, External(plain), args, kwargs, node)
+    instance = Instance(cls, {}, tests_passed(run))
     frameworks.prepare(run, instance, args, kwargs)
     if cls.find("__init__"):
         invoke(run, attribute(run, instance, "__init__", node), [] if "datas" in instance.attrs else args, kwargs, node)
     else:
         fields = fields_of(cls)
         instance.attrs |= dict(zip(fields, args, strict=False)) | kwargs
+        if len(args) > len(fields):  # A library's constructor keeps them.
+            instance.attrs["args"] = Seq.of(args[len(fields) :])
         if any(base.endswith("NamedTuple") for base in cls.external_bases()):
             return Seq(tuple(attribute(run, instance, name, node) for name in fields), tuple(fields))
         if cls.find("__post_init__"):
@@ -205,6 +223,10 @@ def _bound(run: Run, found: Value, instance: Value | None, cls: Class, node: ast
     )
 
 
+def _is_running(run: Run, function: Value) -> bool:
+    return any(each.function is function for each in run.stack)
+
+
 def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
     if isinstance(owner, Instance):
         found = owner.attrs.get(name)
@@ -214,6 +236,8 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
             return _bound(run, found, owner, owner.of, node)
         if name == "__dict__":
             return attributes_of(owner)
+        if owner.of is not None and (getter := owner.of.find("__getattr__")) and not _is_running(run, getter):
+            return invoke(run, getter, [owner, Const(name)], {}, node)
         found = owner.attrs[name] = opaque("self." + name)
         return found
     if isinstance(owner, Class):
@@ -226,7 +250,9 @@ def attribute(run: Run, owner: Value, name: str, node: ast.AST) -> Value:
             else UNKNOWN
         )
     if isinstance(owner, OneOf):
-        return join_all(attribute(run, option, name, node) for option in owner.options)
+        found = join_all(attribute(run, option, name, node) for option in owner.options)
+        chosen = presence_of(run, owner)
+        return depend(found, chosen.reads, Trait.SIGNAL) if chosen and isinstance(found, Count) else found
     if isinstance(owner, Module):
         return member(run, owner, name)
     if isinstance(owner, Super):

@@ -50,6 +50,7 @@ from holdwater.servers.code.analyser.operations.comparing import STILL_MEMBERS, 
 from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.defining import as_a_test, guards_a_division
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
+from holdwater.servers.code.analyser.operations.presence import presence_of, tests_passed
 from holdwater.servers.code.analyser.operations.selecting import whole_sample
 
 MAX_LITERAL_ITEMS = 200
@@ -114,11 +115,15 @@ def _sequence(run: Run, node: ast.List | ast.Tuple | ast.Set) -> Value:
     made = Seq.of(*_spread(run, node.elts))
     made.born = run.tick
     made.is_tuple = type(node) is ast.Tuple
+    if run.guards and made.items and not made.is_tuple:
+        made.chosen = tests_passed(run)
     return made
 
 
 def _dictionary(run: Run, node: ast.Dict) -> Value:
     made = Map({}, born=run.tick, loose=len(node.keys) > MAX_LITERAL_ITEMS)
+    if run.guards and node.keys:
+        made.chosen = tests_passed(run)
     for position, (key, item) in enumerate(zip(node.keys, node.values, strict=True)):
         if not _is_kept(position, item):
             continue
@@ -176,10 +181,11 @@ def _chosen(run: Run, field: Value) -> Value:
 def _unary(run: Run, node: ast.UnaryOp) -> Value:
     value = evaluate(run, node.operand)
     if isinstance(node.op, ast.Not):
+        value = as_a_test(run, value)
         known = truth(value)
         if known is not None:
             return FALSE if known else TRUE
-        return invert(as_data(as_a_test(value))).flagged(Trait.SIGNAL) if isinstance(value, Data) else UNKNOWN
+        return invert(value).flagged(Trait.SIGNAL) if isinstance(value, Data) else UNKNOWN
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(value, Const):
@@ -197,9 +203,11 @@ def _boolean(run: Run, node: ast.BoolOp) -> Value:
     value: Value = NONE
     for part in node.values:
         value = evaluate(run, part)
+        if not decisive and part is not node.values[-1]:
+            value = presence_of(run, value) or value
         known = truth(value)
         if known is None:
-            open_parts.append(value if decisive else as_a_test(value))
+            open_parts.append(value if decisive else as_a_test(run, value))
         elif known == decisive:
             run.skipped_arm = True
             if not open_parts or (not decisive and isinstance(value, Const)):
@@ -229,7 +237,7 @@ def _waits_for_the_close(tests: list[Data]) -> bool:
 
 def _relation(run: Run, op: ast.cmpop, left: Value, right: Value, node: ast.AST) -> Value:
     if isinstance(op, ast.Is | ast.IsNot):
-        same = None
+        same, left = None, presence_of(run, left) or left
         if isinstance(left, Const) and isinstance(right, Const):
             same = left.value is right.value or left.value == right.value
         elif isinstance(right, Const) and is_object(left):
@@ -270,7 +278,7 @@ def _compare(run: Run, node: ast.Compare) -> Value:
 
 
 def _conditional(run: Run, node: ast.IfExp) -> Value:
-    test = as_a_test(evaluate(run, node.test))
+    test = as_a_test(run, evaluate(run, node.test))
     known = truth(test)
     if known is not None:
         run.skipped_arm = True
@@ -285,7 +293,10 @@ def _conditional(run: Run, node: ast.IfExp) -> Value:
         return choose(run, as_data(test), arms[0], arms[1], run.site(node))
     for position, arm in enumerate(arms):
         run.guards.append(arm_of(guard, position == 0, node.test))
-        arms[position] = under_guards(run, arm, node, len(run.guards) - 1)
+        arms[position] = made = under_guards(run, arm, node, len(run.guards) - 1)
+        is_new = isinstance((node.body, node.orelse)[position], ast.Call | ast.List | ast.Dict | ast.Set)
+        if is_new and isinstance(made, Seq | Map | Instance):
+            made.chosen = tests_passed(run)
         run.guards.pop()
     return join(arms[1], arms[0])
 

@@ -45,6 +45,7 @@ from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evalua
 from holdwater.servers.code.analyser.engine.handlers import work_of
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
+from holdwater.servers.code.analyser.engine.patterns import matched
 from holdwater.servers.code.analyser.engine.targets import assign
 from holdwater.servers.code.analyser.libraries import containers, dispatch, fills, records
 from holdwater.servers.code.analyser.libraries.frameworks import note_class
@@ -128,7 +129,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
 def _if(run: Run, node: ast.If) -> Ending:
     if len(node.body) == 1 and _refuses(node.body) and not _binds(node.test):
         return execute(run, node.orelse)  # Checking of arguments, which are taken to be good.
-    test = as_a_test(evaluate(run, node.test))
+    test = as_a_test(run, evaluate(run, node.test))
     known = truth(test)
     if known is not None:
         run.skipped_arm = True
@@ -323,11 +324,8 @@ def _match(run: Run, node: ast.Match) -> Ending:
     cases = [
         case for case in node.cases if not (isinstance(subject, Const) and isinstance(case.pattern, ast.MatchValue))
     ]
-    for case in cases:
-        for part in ast.walk(case.pattern):
-            if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
-                bind(run, part.name, subject if part is case.pattern else as_data(subject))
-    guard = guard_for(run, subject, node.subject)
+    tests = [test for case in cases for test in matched(run, case, subject)]
+    guard = guard_for(run, tests[0] if len(tests) == 1 else as_data(Seq.of(tests)), node.subject)
     return _alternatives(run, [(case.body, guard) for case in cases]) if cases else NORMAL
 
 

@@ -17,6 +17,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Data,
     External,
     Frame,
+    Function,
     Instance,
     Map,
     Module,
@@ -105,6 +106,8 @@ def _set_attribute(run: Run, target: ast.Attribute, value: Value) -> None:
         run.write(owner.entries, target.attr, value)
     elif isinstance(owner, External) and isinstance(value, Data | Frame):
         run.write(run.saved, f"{owner.path}.{target.attr}", value)
+    elif isinstance(owner, Function):
+        run.write(owner.attrs, target.attr, value)
     elif isinstance(owner, Class):
         run.write(owner.names, target.attr, value)
     elif isinstance(owner, Data | Frame):

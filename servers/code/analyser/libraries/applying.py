@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
+    combine,
     map_columns,
     text,
     to_dates,
@@ -79,6 +80,14 @@ def _looked_up(keys: Data, table: Value, site: Site) -> Data:
         kind,
         keys.flags & ~Trait.OPAQUE | (Trait.NONE if found.reads else Trait.SIGNAL),
     )
+
+
+@method("combine")
+def _combine(table: Table, call: Call) -> Value:
+    pair = [as_data(table), call.data(0, "other")]
+    if not isinstance(work := call.arg(1, "func"), Function):
+        return combine([pair[0], *call.operands()])
+    return as_data(call.apply(work, *(each.but(rows=None) for each in pair))).but(rows=combine(pair).rows)
 
 
 @method("pipe")

@@ -55,7 +55,7 @@ from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_
 from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.iteration import Bars, counting
 from holdwater.servers.code.analyser.operations.selecting import subscript
-from holdwater.servers.code.analyser.operations.storing import flattened
+from holdwater.servers.code.analyser.operations.storing import flattened, store
 from holdwater.shared.i18n import say
 
 ARRAY_PACKAGES = "numpy torch jax tensorflow cupy"
@@ -452,6 +452,22 @@ def _copysign(call: Call) -> Value:
     return binary(call.run, "*", METHODS["sign"](source, call.like("sign", [])), values, call.site)
 
 
-@function("numpy scipy", "trapezoid trapz simpson vdot")
+@function("numpy scipy", "trapezoid trapz simpson")
 def _integral(call: Call) -> Value:
     return METHODS["mean"](as_table(call, call.arg(0)), call.like("mean", []))
+
+
+@function("numpy math", "vdot tensordot sumprod")
+def _summed_product(call: Call) -> Value:
+    return binary(call.run, "@", as_table(call, call.arg(0)), as_table(call, call.arg(1)), call.site)
+
+
+@function("numpy", "copyto putmask put place")
+def _write_into(call: Call) -> Value:
+    target = next(iter(getattr(call.site.node, "args", ())), None)
+    if target is not None and isinstance(array := call.arg(0), Data):
+        is_a_copy = short_name(call) == "copyto"
+        key = call.arg(None, "where") if is_a_copy else call.arg(1)
+        written = store(call.run, array, key or Slice(None, None), call.args[-1], call.site)
+        call.run.engine.assign(call.run, target, written)
+    return UNKNOWN

@@ -25,7 +25,7 @@ from holdwater.servers.code.analyser.domain.flow import (
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Price
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, WIDTH, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site, marked
+from holdwater.servers.code.analyser.domain.timing import Mark, Rows, Site, marked, merge
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
@@ -47,6 +47,7 @@ from holdwater.servers.code.analyser.domain.values import (
 from holdwater.servers.code.analyser.libraries.results import as_example
 from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate, lazily, rows_of, zipped
+from holdwater.servers.code.analyser.operations.presence import note_added, presence_of
 from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
 from holdwater.servers.code.analyser.operations.storing import grow
 
@@ -105,6 +106,7 @@ def append(run: Run, target: Seq, value: Value, site: Site, *, timed: bool, bloc
             run.change(target, timeline=with_rows(target.timeline, Rows(floating=True)))
     elif len(target.items) < MAX_ITEMS:
         run.change(target, items=(*target.items, value))
+        note_added(run, target)
         if run.sampling:
             run.change(target, loose=True)
     else:
@@ -130,7 +132,8 @@ def _is_a_fold(value: Value) -> bool:
 def _waits(run: Run, record: Value) -> bool:
     """It holds a bar or a date that the code tests, so it may lie in its queue until then."""
     dated = [name for name, each in _fields(record).items() if is_row_position(each)]
-    tests = (rf"{re.escape(name)}\W* (?:[<>]|==)|(?:[<>]|==)=? \S*{re.escape(name)}" for name in map(str, dated))
+    fields = (rf"""[.'"]{re.escape(str(name))}\b""" for name in dated)
+    tests = (rf"{field}\W* (?:[<>]|==)|(?:[<>]|==)=? \S*{field}" for field in fields)
     return any(isinstance(name, int) for name in dated) or any(map(run.source.matches, tests))
 
 
@@ -223,6 +226,8 @@ def set_item(run: Run, owner: Seq | Map, key: Value, value: Value, site: Site, *
     if len(owner.entries) >= MAX_ITEMS and plain not in owner.entries:  # One entry stands for all the rest.
         plain, value = UNKNOWN_KEY, join(owner.entries.get(UNKNOWN_KEY, value), value)
         run.change(owner, loose=True)
+    if plain not in owner.entries:
+        note_added(run, owner)
     run.write(owner.entries, plain, value)
 
 
@@ -250,7 +255,7 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         if (
             isinstance(key, Const) and not any("{" in str(each) for each in (plain, *owner.entries))
         ) or not owner.entries:
-            return _absent(run, owner, plain, default)
+            return _absent(run, owner, plain, default, site)
         return depend(join_all(owner.entries.values()), reads)
     if isinstance(key, Slice):
         lo, hi, step = (constant(part, ABSENT) if part else None for part in (key.lo, key.hi, key.step))
@@ -275,11 +280,13 @@ def _as_recorded(entry: Data) -> Data:
     return entry
 
 
-def _absent(run: Run, owner: Map, key: Hashable, default: Value | None) -> Value:
+def _absent(run: Run, owner: Map, key: Hashable, default: Value | None, site: Site) -> Value:
     factory = owner.factory
     if default is None and factory is not None:
         makes = factory.path if isinstance(factory, External) else ""
-        made = Seq.of(()) if makes == "builtins.list" else Map({}) if makes == "builtins.dict" else UNKNOWN
+        made: Value = Seq.of(()) if makes == "builtins.list" else Map({}) if makes == "builtins.dict" else UNKNOWN
+        if isinstance(factory, Function):
+            made = run.engine.invoke(run, factory, [], {}, site.node)
         owner.entries[key] = made
         return made
     return default or opaque(str(key))
@@ -292,6 +299,8 @@ def chosen_item(run: Run, items: tuple[Value, ...], scores: Data, site: Site) ->
 
 
 def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
+    if (chosen := presence_of(run, container)) is not None and not _is_a_record(container):
+        return chosen
     if isinstance(item, Const) and UNKNOWN_KEY not in text(item):
         if isinstance(container, Const) and isinstance(container.value, str) and isinstance(item.value, str):
             return Const(item.value in container.value)
@@ -315,14 +324,18 @@ def contains(run: Run, container: Value, item: Value, site: Site) -> Value:
             return Const(True) if item.value in container.cols else UNKNOWN
     held, sought = as_data(container), as_data(item)
     position = number(item)
-    if isinstance(container, Data) and held.rows is not None and position is not None and position.in_loop:
+    if isinstance(container, Data) and held.rows is not None and position is not None and position.is_current:
         # Whether this bar is among chosen rows, such as the peaks.
-        return Data(
-            tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in held.reads), None, None, Trait.SIGNAL
-        )
+        reads = merge(held.reads, held.rows.picked)
+        return Data(tuple(read.moved(read.at.replace(OWN_ROW, position)) for read in reads), None, None, Trait.SIGNAL)
     if isinstance(container, Map | Frame) or held.rows is not None:
         return UNKNOWN
     return Data(combine([held, sought]).reads, None, None, Trait.SIGNAL)
+
+
+def _is_a_record(container: Value) -> bool:
+    """All that it holds was written out together, so a test decided only whether there is one."""
+    return isinstance(container, Map) and container.exact and len(container.entries) > 1
 
 
 def is_outcome_name(run: Run, item: Value) -> bool:
@@ -360,6 +373,11 @@ def list_method(owner: Seq, call: Call) -> Value:
         )
     elif name == "union":
         return add_lists(run, owner, first, call.site)
+    elif name in ("_replace", "_asdict") and len(owner.fields) == len(owner.items):
+        fields = _fields(owner) | call.kwargs
+        return Map(fields) if name == "_asdict" else owner.holding(fields[each] for each in owner.fields)
+    elif name == "count" and run.loops and owner.timeline is None:
+        return Data(as_data(owner).reads, flags=Trait.SIGNAL) if as_data(owner).rows is None else UNKNOWN
     elif name in ("copy", "tolist", "to_list", "unique", "_replace", "astype", "sort_values"):
         return owner.holding(owner.items)
     elif name == "reverse" and owner.timeline is not None:
@@ -403,6 +421,8 @@ def dict_method(owner: Map, call: Call) -> Value:
             run.write(owner.entries, key, under_guards(run, value, call.site.node))
         if call.args and not (isinstance(first, Map) and first.exact):
             run.change(owner, loose=True)
+    if name == "popitem":
+        return join_all(Seq.of((owner.key(key), value)) for key, value in owner.entries.items())
     if name == "copy":
         return owner.holding(dict(owner.entries))
     return UNKNOWN

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.flow import as_data, depend, text, with_rows
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site, not_followed
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Frame, Map, Seq, Trait, Value, Via
@@ -96,9 +97,17 @@ def _read_sql(call: Call) -> Value:
     if _STATEMENT.match(query):
         return with_dates(call, _rows_of(call, query, call.arg(None, "params")))
     found = _marked(call, query, stored_table(call, query))
+    found = depend(found, tuple(read for read in as_data(given).reads if read.hazard == Hazard.UNFOLLOWED))
     return (
         depend(found, (not_followed(call.site, say("the query cannot be read")),)) if isinstance(given, File) else found
     )
+
+
+@function("sqlalchemy", "lead last_value")
+def _later_row(call: Call) -> Value:
+    """Queries that are built from objects are not followed, which matters once one reads ahead."""
+    why = unknown_function(call.name)
+    return from_outside(call, short_name(call), why, (not_followed(call.site, why),))
 
 
 @dataclass(eq=False)

@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.columns import named, opaque
-from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, is_series, key_of, text
+from holdwater.servers.code.analyser.domain.flow import as_data, column, combine, depend, is_series, key_of, text
 from holdwater.servers.code.analyser.domain.handles import Indexer, Method, Model
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge
+from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     MAX_TEXT,
     UNKNOWN,
@@ -38,6 +38,7 @@ from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing a table registers it)
     applying,
     arrays,
+    carrying,
     chance,
     concurrency,
     containers,
@@ -60,6 +61,7 @@ from holdwater.servers.code.analyser.libraries import (  # noqa: F401 (importing
     records,
     reductions,
     rows,
+    saving,
     series,
     splitting,
     strings,
@@ -81,6 +83,7 @@ from holdwater.servers.code.analyser.libraries.solvers import network_state
 from holdwater.servers.code.analyser.libraries.unknown import (
     depend_on,
     from_outside,
+    holds_bars,
     is_given_a_bar,
     note_effects,
     supplier_of,
@@ -153,6 +156,8 @@ def call_method(owner: Value, call: Call) -> Value:
     if isinstance(owner, Map):
         return containers.dict_method(owner, call)
     if isinstance(owner, Const) and owner.value is not None:
+        if call.name in ("write_text", "write_bytes") and (kept := records.read_back(call.run, call.arg(0))):
+            saving.save(call.run, owner, kept)
         is_a_path = call.name in ("open", "read_text", "read_bytes")
         return records.File(text(owner)) if is_a_path else strings.string_method(owner, call)
     if isinstance(owner, Function | Partial):  # A library's decorator has given it methods.
@@ -235,7 +240,10 @@ def call_inherited(owner: Instance, call: Call) -> Value:
         return call.apply(owner.of.find("transform") or UNKNOWN, owner, *call.args[:1])
     if (duck := learners.as_estimator(owner, call)) is not None:
         return HANDLES[Model](duck, call)
-    return call_external(call.like(f"{INHERITED}.{call.name}", call.args))
+    result = call_external(call.like(f"{INHERITED}.{call.name}", call.args))
+    if call.run.uncalled is None and owner.of is not None and owner.of.external_bases() and holds_bars(owner):
+        return depend(result, (not_followed(call.site, unknown_method(call.name)),))
+    return result
 
 
 def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
@@ -261,7 +269,9 @@ def attribute(run: Run, owner: Value, name: str, site: Site) -> Value:
     if isinstance(owner, Map) and name in owner.entries:
         return owner.entries[name]
     if isinstance(owner, Function | Partial):
-        return Const(owner.name) if name == "__name__" and isinstance(owner, Function) else UNKNOWN
+        if not isinstance(owner, Function):
+            return UNKNOWN
+        return Const(owner.name) if name == "__name__" else owner.attrs.get(name, UNKNOWN)
     return Method(owner, name)
 
 

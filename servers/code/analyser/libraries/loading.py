@@ -36,7 +36,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.libraries.frames import as_frame, stamped
 from holdwater.servers.code.analyser.libraries.performance import count_results
-from holdwater.servers.code.analyser.libraries.records import File
+from holdwater.servers.code.analyser.libraries.records import File, keep_as_text, read_back
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
 from holdwater.servers.code.analyser.libraries.strings import shown
@@ -86,7 +86,7 @@ def _universe(call: Call) -> Value:
     read_ipc""",
 )
 def _read(call: Call) -> Value:
-    found = stored_table(call, _path_in(call))
+    found = read_back(call.run, call.arg(0)) or stored_table(call, _path_in(call))
     return with_dates(call, found) if isinstance(found, Frame) and found.rest and found.rest.name else found
 
 
@@ -128,6 +128,8 @@ def _save(saved: Table, call: Call) -> Value:
     if (is_computed or data.flags & Trait.SIGNAL or any(read.cause for read in data.reads)) and is_series(data):
         table = as_frame(saved) if call.name != "to_pickle" else saved
         save(call.run, call.arg(0, "path", "path_or_buf", "name", "file"), table)
+        if not call.args and not call.run.loops:
+            return keep_as_text(call.run, table, UNKNOWN)
     return UNKNOWN if call.args else shown(call.run, saved, call.site)
 
 

@@ -7,7 +7,8 @@ from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Frame, Value
 from holdwater.servers.code.analyser.domain.wording import is_a_result
 from holdwater.servers.code.analyser.domain.words import PERFORMANCE_FIGURES
-from holdwater.servers.code.analyser.libraries.registry import function, short_name
+from holdwater.servers.code.analyser.libraries.python import as_table
+from holdwater.servers.code.analyser.libraries.registry import METHODS, function, short_name
 from holdwater.servers.code.analyser.operations import motion
 
 
@@ -36,3 +37,8 @@ def count_results(call: Call, saved: Value) -> None:
     for data in results:
         if data.decisions:
             motion.total(call.run, data, call.site)
+
+
+@function("empyrical quantstats ffn", "simple_returns to_returns to_log_returns")
+def _returns(call: Call) -> Value:
+    return METHODS["pct_change"](as_table(call, call.arg(0, "prices")), call.like("pct_change", [], {}))

@@ -22,13 +22,14 @@ from holdwater.servers.code.analyser.domain.flow import (
     with_rows,
 )
 from holdwater.servers.code.analyser.domain.handles import Method, Super
-from holdwater.servers.code.analyser.domain.kinds import Clock
+from holdwater.servers.code.analyser.domain.kinds import Clock, Label
 from holdwater.servers.code.analyser.domain.linear import ONE, ROW, WIDTH, ZERO
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     UNKNOWN,
+    UNKNOWN_KEY,
     Class,
     Const,
     Data,
@@ -39,19 +40,20 @@ from holdwater.servers.code.analyser.domain.values import (
     Instance,
     Map,
     Module,
+    OneOf,
     Partial,
     Seq,
     Slice,
     Trait,
     Value,
     Via,
-    attributes_of,
 )
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import containers
 from holdwater.servers.code.analyser.libraries.registry import METHODS, function, short_name
 from holdwater.servers.code.analyser.libraries.unknown import from_outside, is_given_a_table
 from holdwater.servers.code.analyser.operations.arithmetic import binary
+from holdwater.servers.code.analyser.operations.deciding import under_guards
 from holdwater.servers.code.analyser.operations.iteration import (
     Bars,
     Items,
@@ -63,6 +65,7 @@ from holdwater.servers.code.analyser.operations.iteration import (
     zipped,
 )
 from holdwater.servers.code.analyser.operations.motion import reduce, total
+from holdwater.servers.code.analyser.operations.presence import presence_of
 from holdwater.servers.code.analyser.operations.selecting import length_of, subscript, without_outcomes
 from holdwater.servers.code.analyser.operations.storing import keyed
 from holdwater.shared.i18n import say
@@ -93,6 +96,8 @@ def _len(call: Call) -> Value:
     if isinstance(value, Seq | Map):
         if value.timeline is not None:
             return length_of(call.run, value.timeline)
+        if (chosen := presence_of(call.run, value)) is not None:
+            return chosen.but(lin=call.run.fresh(WIDTH))
         if isinstance(value, Seq) and value.exact:
             return Const(len(value.items))
     if isinstance(value, Data | Frame):
@@ -113,7 +118,7 @@ def _range(call: Call) -> Value:
     return lazily(counting(call.run, start, stop, step))
 
 
-@function("builtins", "zip")
+@function("builtins itertools", "zip zip_longest")
 def _zip(call: Call) -> Value:
     made = lazily(zipped(call.run, [iterate(call.run, value, call.site) for value in call.args]))
     if isinstance(made, LazyBars):
@@ -241,7 +246,11 @@ def _convert(call: Call) -> Value:
 @function("builtins", "str repr")
 def _str(call: Call) -> Value:
     value = call.arg(0) or NONE
-    return value if isinstance(as_data(value).kind, Clock) else Const(str(key_of(value)))
+    data = as_data(value)
+    is_a_figure = isinstance(value, Data) and data.rows is None and not isinstance(data.kind, Label)
+    if isinstance(data.kind, Clock) or (is_a_figure and any(read.at.is_current for read in data.reads)):
+        return value  # A bar's figure may be read back, as in `Decimal(str(price))`.
+    return Const(str(key_of(value)))
 
 
 @function("builtins", "abs")
@@ -372,7 +381,11 @@ def _getattr(call: Call) -> Value:
         if isinstance(owner, Frame):
             return as_data(without_outcomes(owner)).unflagged(Trait.WIDE)
         if isinstance(owner, Instance):
+            if (found := owner.attrs.get(str(key_of(call.arg(1) or UNKNOWN)))) is not None:
+                return found
             return as_data(Seq.of(each for each in owner.attrs.values() if isinstance(each, Data) and not each.rows))
+        if isinstance(owner, Data) and is_series(owner):
+            return Method(owner, name or UNKNOWN_KEY)
         return External(owner.path + ".function") if isinstance(owner, External) else UNKNOWN
     if isinstance(owner, Data | Frame) and name in METHODS:
         return Method(owner, name)
@@ -381,11 +394,12 @@ def _getattr(call: Call) -> Value:
     return call.run.engine.evaluate(call.run, holder)
 
 
-@function("builtins", "setattr")
+@function("builtins", "setattr __setattr__")
 def _setattr(call: Call) -> Value:
     owner = call.arg(0)
-    if isinstance(owner, Instance) and text(call.arg(1)) and len(call.args) == 3:
-        call.run.write(owner.attrs, text(call.arg(1)), call.args[2])
+    if isinstance(owner, Instance) and len(call.args) == 3:
+        value = under_guards(call.run, call.args[2], call.site.node)
+        call.run.write(owner.attrs, str(key_of(call.args[1])), value)
     return NONE
 
 
@@ -407,6 +421,8 @@ def _isinstance(call: Call) -> Value:
         sample = value.value if isinstance(value, Const) else {}
         is_a_stand_in = isinstance(sample, str) and "{" in sample
         return UNKNOWN if is_a_stand_in else Const(isinstance(sample, tuple(PLAIN_TYPES[path] for path in paths)))
+    if isinstance(value, OneOf):
+        return presence_of(call.run, value) or UNKNOWN
     if not isinstance(value, Instance) or value.of is None or not all(isinstance(each, Class) for each in classes):
         return UNKNOWN
     return Const(any(each in value.of.lineage() for each in classes))
@@ -425,12 +441,6 @@ def _import_module(call: Call) -> Value:
 @function("builtins", "hasattr callable type id hash object issubclass format dir input")
 def _unknown(call: Call) -> Value:
     return UNKNOWN
-
-
-@function("builtins", "vars")
-def _vars(call: Call) -> Value:
-    owner = call.arg(0)
-    return attributes_of(owner) if isinstance(owner, Instance) else UNKNOWN
 
 
 @function("builtins", "exec eval __import__")

@@ -15,13 +15,15 @@ from holdwater.servers.code.analyser.domain.flow import (
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import not_followed
 from holdwater.servers.code.analyser.domain.values import (
+    UNKNOWN,
+    Data,
     External,
     Frame,
     Scope,
     Value,
 )
 from holdwater.servers.code.analyser.libraries.frames import as_frame
-from holdwater.servers.code.analyser.libraries.registry import Table, method
+from holdwater.servers.code.analyser.libraries.registry import Table, function, method
 from holdwater.servers.code.analyser.operations.selecting import (
     index_of,
     subscript,
@@ -42,6 +44,8 @@ def _query(table: Table, call: Call) -> Value:
         tree = ast.Module([], [])
     if not tree.body:
         is_harmless = call.name == "query" and not any(name in written for name in run.outcome_names)
+        if call.name == "evaluate":
+            return Data((not_followed(call.site, say("the expression is not known in advance")),))
         if is_harmless or not is_series(as_data(table)):
             return table
         return depend(table, (not_followed(call.site, say("the expression is not known in advance")),))
@@ -55,6 +59,12 @@ def _query(table: Table, call: Call) -> Value:
             else:
                 result = subscript(run, frame, value, call.site) if call.name == "query" else value
     return result
+
+
+@function("pandas numexpr", "eval evaluate")
+def _evaluate(call: Call) -> Value:
+    """Its names are the caller's variables."""
+    return _query(UNKNOWN, call.like("evaluate", call.args))
 
 
 class _Vectorise(ast.NodeTransformer):
@@ -77,7 +87,7 @@ def _evaluate_query(call: Call, frame: Frame, expression: ast.expr, originals: d
             node.col_offset = node.end_col_offset = 0
         if isinstance(node, ast.Name) and node.id.startswith("_outer_"):
             node.id = node.id.removeprefix("_outer_")
-        elif isinstance(node, ast.Name):
+        elif isinstance(node, ast.Name) and (call.name != "evaluate" or id(node) in functions):
             own = index_of(frame) if node.id == "index" else column(frame, originals.get(node.id, node.id))
             names[node.id] = External("numpy." + node.id) if id(node) in functions else own
     run.scope = Scope(outer.file, names, outer)

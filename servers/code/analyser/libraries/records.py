@@ -12,11 +12,12 @@ from holdwater.servers.code.analyser.domain.columns import opaque, raw
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
     constant,
+    is_series,
     text,
 )
 from holdwater.servers.code.analyser.domain.handles import Method
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import Rows, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, Rows, Site
 from holdwater.servers.code.analyser.domain.values import (
     FALSE,
     UNKNOWN,
@@ -42,15 +43,16 @@ from holdwater.servers.code.analyser.libraries.registry import (
     method,
     short_name,
 )
-from holdwater.servers.code.analyser.libraries.strings import shown
+from holdwater.servers.code.analyser.libraries.strings import as_text
 from holdwater.servers.code.analyser.operations.iteration import Items, Iterated, Iteration, rows_of
+from holdwater.servers.code.analyser.operations.presence import tests_passed
 
 LINES = "array of lines"
 
 
 @function("types argparse", "SimpleNamespace Namespace")
 def _namespace(call: Call) -> Value:
-    return Instance(None, dict(call.kwargs))
+    return Instance(None, dict(call.kwargs), tests_passed(call.run))
 
 
 @function("dataclasses pydantic attr attrs typer", "field Field ib Option Argument")
@@ -177,7 +179,8 @@ def is_a_line(row: Table) -> bool:
 
 @method("split strip rstrip")
 def _fields(line: Table, call: Call) -> Value:
-    return line if is_a_line(line) else UNKNOWN if line.rows else shown(call.run, line, call.site)
+    are_prices = isinstance(line, Data) and is_series(line) and {read.source for read in line.reads} == {BAR}
+    return line if is_a_line(line) or (are_prices and call.name != "split") else as_text(line, call)
 
 
 @function("builtins", "open")
@@ -203,6 +206,8 @@ def _joined(call: Call) -> Value:
 @function("json tomllib tomli toml yaml omegaconf", "load loads safe_load full_load")
 def _loads(call: Call) -> Value:
     given = call.arg(0)
+    if (kept := read_back(call.run, given)) is not None:
+        return kept
     if call.run.loops and isinstance(given, Data) and given.rows is None and given.flags & Trait.SIGNAL and given.reads:
         return given.but(name="")  # an agent's answer
     path = given.name if isinstance(given, File) else text(given)
@@ -251,7 +256,20 @@ def _ini_method(ini: Ini, call: Call) -> Value:
 @function("json yaml", "dumps safe_dump")
 def _dumps(call: Call) -> Value:
     """Text has no rows."""
-    return Data(call.data(0).reads)
+    return keep_as_text(call.run, call.arg(0), Data(call.data(0).reads))
+
+
+def keep_as_text(run: Run, value: Value | None, written: Data) -> Data:
+    """Text or bytes, from which the value can be read back."""
+    if value is None or not as_data(value).reads:
+        return written
+    name = f"<text {run.new_base()}>"
+    run.saved[name] = value
+    return written.but(name=name)
+
+
+def read_back(run: Run, written: Value | None) -> Value | None:
+    return run.saved.get(written.name) if isinstance(written, Data) and written.name.startswith("<text ") else None
 
 
 @function("os", "get getenv")

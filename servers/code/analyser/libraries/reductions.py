@@ -33,6 +33,7 @@ from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.libraries.series import chosen_settings, is_across
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
+from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns, earn
 from holdwater.servers.code.analyser.operations.selecting import best_of
 from holdwater.shared.i18n import say
@@ -41,6 +42,7 @@ REDUCTIONS = """sum mean median std var min max prod product quantile percentile
     count nunique n_unique mode describe average ptp amax amin value_counts autocorr norm nansum nanmean nanmedian
     nanstd nanvar nanmin nanmax nanpercentile nanquantile nanprod histogram_bin_edges count_nonzero nan_max nan_min
     entropy null_count histogram bincount"""
+AVERAGES = ("sum", "mean", "average")
 
 
 @method("sum_horizontal mean_horizontal max_horizontal min_horizontal")
@@ -85,7 +87,10 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
         if weights.reads and isinstance(data.kind, Change) and not is_softmax:
             data = as_data(binary(call.run, "*", weights.but(kind=None).unflagged(Trait.QUANTITY), data, call.site))
         return across(data, name, call)
-    weights_given = call.arg(None, "weights")
+    weights_given = call.arg(None, "weights", "where")
+    if isinstance(data.kind, Change) and as_data(weights_given).flags & Trait.SIGNAL and name in AVERAGES:
+        held = choose(call.run, as_data(weights_given), data, Const(0), call.site)
+        return motion.reduce(call.run, held, name, call.site)
     figure = motion.reduce(
         call.run, combine([data, as_data(weights_given)]) if weights_given else data, name, call.site
     )

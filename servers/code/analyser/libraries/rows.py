@@ -41,7 +41,7 @@ from holdwater.servers.code.analyser.libraries.picking import best_ranked, lates
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.comparing import survivors
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns
-from holdwater.servers.code.analyser.operations.iteration import Bars, Items, column_names, lazily, rows_of
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, LazyBars, column_names, lazily, rows_of
 from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
 from holdwater.servers.code.analyser.operations.selecting import (
     best_of,
@@ -236,9 +236,8 @@ def _iterate(table: Table, call: Call) -> Value:
         )
     if not paired:
         return lazily(bars)
-    return lazily(
-        Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step, picked=bars.picked)
-    )
+    pairs = Bars(lambda k: Seq.of((dates.item(k), bars.item(k))), bars.first, bars.stop, bars.step, picked=bars.picked)
+    return LazyBars(pairs, (index_of(table), table) if isinstance(table, Data) else ())
 
 
 def _with_index(row: Value, date: Value) -> Value:

@@ -6,11 +6,12 @@ import re
 from dataclasses import replace
 from fnmatch import fnmatch
 
+from holdwater.servers.code.analyser.domain.columns import opaque
 from holdwater.servers.code.analyser.domain.flow import combine, is_series, text, with_rows
 from holdwater.servers.code.analyser.domain.handles import Model
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.values import NONE, UNKNOWN, Frame, Map, Value
-from holdwater.servers.code.analyser.libraries.records import File
+from holdwater.servers.code.analyser.libraries.records import File, keep_as_text, read_back
 from holdwater.servers.code.analyser.libraries.registry import FUNCTIONS, function
 from holdwater.servers.code.analyser.libraries.scripts import follow_script, take
 from holdwater.servers.code.analyser.operations.deciding import under_guards
@@ -65,7 +66,28 @@ def _load_text(call: Call) -> Value:
 
 @function("joblib pickle cloudpickle dill torch", "load")
 def _load(call: Call) -> Value:
-    return saved_as(call, call.arg(0, "filename", "file", "f")) or combine(call.operands())
+    given = call.arg(0, "filename", "file", "f")
+    if (saved := saved_as(call, given)) is not None:
+        return saved
+    is_a_cache = call.run.source.mentions(".dump(")  # It holds what the other arm of the test computes.
+    if is_a_cache or call.run.uncalled is not None or call.data(0).reads:
+        return combine(call.operands())
+    return opaque("pickled")
+
+
+@function("pickle cloudpickle dill", "dumps")
+def _as_bytes(call: Call) -> Value:
+    return keep_as_text(call.run, call.arg(0), combine(call.operands()))
+
+
+@function("pickle cloudpickle dill", "loads")
+def _from_bytes(call: Call) -> Value:
+    return read_back(call.run, call.arg(0)) or combine(call.operands())
+
+
+@function("io", "StringIO BytesIO")
+def _buffer(call: Call) -> Value:
+    return call.arg(0) or File(f"buffer{call.run.new_base()}")
 
 
 def saved_as(call: Call, path: Value | None) -> Value | None:

@@ -92,7 +92,7 @@ def is_across(table: Table, call: Call, position: int | None = 0) -> bool:
     contiguous to rename_axis fill_nan nan_to_num asarray log log2 log10 log1p expm1 exp floor ceil to_numeric
     rechunk droplevel swaplevel set_axis permute persist compute cache set_sorted explode real as_unit
     reorder_levels set_names set_flags to_arrow to_physical to_dummies round_sig_figs shrink_to_fit unnest
-    to_torch """
+    to_torch _asdict"""
 )
 def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
@@ -122,9 +122,14 @@ def _plain(data: Data, call: Call) -> Data:
     )
 
 
-@method("combine case_when xor is_close eq_missing ne_missing replace_strict factorize choose rpow rmod rfloordiv")
+@method("case_when xor is_close eq_missing ne_missing replace_strict choose rpow rmod rfloordiv")
 def _row_by_row(table: Table, call: Call) -> Value:
     return combine([as_data(table), *call.operands()])
+
+
+@method("factorize")
+def _factorize(table: Table, call: Call) -> Value:
+    return Seq.of((combine([as_data(table)]), UNKNOWN))
 
 
 @method("sign tanh signbit sigmoid expit")
@@ -235,7 +240,9 @@ def _isin(table: Table, call: Call) -> Value:
         and is_series(among)
         and data.kind.unit != Unit.CYCLE
     ):
-        return Data(among.reads, among.rows, Clock(), Trait.SIGNAL)
+        if among.reads:  # The dates that a test picked stand for the test.
+            return Data(among.reads, data.rows, None, Trait.SIGNAL)
+        return Data((), among.rows, Clock(), Trait.SIGNAL)
     if isinstance(data.kind, Clock) and data.kind.unit != Unit.CYCLE:
         years = [constant(item) for item in getattr(call.arg(0, "values"), "items", ())]
         if data.kind.unit == Unit.YEAR and years and all(isinstance(year, int) for year in years):
@@ -260,7 +267,7 @@ def _if_unlagged(position: Data, call: Call) -> Reads:
 def _shift(data: Data, call: Call) -> Data:
     if constant(call.arg(None, "axis"), 0) not in (0, "index"):
         return data.but(kind=None)
-    given = call.arg(0, "periods", "n")
+    given = call.arg(0, "periods", "n", "time")
     if isinstance(given, Seq) and given.items:
         return combine([motion.shift(data, call.run.size(each), call.site) for each in given.items]).flagged(Trait.WIDE)
     periods = call.run.lag(given) * (-1 if text(call.arg(1, "freq")).startswith("-") else 1)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from holdwater.servers.code.analyser.domain.flow import as_data, depend, is_series, key_of
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, depend, is_series, key_of
 from holdwater.servers.code.analyser.domain.kinds import Clock, Label
 from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import Site, merge
-from holdwater.servers.code.analyser.domain.values import MAX_TEXT, UNKNOWN, Const, Data, Seq, Value
+from holdwater.servers.code.analyser.domain.values import MAX_TEXT, UNKNOWN, Const, Data, Seq, Trait, Value
 from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.motion import reduce
@@ -51,8 +51,11 @@ def shown(run: Run, value: Value, site: Site) -> Data:
 
 
 @method("to_string to_markdown to_html lower upper startswith endswith contains")
-def _as_text(table: Table, call: Call) -> Value:
-    return shown(call.run, table, call.site) if table.rows is None or call.name.startswith("to_") else UNKNOWN
+def as_text(table: Table, call: Call) -> Value:
+    if table.rows is None or call.name.startswith("to_"):
+        return shown(call.run, table, call.site)
+    is_computed = isinstance(table, Data) and table.flags & Trait.SIGNAL and is_series(table)
+    return combine([as_data(table)]) if is_computed else UNKNOWN
 
 
 def interpolated(run: Run, pattern: str, given: Value) -> Const:

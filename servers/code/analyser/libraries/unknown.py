@@ -52,9 +52,11 @@ def work_undone(call: Call, why: str, tag: Tag | None = None) -> Reads:
 
 
 def _leads_to_bars(value: Value) -> bool:
-    if isinstance(value, Instance):
-        return any(isinstance(each, Data | Frame) and is_series(as_data(each)) for each in value.attrs.values())
-    return isinstance(value, Function | Partial)
+    return holds_bars(value) if isinstance(value, Instance) else isinstance(value, Function | Partial)
+
+
+def holds_bars(holder: Instance) -> bool:
+    return any(isinstance(each, Data | Frame | Seq) and is_series(as_data(each)) for each in holder.attrs.values())
 
 
 def depend_on(result: Data, marks: Reads) -> Data:

@@ -70,7 +70,7 @@ def _forward_window(call: Call) -> Value:
 
 @method("rolling expanding ewm")
 def _window(table: Table, call: Call) -> Value:
-    given = call.arg(None, "period") or call.arg(0, "window")
+    given = call.arg(None, "period") or call.arg(0, "window", "time")
     size = call.run.size(given) if call.name == "rolling" else None
     made = Window(table, size, call.site, chosen_settings(call), text(call.arg(None, "closed")) in ("left", "neither"))
     made.is_whole = len(call.args) + len(call.kwargs) == 1

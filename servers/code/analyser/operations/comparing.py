@@ -21,7 +21,7 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Unit,
     Use,
 )
-from holdwater.servers.code.analyser.domain.linear import REST_OF_PERIOD, ROW, UNTRACED, WHOLE_PERIOD, ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import ONE, REST_OF_PERIOD, ROW, UNTRACED, WHOLE_PERIOD, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
     BAR,
@@ -216,12 +216,13 @@ def choose(run: Run, test: Data, chosen: Value, otherwise: Value, site: Site) ->
             not test.reads or test.name == Form.SANITY or test.kind == LEVEL or (is_an_exit and bool(other.reads))
         )
         opposed |= isinstance(other.kind, Change) and {r.source for r in own.reads} != {r.source for r in other.reads}
-        flat = (not other.reads and other.lin in (None, ZERO)) or (
+        flat = (not other.reads and other.lin in (None, ZERO, ONE)) or (
             other.lin is not None and other.lin.const != other.lin.const
         )
         if (opposed or flat or other.decisions) and not plain_test and not is_own_test(test, own):
             both = fuse([own, other], rows, own.kind)
-            return earn(run, test.flagged(Trait.SIGNAL), both, rows, site)
+            earned = earn(run, test.flagged(Trait.SIGNAL), both, rows, site)
+            return earned.but(name=Form.GROWTH) if other.lin == ONE else earned
     result = fuse([test, first, second], rows)
     live = [part for part in (first, second) if part.reads and not is_plain(part)]
     kind: Kind = None

@@ -8,8 +8,10 @@ from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Price
+from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import BAR, Mark
 from holdwater.servers.code.analyser.domain.values import Data, Trait, Value
+from holdwater.servers.code.analyser.operations.presence import presence_of
 
 NEARLY_ZERO = 1e-6
 _ASKING = ("isfinite", "notna", "notnull", "abs", "fabs")
@@ -46,9 +48,11 @@ def _subjects(test: ast.expr) -> list[ast.expr]:
     return [test]
 
 
-def as_a_test(value: Value) -> Value:
+def as_a_test(run: Run, value: Value) -> Value:
     """A bar's price is true if there is one. That says nothing more, unless a branch set it."""
-    if not isinstance(value, Data) or not isinstance(value.kind, Price) or value.rows or value.flags & Trait.SIGNAL:
+    if not isinstance(value, Data):
+        return presence_of(run, value) or value
+    if not isinstance(value.kind, Price) or value.rows or value.flags & Trait.SIGNAL:
         return value
     if {read.source for read in value.reads if not read.marks} - {""} != {BAR}:
         return value

@@ -164,6 +164,8 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
         )
     if totals and isinstance(data.kind, Price):
         fill_used(data)
+    elif totals and data.decisions:
+        total(run, data, site)
     kind = Clock(Unit.CYCLE) if isinstance(data.kind, Clock) else None
     running = _timed(data, data.reads, kind).unflagged(Trait.ORDERED & ~data.flags)  # Any list has a running total.
     return running.but(name=Form.RUN_NUMBERS if totals and data.flags & Trait.SIGNAL else "")
@@ -172,6 +174,9 @@ def accumulate(run: Run, data: Data, site: Site, *, totals: bool) -> Data:
 def total(run: Run, data: Data, site: Site, *, sums: bool = False) -> Trait:
     """Note that a return is being added up as performance. Gives the flags of the total."""
     if not isinstance(data.kind, Change):
+        for decision in data.decisions:
+            if decision.is_untraced and not decision.totals:
+                decision.totals.append(data.rows)
         return Trait.NONE
     hold_selection(run, data, site, sums=sums)
     if not (data.decisions or data.kind.earned):
