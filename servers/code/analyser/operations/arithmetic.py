@@ -46,7 +46,6 @@ from holdwater.servers.code.analyser.domain.timing import (
     DRAWS,
     MATRIX_OF_DRAWS,
     OPEN,
-    VOLUME,
     WITHIN,
     Cause,
     Mark,
@@ -59,7 +58,8 @@ from holdwater.servers.code.analyser.domain.timing import (
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count, Data, Form, Frame, Trait, Value
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.faces import hour_added
-from holdwater.servers.code.analyser.operations.motion import across, reduce, total
+from holdwater.servers.code.analyser.operations.motion import across, reduce
+from holdwater.servers.code.analyser.operations.profits import is_a_yield, is_unknown_factor, may_earn, note_wealth
 from holdwater.shared.i18n import say
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
@@ -171,7 +171,7 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
         right = Data(tuple(read for read in right.reads if read.source != MATRIX_OF_DRAWS))
     (left, right), rows = align([left, right])
     if op in "+*" and rows is None and run.loops and (left.decisions or right.decisions):
-        _note_wealth(run, op, left, right, site)
+        note_wealth(run, op, left, right, site)
     if op in ("&", "|"):
         return _logical(op, left, right, rows)
     if op in ("*", "@") or (op == "**" and isinstance(left.kind, Change) and right.flags & Trait.SIGNAL):
@@ -188,18 +188,6 @@ def calculate(run: Run, op: str, left: Data, right: Data, site: Site) -> Data:
     if lin is not None:
         result.lin = lin
     return result
-
-
-def _note_wealth(run: Run, op: str, left: Data, right: Data, site: Site) -> None:
-    """Earlier bars' profit that this bar's return is put on top of is being added up, wherever it is kept."""
-    for past, new in ((left, right), (right, left)):
-        is_traded = run.uncalled is None and any(decision.is_signal for decision in past.decisions)
-        if not is_traded and not (op == "*" and new.name == Form.GROWTH):
-            continue  # A running mean has the same form, and so has a forecast from lagged returns.
-        if isinstance(past.kind, Change) and isinstance(new.kind, Change) and past.kind.earned:
-            is_carried = new.kind.start is not None and not past.kind.end.exceeds(new.kind.start)
-            if is_carried and past.kind.end.in_loop and new.kind.end.exceeds(past.kind.end):
-                total(run, past, site, sums=True)
 
 
 def _over_the_unknown(figure: Data, divisor: Data) -> Data:
@@ -230,7 +218,7 @@ def is_plain(data: Data) -> bool:
 def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) -> Data:
     for own, other in ((left, right), (right, left)):
         if is_plain(other) and not isinstance(other.kind, Change) and (own.reads or not other.reads):
-            if other.reads and _is_unknown_factor(run, other, own):
+            if other.reads and is_unknown_factor(run, other, own):
                 break
             kind = own.kind if isinstance(own.kind, Price | Change | Outcome) else None
             if isinstance(kind, Price):
@@ -260,25 +248,7 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
                 paid = place(run, Use.FILL, site, amount.reads, price.kind.at, price.kind.phase, rows)
                 value = value.but(decisions=(paid,))
             return value
-    return _may_earn(run, fuse([left, right], rows), left, right, site)
-
-
-def _is_unknown_factor(run: Run, factor: Data, returns: Data) -> bool:
-    """What unknown code made of the bars may be a position, and not a setting."""
-    is_bare = run.uncalled is None and isinstance(returns.kind, Change) and not returns.kind.earned
-    return is_bare and any(read.hazard == Hazard.UNFOLLOWED for read in factor.reads)
-
-
-def _may_earn(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
-    """A position times what unknown code made. If that is added up, it may have been a return."""
-    if not (left.flags ^ right.flags) & Trait.SIGNAL or product.rows is None or run.uncalled is not None:
-        return product
-    other = right if left.flags & Trait.SIGNAL else left
-    if not (marks := tuple(read for read in other.reads if read.hazard == Hazard.UNFOLLOWED)):
-        return product
-    decision = place(run, Use.PRODUCT, site, marks, ROW, CLOSE, product.rows)
-    decision.is_untraced = True
-    return product.but(decisions=(*product.decisions, decision))
+    return may_earn(run, fuse([left, right], rows), left, right, site)
 
 
 def _sized_after(run: Run, amount: Data, price: Price, site: Site) -> Data:
@@ -433,17 +403,9 @@ def _sum_kind(left: Data, right: Data) -> Kind:
             return Price(ROW, CLOSE)
         if is_plain(other) and isinstance(own.kind, Price | Change | Outcome):
             return own.kind._replace(scaled=True) if isinstance(own.kind, Price) else own.kind
-        if isinstance(own.kind, Change) and _is_a_yield(other, own):
+        if isinstance(own.kind, Change) and is_a_yield(other, own):
             return own.kind
     return None
-
-
-def _is_a_yield(column: Data, returns: Data) -> bool:
-    """A column that was not made from the bars, such as a rate or a dividend. With it, a return is still one."""
-    if not isinstance(column.kind, Price | None) or column.flags & Trait.SIGNAL or not is_series(column):
-        return False
-    own = {BAR, VOLUME, *(read.source for read in returns.reads)}
-    return not any(read.cause or read.source in own for read in column.reads)
 
 
 def _is_a_made_up_price(noise: Data, level: Lin | None) -> bool:

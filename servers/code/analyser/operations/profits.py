@@ -1,0 +1,62 @@
+"""Sums and products that are profits, though they are not plainly a position times a return."""
+
+from __future__ import annotations
+
+from holdwater.servers.code.analyser.domain.flow import is_series
+from holdwater.servers.code.analyser.domain.hazards import Hazard
+from holdwater.servers.code.analyser.domain.kinds import (
+    Change,
+    Price,
+    Use,
+)
+from holdwater.servers.code.analyser.domain.linear import (
+    ROW,
+)
+from holdwater.servers.code.analyser.domain.run import Run
+from holdwater.servers.code.analyser.domain.timing import (
+    BAR,
+    CLOSE,
+    VOLUME,
+    Site,
+)
+from holdwater.servers.code.analyser.domain.values import Data, Form, Trait
+from holdwater.servers.code.analyser.operations.deciding import place
+from holdwater.servers.code.analyser.operations.motion import total
+
+
+def note_wealth(run: Run, op: str, left: Data, right: Data, site: Site) -> None:
+    """Earlier bars' profit that this bar's return is put on top of is being added up, wherever it is kept."""
+    for past, new in ((left, right), (right, left)):
+        is_traded = run.uncalled is None and any(decision.is_signal for decision in past.decisions)
+        if not is_traded and not (op == "*" and new.name == Form.GROWTH):
+            continue  # A running mean has the same form, and so has a forecast from lagged returns.
+        if isinstance(past.kind, Change) and isinstance(new.kind, Change) and past.kind.earned:
+            is_carried = new.kind.start is not None and not past.kind.end.exceeds(new.kind.start)
+            if is_carried and past.kind.end.in_loop and new.kind.end.exceeds(past.kind.end):
+                total(run, past, site, sums=True)
+
+
+def is_unknown_factor(run: Run, factor: Data, returns: Data) -> bool:
+    """What unknown code made of the bars may be a position, and not a setting."""
+    is_bare = run.uncalled is None and isinstance(returns.kind, Change) and not returns.kind.earned
+    return is_bare and any(read.hazard == Hazard.UNFOLLOWED for read in factor.reads)
+
+
+def may_earn(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
+    """A position times what unknown code made. If that is added up, it may have been a return."""
+    if not (left.flags ^ right.flags) & Trait.SIGNAL or product.rows is None or run.uncalled is not None:
+        return product
+    other = right if left.flags & Trait.SIGNAL else left
+    if not (marks := tuple(read for read in other.reads if read.hazard == Hazard.UNFOLLOWED)):
+        return product
+    decision = place(run, Use.PRODUCT, site, marks, ROW, CLOSE, product.rows)
+    decision.is_untraced = True
+    return product.but(decisions=(*product.decisions, decision))
+
+
+def is_a_yield(column: Data, returns: Data) -> bool:
+    """A column that was not made from the bars, such as a rate or a dividend. With it, a return is still one."""
+    if not isinstance(column.kind, Price | None) or column.flags & Trait.SIGNAL or not is_series(column):
+        return False
+    own = {BAR, VOLUME, *(read.source for read in returns.reads)}
+    return not any(read.cause or read.source in own for read in column.reads)
