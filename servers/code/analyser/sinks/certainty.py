@@ -235,7 +235,7 @@ def _of_a_position(decision: Decision, read: Read) -> Guess | None:
     if read.cause is None and not is_held and not decision.is_aside and decision.use == Use.PRODUCT:
         # With no test in the factor, only prices on both sides show it to be a size.
         is_of_prices = is_market_source(read.source) and ("." not in read.source or decision.is_in_a_script)
-        if not is_of_prices:
+        if not is_of_prices or "volume" in wording.names_in(decision.site.node).lower():
             return Guess.PROFIT
     if decision.uncalled:
         is_supplied = not decision.sources & {BAR, read.source} and read.cause is not None and not read.at.is_current

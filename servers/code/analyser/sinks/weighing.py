@@ -32,6 +32,8 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     in_order = {_line(site) for site in facts.in_order}  # which says nothing of how far their labels reach
     reads = [read for decision in facts.decisions if not decision.uncalled for read in decision.reads]
     judged = {_line(read.cause.site) for read in reads if read.cause and read.hazard != Hazard.UNFOLLOWED}
+    dated = {_line(read.cause.site) for read in reads if read.cause and read.hazard == Hazard.UNPUBLISHED}
+    dated.update(map(_line, facts.excused))
     products = {_line(each.site) for each in facts.decisions if each.use == Use.PRODUCT and _is_traced(each)}
     # LA15 may yet drop a leak that rests on a guess, so its place stays free.
     settled = (leak for leak in proven if leak.severity.blocks and leak.guess not in _ANSWERED_BY_A_SIGN)
@@ -39,11 +41,11 @@ def weigh(signs: list[Sign], facts: Facts, proven: list[Leak]) -> Weighed:
     for sign in sorted(signs, key=lambda each: (-each.weight, each.site.line)):
         concern, site = sign.concern, sign.site
         seen = judged if concern.hazard != Hazard.SAME_BAR else products if sign.use is None else ()
-        if (
-            _line(site) in innocent
-            or _line(site) in seen
-            or (_line(site) in in_order and concern.hazard != Hazard.SPLIT)
-        ):
+        is_in_order = _line(site) in in_order and concern.hazard != Hazard.SPLIT
+        if concern.hazard == Hazard.UNPUBLISHED:  # That a line reads no later row says nothing of what was public.
+            if _line(site) in dated:
+                continue
+        elif _line(site) in innocent or _line(site) in seen or is_in_order:
             continue
         # A script that was followed to its profit has shown what a value is used for, but not what a provider does.
         is_seen = concern.hazard != Hazard.UNPUBLISHED and not concern.is_beyond_the_flow
