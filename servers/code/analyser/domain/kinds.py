@@ -80,6 +80,7 @@ class Span(NamedTuple):
     hi: Lin | None
     shuffled: Cause | None = None
     positions: bool = False
+    picked: Reads = ()  # what picks among the rows of the range
 
 
 class Label(Enum):

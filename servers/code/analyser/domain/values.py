@@ -60,6 +60,7 @@ class Form(StrEnum):
     TEXT = "<text>"  # dates as text
     RUN_NUMBERS = "<run numbers>"  # a running count of signals, which numbers the stretches between them
     MAGNITUDE = "<magnitude>"  # a return without its sign
+    DEMEANED = "<demeaned>"  # one bar's return, less a figure of the bars before it
     AMOUNT = "<amount>"  # a quantity times one bar's price
     GROWTH = "<growth>"  # one plus a return
     SANITY = "<sanity>"  # a price set against zero, which only asks whether there is one
@@ -283,6 +284,7 @@ class Scope:
     outer_names: frozenset[str] = frozenset()
     stars: tuple[Value, ...] = ()
     owner: Class | None = None
+    aliases: tuple[dict[str, Value], ...] = ()  # names for one array, each with what it held when they were joined
 
 
 class Style(Enum):

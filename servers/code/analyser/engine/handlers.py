@@ -18,6 +18,16 @@ def work_of(handler: ast.ExceptHandler) -> list[ast.stmt]:
     return [node for node in nested if isinstance(node, ast.Expr) and _uses_variables(node.value, handler)]
 
 
+def caught(body: list[ast.stmt], handler: list[ast.stmt], tried: int) -> list[ast.stmt]:
+    """A `raise` under a test, among the first `tried` statements, is a branch to the handler."""
+    for position, each in enumerate(body[:tried]):
+        if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Raise):
+            rest = caught(body[position + 1 :], handler, tried - position - 1)
+            branch = ast.If(each.test, [*each.body[:-1], *handler], [*each.orelse, *rest])
+            return [*body[:position], ast.copy_location(branch, each)]
+    return body
+
+
 def _statements(node: ast.stmt) -> Iterator[ast.stmt]:
     yield node
     for field in ("body", "orelse", "finalbody", "handlers"):

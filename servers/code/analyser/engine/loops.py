@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import as_data, with_rows
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.kinds import Guard
+from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Outcome
 from holdwater.servers.code.analyser.domain.linear import LENGTH, PASSES, ROW, ZERO, Lin
 from holdwater.servers.code.analyser.domain.run import BREAK, NORMAL, RAISE, RETURN, Ending, Run
-from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Mark, Read, Site, latest
+from holdwater.servers.code.analyser.domain.timing import CLOSE, Cause, Mark, Read, Reads, Site, latest
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Data, Instance, Loop, Seq, Trait, Value
 from holdwater.servers.code.analyser.engine.sampling import is_sampled, representatives
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, Iteration
@@ -131,8 +131,8 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
             loop.now = bars.first + position
             run.tick = loop.tick = run.new_base()
             run.skipped_arm, steps = False, run.steps
-            if chosen := tuple(read.on(loop.now) for read in bars.picked if read.per_row and not read.marks & Mark.OWN):
-                run.guards.append(Guard(run.site(run.statement or ast.Pass()), chosen, timely=True))
+            if bars.picked:
+                run.guards += _picking(run, bars.picked, loop.now)
             ending = body(bars.item(position))
             del run.guards[depth:]
             # A further pass can reach more only if a constant kept this one out of a branch.
@@ -148,6 +148,15 @@ def _over_bars(run: Run, bars: Bars, body: Callable[[Value], Ending]) -> Ending:
         if outer != 1:
             _final_figures(run, loop)
     return NORMAL
+
+
+def _picking(run: Run, picked: Reads, now: Lin) -> Iterator[Guard]:
+    """To visit only the rows that a test picked is to run under that test."""
+    site = run.site(run.statement or ast.Pass())
+    if chosen := tuple(read.on(now) for read in picked if read.per_row and not read.marks & Mark.OWN):
+        yield Guard(site, chosen, timely=True)
+    if own := tuple(r.on(now) for r in picked if r.at == ROW and r.marks & (Mark.OWN | Mark.LONG) == Mark.OWN):
+        yield Guard(site, own, Outcome(Change(now - 1, CLOSE, now)), timely=True)
 
 
 def _close(run: Run, loop: Loop) -> None:

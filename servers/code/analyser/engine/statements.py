@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join_all
-from holdwater.servers.code.analyser.domain.flow import as_data, number, text
+from holdwater.servers.code.analyser.domain.flow import as_data, key_of, number, text
 from holdwater.servers.code.analyser.domain.kinds import Change, Guard, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, BREAK, CONTINUE, NORMAL, RAISE, RETURN, Ending, Run
 from holdwater.servers.code.analyser.domain.timing import Mark, marked
@@ -24,6 +24,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Frame,
     Function,
     Instance,
+    Map,
     OneOf,
     Partial,
     Scope,
@@ -42,11 +43,11 @@ from holdwater.servers.code.analyser.engine.branches import (
 )
 from holdwater.servers.code.analyser.engine.clocks import hidden_clock
 from holdwater.servers.code.analyser.engine.expressions import OPERATORS, evaluate
-from holdwater.servers.code.analyser.engine.handlers import work_of
+from holdwater.servers.code.analyser.engine.handlers import caught, work_of
 from holdwater.servers.code.analyser.engine.loops import as_settings, counted_from, repeat, while_counter
 from holdwater.servers.code.analyser.engine.names import bind, import_from, import_names
 from holdwater.servers.code.analyser.engine.patterns import matched
-from holdwater.servers.code.analyser.engine.targets import assign
+from holdwater.servers.code.analyser.engine.targets import assign, assign_in_place, note_alias
 from holdwater.servers.code.analyser.libraries import containers, dispatch, fills, records
 from holdwater.servers.code.analyser.libraries.frameworks import note_class
 from holdwater.servers.code.analyser.libraries.outside import iterated
@@ -56,6 +57,7 @@ from holdwater.servers.code.analyser.operations.deciding import at_fill, fill_us
 from holdwater.servers.code.analyser.operations.defining import as_a_test
 from holdwater.servers.code.analyser.operations.iteration import Items
 from holdwater.servers.code.analyser.operations.motion import total
+from holdwater.servers.code.analyser.operations.presence import note_removed
 
 Block = list[ast.stmt]
 STYLES = {"staticmethod": Style.STATIC, "classmethod": Style.CLASS}
@@ -81,6 +83,8 @@ def _assign(run: Run, node: ast.Assign) -> None:
         fills.note_paid(value)
     for target in node.targets:
         assign(run, target, value)
+        if run.scope.aliases or isinstance(node.value, ast.Name):
+            note_alias(run, target, node.value)
 
 
 def _is_added_to(node: ast.Assign) -> bool:
@@ -123,7 +127,7 @@ def _augmented(run: Run, node: ast.AugAssign) -> None:
     value = dispatch.operate(run, op, old, added, node)
     if run.loops and isinstance(value, Const) and isinstance(value.value, int | float):
         value = Data(lin=number(value) if not run.guards else None)  # A counter's later values are not known.
-    assign(run, node.target, value)
+    assign_in_place(run, node.target, value)
 
 
 def _if(run: Run, node: ast.If) -> Ending:
@@ -278,6 +282,8 @@ def _try(run: Run, node: ast.Try) -> Ending:
     """A handler is another way to the same place. What it does not write itself is as the body leaves it."""
     body = [*node.body, *node.orelse]
     handlers = [block for each in node.handlers if (block := work_of(each))]
+    if handlers and run.loops and len(node.handlers) == 1:
+        body = caught(body, handlers[0], len(node.body))
     if handlers:
         done = tentatively(run, partial(execute, run, body))
         outcomes = [*(_handled(run, block, done[1]) for block in handlers), done]
@@ -363,6 +369,11 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
     """The project's own decorators are followed. Those of libraries are taken to leave timing as it is."""
     for decorator in reversed(node.decorator_list):
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if isinstance(named, ast.Attribute) and named.attr == "register" and isinstance(named.value, ast.Name):
+            generic = evaluate(run, named.value)
+            if isinstance(generic, Function | OneOf) and isinstance(value, Function):  # `singledispatch`
+                bind(run, named.value.id, join_all((generic, value)))
+                continue
         applied = evaluate(run, named)
         if isinstance(applied, External) and applied.path == "click.option" and isinstance(value, Function):
             if isinstance(option := evaluate(run, decorator), Option):
@@ -404,6 +415,8 @@ def _delete(run: Run, node: ast.Delete) -> None:
             owner, key = evaluate(run, target.value), evaluate(run, target.slice)
             if isinstance(owner, Frame) and isinstance(key, Const):
                 run.write(owner.cols, key.value, ABSENT)
+            elif isinstance(owner, Map):
+                note_removed(run, owner, key_of(key))
 
 
 def _declare(run: Run, node: ast.Global | ast.Nonlocal) -> None:

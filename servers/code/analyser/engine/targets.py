@@ -6,12 +6,13 @@ import ast
 
 from holdwater.servers.code.analyser.domain.alternatives import join, join_all
 from holdwater.servers.code.analyser.domain.columns import FILE_ORDER
-from holdwater.servers.code.analyser.domain.flow import as_data, column, text
+from holdwater.servers.code.analyser.domain.flow import as_data, column, is_series, text
 from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.kinds import Change
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import through
 from holdwater.servers.code.analyser.domain.values import (
+    UNKNOWN,
     Class,
     Const,
     Data,
@@ -29,6 +30,7 @@ from holdwater.servers.code.analyser.domain.values import (
 )
 from holdwater.servers.code.analyser.engine.names import bind, scope_of
 from holdwater.servers.code.analyser.libraries import containers, dispatch, warm_up
+from holdwater.servers.code.analyser.libraries.frames import ATTRS
 from holdwater.servers.code.analyser.libraries.records import is_a_line
 from holdwater.servers.code.analyser.operations.deciding import floored, is_own_test, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate
@@ -55,6 +57,27 @@ def assign(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) ->
         _set_attribute(run, target, value)
     elif isinstance(target, ast.Subscript):
         _set_item(run, target, value)
+
+
+def note_alias(run: Run, target: ast.expr, source: ast.expr) -> None:
+    """`b = a` makes no copy of an array, and any other assignment to `b` parts the two."""
+    if not isinstance(target, ast.Name):
+        return
+    scope = run.scope
+    scope.aliases = tuple(pair for pair in scope.aliases if target.id not in pair)
+    if isinstance(source, ast.Name) and isinstance(held := scope.names.get(source.id), Data) and is_series(held):
+        scope.aliases += ({source.id: held, target.id: scope.names.get(target.id, held)},)
+
+
+def assign_in_place(run: Run, target: ast.expr, value: Value, *, guarded: bool = True) -> None:
+    """A change to an array, which its other names see."""
+    names, name = run.scope.names, getattr(target, "id", "")
+    pairs = [pair for pair in run.scope.aliases if name in pair and all(names.get(n) is v for n, v in pair.items())]
+    assign(run, target, value, guarded=guarded)
+    for pair in pairs:
+        for each in pair:
+            pair[each] = names[name]
+            run.write(names, each, pair[each])
 
 
 def _capped(run: Run, target: ast.expr, floor: Const) -> Data | None:
@@ -126,6 +149,8 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
         holder, how = holder.value, Via.POSITION
         owner = run.engine.evaluate(run, holder)
     key, site = run.engine.evaluate(run, target.slice), run.site(target)
+    if owner is UNKNOWN and getattr(holder, "attr", "") == "attrs" and is_series(as_data(value)):
+        owner = run.saved[ATTRS] = Map({}, loose=True)
     if isinstance(owner, Seq) and containers.is_row_position(key):
         owner = containers.as_array(run, owner).flagged(Trait.ARRAY)
     if isinstance(owner, Seq | Map):
@@ -138,7 +163,7 @@ def _set_item(run: Run, target: ast.Subscript, value: Value) -> None:
         value = warm_up.by_number(value, owner.rows, site) if how == Via.BRACKETS else value
         changed = store(run, owner, key, value, site, how)
         if changed is not owner:
-            assign(run, holder, changed, guarded=False)
+            assign_in_place(run, holder, changed, guarded=False)
             _note_written(run, owner, changed)
 
 

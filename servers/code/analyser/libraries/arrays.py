@@ -54,6 +54,7 @@ from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose, is_gap_fill
 from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.iteration import Bars, counting
+from holdwater.servers.code.analyser.operations.profits import is_a_position_and_a_return
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.servers.code.analyser.operations.storing import flattened, store
 from holdwater.shared.i18n import say
@@ -282,7 +283,10 @@ def _column_stack(call: Call) -> Value:
     parts = call.arg(0) or UNKNOWN
     if not isinstance(parts, Seq) or parts.timeline is not None:
         return bare(as_table(call, parts))
-    block = combine([as_data(as_table(call, item)).flagged(Trait.ARRAY) for item in parts.items]).flagged(Trait.WIDE)
+    arrays = [as_data(as_table(call, item)).flagged(Trait.ARRAY) for item in parts.items]
+    block = combine(arrays).flagged(Trait.WIDE)
+    if short_name(call) == "column_stack" and is_a_position_and_a_return(arrays):
+        return Frame({str(n): each for n, each in enumerate(align(arrays)[0])}, None, block.rows, Trait.ARRAY)
     stacked_down = short_name(call) == "stack" and constant(call.arg(1, "axis", "dim"), 0) == 0
     return block.flagged(Trait.TRANSPOSED if stacked_down and block.rows else Trait.NONE)
 

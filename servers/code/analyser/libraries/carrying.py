@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from holdwater.servers.code.analyser.domain.alternatives import join_all
 from holdwater.servers.code.analyser.domain.flow import as_data, combine
 from holdwater.servers.code.analyser.domain.run import Call
@@ -9,6 +11,7 @@ from holdwater.servers.code.analyser.domain.values import UNKNOWN, Frame, Instan
 from holdwater.servers.code.analyser.libraries import containers
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import function, short_name
+from holdwater.servers.code.analyser.operations.iteration import Bars, Items, iterate
 from holdwater.servers.code.analyser.operations.selecting import subscript
 
 
@@ -58,3 +61,21 @@ def _variables(call: Call) -> Value:
     while short_name(call) == "globals" and scope.parent is not None:
         scope = scope.parent
     return attributes_of(Instance(None, scope.names))
+
+
+@function("functools", "reduce")
+def _reduce(call: Call) -> Value:
+    items = iterate(call.run, call.arg(1) or UNKNOWN, call.site)
+    values = [*call.args[2:], *(items.values if isinstance(items, Items) else ())] or [UNKNOWN]
+    result = values[0]
+
+    def step(item: Value) -> Value:
+        nonlocal result
+        result = call.apply(call.args[0], result, item)
+        return UNKNOWN
+
+    for item in values[1:]:
+        step(item)
+    if isinstance(items, Bars):
+        call.run.engine.collect(call.run, replace(items, item=lambda k: step(items.item(k))), Seq(), call.site)
+    return result

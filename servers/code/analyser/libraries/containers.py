@@ -47,7 +47,7 @@ from holdwater.servers.code.analyser.domain.values import (
 from holdwater.servers.code.analyser.libraries.results import as_example
 from holdwater.servers.code.analyser.operations.deciding import guard_reads, under_guards
 from holdwater.servers.code.analyser.operations.iteration import Items, iterate, lazily, rows_of, zipped
-from holdwater.servers.code.analyser.operations.presence import note_added, presence_of
+from holdwater.servers.code.analyser.operations.presence import note_added, note_removed, presence_of
 from holdwater.servers.code.analyser.operations.selecting import best_of, subscript
 from holdwater.servers.code.analyser.operations.storing import grow
 
@@ -270,6 +270,8 @@ def get_item(run: Run, owner: Seq | Map, key: Value, site: Site, default: Value 
         return chosen_item(run, owner.items, owner.ranked, site)
     if isinstance(position, int) and -len(owner.items) <= position < len(owner.items) and owner.filler is None:
         return owner.items[position]
+    if is_series(chooser) and all(isinstance(item, Const) for item in owner.items):  # a look-up table, for each row
+        return combine([chooser]).flagged(Trait.SIGNAL)
     return depend(join_all(owner.items), reads)
 
 
@@ -352,6 +354,7 @@ def list_method(owner: Seq, call: Call) -> Value:
         extend(run, owner, first, call.site)
     elif name in ("remove", "discard"):
         run.change(owner, items=tuple(item for item in owner.items if key_of(item) != key_of(first)))
+        note_added(run, owner)
     elif name == "clear":
         run.change(owner, items=(), fresh=())
     elif (name in ("popleft", "get", "get_nowait") or (name, constant(first)) == ("pop", 0)) and is_a_queue(run, owner):
@@ -397,7 +400,7 @@ def dict_method(owner: Map, call: Call) -> Value:
     run, name, first = call.run, call.name, call.arg(0) or NONE
     if name in ("get", "pop", "setdefault", "__getitem__"):
         found = get_item(run, owner, first, call.site, call.args[1] if len(call.args) > 1 else NONE)
-        if name == "pop":
+        if name == "pop" and not note_removed(run, owner, key_of(first)):
             run.write(owner.entries, key_of(first), ABSENT)
         elif name == "setdefault":
             set_item(run, owner, first, found, call.site)

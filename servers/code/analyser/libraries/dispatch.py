@@ -85,6 +85,7 @@ from holdwater.servers.code.analyser.libraries.unknown import (
     from_outside,
     holds_bars,
     is_given_a_bar,
+    may_call_back,
     note_effects,
     supplier_of,
     unfollowed,
@@ -241,7 +242,12 @@ def call_inherited(owner: Instance, call: Call) -> Value:
     if (duck := learners.as_estimator(owner, call)) is not None:
         return HANDLES[Model](duck, call)
     result = call_external(call.like(f"{INHERITED}.{call.name}", call.args))
-    if call.run.uncalled is None and owner.of is not None and owner.of.external_bases() and holds_bars(owner):
+    if (
+        call.run.uncalled is None
+        and owner.of is not None
+        and owner.of.external_bases()
+        and (holds_bars(owner) or may_call_back(owner.of))
+    ):
         return depend(result, (not_followed(call.site, unknown_method(call.name)),))
     return result
 

@@ -66,6 +66,7 @@ from holdwater.servers.code.analyser.operations.storing import as_record, keyed,
 from holdwater.shared.i18n import say
 
 MAX_PATTERN = 200
+ATTRS = "<attrs>"  # pandas hands `attrs` on from table to table, so one store stands for all
 ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T", "values", "columns"))
 
 
@@ -86,6 +87,8 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
         return Seq((length_of(run, table), Data(lin=Lin.symbol("$columns"))), loose=True)
     if name in ("size", "height"):
         return length_of(run, table)
+    if name == "attrs":
+        return run.saved.get(ATTRS, UNKNOWN)
     if name == "T":
         return _transpose(table)
     if name in (
@@ -95,7 +98,6 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
         "dtype",
         "dtypes",
         "width",
-        "attrs",
         "freq",
         "tz",
         "is_monotonic_increasing",
@@ -494,5 +496,8 @@ def _as_method(call: Call) -> Value:
     if name.startswith("rolling_") and call.args:
         return METHODS["rolling_mean"](as_table(call, call.args[0]), call.like(name, call.args[1:]))
     if name == "get_dummies" and call.args:
-        return call.args[0]
+        sides = call.args[0]
+        if isinstance(sides, Data) and sides.flags & Trait.SIGNAL and is_series(sides):
+            return Frame(dict.fromkeys(("-1", "0", "1"), sides), sides, sides.rows)
+        return sides
     return combine(call.operands()) if re.match("[A-Z]|is_|from_|assert_|infer_", name) else unlisted(call)

@@ -212,6 +212,10 @@ def collapse(run: Run, group: Grouped, data: Data, how: str, call: Call) -> Data
         return data
     if how in ("size", "len"):
         data = Data((), rows, PRESENCE if kind == By.SERIES else None)
+    if how == "sum" and kind in (By.SERIES, By.UNKNOWN) and len(group.keys) == 1:
+        side = group.keys[0]
+        if side.flags & Trait.SIGNAL and side.name != Form.RUN_NUMBERS and not is_own_test(side, data):
+            hold_selection(run, data.but(rows=rows._replace(picked=side.reads)), call.site, sums=True)
     if kind in (By.DATE, By.UNKNOWN):
         buckets = [key for key in group.keys if key.flags & Trait.SIGNAL and not is_own_test(key, data)]
         if buckets and isinstance(data.kind, Change) and not data.kind.earned and how == "mean":

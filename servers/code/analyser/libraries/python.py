@@ -325,16 +325,6 @@ def _filter(call: Call) -> Value:
     return Seq.of((item for item in value.items if constant(call.apply(call.args[0], item), True)), exact=False)
 
 
-@function("functools", "reduce")
-def _reduce(call: Call) -> Value:
-    items = iterate(call.run, call.arg(1) or UNKNOWN, call.site)
-    values = [*call.args[2:], *(items.values if isinstance(items, Items) else ())] or [UNKNOWN]
-    result = values[0]
-    for item in values[1:]:
-        result = call.apply(call.args[0], result, item)
-    return result
-
-
 @function("itertools", "product combinations permutations")
 def _product(call: Call) -> Value:
     sources = call.args if short_name(call) == "product" else call.args[:1] * 2

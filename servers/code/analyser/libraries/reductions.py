@@ -5,6 +5,7 @@ from __future__ import annotations
 from holdwater.servers.code.analyser.domain import wording
 from holdwater.servers.code.analyser.domain.flow import (
     as_data,
+    column,
     combine,
     depend,
     map_columns,
@@ -35,6 +36,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns, earn
+from holdwater.servers.code.analyser.operations.profits import is_a_position_and_a_return
 from holdwater.servers.code.analyser.operations.selecting import best_of
 from holdwater.shared.i18n import say
 
@@ -64,6 +66,10 @@ def _reduction(table: Table, name: str, call: Call) -> Value:
     if is_across(table, call, 1 if takes_level else 0):
         if weights := call.arg(None, "weights"):
             table = as_data(binary(call.run, "*", weights, table, call.site))
+        elif name in ("prod", "product") and isinstance(table, Frame) and table.rest is None:
+            factors = [column(table, each) for each in table.cols]
+            if is_a_position_and_a_return(factors):
+                return binary(call.run, "*", factors[0], factors[1], call.site)
         return across(as_data(table), name, call)
     if name == "value_counts":
         motion.note_tally(call.run, [as_data(table)])

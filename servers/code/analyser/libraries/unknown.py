@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.columns import opaque
@@ -14,6 +15,7 @@ from holdwater.servers.code.analyser.domain.run import Call, Run
 from holdwater.servers.code.analyser.domain.timing import BAR, Reads, merge, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     UNKNOWN,
+    Class,
     Const,
     Count,
     Data,
@@ -28,6 +30,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
 )
 from holdwater.servers.code.analyser.domain.wording import is_table
+from holdwater.servers.code.analyser.libraries.registry import CAUSAL_PACKAGES, PACKAGES
 from holdwater.servers.code.analyser.operations.storing import flattened
 from holdwater.shared.i18n import say
 
@@ -57,6 +60,13 @@ def _leads_to_bars(value: Value) -> bool:
 
 def holds_bars(holder: Instance) -> bool:
     return any(isinstance(each, Data | Frame | Seq) and is_series(as_data(each)) for each in holder.attrs.values())
+
+
+def may_call_back(cls: Class) -> bool:
+    """A base class that is not known may run any method that the project's class defines."""
+    packages = {base.partition(".")[0] for base in cls.external_bases()}
+    is_unknown = bool(packages.difference(sys.stdlib_module_names, PACKAGES, CAUSAL_PACKAGES))
+    return is_unknown and any(isinstance(each, Function) and name != "__init__" for name, each in cls.names.items())
 
 
 def depend_on(result: Data, marks: Reads) -> Data:
@@ -111,7 +121,12 @@ def note_effects(call: Call, why: str, owner: Value | None = None) -> None:
     run = call.run
     is_for_effect = isinstance(run.statement, ast.Expr) and run.statement.value is call.site.node
     is_an_object = isinstance(owner, Frame) and owner.flags & Trait.OPAQUE and not is_series(as_data(owner))
-    if is_for_effect and is_an_object and isinstance(owner, Frame) and any(map(is_series, call.operands())):
+    if (
+        is_for_effect
+        and is_an_object
+        and isinstance(owner, Frame)
+        and (any(map(is_series, call.operands())) or is_given_a_bar(call))
+    ):
         owner.rest = owner.rest and depend_on(owner.rest, (not_followed(call.site, why),))
     for value in (*call.args, *call.kwargs.values()):
         if isinstance(value, Seq | Map) and is_for_effect and value.exact:

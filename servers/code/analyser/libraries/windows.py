@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -42,6 +44,8 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.motion import half_width
 from holdwater.servers.code.analyser.operations.selecting import subscript
 from holdwater.shared.i18n import say
+
+END_OVER_START = re.compile(r"\(?(\w+)\[(?P<end>-1|\d+)\] (/ \1\[0\] - 1(\.0)?|- \1\[0\]\) / \1\[0\])")
 
 
 @dataclass(eq=False)
@@ -109,6 +113,8 @@ def _over_window(window: Window, call: Call) -> Value:
             data = motion.shift(data, ONE, call.site)
         if window.ahead:
             return motion.reach(data, *window.ahead)
+        if window.size and isinstance(data.kind, Price) and _is_a_return(call.arg(0), window.size):
+            return motion.difference(data, window.size - 1, call.site, ratio=True)
         if call.name in ("std", "var"):  # How much a profit varies says nothing of how large it is.
             for decision in data.decisions:
                 decision.consumed = True
@@ -121,6 +127,16 @@ def _over_window(window: Window, call: Call) -> Value:
         return warm_up.delayed(result, data, window.size - 1) if window.size and window.is_whole else result
 
     return depend(map_columns(window.data, rolled), window.settings)
+
+
+def _is_a_return(work: Value | None, size: Lin) -> bool:
+    """The function sets a window's last price against its first."""
+    if not isinstance(work, Function):
+        return False
+    body = work.node.body
+    written = ast.unparse(body[-1] if isinstance(body, list) else body).removeprefix("return ")
+    found = END_OVER_START.fullmatch(re.sub(r"\.(iloc|iat|values)", "", written))
+    return found is not None and (found["end"] == "-1" or Lin(int(found["end"]) + 1) == size)
 
 
 @handle_attribute(Window)

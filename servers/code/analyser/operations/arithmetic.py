@@ -59,7 +59,15 @@ from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Count,
 from holdwater.servers.code.analyser.operations.deciding import at_fill, earn, fill_used, place
 from holdwater.servers.code.analyser.operations.faces import hour_added
 from holdwater.servers.code.analyser.operations.motion import across, reduce
-from holdwater.servers.code.analyser.operations.profits import is_a_yield, is_unknown_factor, may_earn, note_wealth
+from holdwater.servers.code.analyser.operations.profits import (
+    as_earned_by,
+    is_a_past_mean,
+    is_a_yield,
+    is_unknown_factor,
+    less_the_stake,
+    may_earn,
+    note_wealth,
+)
 from holdwater.shared.i18n import say
 
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
@@ -227,6 +235,8 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
                 kind = kind._replace(sign=-kind.sign)
             scaled = fuse([left, right], rows, kind).flagged(own.flags & Trait.QUANTITY)
             return scaled.but(name=own.name) if own.name == Form.AMOUNT else scaled
+    if Form.DEMEANED in (left.name, right.name):
+        left, right = as_earned_by(left, right), as_earned_by(right, left)
     side = _deciding_side(left, right)
     if side:
         factor, returns = (left, right) if side == Side.LEFT else (right, left)
@@ -318,6 +328,8 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
     if isinstance(first, Change):
         kind: Kind = first
         if op == "-":
+            if left.decisions and (profit := less_the_stake(run, left, right, site)):
+                return profit
             kind = _sum_kind(left, right)
             if isinstance(kind, Change) and isinstance(second, Change) and not first.earned:
                 kind = kind._replace(scaled=True)
@@ -327,6 +339,7 @@ def _relate(run: Run, op: str, left: Data, right: Data, rows: Rows | None, site:
             kind = None if isinstance(second, Change) else first._replace(scaled=True)
         result = fuse([left, right], rows, kind)
         if op == "-":
+            result.name = Form.DEMEANED if kind is None and is_a_past_mean(right, left) else ""
             return result if isinstance(second, Change) else result.but(decisions=left.decisions)
         return result.but(decisions=left.decisions).unflagged(Trait.SIGNAL & ~left.flags)
     if is_plain(right):
@@ -463,7 +476,10 @@ def _logical(op: str, left: Data, right: Data, rows: Rows | None) -> Data:
     if isinstance(first, Span) and isinstance(second, Span):
         lo = later_of(first.lo, second.lo) if first.lo and second.lo else first.lo or second.lo
         hi = earlier_of(first.hi, second.hi) if first.hi and second.hi else first.hi or second.hi
-        return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled))
+        return result.but(kind=Span(lo, hi, first.shuffled or second.shuffled, picked=first.picked + second.picked))
+    for span, rule in ((first, right), (second, left)):
+        if isinstance(span, Span) and rule.kind is None and is_series(rule):
+            return result.but(kind=span._replace(picked=span.picked + rule.reads))
     if isinstance(first, Outcome) and isinstance(second, Outcome) and first.of == second.of:
         return result.but(kind=Outcome(first.of))
     for kind in (second, first) if first == PRESENCE and second == LEVEL else (first, second):

@@ -14,6 +14,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     BAR,
     CLOSE,
     OPEN,
+    VOLUME,
     WITHIN,
     Cause,
     Mark,
@@ -63,7 +64,7 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
     assert isinstance(change, Change)
     result = fuse([factor, returns], rows)
     flags = result.flags & ~(Trait.SIGNAL | Trait.SCORE)
-    if factor.flags & Trait.QUANTITY:
+    if factor.flags & Trait.QUANTITY and not _is_sized_by_volume(factor, change):
         return result.but(decisions=())
     for earlier in factor.decisions:
         earlier.consumed = earlier.decided = earlier.use != Use.FILL or earlier.consumed
@@ -115,6 +116,12 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         run.note_sweep(site)
     earned = change._replace(earned=change.earned or not figure)
     return result.but(kind=earned, flags=flags, decisions=decisions)
+
+
+def _is_sized_by_volume(factor: Data, change: Change) -> bool:
+    """An indicator weighs a move by its own bar's volume. A position is sized by that of earlier bars."""
+    volumes = [read for read in factor.reads if read.source == VOLUME]
+    return bool(factor.flags & Trait.SIGNAL and volumes) and all(change.end.exceeds(read.at) for read in volumes)
 
 
 def _is_a_rate(factor: Data) -> bool:

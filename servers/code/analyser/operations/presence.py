@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
+from holdwater.servers.code.analyser.domain.flow import as_data, depend
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import Mark, Reads, marked, merge
-from holdwater.servers.code.analyser.domain.values import Data, Instance, Map, OneOf, Seq, Trait, Value
+from holdwater.servers.code.analyser.domain.values import Const, Data, Instance, Map, OneOf, Seq, Trait, Value
 
 
 def tests_passed(run: Run) -> Reads:
@@ -17,6 +20,16 @@ def tests_passed(run: Run) -> Reads:
 def note_added(run: Run, holder: Seq | Map) -> None:
     if reads := tests_passed(run):
         run.change(holder, chosen=merge(holder.chosen, reads))
+
+
+def note_removed(run: Run, holder: Map, key: Hashable) -> bool:
+    """Whether a bar's test takes a holding out. It is then kept as an amount that rests on the test, as zero would."""
+    held, reads = holder.entries.get(key), tests_passed(run)
+    if not reads or not isinstance(held, Const | Data) or as_data(held).kind or as_data(held).rows:
+        return False
+    run.write(holder.entries, key, depend(held, reads, Trait.SIGNAL))
+    run.change(holder, chosen=merge(holder.chosen, reads), loose=True)
+    return True
 
 
 def presence_of(run: Run, value: Value | None) -> Data | None:

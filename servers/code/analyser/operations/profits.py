@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from holdwater.servers.code.analyser.domain.flow import is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import (
@@ -10,7 +12,9 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Use,
 )
 from holdwater.servers.code.analyser.domain.linear import (
+    ONE,
     ROW,
+    later_of,
 )
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import (
@@ -20,7 +24,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     Site,
 )
 from holdwater.servers.code.analyser.domain.values import Data, Form, Trait
-from holdwater.servers.code.analyser.operations.deciding import place
+from holdwater.servers.code.analyser.operations.deciding import earn, place
 from holdwater.servers.code.analyser.operations.motion import total
 
 
@@ -60,3 +64,43 @@ def is_a_yield(column: Data, returns: Data) -> bool:
         return False
     own = {BAR, VOLUME, *(read.source for read in returns.reads)}
     return not any(read.cause or read.source in own for read in column.reads)
+
+
+def less_the_stake(run: Run, grown: Data, stake: Data, site: Site) -> Data | None:
+    """`held * price / earlier - held`, which is `held` times the return."""
+    if not isinstance(grown.kind, Change) or grown.kind.earned or not stake.flags & Trait.SIGNAL:
+        return None
+    paid = [each for each in grown.decisions if each.use == Use.FILL and each.reads == stake.reads]
+    if not paid or not is_series(stake):
+        return None
+    returns = grown.but(decisions=tuple(each for each in grown.decisions if each not in paid))
+    return earn(run, stake, returns, grown.rows, site)
+
+
+def is_a_past_mean(figure: Data, returns: Data) -> bool:
+    change = returns.kind
+    if not isinstance(change, Change) or change.start is None or change.end - change.start != ONE:
+        return False
+    if change.phase != CLOSE or figure.flags & Trait.SIGNAL or not is_series(figure) or not figure.reads:
+        return False
+    return all(read.per_row and change.end.exceeds(read.at) for read in figure.reads)
+
+
+def as_earned_by(data: Data, factor: Data) -> Data:
+    """A demeaned return is a feature, until a position multiplies it."""
+    ends = [read.at for read in data.reads if read.per_row]
+    if (
+        data.name != Form.DEMEANED
+        or data.kind
+        or data.flags & Trait.SIGNAL
+        or not (ends and factor.flags & Trait.SIGNAL)
+    ):
+        return data
+    end = reduce(later_of, ends)
+    return data.but(kind=Change(end - 1, CLOSE, end, scaled=True))
+
+
+def is_a_position_and_a_return(columns: list[Data]) -> bool:
+    if len(columns) != 2 or not all(is_series(each) and not each.flags & Trait.WIDE for each in columns):
+        return False
+    return any(held.flags & Trait.SIGNAL and isinstance(other.kind, Change) for held, other in (columns, columns[::-1]))

@@ -103,8 +103,9 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
             lo, hi = (rows.lo + lo if lo else None), (rows.lo + hi if hi else None)
         elif not kind.shuffled and lo is None and hi is None:
             lo, hi = run.fresh(UNTRACED), run.fresh(UNTRACED)
+        ruled = () if data.flags & Trait.ARRAY else kind.picked  # A bare array may have been slid along the rows.
         picked = narrowed(rows, lo, hi)._replace(
-            shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused)
+            shuffled=kind.shuffled or rows.shuffled, picked=merge(rows.picked, caused, ruled)
         )
         if data.rows is not None and data.rows.lo != ZERO and not kind.positions:
             picked = picked._replace(lo=later_of(picked.lo, data.rows.lo))
