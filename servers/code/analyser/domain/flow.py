@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from holdwater.servers.code.analyser.domain.columns import KEY_ROLES, RETURNS_FILE, named, role_of
 from holdwater.servers.code.analyser.domain.handles import Model
+from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
 from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Period, Reads, Rows, merge
@@ -225,7 +226,7 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
     certain = [pair for pair in dated if is_series(pair[0])]
     if not certain and any(part.rows is None and _is_figure(part, rows) for part in parts):
         # Beside one bar's figure, something unknown is a number.
-        return [Data(lin=part.lin) if part.rows is not None else part for part in parts], None
+        return [_as_a_number(part) if part.rows is not None else part for part in parts], None
     dated = certain or dated
     rows = dated[0][1]
     by_position = any(part.flags & Trait.ARRAY or each.floating for part, each in dated)
@@ -250,6 +251,10 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
                 part = to_dates(part, rows)
         lined.append(part)
     return lined, rows
+
+
+def _as_a_number(unknown: Data) -> Data:
+    return Data(tuple(read for read in unknown.reads if read.hazard == Hazard.UNFOLLOWED), lin=unknown.lin)
 
 
 def _is_figure(data: Data, rows: Rows) -> bool:

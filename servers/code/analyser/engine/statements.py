@@ -371,7 +371,7 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
         if isinstance(named, ast.Attribute) and named.attr == "register" and isinstance(named.value, ast.Name):
             generic = evaluate(run, named.value)
-            if isinstance(generic, Function | OneOf) and isinstance(value, Function):  # `singledispatch`
+            if isinstance(generic, Function | OneOf) and _is_for_tables(node, decorator):
                 bind(run, named.value.id, join_all((generic, value)))
                 continue
         applied = evaluate(run, named)
@@ -384,6 +384,14 @@ def _decorated(run: Run, node: ast.FunctionDef | ast.ClassDef, value: Value) -> 
             made = run.engine.invoke(run, evaluate(run, decorator), [value], {}, decorator)
             value = made if isinstance(made, Function) else value
     return value
+
+
+def _is_for_tables(node: ast.FunctionDef | ast.ClassDef, decorator: ast.expr) -> bool:
+    """An overload of a `singledispatch` function that gives a result for a type that can hold bars."""
+    if not isinstance(node, ast.FunctionDef) or not any(isinstance(each, ast.Return) for each in ast.walk(node)):
+        return False
+    types = ast.unparse(decorator if isinstance(decorator, ast.Call) else node.args)
+    return any(name in types for name in ("Series", "Frame", "ndarray"))
 
 
 def _class(run: Run, node: ast.ClassDef) -> None:

@@ -30,8 +30,9 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
+from holdwater.servers.code.analyser.domain.written_dates import date_range
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method, short_name
-from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS, date_range
+from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.periods import every_bar
 from holdwater.servers.code.analyser.operations.ranges import position_in

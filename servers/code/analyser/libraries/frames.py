@@ -45,6 +45,7 @@ from holdwater.servers.code.analyser.domain.values import (
     Value,
     Via,
 )
+from holdwater.servers.code.analyser.domain.words import word_set
 from holdwater.servers.code.analyser.libraries import warm_up
 from holdwater.servers.code.analyser.libraries.filters import Indicators
 from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccessor
@@ -66,6 +67,7 @@ from holdwater.servers.code.analyser.operations.storing import as_record, keyed,
 from holdwater.shared.i18n import say
 
 MAX_PATTERN = 200
+DESCRIPTIONS = word_set("strides empty ndim dtype dtypes width freq tz is_monotonic_increasing")
 ATTRS = "<attrs>"  # pandas hands `attrs` on from table to table, so one store stands for all
 ATTRIBUTES = frozenset(("loc", "iloc", "at", "iat", "index", "shape", "size", "T", "values", "columns"))
 
@@ -91,17 +93,7 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
         return run.saved.get(ATTRS, UNKNOWN)
     if name == "T":
         return _transpose(table)
-    if name in (
-        "strides",
-        "empty",
-        "ndim",
-        "dtype",
-        "dtypes",
-        "width",
-        "freq",
-        "tz",
-        "is_monotonic_increasing",
-    ):
+    if name in DESCRIPTIONS:
         return UNKNOWN
     if name in ("Index", "name") and table.rows is None and isinstance(table, Frame):
         at = next((read.at for read in as_data(table).reads if read.at.is_current and not read.cause), None)

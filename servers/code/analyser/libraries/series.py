@@ -41,11 +41,12 @@ from holdwater.servers.code.analyser.domain.values import (
     Trait,
     Value,
 )
+from holdwater.servers.code.analyser.domain.written_dates import date_range
 from holdwater.servers.code.analyser.libraries import fills, warm_up
 from holdwater.servers.code.analyser.libraries.registry import MethodRule, Table, method
 from holdwater.servers.code.analyser.libraries.unknown import is_unresolved
 from holdwater.servers.code.analyser.operations import motion
-from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range, invert, negate
+from holdwater.servers.code.analyser.operations.arithmetic import binary, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
 from holdwater.servers.code.analyser.operations.deciding import floored
 from holdwater.servers.code.analyser.operations.faces import at_hour

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 import operator
 import re
@@ -29,7 +28,6 @@ from holdwater.servers.code.analyser.domain.kinds import (
     Use,
 )
 from holdwater.servers.code.analyser.domain.linear import (
-    CALENDAR,
     ONE,
     PASSES,
     ROW,
@@ -64,6 +62,7 @@ from holdwater.servers.code.analyser.operations.profits import (
     is_a_past_mean,
     is_a_yield,
     is_unknown_factor,
+    is_wealth,
     less_the_stake,
     may_earn,
     note_wealth,
@@ -85,21 +84,6 @@ SOME_SIZE = Lin.symbol(WIDTH + "size")  # what a number that is not known is tak
 LARGEST = 1e15
 # Shorter waits than these, in days, do not cover the time it takes to publish.
 PUBLICATION_DAYS: dict[str, int] = {Period.FILING: 40, Period.RELEASE: 10}
-_DATE = re.compile(r"((?:19|20)\d\d)(?:[-/]?(\d\d?)(?:[-/]?(\d\d?))?)?(?:[ T].*)?")
-
-
-def date_range(written: str) -> tuple[Lin, Lin] | None:
-    """The first day of a year, month or date, and the day after its last."""
-    found = _DATE.fullmatch(written)
-    if not found:
-        return None
-    year, month, day = (int(part) if part else 0 for part in found.groups())
-    try:
-        first = datetime.date(year, month or 1, day or 1)
-        last = first if day else datetime.date(year + (month or 12) // 12, (month or 12) % 12 + 1, 1)
-    except ValueError:
-        return None
-    return CALENDAR + first.toordinal(), CALENDAR + last.toordinal() + bool(day)
 
 
 def binary(run: Run, op: str, left: Value, right: Value, site: Site) -> Value:
@@ -243,6 +227,8 @@ def _multiply(run: Run, left: Data, right: Data, rows: Rows | None, site: Site) 
         growths = [each for each in (returns, factor) if each.name == Form.GROWTH]
         if len(growths) > (rows is not None):  # Wealth is compounded.
             return fuse([left, right], rows, growths[0].kind).but(decisions=growths[0].decisions)
+        if rows is None and is_wealth(run, factor, returns):
+            return fuse([left, right], rows, returns.kind).but(decisions=returns.decisions)
         return earn(run, factor, returns, rows, site, side)
     if (left.flags | right.flags) & Trait.QUANTITY:
         return fuse([left, right], rows).flagged(Trait.QUANTITY)

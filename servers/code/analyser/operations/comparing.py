@@ -39,7 +39,8 @@ from holdwater.servers.code.analyser.domain.timing import (
     merge,
 )
 from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Trait, Value
-from holdwater.servers.code.analyser.operations.arithmetic import as_quoted, change_between, date_range, is_plain
+from holdwater.servers.code.analyser.domain.written_dates import date_range
+from holdwater.servers.code.analyser.operations.arithmetic import as_quoted, change_between, is_plain
 from holdwater.servers.code.analyser.operations.deciding import LARGEST_REAL_MOVE, earn, floored, is_own_test, place
 from holdwater.servers.code.analyser.operations.motion import consume
 from holdwater.servers.code.analyser.operations.periods import are_period_ends, is_the_running_period

@@ -40,6 +40,15 @@ def note_wealth(run: Run, op: str, left: Data, right: Data, site: Site) -> None:
                 total(run, past, site, sums=True)
 
 
+def is_wealth(run: Run, past: Data, ratio: Data) -> bool:
+    """What was booked under a test up to the bar before, times this bar's price ratio. A volume index is no wealth."""
+    old, new = past.kind, ratio.kind
+    if run.uncalled is not None or not (isinstance(old, Change) and isinstance(new, Change) and old.earned):
+        return False
+    is_booked = bool(past.decisions) and all(each.use == Use.BRANCH for each in past.decisions)
+    return is_booked and old.end == new.start and all(read.source != VOLUME for read in past.reads)
+
+
 def is_unknown_factor(run: Run, factor: Data, returns: Data) -> bool:
     """What unknown code made of the bars may be a position, and not a setting."""
     is_bare = run.uncalled is None and isinstance(returns.kind, Change) and not returns.kind.earned

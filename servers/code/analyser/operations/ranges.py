@@ -35,7 +35,7 @@ from holdwater.servers.code.analyser.domain.linear import (
 from holdwater.servers.code.analyser.domain.run import Run
 from holdwater.servers.code.analyser.domain.timing import Cause, Feed, Mark, Order, Reads, Rows, Site, marked, merge
 from holdwater.servers.code.analyser.domain.values import Data, Form, Seq, Slice, Trait, Value, Via
-from holdwater.servers.code.analyser.operations.arithmetic import date_range
+from holdwater.servers.code.analyser.domain.written_dates import date_range
 from holdwater.servers.code.analyser.operations.deciding import hindsight_on_losses
 from holdwater.servers.code.analyser.operations.motion import end_of
 from holdwater.shared.i18n import say

@@ -58,7 +58,8 @@ from holdwater.servers.code.analyser.domain.timing import (
     merge,
 )
 from holdwater.servers.code.analyser.domain.values import Const, Data, Form, Frame, Seq, Slice, Trait, Value, Via
-from holdwater.servers.code.analyser.operations.arithmetic import binary, date_range
+from holdwater.servers.code.analyser.domain.written_dates import date_range
+from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import survivors
 from holdwater.servers.code.analyser.operations.deciding import earn, is_own_test
 from holdwater.servers.code.analyser.operations.learning import note_split
