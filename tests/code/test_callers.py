@@ -1,12 +1,14 @@
 """Who calls a function, anywhere in the project."""
 
+from pathlib import Path
+
 import pytest
 
 import holdwater
 from holdwater.servers.code.analyser.domain import project as projects
 from holdwater.servers.code.analyser.outline.functions.callers import callers_of
 from holdwater.servers.code.analyser.outline.functions.graph import file_at
-from holdwater.servers.code.analyser.review import cache
+from holdwater.servers.code.analyser.review import cache, report
 
 TEXTS = {
     "/p/store.py": """from base import Source
@@ -90,3 +92,14 @@ def test_a_lone_files_check_is_stale_once_its_caller_changes(service):
     holdwater.check_path(service / "data/reports.py", audit_id=audit_id)
     (service / "run.py").write_text("x = 1\n")
     assert {each.name: each.status for each in holdwater.audit_verdict(audit_id).checks}["code"] == "stale"
+
+
+def test_an_edit_that_adds_no_call_leaves_the_callee_alone(service, monkeypatch):
+    monkeypatch.setattr(cache, "SMALLEST_WORTH_KEEPING", 0)
+    (service / "run.py").write_text(REPLAY)
+    (service / "test_run.py").write_text(REPLAY + "def test_it(): ...\n")
+    holdwater.check_path(service)
+    followed, follow = set(), report.follow
+    monkeypatch.setattr(report, "follow", lambda project, path: followed.add(Path(path).stem) or follow(project, path))
+    (service / "test_run.py").write_text(REPLAY + "def test_that(): ...\n")
+    assert (holdwater.check_path(service).n_medium, followed) == (1, {"test_run"})

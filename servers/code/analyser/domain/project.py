@@ -6,6 +6,7 @@ import ast
 import gc
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -113,6 +114,16 @@ class Source:
 def called_names(text: str) -> list[str]:
     """Each name that stands before a bracket, as often as it does."""
     return " ".join(_CALLED.findall(text[::-1]))[::-1].split()
+
+
+def tally_of_calls(text: str) -> list[str]:
+    """`name:count` for each name that is called or defined. A file of tests is no caller, and has none."""
+    counts = Counter(() if is_of_tests(text) else called_names(text))
+    return [f"{name}:{count}" for name, count in counts.items()]
+
+
+def is_of_tests(text: str) -> bool:
+    return "def test_" in text
 
 
 def _speaks_of_markets(text: str) -> bool:

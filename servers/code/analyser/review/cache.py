@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from holdwater.servers.code.analyser.domain.project import Project, called_names
+from holdwater.servers.code.analyser.domain.project import Project, tally_of_calls
 from holdwater.servers.code.analyser.review.gather import Gathered
 from holdwater.servers.code.analyser.review.records import FileReview
 from holdwater.shared.schemas.prose import WITH_IDS
@@ -50,7 +50,9 @@ class Cache:
         except (OSError, ValidationError):
             return {}
         edited = {path for path, now in self._hashes.items() if hashes.get(path) != now}
-        called = {name for path in edited for name in called_names(self._texts[path])}
+        before = {review.path: review.calls.split() for review in stored if review.path in edited}
+        fresh = (each for path in edited for each in {*tally_of_calls(self._texts[path])} - {*before.get(path, ())})
+        called = {each.partition(":")[0] for each in fresh}
         return {
             review.path: review
             for review in stored

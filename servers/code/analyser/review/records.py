@@ -68,4 +68,5 @@ class FileReview:
     is_empty: bool = False
     round: Round = Round.FIRST
     rests_on: list[str] = field(default_factory=list)  # the other files that were followed
+    calls: str = ""  # its own tally of calls, by which a later edit's new ones are known
     sought: list[str] = field(default_factory=list)  # the functions whose callers were looked for

@@ -8,7 +8,7 @@ import re
 import tokenize
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
-from holdwater.servers.code.analyser.domain.project import Project, Source
+from holdwater.servers.code.analyser.domain.project import Project, Source, tally_of_calls
 from holdwater.servers.code.analyser.domain.timing import Site
 from holdwater.servers.code.analyser.engine.entries import follow
 from holdwater.servers.code.analyser.outline.functions.callers import sought
@@ -72,6 +72,7 @@ def _review(project: Project, path: str) -> FileReview:
     ]
     gaps = guesses.lost_in_a_join(leaks) | case.unfollowed
     review.unfollowed = [_unfollowed(case, site, why) for site, why in gaps.items()]
+    review.calls = " ".join(tally_of_calls(project.texts[path]))
     review.sought = sorted(sought(project, case.files | {path}))
     review.sweeps = [(place_of(project, site), count) for site, count in facts.sweeps.items()]
     review.used = {place_of(project, site) for site in facts.traded_through if site.file != path}

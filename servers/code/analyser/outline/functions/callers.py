@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from holdwater.servers.code.analyser.domain.project import Project
+from holdwater.servers.code.analyser.domain.project import Project, is_of_tests
 from holdwater.servers.code.analyser.outline.functions.graph import file_at, likely_callee, reached
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, once, receiver_of
 
@@ -33,7 +33,7 @@ def callers_of(routine: Routine) -> list[tuple[Routine, ast.Call]]:
 def files_naming(top: Routine, name: str) -> list[str]:
     """Those that call or define a function of this name, other than tests."""
     _sought(top).add(name)
-    return [path for path in top.project.calling(name) if "def test_" not in top.project.texts[path]]
+    return [path for path in top.project.calling(name) if not is_of_tests(top.project.texts[path])]
 
 
 def sought(project: Project, paths: Iterable[str]) -> set[str]:
