@@ -94,6 +94,7 @@ class Facts:
     comparisons: dict[Site, int] = field(default_factory=dict)  # sweeps, if anything is chosen by them
     unfollowed: dict[Site, str] = field(default_factory=dict)
     handed_out: dict[Site, str] = field(default_factory=dict)  # unknown code that is given positions
+    payoffs: list[Decision] = field(default_factory=list)  # a position times a figure of the bars that is no return
     put_off: set[Site] = field(default_factory=set)  # what a full allowance would have followed
     put_off_by_script: set[Site] = field(default_factory=set)
     entries: list[Site] = field(default_factory=list)  # the functions that were followed with no caller

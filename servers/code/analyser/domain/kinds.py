@@ -160,7 +160,7 @@ class Decision:
     is_signal: bool = False  # the factor came through a test, sign, rank or forecast
     is_one_sided: bool = False  # the factor is a bare test of this very return, which keeps its gains or its losses
     is_sized: bool = False  # the factor came from a trailing measure of risk
-    is_untraced: bool = False  # what the position multiplies came out of unknown code
+    is_untraced: bool = False  # what the position multiplies is not known to be a return
     is_aside: bool = False  # a side figure, such as an excursion, which gives way to a main profit
     uncalled: bool = False  # in a function that nothing calls, whose arguments are unknown
     named_as_trade: bool = False  # the statement's own variables speak of trading

@@ -182,6 +182,7 @@ class Face(NamedTuple):
 
     name: str  # a time zone, or a fixed hour
     is_bare: bool = False  # they no longer say so, and are matched with others by their digits
+    seconds: int = 0  # the length of time that they were rounded to
 
 
 class Rows(NamedTuple):

@@ -53,6 +53,7 @@ from holdwater.servers.code.analyser.libraries.outside import as_bars
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
+from holdwater.servers.code.analyser.operations.faces import rounded_to
 from holdwater.servers.code.analyser.operations.iteration import column_names
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.selecting import (
@@ -139,7 +140,14 @@ def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
         return map_columns(
             table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).unflagged(Trait.ARRAY)
         )
-    return stamped(table, labels.kind, site)
+    return _indexed(table, labels.kind, site)
+
+
+def _indexed(table: Table, clock: Clock, site: Site) -> Table:
+    """Periods that become the index are later matched with other tables' stamps, as if they were stamps too."""
+    if clock.unit == Unit.PERIOD and clock.lag.sign() != -1:
+        clock = clock._replace(face=clock.face or rounded_to(clock.period))
+    return stamped(table, clock, site)
 
 
 def stamped(table: Table, clock: Clock, site: Site) -> Table:
@@ -384,7 +392,7 @@ def key_columns(table: Table, keys: Value | None) -> list[Data]:
 def _keyed_by(table: Table, keys: Value | None, site: Site) -> Table:
     for key in key_columns(table, keys):
         if isinstance(key.kind, Clock):
-            return stamped(table, key.kind, site)
+            return _indexed(table, key.kind, site)
     return table
 
 

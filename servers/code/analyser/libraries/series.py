@@ -49,7 +49,7 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary, invert, negate
 from holdwater.servers.code.analyser.operations.comparing import choose, compare, survivors
 from holdwater.servers.code.analyser.operations.deciding import floored
-from holdwater.servers.code.analyser.operations.faces import at_hour
+from holdwater.servers.code.analyser.operations.faces import at_hour, rounded_to
 from holdwater.shared.i18n import say
 
 LARGEST_LEVERAGE = 5  # A figure that is clipped more widely than this is not thereby a position.
@@ -99,7 +99,10 @@ def _same(table: Table, call: Call) -> Value:
     if isinstance(table, Frame):
         return with_rows(table, table.rows)
     if call.name == "floor" and isinstance(table.kind, Clock):
-        return table.but(kind=Clock(Unit.PERIOD, period=text(call.arg(0)).lower()))
+        return table.but(kind=Clock(Unit.PERIOD, period=text(call.arg(0, "freq")).lower()))
+    if call.name == "round" and isinstance(table.kind, Clock):
+        face = rounded_to(text(call.arg(0, "freq")).lower())
+        return table.but(kind=table.kind._replace(face=face or table.kind.face))
     if call.name == "to_frame" and text(call.arg(0, "name")):
         return Frame({text(call.arg(0, "name")): table}, None, table.rows)
     return table
@@ -155,6 +158,7 @@ def _clip(table: Table, call: Call) -> Value:
         bounds = [bound for bound in call.operands() if bound.reads and not bound.flags & Trait.OPAQUE]
         two_sided = len(call.args) + len(call.kwargs) > 1 and not bounds
         kept = isinstance(data.kind, Change) and not data.kind.scaled and (two_sided or data.kind.earned)
+        kept = kept and not _is_a_gate(data, constant(call.arg(0, "lower", "a_min", "min", "lower_bound")))
         upper = constant(call.arg(1, "upper"))
         cap = abs(upper) if isinstance(upper, int | float) else 0
         trims_outliers = data.rows is None and call.run.uncalled is not None and cap > LARGEST_LEVERAGE
@@ -162,6 +166,15 @@ def _clip(table: Table, call: Call) -> Value:
         return combine([data, *bounds], data.kind if kept else None).flagged(Trait.SIGNAL if signal else Trait.NONE)
 
     return map_columns(table, clipped)
+
+
+def _is_a_gate(data: Data, floor: object) -> bool:
+    """A trailing return that is held above zero has become a size, as in `(1 - momentum).clip(0.3, 1)`."""
+    change = data.kind
+    if not isinstance(change, Change) or change.earned or change.start is None or data.name == Form.GROWTH:
+        return False
+    is_trailing = (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW)
+    return is_trailing and isinstance(floor, int | float) and floor > 0
 
 
 @method("neg negative")

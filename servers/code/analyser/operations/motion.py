@@ -105,7 +105,7 @@ def difference(data: Data, periods: Lin, site: Site, *, ratio: bool) -> Data:
                 earned=bool(data.flags & (Trait.SCORE | Trait.SIGNAL)) or any(read.marks for read in data.reads),
             )
         )
-    return _timed(data, merge(data.reads, other.reads), kind).unflagged(Trait.SCORE)
+    return _timed(data, merge(data.reads, other.reads), kind).unflagged(Trait.SCORE | Trait.RISK)
 
 
 def reach(data: Data, ahead: Lin, cause: Cause) -> Data:

@@ -8,6 +8,7 @@ from holdwater.servers.code.analyser.domain.flow import is_series
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import (
     Change,
+    Decision,
     Price,
     Use,
 )
@@ -56,13 +57,18 @@ def is_unknown_factor(run: Run, factor: Data, returns: Data) -> bool:
 
 
 def may_earn(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
-    """A position times what unknown code made. If that is added up, it may have been a return."""
+    """A position times what unknown code made, or a figure of the bars. If that is added up, it may be a profit."""
     if not (left.flags ^ right.flags) & Trait.SIGNAL or product.rows is None or run.uncalled is not None:
         return product
-    other = right if left.flags & Trait.SIGNAL else left
-    if not (marks := tuple(read for read in other.reads if read.hazard == Hazard.UNFOLLOWED)):
+    held, other = (left, right) if left.flags & Trait.SIGNAL else (right, left)
+    ends = [read.at for read in other.reads if read.per_row and read.source == BAR]
+    if marks := tuple(read for read in other.reads if read.hazard == Hazard.UNFOLLOWED):
+        decision = place(run, Use.PRODUCT, site, marks, ROW, CLOSE, product.rows)
+    elif ends and other.kind is None and is_series(held) and is_series(other) and not other.flags & Trait.RISK:
+        decision = Decision(Use.PRODUCT, site, held.reads, reduce(later_of, ends) - 1, CLOSE, product.rows)
+        run.facts.payoffs.append(decision)
+    else:
         return product
-    decision = place(run, Use.PRODUCT, site, marks, ROW, CLOSE, product.rows)
     decision.is_untraced = True
     return product.but(decisions=(*product.decisions, decision))
 

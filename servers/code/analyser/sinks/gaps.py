@@ -9,13 +9,22 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import DATE
 from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.domain.timing import Read, Reads, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, WITHIN, Read, Reads, Site
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.sinks.earnings import is_ahead
+from holdwater.servers.code.analyser.sinks.forms import is_held
 from holdwater.servers.code.analyser.sinks.outputs import would_be_judged
 from holdwater.shared.i18n import say
 
 UNORDERED = say("one range of rows is cut at a date and the other at a fraction, so they may overlap")
+PAYOFF = say(
+    "a position is multiplied by a figure that is no plain return, and added up. If that is the profit, "
+    "the position is not known before the bar that it earns"
+)
+UNSUMMED = say(
+    "a position is multiplied by a return that began before it was known, and only measured. If that is the profit, "
+    "the position must be lagged"
+)
 
 
 def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
@@ -30,8 +39,23 @@ def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
     found = facts.unfollowed | {read.cause.site: read.cause.text for read in reads if read.cause}
     found |= dict.fromkeys((site for each in facts.decisions for site in _unordered(each)), UNORDERED)
     if not any(each.totals and each.use in (Use.PRODUCT, Use.BRANCH, Use.FILL, Use.ORDER) for each in facts.decisions):
-        return facts.handed_out | found  # With no profit in sight, whatever was given the positions is the engine.
+        # With no profit in sight, whatever was given the positions is the engine, and what they multiply is the return.
+        early = {each.site: PAYOFF for each in facts.payoffs if each.totals and _is_early(each)}
+        early |= {each.site: UNSUMMED for each in facts.decisions if _is_only_measured(each) and _is_early(each)}
+        return facts.handed_out | early | found
     return found
+
+
+def _is_only_measured(product: Decision) -> bool:
+    """A script's side times a return that goes into a test or a window, as for a hit rate, and decides nothing."""
+    if product.uncalled or product.decided or product.cancelled or product.is_one_sided or product.phase == WITHIN:
+        return False
+    return product.use == Use.PRODUCT and product.consumed and is_held(product)
+
+
+def _is_early(product: Decision) -> bool:
+    reads = (read for read in product.reads if read.cause or read.source == BAR)
+    return any(is_ahead(read, product.start, product.phase, product.rows) for read in reads)
 
 
 def _unordered(decision: Decision) -> Iterator[Site]:
