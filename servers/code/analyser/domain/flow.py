@@ -19,9 +19,11 @@ from holdwater.servers.code.analyser.domain.values import (
     Const,
     Data,
     Frame,
+    Function,
     Handle,
     Instance,
     Map,
+    OneOf,
     Seq,
     Slice,
     Trait,
@@ -305,6 +307,13 @@ def fuse(parts: Sequence[Data], rows: Rows | None, kind: Kind = None) -> Data:
     return Data(merge(*[part.reads for part in parts]), rows, kind, flags, None, decisions_of(parts))
 
 
+def picked_by(code: Value, reads: Reads) -> Value:
+    """What a function gives back depends on whatever picked it."""
+    if reads and isinstance(code, OneOf):
+        return OneOf(tuple(picked_by(each, reads) for each in code.options))
+    return replace(code, chosen=merge(code.chosen, reads)) if reads and isinstance(code, Function) else code
+
+
 def depend(value: Value, reads: Reads, flags: Trait = Trait.NONE, depth: int = 0) -> Value:
     """`value`, now also depending on `reads`."""
     if not reads and not flags:
@@ -316,6 +325,8 @@ def depend(value: Value, reads: Reads, flags: Trait = Trait.NONE, depth: int = 0
         return Data(reads, None, None, flags | Trait.SIGNAL, as_data(value).lin, (), name and SPELLED + name)
     if isinstance(value, Data | Frame):
         return map_columns(value, lambda data: data.but(reads=merge(data.reads, reads), flags=data.flags | flags))
+    if isinstance(value, Function | OneOf) and not depth:
+        return picked_by(value, tuple(read for read in reads if read.at.is_current))
     if depth < MAX_NESTING:
         if isinstance(value, Seq) and value.timeline is None:
             changed = {item: depend(item, reads, flags, depth + 1) for item in dict.fromkeys(value.items)}

@@ -199,6 +199,7 @@ class Rows(NamedTuple):
     shuffled: Cause | None = None
     overrun: Cause | None = None  # a window that ends after the current bar
     picked: Reads = ()  # what chose these rows
+    sifted: Reads = ()  # what chose them within a loop's window, and so decides how many there are
     scope: Group | None = None  # the group that these rows are inside
     feed: Feed | None = None
     floating: bool = False  # built by position, so not yet tied to dates

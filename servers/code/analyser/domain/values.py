@@ -302,6 +302,7 @@ class Function(Value):
     wrapped: Function | None = None  # what this stands for, if it is a decorator's wrapper
     options: dict[str, Value] | None = None  # the defaults that a command line gives its parameters
     attrs: dict[str, Value] = field(default_factory=dict)
+    chosen: Reads = ()  # what a bar's test read to pick this one among others
 
     @property
     def name(self) -> str:

@@ -52,7 +52,7 @@ CONTAINERS = {"TypedDict": "builtins.dict", "dict": "builtins.dict", "list": "bu
 
 def invoke(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value], node: ast.AST) -> Value:
     if isinstance(callee, Function):
-        return call_function(run, callee, args, kwargs, node)
+        return depend(call_function(run, callee, args, kwargs, node), callee.chosen)
     if isinstance(callee, OneOf):
         return _each(run, callee, node, lambda option: invoke(run, option, args, dict(kwargs), node))
     if isinstance(callee, Partial):

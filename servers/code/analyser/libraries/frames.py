@@ -58,8 +58,8 @@ from holdwater.servers.code.analyser.operations.iteration import column_names
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.selecting import (
     columns,
+    how_many,
     index_of,
-    length_of,
     rows_by,
     subscript,
     without_outcomes,
@@ -87,9 +87,11 @@ def attribute(run: Run, table: Table, name: str, site: Site) -> Value | None:
             tuple(read for read in as_data(table).reads if read.hazard == Hazard.SURVIVORS), None, ENTITY, Trait.WIDE
         )
     if name == "shape":
-        return Seq((length_of(run, table), Data(lin=Lin.symbol("$columns"))), loose=True)
+        return Seq((how_many(run, table, site), Data(lin=Lin.symbol("$columns"))), loose=True)
     if name in ("size", "height"):
-        return length_of(run, table)
+        return how_many(run, table, site)
+    if name == "empty" and (count := how_many(run, table, site)).reads:
+        return count.but(lin=None)
     if name == "attrs":
         return run.saved.get(ATTRS, UNKNOWN)
     if name == "T":

@@ -66,7 +66,7 @@ from holdwater.servers.code.analyser.operations.iteration import (
 )
 from holdwater.servers.code.analyser.operations.motion import reduce, total
 from holdwater.servers.code.analyser.operations.presence import presence_of
-from holdwater.servers.code.analyser.operations.selecting import length_of, subscript, without_outcomes
+from holdwater.servers.code.analyser.operations.selecting import how_many, length_of, subscript, without_outcomes
 from holdwater.servers.code.analyser.operations.storing import keyed
 from holdwater.shared.i18n import say
 
@@ -101,7 +101,7 @@ def _len(call: Call) -> Value:
         if isinstance(value, Seq) and value.exact:
             return Const(len(value.items))
     if isinstance(value, Data | Frame):
-        return length_of(call.run, value)
+        return how_many(call.run, value, call.site)
     if isinstance(value, LazyBars) and value.bars.stop is not None and value.bars.step == ONE:
         return Data(lin=value.bars.stop - value.bars.first)
     if isinstance(value, Instance) and call.run.callback is not None:

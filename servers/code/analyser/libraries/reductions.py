@@ -37,7 +37,7 @@ from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns, earn
 from holdwater.servers.code.analyser.operations.profits import is_a_position_and_a_return
-from holdwater.servers.code.analyser.operations.selecting import best_of
+from holdwater.servers.code.analyser.operations.selecting import best_of, how_many
 from holdwater.shared.i18n import say
 
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all
@@ -93,6 +93,8 @@ def _reduced(data: Data, name: str, call: Call) -> Data:
         if weights.reads and isinstance(data.kind, Change) and not is_softmax:
             data = as_data(binary(call.run, "*", weights.but(kind=None).unflagged(Trait.QUANTITY), data, call.site))
         return across(data, name, call)
+    if name == "count" and data.rows.sifted:
+        return how_many(call.run, data, call.site)
     weights_given = call.arg(None, "weights", "where")
     if isinstance(data.kind, Change) and as_data(weights_given).flags & Trait.SIGNAL and name in AVERAGES:
         held = choose(call.run, as_data(weights_given), data, Const(0), call.site)

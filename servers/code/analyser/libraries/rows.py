@@ -45,8 +45,8 @@ from holdwater.servers.code.analyser.operations.iteration import Bars, Items, La
 from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
 from holdwater.servers.code.analyser.operations.selecting import (
     best_of,
+    how_many,
     index_of,
-    length_of,
     rows_by,
     subscript,
 )
@@ -267,7 +267,7 @@ def _nonzero(table: Table, call: Call) -> Value:
 
 @method("gather_every len")
 def _thinned(table: Table, call: Call) -> Value:
-    return length_of(call.run, table) if call.name == "len" else table
+    return how_many(call.run, table, call.site) if call.name == "len" else table
 
 
 @method("last_valid_index")

@@ -33,8 +33,11 @@ def written(run: Run, value: Value) -> str:
 
 def telling(run: Run, made: Const, parts: Iterable[Value], site: Site) -> Value:
     """In a bar loop, prose that quotes figures may be a prompt. Its answer is known no earlier than they are."""
-    if not run.loops or run.uncalled is not None or not PROSE.search(made.value) or QUERY.match(made.value):
+    if not run.loops or run.uncalled is not None or QUERY.match(made.value):
         return made
+    if not PROSE.search(made.value):  # A bare word is a key, unless a test made it.
+        tests = (each for each in parts if isinstance(each, Data) and each.flags & Trait.SIGNAL and each.rows is None)
+        return depend(made, tuple(read for each in tests for read in each.reads if read.at.is_current))
     return depend(made, merge(*(shown(run, part, site).reads for part in parts)))
 
 

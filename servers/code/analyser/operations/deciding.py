@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from holdwater.servers.code.analyser.domain import wording
-from holdwater.servers.code.analyser.domain.flow import as_data, decisions_of, depend, fuse, is_series
+from holdwater.servers.code.analyser.domain.flow import as_data, decisions_of, depend, fuse, is_series, picked_by
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Change, Decision, Guard, Outcome, Price, Side, Span, Touch, Use
 from holdwater.servers.code.analyser.domain.linear import ROW, ZERO, Lin
@@ -26,7 +26,19 @@ from holdwater.servers.code.analyser.domain.timing import (
     marked,
     merge,
 )
-from holdwater.servers.code.analyser.domain.values import Const, Data, Frame, Handle, Instance, Map, Seq, Trait, Value
+from holdwater.servers.code.analyser.domain.values import (
+    Const,
+    Data,
+    Frame,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    OneOf,
+    Seq,
+    Trait,
+    Value,
+)
 from holdwater.servers.code.analyser.domain.wording import speaks_of_trading
 from holdwater.shared.i18n import say
 
@@ -305,6 +317,8 @@ def under_guards(run: Run, value: Value, node: ast.AST, since: int = 0, depth: i
     guards = run.guards[since:]
     if not guards:
         return value
+    if isinstance(value, Function | OneOf) and run.loops and not depth:
+        return picked_by(value, marked(guard_reads([each for each in guards if each.timely]), Mark.STATE))
     if isinstance(value, Seq) and value.timeline is None and depth < 2:
         items = tuple(under_guards(run, item, node, since, depth + 1) for item in value.items)
         return value.holding(items) if items else value

@@ -134,6 +134,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
         base=other.base if same else run.base_for(key, other.base),
         shuffled=other.shuffled or rows.shuffled,
         picked=chosen,
+        sifted=merge(rows.sifted, data.reads) if kind != LEVEL and rows.lo.is_current else (),
         partial=rows.partial or other.partial or (isinstance(kind, Clock) and not same),
     )
 

@@ -495,6 +495,14 @@ def length_of(run: Run, table: Table) -> Data:
     return Data(lin=rows.length)
 
 
+def how_many(run: Run, table: Table, site: Site) -> Data:
+    """The length of a table. Of a bar loop's window, it tells what the test that picked its rows has read."""
+    length, rows = length_of(run, table), table.rows
+    if rows is None or not rows.sifted or not run.loops:
+        return length
+    return length.but(reads=reduce(run, Data(rows.sifted, rows), "sum", site).reads).flagged(Trait.SIGNAL)
+
+
 def whole_sample(site: Site, hazard: Hazard, words: str, tag: Tag | None = None) -> Read:
     """A read of how things stand today."""
     cause = Cause(hazard, site, words, tag=tag)
