@@ -127,6 +127,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
     chosen = merge(rows.picked, other.picked, _picking(data, site))
     if kind == LEVEL:
         chosen = merge(rows.picked, other.picked, caused)
+    is_a_rule = kind != LEVEL and not isinstance(kind, Clock)
     same = isinstance(kind, Clock) and kind.unit != Unit.CYCLE
     return rows._replace(
         lo=later_of(rows.lo, other.lo),
@@ -134,7 +135,7 @@ def rows_for(run: Run, rows: Rows, key: Value, how: Via, site: Site) -> Rows | N
         base=other.base if same else run.base_for(key, other.base),
         shuffled=other.shuffled or rows.shuffled,
         picked=chosen,
-        sifted=merge(rows.sifted, data.reads) if kind != LEVEL and rows.lo.is_current else (),
+        sifted=merge(rows.sifted, data.reads) if is_a_rule and rows.lo.is_current else (),
         partial=rows.partial or other.partial or (isinstance(kind, Clock) and not same),
     )
 
