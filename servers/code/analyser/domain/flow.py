@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import overload
 
 from holdwater.servers.code.analyser.domain.columns import KEY_ROLES, RETURNS_FILE, named, role_of
 from holdwater.servers.code.analyser.domain.handles import Model
-from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Decision, Kind, Label, Price, retime
 from holdwater.servers.code.analyser.domain.linear import OWN_ROW, ROW, Lin, earlier_of, later_of
-from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Period, Reads, Rows, merge
+from holdwater.servers.code.analyser.domain.timing import BAR, CLOSE, Cause, Period, Reads, Rows, merge, unfollowed_in
 from holdwater.servers.code.analyser.domain.values import (
     SPELLED,
     UNKNOWN,
@@ -256,7 +256,7 @@ def align(parts: list[Data]) -> tuple[list[Data], Rows | None]:
 
 
 def _as_a_number(unknown: Data) -> Data:
-    return Data(tuple(read for read in unknown.reads if read.hazard == Hazard.UNFOLLOWED), lin=unknown.lin)
+    return Data(unfollowed_in(unknown.reads), lin=unknown.lin)
 
 
 def _is_figure(data: Data, rows: Rows) -> bool:
@@ -314,6 +314,10 @@ def picked_by(code: Value, reads: Reads) -> Value:
     return replace(code, chosen=merge(code.chosen, reads)) if reads and isinstance(code, Function) else code
 
 
+@overload
+def depend(value: Data, reads: Reads, flags: Trait = ..., depth: int = ...) -> Data: ...
+@overload
+def depend(value: Value, reads: Reads, flags: Trait = ..., depth: int = ...) -> Value: ...
 def depend(value: Value, reads: Reads, flags: Trait = Trait.NONE, depth: int = 0) -> Value:
     """`value`, now also depending on `reads`."""
     if not reads and not flags:

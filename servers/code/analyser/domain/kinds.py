@@ -31,6 +31,11 @@ class Change(NamedTuple):
     scaled: bool = False
     tick: int = 0
 
+    @property
+    def is_trailing(self) -> bool:
+        """Over several bars, none of them later than its own row."""
+        return self.start is not None and (self.end - self.start).exceeds(1) and not self.end.exceeds(ROW)
+
 
 class Tail(IntEnum):
     """What a test of a return against a floor below zero keeps."""

@@ -272,6 +272,10 @@ def not_followed(site: Site, why: str, tag: Tag | None = None) -> Read:
     return Read(ROW, CLOSE, "", Cause(Hazard.UNFOLLOWED, site, why, tag=tag))
 
 
+def unfollowed_in(reads: Reads) -> Reads:
+    return tuple(read for read in reads if read.hazard == Hazard.UNFOLLOWED)
+
+
 def substitute(reads: Reads, symbol: str, value: Lin) -> Reads:
     return tuple(read.moved(read.at.replace(symbol, value)) for read in reads)
 

@@ -9,10 +9,9 @@ from typing import Any
 
 from holdwater.servers.code.analyser.domain.alternatives import join
 from holdwater.servers.code.analyser.domain.flow import as_data, is_series
-from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Guard, Span, Touch
 from holdwater.servers.code.analyser.domain.run import ABSENT, Ending, Journal, Run
-from holdwater.servers.code.analyser.domain.timing import Mark, Read, lines_of, merge
+from holdwater.servers.code.analyser.domain.timing import Mark, Read, lines_of, merge, unfollowed_in
 from holdwater.servers.code.analyser.domain.values import (
     Class,
     Const,
@@ -53,7 +52,7 @@ def guard_for(run: Run, test: Value, node: ast.expr) -> Guard | None:
         return Guard(run.site(node), (), data.kind, timely=True)
     if run.loops and is_series(data) and data.rows is not None and not data.rows.hi.in_loop and run.callback is None:
         # Unknown code was shown all the rows, and its answer is taken for this bar.
-        marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
+        marks = unfollowed_in(data.reads)
         if marks:
             return Guard(run.site(node), marks, timely=True)
     if (

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, field
 
 from holdwater.servers.code.analyser.domain.flow import as_data, depend, text, with_rows
-from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.run import Call, Run
-from holdwater.servers.code.analyser.domain.timing import Site, not_followed
+from holdwater.servers.code.analyser.domain.timing import Site, not_followed, unfollowed_in
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Const, Frame, Map, Seq, Trait, Value, Via
 from holdwater.servers.code.analyser.libraries.frames import as_frame
 from holdwater.servers.code.analyser.libraries.loading import stored_table, with_dates
@@ -97,7 +96,7 @@ def _read_sql(call: Call) -> Value:
     if _STATEMENT.match(query):
         return with_dates(call, _rows_of(call, query, call.arg(None, "params")))
     found = _marked(call, query, stored_table(call, query))
-    found = depend(found, tuple(read for read in as_data(given).reads if read.hazard == Hazard.UNFOLLOWED))
+    found = depend(found, unfollowed_in(as_data(given).reads))
     return (
         depend(found, (not_followed(call.site, say("the query cannot be read")),)) if isinstance(given, File) else found
     )

@@ -13,7 +13,7 @@ from holdwater.servers.code.analyser.domain.handles import Indexer, Method, Mode
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import Change, Clock, Price
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge, not_followed
+from holdwater.servers.code.analyser.domain.timing import Feed, Site, merge, not_followed, unfollowed_in
 from holdwater.servers.code.analyser.domain.values import (
     MAX_TEXT,
     UNKNOWN,
@@ -80,8 +80,8 @@ from holdwater.servers.code.analyser.libraries.registry import (
     short_name,
 )
 from holdwater.servers.code.analyser.libraries.solvers import network_state
+from holdwater.servers.code.analyser.libraries.stamping import reindexed
 from holdwater.servers.code.analyser.libraries.unknown import (
-    depend_on,
     from_outside,
     holds_bars,
     is_given_a_bar,
@@ -130,7 +130,7 @@ def call_external(call: Call) -> Value:
         if package not in CAUSAL_PACKAGES and package != INHERITED:
             frameworks.unknown_engine(call.run, call.site, package)
     if package in CAUSAL_PACKAGES:
-        return depend_on(combine(operands), work_undone(call, unknown_function(call.name)))
+        return depend(combine(operands), work_undone(call, unknown_function(call.name)))
     why = unknown_function(call.name)
     if is_chart(name):
         charted(call)
@@ -189,7 +189,7 @@ def _table_method(owner: Data | Frame, call: Call) -> Value:
     elif tag is None:
         note_effects(call, why, owner)
     if data.flags & Trait.OPAQUE and not is_series(data) and not any(is_series(each) for each in call.operands()):
-        marks = tuple(read for read in data.reads if read.hazard == Hazard.UNFOLLOWED)
+        marks = unfollowed_in(data.reads)
         if is_given_a_bar(call):
             return combine([*call.operands(), Data(marks)]).flagged(Trait.SIGNAL)
         return from_outside(call, f"{data.name}.{name}()"[-60:], why, marks, tag)
@@ -219,7 +219,7 @@ def call_value(callee: Value, call: Call) -> Value:
     why, tag = say("it is not known which function is called here"), supplier_of(call.run, data)
     if tag is None:
         note_effects(call, why)
-    return depend_on(unfollowed(call, why, tag=tag), tuple(r for r in data.reads if r.hazard == Hazard.UNFOLLOWED))
+    return depend(unfollowed(call, why, tag=tag), unfollowed_in(data.reads))
 
 
 def call_inherited(owner: Instance, call: Call) -> Value:
@@ -297,7 +297,7 @@ def _table_attribute(run: Run, owner: Data | Frame, name: str, site: Site) -> Va
 
 def set_attribute(run: Run, owner: Data | Frame, name: str, value: Value, site: Site) -> Value:
     if name == "index":
-        changed = frames.reindexed(run, owner, value, site)
+        changed = reindexed(run, owner, value, site)
     elif name == "columns":
         changed = frames.renamed_in_order(owner, value)
     elif isinstance(owner, Frame) and name not in ("name", "attrs", "freq"):

@@ -16,7 +16,6 @@ from holdwater.servers.code.analyser.domain.flow import (
     is_series,
     key_of,
     map_columns,
-    move,
     names_in,
     text,
     unstacked,
@@ -25,9 +24,9 @@ from holdwater.servers.code.analyser.domain.flow import (
 from holdwater.servers.code.analyser.domain.handles import Indexer
 from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import ENTITY, Clock, Span, Unit
-from holdwater.servers.code.analyser.domain.linear import ZERO, Lin
+from holdwater.servers.code.analyser.domain.linear import Lin
 from holdwater.servers.code.analyser.domain.run import ABSENT, Call, Run
-from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, Site, merge, not_followed
+from holdwater.servers.code.analyser.domain.timing import Rows, Site, merge, not_followed
 from holdwater.servers.code.analyser.domain.values import (
     NONE,
     SPELLED,
@@ -52,13 +51,13 @@ from holdwater.servers.code.analyser.libraries.frameworks import VectorbtAccesso
 from holdwater.servers.code.analyser.libraries.outside import as_bars
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import METHODS, Table, function, method, package, short_name
+from holdwater.servers.code.analyser.libraries.stamping import indexed, reindexed
 from holdwater.servers.code.analyser.libraries.unknown import unlisted
-from holdwater.servers.code.analyser.operations.faces import rounded_to
 from holdwater.servers.code.analyser.operations.iteration import column_names
+from holdwater.servers.code.analyser.operations.lengths import how_many
 from holdwater.servers.code.analyser.operations.motion import reduce
 from holdwater.servers.code.analyser.operations.selecting import (
     columns,
-    how_many,
     index_of,
     rows_by,
     subscript,
@@ -130,40 +129,6 @@ def _transpose(table: Table) -> Table:
 @method("transpose")
 def _transpose_method(table: Table, call: Call) -> Value:
     return _transpose(table)
-
-
-def reindexed(run: Run, table: Table, index: Value, site: Site) -> Table:
-    """`table.index = index`."""
-    labels, rows = as_data(index), table.rows
-    if rows is None or not isinstance(labels.kind, Clock):
-        return table
-    if labels.rows is not None and (rows.floating or table.flags & Trait.ARRAY or labels.rows.lo != rows.lo):
-        target = labels.rows
-        return map_columns(
-            table, lambda d: onto(run, d, target, site, by_position=True).but(rows=target).unflagged(Trait.ARRAY)
-        )
-    return _indexed(table, labels.kind, site)
-
-
-def _indexed(table: Table, clock: Clock, site: Site) -> Table:
-    """Periods that become the index are later matched with other tables' stamps, as if they were stamps too."""
-    if clock.unit == Unit.PERIOD and clock.lag.sign() != -1:
-        clock = clock._replace(face=clock.face or rounded_to(clock.period))
-    return stamped(table, clock, site)
-
-
-def stamped(table: Table, clock: Clock, site: Site) -> Table:
-    """The table, keyed by dates that may have been moved from its own."""
-    if table.rows is None:
-        return table
-    rows = table.rows._replace(zero=None, face=clock.face or table.rows.face)
-    if clock.unit == Unit.STAMP and clock.lag != ZERO and not rows.early and clock.period != Period.ENDING:
-        cause = Cause(Hazard.FORWARD_JOIN, site, say("Rows are given earlier dates than their own"))
-        return map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag, cause))
-    is_relabelled = rows.early and rows.grain == Period.DAY and clock.lag == Lin(-1)
-    if is_relabelled or (clock.steps > 0 and clock.lag.sign() == -1):  # It ended with the bar before its new label.
-        table = map_columns(table, lambda data: data if isinstance(data.kind, Clock) else move(data, clock.lag))
-    return with_rows(table, keyed(rows, clock, site))
 
 
 def renamed_in_order(table: Table, names: Value) -> Table:
@@ -394,7 +359,7 @@ def key_columns(table: Table, keys: Value | None) -> list[Data]:
 def _keyed_by(table: Table, keys: Value | None, site: Site) -> Table:
     for key in key_columns(table, keys):
         if isinstance(key.kind, Clock):
-            return _indexed(table, key.kind, site)
+            return indexed(table, key.kind, site)
     return table
 
 

@@ -30,9 +30,10 @@ from holdwater.servers.code.analyser.domain.spacing import DAY
 from holdwater.servers.code.analyser.domain.timing import Cause, Period, Rows, merge
 from holdwater.servers.code.analyser.domain.values import UNKNOWN, Data, Frame, Instance, Map, Seq, Trait, Value
 from holdwater.servers.code.analyser.libraries import warm_up
-from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns, stamped
+from holdwater.servers.code.analyser.libraries.frames import as_frame, key_columns
 from holdwater.servers.code.analyser.libraries.python import as_table
 from holdwater.servers.code.analyser.libraries.registry import Table, function, method
+from holdwater.servers.code.analyser.libraries.stamping import stamped
 from holdwater.servers.code.analyser.libraries.unknown import unresolved
 from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.comparing import settled

@@ -34,11 +34,12 @@ from holdwater.servers.code.analyser.domain.values import (
     Trait,
     Value,
 )
-from holdwater.servers.code.analyser.libraries.frames import as_frame, stamped
+from holdwater.servers.code.analyser.libraries.frames import as_frame
 from holdwater.servers.code.analyser.libraries.performance import count_results
 from holdwater.servers.code.analyser.libraries.records import File, keep_as_text, read_back
 from holdwater.servers.code.analyser.libraries.registry import Table, function, handle, handle_attribute, method
 from holdwater.servers.code.analyser.libraries.saving import save, saved_as
+from holdwater.servers.code.analyser.libraries.stamping import stamped
 from holdwater.servers.code.analyser.libraries.strings import shown
 from holdwater.servers.code.analyser.operations.deciding import hold_selection
 from holdwater.servers.code.analyser.operations.selecting import whole_sample

@@ -64,9 +64,10 @@ from holdwater.servers.code.analyser.operations.iteration import (
     lazily,
     zipped,
 )
+from holdwater.servers.code.analyser.operations.lengths import how_many, length_of
 from holdwater.servers.code.analyser.operations.motion import reduce, total
 from holdwater.servers.code.analyser.operations.presence import presence_of
-from holdwater.servers.code.analyser.operations.selecting import how_many, length_of, subscript, without_outcomes
+from holdwater.servers.code.analyser.operations.selecting import subscript, without_outcomes
 from holdwater.servers.code.analyser.operations.storing import keyed
 from holdwater.shared.i18n import say
 

@@ -36,8 +36,9 @@ from holdwater.servers.code.analyser.operations import motion
 from holdwater.servers.code.analyser.operations.arithmetic import binary
 from holdwater.servers.code.analyser.operations.comparing import choose
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns, earn
+from holdwater.servers.code.analyser.operations.lengths import how_many
 from holdwater.servers.code.analyser.operations.profits import is_a_position_and_a_return
-from holdwater.servers.code.analyser.operations.selecting import best_of, how_many
+from holdwater.servers.code.analyser.operations.selecting import best_of
 from holdwater.shared.i18n import say
 
 REDUCTIONS = """sum mean median std var min max prod product quantile percentile skew kurt kurtosis sem mad any all

@@ -42,10 +42,10 @@ from holdwater.servers.code.analyser.libraries.registry import Table, method
 from holdwater.servers.code.analyser.operations.comparing import survivors
 from holdwater.servers.code.analyser.operations.deciding import best_of_returns
 from holdwater.servers.code.analyser.operations.iteration import Bars, Items, LazyBars, column_names, lazily, rows_of
+from holdwater.servers.code.analyser.operations.lengths import how_many
 from holdwater.servers.code.analyser.operations.motion import reduce, unwrapped
 from holdwater.servers.code.analyser.operations.selecting import (
     best_of,
-    how_many,
     index_of,
     rows_by,
     subscript,

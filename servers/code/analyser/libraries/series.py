@@ -171,10 +171,9 @@ def _clip(table: Table, call: Call) -> Value:
 def _is_a_gate(data: Data, floor: object) -> bool:
     """A trailing return that is held above zero has become a size, as in `(1 - momentum).clip(0.3, 1)`."""
     change = data.kind
-    if not isinstance(change, Change) or change.earned or change.start is None or data.name == Form.GROWTH:
+    if not isinstance(change, Change) or change.earned or data.name == Form.GROWTH:
         return False
-    is_trailing = (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW)
-    return is_trailing and isinstance(floor, int | float) and floor > 0
+    return change.is_trailing and isinstance(floor, int | float) and floor > 0
 
 
 @method("neg negative")

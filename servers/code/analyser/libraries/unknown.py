@@ -7,7 +7,7 @@ import sys
 from functools import lru_cache
 
 from holdwater.servers.code.analyser.domain.columns import opaque
-from holdwater.servers.code.analyser.domain.flow import as_data, combine, is_series
+from holdwater.servers.code.analyser.domain.flow import as_data, combine, depend, is_series
 from holdwater.servers.code.analyser.domain.hazards import Tag
 from holdwater.servers.code.analyser.domain.kinds import Clock
 from holdwater.servers.code.analyser.domain.linear import ONE
@@ -45,8 +45,8 @@ def unfollowed(call: Call, why: str, *receiver: Data, tag: Tag | None = None) ->
     if result.rows is not None and result.rows.hi.in_loop and one_by_one:
         return flattened(result).unflagged(Trait.WIDE)  # A strategy that is shown some bars may use them all.
     if not (is_series(result) or is_given_a_table(call)) or not result.reads:
-        return depend_on(result, work_undone(call, why, tag))
-    return result.but(reads=merge(result.reads, (not_followed(call.site, why, tag),)))
+        return depend(result, work_undone(call, why, tag))
+    return depend(result, (not_followed(call.site, why, tag),))
 
 
 def work_undone(call: Call, why: str, tag: Tag | None = None) -> Reads:
@@ -67,10 +67,6 @@ def may_call_back(cls: Class) -> bool:
     packages = {base.partition(".")[0] for base in cls.external_bases()}
     is_unknown = bool(packages.difference(sys.stdlib_module_names, PACKAGES, CAUSAL_PACKAGES))
     return is_unknown and any(isinstance(each, Function) and name != "__init__" for name, each in cls.names.items())
-
-
-def depend_on(result: Data, marks: Reads) -> Data:
-    return result.but(reads=merge(result.reads, marks)) if marks else result
 
 
 def unlisted(call: Call, *operands: Data) -> Data:
@@ -120,14 +116,10 @@ def note_effects(call: Call, why: str, owner: Value | None = None) -> None:
     """Code that is not followed may keep a series, fill the lists that it is given, add columns, or trade."""
     run = call.run
     is_for_effect = isinstance(run.statement, ast.Expr) and run.statement.value is call.site.node
-    is_an_object = isinstance(owner, Frame) and owner.flags & Trait.OPAQUE and not is_series(as_data(owner))
-    if (
-        is_for_effect
-        and is_an_object
-        and isinstance(owner, Frame)
-        and (any(map(is_series, call.operands())) or is_given_a_bar(call))
-    ):
-        owner.rest = owner.rest and depend_on(owner.rest, (not_followed(call.site, why),))
+    if is_for_effect and isinstance(owner, Frame) and owner.rest is not None:
+        is_an_object = owner.flags & Trait.OPAQUE and not is_series(as_data(owner))
+        if is_an_object and (any(map(is_series, call.operands())) or is_given_a_bar(call)):
+            owner.rest = depend(owner.rest, (not_followed(call.site, why),))
     for value in (*call.args, *call.kwargs.values()):
         if isinstance(value, Seq | Map) and is_for_effect and value.exact:
             run.change(value, loose=True)

@@ -117,7 +117,7 @@ def earn(run: Run, factor: Data, returns: Data, rows: Rows | None, site: Site, s
         if decision.named_as_trade and not decision.is_signal:
             named = decision.exact or wording.is_decision(wording.names_in(run.statement or site.node))
             decision.named_as_trade = named and not isinstance(factor.kind, Change)
-        if (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW) and rows is not None:
+        if change.is_trailing and rows is not None:
             decision.is_signal = False  # A trailing return over several bars is more often a feature.
         decisions = (*decisions, decision)
         run.facts.excused.update(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import reduce
 
 from holdwater.servers.code.analyser.domain.flow import is_series
-from holdwater.servers.code.analyser.domain.hazards import Hazard
 from holdwater.servers.code.analyser.domain.kinds import (
     Change,
     Decision,
@@ -23,6 +22,7 @@ from holdwater.servers.code.analyser.domain.timing import (
     CLOSE,
     VOLUME,
     Site,
+    unfollowed_in,
 )
 from holdwater.servers.code.analyser.domain.values import Data, Form, Trait
 from holdwater.servers.code.analyser.operations.deciding import earn, place
@@ -53,7 +53,7 @@ def is_wealth(run: Run, past: Data, ratio: Data) -> bool:
 def is_unknown_factor(run: Run, factor: Data, returns: Data) -> bool:
     """What unknown code made of the bars may be a position, and not a setting."""
     is_bare = run.uncalled is None and isinstance(returns.kind, Change) and not returns.kind.earned
-    return is_bare and any(read.hazard == Hazard.UNFOLLOWED for read in factor.reads)
+    return is_bare and bool(unfollowed_in(factor.reads))
 
 
 def may_earn(run: Run, product: Data, left: Data, right: Data, site: Site) -> Data:
@@ -62,7 +62,7 @@ def may_earn(run: Run, product: Data, left: Data, right: Data, site: Site) -> Da
         return product
     held, other = (left, right) if left.flags & Trait.SIGNAL else (right, left)
     ends = [read.at for read in other.reads if read.per_row and read.source == BAR]
-    if marks := tuple(read for read in other.reads if read.hazard == Hazard.UNFOLLOWED):
+    if marks := unfollowed_in(other.reads):
         decision = place(run, Use.PRODUCT, site, marks, ROW, CLOSE, product.rows)
     elif ends and other.kind is None and is_series(held) and is_series(other) and not other.flags & Trait.RISK:
         decision = Decision(Use.PRODUCT, site, held.reads, reduce(later_of, ends) - 1, CLOSE, product.rows)

@@ -154,7 +154,7 @@ def _picking(mask: Data, site: Site) -> Reads:
         read for read in mask.reads if read.hazard == Hazard.NEGATIVE_SHIFT and read.per_row and not read.leads
     )
     change = mask.kind.of
-    is_long = change.start is not None and (change.end - change.start).exceeds(1) and not change.end.exceeds(ROW)
+    is_long = change.is_trailing
     if change.start is not None and (change.end - change.start).exceeds(1):  # So is a trend that has slipped.
         held += tuple(read for read in mask.reads if read.leads and not read.cause)
     mark = Mark.OWN | (Mark.LONG if is_long else Mark.NONE)

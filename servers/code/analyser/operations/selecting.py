@@ -485,24 +485,6 @@ def index_of(table: Table) -> Data:
     return Data(rows.picked, rows, kind)
 
 
-def length_of(run: Run, table: Table) -> Data:
-    rows = table.rows
-    if rows is None or rows.scope == Group.DATE or table.flags & Trait.TRANSPOSED:
-        return Data(lin=run.fresh(WIDTH))
-    if rows.feed and run.callback is not None:
-        return Data(lin=ROW + 1)
-    run.lengths[rows.length] = rows
-    return Data(lin=rows.length)
-
-
-def how_many(run: Run, table: Table, site: Site) -> Data:
-    """The length of a table. Of a bar loop's window, it tells what the test that picked its rows has read."""
-    length, rows = length_of(run, table), table.rows
-    if rows is None or not rows.sifted or not run.loops:
-        return length
-    return length.but(reads=reduce(run, Data(rows.sifted, rows), "sum", site).reads).flagged(Trait.SIGNAL)
-
-
 def whole_sample(site: Site, hazard: Hazard, words: str, tag: Tag | None = None) -> Read:
     """A read of how things stand today."""
     cause = Cause(hazard, site, words, tag=tag)

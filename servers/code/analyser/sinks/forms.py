@@ -21,8 +21,18 @@ def may_be_a_trade(decision: Decision) -> bool:
     """A side times one bar's return, which is left to the caller. A feature can be made in the same way."""
     if "abs" in names_in(decision.site.node).split():
         return False  # Returns are told apart by their size, as jumps and outliers are.
-    is_left = decision.uncalled and not (decision.consumed or decision.cancelled or decision.is_one_sided)
-    return is_left and decision.use == Use.PRODUCT and is_held(decision) and decision.phase != WITHIN
+    return decision.uncalled and not decision.consumed and _is_a_side_times_a_return(decision)
+
+
+def is_only_measured(decision: Decision) -> bool:
+    """A script's side times a return that goes into a test or a window, as for a hit rate, and decides nothing."""
+    return not decision.uncalled and decision.consumed and not decision.decided and _is_a_side_times_a_return(decision)
+
+
+def _is_a_side_times_a_return(decision: Decision) -> bool:
+    if decision.cancelled or decision.is_one_sided or decision.phase == WITHIN:
+        return False
+    return decision.use == Use.PRODUCT and is_held(decision)
 
 
 def _has_the_form_of_a_trade(decision: Decision) -> bool:

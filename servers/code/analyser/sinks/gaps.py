@@ -9,10 +9,10 @@ from holdwater.servers.code.analyser.domain.hazards import Hazard, Tag
 from holdwater.servers.code.analyser.domain.kinds import Decision, Use
 from holdwater.servers.code.analyser.domain.linear import DATE
 from holdwater.servers.code.analyser.domain.project import Source
-from holdwater.servers.code.analyser.domain.timing import BAR, WITHIN, Read, Reads, Site
+from holdwater.servers.code.analyser.domain.timing import BAR, Read, Reads, Site
 from holdwater.servers.code.analyser.operations.learning import is_market_data
 from holdwater.servers.code.analyser.sinks.earnings import is_ahead
-from holdwater.servers.code.analyser.sinks.forms import is_held
+from holdwater.servers.code.analyser.sinks.forms import is_only_measured
 from holdwater.servers.code.analyser.sinks.outputs import would_be_judged
 from holdwater.shared.i18n import say
 
@@ -41,16 +41,9 @@ def gaps_in(facts: Facts, source: Source) -> dict[Site, str]:
     if not any(each.totals and each.use in (Use.PRODUCT, Use.BRANCH, Use.FILL, Use.ORDER) for each in facts.decisions):
         # With no profit in sight, whatever was given the positions is the engine, and what they multiply is the return.
         early = {each.site: PAYOFF for each in facts.payoffs if each.totals and _is_early(each)}
-        early |= {each.site: UNSUMMED for each in facts.decisions if _is_only_measured(each) and _is_early(each)}
+        early |= {each.site: UNSUMMED for each in facts.decisions if is_only_measured(each) and _is_early(each)}
         return facts.handed_out | early | found
     return found
-
-
-def _is_only_measured(product: Decision) -> bool:
-    """A script's side times a return that goes into a test or a window, as for a hit rate, and decides nothing."""
-    if product.uncalled or product.decided or product.cancelled or product.is_one_sided or product.phase == WITHIN:
-        return False
-    return product.use == Use.PRODUCT and product.consumed and is_held(product)
 
 
 def _is_early(product: Decision) -> bool:

@@ -14,9 +14,9 @@ from holdwater.servers.code.analyser.domain.linear import GAP, ZERO, earlier_of
 from holdwater.servers.code.analyser.domain.run import Call
 from holdwater.servers.code.analyser.domain.timing import Period, Rows
 from holdwater.servers.code.analyser.domain.values import Data, Frame
-from holdwater.servers.code.analyser.libraries.frames import stamped
 from holdwater.servers.code.analyser.libraries.registry import Table
 from holdwater.servers.code.analyser.libraries.sql.terms import RELATIONS, Clause, block
+from holdwater.servers.code.analyser.libraries.stamping import stamped
 from holdwater.servers.code.analyser.operations.arithmetic import PUBLICATION_DAYS
 from holdwater.servers.code.analyser.operations.comparing import MIRRORED
 from holdwater.servers.code.analyser.operations.storing import onto
