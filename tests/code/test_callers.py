@@ -103,3 +103,22 @@ def test_an_edit_that_adds_no_call_leaves_the_callee_alone(service, monkeypatch)
     monkeypatch.setattr(report, "follow", lambda project, path: followed.add(Path(path).stem) or follow(project, path))
     (service / "test_run.py").write_text(REPLAY + "def test_that(): ...\n")
     assert (holdwater.check_path(service).n_medium, followed) == (1, {"test_run"})
+
+
+FLAGS = """def add_flags(df):
+    width = df["close"].rolling(20).std() / df["close"]
+    df["signal"] = width < width.quantile(0.1)
+    return df
+"""
+
+
+@pytest.mark.parametrize("target", ["", "flags.py"])
+def test_callers_that_are_too_many_to_read_excuse_nothing(tmp_path, target):
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "flags.py").write_text(FLAGS)
+    start = 'import pandas as pd\nfrom flags import add_flags\ntable = add_flags(pd.read_csv("p.csv"))\n'
+    for n in range(12):
+        (tmp_path / f"alert{n}.py").write_text(start + 'print(table["signal"].iloc[-1])\n')
+    assert holdwater.check_path(tmp_path / target).verdict == "no_findings"
+    (tmp_path / "study.py").write_text(start + 'table.to_csv("signals.csv")\n')
+    assert [(each.rule, each.line) for each in holdwater.check_path(tmp_path / target).findings] == [("LA09", 3)]

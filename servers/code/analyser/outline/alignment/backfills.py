@@ -15,7 +15,7 @@ from holdwater.servers.code.analyser.outline.alignment.uses import (
     is_an_adjustment,
     serves_only_the_newest_row,
 )
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import every_caller
 from holdwater.servers.code.analyser.outline.functions.graph import likely_callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -131,7 +131,7 @@ def is_skipped(routine: Routine, fill: ast.Call, filled: ast.expr) -> bool:
         return False
     warm_up = sum(filter(None, lengths)) - 1
     return _starts_after(routine, fill, warm_up) or (
-        bool(callers := callers_of(routine)) and all(_starts_after(*each, warm_up) for each in callers)
+        bool(callers := every_caller(routine)) and all(_starts_after(*each, warm_up) for each in callers)
     )
 
 

@@ -29,7 +29,7 @@ from holdwater.servers.code.analyser.outline.alignment.timeframes import (
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail
 from holdwater.servers.code.analyser.outline.alignment.uses import draws
 from holdwater.servers.code.analyser.outline.functions.branches import reaching
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import every_caller
 from holdwater.servers.code.analyser.outline.functions.carriers import carriers
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, key_of, literal
 from holdwater.servers.code.analyser.outline.functions.shapes import spine_of
@@ -185,7 +185,7 @@ def _may_be_harmless(routine: Routine, cut: Cut) -> bool:
         or draws(routine)
         or Trail(routine, cut.node).is_made_as_an_outcome
         or "exit" in routine.text(cut.moment)
-        or (bool(callers := callers_of(routine)) and all(_takes_off_the_last(*each) for each in callers))
+        or (bool(callers := every_caller(routine)) and all(_takes_off_the_last(*each) for each in callers))
     )
 
 

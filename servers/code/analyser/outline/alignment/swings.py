@@ -12,7 +12,7 @@ from holdwater.servers.code.analyser.outline.alignment.leads import LEAD, TWO_SI
 from holdwater.servers.code.analyser.outline.alignment.trails import Trail, is_acted_on, name_given
 from holdwater.servers.code.analyser.outline.alignment.uses import waits_for_confirmation
 from holdwater.servers.code.analyser.outline.functions.branches import always_precedes, stores
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of, every_caller
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     key_of,
@@ -52,7 +52,9 @@ def _weight_of_asking(helper: Routine, counter: str) -> Weight | None:
         loop = caller.loop_around(call)
         own = _counter_of(loop) if isinstance(loop, ast.For) else ""
         sides |= (_sides(caller, helper.given(call).get(counter), own) if own else set()) or {1}
-    return None if sides == {-1} else Weight.STRONG if 0 in sides else Weight.FAIR
+    if sides == {-1} and every_caller(helper):
+        return None
+    return Weight.STRONG if 0 in sides else Weight.FAIR
 
 
 def _counter_of(loop: ast.For) -> str:

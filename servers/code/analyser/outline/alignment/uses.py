@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import every_caller
 from holdwater.servers.code.analyser.outline.functions.carriers import reads_after
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, fate_of
 from holdwater.servers.code.analyser.outline.functions.routines import Routine, literal, name_of, once, option
@@ -41,13 +41,13 @@ def serves_only_the_newest_row(routine: Routine) -> bool:
     """Every caller reads just the last row of its result, which has no later rows to rest on."""
     if not routine.name or any(key.startswith("self.") for key in routine.settings):
         return False
-    callers = callers_of(routine)
+    callers = every_caller(routine)
     return bool(callers) and all(_ends_in_the_newest_row(*each) for each in callers)
 
 
 def is_only_drawn(routine: Routine) -> bool:
     """Every caller draws its result, and neither keeps it nor hands it on."""
-    fates = [fate_of(*each) for each in callers_of(routine)] if routine.name else []
+    fates = [fate_of(*each) for each in every_caller(routine)] if routine.name else []
     return bool(fates) and all(Fate.DRAWN in each and not each.escapes and Fate.TRADED not in each for each in fates)
 
 

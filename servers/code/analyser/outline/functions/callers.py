@@ -18,16 +18,29 @@ _DISTINCTIVE = re.compile(r"_*(?!to_|fit_|predict_|set_)[a-z0-9]+_\w+")  # unlik
 @once
 def callers_of(routine: Routine) -> list[tuple[Routine, ast.Call]]:
     """Those in its own file, then those in the nearest others. Unit tests make up their data, and are left out."""
-    name = routine.owner.name if routine.owner and routine.name == "__init__" else routine.name
-    if not name or name.startswith("__") or (routine.outer is not None and routine.outer.name):
-        return routine.callers
-    project, top, own = routine.project, routine.file[0], routine.source.path
-    paths = [path for path in files_naming(top, name) if path != own]
-    paths.sort(key=lambda path: (-len(posixpath.commonpath([own, path])), path))
-    reached(top).update(nearest := paths[:NEAREST_FILES])
-    others = (each for path in nearest for each in file_at(project, path))
-    calls = ((each, call) for each in others for call in each.calls_to(name))
+    reached(routine.file[0]).update(nearest := _other_files(routine)[:NEAREST_FILES])
+    others = (each for path in nearest for each in file_at(routine.project, path))
+    calls = ((each, call) for each in others for call in each.calls_to(_called_as(routine)))
     return routine.callers + [(caller, call) for caller, call in calls if _reaches(caller, call, routine)]
+
+
+def every_caller(routine: Routine) -> list[tuple[Routine, ast.Call]]:
+    """For what is harmless only if all callers make it so. Empty if some of them were too far to be read."""
+    return callers_of(routine) if len(_other_files(routine)) <= NEAREST_FILES else []
+
+
+def _called_as(routine: Routine) -> str:
+    return routine.owner.name if routine.owner and routine.name == "__init__" else routine.name
+
+
+@once
+def _other_files(routine: Routine) -> list[str]:
+    """Those that may call it, nearest first."""
+    name, own = _called_as(routine), routine.source.path
+    if not name or name.startswith("__") or (routine.outer is not None and routine.outer.name):
+        return []
+    paths = (path for path in files_naming(routine.file[0], name) if path != own)
+    return sorted(paths, key=lambda path: (-len(posixpath.commonpath([own, path])), path))
 
 
 def files_naming(top: Routine, name: str) -> list[str]:

@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
 from holdwater.servers.code.analyser.domain.wording import is_outcome, names_in
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import callers_of, every_caller
 from holdwater.servers.code.analyser.outline.functions.carriers import carriers, targets_of
 from holdwater.servers.code.analyser.outline.functions.fates import Fate, full_fate, is_at_the_end, meetings
 from holdwater.servers.code.analyser.outline.functions.routines import (
@@ -92,7 +92,8 @@ def fate_of_all(routine: Routine, figure: ast.AST, applied: list[ast.AST]) -> Fa
 def _with_other_files(routine: Routine, fate: Fate) -> Fate:
     """Of a result that only other files take."""
     theirs = [full_fate(caller, call) for caller, call in callers_of(routine)[:MAX_CALLERS]]
-    if theirs and all(each & (Fate.DRAWN | Fate.NEWEST) and not each.lasts for each in theirs):
+    are_all_seen = 0 < len(theirs) == len(every_caller(routine))
+    if are_all_seen and all(each & (Fate.DRAWN | Fate.NEWEST) and not each.lasts for each in theirs):
         return fate & ~Fate.UNSEEN | Fate.NEWEST
     for each in theirs:
         fate |= each & (Fate.MODELLED | Fate.DECIDED | Fate.TRADED | Fate.TIMED | Fate.COLUMN | Fate.STORED)

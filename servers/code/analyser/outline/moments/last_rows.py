@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Hazard, Weight
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import every_caller
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
     arguments,
@@ -292,5 +292,5 @@ def _runs_to_today(routine: Routine, end: ast.AST) -> bool:
 
 
 def _is_cut_by_callers(routine: Routine) -> bool:
-    calls = [each.history(call) for each, call in callers_of(routine)]
+    calls = [each.history(call) for each, call in every_caller(routine)]
     return bool(calls and all(re.search(r"loc\[ ?:|<=? ", each) for each in calls)) or routine.says("assert ")

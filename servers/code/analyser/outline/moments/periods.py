@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from holdwater.servers.code.analyser.domain.hazards import Weight
-from holdwater.servers.code.analyser.outline.functions.callers import callers_of
+from holdwater.servers.code.analyser.outline.functions.callers import every_caller
 from holdwater.servers.code.analyser.outline.functions.graph import callee
 from holdwater.servers.code.analyser.outline.functions.routines import (
     Routine,
@@ -91,7 +91,7 @@ def _cut_by_period(clock: Clock) -> Iterator[Sign]:
 def _are_given_as_published(routine: Routine, rows: ast.AST) -> bool:
     """Every caller has already cut this table by a day of publication."""
     tables = spine_of(routine, rows).intersection(routine.parameters)
-    given = [(caller, routine.given(call).get(name)) for name in tables for caller, call in callers_of(routine)]
+    given = [(caller, routine.given(call).get(name)) for name in tables for caller, call in every_caller(routine)]
     return bool(given) and all(
         table is not None
         and any(isinstance(each, ast.Compare) and PUBLISHED.search(caller.text(each)) for each in caller.parts(table))

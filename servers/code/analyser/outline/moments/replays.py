@@ -39,7 +39,9 @@ def _is_the_live_counterpart(routine: Routine) -> bool:
     if routine.owner is None or not _LIVE_CLASS.match(routine.owner.name):
         return False
     project, top, name = routine.project, routine.file[0], routine.owner.name
-    paths = files_naming(top, routine.name)[:NEAREST_FILES] + files_naming(top, name)[:NEAREST_FILES]
+    if len(makers_files := files_naming(top, name)) > NEAREST_FILES:
+        return False  # A backtest may be among those that would go unread.
+    paths = files_naming(top, routine.name)[:NEAREST_FILES] + makers_files
     reached(top).update(paths)
     others = [each for path in {routine.source.path, *paths} for each in file_at(project, path)]
     makers = (each for each in others if each.calls_to(name))
